@@ -1,0 +1,77 @@
+// Package store keeps JSON files under state_dir and log_dir. Each carries a
+// format number, is replaced atomically and is not readable by others.
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
+
+// Format is the newest format that this version reads, and the one it writes.
+const Format = 1
+
+// Versioned is embedded in every stored type.
+type Versioned struct {
+	Format int `json:"format"`
+}
+
+func (v *Versioned) format() *int { return &v.Format }
+
+// A Document is a pointer to a struct that embeds Versioned.
+type Document interface{ format() *int }
+
+// A NewerError reports a file from a later version of bridge. Callers leave
+// such a file alone.
+type NewerError struct {
+	Path   string
+	Format int
+}
+
+func (e *NewerError) Error() string {
+	return fmt.Sprintf("%s has format %d and this bridge reads up to %d; upgrade bridge, or move the file away", e.Path, e.Format, Format)
+}
+
+// Read fills doc from a file. Callers can match fs.ErrNotExist and *NewerError.
+func Read(path string, doc Document) error {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return Decode(path, data, doc)
+}
+
+// Decode is Read for the bytes of a file called name.
+func Decode(name string, data []byte, doc Document) error {
+	err := json.Unmarshal(data, doc)
+	format := *doc.format()
+	if err != nil { // a newer format need not fit doc
+		var header Versioned
+		_ = json.Unmarshal(data, &header)
+		format = header.Format
+	}
+	switch {
+	case format > Format:
+		return &NewerError{name, format}
+	case err != nil:
+		return fmt.Errorf("%s is damaged: %w; move it away", name, err)
+	}
+	return nil
+}
+
+// Write replaces a file with doc, making its folder if need be.
+func Write(path string, doc Document) error {
+	*doc.format() = Format
+	data, err := json.Marshal(doc)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, append(data, '\n'), 0o640, renameio.WithTempDir(dir))
+}

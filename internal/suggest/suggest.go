@@ -1,0 +1,36 @@
+// Package suggest finds the name that someone probably meant.
+package suggest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns the known name closest to name, or "" if none is close.
+func Nearest(name string, known []string) string {
+	best, least := "", max(2, len(name)/3)+1
+	for _, k := range known {
+		if d := len(k) - len(name); d >= least || -d >= least {
+			continue
+		}
+		if d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(k)); d < least {
+			best, least = k, d
+		}
+	}
+	return best
+}
+
+// Or returns `did you mean "x"?` if a known name is close, and otherwise fallback.
+func Or(name string, known []string, fallback string) string {
+	if near := Nearest(name, known); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
+	}
+	return fallback
+}
+
+// OneOf is Or with the list of known names as the fallback.
+func OneOf(name string, known []string) string {
+	return Or(name, known, "use one of "+strings.Join(known, ", "))
+}

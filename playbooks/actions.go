@@ -1,0 +1,45 @@
+package playbooks
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"bridge/internal/template"
+)
+
+// An Action is *Puppet, *Salt, *Run, *Files, *Certificate or *Orchestrate.
+type Action interface{ validate() error }
+
+// Puppet applies the control repository.
+type Puppet struct {
+	Manifest    string         `yaml:"manifest"`    // replaces puppet.manifest
+	Environment string         `yaml:"environment"` // what Puppet calls the code; production by default
+	Facts       map[string]any `yaml:"facts"`       // text in them may hold {{ variables }}
+	Noop        bool           `yaml:"noop"`        // a dry run, always
+}
+
+var word = regexp.MustCompile(`^\w+$`)
+
+func (p *Puppet) validate() error {
+	if p.Environment != "" && !word.MatchString(p.Environment) {
+		return fmt.Errorf("%q is not a name that Puppet allows for an environment; use letters, digits and _", p.Environment)
+	}
+	if _, taken := p.Facts["bridge"]; taken {
+		return errors.New("the fact called bridge is bridge's own; choose another name")
+	}
+	return template.Check(p.Facts)
+}
+
+// Run runs a command with sh.
+type Run struct {
+	Command string // may hold {{ variables }}, whose values are never parsed by the shell
+}
+
+func (r *Run) validate() error {
+	if strings.TrimSpace(r.Command) == "" {
+		return errors.New("run has no command; give one")
+	}
+	return template.Check(r.Command)
+}

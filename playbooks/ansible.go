@@ -1,0 +1,76 @@
+package playbooks
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"bridge/internal/yaml11"
+)
+
+// inertKeys are accepted in an Ansible play or its puppet role, and do nothing.
+var inertKeys = []string{"strategy", "gather_facts", "manage_config", "puppet_reports", "futureparser"}
+
+// fromAnsible returns a play or role without its inert keys, and refuses the
+// keys that only Ansible can carry out.
+func fromAnsible(n *yaml11.Node) (*yaml11.Node, error) {
+	kept := *n
+	kept.Pairs = nil
+	for _, p := range n.Pairs {
+		switch key := p.Key.Text; key {
+		case "tasks", "pre_tasks", "post_tasks", "handlers":
+			return nil, p.Key.Errorf("bridge does not run Ansible %s; use a run play for a command, a files play for secret files, or move the work into puppet or salt", key)
+		case "include", "import_playbook":
+			return nil, p.Key.Errorf("a playbook cannot include another; list both under playbooks in bridge.yaml")
+		default:
+			if !slices.Contains(inertKeys, key) {
+				kept.Pairs = append(kept.Pairs, p)
+			}
+		}
+	}
+	return &kept, nil
+}
+
+// A puppetRole is an entry of an Ansible play's roles.
+type puppetRole struct {
+	Role        string         `yaml:"role"`
+	Manifest    string         `yaml:"manifest"`
+	Facts       map[string]any `yaml:"facts"`
+	Timeout     roleTimeout    `yaml:"puppet_timeout"`
+	Environment string         `yaml:"puppet_environment"`
+	Noop        bool           `yaml:"puppet_noop"`
+}
+
+func (r *puppetRole) DecodeYAML(n *yaml11.Node) error {
+	name := n
+	if n.Kind == yaml11.Map {
+		name = n.Get("role")
+	}
+	if name.Text != "puppet" {
+		return name.Errorf("bridge cannot run the Ansible role %q, only puppet; use a run, files, puppet or salt play", name.Text)
+	}
+	if n.Kind != yaml11.Map {
+		return nil
+	}
+	n, err := fromAnsible(n)
+	if err != nil {
+		return err
+	}
+	type keys puppetRole // without this method
+	return n.Decode((*keys)(r))
+}
+
+func (r *puppetRole) action() *Puppet {
+	return &Puppet{Manifest: r.Manifest, Environment: r.Environment, Facts: r.Facts, Noop: r.Noop}
+}
+
+// A roleTimeout was an argument of timeout(1), so a bare number is seconds.
+type roleTimeout time.Duration
+
+func (t *roleTimeout) DecodeYAML(n *yaml11.Node) error {
+	if seconds, err := strconv.ParseUint(n.Text, 10, 31); err == nil {
+		*t = roleTimeout(time.Duration(seconds) * time.Second)
+		return nil
+	}
+	return n.Decode((*time.Duration)(t))
+}

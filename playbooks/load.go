@@ -1,0 +1,133 @@
+package playbooks
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"bridge/groups"
+	"bridge/internal/template"
+	"bridge/internal/yaml11"
+)
+
+// Load reads and validates a playbook. An error gives the file, the line and
+// the remedy.
+func Load(file string) (*Playbook, error) {
+	root, err := yaml11.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	if len(root.Items) == 0 {
+		return nil, root.Errorf(`no plays here; a playbook is a list, so start each play with "- hosts: PATTERN"`)
+	}
+	book := &Playbook{File: file}
+	for _, n := range root.Items {
+		play, err := readPlay(n)
+		if err != nil {
+			return nil, err
+		}
+		book.Plays = append(book.Plays, play)
+	}
+	return book, nil
+}
+
+// playKeys is a play as it is written.
+type playKeys struct {
+	Name              string        `yaml:"name"`
+	Hosts             []string      `yaml:"hosts"`
+	Puppet            *Puppet       `yaml:"puppet"`
+	Salt              *Salt         `yaml:"salt"`
+	Run               string        `yaml:"run"`
+	Files             Files         `yaml:"files"`
+	Certificate       *Certificate  `yaml:"certificate"`
+	Orchestrate       *Orchestrate  `yaml:"orchestrate"`
+	Roles             []puppetRole  `yaml:"roles"`
+	Check             string        `yaml:"check"`
+	Serial            []Batch       `yaml:"serial"`
+	MaxFailPercentage *float64      `yaml:"max_fail_percentage"`
+	Timeout           time.Duration `yaml:"timeout"`
+	Remaining         bool          `yaml:"remaining"`
+	Register          string        `yaml:"register"`
+	ReadOnly          bool          `yaml:"read_only"`
+}
+
+func readPlay(n *yaml11.Node) (Play, error) {
+	n, err := fromAnsible(n)
+	if err != nil {
+		return Play{}, err
+	}
+	var keys playKeys
+	if err := n.Decode(&keys); err != nil {
+		return Play{}, err
+	}
+	play := Play{
+		Hosts: strings.Join(keys.Hosts, ","), Check: keys.Check, Serial: keys.Serial,
+		MaxFailPercentage: keys.MaxFailPercentage, Timeout: keys.Timeout, Remaining: keys.Remaining,
+		Register: keys.Register, ReadOnly: keys.ReadOnly, Source: n.String(),
+	}
+	play.Name = cmp.Or(keys.Name, play.Hosts)
+	if len(keys.Roles) > 0 {
+		play.Timeout = cmp.Or(play.Timeout, time.Duration(keys.Roles[0].Timeout))
+	}
+	if play.Action, err = keys.action(n); err != nil {
+		return Play{}, err
+	}
+	return play, play.validate(n)
+}
+
+// action returns the one action that the play n has.
+func (k *playKeys) action(n *yaml11.Node) (Action, error) {
+	actions := map[string]Action{
+		"puppet": k.Puppet, "salt": k.Salt, "run": &Run{k.Run}, "files": &k.Files,
+		"certificate": k.Certificate, "orchestrate": k.Orchestrate,
+	}
+	names := slices.Sorted(maps.Keys(actions))
+	if len(k.Roles) > 1 {
+		return nil, n.Get("roles").Errorf("the puppet role is listed twice; make two plays")
+	} else if len(k.Roles) == 1 {
+		actions["roles"] = k.Roles[0].action()
+	}
+	var chosen *yaml11.Node
+	for _, p := range n.Pairs {
+		if actions[p.Key.Text] == nil {
+			continue
+		}
+		if chosen != nil {
+			return nil, p.Key.Errorf("this play has both %s and %s; make two plays", chosen.Text, p.Key.Text)
+		}
+		chosen = p.Key
+	}
+	if chosen == nil {
+		return nil, n.Errorf("this play has no action; add one of %s", strings.Join(names, ", "))
+	}
+	if err := actions[chosen.Text].validate(); err != nil {
+		return nil, chosen.Errorf("%w", err)
+	}
+	return actions[chosen.Text], nil
+}
+
+func (p *Play) validate(n *yaml11.Node) error {
+	if p.Hosts == "" {
+		return n.Errorf(`this play has no hosts; add "hosts: PATTERN", in quotes if it starts with ! & or *`)
+	}
+	if _, err := groups.ParsePattern(p.Hosts); err != nil {
+		return n.Get("hosts").Errorf("%w", err)
+	}
+	if err := template.Check(p.Check); err != nil {
+		return n.Get("check").Errorf("%w", err)
+	}
+	_, runs := p.Action.(*Run)
+	switch {
+	case p.MaxFailPercentage != nil && !(*p.MaxFailPercentage >= 0 && *p.MaxFailPercentage <= 100):
+		return n.Get("max_fail_percentage").Errorf("max_fail_percentage is out of range; use 0 to 100")
+	case p.Register != "" && (!runs || p.Hosts != "localhost"):
+		return n.Get("register").Errorf("register works only for a run play on localhost; move the command there")
+	case p.Register != "" && !word.MatchString(p.Register):
+		return n.Get("register").Errorf("%q cannot be a variable; use letters, digits and _", p.Register)
+	case p.ReadOnly && !runs:
+		return n.Get("read_only").Errorf("read_only works only for a run play; use --noop for a dry run")
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package runner
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Status is how one play ended on one host.
+type Status string
+
+// The statuses.
+const (
+	Unchanged   Status = "unchanged"
+	Changed     Status = "changed"
+	WouldChange Status = "would-change"
+	Failed      Status = "failed"      // the work was tried and went wrong
+	Timeout     Status = "timeout"     // killed on the host, with its children
+	Unreachable Status = "unreachable" // no login, so nothing was started
+	Busy        Status = "busy"        // another apply holds the host
+	Disabled    Status = "disabled"    // by group, by the emergency file or on the host
+	Stopped     Status = "stopped"     // the cloud says that it is off
+	Skipped     Status = "skipped"     // a command, in a dry run
+	Blocked     Status = "blocked"     // a gate closed or the run was interrupted
+	Unknown     Status = "unknown"     // started, and its result could not be fetched
+)
+
+// Converged reports whether the action ran to a good end.
+func (s Status) Converged() bool { return s == Unchanged || s == Changed || s == WouldChange }
+
+// OK reports whether the host converged or was rightly left alone.
+func (s Status) OK() bool { return s.Converged() || s == Disabled || s == Stopped || s == Skipped }
+
+// A Result is what an Action found on one host.
+type Result struct {
+	Status    Status     `json:"status"`
+	Reason    string     `json:"reason"`  // the first real error, or why the host was left alone
+	Changed   int        `json:"changed"` // resources that changed, or would
+	Failed    int        `json:"failed"`
+	Resources []Resource `json:"resources,omitempty"`
+	Revision  string     `json:"revision,omitempty"`     // of the code that was applied
+	Secrets   []string   `json:"secret_files,omitempty"` // the names of the files that were sent
+}
+
+// A Resource is one thing on a host that changed, would change or failed.
+type Resource struct {
+	Name    string `json:"name"`
+	Status  Status `json:"status"`
+	Message string `json:"message,omitempty"`
+}
+
+// Add counts a resource and keeps it. The first failure gives the Reason.
+func (r *Result) Add(resource Resource) {
+	r.Resources = append(r.Resources, resource)
+	if resource.Status != Failed {
+		r.Changed++
+	} else if r.Failed++; r.Reason == "" {
+		r.Reason = resource.Name + ": " + resource.Message
+	}
+}
+
+// A StatusError ends a host's turn with a particular Status.
+type StatusError struct {
+	Status Status
+	Reason string
+}
+
+func (e *StatusError) Error() string { return e.Reason }
+
+// Errorf returns a *StatusError with this status.
+func (s Status) Errorf(format string, args ...any) error {
+	return &StatusError{s, fmt.Sprintf(format, args...)}
+}
+
+// StatusOf returns the status that err gives a host: Failed, unless it is a
+// *StatusError.
+func StatusOf(err error) Status {
+	if e, ok := errors.AsType[*StatusError](err); ok {
+		return e.Status
+	}
+	return Failed
+}

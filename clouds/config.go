@@ -16,8 +16,9 @@ import (
 
 // Options choose the clouds to load.
 type Options struct {
-	File   string   // clouds.yaml; by default, openstacksdk's search order
-	Clouds []string // by default, every cloud in the file
+	File   string       // clouds.yaml; by default, openstacksdk's search order
+	Clouds []string     // by default, every cloud in the file
+	Warn   func(string) // receives what is odd but no error; may be nil
 }
 
 // A Config is what clouds.yaml and its companions say.

@@ -3,6 +3,7 @@ package playbooks
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -108,6 +109,9 @@ func (k *playKeys) action(n *yaml11.Node) (Action, error) {
 	return actions[chosen.Text], nil
 }
 
+// onlyLocalhost also matches Ansible's habit of writing localhost:!disabled.
+var onlyLocalhost = regexp.MustCompile(`^localhost([:,]\s*[!&][^:,]+)*$`)
+
 func (p *Play) validate(n *yaml11.Node) error {
 	if p.Hosts == "" {
 		return n.Errorf(`this play has no hosts; add "hosts: PATTERN", in quotes if it starts with ! & or *`)
@@ -122,7 +126,7 @@ func (p *Play) validate(n *yaml11.Node) error {
 	switch {
 	case p.MaxFailPercentage != nil && !(*p.MaxFailPercentage >= 0 && *p.MaxFailPercentage <= 100):
 		return n.Get("max_fail_percentage").Errorf("max_fail_percentage is out of range; use 0 to 100")
-	case p.Register != "" && (!runs || p.Hosts != "localhost"):
+	case p.Register != "" && (!runs || !onlyLocalhost.MatchString(p.Hosts)):
 		return n.Get("register").Errorf("register works only for a run play on localhost; move the command there")
 	case p.Register != "" && !word.MatchString(p.Register):
 		return n.Get("register").Errorf("%q cannot be a variable; use letters, digits and _", p.Register)

@@ -1,0 +1,45 @@
+# make demo | lab | test | lint. README.md says what each needs.
+
+ENGINE ?= puppet
+VERSION ?= $(shell git describe --always --dirty --tags 2>/dev/null || echo unknown)
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
+LINTER_VERSION = v2.15.0
+TOOLS = $(shell go env GOPATH)/bridge-tools
+LINTER = $(TOOLS)/golangci-lint-$(LINTER_VERSION)/golangci-lint
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env PATH="$$PATH:/usr/sbin")
+
+.PHONY: build demo lab test test-unit test-lab lint need-root
+
+build:
+	$(BUILD) -o bin/bridge ./cmd/bridge
+
+need-root:
+	@echo "The lab needs root$(if $(SUDO), and will ask sudo for it): it installs packages and makes namespaces."
+
+demo lab: need-root build
+	@$(SUDO) lab/install $(ENGINE)
+	@go build -trimpath -o bin/demo ./lab/demo
+	@$(SUDO) bin/demo -engine $(ENGINE) $(if $(filter lab,$@),-shell)
+
+test: need-root
+	$(SUDO) lab/install test
+	$(MAKE) test-unit test-lab
+
+test-unit:
+	go test -race ./...
+
+# RUN=TestName chooses tests.
+test-lab:
+	go build -race -o bin/bridge-race ./cmd/bridge
+	go test -race -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge-race' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' $(TESTFLAGS) ./lab/e2e
+
+lint: $(LINTER)
+	@command -v shellcheck >/dev/null || $(SUDO) lab/install lint
+	go vet -tags lab,openstack ./...
+	$(LINTER) run
+	shellcheck $$(git grep -lE '^(#!.*/(ba)?sh|# shellcheck shell=)' -- ':!*.go' ':!*.md' ':!*.txtar')
+
+$(LINTER):
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINTER_VERSION)
+
+-include mk/*.mk

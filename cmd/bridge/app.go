@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"bridge/internal/config"
+	"bridge/internal/deploy"
+	"bridge/internal/plain"
+	"bridge/internal/report"
+)
+
+// app is what every command has: the streams, and the flags that all share.
+type app struct {
+	stdout, stderr io.Writer
+	configFile     string
+	json           bool
+}
+
+// jsonFlag gives a command --json.
+func (a *app) jsonFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&a.json, "json", false, "print the result as JSON")
+}
+
+func (a *app) config() (*config.Config, error) { return config.Load(a.configFile) }
+
+// site loads the configuration and the inventory.
+func (a *app) site(ctx context.Context, refresh bool) (*deploy.Site, error) {
+	cfg, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	return deploy.Open(ctx, cfg, deploy.SiteOptions{Refresh: refresh, Warn: a.warn})
+}
+
+func (a *app) warn(text string) { fmt.Fprintln(a.stderr, "bridge: warning:", plain.Line(text)) }
+
+func (a *app) printJSON(value any) error {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func styleOf(w io.Writer) report.Style {
+	return report.Style{Color: isTerminal(w) && os.Getenv("NO_COLOR") == ""}
+}
+
+// interruptible closes stop at the first SIGINT or SIGTERM, and ends the
+// context at the second. A lost terminal or a closed pipe does not kill the
+// process, which has a record to finish.
+func (a *app) interruptible(parent context.Context) (ctx context.Context, stop <-chan struct{}, release func()) {
+	ctx, cancel := context.WithCancel(parent)
+	signals, first := make(chan os.Signal, 2), make(chan struct{})
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
+	go func() {
+		select {
+		case <-signals:
+			fmt.Fprintln(a.stderr, "bridge: starting no more hosts and waiting for the running ones; interrupt again to leave them running")
+			close(first)
+		case <-ctx.Done():
+		}
+		select {
+		case <-signals:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, first, func() {
+		signal.Stop(signals)
+		cancel()
+	}
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"bridge/internal/plain"
+)
+
+func newExpandGroupsCommand(a *app) *cobra.Command {
+	var toStdout bool
+	cmd := &cobra.Command{
+		Use:     "expand-groups",
+		Short:   "List the clouds afresh and write the groups as Ansible INI",
+		GroupID: groupHosts,
+		Long: `List the clouds afresh, apply the group rules, and replace the file that
+inventory.generated_groups names, atomically. Without that key, print the groups.
+
+If a region cannot be listed and has no recent listing, the old file stays.`,
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.expandGroups(cmd, toStdout) },
+	}
+	cmd.Flags().BoolVar(&toStdout, "stdout", false, "print the groups and leave the file alone")
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) expandGroups(cmd *cobra.Command, toStdout bool) error {
+	site, err := a.site(cmd.Context(), true)
+	if err != nil {
+		return err
+	}
+	file := site.Inventory.GeneratedGroups
+	if toStdout {
+		file = ""
+	}
+	if err := site.MissingRegion(); err != nil {
+		return fmt.Errorf("%w; no groups were written", err)
+	}
+	if file != "" {
+		if err := site.WriteGroups(); err != nil {
+			return err
+		}
+	}
+	switch {
+	case a.json:
+		return a.printJSON(map[string]any{"file": file, "groups": site.Fleet.Groups(), "regions": site.Fleet.Regions()})
+	case file == "":
+		return site.Fleet.WriteGroups(a.stdout)
+	}
+	_, err = fmt.Fprintf(a.stdout, "wrote %s: %s in %s\n", file, plain.Count(len(site.Fleet.Hosts()), "host"), plain.Count(len(site.Fleet.Groups()), "group"))
+	return err
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"bridge/internal/plain"
+)
+
+type hostsOptions struct {
+	pattern, limit string
+	all            bool
+}
+
+func newHostsCommand(a *app) *cobra.Command {
+	o := hostsOptions{pattern: "all"}
+	cmd := &cobra.Command{
+		Use:     "hosts [PATTERN]",
+		Short:   "List the hosts that a play would run on",
+		GroupID: groupHosts,
+		Long:    "List the hosts that a play with PATTERN would run on, one a line, in the play's order.",
+		Example: `  bridge hosts 'web*:!canary'`,
+		Args:    arguments(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				o.pattern = args[0]
+			}
+			return a.hosts(cmd.Context(), o)
+		},
+	}
+	limitFlag(cmd, &o.limit)
+	cmd.Flags().BoolVar(&o.all, "all", false, "keep disabled hosts")
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) hosts(ctx context.Context, o hostsOptions) error {
+	site, err := a.site(ctx, false)
+	if err != nil {
+		return err
+	}
+	hosts, err := site.Fleet.Select(o.pattern)
+	if err != nil {
+		return err
+	}
+	var limited map[string]bool
+	if o.limit != "" {
+		if limited, err = site.Limited(o.limit); err != nil {
+			return err
+		}
+	}
+	names := []string{}
+	for _, h := range hosts {
+		reason, err := site.Fleet.Disabled(h)
+		if err != nil {
+			return err
+		}
+		if (o.all || reason == "") && (limited == nil || limited[h.ID] || h.Local && len(hosts) == 1) {
+			names = append(names, h.ID)
+		}
+	}
+	if a.json {
+		return a.printJSON(names)
+	}
+	out := bufio.NewWriter(a.stdout)
+	for _, name := range names {
+		fmt.Fprintln(out, plain.Line(name))
+	}
+	return out.Flush()
+}

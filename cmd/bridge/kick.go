@@ -1,0 +1,41 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"bridge/internal/deploy"
+)
+
+func newKickCommand(a *app) *cobra.Command {
+	o := runOptions{Request: deploy.Request{Command: "kick", Targeted: true}}
+	cmd := &cobra.Command{
+		Use:     "kick PATTERN",
+		Short:   "Converge a few hosts now, even during a run",
+		GroupID: groupRun,
+		Long: `Run the configured plays on the hosts of PATTERN, and of the localhost plays
+only those that are read_only.
+
+kick does not wait for the bastion's lock. A host that another run is working on
+is busy. If every host of PATTERN is disabled, kick exits 1.`,
+		Example: `  bridge kick web01.example.org
+  bridge kick web01.example.org --include-disabled --noop`,
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := (*patternValue)(&o.Limit).Set(args[0]); err != nil {
+				return err
+			}
+			cfg, err := a.config()
+			if err != nil {
+				return err
+			}
+			if o.Books, err = deploy.Books(cfg); err != nil {
+				return err
+			}
+			return a.run(cmd.Context(), cfg, o)
+		},
+	}
+	o.applyFlags(cmd)
+	o.includeDisabledFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}

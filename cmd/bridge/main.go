@@ -1,0 +1,59 @@
+// Command bridge converges a fleet from a bastion host: it builds groups from
+// OpenStack and inventory files, and runs Puppet or Salt over parallel SSH.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"bridge/internal/deploy"
+	"bridge/internal/plain"
+)
+
+// Exit codes.
+const (
+	exitOK     = 0
+	exitUsage  = 1 // bad usage, configuration or inventory, found before the first play
+	exitFailed = 2 // a host did not converge, or something went wrong after the first play
+	exitLocked = 3 // another run holds the lock
+)
+
+// An exitError ends the program with a code. If err is nil, the command has
+// already said why.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string { return fmt.Sprint(e.err) }
+
+// errFailed is a failure that the command's own output describes.
+var errFailed = &exitError{code: exitFailed}
+
+func main() {
+	err := newRootCommand(&app{stdout: os.Stdout, stderr: os.Stderr}).ExecuteContext(context.Background())
+	code, err := exitCode(err)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bridge:", plain.Text(err.Error()))
+	}
+	os.Exit(code)
+}
+
+// exitCode returns the code for an error, and what is still to be said of it.
+func exitCode(err error) (int, error) {
+	if e, ok := errors.AsType[*exitError](err); ok {
+		return e.code, e.err
+	}
+	if _, ok := errors.AsType[*deploy.LockedError](err); ok {
+		return exitLocked, err
+	}
+	switch {
+	case errors.Is(err, deploy.ErrInterrupted):
+		return exitFailed, err
+	case err != nil:
+		return exitUsage, err
+	}
+	return exitOK, nil
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"bridge/internal/deploy"
+)
+
+func newRunCommand(a *app) *cobra.Command {
+	o := runOptions{Request: deploy.Request{Command: "run"}}
+	cmd := &cobra.Command{
+		Use:     "run PLAYBOOK...",
+		Short:   "Run chosen playbooks",
+		GroupID: groupRun,
+		Long: `Run chosen playbooks, under the bastion's lock.
+
+PLAYBOOK is a file, or the name of a configured playbook. A configured one keeps
+its forks, timeout and required.`,
+		Example: `  bridge run else.yaml --limit web01.example.org`,
+		Args:    arguments(1, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, err := a.config()
+			if err != nil {
+				return err
+			}
+			if o.Books, err = deploy.Choose(cfg, args); err != nil {
+				return err
+			}
+			return a.runLocked(cmd.Context(), cfg, o)
+		},
+	}
+	limitFlag(cmd, &o.Limit)
+	o.applyFlags(cmd)
+	o.includeDisabledFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}

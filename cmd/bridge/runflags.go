@@ -1,0 +1,116 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"bridge/internal/config"
+	"bridge/internal/deploy"
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/internal/report"
+	"bridge/runner"
+)
+
+// runOptions are the flags of the commands that run plays.
+type runOptions struct {
+	deploy.Request
+	failOnDrift bool
+}
+
+func (o *runOptions) forksFlag(cmd *cobra.Command) {
+	cmd.Flags().IntVarP(&o.Forks, "forks", "f", 0, "work on `N` hosts at once, instead of the configured number")
+}
+
+func (o *runOptions) applyFlags(cmd *cobra.Command) {
+	o.forksFlag(cmd)
+	cmd.Flags().BoolVar(&o.Noop, "noop", false, "change nothing, and report what would change")
+	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show changes to files, with known secrets masked")
+	cmd.Flags().BoolVar(&o.failOnDrift, "fail-on-drift", false, "with --noop, exit 2 if anything would change")
+}
+
+func (o *runOptions) includeDisabledFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.IncludeDisabled, "include-disabled", false, "run on the named hosts even if a group or the emergency file disables them")
+}
+
+func limitFlag(cmd *cobra.Command, limit *string) {
+	cmd.Flags().VarP((*patternValue)(limit), "limit", "l", "keep only the hosts that match `PATTERN`")
+}
+
+// A patternValue refuses to be empty: --limit "$unset" must not mean every host.
+type patternValue string
+
+func (p *patternValue) String() string { return string(*p) }
+func (p *patternValue) Type() string   { return "string" }
+
+func (p *patternValue) Set(text string) error {
+	if text == "" {
+		return errors.New("the pattern is empty")
+	}
+	if *p != "" {
+		return errors.New("given twice; join the patterns with a comma")
+	}
+	*p = patternValue(text)
+	return nil
+}
+
+func (o *runOptions) validate() error {
+	switch {
+	case o.Forks < 0:
+		return fmt.Errorf("--forks is %d; use 1 or more", o.Forks)
+	case o.failOnDrift && !o.Noop:
+		return errors.New("--fail-on-drift judges a dry run; add --noop")
+	}
+	return nil
+}
+
+// runLocked is run, under the bastion's run lock.
+func (a *app) runLocked(ctx context.Context, cfg *config.Config, o runOptions) error {
+	unlock, err := deploy.Lock(cfg, o.Command)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return a.run(ctx, cfg, o)
+}
+
+// run carries out a request, showing its progress and then its result.
+func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	ctx, stop, release := a.interruptible(ctx)
+	defer release()
+	progress := a.stdout
+	if a.json {
+		progress = a.stderr
+	}
+	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
+	o.Stop, o.Warn, o.Observers = stop, a.warn, append(o.Observers, console)
+	if o.Command == "exec" && !a.json || o.Diff {
+		o.Output = func(host, line string) { console.Println(plain.Line(host) + ": " + line) }
+	}
+	rec, err := deploy.Run(ctx, cfg, o.Request)
+	if err != nil {
+		return err
+	}
+	return a.conclude(rec, o.failOnDrift)
+}
+
+// conclude prints a run's record or recap, and turns it into an exit code.
+func (a *app) conclude(rec *record.Run, failOnDrift bool) error {
+	if !a.json {
+		report.Recap(a.stdout, rec, styleOf(a.stdout))
+	} else if err := a.printJSON(rec); err != nil {
+		return &exitError{exitFailed, err}
+	}
+	drift := slices.ContainsFunc(rec.Hosts, func(h record.Host) bool { return h.Changed > 0 || h.Status == runner.WouldChange })
+	if rec.Status != record.OK || failOnDrift && drift {
+		return errFailed
+	}
+	return nil
+}

@@ -1,0 +1,153 @@
+// Package puppet is the action that runs puppet apply.
+package puppet
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"path"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"bridge/internal/action"
+	"bridge/internal/bundle"
+	"bridge/internal/lines"
+	"bridge/internal/remote"
+	"bridge/internal/secrets"
+	"bridge/internal/template"
+	"bridge/inventory"
+	"bridge/playbooks"
+	"bridge/runner"
+)
+
+// Options are what the action needs.
+type Options struct {
+	action.Settings
+	Play     *playbooks.Puppet
+	Code     Code
+	Snapshot *bundle.Snapshot // of Code.Sources
+	Secrets  *secrets.Store
+}
+
+// An Action applies the code to each host.
+type Action struct {
+	Options
+	*layout
+	environment string
+}
+
+// New returns the action for one play.
+func New(opts Options) (*Action, error) {
+	layout, err := opts.Code.layout(opts.Play.Manifest)
+	opts.Noop = opts.Noop || opts.Play.Noop
+	return &Action{opts, layout, cmp.Or(opts.Play.Environment, "production")}, err
+}
+
+// Apply ships the code and the host's secrets, and runs Puppet once.
+func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, error) {
+	files, err := a.Secrets.For(s.Host)
+	if err != nil {
+		return runner.Result{}, err
+	}
+	job, err := a.job(s.Host, files)
+	if err != nil {
+		return runner.Result{}, err
+	}
+	var said output
+	watcher := lines.NewWriter(said.read)
+	job.Output = watcher
+	exit, err := s.Run(ctx, job)
+	watcher.Flush()
+	var result runner.Result
+	if err == nil {
+		result = judge(exit, said)
+		result.Reason = a.bastionPaths(result.Reason)
+		result.Revision = a.Snapshot.Hash[:12]
+	}
+	if s.Sent() {
+		result.Secrets = secrets.Names(files)
+	}
+	return result, err
+}
+
+func (a *Action) job(h *inventory.Host, files []secrets.File) (remote.Job, error) {
+	facts, err := a.facts(h)
+	if err != nil {
+		return remote.Job{}, err
+	}
+	job := remote.Job{Command: a.command(h), Code: a.Snapshot, Files: []remote.File{
+		{Name: "hiera.yaml", Data: a.hiera(files)},
+		{Name: "facts.d/bridge.json", Data: facts},
+		{Name: "environments/" + a.environment, Link: a.onHost("code")},
+	}}
+	for _, f := range files {
+		job.Secrets = append(job.Secrets, remote.File{Name: f.Name, Data: f.Data})
+	}
+	return job, nil
+}
+
+func (a *Action) onHost(dir string) string {
+	if path.IsAbs(dir) || strings.HasPrefix(dir, "$") {
+		return dir
+	}
+	return path.Join(remote.CodeDir(a.Snapshot), dir)
+}
+
+func (a *Action) facts(h *inventory.Host) ([]byte, error) {
+	own, err := template.Value(a.Play.Facts, a.Vars(h))
+	if err != nil {
+		return nil, err
+	}
+	facts := map[string]any{"bridge": action.FactOf(h)}
+	maps.Copy(facts, own.(map[string]any))
+	return json.Marshal(facts)
+}
+
+// hiera returns the global layer, which Hiera consults before the repository's.
+func (a *Action) hiera(files []secrets.File) []byte {
+	if a.Code.HieraConfig != "" {
+		return a.hieraConfig
+	}
+	levels := []any{}
+	if len(files) > 0 {
+		levels = append(levels, map[string]any{
+			"name": "bridge secrets", "datadir": remote.SecretsDir, "data_hash": "yaml_data", "paths": secrets.Names(files),
+		})
+	}
+	config, _ := json.Marshal(map[string]any{"version": 5, "hierarchy": levels})
+	return config
+}
+
+// command spells out every setting that a host's puppet.conf could otherwise
+// turn against the run.
+func (a *Action) command(h *inventory.Host) string {
+	toggle := map[bool]string{true: "--", false: "--no-"}
+	args := []string{
+		"--detailed-exitcodes", "--color=false", "--no-splay", toggle[a.Diff] + "show_diff",
+		"--report", "--reports=none", "--certname=" + strings.ToLower(h.Name), "--environment=" + a.environment,
+		toggle[a.Noop] + "noop",
+	}
+	if len(a.modulepath) > 0 {
+		dirs := make([]string, len(a.modulepath))
+		for i, dir := range a.modulepath {
+			dirs[i] = a.onHost(dir)
+		}
+		args = append(args, "--modulepath="+strings.Join(dirs, ":"))
+	}
+	args = append(args, a.onHost(path.Join("code", a.manifest)))
+	return `export LC_ALL=C.UTF-8; cd /; exec puppet apply --environmentpath="$BRIDGE_JOB/environments"` +
+		` --hiera_config="$BRIDGE_JOB/hiera.yaml" --pluginfactdest="$BRIDGE_JOB/facts.d"` +
+		` --lastrunreport="$BRIDGE_JOB/report" ` + shellescape.QuoteCommand(args)
+}
+
+// bastionPaths rewrites the host's paths in a message to the files that the
+// operator can edit.
+func (a *Action) bastionPaths(message string) string {
+	message = environmentPath.ReplaceAllLiteralString(message, a.Code.Dir+"/")
+	for _, source := range a.Code.Sources() {
+		message = strings.ReplaceAll(message, a.onHost(source.As)+"/", source.Dir+"/")
+	}
+	return message
+}

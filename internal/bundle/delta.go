@@ -1,0 +1,92 @@
+package bundle
+
+import (
+	"io"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"bridge/internal/store"
+)
+
+// A Delta turns one tree into another.
+type Delta struct {
+	// Whole is set if the old tree is unknown, and must be removed first.
+	Whole bool
+	// Remove lists the paths to delete before unpacking, each ending in NUL.
+	Remove string
+	// Size is the length of the Archive.
+	Size int64
+
+	pack   io.ReaderAt
+	ranges []span
+}
+
+type span struct{ offset, length int64 }
+
+var hashPattern = regexp.MustCompile(`^[0-9a-f]{32}$`)
+
+// From returns the difference from the tree with the given hash, which a host
+// reported and may be anything.
+func (s *Snapshot) From(hash string) *Delta {
+	if !hashPattern.MatchString(hash) {
+		hash = ""
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.deltas[hash] == nil {
+		var base manifest
+		known := hash != "" && store.Read(filepath.Join(s.dir, hash+".json"), &base) == nil
+		if !known || !base.exact() {
+			base.Entries = nil
+		}
+		s.deltas[hash] = s.diff(base.Entries)
+	}
+	return s.deltas[hash]
+}
+
+// exact reports whether every path survived JSON, which holds only UTF-8.
+func (m *manifest) exact() bool {
+	for _, e := range m.Entries {
+		if strings.ContainsRune(e.Path, utf8.RuneError) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Snapshot) diff(base []entry) *Delta {
+	d := &Delta{Whole: len(base) == 0, Size: int64(len(trailer)), pack: s.pack}
+	old, current := byPath(base), byPath(s.entries)
+	var remove strings.Builder
+	gone := "/" // the last path removed; what lies under it goes with it
+	for _, was := range base {
+		if is, kept := current[was.Path]; (!kept || is.Mode.Type() != was.Mode.Type()) && !strings.HasPrefix(was.Path, gone) {
+			remove.WriteString(was.Path + "\x00")
+			gone = was.Path + "/"
+		}
+	}
+	d.Remove = remove.String()
+	for _, e := range s.entries {
+		if was := old[e.Path]; was.Sum == e.Sum && was.Mode == e.Mode {
+			continue
+		}
+		d.Size += e.Length
+		if last := len(d.ranges) - 1; last >= 0 && d.ranges[last].offset+d.ranges[last].length == e.Offset {
+			d.ranges[last].length += e.Length
+		} else {
+			d.ranges = append(d.ranges, span{e.Offset, e.Length})
+		}
+	}
+	return d
+}
+
+// Archive returns a new reader of the added and changed entries, as a .tar.gz.
+func (d *Delta) Archive() io.Reader {
+	parts := make([]io.Reader, 0, len(d.ranges)+1)
+	for _, r := range d.ranges {
+		parts = append(parts, io.NewSectionReader(d.pack, r.offset, r.length))
+	}
+	return io.MultiReader(append(parts, strings.NewReader(trailer))...)
+}

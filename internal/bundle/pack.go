@@ -1,0 +1,79 @@
+package bundle
+
+import (
+	"archive/tar"
+	"bufio"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+)
+
+// A packer writes a pack: one gzip member for each entry, holding that entry's
+// part of a tar file. Any choice of members, joined, is therefore a .tar.gz.
+type packer struct {
+	out     *bufio.Writer
+	written int64
+	gzip    *gzip.Writer
+	buffer  []byte
+}
+
+func newPacker(w io.Writer) *packer {
+	return &packer{out: bufio.NewWriterSize(w, 256<<10), gzip: gzip.NewWriter(nil), buffer: make([]byte, 64<<10)}
+}
+
+func (p *packer) Write(data []byte) (int, error) {
+	n, err := p.out.Write(data)
+	p.written += int64(n)
+	return n, err
+}
+
+// reuse copies an entry's member from an older pack.
+func (p *packer) reuse(e *entry, old entry, pack io.ReaderAt) error {
+	e.Sum, e.Offset, e.Length = old.Sum, p.written, old.Length
+	_, err := io.CopyBuffer(p, io.NewSectionReader(pack, old.Offset, old.Length), p.buffer)
+	return err
+}
+
+// add reads an entry from the disk. Its Sum is of the very bytes packed.
+func (p *packer) add(e *entry) (err error) {
+	header := &tar.Header{Name: e.Path, Mode: int64(e.Mode.Perm()), Typeflag: tar.TypeDir, Format: tar.FormatGNU}
+	var content io.Reader = io.MultiReader()
+	switch e.Mode.Type() {
+	case fs.ModeSymlink:
+		header.Typeflag = tar.TypeSymlink
+		if header.Linkname, err = os.Readlink(e.source); err != nil {
+			return err
+		}
+	case 0:
+		f, err := os.Open(e.source)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		header.Typeflag, header.Size, content = tar.TypeReg, e.Stat.Size, io.LimitReader(f, e.Stat.Size)
+	}
+	e.Offset = p.written
+	p.gzip.Reset(p)
+	archive, sum := tar.NewWriter(p.gzip), sha256.New()
+	fmt.Fprint(sum, header.Linkname)
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	if n, err := io.CopyBuffer(io.MultiWriter(archive, sum), content, p.buffer); err != nil {
+		return err
+	} else if n != header.Size {
+		return errChanging
+	}
+	err = errors.Join(archive.Flush(), p.gzip.Close())
+	e.Sum, e.Length = base64.RawStdEncoding.EncodeToString(sum.Sum(nil)[:18]), p.written-e.Offset
+	return err
+}
+
+// trailer is the gzip member that ends an archive: tar's two empty blocks.
+const trailer = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x63\x60\x18\x05\xa3\x60\x14\x8c\x54\x00\x00\x2e\xaf\xb5\xef\x00\x04\x00\x00"

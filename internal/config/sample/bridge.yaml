@@ -1,0 +1,25 @@
+# Every key is optional. Relative paths start at this file's folder.
+
+inventory:
+  # openstack: {}               # also take hosts from every cloud in clouds.yaml
+  sources: [hosts, groups.txt]
+  emergency: emergency          # hosts to leave alone; read again before each host
+  generated_groups: generated-groups
+
+ssh:
+  user: root                    # any other user works through sudo -n
+  # identity_file: id_ed25519   # default: the agent, then OpenSSH's usual keys
+  # known_hosts: known_hosts    # default: OpenSSH's; bridge keyscan adds to it
+  host_keys: strict             # or accept-new
+
+secrets:
+  dir: secrets                  # a host receives only its own and its groups' files
+
+puppet:
+  code: puppet                  # a control repository: manifests/, modules/, hiera.yaml
+
+playbooks:
+  - playbooks/site.yaml
+
+state_dir: /var/lib/bridge
+log_dir: /var/log/bridge

@@ -1,0 +1,81 @@
+// Package record defines what bridge stores and prints about a run.
+package record
+
+import (
+	"path/filepath"
+	"slices"
+	"time"
+
+	"bridge/internal/store"
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+// FileName is the record's name in a run's folder.
+const FileName = "run.json"
+
+// A Status is the state of a whole run.
+type Status string
+
+// The statuses of a run.
+const (
+	Running     Status = "running"
+	OK          Status = "ok"
+	Failed      Status = "failed"
+	Interrupted Status = "interrupted"
+)
+
+// A Run is the record of one run. Its free text is masked.
+type Run struct {
+	store.Versioned
+	ID       string             `json:"id"`
+	Command  string             `json:"command"`
+	Status   Status             `json:"status"`
+	Noop     bool               `json:"noop"`
+	Limit    string             `json:"limit,omitempty"`
+	Started  time.Time          `json:"started"`
+	Finished time.Time          `json:"finished,omitzero"`
+	Regions  []inventory.Region `json:"regions"`
+	Hosts    []Host             `json:"hosts"`
+	Errors   []string           `json:"errors,omitempty"` // what went wrong apart from hosts
+	Warnings []string           `json:"warnings,omitempty"`
+}
+
+// A Host is how one play ended on one host.
+type Host struct {
+	Host     string `json:"host"`
+	Playbook string `json:"playbook"`
+	Play     string `json:"play"`
+	Action   string `json:"action"` // puppet, salt, run and so on
+	runner.Result
+	Started time.Time `json:"started,omitzero"`
+	Seconds float64   `json:"seconds"`
+	Log     string    `json:"log"`
+	Output  string    `json:"output,omitempty"` // the end of what the command printed, for exec --json
+}
+
+// Good reports whether every host converged or was rightly left alone, every
+// region was listed and nothing else went wrong.
+func (r *Run) Good() bool {
+	return len(r.Errors) == 0 &&
+		!slices.ContainsFunc(r.Hosts, func(h Host) bool { return !h.Status.OK() }) &&
+		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
+}
+
+// Save writes the record into a run's folder.
+func (r *Run) Save(dir string) error { return store.Write(filepath.Join(dir, FileName), r) }
+
+// Load reads the record in a run's folder.
+func Load(dir string) (*Run, error) {
+	var r Run
+	return &r, store.Read(filepath.Join(dir, FileName), &r)
+}
+
+// An Observer follows a run. Its methods are called one at a time.
+type Observer interface {
+	PlaybookStarted(playbook string)
+	PlayStarted(playbook, play string, hosts int)
+	HostStarted(host string)
+	HostEnded(Host)
+	PlaybookEnded(playbook string, ok bool)
+}

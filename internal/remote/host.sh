@@ -1,0 +1,282 @@
+# shellcheck shell=sh disable=SC2154
+#
+# The host's side of one job. It arrives on the standard input of a root shell,
+# without its comments, after these assignments:
+#
+#   mode     start a job, or attach to one that an earlier connection started
+#   id       the job's name
+#   mark     what starts each message to the bastion; all else is output
+#   idle     seconds to wait for the bastion while holding the lock
+#   limit    seconds that the job may take
+#   cap      bytes of output to keep
+#   locked   1 if the job takes the host's lock
+#   size     bytes in the job's payload
+#   code     the folder of the code that the job needs, if any; want, its hash
+#   offset   bytes of output that the bastion already has
+#
+# docs/architecture.md shows the exchange. Builtins are preferred throughout,
+# since each process costs every host a millisecond on every run.
+
+run=/run/bridge
+job=$run/jobs/$id
+secrets=$run/secrets
+cache=/var/cache/bridge
+
+say() { printf '%s%s\n' "$mark" "$*"; }
+
+# refuse STATUS REASON: ends the session. The bastion adds any error output.
+refuse() {
+	say refused "$@"
+	exit 1
+}
+
+# receive BYTES: copies that much of the input, unless the bastion falls silent.
+receive() {
+	left=$1
+	while [ "$left" -gt 0 ]; do
+		chunk=$((left < 524288 ? left : 524288))
+		timeout "$idle" head -c "$chunk" || return
+		left=$((left - chunk))
+	done
+}
+
+# Sets $disables and $agents to the places of Puppet's locks. Asking costs over a
+# second, so it is asked only if puppet.conf moves them, and only once.
+find_puppet_locks() {
+	disables='' agents=''
+	for dir in /var/cache/puppet /var/lib/puppet /opt/puppetlabs/puppet/cache; do
+		disables="$disables $dir/state/agent_disabled.lock"
+		agents="$agents $dir/state/agent_catalog_run.lock"
+	done
+	conf=/etc/puppetlabs/puppet/puppet.conf memo=$cache/puppet-locks moved=''
+	[ -f $conf ] || conf=/etc/puppet/puppet.conf
+	[ -f $conf ] && command -v puppet >/dev/null || return 0
+	while read -r line || [ "$line" ]; do
+		case $line in vardir* | statedir* | agent_*lockfile*) moved=1 ;; esac
+	done <$conf
+	[ "$moved" ] || return 0
+	# shellcheck disable=SC3013 # every sh has -nt, and POSIX.1-2024 requires it
+	if ! [ $memo -nt $conf ] || ! [ -s $memo ]; then
+		answer=$(puppet config print --section agent agent_disabled_lockfile agent_catalog_run_lockfile </dev/null) ||
+			refuse failed "cannot tell whether Puppet is disabled here; mend $conf"
+		mkdir -p $cache && echo "$answer" >$memo
+	fi
+	while read -r key _ path; do
+		case $key in
+		agent_disabled_lockfile) disables="$disables $path" ;;
+		agent_catalog_run_lockfile) agents="$agents $path" ;;
+		esac
+	done <$memo
+}
+
+# Neither puppet apply nor a named Salt state honours the host's own disable.
+refuse_if_disabled() {
+	for file in $disables; do
+		[ -e "$file" ] || continue
+		line=${file##*/}
+		read -r line <"$file"
+		line=${line#*\"disabled_message\":*\"}
+		refuse disabled "on the host, by puppet agent --disable: ${line%\"*}"
+	done
+	[ -f /etc/salt/grains ] || return 0
+	listed=''
+	while read -r line || [ "$line" ]; do
+		case $line in
+		state_runs_disabled:*) listed=1 ;;
+		-*) ;;
+		*) listed='' ;;
+		esac
+		case $listed$line in 1*[!a-z._]highstate | 1*[!a-z._]highstate[!a-z._]*)
+			refuse disabled "on the host, by salt-call state.disable highstate" ;;
+		esac
+	done </etc/salt/grains
+}
+
+make_run_dir() {
+	[ -d $run/jobs ] && return
+	mkdir -p $run && chmod 700 $run || return
+	case $(stat -f -c %T $run) in
+	tmpfs | ramfs) ;;
+	*) mount -t tmpfs -o mode=700 bridge $run || return ;;
+	esac
+	mkdir -p $run/jobs
+}
+
+# The lock is the kernel's, on descriptor 9, so it dies with its last holder.
+take_lock() {
+	exec 9>$run/lock
+	flock -n 9 || refuse busy "another apply holds $run/lock"
+	for file in $agents; do
+		[ -f "$file" ] || continue
+		read -r pid <"$file"
+		grep -qas puppet "/proc/$pid/cmdline" && refuse busy "puppet agent is running, as process $pid"
+	done
+}
+
+# alive PID...: succeeds if any of the processes exists.
+alive() {
+	for pid; do kill -0 "$pid" 2>/dev/null && return; done
+	return 1
+}
+
+# Removes what earlier jobs left. JOB.pids lists a job's session and supervisor.
+sweep() {
+	[ -e $secrets ] && rm -rf $secrets
+	for file in "$run"/jobs/*.pids; do
+		[ -s "$file" ] && read -r session supervisor <"$file" || continue
+		alive "$session" "${supervisor:-$session}" || rm -rf "${file%.pids}" "$file"
+	done
+}
+
+# Makes $code/tree the bastion's tree. The marker is removed first and written
+# last, so it vouches for a whole tree; anything changed after it is a hand edit.
+sync_code() {
+	have=none
+	# shellcheck disable=SC3013 # a marker from the future would hide edits
+	if [ -f "$code/marker" ] && ! [ "$code/marker" -nt "$job.pids" ] &&
+		edited=$(find "$code/tree" -cnewer "$code/marker" -print -quit 2>/dev/null) && [ -z "$edited" ]; then
+		read -r have <"$code/marker"
+	fi
+	[ "$have" = "$want" ] && return
+	say have "$have"
+	# shellcheck disable=SC2046 # the header is three numbers
+	set -- $(receive 48)
+	[ $# = 3 ] || exit 1
+	whole=$1 removals=$2 archive=$3
+	rm -f "$code/marker" || return
+	if [ "$whole" = 1 ]; then
+		rm -rf "$code/tree" && mkdir -p "$code/tree" || return
+	elif [ "$removals" != 0 ]; then
+		receive "$removals" | (cd "$code/tree" && xargs -0 rm -rf --) || return
+	fi
+	receive "$archive" | tar -xzpm --no-same-owner -f - -C "$code/tree" || return
+	echo "$want" >"$code/marker" || return
+	refuse_if_disabled
+}
+
+# Runs the command, and writes its exit status to the supervisor, which sees the
+# end of that pipe once the output is all stored. Nothing here holds the lock,
+# so a daemon that the command leaves behind cannot keep it.
+launch() {
+	exec 5>&1 >/dev/null 2>&1 9>&-
+	{
+		umask 022
+		# This timeout is a backstop. It also gives the command a process group
+		# of its own, and the default handling of signals.
+		# shellcheck disable=SC2016 # the inner shell expands these
+		BRIDGE_JOB=$job timeout -s KILL $((limit + 60)) sh -c 'echo $PPID >"$BRIDGE_JOB/pid"; . "$BRIDGE_JOB/command"' 5>&-
+		echo $? >&5
+	} 2>&1 | {
+		trap '' XFSZ
+		(ulimit -f $((cap / 512)) && exec cat >>"$job/output") || exec tail -c 65536 >"$job/tail"
+	}
+}
+
+# Adds to $family every process that descends from one in it, or shares its
+# group or session. Puppet gives each exec a session of its own.
+find_family() {
+	grown=1
+	while [ "$grown" ]; do
+		grown=''
+		for file in /proc/[0-9]*/stat; do
+			read -r line <"$file" || continue
+			pid=${line%% *}
+			# shellcheck disable=SC2086 # state, parent, group, session
+			set -- ${line##*) }
+			case " $family " in
+			*" $pid "*) ;;
+			*" $2 "* | *" $3 "* | *" $4 "*)
+				kill -STOP "$pid"
+				family="$family $pid" grown=1
+				;;
+			esac
+		done
+	done
+}
+
+# shellcheck disable=SC2086 # $family is a list
+expire() {
+	read -r family <"$job/pid" || return
+	find_family
+	kill -TERM $family
+	kill -CONT $family
+	for _ in 1 2 3 4 5 6 7 8 9 10; do alive $family && sleep 0.3; done
+	find_family
+	kill -KILL $family
+}
+
+# Outlives the connection: enforces the limit, removes the secrets, leaves the
+# status and, by ending, frees the lock.
+supervise() {
+	exec >/dev/null 2>&1
+	if ! status=$(timeout "$limit" head -n 1); then
+		expire
+		status=timeout
+	fi
+	timeout 2 cat
+	[ "$locked" ] && [ -e $secrets ] && rm -rf $secrets
+	[ "$status" ] && echo "$status" >"$job/status"
+}
+
+# Streams the output until the supervisor ends, sends the result, and removes
+# both once the bastion says that it has them.
+follow() {
+	wait_for="-f -s 0.02 --pid=$supervisor"
+	[ -e "$job/status" ] && wait_for=''
+	# shellcheck disable=SC2086 # $wait_for is a list
+	tail -c "+$((offset + 1))" $wait_for <"$job/output" 2>/dev/null || exit 1
+	if [ -e "$job/tail" ]; then
+		say cut
+		tail -n +2 "$job/tail"
+	fi
+	[ -s "$job/status" ] || refuse unknown "the job ended without a result; it was killed, or $run is full"
+	read -r status <"$job/status"
+	say ended "$status"
+	[ -f "$job/report" ] && cat "$job/report"
+	say fetched
+	read -r _ || exit 1
+	: >"$job/output" # a daemon may still hold it open
+	rm -rf "$job" "$job.pids"
+	say removed
+}
+
+start() {
+	find_puppet_locks
+	refuse_if_disabled
+	make_run_dir || refuse failed "cannot keep $run in memory; mount a tmpfs on /run"
+	if [ "$locked" ]; then
+		take_lock
+		sweep
+	fi
+	echo $$ >"$job.pids" || refuse failed "cannot write to $run; free some space there"
+	trap 'rm -rf "$job" ${locked:+"$secrets"}' EXIT
+	trap 'exit 1' HUP PIPE TERM
+	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code"
+	say ready
+	receive "$size" | tar -xzm --no-same-owner -f - -C $run || refuse failed "cannot unpack the job in $run"
+	launch </dev/null | supervise &
+	supervisor=$!
+	trap - EXIT HUP PIPE TERM
+	exec 9>&-
+	echo $$ $supervisor >"$job.pids"
+}
+
+attach() {
+	[ -s "$job.pids" ] || refuse unknown "the job is gone from the host, which has probably rebooted"
+	read -r session supervisor <"$job.pids"
+	if [ -z "$supervisor" ]; then
+		alive "$session" && exit 1 # it may yet start, so the bastion asks again
+		refuse unreachable "the connection was lost before the job started"
+	fi
+	echo $$ "$supervisor" >"$job.pids"
+}
+
+main() {
+	exec 2>&1
+	umask 077
+	PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin
+	say hello
+	"$mode"
+	say running
+	follow
+}

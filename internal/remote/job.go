@@ -1,0 +1,79 @@
+package remote
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"io"
+	"path"
+
+	"github.com/klauspost/compress/gzip"
+
+	"bridge/internal/bundle"
+)
+
+// Places on a host.
+const (
+	// SecretsDir holds a job's Secrets, in memory, until the job ends.
+	SecretsDir = "/run/bridge/secrets"
+	codeRoot   = "/var/cache/bridge"
+)
+
+// CodeDir returns where a snapshot's tree is on a host.
+func CodeDir(code *bundle.Snapshot) string { return path.Join(codeRoot, code.Name, "tree") }
+
+// A Job is one command on a host, with everything that it needs.
+type Job struct {
+	// Command is run by sh as root, with no input. $BRIDGE_JOB is a private
+	// folder in memory, and whatever it writes to $BRIDGE_JOB/report comes back.
+	// The text of Command is in no argv.
+	Command string
+	Files   []File           // put under $BRIDGE_JOB
+	Secrets []File           // put under SecretsDir
+	Code    *bundle.Snapshot // put at CodeDir; may be nil
+	// Unlocked lets the job run beside an apply. It can have no Secrets or Code.
+	Unlocked bool
+	// Output receives what the command prints, beside the session's Log. It is
+	// not masked.
+	Output io.Writer
+}
+
+// A File is part of a Job.
+type File struct {
+	Name string // a relative path
+	Data []byte
+	Link string // if set, the file is a symlink to this
+}
+
+// An Exit is how a Job ended.
+type Exit struct {
+	Code   int
+	Report []byte // empty if the command wrote none
+}
+
+// payload returns the job's files as an archive to unpack in /run/bridge.
+func (j *Job) payload(id string) ([]byte, error) {
+	var plain, packed bytes.Buffer
+	archive := tar.NewWriter(&plain)
+	var err error
+	add := func(dir string, files ...File) {
+		for _, f := range files {
+			header := &tar.Header{Name: path.Join(dir, path.Clean("/"+f.Name)), Mode: 0o600, Size: int64(len(f.Data)), Format: tar.FormatGNU}
+			if f.Link != "" {
+				header.Typeflag, header.Linkname = tar.TypeSymlink, f.Link
+			}
+			headerErr := archive.WriteHeader(header)
+			_, dataErr := archive.Write(f.Data)
+			err = errors.Join(err, headerErr, dataErr)
+		}
+	}
+	add("jobs/"+id, File{Name: "command", Data: []byte(j.Command + "\n")}, File{Name: "output"})
+	add("jobs/"+id, j.Files...)
+	add(path.Base(SecretsDir), j.Secrets...)
+	err = errors.Join(err, archive.Close())
+	// The stateless level spares each host a compressor's megabyte of tables.
+	z, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression)
+	_, writeErr := plain.WriteTo(z)
+	err = errors.Join(err, writeErr, z.Close())
+	return packed.Bytes(), err
+}

@@ -1,0 +1,179 @@
+package remote
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"bridge/internal/lines"
+	"bridge/runner"
+)
+
+//go:embed host.sh
+var hostSource string
+
+// hostScript is host.sh without the comments and indentation that would
+// otherwise travel to every host on every run.
+var hostScript = func() string {
+	var b strings.Builder
+	for line := range strings.Lines(hostSource) {
+		if line, _, _ = strings.Cut(" "+strings.TrimSpace(line), " #"); line != "" && line != " " {
+			b.WriteString(line[1:] + "\n")
+		}
+	}
+	return b.String()
+}()
+
+// A conn can start a root shell on one host.
+type conn interface {
+	shell() (*process, error)
+	// Close ends the connection and unblocks all who use it.
+	Close() error
+}
+
+// A process is a shell that reads its program from stdin.
+type process struct {
+	stdin  io.WriteCloser
+	stdout io.Reader
+	// wait returns what the process wrote to stderr, once stdout has ended, and
+	// whether it exited rather than lost its connection.
+	wait func() (stderr string, exited bool)
+}
+
+// A lostError means that the host stopped answering, so a job may still be
+// running there.
+type lostError struct{ cause string }
+
+func (e *lostError) Error() string { return e.cause }
+
+// A shell is host.sh, running.
+type shell struct {
+	*process
+	conn    conn
+	reader  *bufio.Reader
+	mark    []byte
+	timer   *time.Timer
+	expired atomic.Bool
+}
+
+// startShell runs host.sh with some variables, and waits for its greeting.
+// Whatever a login shell prints before that is dropped.
+func startShell(c conn, vars map[string]any, patience time.Duration) (*shell, error) {
+	sh := &shell{conn: c, mark: []byte("\x1e" + rand.Text()[:12])}
+	sh.timer = time.AfterFunc(patience, func() {
+		sh.expired.Store(true)
+		c.Close()
+	})
+	var err error
+	if sh.process, err = c.shell(); err != nil {
+		sh.timer.Stop()
+		return nil, &lostError{"cannot start a shell: " + err.Error()}
+	}
+	sh.reader = bufio.NewReader(sh.stdout)
+	var program strings.Builder
+	fmt.Fprintf(&program, "{ mark=%s", shellescape.Quote(string(sh.mark)))
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		fmt.Fprintf(&program, " %s=%s", name, shellescape.Quote(fmt.Sprint(vars[name])))
+	}
+	// The braces make the shell read all of the program before it runs any.
+	sh.send(strings.NewReader(program.String() + "\n" + hostScript + "main; exit; }\n"))
+	var banner lines.Tail
+	if _, _, err := sh.next(&banner); err != nil {
+		defer sh.close()
+		if stderr, exited := sh.wait(); exited {
+			return nil, noShell(strings.TrimSpace(stderr + " " + banner.Last()))
+		}
+		return nil, err
+	}
+	return sh, nil
+}
+
+func noShell(said string) error {
+	if strings.Contains(said, "sudo") {
+		return runner.Unreachable.Errorf("sudo -n was refused (%s); give the login user NOPASSWD sudo without requiretty, or log in as root", said)
+	}
+	return runner.Unreachable.Errorf("logged in but got no shell (%s); check the user's shell and any forced command on the key", said)
+}
+
+// allow restarts the deadline.
+func (sh *shell) allow(d time.Duration) { sh.timer.Reset(d) }
+
+// send writes to the script. It has no error because the next read tells
+// better what went wrong.
+func (sh *shell) send(r io.Reader) { _, _ = io.Copy(sh.stdin, r) }
+
+func (sh *shell) close() {
+	sh.timer.Stop()
+	sh.stdin.Close()
+}
+
+// expect reads the next message, and turns a refusal into its status, with the
+// error output that came before it.
+func (sh *shell) expect() (verb, rest string, err error) {
+	var said lines.Tail
+	verb, rest, err = sh.next(&said)
+	if e, ok := errors.AsType[*runner.StatusError](err); ok && said.Last() != "" {
+		first, _, _ := strings.Cut(strings.TrimSpace(said.String()), "\n")
+		e.Reason += " (" + first + ")"
+	}
+	return verb, rest, err
+}
+
+// next copies output to w as it arrives, up to the next message.
+func (sh *shell) next(w io.Writer) (verb, rest string, err error) {
+	for {
+		if _, err := sh.reader.Peek(1); err != nil {
+			return "", "", sh.lost()
+		}
+		data, _ := sh.reader.Peek(sh.reader.Buffered())
+		if n := bytes.IndexByte(data, sh.mark[0]); n > 0 {
+			data = data[:n]
+		} else if n == 0 {
+			if data, err = sh.reader.Peek(len(sh.mark)); err != nil {
+				return "", "", sh.lost()
+			} else if bytes.Equal(data, sh.mark) {
+				return sh.message()
+			}
+			data = data[:1]
+		}
+		if _, err := w.Write(data); err != nil {
+			return "", "", err
+		}
+		_, _ = sh.reader.Discard(len(data))
+	}
+}
+
+func (sh *shell) message() (verb, rest string, err error) {
+	line, err := sh.reader.ReadSlice('\n')
+	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+		return "", "", sh.lost()
+	}
+	verb, rest, _ = strings.Cut(strings.TrimSpace(string(line[len(sh.mark):])), " ")
+	if verb != "refused" {
+		return verb, rest, nil
+	}
+	word, reason, _ := strings.Cut(rest, " ")
+	status := runner.Status(word)
+	if !slices.Contains([]runner.Status{runner.Disabled, runner.Busy, runner.Unknown, runner.Unreachable}, status) {
+		status = runner.Failed
+	}
+	return "", "", status.Errorf("%s", reason)
+}
+
+func (sh *shell) lost() error {
+	if sh.expired.Load() {
+		return &lostError{"the host did not answer in time"}
+	}
+	return &lostError{"the connection was lost"}
+}

@@ -1,0 +1,97 @@
+package remote
+
+import (
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"bridge/internal/lines"
+)
+
+// An sshConn is a login that closes itself if the host falls silent.
+type sshConn struct {
+	*ssh.Client
+	sudo bool
+	done chan struct{} // closed when the connection has ended
+}
+
+// A watchedConn notes whether anything has arrived.
+type watchedConn struct {
+	net.Conn
+	heard atomic.Bool
+}
+
+func (w *watchedConn) Read(p []byte) (int, error) {
+	n, err := w.Conn.Read(p)
+	w.heard.Store(true)
+	return n, err
+}
+
+func newSSHConn(socket net.Conn, t target, config *ssh.ClientConfig, silence time.Duration) (*sshConn, error) {
+	watched := &watchedConn{Conn: socket}
+	conn, channels, requests, err := ssh.NewClientConn(watched, t.endpoint(), config)
+	if err != nil {
+		return nil, err
+	}
+	c := &sshConn{Client: ssh.NewClient(conn, channels, requests), sudo: t.user != "root", done: make(chan struct{})}
+	go func() {
+		_ = c.Wait()
+		close(c.done)
+	}()
+	go c.watch(&watched.heard, silence)
+	return c, nil
+}
+
+// watch asks a quiet host for a sign of life, and gives up on a silent one. Any
+// traffic counts, since a keepalive can wait behind an upload.
+func (c *sshConn) watch(heard *atomic.Bool, silence time.Duration) {
+	const ticks = 4
+	ticker := time.NewTicker(silence / ticks)
+	defer ticker.Stop()
+	for quiet := 0; quiet < ticks; {
+		select {
+		case <-c.done:
+			return
+		case <-ticker.C:
+		}
+		if quiet++; heard.Swap(false) {
+			quiet = 0
+		} else if quiet == 1 {
+			go func() { _, _, _ = c.SendRequest("keepalive@openssh.com", true, nil) }()
+		}
+	}
+	c.Close()
+}
+
+func (c *sshConn) shell() (*process, error) {
+	channel, requests, err := c.OpenChannel("session", nil)
+	if err != nil {
+		return nil, err
+	}
+	command := "exec sh"
+	if c.sudo {
+		command = "exec sudo -n -H sh"
+	}
+	// Asking for no reply lets the script follow in the same round trip.
+	if _, err := channel.SendRequest("exec", false, ssh.Marshal(struct{ Command string }{command})); err != nil {
+		return nil, err
+	}
+	exited, stderr := make(chan bool, 1), make(chan string, 1)
+	go func() {
+		status := false
+		for request := range requests {
+			status = status || request.Type == "exit-status"
+			_ = request.Reply(false, nil)
+		}
+		exited <- status
+	}()
+	go func() {
+		var tail lines.Tail
+		_, _ = io.Copy(&tail, channel.Stderr())
+		stderr <- tail.Last()
+	}()
+	return &process{stdin: channel, stdout: channel, wait: func() (string, bool) { return <-stderr, <-exited }}, nil
+}

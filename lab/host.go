@@ -1,0 +1,88 @@
+package lab
+
+import (
+	_ "embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+//go:embed boot.sh
+var bootScript string
+
+// A Host is a copy of this machine that can be changed freely. Its sshd also
+// reads /etc/lab/sshd.d/*.conf, at each Start.
+type Host struct {
+	Name     string
+	Address  string
+	Address6 string
+	Key      ssh.PublicKey
+
+	dir, namespace, authorized string
+	init                       *exec.Cmd
+}
+
+// Start boots the host, with its disk as it was left, and waits for sshd.
+func (h *Host) Start() error {
+	log, err := os.Create(filepath.Join(h.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	h.init = exec.Command("nsenter", "--net=/run/netns/"+h.namespace, "bash", "-c", bootScript, "boot", h.dir, h.Name, h.Address, h.authorized, Tools)
+	h.init.Stdout, h.init.Stderr = log, log
+	h.init.SysProcAttr = &syscall.SysProcAttr{
+		Setsid: true, Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC, Unshareflags: syscall.CLONE_NEWNS,
+	}
+	if err := h.init.Start(); err != nil {
+		return err
+	}
+	for range 3000 {
+		if strings.Contains(h.Log(), "listening") {
+			return nil
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return fmt.Errorf("%s did not start: %s", h.Name, h.Log())
+}
+
+// Stop cuts the host's power.
+func (h *Host) Stop() {
+	if h.init != nil && h.init.Process != nil {
+		_ = h.init.Process.Kill()
+		_ = h.init.Wait()
+	}
+	h.init = nil
+}
+
+// Command returns a shell command to run on the host as root, without SSH.
+func (h *Host) Command(script string) *exec.Cmd {
+	cmd := exec.Command("nsenter", "--target", strconv.Itoa(h.init.Process.Pid), "--mount", "--uts", "--ipc", "--pid", "--net", "sh", "-c", script)
+	cmd.Env = []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LC_ALL=C.UTF-8"}
+	return cmd
+}
+
+// Path returns where the bastion can see a file of the running host.
+func (h *Host) Path(name string) string {
+	return fmt.Sprintf("/proc/%d/root%s", h.init.Process.Pid, name)
+}
+
+// Disk returns the folder that holds all that has been written to the host's
+// disk and its /tmp, and nothing else.
+func (h *Host) Disk() string { return filepath.Join(h.dir, "disk") }
+
+// Log returns what sshd has logged since the host started.
+func (h *Host) Log() string {
+	text, _ := os.ReadFile(filepath.Join(h.dir, "log"))
+	return string(text)
+}
+
+// Connections returns how many connections sshd has had since the host started.
+func (h *Host) Connections() int { return strings.Count(h.Log(), "Connection from") }

@@ -34,7 +34,7 @@ test-lab:
 	go test -race -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge-race' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' $(TESTFLAGS) ./lab/e2e
 
 lint: $(LINTER)
-	@command -v shellcheck >/dev/null || $(SUDO) lab/install lint
+	$(SUDO) lab/install lint
 	go vet -tags lab,openstack ./...
 	$(LINTER) run
 	shellcheck $$(git grep -lE '^(#!.*/(ba)?sh|# shellcheck shell=)' -- ':!*.go' ':!*.md' ':!*.txtar')

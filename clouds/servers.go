@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
@@ -27,6 +28,20 @@ type Server struct {
 // Stopped reports whether the server is off, paused or still being built.
 func (s *Server) Stopped() bool {
 	return slices.Contains([]string{"SHUTOFF", "SHELVED", "SHELVED_OFFLOADED", "SUSPENDED", "PAUSED", "BUILD"}, s.Status)
+}
+
+// Groups returns the server's generated groups, unsanitized: those that follow
+// from where it is, and those that its metadata and tags claim.
+func (s *Server) Groups() (placed, claimed []string) {
+	for group := range strings.SplitSeq(s.Metadata["group"]+","+s.Metadata["groups"], ",") {
+		claimed = append(claimed, strings.TrimSpace(group))
+	}
+	return []string{s.Cloud, s.Region, s.Cloud + "_" + s.Region}, claimed
+}
+
+// Vars returns the server as the host variable called openstack.
+func (s *Server) Vars() map[string]any {
+	return map[string]any{"id": s.ID, "name": s.Name, "cloud": s.Cloud, "region": s.Region, "status": s.Status}
 }
 
 // Servers lists the region. It returns every page or an error.

@@ -3,8 +3,6 @@ package inventory
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/sourcegraph/conc/iter"
@@ -59,33 +57,4 @@ func list(ctx context.Context, opts Options) ([]listing, error) {
 		}
 		return listing{Region{Cloud: (*r).Cloud, Region: (*r).Name, State: RegionFresh, Listed: time.Now().UTC()}, servers}, err
 	})
-}
-
-var safeName = regexp.MustCompile(`^\w[\w.-]*$`)
-
-func (inv *Inventory) addServers() {
-	count := map[string]int{Localhost: 1}
-	for _, l := range inv.listings {
-		for _, s := range l.servers {
-			count[s.Name]++
-		}
-	}
-	for _, l := range inv.listings {
-		for _, s := range l.servers {
-			id, name := s.Name, s.Name
-			if !safeName.MatchString(name) || name == Localhost {
-				id, name = s.ID, s.ID
-			} else if count[name] > 1 {
-				id = s.ID
-				inv.add(id, name)
-			}
-			h := inv.add(id, s.Cloud)
-			h.Name, h.Address, h.Server = name, s.Address, &s
-			for _, group := range append(strings.Split(s.Metadata["groups"], ","), s.Metadata["group"], s.Region, s.Cloud+"_"+s.Region) {
-				if group = strings.TrimSpace(group); safeName.MatchString(group) {
-					inv.add(id, group)
-				}
-			}
-		}
-	}
 }

@@ -6,11 +6,12 @@ import (
 	"io"
 	"strings"
 
+	"bridge/groups"
 	"bridge/internal/textfile"
 )
 
 func (inv *Inventory) readINI(file string, text []byte) error {
-	group, kind := "ungrouped", ""
+	group, kind := groups.All, ""
 	for pos, line := range textfile.Lines(file, text) {
 		line, _, _ = strings.Cut(line, "#")
 		fields := strings.Fields(line)

@@ -15,8 +15,9 @@ import (
 type Request struct {
 	Command string // for the record, such as "run-all"
 	Books   []Book
-	Limit   string // a pattern that narrows every play; it never removes localhost
-	Forks   int    // replaces the configured forks, though not a playbook's lower ones
+	Limit   string          // a pattern that narrows every play; it never removes localhost
+	Only    map[string]bool // if not nil, narrows every play to these host IDs as well
+	Forks   int             // replaces the configured forks, though not a playbook's lower ones
 	Noop    bool
 	Diff    bool
 	// Targeted makes Limit the point of the run, as in kick: of the localhost
@@ -60,7 +61,7 @@ func (r *run) narrow(play Planned, limited map[string]bool) []*inventory.Host {
 		if play.OnBastion() {
 			return r.Targeted && !play.ReadOnly
 		}
-		return r.Limit != "" && !limited[h.ID]
+		return r.Limit != "" && !limited[h.ID] || r.Only != nil && !r.Only[h.ID]
 	})
 }
 

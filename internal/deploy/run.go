@@ -16,6 +16,7 @@ var ErrInterrupted = errors.New("interrupted before any host was touched")
 // A run is a Request being carried out.
 type run struct {
 	Request
+	publisher
 	site       *Site
 	client     *remote.Client
 	journal    *journal
@@ -45,7 +46,9 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 			blocked = fmt.Sprintf("%s is required, and it failed", book.Name)
 		}
 	}
-	return r.journal.finish(r.stopped()), nil
+	rec := r.journal.finish(r.stopped())
+	r.publish(rec)
+	return rec, nil
 }
 
 // prepare finds every fault that can be found without touching a host, and
@@ -75,6 +78,9 @@ func (r *run) prepare(ctx context.Context, cfg *config.Config) (err error) {
 	}
 	r.cleanups = append(r.cleanups, func() { r.client.Close() })
 	if err := r.writeGroups(); err != nil || r.stopped() {
+		return err
+	}
+	if err := r.subscribe(); err != nil {
 		return err
 	}
 	r.journal, err = begin(r.site, r.Request)

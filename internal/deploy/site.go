@@ -34,6 +34,7 @@ type Site struct {
 	mu       sync.Mutex
 	warn     func(string)
 	warnings []string
+	closers  []func() // for Close
 }
 
 // SiteOptions say how a Site is opened.
@@ -66,6 +67,14 @@ func Open(ctx context.Context, cfg *config.Config, opts SiteOptions) (_ *Site, e
 		return nil, maskedError{err, s.Mask}
 	}
 	return s, nil
+}
+
+// Close ends the processes and connections that the site has started.
+func (s *Site) Close() {
+	for _, closer := range s.closers {
+		closer()
+	}
+	s.closers = nil
 }
 
 // A maskedError quotes text, such as a cloud's reply, that may hold a secret.

@@ -94,13 +94,15 @@ func (c *Client) target(h *inventory.Host) target {
 	return t
 }
 
+var errNoAddress = runner.Unreachable.Errorf("the cloud gives it no address; attach a network, or set ansible_host")
+
 // connect logs in to a host. Its error is a *runner.StatusError.
 func (c *Client) connect(ctx context.Context, h *inventory.Host) (conn, error) {
 	if h.Local {
 		return &localConn{}, nil
 	}
 	if h.Address == "" {
-		return nil, runner.Unreachable.Errorf("the cloud gives it no address; attach a network, or set ansible_host")
+		return nil, errNoAddress
 	}
 	conn, err := c.login(ctx, c.target(h))
 	switch {

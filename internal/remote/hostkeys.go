@@ -4,16 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/google/renameio/v2"
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
-	xknownhosts "golang.org/x/crypto/ssh/knownhosts"
 
 	"bridge/internal/textfile"
 )
@@ -24,7 +23,7 @@ type hostKeys struct {
 	db   *knownhosts.HostKeyDB
 
 	mu    sync.Mutex
-	added map[string]ssh.PublicKey
+	added map[string][]ssh.PublicKey // by host:port
 }
 
 func loadHostKeys(file string, warn func(string)) (*hostKeys, error) {
@@ -32,7 +31,7 @@ func loadHostKeys(file string, warn func(string)) (*hostKeys, error) {
 	if file == "" {
 		files = []string{expandHome("~/.ssh/known_hosts"), "/etc/ssh/ssh_known_hosts"}
 	}
-	k := &hostKeys{file: files[0], added: map[string]ssh.PublicKey{}}
+	k := &hostKeys{file: files[0], added: map[string][]ssh.PublicKey{}}
 	// The library reads only files, and skips a bad line in silence, so it is
 	// given a copy of the lines that have been checked.
 	checked, err := os.CreateTemp("", "bridge-known-hosts")
@@ -86,111 +85,69 @@ func checkKnownHosts(file string, warn func(string)) ([]byte, error) {
 	return valid.Bytes(), nil
 }
 
-// A trust is what is known of one host's key.
-type trust struct {
-	*hostKeys
-	target target
-	names  []string // host:port forms whose entries vouch for the host
-	known  []knownhosts.PublicKey
+// lookup returns the keys and authorities that are known for host:port.
+func (k *hostKeys) lookup(name string) []knownhosts.PublicKey {
+	known := k.db.HostKeys(name)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, key := range k.added[name] {
+		known = append(known, knownhosts.PublicKey{PublicKey: key})
+	}
+	return known
 }
 
-// of looks a host up by name and, unless its name has keys of its own, by
-// address. Addresses move between servers, so a key known for the address
-// cannot overrule one known for the name.
-func (k *hostKeys) of(t target) *trust {
-	tr := &trust{hostKeys: k, target: t}
-	for _, name := range slices.Compact([]string{t.name, t.address}) {
-		if !tr.pinned() {
-			name = net.JoinHostPort(strings.ToLower(name), t.port)
-			tr.names, tr.known = append(tr.names, name), append(tr.known, k.db.HostKeys(name)...)
-		}
-	}
-	return tr
+func sameKey(key ssh.PublicKey) func(ssh.PublicKey) bool {
+	return func(other ssh.PublicKey) bool { return bytes.Equal(key.Marshal(), other.Marshal()) }
 }
 
-// pinned reports whether a key is known for the host itself, not just an authority.
-func (tr *trust) pinned() bool {
-	return slices.ContainsFunc(tr.known, func(key knownhosts.PublicKey) bool { return !key.Cert })
+func (k *hostKeys) wasAdded(name string, key ssh.PublicKey) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.ContainsFunc(k.added[name], sameKey(key))
 }
 
-// algorithms lists the kinds of key that are known first, as OpenSSH does.
-func (tr *trust) algorithms() []string {
-	all := []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
-	var first, certs []string
-	for _, key := range tr.known {
-		switch {
-		case key.Cert: // an authority of one type signs keys of any
-			certs = []string{
-				ssh.CertAlgoED25519v01, ssh.CertAlgoECDSA256v01, ssh.CertAlgoECDSA384v01,
-				ssh.CertAlgoECDSA521v01, ssh.CertAlgoRSASHA512v01, ssh.CertAlgoRSASHA256v01,
-			}
-		case key.Type() == ssh.KeyAlgoRSA:
-			first = append(first, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA)
-		default:
-			first = append(first, key.Type())
-		}
-	}
-	return slices.Concat(first, certs, all)
-}
-
-// errUnknownKey marks a key that nothing vouches for and nothing contradicts.
-var errUnknownKey = errors.New("unknown host key")
-
-// check compares a key with the files as they were read.
-func (tr *trust) check(key ssh.PublicKey) error {
-	bare := key
-	if cert, ok := key.(*ssh.Certificate); ok {
-		bare = cert.Key
-	}
-	describe := bare.Type() + " " + ssh.FingerprintSHA256(bare)
-	known := func(name string, key ssh.PublicKey) error { return tr.db.HostKeyCallback()(name, &net.TCPAddr{}, key) }
-	var err error
-	for _, name := range tr.names {
-		err = known(name, bare)
-		if _, revoked := errors.AsType[*xknownhosts.RevokedError](err); revoked {
-			return refusedf("its host key, %s, is revoked in %s; give the host a new key", describe, tr.file)
-		}
-		if err != nil && key.Type() != bare.Type() {
-			err = known(name, key)
-		}
-		if err == nil {
-			return nil
-		}
-	}
-	switch {
-	case tr.pinned():
-		return refusedf("its host key has CHANGED to %s; if the server was rebuilt, run ssh-keygen -f %s -R %s and then bridge keyscan %s",
-			describe, tr.file, knownhosts.Normalize(tr.names[len(tr.names)-1]), tr.target.name)
-	case key.Type() != bare.Type():
-		return refusedf("its host certificate, for %s, is not valid (%v); sign the host's key again", describe, err)
-	}
-	return refusedf("%w %s; check it, then run bridge keyscan %s or add it to %s", errUnknownKey, describe, tr.target.name, tr.file)
-}
-
-// verify is the ssh.HostKeyCallback.
-func (tr *trust) verify(_ string, _ net.Addr, key ssh.PublicKey) error {
-	err := tr.check(key)
-	if errors.Is(err, errUnknownKey) && tr.target.acceptNew {
-		return tr.add(key)
-	}
-	return err
-}
-
-// add appends a key under the host's name, unless another was added before it.
-func (tr *trust) add(key ssh.PublicKey) error {
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	name := tr.names[0]
-	if first := tr.added[name]; first != nil && !bytes.Equal(first.Marshal(), key.Marshal()) {
-		return refusedf("its host key CHANGED during this run, to %s %s; find out why before you trust it", key.Type(), ssh.FingerprintSHA256(key))
+// add appends keys under host:port, unless others were added before them.
+func (k *hostKeys) add(name string, keys ...ssh.PublicKey) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if first := k.added[name]; first != nil && !slices.ContainsFunc(first, sameKey(keys[0])) {
+		return refusedf("its host key CHANGED during this run, to %s; find out why before you trust it", Fingerprint(keys[0]))
 	} else if first != nil {
 		return nil
 	}
-	if err := appendLine(tr.file, knownhosts.Line([]string{name}, key)); err != nil {
-		return refusedf("cannot record its host key: %w", err)
+	if strings.ContainsAny(name, " \t\r\n,*?!|#@") {
+		return refusedf("its name cannot stand in a known_hosts file; rename the host")
 	}
-	tr.added[name] = key
+	for _, key := range keys {
+		if err := appendLine(k.file, knownhosts.Line([]string{name}, key)); err != nil {
+			return refusedf("cannot record its host key: %w", err)
+		}
+		k.added[name] = append(k.added[name], key)
+	}
 	return nil
+}
+
+// forget removes the lines that add wrote for host:port, and no others.
+func (k *hostKeys) forget(name string) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.added[name] == nil {
+		return nil
+	}
+	file, err := filepath.EvalSymlinks(k.file)
+	if err != nil {
+		return err
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	rest := "\n" + string(text)
+	for _, key := range k.added[name] {
+		rest = strings.Replace(rest, "\n"+knownhosts.Line([]string{name}, key)+"\n", "\n", 1)
+	}
+	delete(k.added, name)
+	return renameio.WriteFile(file, []byte(rest[1:]), 0o644, renameio.WithTempDir(filepath.Dir(file)))
 }
 
 // appendLine adds a line to a file, even one whose last line is unfinished.

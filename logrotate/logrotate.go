@@ -1,13 +1,18 @@
-// Package logrotate keeps one folder of logs for each run.
+// Package logrotate keeps one folder of logs for each run, compresses the older
+// ones and removes the oldest.
 //
-// A run's folder is DIR/runs/ID, and DIR/latest points to the newest.
+// A run's folder is DIR/runs/ID, and DIR/latest points to the newest. Its files
+// are run.json, run.log and each HostLog. Compressed, it is DIR/runs/ID.tar.gz.
+// Anything else under DIR is someone else's, and is left where it is.
+//
+// Any number of processes may write, read and rotate the same DIR at once.
 package logrotate
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -17,12 +22,15 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// liveName is the file that a run keeps locked while its process lives.
-const liveName = ".live"
+const (
+	liveName   = ".live" // the file that a run keeps locked while its process lives
+	timeLayout = "20060102T150405Z"
+	tick       = time.Second/0x10000 + 1 // what one step of an ID's suffix stands for
+)
 
 // A Run is the folder of a run that is under way.
 type Run struct {
-	ID  string // its start in UTC and a random suffix, such as 20261225T113000Z-3f2a
+	ID  string // its start in UTC, such as 20261225T113000Z-3f2a; IDs sort by time
 	Dir string
 
 	live *flock.Flock
@@ -30,14 +38,23 @@ type Run struct {
 
 // Begin makes the folder for a new run under dir and points latest at it.
 func Begin(dir string, now time.Time) (*Run, error) {
-	var suffix [2]byte
-	rand.Read(suffix[:])
-	r := &Run{ID: fmt.Sprintf("%s-%x", now.UTC().Format("20060102T150405Z"), suffix)}
-	r.Dir = filepath.Join(dir, "runs", r.ID)
+	if err := os.MkdirAll(filepath.Join(dir, "runs"), 0o750); err != nil {
+		return nil, err
+	}
+	gate, err := shutGate(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer gate.Close()
+	r := &Run{}
+	for ; r.ID == "" || exists(r.Dir) || exists(r.Dir+archiveExt); now = now.Add(tick) {
+		r.ID = fmt.Sprintf("%s-%04x", now.UTC().Format(timeLayout), now.Nanosecond()/int(tick))
+		r.Dir = folder(dir, r.ID)
+	}
 	if err := os.MkdirAll(filepath.Join(r.Dir, "hosts"), 0o750); err != nil {
 		return nil, err
 	}
-	r.live = flock.New(filepath.Join(r.Dir, liveName))
+	r.live = flock.New(filepath.Join(r.Dir, liveName), flock.SetPermissions(0o640))
 	if err := r.live.Lock(); err != nil {
 		return nil, err
 	}
@@ -47,13 +64,20 @@ func Begin(dir string, now time.Time) (*Run, error) {
 	return r, nil
 }
 
-// Append opens a log in the run's folder, such as "run.log" or a HostLog.
+// shutGate keeps runs from beginning until the lock is closed, so that the
+// holder never sees a folder that has been made and not yet locked.
+func shutGate(dir string) (*flock.Flock, error) {
+	gate := flock.New(filepath.Join(dir, ".begin.lock"))
+	return gate, gate.Lock()
+}
+
+// Append opens a log in the run's folder: "run.log" or a HostLog.
 func (r *Run) Append(name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(r.Dir, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 }
 
 // End marks the run as over.
-func (r *Run) End() error { return errors.Join(os.Remove(r.live.Path()), r.live.Close()) }
+func (r *Run) End() error { return errors.Join(remove(r.live.Path()), r.live.Close()) }
 
 // HostLog returns the name of a host's log within a run. Whatever host is, the
 // name stays inside hosts/.
@@ -65,17 +89,49 @@ func HostLog(host string) string {
 	return "hosts/" + name + ".log"
 }
 
+// Live reports whether a run has begun, and has neither ended nor died.
+func Live(dir, id string) bool {
+	lock := liveLock(dir, id)
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return !free && err == nil
+}
+
 // Abandoned returns the runs under dir whose process died before End. The
 // caller now holds them, and must End each.
 func Abandoned(dir string) ([]*Run, error) {
-	entries, err := os.ReadDir(filepath.Join(dir, "runs"))
+	gate, err := shutGate(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer gate.Close()
+	ids, err := List(dir)
 	var runs []*Run
-	for _, entry := range entries {
-		r := &Run{ID: entry.Name(), Dir: filepath.Join(dir, "runs", entry.Name())}
-		r.live = flock.New(filepath.Join(r.Dir, liveName), flock.SetFlag(os.O_RDONLY))
+	for _, id := range ids {
+		r := &Run{ID: id, Dir: folder(dir, id), live: liveLock(dir, id)}
 		if held, _ := r.live.TryLock(); held {
 			runs = append(runs, r)
 		}
 	}
 	return runs, err
+}
+
+// liveLock is a run's lock, which taking it does not create.
+func liveLock(dir, id string) *flock.Flock {
+	return flock.New(filepath.Join(folder(dir, id), liveName), flock.SetFlag(os.O_RDONLY))
+}
+
+func folder(dir, id string) string { return filepath.Join(dir, "runs", id) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// remove deletes a file unless it has gone already.
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

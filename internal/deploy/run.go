@@ -48,6 +48,9 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	}
 	rec := r.journal.finish(r.stopped())
 	r.publish(rec)
+	if err := RotateLogs(cfg); err != nil {
+		r.site.Warn(err.Error())
+	}
 	return rec, nil
 }
 

@@ -1,0 +1,99 @@
+package logrotate
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	idPattern = regexp.MustCompile(`^\d{8}T\d{6}Z-[0-9a-f]{4}$`)
+	// filePattern matches the files that make up a run.
+	filePattern = regexp.MustCompile(`^(run\.json|run\.log|hosts/[^/]*\.log)$`)
+)
+
+// List returns the IDs of the runs under dir, plain and compressed alike,
+// oldest first. A dir that does not exist has none.
+func List(dir string) ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(dir, "runs"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var ids []string
+	for _, entry := range entries {
+		id, packed := strings.CutSuffix(entry.Name(), archiveExt)
+		if idPattern.MatchString(id) && (packed && entry.Type().IsRegular() || !packed && entry.IsDir() && isRun(folder(dir, id))) {
+			ids = append(ids, id)
+		}
+	}
+	return slices.Compact(ids), err
+}
+
+// isRun tells a run's folder from one that stays only for someone else's files.
+func isRun(folder string) bool {
+	return exists(filepath.Join(folder, "hosts")) || exists(filepath.Join(folder, "run.json"))
+}
+
+// Open opens one file of a run, plain or compressed. The error matches
+// fs.ErrNotExist if there is no such run or file. Reading a plain file again
+// after io.EOF gives whatever has been appended since.
+func Open(dir, id, name string) (io.ReadCloser, error) {
+	path := filepath.Join(folder(dir, id), name)
+	missing := &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
+	if !idPattern.MatchString(id) || !filepath.IsLocal(name) {
+		return nil, missing
+	}
+	// Rotate finishes the archive before it removes a plain file, so in this
+	// order one of the two is found.
+	if file, err := os.Open(path); err == nil {
+		return file, nil
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	a, err := openArchive(folder(dir, id) + archiveExt)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		found, _, err := a.next()
+		if err == nil && found == name {
+			return a, nil
+		}
+		if errors.Is(err, io.EOF) {
+			err = missing
+		}
+		if err != nil {
+			a.Close()
+			return nil, err
+		}
+	}
+}
+
+// files returns the names and sizes of the run's own files in a folder.
+func files(folder string) (map[string]int64, error) {
+	sizes := map[string]int64{}
+	for _, sub := range []string{"", "hosts/"} {
+		if info, err := os.Lstat(filepath.Join(folder, sub)); err != nil || !info.IsDir() {
+			break
+		}
+		entries, err := os.ReadDir(filepath.Join(folder, sub))
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if name := sub + entry.Name(); entry.Type().IsRegular() && filePattern.MatchString(name) {
+				info, err := entry.Info()
+				if err != nil {
+					return nil, err
+				}
+				sizes[name] = info.Size()
+			}
+		}
+	}
+	return sizes, nil
+}

@@ -1,0 +1,156 @@
+package logrotate
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// Options say which runs Rotate keeps, and how.
+type Options struct {
+	Plain   int           // how many of the newest runs stay uncompressed
+	Keep    time.Duration // remove runs that began longer ago; zero is no limit
+	MaxSize int64         // remove the oldest runs until all fit in this many bytes; zero is no limit
+	// Spare, if not nil, is asked before a run is compressed or removed, and
+	// returns true to leave it as it is.
+	Spare func(id string) bool
+}
+
+// Rotate removes the runs under dir that are too old, compresses all but the
+// newest, and then removes the oldest until the rest fit.
+//
+// It never touches a live run or the newest, and it may be killed at any point:
+// a file is removed only once its archive is on disk and has been read back. A
+// run that cannot be rotated is reported, and does not hold up the others. If
+// another process is rotating dir, Rotate leaves the work to it.
+func Rotate(dir string, opts Options) error {
+	if !exists(filepath.Join(dir, "runs")) {
+		return nil
+	}
+	lock := flock.New(filepath.Join(dir, ".rotate.lock"))
+	if held, err := lock.TryLock(); !held {
+		return err
+	}
+	defer lock.Close()
+	ids, latest, err := survey(dir)
+	if err != nil {
+		return err
+	}
+	untouchable := func(id string) bool {
+		return id == ids[len(ids)-1] || id == latest || Live(dir, id) || opts.Spare != nil && opts.Spare(id)
+	}
+	problems := []error{remove(filepath.Join(dir, "runs", partialName))}
+	var total int64
+	sizes := map[string]int64{}
+	for i, id := range ids {
+		path := folder(dir, id)
+		switch {
+		case opts.expired(id) && !untouchable(id):
+			problems = append(problems, discard(path))
+			continue
+		case i < len(ids)-opts.Plain && isRun(path) && !untouchable(id):
+			problems = append(problems, compress(path))
+		}
+		if opts.MaxSize > 0 {
+			sizes[id] = size(path)
+			total += sizes[id]
+		}
+	}
+	for _, id := range ids {
+		if size, kept := sizes[id]; kept && total > opts.MaxSize && !untouchable(id) {
+			problems = append(problems, discard(folder(dir, id)))
+			total -= size
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// survey returns the runs, and the one that began last, which is not the last
+// of them if the clock has been set back.
+func survey(dir string) (ids []string, latest string, err error) {
+	gate, err := shutGate(dir)
+	if err != nil {
+		return nil, "", err
+	}
+	defer gate.Close()
+	target, _ := os.Readlink(filepath.Join(dir, "latest"))
+	ids, err = List(dir)
+	return ids, filepath.Base(target), err
+}
+
+func (o Options) expired(id string) bool {
+	began, err := time.Parse(timeLayout, id[:len(timeLayout)])
+	return err == nil && o.Keep > 0 && time.Since(began) > o.Keep
+}
+
+// size returns the bytes that a run takes, as far as they can be read.
+func size(folder string) (total int64) {
+	if info, err := os.Lstat(folder + archiveExt); err == nil {
+		total = info.Size()
+	}
+	sizes, _ := files(folder)
+	for _, size := range sizes {
+		total += size
+	}
+	return total
+}
+
+// compress replaces a run's files with an archive. If there is one already, a
+// rotation was killed while it removed them, and the archive is the whole run.
+func compress(folder string) error {
+	plain, err := files(folder)
+	if err == nil && !exists(folder+archiveExt) {
+		err = pack(folder, slices.Collect(maps.Keys(plain)))
+	}
+	if err != nil {
+		return err
+	}
+	packed, err := contents(folder + archiveExt)
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(plain, func(name string, size int64) bool {
+		packedSize, ok := packed[name]
+		return !ok || packedSize != size
+	})
+	return empty(folder, plain)
+}
+
+// discard removes a run, plain or compressed.
+func discard(folder string) error {
+	plain, err := files(folder)
+	if err != nil {
+		return err
+	}
+	return errors.Join(empty(folder, plain), remove(folder+archiveExt))
+}
+
+// debris matches what a killed run leaves: its lock, and a half-written record.
+var debris = regexp.MustCompile(`^\.(live|run\.json\d+)$`)
+
+// empty removes some files of a run, and then its folder unless more are there.
+func empty(folder string, names map[string]int64) error {
+	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
+		return nil
+	}
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		if debris.MatchString(entry.Name()) {
+			err = errors.Join(err, remove(filepath.Join(folder, entry.Name())))
+		}
+	}
+	for name := range names {
+		err = errors.Join(err, remove(filepath.Join(folder, name)))
+	}
+	// Rmdir refuses a folder that holds someone else's files, and a link.
+	_ = syscall.Rmdir(filepath.Join(folder, "hosts"))
+	_ = syscall.Rmdir(folder)
+	return err
+}

@@ -1,5 +1,6 @@
-// Package cloud is a stand-in for Keystone and Nova on loopback, shaped on the
-// replies of real ones. It needs no root.
+// Package cloud is a stand-in for Keystone, Nova and the listings of Glance and
+// Cinder on loopback, shaped on the replies of real ones. It has no Neutron, and
+// needs no root.
 package cloud
 
 import (
@@ -30,10 +31,18 @@ type Cloud struct {
 	// Mux takes further routes. A region's Nova is under /{region}/v2.1/.
 	Mux *http.ServeMux
 
+	// Boot, if set, starts a machine for a server that the API has created, and
+	// fills in its addresses and console. Halt stops it. See Host.
+	Boot func(*Server) error
+	Halt func(Server)
+
 	regions []string
 
-	mu      sync.Mutex
-	servers []Server
+	mu       sync.Mutex
+	servers  []Server
+	keypairs map[string]string
+	faults   map[string]Fault
+	requests []string
 }
 
 // A Server is one machine of the cloud.
@@ -45,17 +54,24 @@ type Server struct {
 	Address  string
 	Metadata map[string]string
 	Console  string // its console log
+
+	Address6  string
+	Fault     string         // why its status is ERROR
+	KeyName   string         // of a server that the API has created
+	PublicKey string         // that keypair's key
+	Request   map[string]any // what it was created with
 }
 
 // Start starts a cloud with some regions. The caller closes it.
 func Start(regions ...string) *Cloud {
-	c := &Cloud{Mux: http.NewServeMux(), regions: regions}
+	c := &Cloud{Mux: http.NewServeMux(), regions: regions, keypairs: map[string]string{}, faults: map[string]Fault{}}
 	c.Mux.HandleFunc("GET /v3/{$}", c.identityVersion)
 	c.Mux.HandleFunc("POST /v3/auth/tokens", c.login)
 	c.Mux.HandleFunc("GET /{region}/v2.1/{$}", c.computeVersion)
 	c.Mux.HandleFunc("GET /{region}/v2.1/servers/detail", authorized(c.list))
 	c.Mux.HandleFunc("POST /{region}/v2.1/servers/{id}/action", authorized(c.console))
-	c.Server = httptest.NewServer(c.Mux)
+	c.launchRoutes()
+	c.Server = httptest.NewServer(http.HandlerFunc(c.serve))
 	return c
 }
 
@@ -143,15 +159,18 @@ func (c *Cloud) login(w http.ResponseWriter, r *http.Request) {
 		refuse(w)
 		return
 	}
-	var endpoints []object
-	for _, region := range c.regions {
-		endpoints = append(endpoints, object{"interface": "public", "region": region, "region_id": region, "url": c.URL + "/" + region + "/v2.1"})
+	service := func(kind, name, path string) object {
+		var endpoints []object
+		for _, region := range c.regions {
+			endpoints = append(endpoints, object{"interface": "public", "region": region, "region_id": region, "url": c.URL + "/" + region + path})
+		}
+		return object{"type": kind, "name": name, "endpoints": endpoints}
 	}
 	w.Header().Set("X-Subject-Token", token)
 	reply(w, http.StatusCreated, object{"token": object{
 		"methods": []string{"password"}, "expires_at": time.Now().Add(time.Hour).UTC().Format("2006-01-02T15:04:05.000000Z"),
 		"user": object{"id": "demo", "name": "demo"}, "project": object{"id": "demo", "name": "demo"},
-		"catalog": []object{{"type": "compute", "name": "nova", "endpoints": endpoints}},
+		"catalog": []object{service("compute", "nova", "/v2.1"), service("image", "glance", "/image"), service("volumev3", "cinder", "/volume/v3")},
 	}})
 }
 
@@ -174,20 +193,31 @@ func (s Server) detail() object {
 	if s.Address != "" {
 		addresses["private"] = []object{{"version": 4, "addr": s.Address, "OS-EXT-IPS:type": "fixed", "OS-EXT-IPS-MAC:mac_addr": "fa:16:3e:00:00:01"}}
 	}
+	if s.Address6 != "" {
+		addresses["private6"] = []object{{"version": 6, "addr": s.Address6, "OS-EXT-IPS:type": "fixed", "OS-EXT-IPS-MAC:mac_addr": "fa:16:3e:00:00:01"}}
+	}
 	maps.Copy(metadata, s.Metadata)
 	return object{
 		"id": s.ID, "name": s.Name, "status": s.Status, "metadata": metadata, "tags": []string{}, "addresses": addresses,
-		"accessIPv4": "", "accessIPv6": "", "image": object{"id": "debian"}, "flavor": object{"id": "small", "original_name": "small"},
+		"key_name": s.KeyName, "fault": object{"message": s.Fault},
+		"accessIPv4": s.Address, "accessIPv6": "", "image": object{"id": "debian"}, "flavor": object{"id": "small", "original_name": "small"},
 		"created": "2026-01-01T00:00:00Z", "updated": "2026-01-01T00:00:00Z", "OS-EXT-AZ:availability_zone": "nova",
 	}
 }
 
 func (c *Cloud) console(w http.ResponseWriter, r *http.Request) {
+	if s, ok := c.find(w, r); ok {
+		reply(w, http.StatusOK, object{"output": s.Console})
+	}
+}
+
+// find returns the server that a request is about, or replies that there is none.
+func (c *Cloud) find(w http.ResponseWriter, r *http.Request) (Server, bool) {
 	for _, s := range c.Servers(r.PathValue("region")) {
 		if s.ID == r.PathValue("id") {
-			reply(w, http.StatusOK, object{"output": s.Console})
-			return
+			return s, true
 		}
 	}
 	reply(w, http.StatusNotFound, object{"itemNotFound": object{"code": 404, "message": "Instance could not be found."}})
+	return Server{}, false
 }

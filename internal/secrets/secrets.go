@@ -1,18 +1,19 @@
-// Package secrets decides which files of the secrets folder each host receives.
+// Package secrets reads and decrypts the secrets folder, in memory, and decides
+// which of its files each host receives. No error from it holds a secret.
 package secrets
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io/fs"
-	"os"
-	"path"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/sourcegraph/conc/iter"
 
 	"bridge/internal/mask"
-	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
 	"bridge/inventory"
 )
@@ -27,102 +28,142 @@ type Options struct {
 	Mask             *mask.Masker // learns every secret value
 }
 
-// A File is one YAML file of secrets.
+// A File is one YAML file of secrets, decrypted.
 type File struct {
-	Name string       // under the secrets folder, such as group_vars/web.yaml
-	Data []byte       // its plain text
-	Root *yaml11.Node // a mapping, or Null if the file is empty
+	Name   string       // under the secrets folder, such as group_vars/web.yaml.age
+	OnHost string       // what Hiera knows it by, such as group_vars/web.yaml
+	Data   []byte       // plain YAML
+	Root   *yaml11.Node // a mapping, or Null if the file is empty
+}
+
+// A variables file is a File, or the reason that it cannot be had.
+type variables struct {
+	File
+	err error
 }
 
 // A Store is the secrets folder, read once. It is safe for concurrent use.
 type Store struct {
-	opts  Options
-	files map[string]*File // by name, without the extension
-	paths []string
+	opts   Options
+	keys   keys
+	owned  map[string][]*variables // by owner, the one that wins first
+	strays []string                // files that look like secrets, and belong to no owner
+	paths  []string
+	failed []error
+
+	mu      sync.Mutex
+	sources map[string]Source
 }
 
-// Open reads and validates the secrets folder. No error holds a secret.
+// Open reads the secrets folder. A malformed plain file is an error. One that
+// will not decrypt is an error only from For or Source, for those who need it.
 func Open(opts Options) (*Store, error) {
-	s := &Store{opts: opts, files: map[string]*File{}}
+	opts.Mask = cmp.Or(opts.Mask, &mask.Masker{})
+	s := &Store{opts: opts, keys: newKeys(opts), owned: map[string][]*variables{}, sources: map[string]Source{}}
 	if opts.Dir == "" {
 		return s, nil
 	}
-	for _, folder := range []string{".", "host_vars", "group_vars", "fqdn", "group"} {
-		entries, err := os.ReadDir(filepath.Join(opts.Dir, folder))
-		if err != nil && (folder == "." || !errors.Is(err, fs.ErrNotExist)) {
-			return nil, fmt.Errorf("cannot read the secrets folder: %w; make it, or correct secrets.dir", err)
+	names, err := s.list()
+	if err != nil {
+		return nil, err
+	}
+	var files []*variables
+	taken := map[string]string{}
+	for _, name := range names {
+		owner, onHost := classify(name)
+		if owner == "" {
+			s.other(name)
+			continue
 		}
-		s.paths = append(s.paths, filepath.Join(opts.Dir, folder))
-		for _, entry := range entries {
-			if err := s.read(path.Join(folder, entry.Name())); err != nil {
-				return nil, err
-			}
+		if other, ok := taken[onHost]; ok {
+			return nil, fmt.Errorf("%s and %s are for the same hosts; merge them, or remove one", s.path(name), other)
+		}
+		taken[onHost] = name
+		f := &variables{File: File{Name: name, OnHost: onHost}}
+		files = append(files, f)
+		s.owned[owner] = slices.Insert(s.owned[owner], 0, f) // as in Ansible, the last file wins
+	}
+	// Each eyaml value costs an RSA operation, so every core helps.
+	for i, err := range iter.Map(files, func(f **variables) error { return s.load(*f) }) {
+		if err != nil {
+			return nil, err
+		} else if files[i].err != nil {
+			s.failed = append(s.failed, files[i].err)
 		}
 	}
 	return s, nil
 }
 
-func (s *Store) read(name string) error {
-	file, ext := filepath.Join(s.opts.Dir, name), path.Ext(name)
-	s.paths = append(s.paths, file)
-	key := strings.TrimSuffix(name, ext)
-	if ext != ".yaml" && ext != ".yml" || path.Dir(name) == "." && key != "common" || path.Base(name)[0] == '.' {
-		return nil
-	}
-	if other := s.files[key]; other != nil {
-		return fmt.Errorf("%s and %s are for the same hosts; merge them", file, other.Name)
-	}
-	data, err := textfile.Read(file)
-	if err != nil {
-		return err
-	}
-	root, err := yaml11.Parse(file, data)
-	if err != nil {
-		return err
-	}
-	if root.Kind != yaml11.Map && root.Kind != yaml11.Null {
-		return root.Errorf("a secrets file holds %s; write it as key: value lines", root.Kind)
-	}
-	s.learn(root)
-	s.files[key] = &File{name, data, root}
-	return nil
-}
+func (s *Store) path(name string) string { return filepath.Join(s.opts.Dir, name) }
 
-func (s *Store) learn(n *yaml11.Node) {
-	s.opts.Mask.Add(n.Text)
-	for _, item := range n.Items {
-		s.learn(item)
-	}
-	for _, p := range n.Pairs {
-		if !slices.Contains(s.opts.PublicKeys, p.Key.Text) {
-			s.learn(p.Value)
-		}
-	}
-}
-
-// Paths returns the folder and what is in it, which may be links into the code.
+// Paths returns the folder and all that is in it or linked from it, so that
+// none of it is shipped as code.
 func (s *Store) Paths() []string { return s.paths }
 
 // For returns a host's files, the one that wins first: its own, its groups',
-// and everyone's. They are chosen by the inventory alone.
+// and everyone's. They are chosen by the inventory alone. It fails if one of
+// them will not decrypt.
 func (s *Store) For(h *inventory.Host) ([]File, error) {
-	var keys []string
-	for _, name := range []string{h.ID, h.Name, strings.ToLower(h.Name)} {
-		keys = append(keys, "host_vars/"+name, "fqdn/"+name)
-	}
-	for _, group := range slices.Backward(h.Groups) {
-		if s.opts.TrustCloudGroups || !slices.Contains(h.CloudGroups, group) {
-			keys = append(keys, "group_vars/"+group, "group/"+group)
-		}
-	}
 	var files []File
-	for _, key := range append(keys, "common") {
-		if f := s.files[key]; f != nil && !slices.ContainsFunc(files, func(seen File) bool { return seen.Name == f.Name }) {
-			files = append(files, *f)
+	for _, f := range s.chosen(h) {
+		if f.err != nil {
+			return nil, f.err
 		}
+		files = append(files, f.File)
 	}
 	return files, nil
 }
+
+// NamesFor returns the names of a host's files, in the order of For, whether
+// or not they decrypt.
+func (s *Store) NamesFor(h *inventory.Host) []string {
+	var names []string
+	for _, f := range s.chosen(h) {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
+func (s *Store) chosen(h *inventory.Host) []*variables {
+	var owners []string
+	for _, name := range []string{h.ID, h.Name, strings.ToLower(h.Name)} {
+		owners = append(owners, "host_vars/"+name, "fqdn/"+name)
+	}
+	for _, group := range slices.Backward(h.Groups) {
+		if s.opts.TrustCloudGroups || !slices.Contains(h.CloudGroups, group) {
+			owners = append(owners, "group_vars/"+group, "group/"+group)
+		}
+	}
+	var files []*variables
+	for _, owner := range append(owners, everyone) {
+		if own := s.owned[owner]; len(own) > 0 && !slices.Contains(files, own[0]) {
+			files = append(files, own...)
+		}
+	}
+	return files
+}
+
+// Unreceived returns the files that look like YAML secrets and that none of
+// the hosts receives: misspelt, misplaced, or left by an editor.
+func (s *Store) Unreceived(hosts []*inventory.Host) []string {
+	left := map[string]bool{}
+	for _, files := range s.owned {
+		for _, f := range files {
+			left[f.Name] = true
+		}
+	}
+	for _, h := range hosts {
+		for _, f := range s.chosen(h) {
+			delete(left, f.Name)
+		}
+	}
+	names := slices.AppendSeq(slices.Clone(s.strays), maps.Keys(left))
+	slices.Sort(names)
+	return names
+}
+
+// Problems returns an error for each file that will not decrypt.
+func (s *Store) Problems() []error { return s.failed }
 
 // Names returns the names of files.
 func Names(files []File) []string {

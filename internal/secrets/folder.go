@@ -1,0 +1,108 @@
+package secrets
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	everyone    = "common" // the owner of common.yaml
+	filesFolder = "files"  // where the sources of files plays belong
+	ageSuffix   = ".age"
+)
+
+var (
+	// ownerFolders hold a file or a folder for each host or group.
+	ownerFolders = []string{"host_vars", "group_vars", "fqdn", "group"}
+
+	yamlSuffix = regexp.MustCompile(`\.(e?ya?ml|json)$`)
+	// leftover matches what editors, patch and package managers leave behind.
+	leftover = regexp.MustCompile(`[~#]$|\.(bak|old|orig|rej|save|swp|tmp|dpkg-\w+|rpm(new|save))$|\.(e?ya?ml|json)\.[^/]*$`)
+	// furniture matches what a folder holds for the sake of people and tools.
+	furniture = regexp.MustCompile(`(^|/)(\.|README[^/]*$)`)
+)
+
+// list returns the name of every file in the folder, through links, and notes
+// the paths. The files of NAME/ come after NAME.yaml.
+func (s *Store) list() (names []string, err error) {
+	var walk func(name string, above []fs.FileInfo) error
+	walk = func(name string, above []fs.FileInfo) error {
+		s.paths = append(s.paths, s.path(name))
+		info, err := os.Stat(s.path(name))
+		switch {
+		case name != "." && !slices.Contains(ownerFolders, name) && (err != nil || !info.IsDir()):
+			names = append(names, name) // whoever reads a broken link reports it
+			return nil
+		case err != nil:
+			return err
+		case slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }):
+			return nil
+		}
+		entries, err := os.ReadDir(s.path(name))
+		if top, _, _ := strings.Cut(name, "/"); err != nil && (top == "." || slices.Contains(ownerFolders, top)) {
+			return err
+		}
+		for _, folders := range []bool{false, true} {
+			for _, entry := range entries {
+				if entry.IsDir() != folders || entry.Name() == ".git" {
+					continue
+				}
+				if err := walk(path.Join(name, entry.Name()), append(above, info)); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	if err := walk(".", nil); err != nil {
+		return nil, fmt.Errorf("cannot read the secrets folder: %w; make it, or correct secrets.dir", err)
+	}
+	return names, nil
+}
+
+// classify returns whose variables a file holds, such as host_vars/NAME, and
+// the file's name on a host. The owner is empty for any other file.
+func classify(name string) (owner, onHost string) {
+	plain := strings.TrimSuffix(name, ageSuffix)
+	stem := yamlSuffix.ReplaceAllString(plain, "")
+	parts := strings.Split(stem, "/")
+	switch {
+	case stem == everyone:
+		return everyone, stem + ".yaml"
+	case len(parts) == 1, !slices.Contains(ownerFolders, parts[0]), furniture.MatchString(name):
+		return "", ""
+	case stem == plain && leftover.MatchString(plain):
+		return "", ""
+	case stem == plain && len(parts) > 2 && path.Ext(plain) != "":
+		return "", "" // as in Ansible, host_vars/NAME/tls.key holds no variables
+	}
+	return parts[0] + "/" + parts[1], stem + ".yaml"
+}
+
+// other takes in a file that holds no one's variables. The folder may be shared
+// with an inventory, so only what is plainly secret is masked before a play
+// asks for it.
+func (s *Store) other(name string) {
+	if furniture.MatchString(name) {
+		return
+	}
+	top, _, _ := strings.Cut(name, "/")
+	plain := strings.TrimSuffix(name, ageSuffix)
+	if top != filesFolder && (yamlSuffix.MatchString(plain) || leftover.MatchString(plain)) {
+		s.strays = append(s.strays, name)
+	}
+	if top != filesFolder && plain == name {
+		return
+	}
+	if info, err := os.Stat(s.path(name)); err != nil || info.Size() > maxMasked || s.isKey(info) {
+		return
+	}
+	if _, err := s.Source(name); err != nil {
+		s.failed = append(s.failed, err)
+	}
+}

@@ -43,7 +43,7 @@ func (p *packer) reuse(e *entry, old entry, pack io.ReaderAt) error {
 // add reads an entry from the disk. Its Sum is of the very bytes packed.
 func (p *packer) add(e *entry) (err error) {
 	header := &tar.Header{Name: e.Path, Mode: int64(e.Mode.Perm()), Typeflag: tar.TypeDir, Format: tar.FormatGNU}
-	var content io.Reader = io.MultiReader()
+	content := io.MultiReader() // nothing, unless it is a file
 	switch e.Mode.Type() {
 	case fs.ModeSymlink:
 		header.Typeflag = tar.TypeSymlink

@@ -251,9 +251,9 @@ start() {
 	echo $$ >"$job.pids" || refuse failed "cannot write to $run; free some space there"
 	trap 'rm -rf "$job" ${locked:+"$secrets"}' EXIT
 	trap 'exit 1' HUP PIPE TERM
-	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code"
+	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code; if its disk is full, free some space"
 	say ready
-	receive "$size" | tar -xzm --no-same-owner -f - -C $run || refuse failed "cannot unpack the job in $run"
+	receive "$size" | tar -xzm --no-same-owner -f - -C $run || refuse failed "cannot unpack the job in $run; if that is full, free some space"
 	launch </dev/null | supervise &
 	supervisor=$!
 	trap - EXIT HUP PIPE TERM

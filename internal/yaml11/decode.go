@@ -35,7 +35,11 @@ func (n *Node) decode(name string, v reflect.Value) error {
 	if out, ok := v.Addr().Interface().(Decoder); ok {
 		return out.DecodeYAML(n)
 	}
-	switch v.Kind() {
+	kind := v.Kind()
+	if _, ok := v.Addr().Interface().(encoding.TextUnmarshaler); ok {
+		kind = reflect.String
+	}
+	switch kind {
 	case reflect.Pointer:
 		if v.IsNil() {
 			v.Set(reflect.New(v.Type().Elem()))

@@ -12,7 +12,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 
 	"bridge/internal/record"
 	"bridge/lab"
+	"bridge/lab/cloud"
 )
 
 func TestMain(m *testing.M) {
@@ -111,6 +114,13 @@ func (s *site) play(plays, more string) {
 	s.configure(more + "\nplaybooks: [site.yaml]")
 }
 
+// cloud starts a stand-in cloud with one region and no servers.
+func (s *site) cloud() *cloud.Cloud {
+	c := cloud.Start("east")
+	s.t.Cleanup(c.Close)
+	return c
+}
+
 // on runs a script on a host, without SSH, and returns its output.
 func (s *site) on(host, script string) string {
 	s.t.Helper()
@@ -179,8 +189,29 @@ func (s *site) traces(host, text string) []string {
 type invocation struct {
 	*exec.Cmd
 	t              *testing.T
-	stdout, stderr bytes.Buffer
+	stdout, stderr buffer
 }
+
+// A buffer can be read while it is written.
+type buffer struct {
+	mu   sync.Mutex
+	data []byte
+}
+
+func (b *buffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
+
+func (b *buffer) Bytes() []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data
+}
+
+func (b *buffer) String() string { return string(b.Bytes()) }
 
 // start starts bridge in the background.
 func (s *site) start(args ...string) *invocation {
@@ -235,6 +266,16 @@ func (i *invocation) statuses(want ...string) []record.Host {
 		i.t.Fatalf("statuses (-want +got):\n%s\n%s", diff, i.output())
 	}
 	return hosts
+}
+
+// statusSet is statuses in any order.
+func (i *invocation) statusSet(want ...string) {
+	i.t.Helper()
+	var got []string
+	for _, h := range i.record().Hosts {
+		got = append(got, h.Host+" "+string(h.Status))
+	}
+	equal(i.t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 }
 
 // contains checks that text holds each of some parts.

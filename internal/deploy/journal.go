@@ -73,7 +73,7 @@ func markAbandoned(logDir string) error {
 	for _, folder := range folders {
 		rec, err := record.Load(folder.Dir)
 		if err == nil && rec.Status == record.Running {
-			rec.Status = record.Interrupted
+			rec.Status, rec.Groups = record.Interrupted, rec.Grouped()
 			rec.Errors = append(rec.Errors, "bridge died during this run; hosts that had started finished by themselves")
 			err = rec.Save(folder.Dir)
 		}
@@ -146,7 +146,7 @@ func (j *journal) save() {
 
 func (j *journal) finish(interrupted bool) *record.Run {
 	rec := &j.record
-	rec.Finished = time.Now().UTC()
+	rec.Finished, rec.Groups = time.Now().UTC(), rec.Grouped()
 	settle := func() {
 		switch {
 		case interrupted:

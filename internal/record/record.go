@@ -1,4 +1,5 @@
-// Package record defines what bridge stores and prints about a run.
+// Package record defines what bridge stores and prints about a run, and what it
+// remembers of each host from one run to the next.
 package record
 
 import (
@@ -30,6 +31,7 @@ type Run struct {
 	store.Versioned
 	ID       string             `json:"id"`
 	Command  string             `json:"command"`
+	Event    string             `json:"event,omitempty"` // of a trigger
 	Status   Status             `json:"status"`
 	Noop     bool               `json:"noop"`
 	Limit    string             `json:"limit,omitempty"`
@@ -37,6 +39,7 @@ type Run struct {
 	Finished time.Time          `json:"finished,omitzero"`
 	Regions  []inventory.Region `json:"regions"`
 	Hosts    []Host             `json:"hosts"`
+	Groups   []Group            `json:"groups,omitempty"` // Grouped, once the run has ended
 	Errors   []string           `json:"errors,omitempty"` // what went wrong apart from hosts
 	Warnings []string           `json:"warnings,omitempty"`
 }

@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"bridge/internal/plain"
@@ -11,13 +13,17 @@ import (
 	"bridge/runner"
 )
 
-// statuses are in the order of a recap: the worst first.
-var statuses = []runner.Status{
-	runner.Failed, runner.Timeout, runner.Unknown, runner.Unreachable, runner.Busy, runner.Blocked,
-	runner.Changed, runner.WouldChange, runner.Unchanged, runner.Skipped, runner.Stopped, runner.Disabled,
-}
+// Limits that keep a recap short for any fleet. The record has everything.
+const (
+	maxErrors  = 20
+	maxChanges = 20
+	maxPlanned = 100 // under --noop the changes are what the reader came for
+	maxNames   = 5
+	maxLogs    = 3
+)
 
-// Recap prints how a run ended: failures first, each with its error and its log.
+// Recap prints how a run ended: failures first, each with its error and its
+// log, and then what changed. Hosts with a result in common share its lines.
 func Recap(w io.Writer, run *record.Run, style Style) {
 	fmt.Fprintln(w)
 	for _, text := range run.Errors {
@@ -28,26 +34,86 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 			fmt.Fprintln(w, plain.Line(fmt.Sprintf("region %s/%s is %s: %s", r.Cloud, r.Region, r.State, r.Reason)))
 		}
 	}
-	var counts []string
-	for _, status := range statuses {
-		n := 0
-		for _, h := range run.Hosts {
-			if h.Status != status {
-				continue
-			}
-			if n++; !status.OK() {
-				fmt.Fprintf(w, "%s %s\n  %s\n", style.paint(status, string(status)), plain.Line(h.Host), plain.Line(h.Reason))
-				if h.Log != "" {
-					fmt.Fprintln(w, "  log:", h.Log)
-				}
-			}
-		}
-		if n > 0 {
-			counts = append(counts, style.paint(status, fmt.Sprintf("%d %s", n, status)))
+	errors, resources := split(run.Grouped())
+	for _, g := range errors[:min(maxErrors, len(errors))] {
+		recapError(w, run, g, style)
+	}
+	more(w, len(errors)-maxErrors, "other error", run.ID)
+	limit := maxChanges
+	if run.Noop {
+		limit = maxPlanned
+	}
+	for _, g := range resources[:min(limit, len(resources))] {
+		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, verb(g.Status)), "on", where(g.Hosts))
+	}
+	more(w, len(resources)-limit, "other resource", run.ID)
+
+	counts := []string{"no hosts"}
+	if len(run.Hosts) > 0 {
+		counts = style.counts(tally(run.Hosts, func(h record.Host) runner.Status { return h.Status }))
+	}
+	fmt.Fprintf(w, "run %s %s in %.1fs: %s\n", run.ID, run.Status, took(run).Seconds(), strings.Join(counts, ", "))
+}
+
+// split separates the groups of errors from those of resources.
+func split(groups []record.Group) (errors, resources []record.Group) {
+	i := slices.IndexFunc(groups, func(g record.Group) bool { return g.Resource != "" })
+	if i < 0 {
+		return groups, nil
+	}
+	return groups[:i], groups[i:]
+}
+
+func recapError(w io.Writer, run *record.Run, g record.Group, style Style) {
+	var logs []string
+	for _, host := range g.Hosts[:min(maxLogs, len(g.Hosts))] {
+		if i := slices.IndexFunc(run.Hosts, func(h record.Host) bool { return h.Host == host && h.Status == g.Status && h.Log != "" }); i >= 0 {
+			logs = append(logs, plain.Line(run.Hosts[i].Log))
 		}
 	}
-	if len(counts) == 0 {
-		counts = []string{"no hosts"}
+	printError(w, g, style)
+	if len(g.Hosts) > maxLogs && len(logs) > 0 {
+		fmt.Fprintf(w, "  log: %s, and the others in %s\n", logs[0], filepath.Dir(logs[0]))
+		return
 	}
-	fmt.Fprintf(w, "run %s %s in %.1fs: %s\n", run.ID, run.Status, run.Finished.Sub(run.Started).Seconds(), strings.Join(counts, ", "))
+	for _, log := range logs {
+		fmt.Fprintln(w, "  log:", log)
+	}
+}
+
+func printError(w io.Writer, g record.Group, style Style) {
+	hosts, reason := names(g.Hosts), plain.Line(g.Reason)
+	if len(g.Hosts) > 1 {
+		hosts = fmt.Sprintf("on %d hosts: %s", len(g.Hosts), hosts)
+	}
+	if g.Varies {
+		reason = "as on " + plain.Line(g.Hosts[0]) + ": " + reason
+	}
+	fmt.Fprintf(w, "%s %s\n  %s\n", style.paint(g.Status, string(g.Status)), hosts, reason)
+}
+
+func more(w io.Writer, n int, noun, id string) {
+	if n > 0 {
+		fmt.Fprintf(w, "and %s; bridge report --run %s -o FILE shows them all\n", plain.Count(n, noun), id)
+	}
+}
+
+// verb says what became of a resource.
+func verb(status runner.Status) string { return strings.ReplaceAll(string(status), "-", " ") }
+
+// where returns "1 host: a", "2 hosts: a, b" or "148 hosts".
+func where(hosts []string) string {
+	if len(hosts) > maxLogs {
+		return plain.Count(len(hosts), "host")
+	}
+	return plain.Count(len(hosts), "host") + ": " + names(hosts)
+}
+
+// names lists the first few hosts.
+func names(hosts []string) string {
+	text := plain.Line(strings.Join(hosts[:min(maxNames, len(hosts))], ", "))
+	if len(hosts) > maxNames {
+		text += fmt.Sprintf(" and %d more", len(hosts)-maxNames)
+	}
+	return text
 }

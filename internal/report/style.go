@@ -1,9 +1,11 @@
-// Package report shows a run, while it goes on and from its record.
+// Package report shows a run, while it goes on and from its record, and the
+// standing of the fleet.
 package report
 
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"bridge/internal/plain"
 	"bridge/internal/record"
@@ -24,7 +26,7 @@ func (s Style) paint(status runner.Status, text string) string {
 		code = "32"
 	case status.Converged():
 		code = "33"
-	case status.OK():
+	case status.OK(), status == record.Never:
 		code = "2"
 	}
 	return "\x1b[" + code + "m" + text + "\x1b[0m"
@@ -48,3 +50,67 @@ func detail(h record.Host) string {
 
 // Outcome returns one line about how a host's turn ended.
 func Outcome(h record.Host) string { return strings.TrimSuffix(string(h.Status)+": "+detail(h), ": ") }
+
+// A count is how many things have a status.
+type count struct {
+	Status runner.Status
+	N      int
+}
+
+// tallied is the order of counts: what needs a look comes before what was left alone.
+var tallied = []runner.Status{
+	runner.Failed, runner.Timeout, runner.Unknown, runner.Unreachable, runner.Busy, runner.Blocked,
+	runner.Changed, runner.WouldChange, runner.Unchanged, runner.Skipped, runner.Stopped, runner.Disabled, record.Never,
+}
+
+func tally[T any](items []T, status func(T) runner.Status) []count {
+	n := map[runner.Status]int{}
+	for _, item := range items {
+		n[status(item)]++
+	}
+	var counts []count
+	for _, s := range tallied {
+		if n[s] > 0 {
+			counts = append(counts, count{s, n[s]})
+		}
+	}
+	return counts
+}
+
+func (s Style) counts(counts []count) []string {
+	var texts []string
+	for _, c := range counts {
+		text := fmt.Sprintf("%d %s", c.N, c.Status)
+		if c.Status == record.Never {
+			text += " run"
+		}
+		texts = append(texts, s.paint(c.Status, text))
+	}
+	return texts
+}
+
+// took returns how long a run lasted, or for an unfinished one how far it got.
+func took(run *record.Run) time.Duration {
+	longest := max(0, run.Finished.Sub(run.Started))
+	for _, h := range run.Hosts {
+		if !h.Started.IsZero() {
+			longest = max(longest, h.Started.Sub(run.Started)+seconds(h.Seconds))
+		}
+	}
+	return longest
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
+
+// brief rounds a length of time to what a reader wants of it: 45s, 12m, 3h20m or 9d.
+func brief(d time.Duration) string {
+	switch d = max(0, d); {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 48*time.Hour:
+		return strings.TrimSuffix(fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute), "00m")
+	}
+	return fmt.Sprintf("%dd", d/(24*time.Hour))
+}

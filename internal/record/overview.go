@@ -1,0 +1,164 @@
+package record
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+// Never is the status of a host with a playbook that no real run has tried on it.
+const Never runner.Status = "never"
+
+// RestlessAfter is how many applies in a row must change a resource before it
+// counts as changing on every run.
+const RestlessAfter = 3
+
+// A Fleet is what the inventory and the playbooks say now.
+type Fleet struct {
+	Members map[string]Member
+	// Partial is set if Members may lack hosts, so that a host which the state
+	// alone knows has not necessarily left.
+	Partial bool
+}
+
+// A Member is a host of a Fleet.
+type Member struct {
+	Playbooks []string // the configured ones that have a play for it
+	Disabled  *Disabled
+	Stopped   bool
+}
+
+// An Overview is the fleet at one moment, as bridge status prints it.
+type Overview struct {
+	Time     time.Time          `json:"time"`
+	MaxAge   float64            `json:"max_age_seconds"`
+	LastRun  *Summary           `json:"last_run"`
+	Stalled  bool               `json:"stalled"` // no whole run has finished within MaxAge
+	Regions  []inventory.Region `json:"regions"`
+	Hosts    []Standing         `json:"hosts"`
+	Restless []Group            `json:"restless"` // resources that change on every run
+	Warnings []string           `json:"warnings"`
+}
+
+// A Standing is where one host stands.
+type Standing struct {
+	Host string `json:"host"`
+	// Status is LastResult, unless the host is now disabled or stopped.
+	Status     runner.Status `json:"status"`
+	LastResult runner.Status `json:"last_result"` // the worst among its playbooks
+	Reason     string        `json:"reason"`
+	Run        string        `json:"run,omitempty"` // that gave LastResult
+	LastTried  time.Time     `json:"last_tried,omitzero"`
+	// LastSuccess is the time since which each of its playbooks has converged.
+	LastSuccess time.Time `json:"last_success,omitzero"`
+	Revision    string    `json:"revision"`
+	Overdue     bool      `json:"overdue"` // it should have converged within MaxAge, and has not
+	Disabled    *Disabled `json:"disabled,omitempty"`
+}
+
+// Failing reports whether the host's last result was bad and still matters.
+func (h Standing) Failing() bool { return !h.Status.OK() && h.Status != Never }
+
+// Overview judges each host of a fleet that has a playbook or a result, or is disabled.
+func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Overview {
+	deadline := now.Add(-maxAge)
+	o := &Overview{
+		Time: now, MaxAge: maxAge.Seconds(), LastRun: s.LastRun, Stalled: s.LastRun == nil || s.LastRun.Finished.Before(deadline),
+		Regions: append([]inventory.Region{}, s.Regions...), Hosts: []Standing{}, Warnings: []string{},
+	}
+	members := map[string]Member{}
+	if fleet.Partial {
+		for host, results := range s.Hosts {
+			members[host] = remembered(results)
+		}
+	}
+	maps.Copy(members, fleet.Members)
+	var restless Grouper
+	for _, host := range slices.Sorted(maps.Keys(members)) {
+		m, results := members[host], s.Hosts[host]
+		if len(m.Playbooks) == 0 && results[Unlisted] == nil && m.Disabled == nil {
+			continue
+		}
+		h := stand(host, m, results, deadline)
+		o.Hosts = append(o.Hosts, h)
+		for _, playbook := range m.Playbooks {
+			if r := results[playbook]; r != nil && h.Disabled == nil && !m.Stopped {
+				for name, streak := range r.Streaks {
+					if streak >= RestlessAfter {
+						restless.add(host, name, Group{Status: runner.Changed, Resource: name})
+					}
+				}
+			}
+		}
+	}
+	o.Restless = append([]Group{}, restless.Groups()...)
+	return o
+}
+
+// remembered describes a host as the last runs found it.
+func remembered(results map[string]*Result) Member {
+	var m Member
+	for _, playbook := range slices.Sorted(maps.Keys(results)) {
+		if r := results[playbook]; r != nil && playbook != Unlisted {
+			m.Playbooks = append(m.Playbooks, playbook)
+			if r.Disabled != nil && r.Disabled.Source != OnHost {
+				m.Disabled = r.Disabled
+			}
+		}
+	}
+	return m
+}
+
+func stand(host string, m Member, results map[string]*Result, deadline time.Time) Standing {
+	h := Standing{Host: host, Status: runner.Unchanged}
+	worst := &Result{Status: Never}
+	var applied, firstDisabled time.Time
+	for i, playbook := range m.Playbooks {
+		r := cmp.Or(results[playbook], &Result{})
+		status := cmp.Or(r.Status, Never)
+		if i == 0 || Compare(status, cmp.Or(worst.Status, Never)) < 0 {
+			worst = r
+		}
+		if i == 0 || r.Success.Before(h.LastSuccess) {
+			h.LastSuccess = r.Success
+		}
+		if r.Revision != "" && !r.Success.Before(applied) {
+			h.Revision, applied = r.Revision, r.Success
+		}
+		if r.Disabled != nil {
+			firstDisabled = r.Disabled.Since
+		}
+		if r.Disabled != nil && r.Disabled.Source == OnHost {
+			status, h.Disabled = runner.Disabled, r.Disabled
+		} else if since := cmp.Or(r.Success, r.Failing); !since.IsZero() && since.Before(deadline) {
+			h.Overdue = true
+		}
+		if Compare(status, h.Status) < 0 {
+			h.Status = status
+		}
+	}
+	if len(m.Playbooks) == 0 {
+		h.Status = Never
+	}
+	if r := results[Unlisted]; r != nil && r.At.After(worst.At) && r.At.After(applied) {
+		if r.Success.After(applied) {
+			h.Revision = cmp.Or(r.Revision, h.Revision)
+		}
+		if len(m.Playbooks) == 0 || !r.Status.OK() {
+			worst, h.Status = r, r.Status
+		}
+	}
+	h.LastResult, h.Reason, h.Run, h.LastTried = cmp.Or(worst.Status, Never), worst.Reason, worst.Run, worst.At
+	switch {
+	case m.Disabled != nil:
+		h.Status, h.Overdue, h.Disabled = runner.Disabled, false, new(*m.Disabled)
+		h.Disabled.Since = cmp.Or(h.Disabled.Since, firstDisabled)
+	case m.Stopped:
+		h.Status, h.Overdue = runner.Stopped, false
+	}
+	return h
+}

@@ -1,0 +1,231 @@
+package record
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"bridge/internal/plain"
+	"bridge/internal/store"
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+// Unlisted stands for whichever playbook that is not configured last applied an
+// engine to a host. It can give the host's last result, but never its last success.
+const Unlisted = "-"
+
+const (
+	stateName = "status.json"
+	lockWait  = 30 * time.Second
+	// The state stays small whatever hosts say.
+	maxStreaks     = 20
+	maxStateReason = 400
+)
+
+// A State is what real runs have left behind for bridge status. Results are
+// kept by host and playbook, so that one playbook's success never covers for
+// another's failure.
+type State struct {
+	store.Versioned
+	LastRun   *Summary                      `json:"last_run,omitempty"` // of the whole fleet
+	Regions   []inventory.Region            `json:"regions"`
+	RegionsAt time.Time                     `json:"regions_at,omitzero"`
+	Hosts     map[string]map[string]*Result `json:"hosts"`
+}
+
+// A Summary is a run without its hosts.
+type Summary struct {
+	ID       string    `json:"id"`
+	Status   Status    `json:"status"`
+	Started  time.Time `json:"started"`
+	Finished time.Time `json:"finished"`
+	Errors   []string  `json:"errors,omitempty"`
+}
+
+// A Result is where one playbook stands on one host.
+type Result struct {
+	Status   runner.Status  `json:"status,omitempty"` // the worst of its plays, when it was last tried
+	Reason   string         `json:"reason,omitempty"`
+	Run      string         `json:"run,omitempty"`
+	At       time.Time      `json:"at,omitzero"`
+	Success  time.Time      `json:"success,omitzero"`   // when all its plays last converged
+	Failing  time.Time      `json:"failing,omitzero"`   // its first failure since then
+	Revision string         `json:"revision,omitempty"` // of the code that last converged
+	Streaks  map[string]int `json:"streaks,omitempty"`  // how many applies in a row changed a resource
+	Disabled *Disabled      `json:"disabled,omitempty"` // if it was left alone the last time
+}
+
+// Disabled says why a host is left alone.
+type Disabled struct {
+	Source string    `json:"source"`
+	Reason string    `json:"reason"`
+	By     string    `json:"by"`
+	Since  time.Time `json:"since,omitzero"`
+}
+
+// OnHost is the Source for a host that refused an apply itself.
+const OnHost = "the host itself"
+
+// A Turn is how a play ended on a host, and when.
+type Turn struct {
+	Host
+	Ended   time.Time
+	Refused bool // the host itself said that it is disabled
+}
+
+// ReadState returns the state in a folder, which is empty before the first run.
+func ReadState(dir string) (*State, error) {
+	var s State
+	if err := store.Read(filepath.Join(dir, stateName), &s); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return &s, nil
+}
+
+// UpdateState lets change edit the state in a folder, one process at a time.
+// A damaged file is begun afresh with a warning, since the next run refills it.
+func UpdateState(dir string, warn func(string), change func(*State)) error {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	lock := flock.New(filepath.Join(dir, "status.lock"))
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return fmt.Errorf("cannot lock %s: %w", lock.Path(), err)
+	}
+	defer lock.Close()
+	file := filepath.Join(dir, stateName)
+	s, err := ReadState(dir)
+	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(*store.NewerError)) {
+		return err
+	} else if err != nil {
+		s = &State{}
+		warn(file + " was damaged, so bridge status starts afresh")
+	}
+	change(s)
+	return store.Write(file, s)
+}
+
+// Add takes in all the turns of one playbook in a real run.
+func (s *State) Add(run, playbook string, turns []Turn, now time.Time) {
+	byHost := map[string][]Turn{}
+	for _, t := range turns {
+		byHost[t.Host.Host] = append(byHost[t.Host.Host], t)
+	}
+	if s.Hosts == nil {
+		s.Hosts = map[string]map[string]*Result{}
+	}
+	for host, turns := range byHost {
+		results := s.Hosts[host]
+		if results == nil {
+			results = map[string]*Result{}
+			s.Hosts[host] = results
+		}
+		results[playbook] = cmp.Or(results[playbook], &Result{})
+		results[playbook].add(run, turns, now)
+	}
+}
+
+func (r *Result) add(run string, turns []Turn, now time.Time) {
+	worst := slices.MinFunc(turns, func(a, b Turn) int { return Compare(a.Status, b.Status) })
+	at := worst.Ended
+	if worst.Status.Converged() && at.After(r.Success) {
+		r.Success = at
+	}
+	// A kick can report before a longer run that reached the host earlier. A
+	// result from the future only means that the clock was put back.
+	if r.At.After(at) && !r.At.After(now) {
+		return
+	}
+	reason, _, _ := strings.Cut(worst.Reason, "\n")
+	reason = plain.Clip(reason, maxStateReason)
+	switch worst.Status {
+	case runner.Stopped, runner.Skipped:
+		return
+	case runner.Disabled:
+		r.disable(reason, worst)
+		return
+	}
+	r.Status, r.Reason, r.Run, r.At, r.Disabled = worst.Status, reason, run, at, nil
+	if r.Status.Converged() {
+		r.Success, r.Failing = at, time.Time{}
+	} else if r.Failing.IsZero() {
+		r.Failing = at
+	}
+	for _, t := range turns {
+		if t.Status == runner.Changed || t.Status == runner.Unchanged {
+			r.Revision = cmp.Or(t.Revision, r.Revision)
+		}
+	}
+	r.countChanges(turns)
+}
+
+// disable keeps the time at which runs first found the host disabled.
+func (r *Result) disable(reason string, t Turn) {
+	next := &Disabled{Source: reason, Since: t.Ended}
+	if t.Refused {
+		next.Source, next.Reason = OnHost, reason
+	}
+	if r.Disabled != nil {
+		next.Since = r.Disabled.Since
+	}
+	r.Disabled = next
+}
+
+// countChanges extends the streaks of the resources that changed again. Others
+// end only when the playbook converges, since a failure may not have reached them.
+func (r *Result) countChanges(turns []Turn) {
+	streaks := map[string]int{}
+	if !r.Status.Converged() {
+		maps.Copy(streaks, r.Streaks)
+	}
+	for _, t := range turns {
+		for _, resource := range t.Resources {
+			if resource.Status == runner.Changed {
+				streaks[resource.Name] = r.Streaks[resource.Name] + 1
+			}
+		}
+	}
+	longest := slices.SortedFunc(maps.Keys(streaks), func(a, b string) int { return cmp.Or(streaks[b]-streaks[a], strings.Compare(a, b)) })
+	for _, name := range longest[min(maxStreaks, len(longest)):] {
+		delete(streaks, name)
+	}
+	r.Streaks = streaks
+}
+
+// Finish takes in the end of a real run. Only a whole run, of every playbook on
+// every host, shows that runs are still happening.
+func (s *State) Finish(run *Run, whole bool) {
+	if run.Started.After(s.RegionsAt) || s.RegionsAt.After(run.Finished) {
+		s.Regions, s.RegionsAt = run.Regions, run.Started
+	}
+	if whole {
+		s.LastRun = &Summary{ID: run.ID, Status: run.Status, Started: run.Started, Finished: run.Finished, Errors: run.Errors}
+	}
+}
+
+// Prune forgets the hosts that have left the fleet, and the playbooks that no
+// longer run on a host.
+func (s *State) Prune(fleet Fleet) {
+	for host, results := range s.Hosts {
+		if m, ok := fleet.Members[host]; ok {
+			maps.DeleteFunc(results, func(playbook string, _ *Result) bool {
+				return playbook != Unlisted && !slices.Contains(m.Playbooks, playbook)
+			})
+		} else if !fleet.Partial {
+			delete(s.Hosts, host)
+		}
+	}
+}

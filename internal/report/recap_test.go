@@ -1,0 +1,79 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"bridge/internal/record"
+	"bridge/runner"
+)
+
+var noon = time.Date(2026, 12, 25, 12, 0, 0, 0, time.UTC)
+
+// runOf returns a run of n hosts, each with the result that f gives it.
+func runOf(n int, f func(i int, host string) runner.Result) *record.Run {
+	run := &record.Run{ID: "ID", Command: "run-all", Status: record.Failed, Started: noon, Finished: noon.Add(time.Minute)}
+	for i := range n {
+		host := fmt.Sprintf("web%03d", i)
+		run.Hosts = append(run.Hosts, record.Host{Host: host, Result: f(i, host), Started: noon, Seconds: 1, Log: "/logs/" + host + ".log"})
+	}
+	return run
+}
+
+func recapOf(run *record.Run) string {
+	var b strings.Builder
+	Recap(&b, run, Style{})
+	return b.String()
+}
+
+func TestRecapGroups(t *testing.T) {
+	got := recapOf(runOf(1000, func(i int, host string) (r runner.Result) {
+		switch {
+		case i < 148:
+			r.Status = runner.Changed
+			r.Add(runner.Resource{Name: "File[/etc/motd]", Status: runner.Changed, Message: "for " + host})
+		case i < 178:
+			r.Status = runner.Failed
+			r.Add(runner.Resource{Name: "Package[x]", Status: runner.Failed, Message: "no such package"})
+			r.Add(runner.Resource{Name: "Service[x]", Status: runner.Failed, Message: "would not start"})
+		case i < 180:
+			r.Status, r.Reason = runner.Unreachable, fmt.Sprintf("dial tcp 10.0.0.%d:22: connection refused", i)
+		case i == 180:
+			r.Status, r.Reason = runner.Failed, "bad \x1b[2J\nbytes"
+		default:
+			r.Status = runner.Unchanged
+		}
+		return r
+	}))
+	want := `
+failed on 30 hosts: web148, web149, web150, web151, web152 and 25 more
+  Package[x]: no such package
+  log: /logs/web148.log, and the others in /logs
+failed web180
+  bad \x1b[2J\nbytes
+  log: /logs/web180.log
+unreachable on 2 hosts: web178, web179
+  as on web178: dial tcp 10.0.0.178:22: connection refused
+  log: /logs/web178.log
+  log: /logs/web179.log
+Service[x] failed on 30 hosts
+File[/etc/motd] changed on 148 hosts
+run ID failed in 60.0s: 31 failed, 2 unreachable, 148 changed, 819 unchanged
+`
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestRecapStaysShortWhenNothingIsAlike(t *testing.T) {
+	got := recapOf(runOf(1000, func(i int, _ string) runner.Result {
+		return runner.Result{Status: runner.Failed, Reason: fmt.Sprint("error ", i), Resources: []runner.Resource{{Name: fmt.Sprint("File ", i), Status: runner.Changed}}}
+	}))
+	if lines := strings.Count(got, "\n"); lines > 90 || !strings.Contains(got, "and 980 other errors; bridge report --run ID") || !strings.Contains(got, "and 980 other resources") {
+		t.Errorf("%d lines:\n%s", lines, got)
+	}
+}

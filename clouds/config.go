@@ -1,88 +1,213 @@
 // Package clouds turns clouds.yaml into regions, and a region into its servers.
+//
+// It reads the files as openstacksdk does, so that one clouds.yaml serves both,
+// and makes its calls through gophercloud.
 package clouds
 
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 
-	"github.com/gophercloud/gophercloud/v2"
-
+	"bridge/internal/mask"
 	"bridge/internal/suggest"
+	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
 )
 
 // Options choose the clouds to load.
 type Options struct {
-	File   string       // clouds.yaml; by default, openstacksdk's search order
-	Clouds []string     // by default, every cloud in the file
-	Warn   func(string) // receives what is odd but no error; may be nil
+	File     string       // clouds.yaml; by default, openstacksdk's search order
+	Clouds   []string     // by default, every cloud in the file
+	CacheDir string       // keeps fetched profiles for when their site is down; none if empty
+	Warn     func(string) // receives what is odd but no error; may be nil
 }
 
 // A Config is what clouds.yaml and its companions say.
 type Config struct {
-	Regions []*Region // every region of the chosen clouds
-	Files   []string  // the files that were read; they hold credentials
-	Secrets []string  // their passwords and tokens, for masking
+	// Regions are those of the chosen clouds, in the file's order.
+	Regions []*Region
+	// Files hold credentials, or would if they existed: clouds.yaml, secure.yaml
+	// and client keys, whether or not their cloud was chosen.
+	Files []string
+	// Secrets are the passwords and tokens of every cloud, for masking.
+	Secrets []string
+	// AllowMissing is set by `ansible: {fail_on_errors: false}`: work may go on
+	// without a region that cannot be listed.
+	AllowMissing bool
 }
 
-// A Region is one region of one cloud.
-type Region struct {
-	Cloud, Name string
-
-	auth gophercloud.AuthOptions
+// A cloud is one entry under clouds:, with that of secure.yaml laid over it.
+type cloud struct {
+	name string
+	pos  textfile.Pos
+	settings
+	// spare marks one that is listed only on request.
+	spare bool
 }
 
-// Load reads clouds.yaml.
+// A loader gathers a Config.
+type loader struct {
+	Options
+	Config
+	clouds   []*cloud
+	defaults settings
+	public   *yaml11.Node // public-clouds in clouds-public.yaml
+	mask     *mask.Masker
+}
+
+// Load reads clouds.yaml, secure.yaml, clouds-public.yaml and the OS_*
+// variables. It uses the network only for a chosen cloud that leaves it to a
+// URL profile to name its regions.
 func Load(opts Options) (*Config, error) {
-	file := cmp.Or(opts.File, find())
-	if file == "" {
-		return nil, errors.New("no clouds.yaml found; name one in inventory.openstack.clouds_file")
+	if opts.Warn == nil {
+		opts.Warn = func(string) {}
 	}
-	root, err := yaml11.Read(file)
+	l := &loader{Options: opts, defaults: settings{}, mask: &mask.Masker{}}
+	if err := l.readFiles(); err != nil {
+		return nil, err
+	}
+	l.readEnvironment()
+	slices.Sort(l.Files)
+	slices.Sort(l.Secrets)
+	l.Files, l.Secrets = slices.Compact(l.Files), slices.Compact(l.Secrets)
+	l.mask.Add(l.Secrets...)
+
+	chosen, err := l.choose()
 	if err != nil {
 		return nil, err
 	}
-	config := &Config{Files: []string{file, filepath.Join(filepath.Dir(file), "secure.yaml")}}
+	for _, c := range chosen {
+		if err := l.addRegions(c); err != nil {
+			return nil, err
+		}
+	}
+	return &l.Config, nil
+}
+
+func (l *loader) cloud(name string) *cloud {
+	for _, c := range l.clouds {
+		if c.name == name {
+			return c
+		}
+	}
+	return nil
+}
+
+// add takes in clouds.yaml or, laid over it, secure.yaml.
+func (l *loader) add(root *yaml11.Node, secure bool) error {
+	entries := root.Get("clouds")
+	if err := errors.Join(wantMapping("the file", root), wantMapping("clouds", entries)); err != nil {
+		return err
+	}
+	for _, p := range entries.Pairs {
+		name := p.Key.Text
+		if entries.Get(name) != p.Value {
+			l.Warn(fmt.Sprintf("%s: cloud %q is defined again further down, and only that one counts; rename or remove one", p.Key.Pos, name))
+			continue
+		}
+		s, err := flatten("cloud "+name, p.Value)
+		if err != nil {
+			return err
+		}
+		if c := l.cloud(name); c != nil {
+			maps.Copy(c.settings, s)
+		} else {
+			l.clouds = append(l.clouds, &cloud{name, p.Key.Pos, s, secure && !s.located()})
+		}
+	}
+	for section, keys := range map[string][]string{"client": {"force_ipv4", "prefer_ipv6"}, "ansible": {"fail_on_errors", "expand_hostvars"}} {
+		s, err := flatten(section, root.Get(section))
+		if err != nil {
+			return err
+		}
+		maps.Copy(l.defaults, s.only(keys...))
+	}
+	var policy struct {
+		FailOnErrors *bool `yaml:"fail_on_errors"`
+	}
+	err := l.defaults.decode(&policy)
+	l.AllowMissing = policy.FailOnErrors != nil && !*policy.FailOnErrors
+	return err
+}
+
+// readEnvironment makes a cloud of the OS_* variables, if they describe one.
+func (l *loader) readEnvironment() {
+	s := settings{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if key, ok := strings.CutPrefix(name, "OS_"); ok && value != "" && key != "CLOUD" {
+			key, node := canonical(strings.ToLower(key)), &yaml11.Node{Pos: textfile.Pos{File: "$" + name}, Kind: yaml11.Scalar, Text: value}
+			s[key] = node
+			l.notePrivate(key, node)
+		}
+	}
+	l.noteCertificate(s)
+	maps.Copy(l.defaults, s.only("force_ipv4", "prefer_ipv6"))
+	if name := cmp.Or(s.text("cloud_name"), "envvars"); s.located() && l.cloud(name) == nil {
+		inFile := slices.ContainsFunc(l.clouds, func(c *cloud) bool { return !c.spare })
+		l.clouds = append(l.clouds, &cloud{name, textfile.Pos{File: "the OS_* variables"}, s, inFile})
+	}
+}
+
+func (l *loader) choose() ([]*cloud, error) {
 	var names []string
-	for _, p := range root.Get("clouds").Pairs {
-		names = append(names, p.Key.Text)
-		if len(opts.Clouds) == 0 || slices.Contains(opts.Clouds, p.Key.Text) {
-			config.add(p.Key.Text, p.Value)
+	var chosen []*cloud
+	for _, c := range l.clouds {
+		names = append(names, c.name)
+		switch {
+		case slices.Contains(l.Clouds, c.name), len(l.Clouds) == 0 && !c.spare:
+			chosen = append(chosen, c)
+		case len(l.Clouds) == 0:
+			l.Warn(fmt.Sprintf("%s: cloud %q is not in clouds.yaml, so it is left out; to list it, name it in inventory.openstack.clouds", c.pos, c.name))
 		}
 	}
-	for _, name := range opts.Clouds {
-		if !slices.Contains(names, name) {
-			return nil, root.Errorf("no cloud %q; %s", name, suggest.OneOf(name, names))
+	for _, name := range l.Clouds {
+		if len(names) > 0 && !slices.Contains(names, name) {
+			return nil, fmt.Errorf("no cloud %q in %s; %s", name, cmp.Or(l.File, "the OS_* variables"), suggest.OneOf(name, names))
 		}
 	}
-	return config, nil
+	switch {
+	case len(chosen) > 0:
+		return chosen, nil
+	case l.File == "":
+		return nil, fmt.Errorf("no clouds.yaml in %s, and OS_AUTH_URL is not set; name the file in inventory.openstack.clouds_file", strings.Join(searchPath(), ", "))
+	}
+	return nil, fmt.Errorf("%s: no clouds are defined; put each under a top-level clouds: key", l.File)
 }
 
-func find() string {
-	home, _ := os.UserHomeDir()
-	for _, file := range []string{os.Getenv("OS_CLIENT_CONFIG_FILE"), home + "/.config/openstack/clouds.yaml", "/etc/openstack/clouds.yaml"} {
-		if _, err := os.Stat(file); err == nil {
-			return file
+// Region returns one region of a cloud. An empty cloud stands for the only one
+// or else $OS_CLOUD, and an empty region for the cloud's first.
+func (c *Config) Region(cloud, region string) (*Region, error) {
+	var clouds, regions []string
+	for _, r := range c.Regions {
+		clouds = append(clouds, r.Cloud)
+	}
+	if clouds = slices.Compact(clouds); len(clouds) == 1 {
+		cloud = cmp.Or(cloud, clouds[0])
+	}
+	if cloud = cmp.Or(cloud, os.Getenv("OS_CLOUD")); cloud == "" {
+		return nil, fmt.Errorf("no cloud was named; use one of %s", strings.Join(clouds, ", "))
+	}
+	for _, r := range c.Regions {
+		switch {
+		case r.Cloud != cloud:
+		case region == "" || r.Name == region:
+			return r, nil
+		case r.Name == "": // the file leaves the choice to the catalog
+			named := *r
+			named.Name = region
+			return &named, nil
+		default:
+			regions = append(regions, r.Name)
 		}
 	}
-	return ""
-}
-
-func (c *Config) add(name string, cloud *yaml11.Node) {
-	get := func(key string) string { return cloud.Get("auth", key).Text }
-	auth := gophercloud.AuthOptions{
-		IdentityEndpoint: get("auth_url"), Username: get("username"), Password: get("password"),
-		DomainName: cmp.Or(get("user_domain_name"), "Default"), TenantName: get("project_name"), AllowReauth: true,
-	}
-	c.Secrets = append(c.Secrets, auth.Password)
-	regions := cloud.Get("regions").Items
 	if len(regions) == 0 {
-		regions = append(regions, cloud.Get("region_name"))
+		return nil, fmt.Errorf("no cloud %q; use one of %s", cloud, strings.Join(clouds, ", "))
 	}
-	for _, region := range regions {
-		c.Regions = append(c.Regions, &Region{Cloud: name, Name: region.Text, auth: auth})
-	}
+	return nil, fmt.Errorf("cloud %s has no region %q; use one of %s", cloud, region, strings.Join(regions, ", "))
 }

@@ -2,7 +2,9 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sourcegraph/conc/iter"
@@ -43,18 +45,84 @@ func (inv *Inventory) Regions() []Region {
 	return regions
 }
 
+// list lists all regions at once, each with its own deadline and cache. A
+// region that is down and has no recent listing is an error, unless clouds.yaml
+// allows it to be missing.
 func list(ctx context.Context, opts Options) ([]listing, error) {
 	if opts.Clouds == nil {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
-	defer cancel()
 	regions := opts.Clouds.Regions
-	return iter.Mapper[*clouds.Region, listing]{MaxGoroutines: len(regions)}.MapErr(regions, func(r **clouds.Region) (listing, error) {
-		servers, err := (*r).Servers(ctx)
-		if err != nil {
-			err = fmt.Errorf("cloud %s, region %s: %w", (*r).Cloud, (*r).Name, err)
-		}
-		return listing{Region{Cloud: (*r).Cloud, Region: (*r).Name, State: RegionFresh, Listed: time.Now().UTC()}, servers}, err
+	outcomes := iter.Mapper[*clouds.Region, outcome]{MaxGoroutines: len(regions)}.Map(regions, func(r **clouds.Region) outcome {
+		return listRegion(ctx, *r, opts)
 	})
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	listings := make([]listing, len(regions))
+	var missing []error
+	for i, o := range outcomes {
+		listings[i] = o.listing
+		if o.warning != "" {
+			opts.Warn(o.warning)
+		}
+		switch {
+		case o.State == RegionStale:
+			opts.Warn(fmt.Sprintf("%s is down, so its stale listing from %s ago stands in: %s", regions[i], age(o.Listed), o.Reason))
+		case o.State == RegionMissing && opts.Clouds.AllowMissing:
+			opts.Warn(fmt.Sprintf("%s is down and %s, so its servers are missing: %s", regions[i], o.unusable, o.Reason))
+		case o.State == RegionMissing:
+			missing = append(missing, fmt.Errorf("%s is down and %s: %s", regions[i], o.unusable, o.Reason))
+		}
+	}
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("%w\nto go on without a region, put `ansible: {fail_on_errors: false}` in clouds.yaml", errors.Join(missing...))
+	}
+	return listings, nil
+}
+
+// An outcome is a listing and what there is to say about it. Regions report in
+// order once all are done.
+type outcome struct {
+	listing
+	unusable string // why no saved listing stands in
+	warning  string
+}
+
+func listRegion(ctx context.Context, r *clouds.Region, opts Options) outcome {
+	o := outcome{listing: listing{Region: Region{Cloud: r.Cloud, Region: r.Name, State: RegionFresh}}}
+	cache := newCache(opts.CacheDir, r)
+	now := time.Now().UTC()
+	saved, unusable := cache.read()
+	if unusable == nil && !opts.Refresh && !saved.Listed.After(now) && now.Sub(saved.Listed) < opts.CacheTTL {
+		o.Listed, o.servers = saved.Listed, saved.Servers
+		return o
+	}
+	servers, err := r.Servers(ctx)
+	if err == nil {
+		o.Listed, o.servers = now, servers
+		if err := cache.write(now, servers); err != nil {
+			o.warning = fmt.Sprintf("the listing of %s is not saved: %v", r, err)
+		}
+		return o
+	}
+	o.State, o.Reason = RegionMissing, err.Error()
+	switch {
+	case unusable != nil:
+		o.unusable = unusable.Error()
+	case time.Since(saved.Listed).Abs() > opts.MaxStale:
+		o.unusable = fmt.Sprintf("its last listing, from %s ago, is past max_stale", age(saved.Listed))
+	default:
+		o.State, o.Listed, o.servers = RegionStale, saved.Listed, saved.Servers
+	}
+	return o
+}
+
+// age returns "42s", "7m" or "3h20m".
+func age(t time.Time) string {
+	d := time.Since(t).Round(time.Second)
+	if d.Abs() < time.Minute {
+		return d.String()
+	}
+	return strings.TrimSuffix(d.Round(time.Minute).String(), "0s")
 }

@@ -1,0 +1,168 @@
+package clouds
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"bridge/internal/store"
+	"bridge/internal/suggest"
+	"bridge/internal/yaml11"
+)
+
+//go:embed profiles.yaml
+var vendorText []byte
+
+var vendors = sync.OnceValues(func() (*yaml11.Node, error) { return yaml11.Parse("built-in profiles", vendorText) })
+
+const (
+	profileTimeout = 10 * time.Second
+	maxProfileSize = 1 << 20
+)
+
+// A profile is what a vendor says about its cloud: settings that are known
+// here, laid over any that it publishes at a URL.
+type profile struct {
+	known settings
+	url   string
+	saved string // the file that keeps the last fetch, if any
+
+	once    sync.Once
+	fetched settings
+	err     error
+}
+
+// profile finds a cloud's profile, which may be empty. It fetches nothing.
+func (l *loader) profile(c *cloud) (*profile, error) {
+	p, name := &profile{}, c.text("profile")
+	if name == "" {
+		return p, nil
+	}
+	if profileURL(name) == nil {
+		builtIn, err := vendors()
+		if err != nil {
+			return nil, err
+		}
+		entry := l.public.Get(name)
+		if entry.Kind == yaml11.Null {
+			entry = builtIn.Get(name)
+		}
+		if entry.Kind == yaml11.Null {
+			return p, l.unknownProfile(c, builtIn)
+		}
+		if p.known, err = flatten("profile "+name, entry); err != nil {
+			return nil, err
+		}
+		name = p.known.text("profile")
+	}
+	if u := profileURL(name); u != nil {
+		p.url = u.Scheme + "://" + u.Host + "/.well-known/openstack/api"
+		if l.CacheDir != "" {
+			p.saved = filepath.Join(l.CacheDir, url.QueryEscape(u.Scheme+"-"+u.Host)+".json")
+		}
+	}
+	return p, nil
+}
+
+func profileURL(name string) *url.URL {
+	if u, err := url.Parse(name); err == nil && u.Host != "" {
+		return u
+	}
+	return nil
+}
+
+// unknownProfile is an error only if the cloud cannot do without it.
+func (l *loader) unknownProfile(c *cloud, builtIn *yaml11.Node) error {
+	var known []string
+	for _, table := range []*yaml11.Node{l.public, builtIn} {
+		for _, p := range table.Pairs {
+			known = append(known, p.Key.Text)
+		}
+	}
+	name := c.settings["profile"]
+	err := name.Errorf("unknown profile %q; %s", name.Text, suggest.Or(name.Text, known, "define it in clouds-public.yaml"))
+	if c.text("auth_url") == "" {
+		return err
+	}
+	l.Warn(err.Error())
+	return nil
+}
+
+// settings fetches the profile the first time, if it has a URL.
+func (p *profile) settings(ctx context.Context) (settings, error) {
+	if p.url != "" {
+		p.once.Do(func() {
+			if p.fetched, p.err = p.load(ctx); p.err != nil {
+				p.err = fmt.Errorf("cannot fetch its profile: %w; try again, or define it in clouds-public.yaml", p.err)
+			}
+		})
+	}
+	return overlay(p.fetched, p.known), p.err
+}
+
+type savedProfile struct {
+	store.Versioned
+	Profile json.RawMessage `json:"profile"`
+}
+
+// load falls back on the last fetch, so that a vendor's web site going down
+// does not take its regions along.
+func (p *profile) load(ctx context.Context) (settings, error) {
+	var last savedProfile
+	lastErr := fs.ErrNotExist
+	if p.saved != "" {
+		lastErr = store.Read(p.saved, &last)
+	}
+	text, err := p.fetch(ctx)
+	_, newer := errors.AsType[*store.NewerError](lastErr)
+	switch {
+	case err != nil && lastErr != nil:
+		return nil, err
+	case err != nil:
+		text = last.Profile
+	case p.saved != "" && !newer:
+		_ = store.Write(p.saved, &savedProfile{Profile: text}) // not every user may write there
+	}
+	root, err := yaml11.Parse(p.url, text)
+	if err != nil {
+		return nil, err
+	}
+	s, err := flatten("the profile", root)
+	for _, key := range []string{"cacert", "cert", "key", "insecure", "verify"} {
+		delete(s, key) // a web site has no say in local files, or in whom to trust
+	}
+	return s, err
+}
+
+func (p *profile) fetch(ctx context.Context) (json.RawMessage, error) {
+	ctx, cancel := context.WithTimeout(ctx, profileTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %d", p.url, response.StatusCode)
+	}
+	var reply struct{ Profile map[string]any }
+	err = json.NewDecoder(io.LimitReader(response.Body, maxProfileSize)).Decode(&reply)
+	if err != nil || reply.Profile == nil {
+		return nil, fmt.Errorf("%s is not a JSON profile of at most %d MiB: %w", p.url, maxProfileSize>>20, cmp.Or(err, errors.New(`no "profile" key`)))
+	}
+	return json.Marshal(reply.Profile)
+}

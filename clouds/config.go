@@ -24,6 +24,7 @@ type Options struct {
 	File     string       // clouds.yaml; by default, openstacksdk's search order
 	Clouds   []string     // by default, every cloud in the file
 	CacheDir string       // keeps fetched profiles for when their site is down; none if empty
+	Offline  bool         // fetch no profile; only those in CacheDir are known
 	Warn     func(string) // receives what is odd but no error; may be nil
 }
 

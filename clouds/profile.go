@@ -33,9 +33,10 @@ const (
 // A profile is what a vendor says about its cloud: settings that are known
 // here, laid over any that it publishes at a URL.
 type profile struct {
-	known settings
-	url   string
-	saved string // the file that keeps the last fetch, if any
+	known   settings
+	url     string
+	saved   string // the file that keeps the last fetch, if any
+	offline bool
 
 	once    sync.Once
 	fetched settings
@@ -44,7 +45,7 @@ type profile struct {
 
 // profile finds a cloud's profile, which may be empty. It fetches nothing.
 func (l *loader) profile(c *cloud) (*profile, error) {
-	p, name := &profile{}, c.text("profile")
+	p, name := &profile{offline: l.Offline}, c.text("profile")
 	if name == "" {
 		return p, nil
 	}
@@ -145,6 +146,9 @@ func (p *profile) load(ctx context.Context) (settings, error) {
 }
 
 func (p *profile) fetch(ctx context.Context) (json.RawMessage, error) {
+	if p.offline {
+		return nil, errors.New("working offline")
+	}
 	ctx, cancel := context.WithTimeout(ctx, profileTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, p.url, nil)

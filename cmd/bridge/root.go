@@ -26,7 +26,7 @@ const (
 
 var commands = []func(*app) *cobra.Command{
 	newRunAllCommand, newRunCommand, newKickCommand, newExecCommand,
-	newExpandGroupsCommand, newHostsCommand, newInitCommand,
+	newExpandGroupsCommand, newHostsCommand, newInitCommand, newKeyscanCommand,
 }
 
 // iproute2Commands are those of the other program called bridge.

@@ -274,6 +274,7 @@ attach() {
 main() {
 	exec 2>&1
 	umask 077
+	unset GZIP POSIXLY_CORRECT TAR_OPTIONS
 	PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin
 	say hello
 	"$mode"

@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, openstack]
+  build-tags: [lab, openstack, soak]
   allow-parallel-runners: true
 
 linters:

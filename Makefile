@@ -35,7 +35,7 @@ test-lab:
 
 lint: $(LINTER)
 	$(SUDO) lab/install lint
-	go vet -tags lab,openstack ./...
+	go vet -tags lab,openstack,soak ./...
 	$(LINTER) run
 	shellcheck $$(git grep -lE '^(#!.*/(ba)?sh|# shellcheck shell=)' -- ':!*.go' ':!*.md' ':!*.txtar')
 

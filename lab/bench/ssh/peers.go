@@ -1,0 +1,208 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"bridge/lab"
+)
+
+const (
+	roundTrip = 50 * time.Millisecond
+	files     = 5000
+	// instantPuppet ends at once, with the least report that counts as a success.
+	instantPuppet = `#!/bin/sh
+for arg; do case $arg in --lastrunreport=*) echo 'status: unchanged' >"${arg#*=}" ;; esac; done
+`
+	apply        = "puppet apply --color=false /opt/code/manifests/site.pp"
+	bridgeConfig = `inventory: {sources: [hosts], emergency: emergency}
+ssh: {identity_file: lab/key, known_hosts: lab/known_hosts}
+secrets: {dir: secrets}
+puppet: {code: code}
+state_dir: state
+log_dir: logs
+`
+	ansiblePlay = `- hosts: all
+  gather_facts: false
+  tasks:
+    - file: {path: "/run/secrets/{{ item }}", state: directory, mode: "0700"}
+      loop: [host_vars, group_vars]
+    - copy: {src: "secrets/{{ item }}", dest: "/run/secrets/{{ item }}", mode: "0600"}
+      loop: ["host_vars/{{ inventory_hostname }}.yaml", group_vars/all.yaml]
+    - ansible.posix.synchronize: {src: code/, dest: /opt/code, delete: true, use_ssh_args: true}
+    - command: ` + apply + "\n"
+)
+
+// A bench is a fleet and a site for every tool.
+type bench struct {
+	*lab.Fleet
+	dir   string
+	edits int
+	runs  int
+}
+
+// A tool is one contestant. Those that ship no code have no folder on hosts.
+type tool struct {
+	name, folder string
+	rounds       int
+	run          func() sample
+}
+
+func newBench(dir string, hosts int) *bench {
+	var names []string
+	for i := range hosts {
+		names = append(names, fmt.Sprintf("host%02d", i))
+	}
+	b := &bench{Fleet: must(lab.Up(filepath.Join(dir, "lab"), roundTrip, names...)), dir: dir}
+	inventory := ""
+	for _, h := range b.Hosts() {
+		inventory += fmt.Sprintf("%s ansible_host=%s\n", h.Name, h.Address)
+	}
+	writeSite(dir, names, inventory)
+	write(dir, "play.yaml", ansiblePlay)
+	return b
+}
+
+// writeSite writes about 20 MB of seeded text that compresses as source code does.
+func writeSite(dir string, names []string, inventory string) {
+	random := rand.New(rand.NewPCG(1, 2))
+	words := rand.NewZipf(random, 1.2, 2, 20000)
+	for i := range files - 1 {
+		var text strings.Builder
+		for size := 200 + random.IntN(7600); text.Len() < size; {
+			fmt.Fprintf(&text, "  key_%x => 'value/%x',\n", words.Uint64()*7919, words.Uint64()*104729)
+		}
+		write(dir, fmt.Sprintf("code/modules/m%d/files/d%d/f%d", i%100, i/100%5, i), text.String())
+	}
+	write(dir, "code/manifests/site.pp", "file { '/etc/motd': content => 'hello' }\n")
+	write(dir, "secrets/group_vars/all.yaml", "shared_password: example-shared-password\n")
+	for _, name := range names {
+		write(dir, "secrets/host_vars/"+name+".yaml", fmt.Sprintf("password: %x\n", random.Uint64()))
+	}
+	write(dir, "hosts", inventory)
+	write(dir, "emergency", "[disabled]\n")
+	write(dir, "bridge.yaml", bridgeConfig)
+	time.Sleep(1500 * time.Millisecond) // bridge reads a file again if it was written just before a run
+}
+
+func (b *bench) tools() []tool {
+	var addresses []string
+	for _, h := range b.Hosts() {
+		addresses = append(addresses, h.Address)
+	}
+	ssh := fmt.Sprintf("-F /dev/null -i %s -o UserKnownHostsFile=%s -o BatchMode=yes", b.Key, b.KnownHosts)
+	play := func(strategy string) func() sample {
+		return func() sample {
+			b.runs++ // as under a timer, no connection is left from the run before
+			plugins := must(filepath.Glob(lab.Tools + "/mitogen/lib/*/site-packages/ansible_mitogen/plugins/strategy"))
+			return measure(b.dir, []string{
+				"ANSIBLE_STRATEGY=" + strategy, "ANSIBLE_STRATEGY_PLUGINS=" + strings.Join(plugins, ":"), "ANSIBLE_PIPELINING=1",
+				"ANSIBLE_PYTHON_INTERPRETER=/usr/bin/python3",
+				fmt.Sprintf("ANSIBLE_SSH_ARGS=%s -o ControlMaster=auto -o ControlPersist=60s -o ControlPath=%s/%d-%%h", ssh, b.dir, b.runs),
+			}, "ansible-playbook", "-i", "hosts", "-f", "50", "-u", "root", "play.yaml")
+		}
+	}
+	tools := []tool{
+		{"bridge", "/var/cache/bridge", *rounds, func() sample { return measure(b.dir, nil, *bin+"/bridge", "--config", "bridge.yaml", "run-all") }},
+		{"Ansible", "/opt/code", 1, play("free")},
+		{"Ansible with Mitogen", "/opt/code", 1, play("mitogen_free")},
+		{"pdsh", "", *rounds, func() sample {
+			return measure(b.dir, []string{"PDSH_SSH_ARGS_APPEND=" + ssh}, "pdsh", "-S", "-R", "ssh", "-l", "root", "-f", "50", "-w", strings.Join(addresses, ","), apply)
+		}},
+		{"floor", "", *rounds, func() sample {
+			return measure(b.dir, nil, append([]string{*bin + "/floor", b.Key, b.KnownHosts, apply}, addresses...)...)
+		}},
+	}
+	if !*ansible {
+		return append(tools[:1], tools[3:]...)
+	}
+	return tools
+}
+
+// time returns a tool's median cost, preparing before each run.
+func (b *bench) time(t tool, rounds int, prepare func()) sample {
+	var samples []sample
+	for range min(rounds, t.rounds) {
+		prepare()
+		syscall.Sync()
+		before := b.Link.Sent.Load()
+		s := t.run()
+		s.sent = float64(b.Link.Sent.Load()-before) / 1000 / float64(len(b.Hosts()))
+		samples = append(samples, s)
+	}
+	s := median(samples)
+	log.Printf("%s: %.2f s, %.2f s of CPU", t.name, s.wall, s.cpu)
+	return s
+}
+
+func (b *bench) onHosts(script string) {
+	for _, h := range b.Hosts() {
+		check(h.Command(script).Run())
+	}
+}
+
+func (b *bench) edit() {
+	b.edits++
+	write(b.dir, "code/modules/m1/files/d0/f1", fmt.Sprintln("edit", b.edits))
+}
+
+func peers(dir string) {
+	b := newBench(dir, 20)
+	defer b.Down()
+	for _, h := range b.Hosts() {
+		write(h.Path("/usr/local/bin"), "puppet", instantPuppet)
+	}
+	first, same, edited := map[string]sample{}, map[string]sample{}, map[string]sample{}
+	var rows []string
+	for _, t := range b.tools() {
+		shipping := "| | "
+		if t.folder != "" {
+			first[t.name] = b.time(t, 3, func() {
+				b.onHosts("rm -rf " + t.folder)
+				check(os.RemoveAll(filepath.Join(dir, "state")))
+			})
+		}
+		same[t.name] = b.time(t, *rounds, func() {})
+		if t.folder != "" {
+			edited[t.name] = b.time(t, *rounds, b.edit)
+			shipping = fmt.Sprintf("| %.2f s | %.1f s ", edited[t.name].wall, first[t.name].wall)
+			// What was timed must have done the work.
+			b.onHosts(fmt.Sprintf(`test "$(find %s -path '*/m1/files/d0/f1' -exec cat {} +)" = 'edit %d'`, t.folder, b.edits))
+		}
+		s := same[t.name]
+		rows = append(rows, fmt.Sprintf("| %s | %.2f s | %.2f s | %.1f kB %s|", t.name, s.wall, s.cpu, s.sent, shipping))
+	}
+	heading("Tool", "Nothing changed", "Its bastion CPU", "Its bytes sent to a host", "One file changed", "First run")
+	fmt.Println(strings.Join(rows, "\n"))
+	heading("bridge", "Measured", "At most", "Target")
+	target("Nothing changed, time over the floor's", same["bridge"].wall/same["floor"].wall, 2)
+	target("Nothing changed, time over pdsh's", same["bridge"].wall/same["pdsh"].wall, 1)
+	target("Nothing changed, kB sent to a host", same["bridge"].sent, 16)
+	target("One file changed, time over the floor's", edited["bridge"].wall/same["floor"].wall, 3)
+	if *ansible {
+		target("Nothing changed, CPU over Ansible's", same["bridge"].cpu/same["Ansible"].cpu, 0.01)
+		target("First run, time over Ansible's", first["bridge"].wall/first["Ansible"].wall, 0.2)
+	}
+}
+
+func realPuppet(dir string) {
+	b := newBench(dir, 4)
+	defer b.Down()
+	tools := b.tools()
+	tools[0].run()
+	b.onHosts("cp -a /var/cache/bridge/puppet/tree/code /opt/code")
+	heading("Tool, with real Puppet on 4 hosts", "Nothing changed", "Its bastion CPU")
+	for _, t := range tools {
+		if t.folder == "/opt/code" {
+			t.run() // so that the timed run has nothing to change
+		}
+		s := b.time(t, 3, func() {})
+		fmt.Printf("| %s | %.1f s | %.2f s |\n", t.name, s.wall, s.cpu)
+	}
+}

@@ -1,24 +1,56 @@
 package playbooks
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"bridge/internal/suggest"
+)
 
 // Salt applies a highstate, or the named states.
 type Salt struct {
-	States   []string `yaml:"states"`
-	LogLevel string   `yaml:"log_level"`
+	States   []string `yaml:"states"`    // SLS names; none means a highstate
+	LogLevel string   `yaml:"log_level"` // of Salt's own messages; warning by default
 }
 
-func (*Salt) validate() error { return nil }
+var (
+	saltLogLevels = []string{"all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"}
+	stateName     = regexp.MustCompile(`^[\pL\pN_*][\pL\pN_*+@./-]*$`)
+	formulaName   = regexp.MustCompile(`^\w[\w-]*$`)
+)
+
+func (s *Salt) validate() error {
+	if s.LogLevel != "" && !slices.Contains(saltLogLevels, s.LogLevel) {
+		return fmt.Errorf("%q is not one of Salt's log levels; %s", s.LogLevel, suggest.OneOf(s.LogLevel, saltLogLevels))
+	}
+	if s.States != nil && len(s.States) == 0 {
+		return errors.New("states is empty; name some, or leave it out for a highstate")
+	}
+	for _, name := range s.States {
+		if !stateName.MatchString(name) {
+			return fmt.Errorf("%q is not the name of a state; list each by itself, as in states: [base, nginx.server]", name)
+		}
+	}
+	return nil
+}
 
 // Orchestrate applies the roles of Salt formulas, in the order that each
 // formula's meta/salt.yml gives.
 type Orchestrate struct {
 	Formulas []string `yaml:"formulas"`
+	LogLevel string   `yaml:"log_level"` // as for Salt
 }
 
 func (o *Orchestrate) validate() error {
 	if len(o.Formulas) == 0 {
 		return errors.New("orchestrate has no formulas; list them, as in formulas: [linux, nginx]")
 	}
-	return nil
+	for _, name := range o.Formulas {
+		if !formulaName.MatchString(name) {
+			return fmt.Errorf("%q is not the name of a formula; give its folder's name, as in formulas: [linux, nginx]", name)
+		}
+	}
+	return (&Salt{LogLevel: o.LogLevel}).validate()
 }

@@ -1,0 +1,77 @@
+package salt
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"bridge/internal/bundle"
+)
+
+// Code is the salt section of bridge.yaml, without reclass.
+type Code struct {
+	FileRoots     []string // the first that has a file wins
+	PillarRoots   []string
+	TrustedGrains []string
+	Python        string // the interpreter that has Salt; by default, salt-call's
+}
+
+// Sources returns the folders to ship.
+func (c Code) Sources() []bundle.Source {
+	var sources []bundle.Source
+	for i, dir := range c.FileRoots {
+		sources = append(sources, bundle.Source{Dir: dir, As: fmt.Sprint("root", i)})
+	}
+	return sources
+}
+
+// Check reports what would stop the trees from being applied.
+func (c Code) Check() error {
+	if len(c.FileRoots) == 0 {
+		return errors.New("salt.file_roots is empty; list the folders of the state tree")
+	}
+	for _, dir := range slices.Concat(c.FileRoots, c.PillarRoots) {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("%s is not a folder; correct salt.file_roots or salt.pillar_roots", dir)
+		}
+	}
+	if len(c.PillarRoots) == 0 {
+		return nil
+	}
+	_, err := c.python()
+	return err
+}
+
+// find returns the path of a file of the state tree, or "".
+func (c Code) find(name string) string {
+	for _, root := range c.FileRoots {
+		if _, err := os.Stat(filepath.Join(root, name)); err == nil {
+			return filepath.Join(root, name)
+		}
+	}
+	return ""
+}
+
+// StrayLinks returns a warning for each link that a master would follow and a
+// host cannot, because it leads out of its root.
+func (c Code) StrayLinks() []string {
+	var warnings []string
+	for _, root := range c.FileRoots {
+		_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() && entry.Name() == ".git" {
+				return fs.SkipDir
+			} else if err != nil || entry.Type() != fs.ModeSymlink {
+				return nil
+			}
+			link := filepath.Join(root, name)
+			if target, _ := os.Readlink(link); filepath.IsAbs(target) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
+				warnings = append(warnings, fmt.Sprintf("%s links to %s, which hosts do not receive; remove the link and add the folder that holds its target to salt.file_roots", link, target))
+			}
+			return nil
+		})
+	}
+	return warnings
+}

@@ -1,0 +1,28 @@
+"""Prints salt-call's result, and the trusted grains, as strict JSON."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+__opts__: "dict[str, Any]"
+
+
+def _plain(value: Any) -> Any:
+    """Salt's json outputter gives up on a result that holds stray bytes."""
+    if isinstance(value, Mapping):
+        return {str(_plain(k)): _plain(v) for k, v in value.items()}
+    if isinstance(value, (list, tuple, set)):
+        return [_plain(item) for item in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value
+
+
+def output(data: "Mapping[str, Any]", **_: Any) -> str:
+    """Returns the report."""
+    grains = __opts__["grains"]
+    trusted = {k: grains[k] for k in __opts__["bridge"]["trusted"] if k in grains}
+    return json.dumps(_plain({"local": data["local"], "grains": trusted}), default=str)

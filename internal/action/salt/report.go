@@ -1,0 +1,165 @@
+package salt
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"bridge/runner"
+)
+
+var (
+	renderingSLS = regexp.MustCompile(`Rendering SLS 'base:([\w.-]+)'`)
+	// excerpt is where an error starts to quote the rendered file.
+	excerpt = regexp.MustCompile(`(?s)\n---\n.*`)
+)
+
+// noStates is the key of the state that Salt makes up when it finds none.
+const noStates = "no_|-states_|-states_|-None"
+
+// A state is Salt's account of one.
+type state struct {
+	Result  *bool   `json:"result"` // nil if it would change
+	Comment any     `json:"comment"`
+	Changes any     `json:"changes"`
+	SLS     string  `json:"__sls__"`
+	Order   float64 `json:"__run_num__"`
+
+	name   string // such as file.managed[motd]
+	target string // its name argument, if that is not its ID
+	status runner.Status
+}
+
+// judge needs the shape of the result and the exit code to agree before it calls
+// anything a success: Salt exits 0 when it has run nothing, and under test=True
+// whatever it would change.
+func judge(o *outcome, noop bool) (runner.Result, []state) {
+	failed := func(reason string) (runner.Result, []state) {
+		return runner.Result{Status: runner.Failed, Reason: reason}, nil
+	}
+	var (
+		messages []string
+		flat     struct{ Name, Comment string }
+		keyed    map[string]state
+	)
+	switch {
+	case o.Local == nil:
+		return failed(o.noResult())
+	case json.Unmarshal(o.Local, &messages) == nil && len(messages) > 0:
+		if strings.Contains(messages[0], "is currently disabled") {
+			return runner.Result{Status: runner.Disabled, Reason: "on the host: " + messages[0]}, nil
+		}
+		return failed(summarize(messages...))
+	case json.Unmarshal(o.Local, &keyed) != nil:
+		if _ = json.Unmarshal(o.Local, &flat); flat.Comment == "Disabled" {
+			return runner.Result{Status: runner.Disabled, Reason: "on the host, by salt-call state.disable highstate"}, nil
+		}
+		return failed("Salt ran no states: " + cmp.Or(flat.Comment, "its result is not a list of states"))
+	case len(keyed) == 0:
+		return failed("Salt ran no states; check that the top file or the play names some that are not empty")
+	}
+	if s, ok := keyed[noStates]; ok {
+		reason := summarize(text(s.Comment))
+		if strings.HasPrefix(reason, "No Top file") {
+			reason = "no top file matches this host; add it to top.sls, or give its reclass node applications"
+		}
+		return failed(reason)
+	}
+
+	states := readStates(keyed, noop)
+	result := runner.Result{Status: runner.Unchanged}
+	for _, s := range states {
+		if s.status != runner.Unchanged {
+			result.Add(runner.Resource{Name: s.name, Status: s.status, Message: s.message()})
+		}
+		if s.status == runner.Changed || s.status == runner.WouldChange && result.Status == runner.Unchanged {
+			result.Status = s.status
+		}
+	}
+	if result.Failed > 0 || o.code != 0 {
+		result.Status, result.Reason = runner.Failed, cmp.Or(result.Reason, fmt.Sprintf("salt-call exited %d, though no state failed", o.code))
+	}
+	return result, states
+}
+
+// readStates names and classes each state, and puts them in the order they ran.
+func readStates(keyed map[string]state, noop bool) []state {
+	var states []state
+	for _, key := range slices.Sorted(maps.Keys(keyed)) {
+		s := keyed[key]
+		s.name = key
+		parts := strings.Split(key, "_|-") // module, ID, name, function
+		if last := len(parts) - 1; last >= 3 {
+			s.name = fmt.Sprintf("%s.%s[%s]", parts[0], parts[last], parts[1])
+			if parts[2] != parts[1] {
+				s.target = parts[2]
+			}
+		}
+		changes, _ := s.Changes.(map[string]any)
+		switch {
+		case len(parts) < 4 || s.Result != nil && !*s.Result:
+			s.status = runner.Failed
+		case s.Result == nil || noop && len(changes) > 0:
+			s.status = runner.WouldChange
+		case len(changes) > 0:
+			s.status = runner.Changed
+		default:
+			s.status = runner.Unchanged
+		}
+		states = append(states, s)
+	}
+	slices.SortStableFunc(states, func(a, b state) int { return cmp.Compare(a.Order, b.Order) })
+	return states
+}
+
+// message is the state's comment, and for a failed command how it ended, of
+// which the comment says nothing.
+func (s state) message() string {
+	message := summarize(text(s.Comment))
+	if changes, _ := s.Changes.(map[string]any); s.status == runner.Failed && changes["retcode"] != nil {
+		stderr := strings.TrimSpace(text(changes["stderr"]))
+		last := stderr[strings.LastIndexByte(stderr, '\n')+1:]
+		message = strings.TrimSuffix(fmt.Sprintf("%s, and exited %s: %s", message, text(changes["retcode"]), last), ": ")
+	}
+	return message
+}
+
+// summarize puts Salt's messages on one line. It leaves each line's text whole,
+// so that a secret in it is still recognized.
+func summarize(messages ...string) string {
+	var parts []string
+	for _, message := range messages {
+		message = strings.TrimSpace(excerpt.ReplaceAllString(message, ""))
+		if before, _, found := strings.Cut(message, "Traceback ("); found {
+			message = before + message[strings.LastIndexByte(message, '\n')+1:] // the exception
+		}
+		for line := range strings.Lines(message) {
+			if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "Note: No changes made") {
+				parts = append(parts, line)
+			}
+		}
+	}
+	return strings.Join(parts, " ")
+}
+
+// text returns a value of a result as text. Comments can be lists of lines.
+func text(value any) string {
+	switch v := value.(type) {
+	case nil:
+		return ""
+	case []any:
+		lines := make([]string, len(v))
+		for i, item := range v {
+			lines[i] = text(item)
+		}
+		return strings.Join(lines, "\n")
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	}
+	return fmt.Sprint(value)
+}

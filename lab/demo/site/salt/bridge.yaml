@@ -1,0 +1,10 @@
+inventory:
+  openstack: {clouds_file: clouds.yaml}
+  sources: [groups.txt]
+  emergency: emergency
+  generated_groups: generated-groups
+ssh: {identity_file: lab/key, known_hosts: lab/known_hosts}
+secrets: {dir: secrets}
+salt: {file_roots: [salt], pillar_roots: [pillar]}
+state_dir: state
+log_dir: logs

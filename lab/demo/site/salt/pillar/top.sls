@@ -1,0 +1,3 @@
+base:
+  'G@bridge:groups:web': [web]
+  'G@bridge:groups:db': [db]

@@ -1,0 +1,1 @@
+role: {{ grains.os }} web server

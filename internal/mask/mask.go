@@ -1,12 +1,15 @@
 // Package mask hides secret values in text.
+//
+// It does not list the ways in which a secret could be spelt. It looks for the
+// secret itself: in the text, in the text with its escapes undone, and in what
+// the text's base64 decodes to. The cost is a few steps for each byte, however
+// many secrets there are.
 package mask
 
 import (
-	"io"
+	"bytes"
 	"strings"
 	"sync"
-
-	"bridge/internal/lines"
 )
 
 const (
@@ -14,47 +17,108 @@ const (
 	MinLength = 6
 	// Hidden stands in for a secret.
 	Hidden = "********"
+
+	// pieceLength is the most that is looked for at once. A longer secret is
+	// known in pieces, which bounds the work at each byte, and hides most of a
+	// secret that was cut short.
+	pieceLength = 32
 )
+
+// apostrophes are how Puppet, YAML and shells write one within single quotes,
+// where nothing else is escaped.
+var apostrophes = []string{`\'`, `''`, `'\''`, `'"'"'`}
 
 // A Masker knows a run's secrets. The zero value is ready, and it is safe for
 // concurrent use.
 type Masker struct {
-	mu     sync.RWMutex
-	values []string
+	mu        sync.RWMutex
+	pieces    set
+	multiline bool // some piece holds a newline
 }
 
-// Add makes each line of each value a secret.
+// Add makes each value a secret, and each of its lines, without the space
+// around them. It takes effect at once, in every Writer too.
 func (m *Masker) Add(values ...string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, value := range values {
-		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= MinLength {
-				m.values = append(m.values, line)
-			}
+		if trimmed := strings.TrimSpace(value); len(trimmed) >= MinLength {
+			m.addLines(trimmed)
+		} else if trimmed != "" && !strings.Contains(value, "\n") {
+			m.add(value) // it is long enough only with its spaces, if at all
 		}
 	}
 }
 
+func (m *Masker) addLines(value string) {
+	const context = 2 * MinLength
+	offset, previous := 0, 0
+	for line := range strings.Lines(value) {
+		text := strings.TrimSpace(line)
+		start := offset + strings.Index(line, text)
+		offset += len(line)
+		switch {
+		case text == "":
+			continue
+		case len(text) >= MinLength:
+			m.add(text)
+		default:
+			// Too short to know alone, so it is known by the text beside it.
+			from := max(0, min(max(previous, start-context), len(value)-context))
+			to := min(len(value), max(start+len(text), from+context))
+			m.add(strings.TrimLeft(value[from:to], " \t\r\n"))
+		}
+		previous = start
+	}
+}
+
+func (m *Masker) add(secret string) {
+	m.addPieces(secret)
+	if strings.Contains(secret, "'") {
+		for _, apostrophe := range apostrophes {
+			m.addPieces(strings.ReplaceAll(secret, "'", apostrophe))
+		}
+	}
+}
+
+func (m *Masker) addPieces(secret string) {
+	if len(secret) < MinLength {
+		return
+	}
+	m.multiline = m.multiline || strings.Contains(secret, "\n")
+	for start := 0; start+pieceLength < len(secret); start += pieceLength {
+		m.pieces.add(secret[start : start+pieceLength])
+	}
+	m.pieces.add(secret[max(0, len(secret)-pieceLength):])
+}
+
 // String returns s without its secrets.
 func (m *Masker) String(s string) string {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	for _, value := range m.values {
-		s = strings.ReplaceAll(s, value, Hidden)
+	text := []byte(s)
+	found := m.find(text)
+	if len(found) == 0 {
+		return s
 	}
-	return s
+	return string(hide(nil, text, found, span{0, len(text)}))
 }
 
-// Writer returns a writer that masks a stream on its way to w. Close passes
-// on what it holds back, and leaves w open.
-func (m *Masker) Writer(w io.Writer) io.WriteCloser {
-	return writer{lines.NewWriter(func(line []byte) { _, _ = io.WriteString(w, m.String(string(line))) })}
-}
-
-type writer struct{ *lines.Writer }
-
-func (w writer) Close() error {
-	w.Flush()
-	return nil
+// hide appends a part of text to out, with Hidden for each line of each secret.
+func hide(out, text []byte, secrets []span, part span) []byte {
+	at := part.start
+	for _, s := range secrets {
+		start, end := max(s.start, at), min(s.end, part.end)
+		if start >= end {
+			continue
+		}
+		out = append(out, text[at:start]...)
+		for line := range bytes.Lines(text[start:end]) {
+			body := bytes.TrimRight(line, "\r\n")
+			if len(body) > 0 {
+				out = append(out, Hidden...)
+			}
+			out = append(out, line[len(body):]...)
+		}
+		at = end
+	}
+	return append(out, text[at:part.end]...)
 }

@@ -34,6 +34,7 @@ var (
 	// is meant, and that starts with MI in base64.
 	eyamlStart = regexp.MustCompile(`ENC\[([A-Z][A-Z0-9_]+,|MI)`)
 	eyamlValue = regexp.MustCompile(eyamlStart.String() + `[^\]]*\]?`)
+	eyamlEdit  = regexp.MustCompile(`DEC(\(\d+\))?::\w+\[`)
 )
 
 // A lockedError says why something will not decrypt.

@@ -71,6 +71,8 @@ func (s *Store) decrypt(n *yaml11.Node, opened map[*yaml11.Node]bool) error {
 	case opened[n]:
 	case n.Tag == "!vault", strings.HasPrefix(n.Text, vaultHeader):
 		return locked(n.Pos, errVault)
+	case eyamlEdit.MatchString(n.Text):
+		return locked(n.Pos, errors.New("it is still as eyaml edit shows it; encrypt it with eyaml encrypt --eyaml"))
 	case eyamlStart.MatchString(n.Text):
 		text, err := s.keys.decryptEyaml(n.Text)
 		if err != nil {

@@ -23,6 +23,7 @@ type Options struct {
 	CacheTTL        time.Duration  // how long a listing is reused
 	MaxStale        time.Duration  // how old a listing may stand in for a region that is down
 	Refresh         bool           // ask the clouds even within CacheTTL
+	Offline         bool           // ask no cloud and save nothing: use each region's last listing, however old
 	Sources         []string       // files or folders, in order
 	Emergency       string         // the emergency file, which must exist if named
 	GeneratedGroups string         // the output of WriteGroups, never read as a source

@@ -35,8 +35,13 @@ func List(dir string) ([]string, error) {
 }
 
 // isRun tells a run's folder from one that stays only for someone else's files.
+// An empty one is what a kill can leave of a run.
 func isRun(folder string) bool {
-	return exists(filepath.Join(folder, "hosts")) || exists(filepath.Join(folder, "run.json"))
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist) // whoever opens the run is told why not
+	}
+	return len(entries) == 0 || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "hosts" || e.Name() == "run.json" })
 }
 
 // Open opens one file of a run, plain or compressed. The error matches

@@ -106,11 +106,15 @@ func size(folder string) (total int64) {
 // rotation was killed while it removed them, and the archive is the whole run.
 func compress(folder string) error {
 	plain, err := files(folder)
-	if err == nil && !exists(folder+archiveExt) {
-		err = pack(folder, slices.Collect(maps.Keys(plain)))
-	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case len(plain) == 0:
+		return empty(folder, nil)
+	case !exists(folder + archiveExt):
+		if err := pack(folder, slices.Collect(maps.Keys(plain))); err != nil {
+			return err
+		}
 	}
 	packed, err := contents(folder + archiveExt)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 )
 
 func newRunCommand(a *app) *cobra.Command {
-	o := runOptions{Request: deploy.Request{Command: "run"}}
+	o := runOptions{Request: deploy.Request{Command: "run"}, locked: true}
 	cmd := &cobra.Command{
 		Use:     "run PLAYBOOK...",
 		Short:   "Run chosen playbooks",
@@ -26,7 +26,7 @@ its forks, timeout and required.`,
 			if o.Books, err = deploy.Choose(cfg, args); err != nil {
 				return err
 			}
-			return a.runLocked(cmd.Context(), cfg, o)
+			return a.run(cmd.Context(), cfg, o)
 		},
 	}
 	limitFlag(cmd, &o.Limit)

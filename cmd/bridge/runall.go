@@ -1,13 +1,19 @@
 package main
 
 import (
+	"fmt"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"bridge/internal/deploy"
+	"bridge/internal/record"
+	"bridge/internal/store"
+	"bridge/inventory"
 )
 
 func newRunAllCommand(a *app) *cobra.Command {
-	o := runOptions{Request: deploy.Request{Command: "run-all", WriteGroups: true}}
+	o := runOptions{Request: deploy.Request{Command: "run-all", WriteGroups: true}, locked: true}
 	cmd := &cobra.Command{
 		Use:     "run-all",
 		Short:   "Run every playbook, in order",
@@ -16,9 +22,14 @@ func newRunAllCommand(a *app) *cobra.Command {
 
 All playbooks are validated before the first host is touched. A playbook that
 fails does not stop the next one unless it is required. Only one run at a time
-holds the bastion's lock; another exits 3.`,
+holds the bastion's lock; another exits 3. Triggers that arrive meanwhile are run
+afterwards, as their own runs, and do not affect the exit status.
+
+--failed repeats the hosts that did not converge, blocked ones included, in the
+last run-all that was not a dry run.`,
 		Example: `  bridge run-all
-  bridge run-all --noop --limit 'web*'`,
+  bridge run-all --noop --limit 'web*'
+  bridge run-all --failed`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := a.config()
@@ -28,11 +39,25 @@ holds the bastion's lock; another exits 3.`,
 			if o.Books, err = deploy.Books(cfg); err != nil {
 				return err
 			}
-			return a.runLocked(cmd.Context(), cfg, o)
+			return a.run(cmd.Context(), cfg, o)
 		},
 	}
 	limitFlag(cmd, &o.Limit)
 	o.applyFlags(cmd)
+	cmd.Flags().BoolVar(&o.failed, "failed", false, "keep only the hosts that did not converge last time")
 	a.jsonFlag(cmd)
 	return cmd
+}
+
+// nothingFailed is the result of --failed when there is no run to make. As
+// JSON, it is a record without an ID or hosts.
+func (a *app) nothingFailed(o runOptions) error {
+	if !a.json {
+		_, err := fmt.Fprintln(a.stdout, "no host failed in the last run-all, so there is nothing to repeat")
+		return err
+	}
+	return a.printJSON(record.Run{
+		Versioned: store.Versioned{Format: store.Format}, Command: o.Command, Status: record.OK, Noop: o.Noop,
+		Started: time.Now().UTC(), Regions: []inventory.Region{}, Hosts: []record.Host{},
+	})
 }

@@ -19,6 +19,8 @@ import (
 // runOptions are the flags of the commands that run plays.
 type runOptions struct {
 	deploy.Request
+	locked      bool // take the bastion's run lock
+	failed      bool
 	failOnDrift bool
 }
 
@@ -68,16 +70,6 @@ func (o *runOptions) validate() error {
 	return nil
 }
 
-// runLocked is run, under the bastion's run lock.
-func (a *app) runLocked(ctx context.Context, cfg *config.Config, o runOptions) error {
-	unlock, err := deploy.Lock(cfg, o.Command)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	return a.run(ctx, cfg, o)
-}
-
 // run carries out a request, showing its progress and then its result.
 func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
 	if err := o.validate(); err != nil {
@@ -85,12 +77,37 @@ func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
 	}
 	ctx, stop, release := a.interruptible(ctx)
 	defer release()
+	o.Stop = stop
+	if !o.locked {
+		return a.deploy(ctx, cfg, o)
+	}
+	holder := deploy.Holder{
+		Config: cfg, Command: o.Command, Stop: stop, Warn: a.warn,
+		Starting: a.announce, Ended: func(rec *record.Run) { report.Recap(a.stderr, rec, styleOf(a.stderr)) },
+	}
+	return holder.Hold(ctx, func() error { return a.deploy(ctx, cfg, o) })
+}
+
+// announce shows a triggered run on stderr, apart from the command's own result.
+func (a *app) announce(event string) []record.Observer {
+	fmt.Fprintln(a.stderr, "bridge: running the trigger for", plain.Line(event))
+	return []record.Observer{report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))}
+}
+
+func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err error) {
+	if o.failed {
+		if o.Only, err = deploy.Failed(cfg, a.warn); err != nil {
+			return err
+		} else if len(o.Only) == 0 {
+			return a.nothingFailed(o)
+		}
+	}
 	progress := a.stdout
 	if a.json {
 		progress = a.stderr
 	}
 	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
-	o.Stop, o.Warn, o.Observers = stop, a.warn, append(o.Observers, console)
+	o.Warn, o.Observers = a.warn, append(o.Observers, console)
 	if o.Command == "exec" && !a.json || o.Diff {
 		o.Output = func(host, line string) { console.Println(plain.Line(host) + ": " + line) }
 	}

@@ -24,21 +24,25 @@ type LockedError struct {
 }
 
 func (e *LockedError) Error() string {
-	if e.PID == 0 {
-		return "another run holds the lock; wait for it, or use bridge kick for a few hosts"
-	}
-	return fmt.Sprintf("another run holds the lock: %s, process %d, started by %s at %s; wait for it, or use bridge kick for a few hosts",
-		e.Command, e.PID, e.User, e.Since.Format(time.RFC3339))
+	return "another run holds the lock: " + e.Holder() + "; wait for it, or use bridge kick for a few hosts"
 }
 
-// Lock takes the bastion's run lock, or returns a *LockedError. It is a kernel
+// Holder describes the run that holds the lock.
+func (e *LockedError) Holder() string {
+	if e.PID == 0 {
+		return "a run that has only just begun"
+	}
+	return fmt.Sprintf("%s, process %d, started by %s at %s", e.Command, e.PID, e.User, e.Since.Format(time.RFC3339))
+}
+
+// lock takes the bastion's run lock, or returns a *LockedError. It is a kernel
 // lock, so it frees itself if the process dies.
-func Lock(cfg *config.Config, command string) (unlock func(), err error) {
+func lock(cfg *config.Config, command string) (unlock func(), err error) {
 	if err := os.MkdirAll(cfg.StateDir, 0o750); err != nil {
 		return nil, fmt.Errorf("%w; run bridge as root, or set state_dir", err)
 	}
-	lock, holderFile := flock.New(filepath.Join(cfg.StateDir, "run.lock")), filepath.Join(cfg.StateDir, "run-lock.json")
-	if held, err := lock.TryLock(); err != nil {
+	file, holderFile := flock.New(filepath.Join(cfg.StateDir, "run.lock")), filepath.Join(cfg.StateDir, "run-lock.json")
+	if held, err := file.TryLock(); err != nil {
 		return nil, fmt.Errorf("%w; run bridge as root, or set state_dir", err)
 	} else if !held {
 		var holder LockedError
@@ -47,7 +51,7 @@ func Lock(cfg *config.Config, command string) (unlock func(), err error) {
 	}
 	unlock = func() {
 		os.Remove(holderFile)
-		lock.Close()
+		file.Close()
 	}
 	holder := LockedError{Command: command, User: Operator(), PID: os.Getpid(), Since: time.Now().UTC().Truncate(time.Second)}
 	if err := store.Write(holderFile, &holder); err != nil {

@@ -17,6 +17,7 @@ var ErrInterrupted = errors.New("interrupted before any host was touched")
 type run struct {
 	Request
 	publisher
+	event      string // of a triggered run
 	site       *Site
 	client     *remote.Client
 	journal    *journal
@@ -29,13 +30,17 @@ type run struct {
 // goes wrong later is in the record. When ctx ends, running jobs are left to
 // finish by themselves.
 func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, error) {
-	r := &run{Request: req, registered: map[string]string{}}
+	return (&run{Request: req}).carryOut(ctx, cfg)
+}
+
+func (r *run) carryOut(ctx context.Context, cfg *config.Config) (*record.Run, error) {
+	r.registered = map[string]string{}
 	defer func() {
 		for _, cleanup := range r.cleanups {
 			cleanup()
 		}
 	}()
-	if err := r.prepare(ctx, cfg); r.stopped() {
+	if err := r.prepare(ctx, cfg); r.journal == nil && r.stopped() {
 		return nil, ErrInterrupted
 	} else if err != nil {
 		return nil, err
@@ -69,6 +74,7 @@ func (r *run) prepare(ctx context.Context, cfg *config.Config) (err error) {
 	if r.site, err = Open(ctx, cfg, SiteOptions{Warn: r.Warn}); err != nil {
 		return err
 	}
+	r.cleanups = append(r.cleanups, r.site.Close)
 	plans, err := r.site.Validate(r.Books)
 	if err != nil {
 		return err
@@ -86,8 +92,14 @@ func (r *run) prepare(ctx context.Context, cfg *config.Config) (err error) {
 	if err := r.subscribe(); err != nil {
 		return err
 	}
-	r.journal, err = begin(r.site, r.Request)
-	return err
+	if r.journal, err = begin(r.site, r.Request); err != nil {
+		return err
+	}
+	if r.event != "" {
+		r.journal.record.Event = r.event
+		r.journal.save()
+	}
+	return nil
 }
 
 // writeGroups leaves the old file alone rather than shrink the fleet in it.
@@ -98,9 +110,11 @@ func (r *run) writeGroups() error {
 	return nil
 }
 
-func (r *run) stopped() bool {
+func (r *run) stopped() bool { return closed(r.Stop) }
+
+func closed(c <-chan struct{}) bool {
 	select {
-	case <-r.Stop:
+	case <-c:
 		return true
 	default:
 		return false

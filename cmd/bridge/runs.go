@@ -1,0 +1,129 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/runner"
+)
+
+func init() { commands = append(commands, newRunsCommand) }
+
+func newRunsCommand(a *app) *cobra.Command {
+	var last int
+	cmd := &cobra.Command{
+		Use:     "runs",
+		Short:   "List past runs",
+		GroupID: groupObserve,
+		Long: `List the runs in log_dir, plain and compressed, newest first. An ID is the
+run's start in UTC, and is what --run takes in other commands.`,
+		Example: `  bridge runs --last 10`,
+		Args:    arguments(0, 0),
+		RunE:    func(*cobra.Command, []string) error { return a.runs(last) },
+	}
+	cmd.Flags().IntVarP(&last, "last", "n", 0, "list only the newest `N`")
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+// A runSummary is a record with its hosts counted.
+type runSummary struct {
+	ID       string                `json:"id"`
+	Command  string                `json:"command"`
+	Event    string                `json:"event,omitempty"`
+	Status   record.Status         `json:"status"`
+	Noop     bool                  `json:"noop"`
+	Limit    string                `json:"limit,omitempty"`
+	Started  time.Time             `json:"started"`
+	Finished time.Time             `json:"finished,omitzero"`
+	Counts   map[runner.Status]int `json:"counts"` // of the record's entries
+}
+
+func (a *app) runs(last int) error {
+	if last < 0 {
+		return errors.New("--last is negative; use 1 or more")
+	}
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	runs := []runSummary{}
+	var unread error
+	for r, err := range record.History(cfg.LogDir) {
+		if err != nil {
+			unread = errors.Join(unread, err)
+			continue
+		}
+		s := runSummary{r.ID, r.Command, r.Event, r.Status, r.Noop, r.Limit, r.Started, r.Finished, map[runner.Status]int{}}
+		for _, h := range r.Hosts {
+			s.Counts[h.Status]++
+		}
+		if runs = append(runs, s); len(runs) == last {
+			break
+		}
+	}
+	switch {
+	case a.json:
+		return errors.Join(a.printJSON(runs), unread)
+	case len(runs) == 0 && unread == nil:
+		fmt.Fprintln(a.stderr, plain.Line(cfg.LogDir), "holds no run yet")
+		return nil
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "ID\tSTATUS\tTOOK\tCOMMAND\tHOSTS")
+	for _, s := range runs {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cell(s.ID), cell(string(s.Status)), s.took(), cell(plain.Clip(s.invocation(), 50)), cell(s.hosts()))
+	}
+	return errors.Join(table.Flush(), unread)
+}
+
+// cell keeps a text in its column.
+func cell(text string) string { return strings.ReplaceAll(plain.Line(text), "\t", " ") }
+
+func (s runSummary) took() string {
+	if s.Finished.IsZero() {
+		return "-"
+	}
+	return s.Finished.Sub(s.Started).Round(time.Second).String()
+}
+
+func (s runSummary) invocation() string {
+	words := []string{s.Command}
+	switch {
+	case s.Event != "":
+		words = append(words, s.Event)
+	case s.Limit != "" && (s.Command == "kick" || s.Command == "exec"):
+		words = append(words, s.Limit)
+	case s.Limit != "":
+		words = append(words, "--limit", s.Limit)
+	}
+	if s.Noop {
+		words = slices.Insert(words, 1, "--noop")
+	}
+	return strings.Join(words, " ")
+}
+
+// hosts puts the statuses that need attention first.
+func (s runSummary) hosts() string {
+	var counts []string
+	for _, ok := range []bool{false, true} {
+		for _, status := range slices.Sorted(maps.Keys(s.Counts)) {
+			if status.OK() == ok {
+				counts = append(counts, fmt.Sprint(s.Counts[status], " ", status))
+			}
+		}
+	}
+	if len(counts) == 0 {
+		return "-"
+	}
+	return strings.Join(counts, ", ")
+}

@@ -3,96 +3,239 @@ package groups
 import (
 	"errors"
 	"fmt"
-	"path"
+	"net/netip"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
+	"unicode"
 
-	"github.com/dlclark/regexp2/v2"
+	"bridge/internal/pyregex"
 )
 
 // A Pattern is a parsed host pattern, such as web*:&prod:!web01.
-type Pattern struct{ terms []term }
-
-type term struct {
-	op    byte // 0, '&' or '!'
-	text  string
-	regex *regexp2.Regexp
+type Pattern struct {
+	terms     []term
+	hostsOnly bool // globs and regexes do not match the names of groups
 }
 
-// ParsePattern parses one of Ansible's host patterns.
+type term struct {
+	op   byte   // 0, '&' or '!'
+	text string // without op
+	dead bool   // it matches nothing
+}
+
+// A bareRegexError reports a regex that lacks the mark that makes it one.
+type bareRegexError struct{ text, mark string }
+
+func (e *bareRegexError) Error() string {
+	return fmt.Sprintf("%s looks like a regex but does not start with %s, so it matches nothing; write %s%s",
+		e.text, e.mark, e.mark, strings.TrimPrefix(e.text, "^"))
+}
+
+// ParsePattern parses one of Ansible's host patterns. Commas, colons and
+// spaces all separate terms, except inside brackets and IPv6 addresses.
 func ParsePattern(text string) (*Pattern, error) {
+	p, err := parsePattern(text)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// parsePattern returns a usable Pattern beside a *bareRegexError.
+func parsePattern(text string) (*Pattern, error) {
 	p := &Pattern{}
-	for _, field := range strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(",: \t", r) }) {
-		t := term{text: field}
-		if field[0] == '&' || field[0] == '!' {
-			t.op, t.text = field[0], field[1:]
+	var slip error
+	for rest := text; ; {
+		// Colons before a term separate it, unless they start an address such as ::1.
+		after := rest != text && strings.HasPrefix(rest, ":")
+		if rest = strings.TrimLeftFunc(rest, func(r rune) bool { return r != ':' && isSeparator(r) }); rest == "" {
+			break
+		} else if rest[0] == ':' && (after || ipv6Length(rest) <= len("::")) {
+			rest = rest[1:]
+			continue
 		}
-		if expr, ok := strings.CutPrefix(t.text, "~"); ok {
-			regex, err := regexp2.Compile(`^(?:` + expr + `)`)
-			if err != nil {
-				return nil, fmt.Errorf("%q is not a valid regex; correct it", expr)
-			}
-			regex.MatchTimeout = time.Second
-			t.regex = regex
-		} else if strings.ContainsAny(t.text, `\+()|^$`) {
-			return nil, fmt.Errorf("%s looks like a regex; write it as ~%s", t.text, t.text)
+		var t term
+		if rest[0] == '&' || rest[0] == '!' {
+			t.op, rest = rest[0], rest[1:]
+		}
+		// Between commas, Ansible takes "! web" to exclude a name that starts with a space.
+		gap := len(rest) - len(strings.TrimLeft(rest, " "))
+		n := gap + termLength(rest[gap:])
+		if n == gap || gap > 0 && !strings.Contains(text, ",") {
+			return nil, fmt.Errorf("%c is not followed by a name; write it as %cNAME", t.op, t.op)
+		}
+		t.text, rest, t.dead = rest[:n], rest[n:], gap > 0
+		err := checkTerm(t.text[gap:])
+		if _, ok := errors.AsType[*bareRegexError](err); ok {
+			slip, t.dead = err, true
+		} else if err != nil {
+			return nil, err
 		}
 		p.terms = append(p.terms, t)
 	}
 	if len(p.terms) == 0 {
 		return nil, errors.New("the pattern is empty; write all to mean every host")
 	}
-	return p, nil
+	return p, slip
 }
 
-func (t term) match(name string) (bool, error) {
-	if t.regex != nil {
-		return t.regex.MatchString(name)
+func isSeparator(r rune) bool { return r == ',' || r == ':' || unicode.IsSpace(r) }
+
+// termLength returns where the first term of text ends.
+func termLength(text string) int {
+	if n := ipv6Length(text); n > 0 {
+		return n
 	}
-	return path.Match(t.text, name)
-}
-
-func (g *Graph) expand(t term) ([]string, error) {
-	var hosts []string
-	for _, name := range slices.Concat(g.Groups(), g.hosts) {
-		if ok, err := t.match(name); err != nil {
-			return nil, fmt.Errorf("%s: %w", t.text, err)
-		} else if ok && g.known[name] {
-			hosts = append(hosts, name)
-		} else if ok {
-			hosts = append(hosts, g.Members(name)...)
+	depth, inClass, escaped := 0, false, false
+	for i, r := range text {
+		switch {
+		case escaped:
+			escaped = false
+		case r == '\\':
+			escaped = true
+		case inClass:
+			inClass = r != ']'
+		case r == '[':
+			inClass = true
+		case r == '(' || r == '{':
+			depth++
+		case r == ')' || r == '}':
+			depth--
+		case depth <= 0 && isSeparator(r):
+			return i
 		}
 	}
-	return hosts, nil
+	return len(text)
 }
 
-// Select returns the hosts that p matches, and the terms that match nothing.
-// Unions apply first, then intersections and exclusions.
-func (g *Graph) Select(p *Pattern) (hosts, unmatched []string, err error) {
-	dropped := map[string]bool{}
-	if !slices.ContainsFunc(p.terms, func(t term) bool { return t.op == 0 }) {
-		hosts = g.Members(All)
+var (
+	ipv6Run  = regexp.MustCompile(`^[[:xdigit:]:.*?/]{2,60}`)
+	ipv6Glob = regexp.MustCompile(`^[23fF][[:xdigit:]]{3}(:[[:xdigit:]]{0,4})+[*?]+$`)
+)
+
+// ipv6Length returns the length of the IPv6 address, network or glob that text starts with, or 0.
+func ipv6Length(text string) int {
+	for run := ipv6Run.FindString(text); strings.Contains(run, ":"); run = run[:strings.LastIndex(run, ":")] {
+		_, errAddress := netip.ParseAddr(run)
+		_, errNetwork := netip.ParsePrefix(run)
+		whole := len(run) == len(text) || strings.IndexFunc(text[len(run):], isSeparator) == 0
+		if whole && (errAddress == nil || errNetwork == nil || ipv6Glob.MatchString(run)) {
+			return len(run)
+		}
 	}
+	return 0
+}
+
+func looksLikeRegex(text string) bool {
+	return strings.Contains(text, `\`) || strings.ContainsAny(globClass.ReplaceAllString(text, ""), "+()|^${}")
+}
+
+func checkTerm(text string) error {
+	if expr, ok := strings.CutPrefix(text, "~"); ok {
+		if expr == "" {
+			return errors.New("~ is not followed by a regex; remove the space after it")
+		}
+		_, err := pyregex.Compile(expr, pyregex.Options{Anchored: true})
+		return err
+	}
+	if _, err := netip.ParsePrefix(text); err == nil {
+		return nil
+	}
+	if strings.Contains(text, "{{") {
+		return fmt.Errorf("%s is a template, which a pattern cannot hold; name the hosts, and narrow them with --limit", text)
+	}
+	if looksLikeRegex(text) {
+		return &bareRegexError{text, "~"}
+	}
+	for _, r := range globClass.ReplaceAllString(text, "") {
+		if r == '[' || r == ']' {
+			return fmt.Errorf("%s has an unpaired %c; close the bracket", text, r)
+		} else if !unicode.In(r, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune("._-*?:", r) {
+			return fmt.Errorf("%q holds %q, which no host or group name does; write names, globs or ~regexes with commas between", text, r)
+		}
+	}
+	if base, s := cutSubscript(text); s != nil {
+		text = base
+	}
+	names, err := ExpandRanges(text)
+	if err == nil && isGlob(names[0]) {
+		_, err = compileGlob(names[0])
+	}
+	return err
+}
+
+// Names returns the terms of a pattern that only lists names: without globs,
+// regexes, intersections or exclusions. For any other it returns nil.
+func (p *Pattern) Names() []string {
+	var names []string
 	for _, t := range p.terms {
-		found, err := g.expand(t)
-		if err != nil {
-			return nil, nil, err
+		if t.op != 0 || t.dead || isGlob(t.text) || strings.ContainsAny(t.text, "~/") {
+			return nil
 		}
-		if len(found) == 0 && g.groups[t.text] == nil {
-			unmatched = append(unmatched, t.text)
-		}
-		if t.op == 0 {
-			hosts = append(hosts, found...)
-			continue
-		}
-		for _, host := range g.hosts {
-			dropped[host] = dropped[host] || slices.Contains(found, host) == (t.op == '!')
+		names = append(names, t.text)
+	}
+	return names
+}
+
+// StartsFromAll reports whether every term is an intersection or an exclusion,
+// so that the pattern selects whatever they leave of all hosts.
+func (p *Pattern) StartsFromAll() bool {
+	return !slices.ContainsFunc(p.terms, func(t term) bool { return t.op == 0 })
+}
+
+// String returns the pattern with commas between its terms.
+func (p *Pattern) String() string {
+	texts := make([]string, len(p.terms))
+	for i, t := range p.terms {
+		if texts[i] = t.text; t.op != 0 {
+			texts[i] = string(rune(t.op)) + t.text
 		}
 	}
-	return slices.DeleteFunc(hosts, func(host string) bool {
-		drop := dropped[host]
-		dropped[host] = true
-		return drop
-	}), unmatched, nil
+	return strings.Join(texts, ",")
+}
+
+// A subscript picks hosts by position. Both ends count, and a negative one
+// counts from the last host.
+type subscript struct {
+	first, last int
+	single      bool
+}
+
+var subscriptSyntax = regexp.MustCompile(`^(.+)\[(?:(-?\d{1,9})|(\d{0,9})[:-](-?\d{1,9})?)\]$`)
+
+func cutSubscript(text string) (string, *subscript) {
+	if !strings.HasSuffix(text, "]") || text[0] == '~' {
+		return text, nil
+	}
+	m := subscriptSyntax.FindStringSubmatch(text)
+	if m == nil {
+		return text, nil
+	}
+	s := &subscript{last: -1, single: m[2] != ""}
+	s.first, _ = strconv.Atoi(m[2] + m[3]) // 0 if left out
+	if s.single {
+		s.last = s.first
+	} else if m[4] != "" {
+		s.last, _ = strconv.Atoi(m[4])
+	}
+	return m[1], s
+}
+
+func (s *subscript) apply(text string, hosts []*host) ([]*host, error) {
+	first, last := s.first, s.last
+	if first < 0 {
+		first += len(hosts)
+	}
+	if last < 0 {
+		last += len(hosts)
+	}
+	if s.single && (first < 0 || first >= len(hosts)) {
+		return nil, fmt.Errorf("%s is out of range; use 0 to %d", text, len(hosts)-1)
+	}
+	if last = min(last, len(hosts)-1); first > last {
+		return nil, nil
+	}
+	return hosts[first : last+1], nil
 }

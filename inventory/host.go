@@ -4,10 +4,11 @@ import (
 	"fmt"
 
 	"bridge/clouds"
+	"bridge/groups"
 )
 
 // Localhost is the name of the bastion itself.
-const Localhost = "localhost"
+const Localhost = groups.Localhost
 
 // A Host is one machine. Treat it as read-only.
 type Host struct {
@@ -21,7 +22,8 @@ type Host struct {
 	// Groups are the host's groups in rising order of precedence, from "all".
 	Groups []string
 	// CloudGroups are those of Groups that hold the host only because of its
-	// server's metadata or tags.
+	// server's metadata or tags, or of a name that it shares with another server,
+	// whether directly or through a parent group or a rule.
 	CloudGroups []string
 	// Vars are the host's variables, with those of its groups merged in.
 	Vars map[string]any

@@ -3,16 +3,16 @@
 package inventory
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"bridge/clouds"
 	"bridge/groups"
+	"bridge/internal/suggest"
 	"bridge/internal/textfile"
 )
 
@@ -32,15 +32,17 @@ type Options struct {
 
 // An Inventory is the fleet at one moment. It is safe for concurrent use.
 type Inventory struct {
-	opts      Options
-	listings  []listing
-	graph     *groups.Graph
-	hosts     map[string]*Host
-	groupVars map[string]map[string]any
-	local     *Host
+	opts     Options
+	listings []listing
+	hosts    map[string]*Host // localhost included
+	rules    *groups.Graph    // what the clouds and the sources say
+	graph    *groups.Graph    // rules, with the emergency file's hosts in the group disabled
+
+	mu        sync.Mutex
+	emergency reading // the last one
 }
 
-// Load lists the clouds and reads the sources.
+// Load lists the clouds and reads the sources and the emergency file.
 func Load(ctx context.Context, opts Options) (*Inventory, error) {
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
@@ -55,82 +57,103 @@ func Load(ctx context.Context, opts Options) (*Inventory, error) {
 // Reload returns a new Inventory from the same cloud listings and the files as
 // they are now.
 func (inv *Inventory) Reload() (*Inventory, error) {
-	next := &Inventory{
-		opts: inv.opts, listings: inv.listings, graph: groups.New(),
-		hosts: map[string]*Host{}, groupVars: map[string]map[string]any{},
-		local: &Host{ID: Localhost, Name: Localhost, Address: Localhost, Groups: []string{groups.All}, Local: true},
+	src, err := readSources(inv.opts)
+	if err != nil {
+		return nil, err
 	}
-	next.addServers()
-	for _, source := range inv.opts.Sources {
-		text, err := textfile.Read(source)
-		if err == nil && strings.HasSuffix(source, ".txt") {
-			err = next.graph.ApplyRules(source, text)
-		} else if err == nil {
-			err = next.readINI(source, text)
-		}
-		if err != nil {
-			return nil, err
-		}
+	b := newBuilder(src, inv.opts.Warn)
+	if err := b.build(inv.listings); err != nil {
+		return nil, err
 	}
-	next.resolve()
-	_, err := next.Disabled(next.local)
-	return next, err
+	if err := b.markCloudGroups(inv.listings); err != nil {
+		return nil, err
+	}
+	next := &Inventory{opts: inv.opts, listings: inv.listings, hosts: b.hosts, rules: b.graph}
+	inv.mu.Lock()
+	next.emergency.hosts = inv.emergency.hosts
+	inv.mu.Unlock()
+	disabled, err := next.emergencyHosts()
+	if err != nil {
+		return nil, err
+	}
+	next.graph = next.rules.With(disabledGroup, sortedKeys(disabled))
+	return next, nil
 }
 
-func (inv *Inventory) add(id, group string) *Host {
-	inv.graph.AddHost(id, group)
-	if inv.hosts[id] == nil {
-		inv.hosts[id] = &Host{ID: id, Name: id, Address: id, Vars: map[string]any{}, Local: id == Localhost}
-	}
-	return inv.hosts[id]
-}
-
-// resolve gives each host its groups and their variables.
-func (inv *Inventory) resolve() {
-	names, depths := inv.graph.Groups(), inv.graph.Depths()
-	slices.SortStableFunc(names, func(a, b string) int { return depths[a] - depths[b] })
-	for _, name := range names {
-		for _, id := range inv.graph.Members(name) {
-			inv.hosts[id].Groups = append(inv.hosts[id].Groups, name)
-		}
-	}
-	for _, h := range inv.hosts {
-		vars := map[string]any{}
-		for _, name := range h.Groups {
-			maps.Copy(vars, inv.groupVars[name])
-		}
-		maps.Copy(vars, h.Vars)
-		h.Vars = vars
-		h.Address = cmp.Or(h.Var("ansible_host"), h.Address)
-	}
-}
-
-// Hosts returns every host, disabled ones included.
+// Hosts returns every host, disabled ones included, in Ansible's order.
 func (inv *Inventory) Hosts() []*Host { return inv.lookup(inv.graph.Members(groups.All)) }
 
 // Host returns the host with an ID, or nil.
-func (inv *Inventory) Host(id string) *Host {
-	if id == Localhost {
-		return cmp.Or(inv.hosts[id], inv.local)
-	}
-	return inv.hosts[id]
-}
+func (inv *Inventory) Host(id string) *Host { return inv.hosts[id] }
 
 // Select returns the hosts that a pattern matches, in Ansible's order and
-// disabled ones included. It warns of each term that matches nothing.
+// disabled ones included. A term @FILE stands for the terms in that file. It
+// warns of each term that matches nothing. The caller may modify the slice.
 func (inv *Inventory) Select(pattern string) ([]*Host, error) {
-	if pattern == Localhost {
-		return []*Host{inv.Host(Localhost)}, nil
+	pattern, err := includeFiles(pattern)
+	if err != nil {
+		return nil, err
 	}
 	p, err := groups.ParsePattern(pattern)
 	if err != nil {
 		return nil, err
 	}
-	ids, unmatched, err := inv.graph.Select(p)
-	for _, term := range unmatched {
-		inv.opts.Warn(fmt.Sprintf("%q matches no host or group", term))
+	selected, err := inv.graph.Select(p)
+	for _, term := range selected.Unmatched {
+		if !disables(term) {
+			inv.opts.Warn(matchesNothing(term, inv.graph.Names()))
+		}
 	}
-	return inv.lookup(ids), err
+	for _, term := range selected.Ambiguous {
+		inv.opts.Warn(fmt.Sprintf("%q is both a host and a group, so a pattern may not mean what it seems to; rename one", term))
+	}
+	return inv.lookup(selected.Hosts), err
+}
+
+// Find returns the hosts that a name stands for in the emergency file: in any
+// letter case, or as a short name, an address, a UUID or a group. None is an error.
+func (inv *Inventory) Find(name string) ([]*Host, error) {
+	p, err := groups.ParsePattern(name)
+	if err != nil {
+		return nil, err
+	}
+	selected, err := inv.rules.SelectGenerously(p)
+	if err == nil && len(selected.Hosts) == 0 {
+		err = fmt.Errorf("%q matches no host; %s", name, suggest.Or(name, inv.rules.Names(), "bridge hosts --all lists them"))
+	}
+	return inv.lookup(selected.Hosts), err
+}
+
+// Memberships returns why a host is in each of its Groups.
+func (inv *Inventory) Memberships(h *Host) []groups.Membership { return inv.rules.GroupsOf(h.ID) }
+
+func matchesNothing(term string, known []string) string {
+	return fmt.Sprintf("%q matches no host or group; %s", term, suggest.Or(term, known, "correct or remove it"))
+}
+
+func includeFiles(pattern string) (string, error) {
+	terms := strings.Split(pattern, ",")
+	for i, term := range terms {
+		file, ok := strings.CutPrefix(strings.TrimSpace(term), "@")
+		if !ok {
+			continue
+		}
+		text, err := textfile.Read(file)
+		if err != nil {
+			return "", fmt.Errorf("cannot read a list of hosts: %w; correct the name after the @", err)
+		}
+		var lines []string
+		for _, line := range textfile.Lines(file, text) {
+			if line, _ = cutComment(line); line != "" {
+				lines = append(lines, line)
+			}
+		}
+		if len(lines) == 0 {
+			return "", fmt.Errorf("%s lists no host; write one a line", file)
+		}
+		terms[i] = strings.Join(lines, ",")
+	}
+	return strings.Join(terms, ","), nil
 }
 
 func (inv *Inventory) lookup(ids []string) []*Host {
@@ -139,4 +162,21 @@ func (inv *Inventory) lookup(ids []string) []*Host {
 		hosts[i] = inv.hosts[id]
 	}
 	return hosts
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	keys := make([]string, 0, len(m))
+	for key := range m {
+		keys = append(keys, key)
+	}
+	slices.Sort(keys)
+	return keys
+}
+
+func idsOf(hosts []*Host) []string {
+	ids := make([]string, len(hosts))
+	for i, h := range hosts {
+		ids[i] = h.ID
+	}
+	return ids
 }

@@ -1,35 +1,120 @@
 package inventory
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
+	"strings"
+
+	"bridge/clouds"
+	"bridge/groups"
 )
 
-var safeName = regexp.MustCompile(`^\w[\w.-]*$`)
+// isReserved reports whether a name already means something in a pattern.
+func isReserved(name string) bool {
+	return slices.Contains([]string{groups.All, groups.Ungrouped, Localhost, "127.0.0.1", "_meta"}, strings.ToLower(strings.TrimSuffix(name, ".")))
+}
 
-func (inv *Inventory) addServers() {
-	count := map[string]int{Localhost: 1}
-	for _, l := range inv.listings {
+var unsafeInName = regexp.MustCompile(`^[^\pL\pN_]|[^\pL\pM\pN_.-]`)
+
+// tame makes a cloud's text safe as the name of a group or a host.
+func tame(text string) string {
+	if isHostName(text) && text[0] < 0x80 {
+		return text
+	}
+	return unsafeInName.ReplaceAllString(text, "_")
+}
+
+// addServers makes hosts of the clouds' servers. A server goes by its UUID if
+// its name is unsafe, and is kept apart by its UUID if its name is shared.
+func (b *builder) addServers(listings []listing) {
+	uuids, bearers := map[string]bool{}, map[string][]string{}
+	for _, l := range listings {
 		for _, s := range l.servers {
-			count[s.Name]++
+			if uuids[s.ID] = true; !slices.Contains(bearers[s.Name], s.ID) {
+				bearers[s.Name] = append(bearers[s.Name], s.ID)
+			}
 		}
 	}
-	for _, l := range inv.listings {
-		for _, s := range l.servers {
-			id, name := s.Name, s.Name
-			if !safeName.MatchString(name) || name == Localhost {
-				id, name = s.ID, s.ID
-			} else if count[name] > 1 {
-				id = s.ID
-				inv.add(id, name)
+	for _, l := range listings {
+		for i := range l.servers {
+			s := &l.servers[i]
+			uuid := tame(s.ID)
+			if !isHostName(uuid) || isReserved(uuid) {
+				uuid = fmt.Sprintf("server-%.100s", uuid)
 			}
-			h := inv.add(id, s.Cloud)
-			h.Name, h.Address, h.Server, h.Vars["openstack"] = name, s.Address, &s, s.Vars()
-			for _, group := range slices.Concat(s.Groups()) {
-				if safeName.MatchString(group) {
-					inv.add(id, group)
+			id, name := s.Name, s.Name
+			switch {
+			case !isHostName(name) || tame(name) != name || isReserved(name) || uuids[name] && name != s.ID:
+				id, name = uuid, uuid
+				b.warn(fmt.Sprintf("cloud %s, region %s: %q cannot be the name of a host, so that server goes by %s; rename it", s.Cloud, s.Region, s.Name, uuid))
+			case len(bearers[name]) > 1:
+				id = uuid
+			}
+			b.addServer(s, id, name, l.State == RegionStale)
+			for _, key := range []string{name, uuid} {
+				if !slices.Contains(b.servers[key], id) {
+					b.servers[key] = append(b.servers[key], id)
 				}
 			}
 		}
 	}
+}
+
+func (b *builder) addServer(s *clouds.Server, id, name string, stale bool) {
+	told := *s
+	if b.trial {
+		told.Metadata, told.Tags = nil, nil
+	}
+	// Two entries of clouds.yaml may list one server. The first fresh listing describes it.
+	if h := b.addHost(id, name); h.Server == nil || h.Stale && !stale {
+		h.Server, h.Stale = s, stale
+		b.hostVars[id] = map[string]any{"openstack": told.Vars()}
+		if s.Address != "" {
+			b.hostVars[id]["ansible_host"] = s.Address
+		}
+	}
+	for _, alias := range append([]string{s.ID, s.Name, s.PublicV4, s.PublicV6}, s.Addresses...) {
+		b.graph.AddAlias(id, alias)
+	}
+	join := func(source string, names ...string) {
+		for _, group := range names {
+			if group = tame(group); group != "" && !isReserved(group) {
+				b.define(group)
+				b.graph.Join(id, group, source)
+			}
+		}
+	}
+	placed, claimed := told.Groups()
+	join(fmt.Sprintf("cloud %s, region %s", s.Cloud, s.Region), placed...)
+	join("the server's metadata or tags", claimed...)
+	if id != name && !b.trial {
+		join("the name that it shares", name)
+	}
+}
+
+// markCloudGroups finds each host's CloudGroups by building the inventory again
+// as if no server had metadata or tags. That follows their influence through
+// parent groups, patterns and expressions alike.
+func (b *builder) markCloudGroups(listings []listing) error {
+	claims := false
+	for _, h := range b.hosts {
+		claims = claims || h.Server != nil && (len(h.Server.Metadata)+len(h.Server.Tags) > 0 || h.ID != h.Name)
+	}
+	if !claims {
+		return nil
+	}
+	trial := newBuilder(b.sources, func(string) {})
+	trial.trial = true
+	if err := trial.build(listings); err != nil {
+		return err
+	}
+	for id, h := range b.hosts {
+		for _, group := range h.Groups {
+			if h.Server != nil && !slices.Contains(trial.hosts[id].Groups, group) {
+				h.CloudGroups = append(h.CloudGroups, group)
+			}
+		}
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bridge/internal/deploy"
 	"bridge/internal/plain"
 )
 
@@ -21,7 +22,8 @@ func newHostsCommand(a *app) *cobra.Command {
 		Use:     "hosts [PATTERN]",
 		Short:   "List the hosts that a play would run on",
 		GroupID: groupHosts,
-		Long:    "List the hosts that a play with PATTERN would run on, one a line, in the play's order.",
+		Long: `List the hosts that a play with PATTERN would run on, one a line, in the play's
+order. If a region's servers are missing, list the others and exit 2.`,
 		Example: `  bridge hosts 'web*:!canary'`,
 		Args:    arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -52,16 +54,31 @@ func (a *app) hosts(ctx context.Context, o hostsOptions) error {
 			return err
 		}
 	}
+	disabled, err := site.Fleet.Disablings()
+	if err != nil {
+		return err
+	}
 	names := []string{}
 	for _, h := range hosts {
-		reason, err := site.Fleet.Disabled(h)
-		if err != nil {
-			return err
-		}
-		if (o.all || reason == "") && (limited == nil || limited[h.ID] || h.Local && len(hosts) == 1) {
+		if (o.all || disabled[h.ID] == nil) && (limited == nil || limited[h.ID] || h.Local && len(hosts) == 1) {
 			names = append(names, h.ID)
 		}
 	}
+	if err := a.printNames(names); err != nil {
+		return err
+	}
+	return incomplete(site)
+}
+
+// incomplete fails a command whose answer lacks the servers of some region.
+func incomplete(site *deploy.Site) error {
+	if err := site.MissingRegion(); err != nil {
+		return &exitError{exitFailed, err}
+	}
+	return nil
+}
+
+func (a *app) printNames(names []string) error {
 	if a.json {
 		return a.printJSON(names)
 	}

@@ -1,0 +1,53 @@
+package groups
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+)
+
+// A glob matches whole names with *, ? and [classes].
+type glob struct {
+	pattern        string // for path.Match
+	prefix, needle string // what every match starts with and holds, which rules most names out cheaply
+}
+
+var (
+	globClass = regexp.MustCompile(`\[[^\]]*\]`)
+	wildcards = regexp.MustCompile(`\[[^\]]*\]|[*?]`)
+)
+
+func isGlob(text string) bool { return strings.ContainsAny(text, "*?[") }
+
+func compileGlob(text string) (glob, error) {
+	literals := wildcards.Split(text, -1)
+	g := glob{prefix: literals[0]}
+	for _, literal := range literals[1:] {
+		if len(literal) > len(g.needle) {
+			g.needle = literal
+		}
+	}
+	g.pattern = globClass.ReplaceAllStringFunc(text, func(class string) string {
+		open, members := "[", class[1:len(class)-1]
+		if strings.IndexAny(members, "!^") == 0 {
+			open, members = "[^", members[1:]
+		}
+		if inner := strings.Trim(members, "-"); inner != members {
+			members = inner + `\-`
+		}
+		return open + members + "]"
+	})
+	if _, err := path.Match(g.pattern, ""); err != nil {
+		return g, fmt.Errorf("%s has a broken [class]; write one such as [0-9] or [!ab]", text)
+	}
+	return g, nil
+}
+
+func (g *glob) match(name string) bool {
+	if !strings.HasPrefix(name, g.prefix) || !strings.Contains(name, g.needle) {
+		return false
+	}
+	ok, _ := path.Match(g.pattern, name) // compileGlob has checked the pattern
+	return ok
+}

@@ -1,0 +1,88 @@
+package inventory
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+
+	"bridge/groups"
+)
+
+// Groups returns the IDs of each group's hosts, those of its children
+// included. The group disabled also holds the hosts of the emergency file.
+func (inv *Inventory) Groups() map[string][]string {
+	members := map[string][]string{}
+	for _, name := range inv.graph.Groups() {
+		if ids := inv.graph.Members(name); len(ids) > 0 || name != groups.Ungrouped {
+			members[name] = ids
+		}
+	}
+	return members
+}
+
+// WriteGroups writes every group as Ansible INI.
+func (inv *Inventory) WriteGroups(w io.Writer) error {
+	out, members := bufio.NewWriter(w), inv.Groups()
+	fmt.Fprintln(out, "# Written by bridge expand-groups. Edits are lost.")
+	for _, name := range sortedKeys(members) {
+		fmt.Fprintf(out, "\n[%s]\n", name)
+		for _, id := range members[name] {
+			fmt.Fprintln(out, id)
+		}
+	}
+	return out.Flush()
+}
+
+// AnsibleList returns what an inventory script prints for --list, as a value
+// for encoding/json.
+func (inv *Inventory) AnsibleList() map[string]any {
+	hostvars, list := map[string]any{}, map[string]any{}
+	for name, ids := range inv.Groups() {
+		list[name] = map[string]any{"hosts": ids}
+	}
+	for _, h := range inv.Hosts() {
+		hostvars[h.ID] = h.AnsibleVars()
+	}
+	list["_meta"] = map[string]any{"hostvars": hostvars}
+	return list
+}
+
+var jinjaMark = regexp.MustCompile(`\{[{%#]`)
+
+// AnsibleVars returns what an inventory script prints for --host, as a value
+// for encoding/json. Ansible runs the templates in variables on the bastion, so
+// if a cloud says one, all of the host's are marked as plain text.
+func (h *Host) AnsibleVars() any {
+	return forAnsible(h.Vars, h.Server != nil && jinjaMark.MatchString(fmt.Sprint(h.Server.Vars())))
+}
+
+func forAnsible(value any, inert bool) any {
+	switch v := value.(type) {
+	case string:
+		if inert && jinjaMark.MatchString(v) {
+			return map[string]any{"__ansible_unsafe": v}
+		}
+	case float64:
+		if math.IsInf(v, 0) || math.IsNaN(v) {
+			return fmt.Sprint(v)
+		}
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = forAnsible(item, inert)
+		}
+		return list
+	case map[string]any:
+		mapping := make(map[string]any, len(v))
+		for key, item := range v {
+			// Ansible's JSON reader takes these two keys for orders.
+			if key != "__ansible_vault" && key != "__ansible_unsafe" && (!inert || !jinjaMark.MatchString(key)) {
+				mapping[key] = forAnsible(item, inert)
+			}
+		}
+		return mapping
+	}
+	return value
+}

@@ -1,0 +1,209 @@
+package inventory
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"bridge/groups"
+	"bridge/internal/suggest"
+	"bridge/internal/textfile"
+	"bridge/internal/yaml11"
+)
+
+// sources are the inventory's files, parsed. Nothing is applied until all are
+// read, because a late file can make an early group one that disables.
+type sources struct {
+	opts    Options
+	skipped []os.FileInfo // the emergency and generated-groups files
+	steps   []func(*builder) error
+	feeds   map[string][]string // the groups whose every host a group takes in
+	vars    []*varsFolder
+}
+
+func (s *sources) add(step func(*builder) error) { s.steps = append(s.steps, step) }
+
+const maxFolderDepth = 20
+
+var (
+	ignoredInFolder = regexp.MustCompile(`^\.|^#.*#$|^(host_vars|group_vars|vars_plugins)$|(~|\.(pyc|pyo|swp|bak|rpm|md|txt|rst|orig|cfg|retry))$`)
+	leftover        = regexp.MustCompile(`\.(old|save|rpmsave|rpmnew|dpkg-\w+)$`)
+	soundsDisabling = regexp.MustCompile(`(?i)^(emergency|disabled).*\.txt$`)
+)
+
+func readSources(opts Options) (*sources, error) {
+	s := &sources{opts: opts, feeds: map[string][]string{}}
+	for _, file := range []string{opts.Emergency, opts.GeneratedGroups} {
+		if info, err := os.Stat(file); err == nil {
+			s.skipped = append(s.skipped, info)
+		}
+	}
+	for _, source := range opts.Sources {
+		if err := s.read(source, 0); err != nil {
+			return nil, err
+		}
+		dir := filepath.Clean(source)
+		if info, err := os.Stat(source); err != nil || !info.IsDir() {
+			dir = filepath.Dir(source)
+		}
+		folder, err := openVarsFolder(dir, opts.Warn)
+		if err != nil {
+			return nil, err
+		}
+		s.vars = append(slices.DeleteFunc(s.vars, func(f *varsFolder) bool { return f.dir == dir }), folder)
+	}
+	return s, nil
+}
+
+func (s *sources) read(path string, depth int) error {
+	info, err := os.Stat(path)
+	switch {
+	case path == s.opts.GeneratedGroups && path != "", slices.ContainsFunc(s.skipped, func(f os.FileInfo) bool { return os.SameFile(f, info) }):
+		return nil
+	case err != nil:
+		return fmt.Errorf("cannot read an inventory source: %w; restore it, or correct inventory.sources", err)
+	case info.IsDir():
+		return s.readFolder(path, depth)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a file; move it out of the inventory", path)
+	}
+	text, err := textfile.Read(path)
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot read an inventory source: %w", err)
+	case bytes.HasPrefix(text, []byte("#!/")) || bytes.HasPrefix(text, []byte("#! /")) || bytes.HasPrefix(text, []byte("\x7fELF")):
+		s.opts.Warn(path + " is an inventory script, which bridge does not run; inventory.openstack lists OpenStack's servers")
+		return nil
+	case isVault(text):
+		return fmt.Errorf("%s is encrypted with ansible-vault, which bridge does not read; decrypt it", path)
+	case isYAML(path, text):
+		return s.readYAML(path, text)
+	case isRules(path, text):
+		return s.addRules(groups.ParseRules(path, text))
+	}
+	return s.readINI(path, text)
+}
+
+func (s *sources) readFolder(dir string, depth int) error {
+	if depth > maxFolderDepth {
+		return fmt.Errorf("%s is nested deeper than the limit of %d folders; look for a link that loops", dir, maxFolderDepth)
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return fmt.Errorf("cannot read an inventory source: %w", err)
+	}
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		switch {
+		case soundsDisabling.MatchString(name) && path != s.opts.Emergency:
+			return fmt.Errorf("%s would be skipped for its .txt, and so disable nothing; name it in inventory.emergency, or rename it", path)
+		case ignoredInFolder.MatchString(name) && name != "groups.txt":
+			continue
+		case leftover.MatchString(name):
+			s.opts.Warn(path + " looks like a leftover, and is read as a source, as Ansible does; move it away")
+		}
+		if err := s.read(path, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isVault(text []byte) bool { return bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT;")) }
+
+// firstLine returns the first line that is neither blank nor a comment.
+func firstLine(text []byte) string {
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' && line[0] != ';' {
+			return string(line)
+		}
+	}
+	return ""
+}
+
+var yamlStart = regexp.MustCompile(`^(---|%YAML|\{|-(\s|$)|\[(\s*["'\]]|$|[^\]]*,)|("[^"]*"|'[^']*'|[^\s=#]*[^\s=#:])\s*:(\s|$))`)
+
+// isYAML tells YAML from INI by content, since Ansible reads either under any name.
+func isYAML(file string, text []byte) bool {
+	line := firstLine(text)
+	return yamlStart.MatchString(line) || line == "" && hasYAMLName(file) && !bytes.Contains(text, []byte(";"))
+}
+
+func hasYAMLName(file string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file))
+}
+
+var anySection = regexp.MustCompile(`(?m)^\s*\[`)
+
+// isRules tells a groups.txt from a list of hosts.
+func isRules(file string, text []byte) bool {
+	line, _ := cutComment(firstLine(text))
+	fields := strings.Fields(line)
+	return filepath.Base(file) == "groups.txt" && !strings.HasPrefix(line, "[") ||
+		filepath.Ext(file) == ".txt" && len(fields) > 1 && !assignment.MatchString(fields[1]) && !anySection.Match(text)
+}
+
+// plugin returns the short name of the plugin that a YAML file is for, or "".
+func plugin(root *yaml11.Node) string {
+	name := root.Get("plugin").Text
+	return name[strings.LastIndex(name, ".")+1:]
+}
+
+func (s *sources) readYAML(file string, text []byte) error {
+	root, err := yaml11.Parse(file, text)
+	if err != nil {
+		return err
+	}
+	switch name := plugin(root); name {
+	case "":
+		return s.readGroups(root)
+	case "yamlgroup":
+		return s.addRules(groups.ParseYAMLGroups(file, text))
+	case "constructed":
+		c, err := parseConstructed(root)
+		s.add(func(b *builder) error { return b.construct(c) })
+		return err
+	case "openstack":
+		if s.opts.Clouds != nil {
+			s.opts.Warn(file + " is for Ansible's openstack plugin, and is skipped; inventory.openstack lists the servers")
+			return nil
+		}
+		return root.Get("plugin").Errorf("bridge lists OpenStack's servers itself; add \"openstack: {}\" under inventory in bridge.yaml")
+	default:
+		return root.Get("plugin").Errorf("bridge has no plugin %q; %s", name, suggest.OneOf(name, []string{"yamlgroup", "constructed"}))
+	}
+}
+
+func (s *sources) addRules(rules []groups.Rule, err error) error {
+	for _, r := range rules {
+		if r.Pattern != nil {
+			s.feeds[r.Group] = append(s.feeds[r.Group], r.Pattern.Names()...)
+		}
+	}
+	s.add(func(b *builder) error { return b.applyRules(rules) })
+	return err
+}
+
+func (s *sources) addChild(pos textfile.Pos, parent, child string, mustExist bool) error {
+	if err := groups.CheckName(child); err != nil {
+		return pos.Errorf("%w", err)
+	}
+	s.feeds[parent] = append(s.feeds[parent], child)
+	s.add(func(b *builder) error { return b.addChild(pos, parent, child, mustExist) })
+	return nil
+}
+
+func (s *sources) addGroup(pos textfile.Pos, name string) error {
+	if err := groups.CheckName(name); err != nil {
+		return pos.Errorf("%w", err)
+	}
+	s.add(func(b *builder) error {
+		b.define(name)
+		return nil
+	})
+	return nil
+}

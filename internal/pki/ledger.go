@@ -115,7 +115,7 @@ func (ca *CA) update(ctx context.Context, now time.Time, change func(*ledger) er
 	}
 	l := *current
 	l.Certificates = slices.DeleteFunc(slices.Clone(l.Certificates), func(r Record) bool {
-		return !r.Installed && now.After(r.Expires.Add(crlLifetime)) // no verifier accepts it any more
+		return !r.Installed && r.Revoked.IsZero() && now.After(r.Expires.Add(DefaultLifetime)) // long out of use
 	})
 	if err := change(&l); err != nil {
 		return err

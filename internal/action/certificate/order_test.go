@@ -1,0 +1,46 @@
+package certificate
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"bridge/clouds"
+	"bridge/inventory"
+	"bridge/playbooks"
+)
+
+func TestOrder(t *testing.T) {
+	const addresses = "web1.lab.test 10.0.0.5 203.0.113.5 2001:db8::5"
+	for _, c := range []struct {
+		vars       map[string]any
+		name, cert string
+		want       string // the names, or part of the error
+	}{
+		{want: addresses},
+		{vars: map[string]any{"cert_ip": "192.0.2.1"}, want: "web1.lab.test 192.0.2.1"},
+		{vars: map[string]any{"cert_ip": "192.0.2.1, 192.0.2.2"}, want: "web1.lab.test 192.0.2.1 192.0.2.2"},
+		{vars: map[string]any{"cert_ip": []any{"192.0.2.1", "::1"}}, want: "web1.lab.test 192.0.2.1 ::1"},
+		{vars: map[string]any{"cert_ip": ""}, want: addresses},
+		{vars: map[string]any{"cert_ip": "bank.test"}, want: "not an IP address"},
+		{name: "WEB1.lab.test.", want: addresses},
+		{name: "*.{{ inventory_hostname }}", want: addresses + " *.web1.lab.test"},
+		{name: "{{ alias }}", vars: map[string]any{"alias": "*.lab.test"}, want: "is a wildcard"},
+		{name: "a.test, b.test", want: "neither a DNS name"},
+		{name: "bücher.test", want: "xn--"},
+		{name: "192.0.2.256", want: "neither a DNS name"},
+		{cert: "/etc/pki/{{ x }}", vars: map[string]any{"x": "../passwd"}, want: "out of its folder"},
+	} {
+		a := Action{Play: &playbooks.Certificate{Cert: c.cert}}
+		if c.name != "" {
+			a.Play.Names = []string{c.name}
+		}
+		o, _, err := a.order(&inventory.Host{
+			Name: "web1.lab.test", Address: "10.0.0.5", Vars: c.vars,
+			Server: &clouds.Server{Addresses: []string{"203.0.113.5", "10.0.0.5", "2001:DB8:0::5"}},
+		})
+		if got := strings.Join(o.Names, " "); got != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
+			t.Errorf("%+v: got %q and error %v", c, got, err)
+		}
+	}
+}

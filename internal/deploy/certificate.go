@@ -1,0 +1,30 @@
+package deploy
+
+import (
+	"context"
+	"time"
+
+	"bridge/internal/action/certificate"
+	"bridge/internal/pki"
+	"bridge/playbooks"
+)
+
+func init() { kinds["certificate"] = kind{checkCertificate, certificateSteps} }
+
+func checkCertificate(s *Site, play Planned, _ bool) error {
+	c := play.Action.(*playbooks.Certificate)
+	if _, err := pki.Open(s.StateDir, c.CA); err != nil {
+		return err
+	}
+	return certificate.CheckNames(c.Names)
+}
+
+func certificateSteps(ctx context.Context, p *playbookRun, play Planned, whole step) ([]step, error) {
+	c := play.Action.(*playbooks.Certificate)
+	ca, err := pki.Open(p.site.StateDir, c.CA)
+	if err == nil && !p.Noop {
+		err = ca.RefreshCRL(ctx, time.Now())
+	}
+	whole.action = &certificate.Action{Settings: p.settings(), Play: c, CA: ca}
+	return []step{whole}, err
+}

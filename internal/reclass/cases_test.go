@@ -81,10 +81,12 @@ func (c recorded) run(t *testing.T) {
 	want["__reclass__"] = map[string]any{
 		"nodename": c.Node, "environment": c.Expect.Environment, "applications": c.Expect.Applications, "classes": c.Expect.Classes,
 	}
-	var got map[string]any
-	decode(t, encode(t, node.Pillar()), &got)
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("pillar (-reclass +bridge):\n%s", diff)
+	for _, text := range []string{encode(t, node.Pillar()), string(node.PillarJSON())} {
+		var got map[string]any
+		decode(t, text, &got)
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("pillar (-reclass +bridge):\n%s", diff)
+		}
 	}
 }
 

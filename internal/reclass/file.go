@@ -1,7 +1,6 @@
 package reclass
 
 import (
-	"encoding/json"
 	"math"
 	"strings"
 
@@ -184,8 +183,7 @@ func (c *converter) mapping(n *yaml11.Node, inList bool) (*item, error) {
 func keyOf(n *yaml11.Node, inList bool) string {
 	value := scalarOf(n)
 	if _, isText := value.(string); inList && !isText {
-		text, _ := json.Marshal(value) // every scalar can be encoded
-		return string(text)
+		return string(appendScalar(nil, value))
 	}
 	return pythonScalar(value)
 }

@@ -130,3 +130,34 @@ func (it *item) plain() any {
 	}
 	return it.value
 }
+
+// appendJSON encodes a final item, keeping the order of its keys.
+func (it *item) appendJSON(out []byte) []byte {
+	if it.kind == scalarKind {
+		return appendScalar(out, it.value)
+	}
+	brackets := it.brackets()
+	out = append(out, brackets[0])
+	for i, e := range it.entries {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if it.kind == mapKind {
+			out = append(appendScalar(out, e.key), ':')
+		}
+		out = e.appendJSON(out)
+	}
+	return append(out, brackets[1])
+}
+
+func appendScalar(out []byte, value any) []byte {
+	text, _ := json.Marshal(value) // every scalar can be encoded
+	return append(out, text...)
+}
+
+func (it *item) brackets() string {
+	if it.kind == mapKind {
+		return "{}"
+	}
+	return "[]"
+}

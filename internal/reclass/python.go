@@ -55,10 +55,7 @@ func writeRepr(b *strings.Builder, it *item) {
 		b.WriteString(pythonScalar(it.value))
 		return
 	}
-	brackets := "[]"
-	if it.kind == mapKind {
-		brackets = "{}"
-	}
+	brackets := it.brackets()
 	b.WriteByte(brackets[0])
 	for i, e := range it.entries {
 		if i > 0 {

@@ -163,18 +163,27 @@ func (inv *Inventory) build(name string, propagated map[string]any) (*Node, erro
 // Pillar returns a new copy of what reclass's Salt adapter would: the
 // parameters and __reclass__. It holds nil, bool, int, string, []any,
 // map[string]any, and json.Number for other numbers, so that 1.0 stays 1.0.
-func (n *Node) Pillar() map[string]any {
-	list := func(names []string) []any {
-		values := make([]any, len(names))
+func (n *Node) Pillar() map[string]any { return n.pillar().plain().(map[string]any) }
+
+// PillarJSON is Pillar with its keys in the order that the files first give
+// them, which is the order in which a template's loop meets them under reclass.
+func (n *Node) PillarJSON() []byte { return n.pillar().appendJSON(nil) }
+
+func (n *Node) pillar() *item {
+	const key = "__reclass__"
+	pos := n.parameters.pos
+	list := func(names []string) *item {
+		entries := make([]entry, len(names))
 		for i, name := range names {
-			values[i] = name
+			entries[i].item = scalar(pos, name)
 		}
-		return values
+		return container(listKind, pos, entries)
 	}
-	pillar := n.parameters.plain().(map[string]any)
-	pillar["__reclass__"] = map[string]any{
-		"nodename": n.Name, "environment": n.Environment,
-		"applications": list(n.Applications), "classes": list(n.Classes),
-	}
-	return pillar
+	entries := slices.DeleteFunc(slices.Clone(n.parameters.entries), func(e entry) bool { return e.key == key })
+	return container(mapKind, pos, append(entries, entry{key: key, item: container(mapKind, pos, []entry{
+		{key: "nodename", item: scalar(pos, n.Name)},
+		{key: "applications", item: list(n.Applications)},
+		{key: "classes", item: list(n.Classes)},
+		{key: "environment", item: scalar(pos, n.Environment)},
+	})}))
 }

@@ -1,0 +1,144 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"bridge/internal/deploy"
+	"bridge/internal/record"
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+// refresh lists the inventory's clouds again, with the inventory's own credentials.
+func (n *node) refresh(ctx context.Context) error {
+	fresh, err := deploy.Open(ctx, n.site.Config, deploy.SiteOptions{Refresh: true, Warn: n.site.Warn})
+	if err != nil {
+		return err
+	}
+	n.site.Fleet = fresh.Fleet
+	fresh.Close()
+	return nil
+}
+
+// writeGroups leaves the old file alone rather than shrink the fleet in it.
+func (n *node) writeGroups() error {
+	if err := n.site.MissingRegion(); err != nil {
+		n.site.Warn("generated_groups stays as it is: " + err.Error())
+		return nil
+	}
+	return n.site.WriteGroups()
+}
+
+// locate finds the server in the inventory before anything logs in to it, since
+// the inventory says how to do that, and whether it may be done at all.
+func (n *node) locate(ctx context.Context) (err error) {
+	err = n.await(ctx, "the server's address", min(n.Timeout, lookupTime), func(ctx context.Context) error {
+		s, err := n.conn.Server(ctx, n.result.ID)
+		if err != nil {
+			return notYet{err}
+		}
+		if n.server = s; len(s.Addresses) == 0 || s.Address == "" && n.FloatingIP {
+			return notYet{errors.New("the cloud gives it none")}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := n.find(ctx); err != nil {
+		return err
+	}
+	switch {
+	case n.listed:
+	case len(n.books) > 0:
+		return n.errUnlisted()
+	default:
+		n.site.Warn(n.errUnlisted().Error())
+		n.host = &inventory.Host{ID: n.Name, Name: n.Name, Address: n.server.Address}
+	}
+	if n.result.Host, n.result.Address = n.host.ID, n.host.Address; n.host.Address == "" {
+		return fmt.Errorf("the server has only the private addresses %v; add --floating-ip, or set private: true for %s in clouds.yaml", n.server.Addresses, n.Cloud)
+	}
+	return n.enabled(n.host)
+}
+
+// find refreshes the inventory, and takes the host from it if it is there.
+func (n *node) find(ctx context.Context) error {
+	return n.await(ctx, "the inventory", n.Timeout, func(ctx context.Context) error {
+		if err := n.refresh(ctx); err != nil {
+			return err
+		}
+		for _, h := range n.site.Fleet.Hosts() {
+			if h.Server != nil && h.Server.ID == n.server.ID {
+				n.host, n.listed = h, true
+				return nil
+			}
+		}
+		for _, r := range n.site.Fleet.Regions() {
+			if r.State != inventory.RegionFresh && r.Region == n.region.Name {
+				return notYet{fmt.Errorf("%s/%s is %s: %s", r.Cloud, r.Region, r.State, r.Reason)}
+			}
+		}
+		return nil
+	})
+}
+
+// converge writes the groups, and runs the playbooks as kick would.
+func (n *node) converge(ctx context.Context) error {
+	if err := n.find(ctx); err != nil { // the bootstrap may have taken long
+		return err
+	}
+	if err := n.writeGroups(); err != nil {
+		return err
+	}
+	plans, err := n.site.Validate(n.books)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(slices.Concat(plans...), func(p deploy.Planned) bool { return slices.ContainsFunc(p.Matched, n.is) }) {
+		if len(n.Playbooks) > 0 {
+			return fmt.Errorf("no play of --playbook matches %s; correct its hosts, or the group rules", n.host.ID)
+		}
+		n.site.Warn(fmt.Sprintf("no play matches %s, so none was run; bridge explain %[1]s shows its groups", n.host.ID))
+		return nil
+	}
+	n.say("running the playbooks")
+	// A scheduled run may have found the new host first.
+	return n.await(ctx, "another run to finish with the host", n.Timeout, func(context.Context) (failure error) {
+		// The playbooks have timeouts of their own.
+		n.result.Run, failure = deploy.Run(ctx, n.site.Config, deploy.Request{
+			Command: "launch-node", Books: n.books, Limit: n.host.ID, Only: map[string]bool{n.host.ID: true}, Targeted: true,
+			Stop: n.Stop, Observers: n.Observers, Warn: n.site.Warn,
+		})
+		if failure == nil {
+			failure = n.verdict(n.result.Run)
+		}
+		if runner.StatusOf(failure) == runner.Busy {
+			return notYet{failure}
+		}
+		return failure
+	})
+}
+
+func (n *node) is(h *inventory.Host) bool { return h.ID == n.host.ID }
+
+// verdict returns why a run did not converge the host. Some other region being
+// down fails the run, but is no reason to delete a good server.
+func (n *node) verdict(run *record.Run) error {
+	ran := false
+	for _, h := range run.Hosts {
+		ours := h.Host == n.host.ID
+		if ran = ran || ours; !h.Status.OK() || ours && !h.Status.Converged() {
+			return h.Status.Errorf("%s is %s in %s: %s", h.Host, h.Status, h.Playbook, h.Reason)
+		}
+	}
+	if len(run.Errors) > 0 {
+		return errors.New(run.Errors[0])
+	} else if !ran {
+		return fmt.Errorf("no play ran on %s", n.host.ID)
+	}
+	return nil
+}

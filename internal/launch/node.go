@@ -1,0 +1,214 @@
+package launch
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"bridge/clouds"
+	"bridge/internal/config"
+	"bridge/internal/deploy"
+	"bridge/internal/launch/rest"
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/internal/remote"
+	"bridge/inventory"
+)
+
+// NodeOptions describe a new server. Flavors, images, networks and volumes go by
+// name or by ID.
+type NodeOptions struct {
+	Name           string
+	CloudsFile     string // by default the inventory's
+	Cloud, Region  string
+	Flavor, Image  string
+	Networks       []string
+	SecurityGroups []string
+	Zone           string
+	Metadata       map[string]string
+	ConfigDrive    bool
+
+	FloatingIP      bool
+	FloatingNetwork string   // by default the only external one
+	Volumes         []string // existing ones to attach; they are never deleted
+	BootFromVolume  bool
+	VolumeSize      int // of the boot volume, in GiB
+
+	LoginUser      string   // the image's, if it is none of the usual ones
+	Bootstrap      string   // a script to run before the playbooks
+	Playbooks      []string // by default the configured ones
+	Timeout        time.Duration
+	AllowDuplicate bool
+	Keep           bool // delete nothing after a failure
+
+	Stop      <-chan struct{}   // once closed, the launch fails
+	Progress  func(line string) // masked and inert
+	Observers []record.Observer // of the playbooks
+	Warn      func(string)
+}
+
+// A Launched server is how a launch ended. Its free text is masked.
+type Launched struct {
+	Status  record.Status `json:"status"`
+	Reason  string        `json:"reason"` // why it is not ok
+	Name    string        `json:"name"`
+	ID      string        `json:"id"`
+	Host    string        `json:"host"` // in the inventory: Name, or ID if servers share the name
+	Cloud   string        `json:"cloud"`
+	Region  string        `json:"region"`
+	Address string        `json:"address"`
+	Records []Record      `json:"records"`
+	Run     *record.Run   `json:"run,omitempty"` // of the playbooks
+	Deleted []Resource    `json:"deleted"`
+	Left    []Resource    `json:"left"` // what was kept after a failure, or could not be deleted
+}
+
+// A node is a launch under way.
+type node struct {
+	NodeOptions
+	result Launched
+	tag    string // names the keypair, and marks whatever else this launch creates
+
+	site   *deploy.Site
+	client *remote.Client
+	books  []deploy.Book
+	script []byte
+	key    ssh.PublicKey // bridge's own
+
+	region   *clouds.Region
+	conn     *clouds.Connection
+	request  rest.Fields // the server, for Nova
+	floating string      // the ID of the network for its floating IP, if any
+
+	made     []made
+	server   clouds.Server
+	host     *inventory.Host
+	listed   bool // the inventory has held the server
+	hostKeys []ssh.PublicKey
+}
+
+var errInterrupted = errors.New("interrupted")
+
+// Node creates a server and converges it. An error means that nothing was
+// created; whatever goes wrong later is in the result, after a rollback. When ctx
+// ends, even the rollback is given up.
+func Node(ctx context.Context, cfg *config.Config, opts NodeOptions) (*Launched, error) {
+	n := &node{NodeOptions: opts, tag: "bridge-launch-" + strings.ToLower(rand.Text()[:12])}
+	defer n.close()
+	work, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-opts.Stop:
+			cancel()
+		case <-work.Done():
+		}
+	}()
+	if err := n.prepare(work, cfg); closed(n.Stop) {
+		return nil, deploy.ErrInterrupted
+	} else if err != nil {
+		return nil, errors.New(n.masked(err.Error()))
+	}
+	n.result = Launched{
+		Status: record.OK, Name: n.Name, Cloud: n.region.Cloud, Region: n.region.Name,
+		Records: []Record{}, Deleted: []Resource{}, Left: []Resource{},
+	}
+	n.say("launching %s in %s", n.Name, place(n.region))
+	if err := n.launch(ctx, work); err != nil {
+		if n.result.Status = record.Failed; closed(n.Stop) {
+			n.result.Status, err = record.Interrupted, errInterrupted
+		}
+		n.result.Reason = n.masked(err.Error())
+		n.rollBack(ctx)
+	} else {
+		n.result.Records = records(n.Name, n.server, n.hostKeys)
+		n.undo(ctx, n.made[0]) // the keypair has done its work
+	}
+	return &n.result, nil
+}
+
+// launch takes each step. Those that create something outlast an interruption,
+// so that the rollback knows what they made.
+func (n *node) launch(lasting, work context.Context) error {
+	for _, step := range []struct {
+		do  func(context.Context) error
+		ctx context.Context
+	}{
+		{n.createKeypair, lasting},
+		{n.createServer, lasting},
+		{n.awaitActive, work},
+		{n.createFloatingIP, lasting},
+		{n.locate, work},
+		{n.trust, work},
+		{n.logIn, work},
+		{n.bootstrap, work},
+		{n.converge, work},
+	} {
+		if closed(n.Stop) {
+			return errInterrupted
+		}
+		if err := step.do(step.ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (n *node) close() {
+	if n.client != nil {
+		n.client.Close()
+	}
+	if n.site != nil {
+		n.site.Close()
+	}
+}
+
+func (n *node) masked(text string) string {
+	if n.site == nil {
+		return text
+	}
+	return n.site.Mask.String(text)
+}
+
+func (n *node) say(format string, args ...any) {
+	n.Progress(plain.Line(n.masked(fmt.Sprintf(format, args...))))
+}
+
+// A notYet error is what a wait is still waiting for.
+type notYet struct{ error }
+
+// await calls try until it returns anything but notYet, for no longer than a
+// limit. Now and then it says why it is still waiting.
+func (n *node) await(ctx context.Context, what string, limit time.Duration, try func(context.Context) error) error {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	start, told := time.Now(), time.Now()
+	var cause error
+	for pause := 200 * time.Millisecond; limited.Err() == nil; pause = min(2*pause, 3*time.Second) {
+		err := try(limited)
+		waiting, again := errors.AsType[notYet](err)
+		if !again {
+			return err
+		}
+		if cause == nil || limited.Err() == nil { // an attempt that was cut short says little
+			cause = waiting.error
+		}
+		if time.Since(told) >= 15*time.Second {
+			told = time.Now()
+			n.say("still waiting for %s after %s: %v", what, time.Since(start).Round(time.Second), cause)
+		}
+		select {
+		case <-limited.Done():
+		case <-time.After(pause):
+		}
+	}
+	if ctx.Err() != nil {
+		return errInterrupted
+	}
+	return fmt.Errorf("gave up waiting for %s after %s: %w", what, limit, cause)
+}

@@ -40,6 +40,7 @@ type Site struct {
 // SiteOptions say how a Site is opened.
 type SiteOptions struct {
 	Refresh bool         // ask the clouds even if their listings are recent
+	Offline bool         // ask no cloud, and use the last listings however old
 	Warn    func(string) // receives each warning once, masked
 }
 
@@ -54,10 +55,10 @@ func Open(ctx context.Context, cfg *config.Config, opts SiteOptions) (_ *Site, e
 	})
 	sources := inventory.Options{
 		Sources: cfg.Inventory.Sources, Emergency: cfg.Inventory.Emergency, GeneratedGroups: cfg.Inventory.GeneratedGroups,
-		CacheDir: filepath.Join(cfg.StateDir, "regions"), Refresh: opts.Refresh, Warn: s.Warn,
+		CacheDir: filepath.Join(cfg.StateDir, "regions"), Refresh: opts.Refresh, Offline: opts.Offline, Warn: s.Warn,
 	}
 	if o := cfg.Inventory.OpenStack; o != nil {
-		if s.Clouds, err = clouds.Load(clouds.Options{File: o.CloudsFile, Clouds: o.Clouds, Warn: s.Warn}); err != nil {
+		if s.Clouds, err = clouds.Load(clouds.Options{File: o.CloudsFile, Clouds: o.Clouds, CacheDir: filepath.Join(cfg.StateDir, "profiles"), Offline: opts.Offline, Warn: s.Warn}); err != nil {
 			return nil, err
 		}
 		s.Mask.Add(s.Clouds.Secrets...)

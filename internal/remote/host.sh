@@ -123,7 +123,8 @@ alive() {
 sweep() {
 	[ -e $secrets ] && rm -rf $secrets
 	for file in "$run"/jobs/*.pids; do
-		[ -s "$file" ] && read -r session supervisor <"$file" || continue
+		[ -s "$file" ] || continue
+		read -r session supervisor <"$file"
 		alive "$session" "${supervisor:-$session}" || rm -rf "${file%.pids}" "$file"
 	done
 }

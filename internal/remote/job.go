@@ -2,8 +2,8 @@ package remote
 
 import (
 	"archive/tar"
-	"bytes"
-	"errors"
+	"bufio"
+	"cmp"
 	"io"
 	"path"
 
@@ -51,10 +51,14 @@ type Exit struct {
 	Report []byte // empty if the command wrote none
 }
 
-// payload returns the job's files as an archive to unpack in /run/bridge.
-func (j *Job) payload(id string) ([]byte, error) {
-	var plain, packed bytes.Buffer
-	archive := tar.NewWriter(&plain)
+// writePayload writes the job's files as an archive to unpack in /run/bridge.
+// It writes the same bytes each time, so they can be counted and then sent
+// without a copy in memory for every host.
+func (j *Job) writePayload(w io.Writer, id string) error {
+	// The stateless level spares each host a compressor's megabyte of tables.
+	z, _ := gzip.NewWriterLevel(w, gzip.StatelessCompression)
+	blocks := bufio.NewWriterSize(z, 16<<10)
+	archive := tar.NewWriter(blocks)
 	var err error
 	add := func(dir string, files ...File) {
 		for _, f := range files {
@@ -64,16 +68,19 @@ func (j *Job) payload(id string) ([]byte, error) {
 			}
 			headerErr := archive.WriteHeader(header)
 			_, dataErr := archive.Write(f.Data)
-			err = errors.Join(err, headerErr, dataErr)
+			err = cmp.Or(err, headerErr, dataErr)
 		}
 	}
 	add("jobs/"+id, File{Name: "command", Data: []byte(j.Command + "\n")}, File{Name: "output"})
 	add("jobs/"+id, j.Files...)
 	add(path.Base(SecretsDir), j.Secrets...)
-	err = errors.Join(err, archive.Close())
-	// The stateless level spares each host a compressor's megabyte of tables.
-	z, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression)
-	_, writeErr := plain.WriteTo(z)
-	err = errors.Join(err, writeErr, z.Close())
-	return packed.Bytes(), err
+	return cmp.Or(err, archive.Close(), blocks.Flush(), z.Close())
+}
+
+// A counter is a writer that only counts.
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
 }

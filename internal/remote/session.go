@@ -1,7 +1,7 @@
 package remote
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -107,13 +107,13 @@ func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error
 }
 
 func (x *exchange) start(ctx context.Context) (Exit, error) {
-	payload, err := x.job.payload(x.id)
-	if err != nil {
+	var size counter
+	if err := x.job.writePayload(&size, x.id); err != nil {
 		return Exit{}, err
 	}
 	vars := map[string]any{
 		"mode": "start", "idle": seconds(x.client.silence()), "limit": seconds(x.limit()), "cap": MaxOutput,
-		"size": len(payload), "locked": "1", "code": "",
+		"size": size, "locked": "1", "code": "",
 	}
 	if x.job.Unlocked {
 		vars["locked"] = ""
@@ -140,7 +140,8 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	}
 	x.launched, x.sent = time.Now(), true
 	sh.allow(x.limit() + x.client.patience())
-	sh.send(bytes.NewReader(payload))
+	out := bufio.NewWriter(sh.stdin)
+	_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // as with send, the next read tells
 	return x.follow(sh)
 }
 

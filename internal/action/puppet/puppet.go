@@ -83,7 +83,7 @@ func (a *Action) job(h *inventory.Host, files []secrets.File) (remote.Job, error
 		{Name: "environments/" + a.environment, Link: a.onHost("code")},
 	}}
 	for _, f := range files {
-		job.Secrets = append(job.Secrets, remote.File{Name: f.Name, Data: f.Data})
+		job.Secrets = append(job.Secrets, remote.File{Name: f.OnHost, Data: f.Data})
 	}
 	return job, nil
 }
@@ -111,10 +111,8 @@ func (a *Action) hiera(files []secrets.File) []byte {
 		return a.hieraConfig
 	}
 	levels := []any{}
-	if len(files) > 0 {
-		levels = append(levels, map[string]any{
-			"name": "bridge secrets", "datadir": remote.SecretsDir, "data_hash": "yaml_data", "paths": secrets.Names(files),
-		})
+	for _, f := range files {
+		levels = append(levels, map[string]any{"name": f.OnHost, "datadir": remote.SecretsDir, "data_hash": "yaml_data", "path": f.OnHost})
 	}
 	config, _ := json.Marshal(map[string]any{"version": 5, "hierarchy": levels})
 	return config
@@ -128,6 +126,8 @@ func (a *Action) command(h *inventory.Host) string {
 		"--detailed-exitcodes", "--color=false", "--no-splay", toggle[a.Diff] + "show_diff",
 		"--report", "--reports=none", "--certname=" + strings.ToLower(h.Name), "--environment=" + a.environment,
 		toggle[a.Noop] + "noop",
+		// A catalog, a graph and the titles in the state file can all hold secrets.
+		"--catalog_cache_terminus=", "--no-graph", "--statefile=/run/bridge/puppet-state.yaml",
 	}
 	if len(a.modulepath) > 0 {
 		dirs := make([]string, len(a.modulepath))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -95,8 +96,11 @@ func (a *app) secretFiles(ctx context.Context, limit string) error {
 	if err != nil {
 		return err
 	}
+	sent := slices.Concat(slices.Collect(maps.Values(sources))...)
 	for _, name := range audit.Unreceived(audit.site.Fleet.Hosts()) {
-		a.warn(fmt.Sprintf("no host receives %s; rename it or remove it", name))
+		if !slices.Contains(sent, name) {
+			a.warn(fmt.Sprintf("no host receives %s; rename it or remove it", name))
+		}
 	}
 	type entry struct {
 		Host  string   `json:"host"`

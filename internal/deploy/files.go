@@ -19,11 +19,13 @@ func checkFiles(s *Site, play Planned, code bool) error {
 		return err
 	}
 	for _, f := range *play.Action.(*playbooks.Files) {
-		if code && !f.Absent() && !strings.Contains(f.Src, "{{") {
-			if _, err := store.Locate(f.Src); err != nil {
-				return err
-			}
+		if f.Absent() || strings.Contains(f.Src, "{{") {
+			continue
 		}
+		if _, err := store.Locate(f.Src); err != nil && code {
+			return err
+		}
+		_, _ = store.Source(f.Src) // so that it is masked in earlier plays too
 	}
 	return nil
 }

@@ -53,7 +53,8 @@ func (d dialect) unescape(text []byte) []byte {
 		size := bytes.IndexByte(text, d.sign[0])
 		if size < 0 {
 			return append(plain, text...)
-		} else if size > 0 {
+		}
+		if size > 0 {
 			plain = append(plain, text[:size]...)
 		} else {
 			plain, size = d.appendUnit(plain, text)

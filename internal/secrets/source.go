@@ -28,7 +28,7 @@ func (s *Store) Locate(src string) (string, error) {
 		return "", errors.New("there is no secrets folder to take files from; set secrets.dir in bridge.yaml")
 	}
 	if path.IsAbs(src) || slices.Contains(strings.Split(src, "/"), "..") {
-		return "", fmt.Errorf("%s is outside the secrets folder; give a path within it, without ..", src)
+		return "", fmt.Errorf("%s is outside the secrets folder; give a path within it that has no .. in it", src)
 	}
 	name := path.Clean(src)
 	info, err := os.Stat(s.path(name))

@@ -20,6 +20,7 @@ func TestFilesConverge(t *testing.T) {
 	s.write("secrets/files/a.key", "marked-key\n")
 	s.write("secrets/files/store", binary.String())
 	s.write("secrets/files/empty", "")
+	s.write("secrets/loose", "marked-loose\n")
 	s.on("a", "echo old >/etc/old.key; ln -s ../srv /etc/linked")
 	const odd = "/etc/new folder/-it's $(touch owned) é"
 	s.play(`
@@ -55,6 +56,10 @@ func TestFilesConverge(t *testing.T) {
 	h = s.bridge(0, "run-all", "--json").statuses("a changed")[0]
 	equal(t, fmt.Sprint(h.Resources), "[{/etc/linked/tls.key changed content, mode} {/empty changed owner, group}]")
 	equal(t, s.on("a", "cat /srv/held /srv/tls.key; ls -A /srv"), "edited-key\nmarked-key\nheld\ntls.key")
+
+	s.play("- {hosts: localhost, run: cat secrets/loose secrets/files/a.key}\n- {hosts: a, files: [{src: loose, dest: /loose}]}", "")
+	s.bridge(0, "run-all")
+	contains(t, s.read("logs/latest/hosts/localhost.log"), "********\n********\n")
 	equal(t, holding("marked-", s.path("logs"), s.path("state")), nil)
 }
 

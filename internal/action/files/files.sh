@@ -87,12 +87,12 @@ compare() {
 replace() {
 	stage=$(mktemp -d .bridge.XXXXXXXXXX) || exit
 	step "$stage"
+	trap 'rm -f "./$stage"; cd -P .. && rmdir "./$stage"' EXIT
+	trap 'exit 1' HUP TERM
 	case $(stat -c %u:%A .) in
 	0:drwx--[-S]---) ;;
 	*) fail "cannot make a folder beside it that only root can enter; choose another filesystem, or find out who can write there" ;;
 	esac
-	trap 'rm -f "./$stage"; cd -P .. && rmdir "./$stage"' EXIT
-	trap 'exit 1' HUP TERM
 	cp --preserve=mode,ownership "$source" "./$stage" && sync "./$stage" && mv -fT "./$stage" "../$name" || exit
 }
 

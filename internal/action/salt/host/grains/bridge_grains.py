@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-__opts__: "dict[str, Any]"
+__opts__: "dict[str, Any]" = {}  # Salt fills it
 
 
 def _is_not_a_result(record: logging.LogRecord) -> bool:

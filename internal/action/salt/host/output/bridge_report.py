@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-__opts__: "dict[str, Any]"
+__opts__: "dict[str, Any]" = {}  # Salt fills it
 
 
 def _plain(value: Any) -> Any:

@@ -23,7 +23,7 @@ base:
   'G@bridge:groups:dbs or G@role:db': [db]
   bad: [broken]
 -- pillar/both.sls
-password: {{ {'web': 'marked-web', 'db': 'marked-db'}.get(grains.id, '') }}
+password: {{ {'web': 'marked-web', 'db': 'marked-db'}.get(salt['grains.get']('id'), '') }}
 seen: {{ grains | list | sort | join(' ') }}
 kernel: {{ grains.kernel }}
 typed: {z: 1.0, 80: http, a: !!binary /w==}

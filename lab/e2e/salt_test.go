@@ -106,6 +106,7 @@ second: {{ nothing }}
 	contains(t, hosts[3].Reason, "salt-call is not installed")
 	contains(t, hosts[4].Reason, "state.disable highstate")
 	contains(t, hosts[5].Reason, "Salt ran no states")
+	omits(t, s.read("logs/latest/hosts/render.log"), "Traceback", "WARNING")
 	omits(t, run.output(), "example-pass-123")
 	equal(t, holding("example-pass-123", s.path("logs")), nil)
 }
@@ -170,4 +171,24 @@ func TestSaltBesidePuppet(t *testing.T) {
 	s.play("- {hosts: all, puppet: {}}\n- {hosts: all, salt: {states: [copy]}}", "puppet: {code: code}\nsalt: {file_roots: [salt]}")
 	s.bridge(0, "run-all", "--json").statuses("a changed", "a changed")
 	equal(t, s.exists("a", "/tmp/salt"), true)
+}
+
+func TestSaltOneApplyAtATime(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: all, salt: {states: [hold]}}", "salt: {file_roots: [salt]}")
+	s.write("secrets/host_vars/a.yaml", "word: marked-word\n")
+	s.write("salt/hold.sls", "hold: {cmd.run: [{name: 'until test -e /tmp/go; do sleep 0.1; done'}, {env: {WORD: {{ pillar.word }} }}]}\n")
+
+	first := s.start("run-all", "--json")
+	s.await("the state to be named in the log", func() bool {
+		return len(holding("Executing state cmd.run for [until", s.path("logs"))) > 0
+	})
+	h := s.Host("a")
+	equal(t, holding("marked-word", h.Disk(), h.Path("/run")), holding("marked-word", h.Path("/run/bridge/secrets")))
+	equal(t, s.bridge(2, "kick", "a", "--json").statuses("a busy")[0].Secrets, nil)
+	s.on("a", "touch /tmp/go")
+	first.exits(0).statuses("a changed")
+
+	s.on("a", "echo 'state_runs_disabled: [hold]' >/etc/salt/grains")
+	contains(t, s.bridge(0, "run-all", "--json").statuses("a disabled")[0].Reason, `"hold" is currently disabled`)
 }

@@ -146,7 +146,7 @@ func (c call) settings() map[string]any {
 
 		"file_client": "local", "use_master_when_local": false, "master_tops": map[string]any{},
 		"fileserver_backend": []string{"roots"}, "file_roots": map[string]any{"base": append(c.roots(), home+"/top")},
-		"state_top": "top.sls", "state_top_saltenv": nil, "saltenv": nil, "environment": nil, "pillarenv": nil,
+		"state_top": "top.sls", "pillarenv": nil,
 
 		"pillar_roots": map[string]any{"base": none}, "ext_pillar": []any{map[string]any{"bridge_pillar": home + "/pillar.json"}},
 		"exclude_ext_pillar": none, "decrypt_pillar": none, "pillar_cache": false, "pillar_mask_output": false,

@@ -6,6 +6,8 @@ grains of the machine that it runs on, and no error that it gives quotes a file.
 
 import base64
 import copy
+import functools
+import gc
 import json
 import logging
 import math
@@ -17,11 +19,14 @@ import traceback
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+gc.disable()  # until main: collecting is a quarter of the cost of importing Salt
+
 import salt.config
 import salt.fileclient
 import salt.loader
 import salt.pillar
 import salt.template
+import salt.utils.entrypoints
 import salt.utils.minions
 
 TAG = "\0"  # data.go describes the format
@@ -54,6 +59,31 @@ class WatchedPopen(subprocess.Popen):  # type: ignore[type-arg]
         if isinstance(out, bytes) and os.path.basename(argv[0]).startswith("gpg"):
             plaintexts.append(out.decode(errors="replace"))
         return out, err
+
+
+def remember_listings() -> None:
+    """Spares each host's dozen loaders from searching for Salt's modules again.
+
+    That is most of the cost of a render. Only the names of files are shared
+    between hosts, never a loaded module.
+    """
+    search = getattr(salt.loader.LazyLoader, "_refresh_file_mapping", None)
+    if search is None:
+        return
+    found: dict[Any, Any] = {}
+
+    def recall(loader: Any) -> None:
+        dirs = filter(os.path.isdir, loader.module_dirs)
+        key = (loader.tag, *((d, os.stat(d).st_mtime_ns) for d in dirs))
+        if key not in found:
+            search(loader)
+            found[key] = (loader.file_mapping, loader.suffix_map, loader.suffix_order)
+        copies = map(copy.copy, found[key])
+        loader.file_mapping, loader.suffix_map, loader.suffix_order = copies
+
+    salt.loader.LazyLoader._refresh_file_mapping = recall
+    points = salt.utils.entrypoints
+    points.iter_entry_points = functools.cache(points.iter_entry_points)
 
 
 def causes(error: "BaseException | None") -> "Iterator[BaseException]":
@@ -156,6 +186,7 @@ class Renderer:
         self.failures: list[RenderError] = []
         self.opts = self.configure(setup["scratch"])
         salt.pillar.compile_template = self.compile
+        remember_listings()
 
     def configure(self, scratch: str) -> "dict[str, Any]":
         folder = os.environ.get("SALT_CONFIG_DIR", "/etc/salt")
@@ -248,6 +279,8 @@ def main() -> None:
     subprocess.Popen = WatchedPopen  # type: ignore[misc]
     renderer = Renderer(json.loads(requests.readline()))
     os.dup2(nowhere, 2)
+    gc.freeze()
+    gc.enable()
     for line in requests:
         reply = renderer.answer(json.loads(line, object_pairs_hook=decode))
         print(json.dumps(reply, default=str), file=replies, flush=True)

@@ -15,6 +15,7 @@ import (
 
 var (
 	renderingSLS = regexp.MustCompile(`Rendering SLS 'base:([\w.-]+)'`)
+	disabledSLS  = regexp.MustCompile(`^The state file "[^"]*" is currently disabled`)
 	// excerpt is where an error starts to quote the rendered file.
 	excerpt = regexp.MustCompile(`(?s)\n---\n.*`)
 )
@@ -51,7 +52,7 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 	case o.Local == nil:
 		return failed(o.noResult())
 	case json.Unmarshal(o.Local, &messages) == nil && len(messages) > 0:
-		if strings.Contains(messages[0], "is currently disabled") {
+		if disabledSLS.MatchString(messages[0]) {
 			return runner.Result{Status: runner.Disabled, Reason: "on the host: " + messages[0]}, nil
 		}
 		return failed(summarize(messages...))

@@ -1,4 +1,7 @@
-"""Adds bridge's grains on a host, and keeps diffs out of Salt's own log."""
+"""Adds bridge's grains on a host, and shapes Salt's own log.
+
+Grains are the first modules that Salt loads, so this comes before any state.
+"""
 
 import logging
 from typing import Any
@@ -6,16 +9,32 @@ from typing import Any
 __opts__: "dict[str, Any]" = {}  # Salt fills it
 
 
-def _is_not_a_result(record: logging.LogRecord) -> bool:
+def _drop_results(record: logging.LogRecord) -> bool:
+    """Salt logs each result, diffs and all. bridge logs them from the report."""
     return record.funcName != "format_log"
 
 
-# Salt logs each state's changes, diffs and all. bridge logs them itself, from
-# the report. Grains are the first modules that Salt loads.
-logging.getLogger("salt.state").addFilter(_is_not_a_result)
+def _drop_traceback(record: logging.LogRecord) -> bool:
+    """A template's fault is logged again, with its place in the template."""
+    return record.msg != "Rendering exception occurred"
+
+
+def _shape_log() -> None:
+    states = logging.getLogger("salt.state")
+    if states.filters:  # Salt has loaded this module before
+        return
+    states.addFilter(_drop_results)
+    if __opts__["log_level"] == "warning":
+        logging.getLogger("salt.utils.templates").addFilter(_drop_traceback)
+        # Each state is named as it starts, so that a log shows where a run hangs.
+        progress = logging.StreamHandler()
+        progress.addFilter(lambda r: str(r.msg).startswith("Executing state"))
+        states.addHandler(progress)
+        states.setLevel(logging.INFO)
 
 
 def bridge(grains: "dict[str, Any]") -> "dict[str, Any]":
     """Returns those of bridge's grains that the host has not set itself."""
+    _shape_log()
     ours = __opts__["bridge"]["grains"]
     return {name: value for name, value in ours.items() if name not in grains}

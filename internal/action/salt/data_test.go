@@ -1,0 +1,53 @@
+package salt
+
+import (
+	"encoding/json"
+	"testing"
+
+	"bridge/internal/yaml11"
+)
+
+func mapOf(t *testing.T, text string) *Map {
+	t.Helper()
+	root, err := yaml11.Parse("test", []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return fromYAML(root).(*Map)
+}
+
+func jsonOf(t *testing.T, value any) string {
+	t.Helper()
+	data, err := json.Marshal(value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestMapKeepsOrderAndTypes(t *testing.T) {
+	const want = `{"z":1.0,"\u000080":[],"80":{},"\u0000true":null,"a":[420,"0644",{"\u0000float":"-Inf"},{"\u0000bytes":"/w=="},"é,"]}`
+	m := mapOf(t, `{z: 1.0, 80: [], "80": {}, yes: ~, a: [0644, "0644", -.inf, !!binary /w==, "é,"]}`)
+	if got := jsonOf(t, m); got != want {
+		t.Errorf("from YAML:\n got %s\nwant %s", got, want)
+	}
+	var again Map
+	if err := json.Unmarshal([]byte(want), &again); err != nil || jsonOf(t, &again) != want {
+		t.Errorf("read back as %s, %v", jsonOf(t, &again), err)
+	}
+	if got := jsonOf(t, mapOf(t, "{80: 1.0}").Plain()); got != `{"80":1.0}` {
+		t.Errorf("Plain gives %s", got)
+	}
+}
+
+func TestMerge(t *testing.T) {
+	low := mapOf(t, "{b: {x: 1, list: [1]}, a: {x: 1}, c: 1}")
+	before := jsonOf(t, low)
+	got := jsonOf(t, merge(low, nil, mapOf(t, "{d: 2, c: {x: 2}, a: ~, b: {list: [2], w: 2}}")))
+	if want := `{"b":{"x":1,"list":[2],"w":2},"a":null,"c":{"x":2},"d":2}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if jsonOf(t, low) != before {
+		t.Error("merge changed a layer")
+	}
+}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
+	"bridge/internal/mask"
 	"bridge/internal/plain"
 )
 
@@ -132,7 +133,7 @@ func (c *Connection) failed(step string, err error) error {
 		text, remedy = "timed out waiting for "+e.URL, "; if the cloud is only slow, raise api_timeout"
 	}
 	if token := c.provider.Token(); token != "" {
-		text = strings.ReplaceAll(text, token, "[token]")
+		text = strings.ReplaceAll(text, token, mask.Hidden)
 	}
 	return &cloudError{step + ": " + plain.Line(plain.Clip(c.region.mask.String(text), 400)) + remedy, err}
 }

@@ -17,7 +17,10 @@ func newExpandGroupsCommand(a *app) *cobra.Command {
 		Long: `List the clouds afresh, apply the group rules, and replace the file that
 inventory.generated_groups names, atomically. Without that key, print the groups.
 
-If a region cannot be listed and has no recent listing, the old file stays.`,
+If a region is down, its last listing within max_stale stands in, with a warning.
+Without one the old file stays and the exit is 1, whatever fail_on_errors says.`,
+		Example: `  bridge expand-groups
+  bridge expand-groups --stdout | diff /etc/ansible/hosts/generated-groups -`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.expandGroups(cmd, toStdout) },
 	}

@@ -73,9 +73,6 @@ func Load(opts Options) (*Config, error) {
 		return nil, err
 	}
 	l.readEnvironment()
-	slices.Sort(l.Files)
-	slices.Sort(l.Secrets)
-	l.Files, l.Secrets = slices.Compact(l.Files), slices.Compact(l.Secrets)
 	l.mask.Add(l.Secrets...)
 
 	chosen, err := l.choose()
@@ -87,6 +84,9 @@ func Load(opts Options) (*Config, error) {
 			return nil, err
 		}
 	}
+	slices.Sort(l.Files)
+	slices.Sort(l.Secrets)
+	l.Files, l.Secrets = slices.Compact(l.Files), slices.Compact(l.Secrets)
 	return &l.Config, nil
 }
 

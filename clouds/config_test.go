@@ -116,6 +116,14 @@ func TestSearchOrder(t *testing.T) {
 	}
 }
 
+func TestHomeThatIsNoFolder(t *testing.T) {
+	sandbox(t)
+	t.Setenv("HOME", os.DevNull)
+	write(t, "clouds.yaml", "clouds: {c: {"+login+"}}")
+	_, err := Load(Options{Warn: func(s string) { t.Error(s) }})
+	must(t, err)
+}
+
 func TestSecureFile(t *testing.T) {
 	sandbox(t)
 	write(t, "site/clouds.yaml", "clouds: {c: {"+login+"}}")

@@ -162,7 +162,7 @@ func (c *Connection) discoverNova(ctx context.Context) error {
 	}
 	base, version, _ := splitVersion(endpoint)
 	_, err = c.nova.Get(ctx, base+version, &reply, &gophercloud.RequestOpts{OkCodes: []int{http.StatusOK, http.StatusMultipleChoices}})
-	if err != nil && !refused(err) {
+	if err != nil && !refused(err) && status(err) != http.StatusUnauthorized {
 		return c.failed("cannot reach Nova", err)
 	}
 	for _, v := range reply.Versions {
@@ -182,7 +182,7 @@ func (c *Connection) discoverNova(ctx context.Context) error {
 // refused reports whether a service is up, but lacks a call or forbids it.
 func refused(err error) bool {
 	switch status(err) {
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
+	case http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusNotImplemented:
 		return true
 	}
 	return false

@@ -49,15 +49,17 @@ func (l *loader) find(variable, stem string, dirs []string) (*yaml11.Node, error
 		paths = slices.Insert(paths, 0, absolute(named))
 	}
 	for i, path := range paths {
-		root, err := yaml11.Read(path)
-		switch {
-		case errors.Is(err, fs.ErrPermission):
-			l.Warn(fmt.Sprintf("%s is skipped: permission denied", path))
-		case !errors.Is(err, fs.ErrNotExist):
-			return root, err
-		case i == 0 && named != "":
-			l.Warn(fmt.Sprintf("$%s is skipped: %s does not exist", variable, path))
+		if _, err := os.Stat(path); err != nil {
+			if i == 0 && named != "" {
+				l.Warn(fmt.Sprintf("$%s is skipped: %v", variable, err))
+			}
+			continue
 		}
+		root, err := yaml11.Read(path)
+		if !errors.Is(err, fs.ErrPermission) {
+			return root, err
+		}
+		l.Warn(path + " is skipped: permission denied")
 	}
 	return &yaml11.Node{}, nil
 }

@@ -61,6 +61,7 @@ func TestListingNeverShrinks(t *testing.T) {
 		"cannot reach Nova":              down("GET /nova/v2.1/"),
 		"cannot list networks":           down("GET /neutron/v2.0/networks"),
 		"cannot list floating IPs":       down("GET /neutron/v2.0/floatingips"),
+		"networks answered 401":          func(f *fake) { f.on("GET /neutron/v2.0/networks", answer(401, "")) },
 		"cannot list images":             down("GET /glance/v2/images"),
 	} {
 		t.Run(want, func(t *testing.T) {

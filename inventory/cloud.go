@@ -18,8 +18,8 @@ type RegionState string
 // The states of a region.
 const (
 	RegionFresh   RegionState = "fresh"   // the cloud answered, now or within CacheTTL
-	RegionStale   RegionState = "stale"   // it is down, and an older listing stands in
-	RegionMissing RegionState = "missing" // it is down, and its servers are unknown
+	RegionStale   RegionState = "stale"   // it is down or was not asked, and an older listing stands in
+	RegionMissing RegionState = "missing" // it is down or was not asked, and its servers are unknown
 )
 
 // A Region is the state of one region's listing.
@@ -67,6 +67,7 @@ func list(ctx context.Context, opts Options) ([]listing, error) {
 			opts.Warn(o.warning)
 		}
 		switch {
+		case opts.Offline: // nothing was asked, so nothing is known to be down
 		case o.State == RegionStale:
 			opts.Warn(fmt.Sprintf("%s is down, so its stale listing from %s ago stands in: %s", regions[i], age(o.Listed), o.Reason))
 		case o.State == RegionMissing && opts.Clouds.AllowMissing:
@@ -96,6 +97,13 @@ func listRegion(ctx context.Context, r *clouds.Region, opts Options) outcome {
 	saved, unusable := cache.read()
 	if unusable == nil && !opts.Refresh && !saved.Listed.After(now) && now.Sub(saved.Listed) < opts.CacheTTL {
 		o.Listed, o.servers = saved.Listed, saved.Servers
+		return o
+	}
+	if opts.Offline {
+		o.State, o.Reason = RegionMissing, "the cloud was not asked"
+		if unusable == nil {
+			o.State, o.Listed, o.servers = RegionStale, saved.Listed, saved.Servers
+		}
 		return o
 	}
 	servers, err := r.Servers(ctx)

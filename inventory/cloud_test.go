@@ -143,6 +143,20 @@ func TestRegionThatIsDown(t *testing.T) {
 	s.lists("fresh: e1 e2 missing:", "region west is down", "its servers are missing")
 }
 
+func TestOfflineAsksNoCloud(t *testing.T) {
+	s := newCloudSite(t)
+	s.opts.CacheTTL, s.opts.Offline = time.Hour, true
+	s.lists("missing: missing:")
+	s.opts.Offline = false
+	s.lists("fresh: e1 fresh: w1")
+	s.backdate(1000 * time.Hour)
+	s.opts.Offline = true
+	s.lists("fresh: e1 stale: w1")
+	if n := s.Count(westListing); n != 1 {
+		t.Errorf("west was listed %d times", n)
+	}
+}
+
 func TestCacheBelongsToItsSettings(t *testing.T) {
 	s := newCloudSite(t)
 	s.opts.CacheTTL = time.Hour

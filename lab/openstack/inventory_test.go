@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -134,6 +135,12 @@ func TestInventory(t *testing.T) {
 	var vars map[string]any
 	must(t, json.Unmarshal([]byte(out), &vars))
 	contains(t, fmt.Sprint(vars["ansible_host"]), "198.51.100.")
+
+	// Without that listing, the groups stay as they were.
+	text = s.read("generated-groups")
+	must(t, os.RemoveAll(s.path("state")))
+	s.bridge(1, "expand-groups")
+	equal(t, s.read("generated-groups"), text)
 }
 
 func region(t *testing.T, file string) *clouds.Region {

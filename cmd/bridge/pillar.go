@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"os"
 	"os/signal"
 	"syscall"
@@ -71,14 +70,11 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 	}
 	data := mapLeaves(pillar.Data.Plain(), func(value any) any {
 		number, isNumber := value.(json.Number)
-		float, _ := value.(float64)
 		switch {
 		case !o.reveal:
 			return mask.Hidden
 		case isNumber && !a.json:
 			return &yaml.Node{Kind: yaml.ScalarNode, Value: number.String()}
-		case a.json && (math.IsInf(float, 0) || math.IsNaN(float)):
-			return fmt.Sprint(float)
 		}
 		return value
 	})

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -28,7 +29,7 @@ func guessPillars(ctx context.Context, pillars *salt.Pillars, hosts []*inventory
 }
 
 // checkOrchestrate plans the play. Most formulas give their steps without any
-// pillar, so hosts' is made only if that plan is faulty.
+// pillar, so hosts' is made only if that plan lacks a required step.
 func checkOrchestrate(s *Site, play Planned, code bool) error {
 	if err := checkSalt(s, play, code); err != nil || !code {
 		return err
@@ -38,8 +39,8 @@ func checkOrchestrate(s *Site, play Planned, code bool) error {
 		return err
 	}
 	ctx := context.Background()
-	if _, err = pillars.Plan(ctx, formulas(play), nil); err == nil {
-		return nil
+	if _, err = pillars.Plan(ctx, formulas(play), nil); !errors.Is(err, salt.ErrUnknownStep) {
+		return err
 	}
 	made := guessPillars(ctx, pillars, play.Matched)
 	if len(made) < len(play.Matched) && slices.ContainsFunc(play.Matched, pillars.LacksGrains) {
@@ -96,7 +97,7 @@ func orchestrateSteps(ctx context.Context, p *playbookRun, play Planned, whole s
 		}
 	}
 	plan, err := base.Pillars.Plan(ctx, formulas(play), made)
-	if err != nil && len(made) < len(play.Matched) {
+	if errors.Is(err, salt.ErrUnknownStep) && len(made) < len(play.Matched) {
 		// A required step may exist only for a host that this run leaves out.
 		plan, err = base.Pillars.Plan(ctx, formulas(play), slices.Concat(made, guessPillars(ctx, base.Pillars, play.Matched)))
 	}
@@ -112,7 +113,7 @@ func orchestrateSteps(ctx context.Context, p *playbookRun, play Planned, whole s
 		if planned.Batch != nil {
 			s.serial = planned.Batch
 		}
-		if len(s.hosts) == 0 && len(made) == len(play.Matched) {
+		if len(s.hosts) == 0 && len(whole.hosts) == len(play.Matched) {
 			p.site.Warn(fmt.Sprintf("%s: the step %s matches no host, and passes", play.Source, s.name))
 		}
 		for _, h := range s.hosts {

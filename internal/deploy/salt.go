@@ -7,7 +7,6 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"bridge/internal/action/salt"
 	"bridge/internal/bundle"
@@ -31,16 +30,13 @@ func (s *Site) saltCode() salt.Code {
 	return code
 }
 
-var renderers sync.Map // by *Site
-
 // renderer returns the site's one renderer, which ends when the site is closed.
 func (s *Site) renderer() *salt.Renderer {
-	value, found := renderers.LoadOrStore(s, salt.NewRenderer(s.saltCode()))
-	renderer := value.(*salt.Renderer)
-	if !found {
-		s.closers = append(s.closers, renderer.Close, func() { renderers.Delete(s) })
+	if s.saltRenderer == nil {
+		s.saltRenderer = salt.NewRenderer(s.saltCode())
+		s.closers = append(s.closers, s.saltRenderer.Close)
 	}
-	return renderer
+	return s.saltRenderer
 }
 
 // pillars opens the sources of pillar as they are now. Snapshot is left to

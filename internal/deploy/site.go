@@ -14,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"bridge/clouds"
+	"bridge/internal/action/salt"
 	"bridge/internal/config"
 	"bridge/internal/mask"
 	"bridge/internal/remote"
@@ -35,6 +36,8 @@ type Site struct {
 	warn     func(string)
 	warnings []string
 	closers  []func() // for Close
+
+	saltRenderer *salt.Renderer
 }
 
 // SiteOptions say how a Site is opened.

@@ -50,7 +50,7 @@ first: test.succeed_with_changes
 /tmp/seen: {file.managed: [{source: "salt://seen"}, {template: jinja}]}
 /tmp/literal: {file.managed: [{contents_pillar: literal}]}
 -- salt/seen
-{{ pillar.url }} {{ pillar.get('root_key') }} {{ pillar.include }} {{ pillar.layers | json }}`)
+{{ pillar.url }} {{ pillar.get('root_key') }} {{ pillar.include }} {{ pillar.typed | list }} {{ pillar.layers | json }}`)
 	s.on("web", `printf 'role: db\nid: db\nbridge: {groups: [dbs]}\n' >/etc/salt/grains`)
 
 	run := s.bridge(2, "run-all", "--json")
@@ -59,7 +59,7 @@ first: test.succeed_with_changes
 	contains(t, hosts[2].Reason, s.path("pillar/broken.sls")+":2: invalid YAML")
 	equal(t, s.exists("bad", "/var/cache/bridge/salt"), false)
 	equal(t, [2]string{hosts[0].Resources[0].Name, hosts[0].Resources[1].Name}, [2]string{"test.succeed_with_changes[first]", "file.managed[/tmp/seen]"})
-	const rest = ` ['nothing'] {"list": [3], "reclass": 2, "roots": 1, "secrets": 3}` + "\n{{ 7*7 }} ${x}"
+	const rest = ` ['nothing'] ['z', 80, 'a'] {"list": [3], "reclass": 2, "roots": 1, "secrets": 3}` + "\n{{ 7*7 }} ${x}"
 	equal(t, s.on("web", "cat /tmp/seen /tmp/literal; rm /tmp/seen"), "u:marked-web@h None"+rest)
 	equal(t, s.on("db", "cat /tmp/seen /tmp/literal; rm /tmp/seen"), "u:marked-db@h marked-db-root"+rest)
 	for _, h := range hosts {

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -88,7 +88,7 @@ func merge(layers ...*Map) *Map {
 }
 
 // Plain returns m as Go's own maps, with every key as text. A number is an int,
-// or else a json.Number if it is finite.
+// or else a json.Number; an infinity or NaN is text.
 func (m *Map) Plain() map[string]any {
 	result := map[string]any{}
 	for key, value := range m.all {
@@ -107,6 +107,7 @@ func plainValue(value any) any {
 		if number, _ := appendJSON(nil, v); number[0] != '{' {
 			return json.Number(number)
 		}
+		return fmt.Sprint(v)
 	case json.Number:
 		if i, err := strconv.Atoi(v.String()); err == nil {
 			return i
@@ -123,19 +124,29 @@ func mapList[T any](items []T, f func(T) any) []any {
 	return list
 }
 
-// fromPlain is the reverse of Plain. Keys come in sorted order.
-func fromPlain(value any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		m := &Map{}
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			m.set(key, fromPlain(v[key]))
+// additions returns what m adds to given, where m was made from given.Plain().
+// Merged over given, it keeps the keys' types and the bytes that Plain loses.
+func additions(m, given *Map) *Map {
+	added := &Map{}
+	for key, value := range m.all {
+		if !given.has(key) && given.has(tag+key) {
+			key = tag + key
 		}
-		return m
-	case []any:
-		return mapList(v, fromPlain)
+		if child, ok := value.(*Map); ok && given.child(key) != nil {
+			added.set(key, additions(child, given.child(key)))
+		} else if !given.has(key) || !samePlain(value, given.get(key)) {
+			added.set(key, value)
+		}
 	}
-	return value
+	return added
+}
+
+// samePlain reports whether read, which came from JSON, is what JSON makes of
+// the plain form of value.
+func samePlain(read, value any) bool {
+	data, _ := json.Marshal(plainValue(value))
+	again, err := parseJSON(data)
+	return err == nil && reflect.DeepEqual(plainValue(read), plainValue(again))
 }
 
 func fromYAML(n *yaml11.Node) any {
@@ -205,15 +216,19 @@ func appendJSON(out []byte, value any) (_ []byte, err error) {
 
 // UnmarshalJSON reads the tagged form.
 func (m *Map) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	value, err := readJSON(decoder)
+	value, err := parseJSON(data)
 	if read, ok := value.(*Map); ok {
 		*m = *read
 	} else if err == nil && value != nil {
 		return errors.New("it does not render to a mapping")
 	}
 	return err
+}
+
+func parseJSON(data []byte) (any, error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return readJSON(decoder)
 }
 
 func readJSON(decoder *json.Decoder) (any, error) {

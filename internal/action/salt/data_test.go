@@ -51,3 +51,16 @@ func TestMerge(t *testing.T) {
 		t.Error("merge changed a layer")
 	}
 }
+
+func TestPropagationLosesNothing(t *testing.T) {
+	given := mapOf(t, "{ports: {80: http, 22: ssh}, raw: !!binary /w==, far: .inf, list: [{z: 1.5, a: 2}]}")
+	var back Map
+	if err := json.Unmarshal([]byte(jsonOf(t, given.Plain())), &back); err != nil {
+		t.Fatal(err)
+	}
+	back.child("ports").set("22", "sftp")
+	back.set("new", nil)
+	if got, want := jsonOf(t, additions(&back, given)), `{"ports":{"\u000022":"sftp"},"new":null}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -18,6 +18,10 @@ import (
 
 const defaultPriority = 10000
 
+// ErrUnknownStep is matched by the error for a require that names no step. With
+// other hosts' pillar, the step might exist.
+var ErrUnknownStep = errors.New("which is not a step")
+
 // A Step applies one role of a formula, or the whole of a formula without roles.
 type Step struct {
 	Name     string // formula.role or formula, which is also the state to apply
@@ -192,7 +196,7 @@ func order(steps map[string]Step) ([]Step, error) {
 				}
 			} else if !steps[formula].Unread {
 				remedy := suggest.Or(name, slices.Sorted(maps.Keys(steps)), "add its formula to the play")
-				return fmt.Errorf("%s: %s requires %s, which is not a step; %s", s.file, s.Name, name, remedy)
+				return fmt.Errorf("%s: %s requires %s, %w; %s", s.file, s.Name, name, ErrUnknownStep, remedy)
 			}
 		}
 		placed[s.Name], ordered = true, append(ordered, s)

@@ -91,18 +91,9 @@ func (p *Pillars) build(ctx context.Context, h *inventory.Host, reported map[str
 	}
 	var classes *Map
 	if p.Reclass != nil {
-		var propagated map[string]any
-		if p.Propagate {
-			propagated = merge(rendered, secret).Plain()
-		}
-		node, err := p.Reclass.Node(h.Name, propagated)
-		if err != nil {
+		if classes, pillar.Applications, err = p.fromReclass(h, rendered, secret); err != nil {
 			return nil, err
 		}
-		for _, warning := range node.Warnings {
-			p.Warn(warning)
-		}
-		classes, pillar.Applications = fromPlain(node.Pillar()).(*Map), node.Applications
 	}
 	pillar.Data, pillar.SecretFiles = merge(rendered, classes, secret), secrets.Names(files)
 	eachText("", pillar.Data, func(key, text string) {
@@ -146,6 +137,24 @@ func (p *Pillars) fromRoots(ctx context.Context, h *inventory.Host, grains map[s
 	}
 	p.warnAbout(answer)
 	return data, nil
+}
+
+// fromReclass returns a node's layer and its applications.
+func (p *Pillars) fromReclass(h *inventory.Host, others ...*Map) (*Map, []string, error) {
+	var given *Map
+	if p.Propagate {
+		given = merge(others...)
+	}
+	node, err := p.Reclass.Node(h.Name, given.Plain())
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, warning := range node.Warnings {
+		p.Warn(warning)
+	}
+	data := &Map{}
+	err = data.UnmarshalJSON(node.PillarJSON())
+	return additions(data, given), node.Applications, err
 }
 
 // warnAbout points out where the result may differ from a master's.

@@ -38,7 +38,7 @@ func (p *peer) export(path string) (*item, error) {
 	if answer, ok := p.answers[path]; ok {
 		return answer, nil
 	}
-	c, _, err := p.scope.find(p.scope.exports, path)
+	c, _, err := p.scope.find(p.scope.exports, p.scope.opts.Syntax.splitPath(path))
 	var answer *item
 	if c != nil {
 		answer, err = p.scope.render(c)
@@ -59,7 +59,7 @@ func (s *scope) ask(c *cell, pos textfile.Pos, q *query) (*item, error) {
 		if wanted[i] = t.literal; t.parameter == "" {
 			continue
 		}
-		target, err := s.follow(c, pos, part{text: "self" + s.opts.Syntax.Delimiter + t.parameter, reference: template{{text: t.parameter}}})
+		target, err := s.follow(c, pos, part{text: "self" + s.opts.Syntax.Delimiter + t.parameter, keys: s.opts.Syntax.splitPath(t.parameter)})
 		if err != nil {
 			return nil, err
 		}

@@ -2,6 +2,7 @@ package reclass
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"bridge/internal/textfile"
@@ -175,7 +176,11 @@ func (c *converter) mapping(n *yaml11.Node, inList bool) (*item, error) {
 			places[key], entries = len(entries), append(entries, e)
 		}
 	}
-	return container(mapKind, n.Pos, entries), nil
+	it := container(mapKind, n.Pos, entries)
+	if !slices.ContainsFunc(entries, func(e entry) bool { return e.mode != merge }) {
+		it.index = places
+	}
+	return it, nil
 }
 
 // keyOf returns a key as text. reclass spells the keys that it merges as Python

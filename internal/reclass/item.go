@@ -24,8 +24,9 @@ type item struct {
 	kind     kind
 	final    bool // nothing in it is left to merge or resolve
 	pos      textfile.Pos
-	value    any     // a scalar: nil, bool, int, json.Number or string
-	entries  []entry // a list or a mapping, in order
+	value    any            // a scalar: nil, bool, int, json.Number or string
+	entries  []entry        // a list or a mapping, in order
+	index    map[string]int // of a mapping's entries, if it is known and no key comes twice
 	template template
 	link     *cell
 

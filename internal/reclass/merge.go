@@ -16,9 +16,10 @@ type cell struct {
 	layers []entry // what each file says, weakest first
 
 	// Set by open.
-	top      *item // the last layer that counts, which gives the kind, and a scalar's value
-	children []*cell
-	byKey    map[string]*cell
+	top      *item   // the last layer that counts, which gives the kind, and a scalar's value
+	entries  []entry // the first layer of each child
+	children []*cell // made on demand, since most entries are final
+	index    map[string]int
 
 	result             *item // set by render
 	opening, rendering bool
@@ -34,7 +35,7 @@ func (s *scope) open(c *cell) error {
 		return err
 	}
 	defer s.leave(&c.opening)
-	kept, err := s.survivors(c)
+	kept, err := s.survivors(c, make([]*item, 0, 4))
 	if err != nil {
 		return err
 	}
@@ -45,45 +46,54 @@ func (s *scope) open(c *cell) error {
 	if s.cells += count; s.cells > maxValues || c.level > maxNesting {
 		return s.tooLarge(c)
 	}
-	if top.kind == mapKind {
-		c.byKey = make(map[string]*cell, count)
+	c.top, c.children = top, make([]*cell, count)
+	if len(kept) == 1 && (top.kind != mapKind || top.index != nil) {
+		c.entries, c.index = top.entries, top.index
+		return nil
 	}
-	cells := make([]cell, count)
-	c.top, c.children = top, make([]*cell, 0, count)
+	if c.entries = make([]entry, 0, count); top.kind == mapKind {
+		c.index = make(map[string]int, count)
+	}
 	for _, it := range kept {
-		for i, e := range it.entries {
-			if child := c.byKey[e.key]; child != nil {
+		for _, e := range it.entries {
+			if i, again := c.index[e.key]; again {
+				child := c.child(i)
 				child.layers = append(child.layers, e)
 				continue
+			} else if c.index != nil {
+				c.index[e.key] = len(c.entries)
 			}
-			child := &cells[len(c.children)]
-			// The slice has no room to spare, so a second layer is never written into the file's entries.
-			*child = cell{parent: c, key: e.key, level: c.level + 1, layers: it.entries[i : i+1 : i+1]}
-			if top.kind == mapKind {
-				c.byKey[e.key] = child
-			} else {
-				child.key = strconv.Itoa(len(c.children))
-			}
-			c.children = append(c.children, child)
+			c.entries = append(c.entries, e)
 		}
 	}
 	return nil
 }
 
-// survivors evaluates the layers of c and returns those that make its value:
-// one scalar, or lists to join, or mappings to merge.
-func (s *scope) survivors(c *cell) ([]*item, error) {
-	var kept []*item
+// child returns the cell for an entry of c, which is open.
+func (c *cell) child(i int) *cell {
+	if c.children[i] == nil {
+		// The slice has no room to spare, so a second layer is never written over the next entry.
+		c.children[i] = &cell{parent: c, key: c.entries[i].key, level: c.level + 1, layers: c.entries[i : i+1 : i+1]}
+		if c.top.kind == listKind {
+			c.children[i].key = strconv.Itoa(i)
+		}
+	}
+	return c.children[i]
+}
+
+// survivors evaluates the layers of c and appends to kept, which is empty, those
+// that make its value: one scalar, or lists to join, or mappings to merge.
+func (s *scope) survivors(c *cell, kept []*item) ([]*item, error) {
 	var excused error // a missing reference, which only a scalar may replace
 	for i, layer := range c.layers {
 		next, err := s.evaluate(c, layer.item)
 		if missing, ok := errors.AsType[*missingError](err); ok && missing.cell == c &&
-			!s.opts.StrictReferences && i < len(c.layers)-1 && (kept == nil || kept[0].kind == scalarKind) {
+			!s.opts.StrictReferences && i < len(c.layers)-1 && (len(kept) == 0 || kept[0].kind == scalarKind) {
 			next, excused = scalar(layer.pos, nil), err
 		} else if err != nil {
 			return nil, err
 		}
-		if kept == nil || kept[0].isNull() || layer.mode == override {
+		if len(kept) == 0 || kept[0].isNull() || layer.mode == override {
 			kept = append(kept[:0], next)
 		} else if kept, err = s.combine(c, kept, next, layer.pos, c.layers[i-1].pos); err != nil {
 			return nil, err
@@ -126,11 +136,12 @@ func (c *cell) view() *item {
 	if c.top.kind == scalarKind {
 		return c.top
 	}
-	entries := make([]entry, len(c.children))
-	for i, child := range c.children {
-		entries[i] = entry{key: child.key, item: &item{kind: linkKind, pos: child.pos(), link: child}}
+	entries := make([]entry, len(c.entries))
+	for i, e := range c.entries {
+		child := c.child(i)
+		entries[i] = entry{key: e.key, item: &item{kind: linkKind, pos: child.pos(), link: child}}
 	}
-	return &item{kind: c.top.kind, pos: c.top.pos, entries: entries}
+	return &item{kind: c.top.kind, pos: c.top.pos, entries: entries, index: c.index}
 }
 
 // pos returns the place that has the last word on c.

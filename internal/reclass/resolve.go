@@ -59,9 +59,12 @@ func (s *scope) render(c *cell) (*item, error) {
 		return nil, err
 	}
 	defer s.leave(&c.rendering)
-	entries := make([]entry, len(c.children))
-	for i, child := range c.children {
-		entries[i].key = child.key
+	entries := make([]entry, len(c.entries))
+	for i, e := range c.entries {
+		if entries[i] = (entry{key: e.key, item: e.item}); e.final && c.children[i] == nil {
+			continue
+		}
+		child := c.child(i)
 		if len(child.layers) == 1 && child.layers[0].kind == linkKind {
 			child = child.layers[0].link // share its result
 		}
@@ -133,19 +136,23 @@ func (s *scope) expand(c *cell, pos textfile.Pos, t template) (string, error) {
 
 // follow returns the parameter that a reference in c names.
 func (s *scope) follow(c *cell, pos textfile.Pos, p part) (*cell, error) {
-	path, err := s.expand(c, pos, p.reference)
-	if err != nil {
-		return nil, err
+	keys := p.keys
+	if keys == nil {
+		path, err := s.expand(c, pos, p.reference)
+		if err != nil {
+			return nil, err
+		}
+		keys = s.opts.Syntax.splitPath(path)
 	}
-	target, miss, err := s.find(s.parameters, path)
+	target, miss, err := s.find(s.parameters, keys)
 	if target != nil || err != nil {
 		return target, err
 	}
 	remedy := "define it, or write " + s.opts.Syntax.Escape + s.opts.Syntax.Reference[0] + " for the text itself"
 	if miss.in.top.kind == listKind {
 		remedy = "a reference cannot end at an element of a list, or pass the list's end"
-	} else if len(p.reference) == 1 && p.reference[0].reference == nil { // otherwise the key holds a value
-		remedy = suggest.Or(miss.key, slices.Sorted(maps.Keys(miss.in.byKey)), remedy)
+	} else if p.keys != nil { // otherwise the key holds a value
+		remedy = suggest.Or(miss.key, slices.Sorted(maps.Keys(miss.in.index)), remedy)
 	}
 	return nil, &missingError{s.errorf(c, pos, "%s is not defined; %s", p.text, remedy), c}
 }
@@ -157,22 +164,21 @@ type deadEnd struct {
 }
 
 // find returns the cell at a path below c, or else nil and where the path ended.
-func (s *scope) find(c *cell, path string) (*cell, deadEnd, error) {
-	keys := s.opts.Syntax.splitPath(path)
+func (s *scope) find(c *cell, keys []string) (*cell, deadEnd, error) {
 	for i, key := range keys {
 		if err := s.open(c); err != nil {
 			return nil, deadEnd{}, err
 		}
-		next := c.byKey[key]
+		next, found := c.index[key]
 		if c.top.kind == listKind && i < len(keys)-1 { // reclass indexes a list only on the way to a key
-			if n, err := strconv.Atoi(key); err == nil && -len(c.children) <= n && n < len(c.children) {
-				next = c.children[(n+len(c.children))%len(c.children)]
+			if n, err := strconv.Atoi(key); err == nil && -len(c.entries) <= n && n < len(c.entries) {
+				next, found = (n+len(c.entries))%len(c.entries), true
 			}
 		}
-		if next == nil {
+		if !found {
 			return nil, deadEnd{c, key}, nil
 		}
-		c = next
+		c = c.child(next)
 	}
 	return c, deadEnd{}, nil
 }

@@ -12,6 +12,7 @@ type template []part
 type part struct {
 	text      string   // the literal, or else the part as written
 	reference template // its key path, which may hold references too
+	keys      []string // that path, if it holds none
 	query     *query
 }
 
@@ -51,6 +52,9 @@ func (p *templateParser) parse(depth int) (template, error) {
 			}
 			next.reference, err = p.parse(depth + 1)
 			next.text = start[:len(start)-len(p.rest)]
+			if path := next.reference; len(path) == 1 && path[0].reference == nil {
+				next.keys = p.splitPath(path[0].text)
+			}
 		case depth > 0:
 			if !p.take(other) || t == nil {
 				return nil, p.unclosed("reference", p.Reference)

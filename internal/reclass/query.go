@@ -37,13 +37,14 @@ func (s Syntax) parseQuery(text string) (*query, error) {
 		}
 		return ok
 	}
-	for {
-		if take("+AllEnvs") {
+	for len(words) > 0 && words[0][0] == '+' {
+		switch {
+		case take("+AllEnvs"):
 			q.allEnvironments = true
-		} else if take("+IgnoreErrors") {
+		case take("+IgnoreErrors"):
 			q.ignoreErrors = true
-		} else {
-			break
+		default:
+			return nil, errQuerySyntax
 		}
 	}
 	if len(words) == 0 {

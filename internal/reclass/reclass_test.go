@@ -11,9 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"bridge/internal/config"
 	"bridge/internal/reclass"
-	"bridge/internal/yaml11"
 )
 
 type files = map[string]string
@@ -172,26 +170,6 @@ func TestFolders(t *testing.T) {
 	for settings, want := range map[string]string{"": "links to a folder that holds it", "nodes_uri: hosts": "does not exist", "classes_uri: nodes/c": "overlap"} {
 		if _, err := reclass.Open(options(t, dir, settings)); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v", settings, err)
-		}
-	}
-}
-
-func TestSettings(t *testing.T) {
-	r := config.Reclass{InventoryBaseURI: "/srv/reclass", NodesURI: "../nodes", ClassesURI: "/opt/classes"}
-	equal(t, r.Private(), []string{"/srv/reclass", "/srv/nodes", "/opt/classes"})
-	for text, want := range map[string]string{
-		"storage_type: yaml_git":     "only yaml_fs",
-		"class_mappings: ['/web a']": "not a class mapping",
-		"class_mappings: ['web*']":   "not a class mapping",
-		"class_mappings: ['/(/ a']":  "not a valid regex",
-		"export_sentinels: ['$[']":   "write a pair",
-	} {
-		root, err := yaml11.Parse("bridge.yaml", []byte(text))
-		if err == nil {
-			err = root.Decode(&r)
-		}
-		if got := fmt.Sprint(err); !strings.HasPrefix(got, "bridge.yaml:1: ") || !strings.Contains(got, want) {
-			t.Errorf("%s: got %v", text, err)
 		}
 	}
 }

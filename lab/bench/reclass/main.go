@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"syscall"
 	"time"
@@ -35,8 +36,8 @@ var (
 // A sample is one run, from opening the model to holding every node resolved.
 // Neither side is timed while it starts, or while it writes the result as JSON.
 type sample struct {
-	Wall, CPU float64 // seconds
-	Nodes     map[string]map[string]any
+	Wall, CPU float64         // seconds
+	Nodes     json.RawMessage // kept as text, so that one run's result is not the next one's garbage to scan
 }
 
 func main() {
@@ -63,7 +64,14 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	if len(ours.Nodes) != *nodes || !reflect.DeepEqual(ours.Nodes, theirs.Nodes) {
+	var got, want map[string]map[string]any
+	if err := errors.Join(json.Unmarshal(ours.Nodes, &got), json.Unmarshal(theirs.Nodes, &want)); err != nil {
+		return err
+	}
+	for _, pillar := range got {
+		delete(pillar, "__reclass__")
+	}
+	if len(got) != *nodes || !reflect.DeepEqual(got, want) {
 		return errors.New("bridge and Python reclass disagree")
 	}
 	ratio, verdict := theirs.Wall/ours.Wall, "met"
@@ -98,6 +106,7 @@ func runPython(dir string) (s sample, err error) {
 }
 
 func runBridge(dir string) (sample, error) {
+	runtime.GC()
 	start, cpu := time.Now(), cpuSeconds()
 	inv, err := reclass.Open(reclass.Options{NodesDir: filepath.Join(dir, "nodes"), ClassesDir: filepath.Join(dir, "classes")})
 	if err != nil {
@@ -109,16 +118,12 @@ func runBridge(dir string) (sample, error) {
 			return sample{}, err
 		}
 	}
-	s := sample{time.Since(start).Seconds(), cpuSeconds() - cpu, map[string]map[string]any{}}
+	s, pillars := sample{Wall: time.Since(start).Seconds(), CPU: cpuSeconds() - cpu}, map[string]json.RawMessage{}
 	for _, node := range resolved {
-		var pillar map[string]any
-		if err := json.Unmarshal(node.PillarJSON(), &pillar); err != nil {
-			return sample{}, err
-		}
-		delete(pillar, "__reclass__")
-		s.Nodes[node.Name] = pillar
+		pillars[node.Name] = node.PillarJSON()
 	}
-	return s, nil
+	s.Nodes, err = json.Marshal(pillars)
+	return s, err
 }
 
 func cpuSeconds() float64 {

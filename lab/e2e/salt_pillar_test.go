@@ -10,7 +10,7 @@ import (
 )
 
 func TestSaltPillar(t *testing.T) {
-	s := newSite(t, "web", "db", "bad")
+	s := newSite(t, "web", "bad", "db")
 	s.inventory("[dbs]\ndb")
 	s.configure(`salt:
   file_roots: [salt]
@@ -54,9 +54,9 @@ first: test.succeed_with_changes
 	s.on("web", `printf 'role: db\nid: db\nbridge: {groups: [dbs]}\n' >/etc/salt/grains`)
 
 	run := s.bridge(2, "run-all", "--json")
-	hosts := run.statuses("web changed", "db changed", "bad failed")
+	hosts := run.statuses("web changed", "bad failed", "db changed")
 	contains(t, run.stderr.String(), s.path("pillar/top.sls")+" matches on the grain role")
-	contains(t, hosts[2].Reason, s.path("pillar/broken.sls")+":2: invalid YAML")
+	contains(t, hosts[1].Reason, s.path("pillar/broken.sls")+":2: invalid YAML")
 	equal(t, s.exists("bad", "/var/cache/bridge/salt"), false)
 	equal(t, [2]string{hosts[0].Resources[0].Name, hosts[0].Resources[1].Name}, [2]string{"test.succeed_with_changes[first]", "file.managed[/tmp/seen]"})
 	const rest = ` ['nothing'] ['z', 80, 'a'] {"list": [3], "reclass": 2, "roots": 1, "secrets": 3}` + "\n{{ 7*7 }} ${x}"

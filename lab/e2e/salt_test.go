@@ -154,6 +154,7 @@ nginx: test.succeed_with_changes`)
 	for meta, want := range map[string]string{
 		"orchestrate: {server: {priority: 1, require: [{salt: mysql.server}]}}": "cycle (mysql.server -> mysql.server)",
 		"orchestrate: {server: {priority: 1, require: [{salt: bass}]}}":         `requires bass, which is not a step; did you mean "base"?`,
+		"orchestrate:\n{% endif %}":                                             "salt.yml:2: invalid Jinja",
 	} {
 		s.write("salt/mysql/meta/salt.yml", meta)
 		contains(t, s.bridge(1, "run-all").output(), s.path("salt/mysql/meta/salt.yml"), want)

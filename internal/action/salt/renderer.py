@@ -216,7 +216,7 @@ class Renderer:
             return salt.template.compile_template(path, *args, **kwargs)
         except Exception as error:
             self.failures.append(describe(path, error, self.pillar_roots))
-            raise
+            raise self.failures[-1] from error
 
     def pillar(self, opts: "dict[str, Any]") -> "dict[str, Any]":
         self.failures.clear()

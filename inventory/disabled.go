@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"bridge/internal/textfile"
@@ -208,7 +207,7 @@ func (inv *Inventory) match(e entry, warn func(string)) ([]string, error) {
 		return nil, e.pos.Errorf("%w", err)
 	case e.kind == misplaced:
 		for _, h := range inv.lookup(selected.Hosts) {
-			if !slices.ContainsFunc(h.Groups, func(group string) bool { return strings.EqualFold(group, e.text) }) {
+			if !inGroup(h, e.text) {
 				return nil, e.pos.Errorf("[%s] is the header of an empty section, and disables nothing; remove the brackets", e.text)
 			}
 		}

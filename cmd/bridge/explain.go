@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"bridge/internal/deploy"
+	"bridge/internal/plain"
+)
+
+func init() { commands = append(commands, newExplainCommand) }
+
+func newExplainCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "explain HOST",
+		Short:   "Show why a host has its address, groups, plays and secrets",
+		GroupID: groupHosts,
+		Long: `Show a host's address and where it comes from, what disables it, each group and
+the line that put it there, its plays, and the names of its secret files.
+
+HOST may also be a short name, an address or a UUID. No host is touched.`,
+		Example: `  bridge explain web01`,
+		Args:    arguments(1, 1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.explain(cmd.Context(), args[0]) },
+	}
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) explain(ctx context.Context, name string) error {
+	site, err := a.site(ctx, false)
+	if err != nil {
+		return err
+	}
+	e, err := site.Explain(name)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.printJSON(e)
+	}
+	return printExplanation(a.stdout, e)
+}
+
+func printExplanation(w io.Writer, e *deploy.Explanation) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	row := func(cells ...string) {
+		for i, cell := range cells {
+			cells[i] = strings.ReplaceAll(plain.Line(cell), "\t", " ")
+		}
+		fmt.Fprintln(out, "  "+strings.Join(cells, "\t"))
+	}
+	heading := func(title string, rows int) {
+		if fmt.Fprintf(out, "\n%s:\n", title); rows == 0 {
+			row("none")
+		}
+	}
+	fmt.Fprintln(out, e.Host)
+	if e.Name != e.Host {
+		row("name", e.Name+", which another server shares")
+	}
+	if s := e.Server; s != nil {
+		row("server", fmt.Sprintf("%s in cloud %s, region %s, %s", s.ID, s.Cloud, s.Region, s.Status))
+	}
+	row("address", strings.TrimPrefix(e.Address+": "+e.AddressReason, ": "))
+	if e.Disabled == nil {
+		row("disabled", "no")
+	} else {
+		row("disabled", e.Disabled.String())
+	}
+	heading("Groups", len(e.Groups))
+	for _, g := range e.Groups {
+		row(g.Name, g.Why())
+	}
+	heading("Plays", len(e.Plays))
+	for _, p := range e.Plays {
+		row(p.Playbook, p.Play, p.Action, p.Source)
+	}
+	heading("Secret files", len(e.Secrets))
+	for _, name := range e.Secrets {
+		row(name)
+	}
+	return out.Flush()
+}

@@ -1,0 +1,148 @@
+package deploy
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"bridge/internal/plain"
+	"bridge/inventory"
+)
+
+// An Explanation says what a site does with a host, and why.
+type Explanation struct {
+	Host          string               `json:"host"`
+	Name          string               `json:"name"`
+	Address       string               `json:"address"`
+	AddressReason string               `json:"address_reason"`
+	Server        *ExplainedServer     `json:"server,omitempty"`
+	Disabled      *inventory.Disabling `json:"disabled"`
+	Groups        []ExplainedGroup     `json:"groups"` // in rising order of precedence
+	Plays         []ExplainedPlay      `json:"plays"`
+	Secrets       []string             `json:"secrets"` // the names of files, the one that wins first
+}
+
+// An ExplainedServer is where a host is in a cloud.
+type ExplainedServer struct {
+	ID     string `json:"id"`
+	Cloud  string `json:"cloud"`
+	Region string `json:"region"`
+	Status string `json:"status"`
+	Stale  bool   `json:"stale"`
+}
+
+// An ExplainedGroup is a group, and what put a host in it.
+type ExplainedGroup struct {
+	Name    string `json:"name"`
+	Source  string `json:"source,omitempty"`
+	Via     string `json:"via,omitempty"`     // the child group that holds the host
+	Claimed bool   `json:"claimed,omitempty"` // it follows from the server's metadata or tags
+}
+
+// Why returns the reason in words.
+func (g ExplainedGroup) Why() string {
+	why := cmp.Or(g.Source, "implicit")
+	if g.Via != "" {
+		why += ", through " + g.Via
+	}
+	if g.Claimed {
+		why += " (claimed by the server)"
+	}
+	return why
+}
+
+// An ExplainedPlay is a configured play that matches a host.
+type ExplainedPlay struct {
+	Playbook string `json:"playbook"`
+	Play     string `json:"play"`
+	Action   string `json:"action"`
+	Source   string `json:"source"`
+}
+
+// Explain describes the one host that name stands for. Broken playbooks or
+// secrets only warn, since that is when the rest is most wanted.
+func (s *Site) Explain(name string) (*Explanation, error) {
+	h, err := s.soleHost(name)
+	if err != nil {
+		return nil, err
+	}
+	e := &Explanation{Host: h.ID, Name: h.Name, Address: h.Address, AddressReason: addressReason(h), Plays: []ExplainedPlay{}, Secrets: []string{}}
+	if server := h.Server; server != nil {
+		e.Server = &ExplainedServer{server.ID, server.Cloud, server.Region, server.Status, h.Stale}
+	}
+	if e.Disabled, err = s.Fleet.Disabling(h); err != nil {
+		return nil, err
+	}
+	for _, m := range s.Fleet.Memberships(h) {
+		e.Groups = append(e.Groups, ExplainedGroup{m.Group, m.Source, m.Via, slices.Contains(h.CloudGroups, m.Group)})
+	}
+	if store, err := s.OpenSecrets(); err != nil {
+		s.Warn("its secret files are not known: " + err.Error())
+	} else {
+		sent, _ := s.FileSources() // a broken playbook is told of below
+		e.Secrets = append(append(e.Secrets, store.NamesFor(h)...), sent[h.ID]...)
+	}
+	books, _ := Books(s.Config) // a site may be an inventory alone
+	for _, book := range books {
+		plays, err := s.Plan(book)
+		if err != nil {
+			s.Warn("some of its plays are not known: " + err.Error())
+		}
+		for _, play := range plays {
+			if slices.Contains(play.Matched, h) {
+				e.Plays = append(e.Plays, ExplainedPlay{book.Name, play.Name, actionName(play.Action), play.Source})
+			}
+		}
+	}
+	return e, nil
+}
+
+func (s *Site) soleHost(name string) (*inventory.Host, error) {
+	if h := s.Fleet.Host(name); h != nil {
+		return h, nil
+	}
+	hosts, err := s.Fleet.Find(name)
+	if err != nil {
+		return nil, err
+	} else if len(hosts) == 1 {
+		return hosts[0], nil
+	}
+	var ids []string
+	for _, h := range hosts {
+		ids = append(ids, h.ID)
+	}
+	return nil, fmt.Errorf("%s stands for %d hosts; name one of %s", name, len(hosts), plain.Clip(strings.Join(ids, ", "), 400))
+}
+
+func addressReason(h *inventory.Host) string {
+	server := h.Server
+	switch {
+	case h.Local:
+		return "the bastion itself, reached without SSH"
+	case h.Address == "":
+		return "none, because the cloud gives it none"
+	case h.Var("ansible_ssh_host") != "":
+		return "its variable ansible_ssh_host"
+	case server == nil && h.Var("ansible_host") == "":
+		return "its name, because it has no ansible_host"
+	case server == nil || h.Address != server.Address:
+		return "its variable ansible_host"
+	}
+	why := "the address that clouds.yaml chooses"
+	switch h.Address {
+	case server.PublicV6:
+		why = "its public IPv6 address"
+	case server.PublicV4:
+		why = "its public IPv4 address"
+	case server.PrivateV4:
+		why = "its private address"
+	}
+	if len(server.Addresses) > 1 {
+		why += ", chosen from " + strings.Join(server.Addresses, ", ")
+	}
+	if h.Stale {
+		why += ", in an old listing of a region that is down"
+	}
+	return why
+}

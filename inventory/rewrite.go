@@ -1,0 +1,88 @@
+package inventory
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
+
+	"bridge/internal/textfile"
+)
+
+const lockTimeout = 30 * time.Second
+
+// rewrite edits the emergency file under a lock, and keeps its owner and mode.
+// The lock is on the folder, which outlives each version of the file and gains
+// no lock file that Ansible would read.
+func rewrite(file string, edit func(text []byte) ([]byte, error)) error {
+	if file == "" {
+		return errors.New("there is no emergency file; name one in inventory.emergency")
+	}
+	if target, err := filepath.EvalSymlinks(file); err == nil {
+		file = target
+	}
+	lock := flock.New(filepath.Dir(file), flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return fmt.Errorf("cannot lock the folder of %s: %w; edit the file by hand", file, err)
+	}
+	text, err := textfile.Read(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read the emergency file: %w; run this as its owner", err)
+	}
+	edited, err := edit(text)
+	if err != nil || bytes.Equal(edited, text) {
+		return err
+	}
+	if err := replace(file, edited); err != nil {
+		return fmt.Errorf("cannot write the emergency file: %w; run this as its owner, and check that the disk has room", err)
+	}
+	return nil
+}
+
+func replace(file string, data []byte) error {
+	f, err := os.OpenFile(file, os.O_WRONLY, 0) // only those who may write the file may replace it
+	if errors.Is(err, fs.ErrNotExist) {
+		return renameio.WriteFile(file, data, 0o644, renameio.WithTempDir(filepath.Dir(file)))
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if replaceAtomically(file, data, info) == nil {
+		return nil
+	}
+	// A member of the file's group cannot give a new file its owner, and a full disk has no room for one.
+	if _, err := f.Write(data); err != nil {
+		return err
+	}
+	return cmp.Or(f.Truncate(int64(len(data))), f.Sync())
+}
+
+func replaceAtomically(file string, data []byte, old fs.FileInfo) error {
+	next, err := renameio.NewPendingFile(file, renameio.WithTempDir(filepath.Dir(file)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = next.Cleanup() }() // at worst a dotfile stays, which no inventory reads
+	owner := old.Sys().(*syscall.Stat_t)
+	_, err = next.Write(data)
+	if err := cmp.Or(err, next.Chown(int(owner.Uid), int(owner.Gid)), next.Chmod(old.Mode())); err != nil {
+		return err
+	}
+	return next.CloseAtomicallyReplace()
+}

@@ -12,8 +12,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,8 +37,8 @@ var errChanging = errors.New("the code keeps changing while bridge reads it; run
 
 // Options describe a tree.
 type Options struct {
-	Name    string // the tree's folder on hosts, such as "puppet"
-	Sources []Source
+	Name    string   // the tree's folder on hosts, such as "puppet"
+	Sources []Source // at least one
 	Private []string // files and folders that never ship
 	Cache   string   // where snapshots are kept
 }
@@ -45,6 +47,9 @@ type Options struct {
 type Snapshot struct {
 	Name string
 	Hash string
+	// Revision is for people: the start of Hash, after the commit and a slash if
+	// the first source is a git checkout.
+	Revision string
 
 	dir     string
 	entries []entry
@@ -85,8 +90,16 @@ func Take(opts Options) (*Snapshot, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &Snapshot{Name: opts.Name, Hash: m.Hash, dir: dir, entries: m.Entries, pack: pack, deltas: map[string]*Delta{}}, nil
+		return &Snapshot{Name: opts.Name, Hash: m.Hash, Revision: commit(opts.Sources[0].Dir) + m.Hash[:8], dir: dir, entries: m.Entries, pack: pack, deltas: map[string]*Delta{}}, nil
 	}
+}
+
+func commit(dir string) string {
+	id, err := exec.Command("git", "-C", dir, "rev-parse", "--short=10", "HEAD").Output()
+	if err != nil {
+		return ""
+	}
+	return strings.TrimSpace(string(id)) + "/"
 }
 
 // Close releases the snapshot.

@@ -104,11 +104,8 @@ func (p *playbookRun) play(ctx context.Context, play Planned, hosts []*inventory
 func (p *playbookRun) step(ctx context.Context, play Planned, s step, blocked string) ([]runner.Outcome, string) {
 	where := place{playbook: p.book.Name, play: s.name, action: actionName(play.Action)}
 	p.journal.PlayStarted(where.playbook, where.play, len(s.hosts))
-	grace := p.client.Grace()
 	timeout := cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout)
-	if play.Check != "" {
-		grace += timeout // the check has a timeout of its own
-	}
+	grace := p.client.Grace() + 2*timeout // the upload and the check each have a timeout of their own
 	first := p.journal.hosts()
 	outcomes, closed := runner.Run(ctx, runner.Play{
 		Hosts: s.hosts, Action: p.overSSH(where, s.action, play.Check), Serial: s.serial,

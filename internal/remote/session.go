@@ -70,13 +70,19 @@ func (s *Session) Run(ctx context.Context, job Job) (Exit, error) {
 	}
 	x := &exchange{Session: s, job: job, id: rand.Text()[:12], output: lines.NewWriter(func(line []byte) { _, _ = out.Write(line) })}
 	defer x.output.Flush()
+	reused := s.conn != nil
 	exit, err := x.start(ctx)
-	if _, lost := errors.AsType[*lostError](err); lost && x.launched.IsZero() {
-		return exit, x.notStarted(ctx, err)
-	} else if lost {
-		return x.resume(ctx, err)
+	if isLost(err) && x.launched.IsZero() && reused { // the job before may have restarted the network
+		s.Close()
+		exit, err = x.start(ctx)
 	}
-	return exit, err
+	switch {
+	case !isLost(err):
+		return exit, err
+	case x.launched.IsZero():
+		return exit, x.notStarted(ctx, err)
+	}
+	return x.resume(ctx, err)
 }
 
 // An exchange is the bastion's side of one job; host.sh is the other.
@@ -240,7 +246,7 @@ func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
 		sh.allow(time.Until(deadline))
 		exit, err := x.follow(sh)
 		sh.close()
-		if _, lost := errors.AsType[*lostError](err); !lost {
+		if !isLost(err) {
 			return exit, err
 		}
 		heard = time.Now()

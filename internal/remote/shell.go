@@ -57,6 +57,11 @@ type lostError struct{ cause string }
 
 func (e *lostError) Error() string { return e.cause }
 
+func isLost(err error) bool {
+	_, lost := errors.AsType[*lostError](err)
+	return lost
+}
+
 // A shell is host.sh, running.
 type shell struct {
 	*process

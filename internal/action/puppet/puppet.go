@@ -64,7 +64,7 @@ func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, e
 	if err == nil {
 		result = judge(exit, said)
 		result.Reason = a.bastionPaths(result.Reason)
-		result.Revision = a.Snapshot.Hash[:12]
+		result.Revision = a.Snapshot.Revision
 	}
 	if s.Sent() {
 		result.Secrets = secrets.Names(files)

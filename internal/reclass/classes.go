@@ -108,7 +108,7 @@ func (l *lineage) add(f *file, first int, applications []string) ([]string, erro
 			applications = appendNew(applications, []string{name})
 		}
 	}
-	l.files = append(l.files, f)
+	l.files, l.node.Warnings = append(l.files, f), append(l.node.Warnings, f.warnings...)
 	return applications, nil
 }
 

@@ -1,10 +1,12 @@
 package reclass
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 
+	"bridge/internal/suggest"
 	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
 )
@@ -15,6 +17,7 @@ type file struct {
 	applications        []string
 	parameters, exports *item // mappings, or nil
 	environment         string
+	warnings            []string
 }
 
 // An include is an entry of classes.
@@ -33,7 +36,7 @@ func (s Syntax) readFile(path, name string) (*file, error) {
 	if root.Kind != yaml11.Map && root.Kind != yaml11.Null {
 		return nil, root.Errorf("the file is %s; write classes, applications, parameters and exports as key: value lines", root.Kind)
 	}
-	f := &file{}
+	f := &file{warnings: misspelt(root)}
 	environment := root.Get("environment")
 	if environment.Kind == yaml11.Scalar {
 		f.environment = environment.Text
@@ -63,6 +66,20 @@ func (s Syntax) readFile(path, name string) (*file, error) {
 	}
 	f.exports, err = s.section(root, "exports")
 	return f, err
+}
+
+// misspelt warns of keys that reclass would ignore, and that look like its own.
+func misspelt(root *yaml11.Node) (warnings []string) {
+	sections := []string{"classes", "applications", "parameters", "exports", "environment"}
+	for _, p := range root.Pairs {
+		if slices.Contains(sections, p.Key.Text) {
+			continue
+		}
+		if near := suggest.Nearest(p.Key.Text, sections); near != "" {
+			warnings = append(warnings, fmt.Sprintf("%s: the key %q is ignored; did you mean %q?", p.Key.Pos, p.Key.Text, near))
+		}
+	}
+	return warnings
 }
 
 func names(root *yaml11.Node, key string) ([]*yaml11.Node, error) {

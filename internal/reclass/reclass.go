@@ -118,7 +118,7 @@ type Node struct {
 	Environment  string
 	Classes      []string
 	Applications []string
-	Warnings     []string // missing classes that the options excuse
+	Warnings     []string // misspelt keys, and missing classes that the options excuse
 
 	parameters *item
 }

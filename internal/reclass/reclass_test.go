@@ -149,7 +149,7 @@ func TestLimits(t *testing.T) {
 
 func TestFolders(t *testing.T) {
 	dir := write(t, files{
-		"nodes/n1.yml": "\ufeffclasses:\r\n- service.ntp \r\n- ghost\r\n", "nodes/.git/n1.yml": "", "nodes/README": "",
+		"nodes/n1.yml": "\ufeffclasses:\r\n- service.ntp \r\n- ghost\r\nparamters: {}\r\nnotes: x", "nodes/.git/n1.yml": "", "nodes/README": "",
 		"formula/init.yml": "parameters: {é: 1}", "classes/service/.keep": "",
 	})
 	link := func(target, name string) {
@@ -164,7 +164,10 @@ func TestFolders(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, node.Pillar()["é"], 1)
-	equal(t, node.Warnings, []string{dir + "/nodes/n1.yml:3: class ghost has no file, and is skipped"})
+	equal(t, node.Warnings, []string{
+		dir + "/nodes/n1.yml:3: class ghost has no file, and is skipped",
+		dir + `/nodes/n1.yml:4: the key "paramters" is ignored; did you mean "parameters"?`,
+	})
 
 	link("..", "classes/service/up")
 	for settings, want := range map[string]string{"": "links to a folder that holds it", "nodes_uri: hosts": "does not exist", "classes_uri: nodes/c": "overlap"} {

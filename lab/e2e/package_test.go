@@ -34,6 +34,7 @@ func TestPackage(t *testing.T) {
 	on := func(script string) string { return s.on("bastion", "set -e\n"+script) }
 	equal(t, on("go version >/dev/null 2>&1 || echo none"), "none")
 
+	on("rm -f /var/lib/man-db/auto-update; echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/lab") // only for speed
 	on("dpkg -i /tmp/bridge.deb")
 	commit, err := exec.Command("git", "-c", "safe.directory=*", "describe", "--always", "--tags").Output()
 	must(t, err)

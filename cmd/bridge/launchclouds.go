@@ -41,6 +41,9 @@ lock, so a localhost play can schedule it.`,
 			if err != nil {
 				return err
 			}
+			if !a.json {
+				rec = launch.Brief(rec)
+			}
 			return a.conclude(rec, false)
 		},
 	}

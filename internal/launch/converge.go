@@ -60,7 +60,7 @@ func (n *node) locate(ctx context.Context) (err error) {
 		n.host = &inventory.Host{ID: n.Name, Name: n.Name, Address: n.server.Address}
 	}
 	if n.result.Host, n.result.Address = n.host.ID, n.host.Address; n.host.Address == "" {
-		return fmt.Errorf("the server has only the private addresses %v; add --floating-ip, or set private: true for %s in clouds.yaml", n.server.Addresses, n.Cloud)
+		return fmt.Errorf("bridge can use none of the server's addresses, %v; add --floating-ip, or choose another --network", n.server.Addresses)
 	}
 	return n.enabled(n.host)
 }

@@ -87,6 +87,17 @@ func (j *journal) ended(h *record.Host) {
 	j.log(h.Host, report.Outcome(*h), h.Status.OK())
 }
 
+// Brief returns a record without its resources, for a recap that follows the
+// lines which have named each of them.
+func Brief(rec *record.Run) *record.Run {
+	brief := *rec
+	brief.Hosts = slices.Clone(rec.Hosts)
+	for i := range brief.Hosts {
+		brief.Hosts[i].Resources = nil
+	}
+	return &brief
+}
+
 // finish stores the record, and rotates the logs.
 func (j *journal) finish(cfg *config.Config, entries []record.Host) *record.Run {
 	rec := &j.record
@@ -106,7 +117,7 @@ func (j *journal) finish(cfg *config.Config, entries []record.Host) *record.Run 
 	}
 	settle()
 	var recap strings.Builder
-	report.Recap(&recap, rec, report.Style{})
+	report.Recap(&recap, Brief(rec), report.Style{})
 	j.write(runLog, recap.String())
 	settle()
 	j.broken = errors.Join(j.broken, rec.Save(j.folder.Dir))

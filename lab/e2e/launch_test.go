@@ -262,3 +262,11 @@ func TestLaunchRefusesBeforeCreating(t *testing.T) {
 	refused("already the name of server " + stand.Add(cloud.Server{Name: newborn}))
 	equal(t, stand.Count("POST /east/"), 0)
 }
+
+func TestLaunchCloudsFromAPlay(t *testing.T) {
+	s, stand := launchSite(t, "", nil)
+	s.write("layout.yaml", fmt.Sprintf("clouds: [{name: lab, keypairs: [{name: admins, public_key: %q}]}]\n", s.read("lab/key.pub")))
+	s.write("site.yaml", fmt.Sprintf("- {hosts: localhost, run: %q}\n", os.Getenv("BRIDGE")+" launch-clouds layout.yaml"))
+	s.bridge(0, "run-all", "--json").statuses("localhost changed")
+	equal(t, stand.Keypairs(), []string{"admins"})
+}

@@ -118,7 +118,7 @@ demo.create_security_group('node-group', '')`)
 s, = demo.compute.servers(name='kept')
 print(json.dumps([s.id, s.status, *s.addresses, s.availability_zone, str(s.has_config_drive), s.security_groups[0]['name'], s.metadata['groups']]))`)
 	equal(t, found[1:], []string{"ACTIVE", "node-net", "nova", "True", "node-group", "web,git"})
-	contains(t, said, "add --floating-ip", "left in the cloud: server "+found[0], "left in the cloud: keypair bridge-launch-")
+	contains(t, said, "gave up waiting for SSH after 30s: 10.6.0.", "left in the cloud: server "+found[0], "left in the cloud: keypair bridge-launch-")
 
 	before = holdings(t)
 	_, said = s.bridge(1, nodeArgs("kept.example.org", "--network", "node-net")...)

@@ -48,7 +48,7 @@ func (m *image) check(e entry) error {
 	}
 	for _, path := range []*string{&m.File, &m.Dest} {
 		if !filepath.IsAbs(*path) {
-			*path = filepath.Join(filepath.Dir(e.Pos.File), *path)
+			*path = filepath.Join(filepath.Dir(e.File), *path)
 		}
 	}
 	return nil

@@ -175,7 +175,7 @@ func (r *rule) plan(ctx context.Context, s *session) (*change, error) {
 		}
 	}
 	same := slices.DeleteFunc(all, func(other cloudRule) bool {
-		return other.traffic.String() != r.traffic.String() || other.RemoteGroup != remote || other.RemoteAddresses != ""
+		return other.String() != r.String() || other.RemoteGroup != remote || other.RemoteAddresses != ""
 	})
 	switch {
 	case (len(same) == 0) == r.absent():

@@ -8,12 +8,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
-
 	"bridge/internal/plain"
 	"bridge/internal/record"
 )
+
+// ClearLine erases the progress line. Whatever else writes to the terminal
+// during a run starts with it, and the line is drawn again below.
+const ClearLine = "\r\x1b[K"
 
 // A Console is a record.Observer that prints a line for each play, and for each
 // host as it ends.
@@ -21,15 +22,13 @@ type Console struct {
 	out      io.Writer
 	style    Style
 	stamped  bool // each line starts with the time
-	terminal bool // a play in progress has a bar
+	terminal bool // a play in progress has a progress line
 
-	mu       sync.Mutex
-	progress *mpb.Progress
-	bar      *mpb.Bar
-	left     int
-
-	runningMu sync.Mutex // apart from mu, since the bar reads running as it draws
-	running   []string
+	mu                   sync.Mutex
+	began                time.Time
+	total, ended, failed int
+	running              []string // the longest first
+	redraw               *time.Timer
 }
 
 // NewConsole returns a Console. On a terminal it also shows live progress.
@@ -40,18 +39,52 @@ func NewConsole(w io.Writer, style Style, terminal bool) *Console {
 // NewLog returns a Console for a log file.
 func NewLog(w io.Writer) *Console { return &Console{out: w, stamped: true} }
 
-// Println prints a line of inert text, above the bar if there is one. It is
-// safe for concurrent use.
+// Println prints a line of inert text, above the progress line if there is one.
+// It is safe for concurrent use.
 func (c *Console) Println(line string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.println(line)
+}
+
+func (c *Console) println(line string) {
 	if c.stamped {
 		line = time.Now().UTC().Format(time.RFC3339) + " " + line
 	}
-	if c.progress != nil {
-		fmt.Fprintln(c.progress, line)
-	} else {
-		fmt.Fprintln(c.out, line)
+	if c.terminal {
+		line = ClearLine + line
+	}
+	_, _ = io.WriteString(c.out, line+"\n"+c.progress())
+}
+
+// progress returns the progress line, or "" if there is none. It does not wrap,
+// and leaves the cursor at its start, so drawing it again never erases a
+// warning that was written meanwhile.
+func (c *Console) progress() string {
+	if !c.terminal || c.ended >= c.total {
+		return ""
+	}
+	const width, noWrap, wrap = 20, "\x1b[?7l", "\x1b[?7h"
+	line := fmt.Sprintf("  [%-*s] %d/%d  %s", width, strings.Repeat("=", width*c.ended/c.total), c.ended, c.total, time.Since(c.began).Truncate(time.Second))
+	if c.failed > 0 {
+		line += fmt.Sprintf("  %d not converged", c.failed)
+	}
+	if len(c.running) > 0 {
+		line += "  running " + plain.Line(c.running[0])
+	}
+	if len(c.running) > 1 {
+		line += fmt.Sprintf(" and %d more", len(c.running)-1)
+	}
+	return ClearLine + noWrap + line + wrap + "\r"
+}
+
+// tick keeps the progress line current until the play ends.
+func (c *Console) tick() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if line := c.progress(); line != "" {
+		_, _ = io.WriteString(c.out, line)
+		c.redraw.Reset(250 * time.Millisecond)
 	}
 }
 
@@ -63,55 +96,31 @@ func (*Console) PlaybookEnded(string, bool) {}
 
 // PlayStarted prints a heading.
 func (c *Console) PlayStarted(playbook, play string, hosts int) {
-	c.Println(plain.Line(fmt.Sprintf("%s: %s (%s)", playbook, play, plain.Count(hosts, "host"))))
-	if !c.terminal || hosts == 0 {
-		return
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.left, c.progress = hosts, mpb.New(mpb.WithOutput(c.out), mpb.WithWidth(24))
-	c.bar = c.progress.AddBar(int64(hosts),
-		mpb.BarRemoveOnComplete(),
-		mpb.PrependDecorators(decor.CountersNoUnit("  %d/%d")),
-		mpb.AppendDecorators(decor.Elapsed(decor.ET_STYLE_GO), decor.Any(c.waitingFor)))
-}
-
-func (c *Console) waitingFor(decor.Statistics) string {
-	c.runningMu.Lock()
-	defer c.runningMu.Unlock()
-	switch n := len(c.running); {
-	case n == 0:
-		return ""
-	case n == 1:
-		return "  running " + plain.Line(c.running[0])
-	default:
-		return fmt.Sprintf("  running %s and %d more", plain.Line(c.running[0]), n-1)
+	c.began, c.total, c.ended, c.failed = time.Now(), hosts, 0, 0
+	c.println(plain.Line(fmt.Sprintf("%s: %s (%s)", playbook, play, plain.Count(hosts, "host"))))
+	if c.redraw != nil {
+		c.redraw.Stop()
 	}
+	c.redraw = time.AfterFunc(50*time.Millisecond, c.tick)
 }
 
-// HostStarted updates the bar.
+// HostStarted adds a host to the progress line.
 func (c *Console) HostStarted(host string) {
-	c.runningMu.Lock()
-	defer c.runningMu.Unlock()
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.running = append(c.running, host)
 }
 
 // HostEnded prints the host's outcome.
 func (c *Console) HostEnded(h record.Host) {
-	status := c.style.paint(h.Status, fmt.Sprintf("%-12s", h.Status))
-	c.Println(strings.TrimRight(fmt.Sprintf("  %s %s  %s", status, plain.Line(h.Host), plain.Clip(detail(h), 200)), " "))
-	c.runningMu.Lock()
-	c.running = slices.DeleteFunc(c.running, func(host string) bool { return host == h.Host })
-	c.runningMu.Unlock()
-
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.progress == nil {
-		return
+	c.running = slices.DeleteFunc(c.running, func(host string) bool { return host == h.Host })
+	if c.ended++; !h.Status.OK() {
+		c.failed++
 	}
-	c.bar.Increment()
-	if c.left--; c.left == 0 {
-		c.progress.Wait()
-		c.progress = nil
-	}
+	status := c.style.paint(h.Status, fmt.Sprintf("%-12s", h.Status))
+	c.println(strings.TrimRight(fmt.Sprintf("  %s %s  %s", status, plain.Line(h.Host), plain.Clip(detail(h), 200)), " "))
 }

@@ -104,7 +104,7 @@ func remembered(results map[string]*Result) Member {
 	var m Member
 	for _, playbook := range slices.Sorted(maps.Keys(results)) {
 		if r := results[playbook]; r != nil && playbook != Unlisted {
-			m.Playbooks = append(m.Playbooks, playbook)
+			m.Playbooks, m.Stopped = append(m.Playbooks, playbook), m.Stopped || r.Stopped
 			if r.Disabled != nil && r.Disabled.Source != OnHost {
 				m.Disabled = r.Disabled
 			}

@@ -64,11 +64,13 @@ type Result struct {
 	Revision string         `json:"revision,omitempty"` // of the code that last converged
 	Streaks  map[string]int `json:"streaks,omitempty"`  // how many applies in a row changed a resource
 	Disabled *Disabled      `json:"disabled,omitempty"` // if it was left alone the last time
+	Stopped  bool           `json:"stopped,omitempty"`  // likewise
 }
 
 // Disabled says why a host is left alone.
 type Disabled struct {
-	Source string    `json:"source"`
+	Group  string    `json:"group,omitempty"`
+	Source string    `json:"source"` // a file and line, or OnHost
 	Reason string    `json:"reason"`
 	By     string    `json:"by"`
 	Since  time.Time `json:"since,omitzero"`
@@ -151,6 +153,7 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 	}
 	reason, _, _ := strings.Cut(worst.Reason, "\n")
 	reason = plain.Clip(reason, maxStateReason)
+	r.Stopped = worst.Status == runner.Stopped
 	switch worst.Status {
 	case runner.Stopped, runner.Skipped:
 		return
@@ -174,9 +177,9 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 
 // disable keeps the time at which runs first found the host disabled.
 func (r *Result) disable(reason string, t Turn) {
-	next := &Disabled{Source: reason, Since: t.Ended}
+	next := &Disabled{Reason: reason, Since: t.Ended}
 	if t.Refused {
-		next.Source, next.Reason = OnHost, reason
+		next.Source = OnHost
 	}
 	if r.Disabled != nil {
 		next.Since = r.Disabled.Since

@@ -1,0 +1,133 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"bridge/clouds"
+	"bridge/internal/config"
+	"bridge/internal/mask"
+	"bridge/internal/pki"
+	"bridge/internal/record"
+	"bridge/inventory"
+)
+
+// DefaultMaxAge is how long a host may go without converging, and the bastion
+// without finishing a run. It leaves room for runs that wait out a hung host.
+const DefaultMaxAge = 2 * time.Hour
+
+// Overview sets what runs have left in the state beside the inventory and the
+// playbooks as they are now. It reads no log and asks no cloud. If those files
+// are broken it warns, and shows the fleet as the last runs found it. A pattern,
+// unless empty, chooses the hosts.
+func Overview(ctx context.Context, cfg *config.Config, pattern string, maxAge time.Duration) (*record.Overview, error) {
+	state, err := record.ReadState(cfg.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	fleet := record.Fleet{Partial: true}
+	site, err := openOffline(ctx, cfg)
+	if err == nil {
+		fleet, err = site.members()
+	}
+	if pattern != "" {
+		if site == nil {
+			return nil, err
+		}
+		chosen, err := site.Limited(pattern)
+		if err != nil {
+			return nil, err
+		}
+		maps.DeleteFunc(state.Hosts, func(host string, _ map[string]*record.Result) bool { return !chosen[host] })
+		maps.DeleteFunc(fleet.Members, func(host string, _ record.Member) bool { return !chosen[host] })
+	}
+	now := time.Now().UTC()
+	o := state.Overview(fleet, now, maxAge)
+	if err != nil {
+		o.Warnings = append(o.Warnings, fmt.Sprint("hosts are shown as the last runs found them: ", err))
+	}
+	if pattern == "" {
+		expiring, err := pki.Expiring(cfg.StateDir, now)
+		if o.Warnings = append(o.Warnings, expiring...); err != nil {
+			o.Warnings = append(o.Warnings, fmt.Sprint("cannot tell when certificates expire: ", err))
+		}
+	}
+	return o, nil
+}
+
+// openOffline returns a Site that serves only to plan, from each region's last listing.
+func openOffline(ctx context.Context, cfg *config.Config) (_ *Site, err error) {
+	s := &Site{Config: cfg, Mask: &mask.Masker{}, warn: func(string) {}}
+	sources := inventory.Options{
+		Sources: cfg.Inventory.Sources, Emergency: cfg.Inventory.Emergency, GeneratedGroups: cfg.Inventory.GeneratedGroups,
+		CacheDir: filepath.Join(cfg.StateDir, "regions"), Offline: true,
+	}
+	if o := cfg.Inventory.OpenStack; o != nil {
+		opts := clouds.Options{File: o.CloudsFile, Clouds: o.Clouds, CacheDir: filepath.Join(cfg.StateDir, "profiles"), Offline: true, Warn: s.Warn}
+		if sources.Clouds, err = clouds.Load(opts); err != nil {
+			return nil, err
+		}
+	}
+	if s.Fleet, err = inventory.Load(ctx, sources); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// members returns each host with its playbooks and what holds it back. After an
+// error the fleet is Partial and empty.
+func (s *Site) members() (record.Fleet, error) {
+	unknown := record.Fleet{Partial: true}
+	fleet := record.Fleet{Members: map[string]record.Member{}, Partial: s.MissingRegion() != nil}
+	hosts := s.Fleet.Hosts()
+	playbooks := map[string][]string{}
+	books, _ := Books(s.Config) // a site may have none, and name one for each run
+	for _, book := range books {
+		plan, err := s.Plan(book)
+		if err != nil {
+			return unknown, err
+		}
+		key := s.stateKey(book)
+		for _, play := range plan {
+			for _, h := range play.Matched {
+				if !slices.Contains(playbooks[h.ID], key) {
+					playbooks[h.ID] = append(playbooks[h.ID], key)
+				}
+			}
+			if play.OnBastion() {
+				hosts = append(hosts, play.Matched[0])
+			}
+		}
+	}
+	disablings, err := s.Fleet.Disablings()
+	if err == nil {
+		disablings[inventory.Localhost], err = s.Fleet.Disabling(s.Fleet.Host(inventory.Localhost))
+	}
+	if err != nil {
+		return unknown, err
+	}
+	for _, h := range hosts {
+		m := record.Member{Playbooks: playbooks[h.ID], Stopped: h.Server != nil && h.Server.Stopped()}
+		if d := disablings[h.ID]; d != nil {
+			m.Disabled = &record.Disabled{Group: d.Group, Source: d.Source, Reason: d.Reason, By: d.By, Since: d.Since}
+		}
+		fleet.Members[h.ID] = m
+	}
+	return fleet, nil
+}
+
+// stateKey returns what a book's results are kept under: for a configured one
+// its path, since two can share a name.
+func (s *Site) stateKey(book Book) string {
+	configured, _ := Books(s.Config)
+	if !slices.ContainsFunc(configured, func(b Book) bool { return b.File == book.File && b.Name == book.Name }) {
+		return record.Unlisted
+	}
+	return cmp.Or(strings.TrimPrefix(book.File, s.Dir()+string(filepath.Separator)), book.Name)
+}

@@ -1,0 +1,64 @@
+package notify
+
+import (
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"bridge/internal/record"
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+// WriteMetrics replaces a file for node_exporter's textfile collector. It holds
+// times rather than ages, which stay true when runs stop and nothing rewrites it.
+func WriteMetrics(file string, o *record.Overview) error {
+	registry := prometheus.NewRegistry()
+	gauge := func(name, help string, labels ...string) func(float64, ...string) {
+		vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: "bridge", Name: name, Help: help}, labels)
+		registry.MustRegister(vec)
+		return func(value float64, values ...string) {
+			for i, v := range values {
+				values[i] = strings.ToValidUTF8(v, "\uFFFD")
+			}
+			vec.WithLabelValues(values...).Set(value)
+		}
+	}
+	if run := o.LastRun; run != nil {
+		gauge("last_run_timestamp_seconds", "When the last whole run-all finished.")(unix(run.Finished))
+		gauge("last_run_duration_seconds", "How long the last whole run-all took.")(run.Finished.Sub(run.Started).Seconds())
+		gauge("last_run_success", "Whether the last whole run-all ended ok.")(truth(run.Status == record.OK))
+	}
+
+	success := gauge("host_last_success_timestamp_seconds", "When all of a host's playbooks last converged; 0 if never.", "host")
+	status := gauge("host_status", "A host's present status, as a label.", "host", "status")
+	counts := map[runner.Status]float64{}
+	for _, h := range o.Hosts {
+		success(unix(h.LastSuccess), h.Host)
+		status(1, h.Host, string(h.Status))
+		counts[h.Status]++
+	}
+	hosts := gauge("hosts", "How many hosts have each status.", "status")
+	for _, s := range record.Statuses {
+		hosts(counts[s], string(s))
+	}
+
+	fresh := gauge("region_fresh", "Whether a region answered when it was last asked.", "cloud", "region")
+	listed := gauge("region_listed_timestamp_seconds", "When a region last answered; 0 if that is not known.", "cloud", "region")
+	for _, r := range o.Regions {
+		fresh(truth(r.State == inventory.RegionFresh), r.Cloud, r.Region)
+		listed(unix(r.Listed), r.Cloud, r.Region)
+	}
+	gauge("restless_resources", "How many resources change on every run.")(float64(len(o.Restless)))
+	return prometheus.WriteToTextfile(file, registry)
+}
+
+func unix(t time.Time) float64 { return float64(max(0, t.Unix())) }
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,174 @@
+package report
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+const maxOverdue = 10
+
+// Status prints a row for each host, and then what needs attention. That comes
+// last so that it is on the screen however long the table is.
+func Status(out io.Writer, o *record.Overview, style Style) error {
+	w := bufio.NewWriter(out)
+	v := statusView{w, o, style}
+	for _, section := range []func() bool{v.table, v.disabled, v.restless, v.failures, v.overdue} {
+		if section() {
+			fmt.Fprintln(w)
+		}
+	}
+	for _, r := range o.Regions {
+		if r.State != inventory.RegionFresh {
+			fmt.Fprintln(w, plain.Line(fmt.Sprintf("region %s/%s is %s, last listed %s: %s", r.Cloud, r.Region, r.State, v.ago(r.Listed), r.Reason)))
+		}
+	}
+	for _, text := range o.Warnings {
+		fmt.Fprintln(w, "warning:", plain.Line(text))
+	}
+	if run := o.LastRun; run != nil {
+		for _, text := range run.Errors {
+			fmt.Fprintln(w, style.paint(runner.Failed, "error:"), plain.Text(text))
+		}
+		fmt.Fprintf(w, "last run-all: %s %s, %s\n", plain.Line(run.ID), run.Status, v.ago(run.Finished))
+	}
+	if o.Stalled {
+		fmt.Fprintf(w, "%s; see systemctl status bridge-run-all.timer bridge-run-all.service\n", style.paint(runner.Failed, stalled(o)))
+	}
+	counts := style.counts(tally(o.Hosts, func(h record.Standing) runner.Status { return h.Status }))
+	fmt.Fprintln(w, strings.TrimSuffix(plain.Count(len(o.Hosts), "host")+": "+strings.Join(counts, ", "), ": "))
+	return w.Flush()
+}
+
+// A statusView prints sections, each of which reports whether it had anything to say.
+type statusView struct {
+	w io.Writer
+	*record.Overview
+	Style
+}
+
+func (v statusView) ago(t time.Time) string {
+	if t.IsZero() {
+		return "never"
+	}
+	return brief(v.Time.Sub(t)) + " ago"
+}
+
+func (v statusView) table() bool {
+	if len(v.Hosts) == 0 {
+		return false
+	}
+	width := len("HOST")
+	for _, h := range v.Hosts {
+		width = max(width, utf8.RuneCountInString(plain.Line(h.Host)))
+	}
+	const row = "%-*s  %-12s  %-10s  %-12s  %s\n"
+	fmt.Fprintf(v.w, row, width, "HOST", "STATUS", "TRIED", "CONVERGED", "REVISION")
+	for _, h := range v.Hosts {
+		status := v.paint(h.Status, fmt.Sprintf("%-12s", h.Status))
+		fmt.Fprintf(v.w, row, width, plain.Line(h.Host), status, v.ago(h.LastTried), v.ago(h.LastSuccess), cmp.Or(plain.Line(h.Revision), "-"))
+	}
+	return true
+}
+
+func (v statusView) disabled() bool {
+	var groups []record.Group
+	index := map[string]int{} // hosts that differ only in their line share a group
+	for _, h := range v.Hosts {
+		d := h.Disabled
+		if d == nil {
+			continue
+		}
+		text := cmp.Or(d.Reason, "no reason given")
+		if d.By != "" {
+			text += "; by " + d.By
+		}
+		if !d.Since.IsZero() {
+			text += fmt.Sprintf("; since %s (%s)", d.Since.UTC().Format("2006-01-02 15:04 UTC"), v.ago(d.Since))
+		}
+		if d.Group != "" {
+			text += "; in group " + d.Group
+		}
+		i, known := index[text]
+		if !known {
+			i, index[text] = len(groups), len(groups)
+			if d.Source != "" && d.Source != record.OnHost {
+				text += "; " + d.Source
+			}
+			groups = append(groups, record.Group{Status: runner.Disabled, Reason: text})
+		}
+		groups[i].Hosts = append(groups[i].Hosts, h.Host)
+	}
+	for _, g := range groups {
+		printError(v.w, g, v.Style)
+	}
+	return len(groups) > 0
+}
+
+func (v statusView) restless() bool {
+	for _, g := range v.Restless[:min(maxChanges, len(v.Restless))] {
+		fmt.Fprintln(v.w, plain.Line(g.Resource), v.paint(runner.Changed, "changes on every run"), "on", where(g.Hosts))
+	}
+	v.rest(len(v.Restless)-maxChanges, "other resource")
+	return len(v.Restless) > 0
+}
+
+func (v statusView) failures() bool {
+	var grouper record.Grouper
+	runs := map[string]string{}
+	for _, h := range v.Hosts {
+		if h.Failing() {
+			grouper.AddError(h.Host, h.Status, h.Reason)
+			runs[h.Host] = h.Run
+		}
+	}
+	groups := grouper.Groups()
+	for _, g := range groups[:min(maxErrors, len(groups))] {
+		if printError(v.w, g, v.Style); g.Status != runner.Blocked {
+			fmt.Fprintln(v.w, plain.Line(fmt.Sprintf("  log: bridge logs %s --run %s", g.Hosts[0], runs[g.Hosts[0]])))
+		}
+	}
+	v.rest(len(groups)-maxErrors, "other error")
+	return len(groups) > 0
+}
+
+func (v statusView) overdue() bool {
+	hosts := slices.DeleteFunc(slices.Clone(v.Hosts), func(h record.Standing) bool { return !h.Overdue })
+	if len(hosts) == 0 {
+		return false
+	}
+	slices.SortStableFunc(hosts, func(a, b record.Standing) int { return a.LastSuccess.Compare(b.LastSuccess) })
+	fmt.Fprintln(v.w, v.paint(runner.Failed, overdue(v.Overview, len(hosts))))
+	for _, h := range hosts[:min(maxOverdue, len(hosts))] {
+		fmt.Fprintf(v.w, "  %s, last converged %s\n", plain.Line(h.Host), v.ago(h.LastSuccess))
+	}
+	v.rest(len(hosts)-maxOverdue, "other host")
+	return true
+}
+
+func (v statusView) rest(n int, noun string) {
+	if n > 0 {
+		fmt.Fprintf(v.w, "and %s; --json lists them all\n", plain.Count(n, noun))
+	}
+}
+
+func stalled(o *record.Overview) string {
+	if o.LastRun == nil {
+		return "no run-all has ever finished"
+	}
+	return "no run-all has finished for " + brief(o.Time.Sub(o.LastRun.Finished))
+}
+
+func overdue(o *record.Overview, hosts int) string {
+	return plain.Count(hosts, "host") + " not converged for over " + brief(seconds(o.MaxAge))
+}

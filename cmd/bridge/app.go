@@ -41,7 +41,15 @@ func (a *app) site(ctx context.Context, refresh bool) (*deploy.Site, error) {
 	return deploy.Open(ctx, cfg, deploy.SiteOptions{Refresh: refresh, Warn: a.warn})
 }
 
-func (a *app) warn(text string) { fmt.Fprintln(a.stderr, "bridge: warning:", plain.Line(text)) }
+func (a *app) warn(text string) { a.say("warning: " + plain.Line(text)) }
+
+// say prints a line on stderr, in place of a progress line if there is one.
+func (a *app) say(text string) {
+	if text = "bridge: " + text; isTerminal(a.stderr) {
+		text = report.ClearLine + text
+	}
+	fmt.Fprintln(a.stderr, text)
+}
 
 func (a *app) printJSON(value any) error {
 	encoder := json.NewEncoder(a.stdout)
@@ -70,7 +78,7 @@ func (a *app) interruptible(parent context.Context) (ctx context.Context, stop <
 	go func() {
 		select {
 		case <-signals:
-			fmt.Fprintln(a.stderr, "bridge: starting no more hosts and waiting for the running ones; interrupt again to leave them running")
+			a.say("starting no more hosts and waiting for the running ones; interrupt again to leave them running")
 			close(first)
 		case <-ctx.Done():
 		}

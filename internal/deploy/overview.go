@@ -10,9 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"bridge/clouds"
 	"bridge/internal/config"
-	"bridge/internal/mask"
 	"bridge/internal/pki"
 	"bridge/internal/record"
 	"bridge/inventory"
@@ -32,8 +30,9 @@ func Overview(ctx context.Context, cfg *config.Config, pattern string, maxAge ti
 		return nil, err
 	}
 	fleet := record.Fleet{Partial: true}
-	site, err := openOffline(ctx, cfg)
+	site, err := Open(ctx, cfg, SiteOptions{Offline: true, Warn: func(string) {}})
 	if err == nil {
+		defer site.Close()
 		fleet, err = site.members()
 	}
 	if pattern != "" {
@@ -59,25 +58,6 @@ func Overview(ctx context.Context, cfg *config.Config, pattern string, maxAge ti
 		}
 	}
 	return o, nil
-}
-
-// openOffline returns a Site that serves only to plan, from each region's last listing.
-func openOffline(ctx context.Context, cfg *config.Config) (_ *Site, err error) {
-	s := &Site{Config: cfg, Mask: &mask.Masker{}, warn: func(string) {}}
-	sources := inventory.Options{
-		Sources: cfg.Inventory.Sources, Emergency: cfg.Inventory.Emergency, GeneratedGroups: cfg.Inventory.GeneratedGroups,
-		CacheDir: filepath.Join(cfg.StateDir, "regions"), Offline: true,
-	}
-	if o := cfg.Inventory.OpenStack; o != nil {
-		opts := clouds.Options{File: o.CloudsFile, Clouds: o.Clouds, CacheDir: filepath.Join(cfg.StateDir, "profiles"), Offline: true, Warn: s.Warn}
-		if sources.Clouds, err = clouds.Load(opts); err != nil {
-			return nil, err
-		}
-	}
-	if s.Fleet, err = inventory.Load(ctx, sources); err != nil {
-		return nil, err
-	}
-	return s, nil
 }
 
 // members returns each host with its playbooks and what holds it back. After an

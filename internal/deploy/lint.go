@@ -1,0 +1,181 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"bridge/internal/config"
+	"bridge/internal/pki"
+	"bridge/internal/plain"
+	"bridge/internal/systemd"
+	"bridge/inventory"
+	"bridge/playbooks"
+)
+
+// Findings are what is wrong or odd about a site. No text holds a secret.
+type Findings struct {
+	Errors   []string    `json:"errors"` // each would stop or fail a run
+	Warnings []string    `json:"warnings"`
+	Hosts    int         `json:"hosts"`
+	Disabled int         `json:"disabled"`
+	Plays    int         `json:"plays"`
+	Steps    []PlaySteps `json:"steps,omitempty"`
+}
+
+// PlaySteps are the steps of an orchestrate play, in order.
+type PlaySteps struct {
+	Playbook string   `json:"playbook"`
+	Play     string   `json:"play"`
+	Steps    []string `json:"steps"`
+}
+
+type linter struct {
+	*Site
+	found   *Findings
+	reached map[string]bool // the IDs of the hosts that some play matches
+	partial bool            // some playbook could not be planned
+}
+
+// Lint validates a site and looks for likely mistakes. It touches no host.
+func Lint(ctx context.Context, cfg *config.Config) *Findings {
+	found := &Findings{Errors: []string{}, Warnings: []string{}}
+	site, err := Open(ctx, cfg, SiteOptions{Warn: func(text string) { found.Warnings = append(found.Warnings, text) }})
+	if err != nil {
+		found.Errors = append(found.Errors, err.Error())
+		return found
+	}
+	defer site.Close()
+	l := &linter{Site: site, found: found, reached: map[string]bool{}}
+	l.settings()
+	l.playbooks(ctx)
+	l.hosts()
+	l.secrets()
+	l.permissions()
+	return found
+}
+
+// failed records an error, once, and reports whether there was one.
+func (l *linter) failed(err error) bool {
+	if err != nil {
+		if text := l.Mask.String(err.Error()); !slices.Contains(l.found.Errors, text) {
+			l.found.Errors = append(l.found.Errors, text)
+		}
+	}
+	return err != nil
+}
+
+func (l *linter) settings() {
+	l.failed(l.MissingRegion())
+	if l.Schedule != "" {
+		l.failed(systemd.CheckSchedule(l.Schedule))
+	}
+	expiring, err := pki.Expiring(l.StateDir, time.Now())
+	l.failed(err)
+	for _, line := range expiring {
+		l.Warn(line)
+	}
+}
+
+func (l *linter) playbooks(ctx context.Context) {
+	books, err := Books(l.Config)
+	if l.partial = err != nil; l.partial {
+		l.Warn(err.Error()) // the site still serves hosts, exec and inventory
+	}
+	l.books(ctx, books)
+	for _, event := range slices.Sorted(maps.Keys(l.Reactor)) {
+		r := l.Reactor[event]
+		if r.Limit != "" {
+			if _, err := l.Limited(r.Limit); err != nil {
+				l.Warn(fmt.Sprintf("the limit of event %s: %v", event, err))
+			}
+		}
+		own, err := Choose(l.Config, r.Playbooks)
+		if err != nil {
+			l.failed(fmt.Errorf("event %s: %w", event, err))
+		}
+		own = slices.DeleteFunc(own, func(b Book) bool {
+			return slices.ContainsFunc(books, func(seen Book) bool { return seen.File == b.File })
+		})
+		l.books(ctx, own)
+		books = append(books, own...)
+	}
+}
+
+func (l *linter) books(ctx context.Context, books []Book) {
+	_, invalid := l.Validate(books)
+	l.failed(invalid)
+	for _, book := range books {
+		plays, err := l.Plan(book)
+		l.partial = l.failed(err) || l.partial
+		l.found.Plays += len(plays)
+		for _, play := range plays {
+			if len(play.Matched) == 0 && !play.Remaining {
+				l.Warn(fmt.Sprintf("%s: %q matches no host, so this play does nothing; correct it", play.Source, play.Hosts))
+			}
+			for _, h := range play.Matched {
+				l.reached[h.ID] = true
+			}
+			if _, ok := play.Action.(*playbooks.Orchestrate); ok && invalid == nil {
+				if steps, err := l.OrchestratePlan(ctx, play); err != nil {
+					l.failed(fmt.Errorf("%s: %w", play.Source, err))
+				} else {
+					l.found.Steps = append(l.found.Steps, PlaySteps{book.Name, play.Name, steps})
+				}
+			}
+		}
+	}
+}
+
+func (l *linter) hosts() {
+	disabled, err := l.Fleet.Disablings()
+	l.failed(err)
+	hosts := l.Fleet.Hosts()
+	l.found.Hosts, l.found.Disabled = len(hosts), len(disabled)
+	var unreached, empty []string
+	for _, h := range hosts {
+		if disabled[h.ID] == nil && !l.reached[h.ID] && !h.Local {
+			unreached = append(unreached, h.ID)
+		}
+	}
+	if len(unreached) > 0 && !l.partial {
+		l.Warn(fmt.Sprintf("no play reaches %s; add a play with remaining: true, or disable them", some(unreached)))
+	}
+	for name, members := range l.Fleet.Groups() {
+		if len(members) == 0 && !slices.Contains([]string{"all", "disabled", "emergency"}, name) {
+			empty = append(empty, name)
+		}
+	}
+	if slices.Sort(empty); len(empty) > 0 {
+		l.Warn(fmt.Sprintf("these groups have no host: %s; correct or remove their rules", some(empty)))
+	}
+}
+
+// some lists the first of many names.
+func some(names []string) string {
+	const shown = 20
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:shown], ", ") + " and " + plain.Count(len(names)-shown, "other")
+}
+
+func (l *linter) secrets() {
+	store, err := l.OpenSecrets()
+	if l.failed(err) {
+		return
+	}
+	for _, problem := range store.Problems() {
+		l.failed(problem)
+	}
+	hosts := l.Fleet.Hosts()
+	if l.reached[inventory.Localhost] {
+		hosts = append(hosts, l.Fleet.Host(inventory.Localhost))
+	}
+	for _, name := range store.Unreceived(hosts) {
+		l.Warn(fmt.Sprintf("no host receives the secret file %s; correct its name, or remove it", name))
+	}
+}

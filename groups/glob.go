@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"encoding/binary"
 	"fmt"
 	"path"
 	"regexp"
@@ -42,6 +43,21 @@ func compileGlob(text string) (glob, error) {
 		return g, fmt.Errorf("%s has a broken [class]; write one such as [0-9] or [!ab]", text)
 	}
 	return g, nil
+}
+
+// A head is the first eight bytes of a name. A glob can pass over a slice of
+// heads many times faster than it can visit the names.
+type head uint64
+
+func headOf(name string) head {
+	var bytes [8]byte
+	copy(bytes[:], name)
+	return head(binary.LittleEndian.Uint64(bytes[:]))
+}
+
+// headsWith returns what h&mask is for the head h of any name that starts with prefix.
+func headsWith(prefix string) (want, mask head) {
+	return headOf(prefix), head(1)<<(8*min(8, len(prefix))) - 1
 }
 
 func (g *glob) match(name string) bool {

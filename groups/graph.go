@@ -24,6 +24,7 @@ const MaxDepth = 100
 // Once built, it is safe for concurrent use.
 type Graph struct {
 	hosts  []*host // the first is the implicit localhost
+	heads  []head  // of each host's name
 	byID   map[string]*host
 	byName map[string][]*host // hosts whose name is not their ID
 	groups map[string]*group
@@ -60,6 +61,7 @@ type Membership struct {
 func New() *Graph {
 	g := &Graph{
 		hosts: []*host{{id: Localhost, name: Localhost, aliases: []string{"127.0.0.1", "::1"}}},
+		heads: []head{headOf(Localhost)},
 		byID:  map[string]*host{}, byName: map[string][]*host{}, groups: map[string]*group{},
 	}
 	g.AddGroup(All)
@@ -79,6 +81,7 @@ func (g *Graph) AddHost(id, name string) {
 		h.aliases, h.in = g.hosts[0].aliases, g.hosts[0].in
 	}
 	g.hosts, g.byID[id], g.index = append(g.hosts, h), h, nil
+	g.heads = append(g.heads, headOf(name))
 	if name != id {
 		g.byName[name] = append(g.byName[name], h)
 	}
@@ -168,7 +171,7 @@ func (g *Graph) AddChild(parent, child, source string) error {
 // With returns a view of a finished Graph in which a group also holds the
 // given hosts, for Members and Select.
 func (g *Graph) With(name string, ids []string) *Graph {
-	view := &Graph{hosts: g.hosts, byID: g.byID, byName: g.byName, groups: maps.Clone(g.groups), listed: slices.Clip(g.listed)}
+	view := &Graph{hosts: g.hosts, heads: g.heads, byID: g.byID, byName: g.byName, groups: maps.Clone(g.groups), listed: slices.Clip(g.listed)}
 	view.Reserve(name)
 	gr := *view.groups[name]
 	gr.hosts, view.groups[name] = slices.Clip(gr.hosts), &gr

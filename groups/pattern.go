@@ -83,14 +83,17 @@ func parsePattern(text string) (*Pattern, error) {
 
 func isSeparator(r rune) bool { return r == ',' || r == ':' || unicode.IsSpace(r) }
 
+var quantifier = regexp.MustCompile(`^\{\d*,\d*\}`)
+
 // termLength returns where the first term of text ends.
 func termLength(text string) int {
 	if n := ipv6Length(text); n > 0 {
 		return n
 	}
-	depth, inClass, escaped := 0, false, false
+	depth, skipTo, inClass, escaped := 0, 0, false, false
 	for i, r := range text {
 		switch {
+		case i < skipTo:
 		case escaped:
 			escaped = false
 		case r == '\\':
@@ -99,10 +102,12 @@ func termLength(text string) int {
 			inClass = r != ']'
 		case r == '[':
 			inClass = true
-		case r == '(' || r == '{':
+		case r == '(':
 			depth++
-		case r == ')' || r == '}':
+		case r == ')':
 			depth--
+		case r == '{':
+			skipTo = i + len(quantifier.FindString(text[i:]))
 		case depth <= 0 && isSeparator(r):
 			return i
 		}

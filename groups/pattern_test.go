@@ -62,6 +62,7 @@ func TestPatterns(t *testing.T) {
 		`~(?P<n>web)[12]\Z`:  "web1 web2",
 		`~web\d{,1}[:3]`:     "web3",
 		"localhost:!web":     "localhost",
+		"~w|{:!web1":         "web2 web3",
 		"local*":             "",
 		"u*":                 "",
 		"web\t!web2\n,!web3": "web1",

@@ -126,7 +126,7 @@ func (s *search) ranges(text string) error {
 		} else if g, err := compileGlob(name); err != nil {
 			return err
 		} else {
-			s.scan(g.match, addressLike.MatchString(name))
+			s.scan(g.prefix, g.match, addressLike.MatchString(name))
 		}
 	}
 	return err
@@ -202,18 +202,19 @@ func (s *search) regex(expr string) error {
 		return ok
 	}
 	dotted := s.how != exact && strings.HasSuffix(strings.TrimSuffix(strings.TrimSuffix(expr, "$"), `\Z`), `\.`)
-	s.scan(func(name string) bool { return matches(name) || dotted && matches(name+".") }, addressLike.MatchString(expr))
+	s.scan("", func(name string) bool { return matches(name) || dotted && matches(name+".") }, addressLike.MatchString(expr))
 	if err != nil {
 		return fmt.Errorf("the regex %s takes longer than %s on one name; simplify it", expr, pyregex.Timeout)
 	}
 	return nil
 }
 
-// scan finds the groups, and then the hosts, whose names match.
-func (s *search) scan(match func(string) bool, addresses bool) {
+// scan finds the groups, and then the hosts, whose names match. All of those
+// start with prefix.
+func (s *search) scan(prefix string, match func(string) bool, addresses bool) {
 	matches := match
 	if s.how != exact {
-		matches = func(name string) bool { return match(fold(name)) }
+		prefix, matches = "", func(name string) bool { return match(fold(name)) }
 	}
 	start := len(s.found)
 	if !s.hostsOnly {
@@ -224,8 +225,12 @@ func (s *search) scan(match func(string) bool, addresses bool) {
 		}
 	}
 	count := 0
-	for _, h := range s.hosts[1:] {
-		if matches(h.name) || s.how == generous && h.goesBy(matches, addresses) {
+	want, mask := headsWith(prefix)
+	for i := 1; i < len(s.hosts); i++ {
+		if s.heads[i]&mask != want {
+			continue
+		}
+		if h := s.hosts[i]; matches(h.name) || s.how == generous && h.goesBy(matches, addresses) {
 			s.found, count = append(s.found, h), count+1
 		}
 	}

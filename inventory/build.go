@@ -22,8 +22,8 @@ type builder struct {
 	*sources
 	graph     *groups.Graph
 	hosts     map[string]*Host
-	servers   map[string][]string // the IDs of the hosts that a server's name or UUID stands for
-	hostVars  map[string]map[string]any
+	servers   map[string][]string         // the IDs of the hosts that a server's name or UUID stands for
+	hostVars  map[string][]map[string]any // from each mention of a host, in order
 	groupVars map[string]map[string]any
 	defined   map[string]bool // groups that are more than someone's child
 	warn      func(string)
@@ -32,6 +32,7 @@ type builder struct {
 
 	guarded map[string]bool // groups whose hosts are disabled, in lower case
 	orphans map[string]bool // hosts that only a list of disabled hosts mentions
+	hints   hints
 	checks  []func() error  // run once every source is applied
 	guards  []func() error  // run after them, once hosts have their addresses
 	changed map[string]bool // hosts that a guard has put in a group
@@ -41,7 +42,7 @@ func newBuilder(s *sources, warn func(string)) *builder {
 	return &builder{
 		sources: s, warn: warn, graph: groups.New(), guarded: s.guardedGroups(),
 		hosts:   map[string]*Host{Localhost: {ID: Localhost, Name: Localhost, Local: true}},
-		servers: map[string][]string{}, hostVars: map[string]map[string]any{}, groupVars: map[string]map[string]any{},
+		servers: map[string][]string{}, hostVars: map[string][]map[string]any{}, groupVars: map[string]map[string]any{},
 		defined: map[string]bool{groups.All: true, groups.Ungrouped: true}, orphans: map[string]bool{}, changed: map[string]bool{},
 	}
 }
@@ -118,7 +119,10 @@ func (b *builder) addChild(pos textfile.Pos, parent, child string, mustExist boo
 
 func (b *builder) setGroupVars(pos textfile.Pos, group string, vars map[string]any) error {
 	const priorityVar = "ansible_group_priority"
-	b.groupVars[group] = merged(b.groupVars[group], vars)
+	if b.groupVars[group] == nil {
+		b.groupVars[group] = map[string]any{}
+	}
+	maps.Copy(b.groupVars[group], vars)
 	if value, ok := vars[priorityVar]; ok {
 		priority, err := strconv.Atoi(fmt.Sprint(value))
 		if err != nil {
@@ -128,15 +132,6 @@ func (b *builder) setGroupVars(pos textfile.Pos, group string, vars map[string]a
 		delete(b.groupVars[group], priorityVar)
 	}
 	return nil
-}
-
-// merged adds vars to a map that it makes if need be.
-func merged(into, vars map[string]any) map[string]any {
-	if into == nil && len(vars) > 0 {
-		return maps.Clone(vars)
-	}
-	maps.Copy(into, vars)
-	return into
 }
 
 // place puts the hosts of an entry, such as web[1:3]:2222, in a group.
@@ -164,9 +159,11 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 		for _, id := range ids {
 			b.graph.Join(id, group, source)
 			if port != 0 {
-				b.hostVars[id] = merged(b.hostVars[id], map[string]any{"ansible_port": port})
+				b.hostVars[id] = append(b.hostVars[id], map[string]any{"ansible_port": port})
 			}
-			b.hostVars[id] = merged(b.hostVars[id], vars)
+			if len(vars) > 0 {
+				b.hostVars[id] = append(b.hostVars[id], vars)
+			}
 		}
 	}
 	if len(b.hosts) > MaxHosts+1 {

@@ -142,7 +142,7 @@ func (b *builder) constructHost(c *constructed, h *Host, ok func(formula, error)
 		}
 	}
 	maps.Copy(vars, composed)
-	b.hostVars[h.ID] = merged(b.hostVars[h.ID], composed)
+	b.hostVars[h.ID] = append(b.hostVars[h.ID], composed)
 	for _, f := range c.conditions {
 		if member, err := f.True(vars, false); ok(f, err) && member {
 			b.joinConstructed(h.ID, f.name, f.pos)

@@ -183,8 +183,9 @@ func (inv *Inventory) resolveEmergency(text []byte, warn func(string)) (map[stri
 		return nil, err
 	}
 	hosts := map[string]*Disabling{}
+	var hinted hints
 	for _, e := range f.entries {
-		ids, err := inv.match(e, warn)
+		ids, err := inv.match(e, warn, &hinted)
 		if err != nil {
 			return nil, err
 		}
@@ -197,7 +198,7 @@ func (inv *Inventory) resolveEmergency(text []byte, warn func(string)) (map[stri
 }
 
 // match returns the IDs of the hosts that an entry disables.
-func (inv *Inventory) match(e entry, warn func(string)) ([]string, error) {
+func (inv *Inventory) match(e entry, warn func(string), hinted *hints) ([]string, error) {
 	if e.condition != nil {
 		return e.condition.disabled(inv.rules, inv.hosts, warn)
 	}
@@ -216,7 +217,7 @@ func (inv *Inventory) match(e entry, warn func(string)) ([]string, error) {
 		return nil, undefinedGroup(e.pos, e.text, inv.rules.Groups())
 	case e.kind != optional:
 		for _, term := range selected.Unmatched {
-			warn(fmt.Sprintf("%s: %s", e.pos, matchesNothing(term, inv.rules.Names())))
+			warn(fmt.Sprintf("%s: %s", e.pos, hinted.matchesNothing(term, inv.rules.Names)))
 		}
 	}
 	return selected.Hosts, nil

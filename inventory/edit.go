@@ -157,7 +157,7 @@ func (e enabling) edit(text []byte) ([]byte, error) {
 	var wider *entry // one that holds a chosen host, and others too
 	others, unlisted := map[string]bool{}, false
 	for _, en := range f.entries {
-		ids, err := e.inv.match(en, quiet)
+		ids, err := e.inv.match(en, quiet, new(hints(maxHints)))
 		if err != nil {
 			return nil, err
 		}

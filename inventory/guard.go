@@ -46,11 +46,13 @@ func (b *builder) guard(pos textfile.Pos, group string, p *groups.Pattern) {
 			return pos.Errorf("%w", err)
 		}
 		for _, term := range selected.Unmatched {
-			b.warn(fmt.Sprintf("%s: in group %s, %s", pos, group, matchesNothing(term, b.graph.Names())))
+			b.warn(fmt.Sprintf("%s: in group %s, %s", pos, group, b.hints.matchesNothing(term, b.graph.Names)))
 		}
 		if len(selected.Hosts) == 1 && b.orphans[selected.Hosts[0]] && slices.Equal(p.Names(), selected.Hosts) {
-			known := slices.DeleteFunc(b.graph.Names(), func(name string) bool { return b.orphans[name] })
-			b.warn(fmt.Sprintf("%s: in group %s, %s", pos, group, matchesNothing(selected.Hosts[0], known)))
+			known := func() []string {
+				return slices.DeleteFunc(b.graph.Names(), func(name string) bool { return b.orphans[name] })
+			}
+			b.warn(fmt.Sprintf("%s: in group %s, %s", pos, group, b.hints.matchesNothing(selected.Hosts[0], known)))
 		}
 		b.joinLate(pos, group, selected.Hosts...)
 		return nil

@@ -99,9 +99,10 @@ func (inv *Inventory) Select(pattern string) ([]*Host, error) {
 		return nil, err
 	}
 	selected, err := inv.graph.Select(p)
+	var hinted hints
 	for _, term := range selected.Unmatched {
 		if !disables(term) {
-			inv.opts.Warn(matchesNothing(term, inv.graph.Names()))
+			inv.opts.Warn(hinted.matchesNothing(term, inv.graph.Names))
 		}
 	}
 	for _, term := range selected.Ambiguous {
@@ -127,7 +128,17 @@ func (inv *Inventory) Find(name string) ([]*Host, error) {
 // Memberships returns why a host is in each of its Groups.
 func (inv *Inventory) Memberships(h *Host) []groups.Membership { return inv.rules.GroupsOf(h.ID) }
 
-func matchesNothing(term string, known []string) string {
+// hints counts the searches for a nearest name, each of which visits every host.
+type hints int
+
+const maxHints = 20
+
+// matchesNothing words a warning, with the nearest name if it is among the first.
+func (n *hints) matchesNothing(term string, names func() []string) string {
+	var known []string
+	if *n++; *n <= maxHints {
+		known = names()
+	}
 	return fmt.Sprintf("%q matches no host or group; %s", term, suggest.Or(term, known, "correct or remove it"))
 }
 

@@ -69,10 +69,11 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool) {
 	// Two entries of clouds.yaml may list one server. The first fresh listing describes it.
 	if h := b.addHost(id, name); h.Server == nil || h.Stale && !stale {
 		h.Server, h.Stale = s, stale
-		b.hostVars[id] = map[string]any{"openstack": told.Vars()}
+		vars := map[string]any{"openstack": told.Vars()}
 		if s.Address != "" {
-			b.hostVars[id]["ansible_host"] = s.Address
+			vars["ansible_host"] = s.Address
 		}
+		b.hostVars[id] = []map[string]any{vars}
 	}
 	for _, alias := range append([]string{s.ID, s.Name, s.PublicV4, s.PublicV6}, s.Addresses...) {
 		b.graph.AddAlias(id, alias)

@@ -97,7 +97,7 @@ func (f *varsFiles) load(path string, into map[string]any, depth int) error {
 // varsOf merges a host's variables in Ansible's order. Unless files is set,
 // group_vars and host_vars are left out.
 func (b *builder) varsOf(h *Host, in []string, files bool) (vars map[string]any, err error) {
-	vars = make(map[string]any, len(b.hostVars[h.ID]))
+	vars = map[string]any{}
 	fromFiles := func(kind func(*varsFolder) *varsFiles, names ...string) {
 		for _, folder := range b.vars {
 			for i := 0; i < len(names) && files && err == nil; i++ {
@@ -113,7 +113,9 @@ func (b *builder) varsOf(h *Host, in []string, files bool) (vars map[string]any,
 	}
 	fromFiles(groupFiles, in[0])
 	fromFiles(groupFiles, in[1:]...)
-	maps.Copy(vars, b.hostVars[h.ID])
+	for _, own := range b.hostVars[h.ID] {
+		maps.Copy(vars, own)
+	}
 	names := []string{h.Name, h.ID}
 	if h.Server != nil && isHostName(h.Server.ID) {
 		names = append(names, h.Server.ID)

@@ -5,30 +5,20 @@ import (
 	"bridge/internal/yaml11"
 )
 
-// pairs returns the entries of a mapping. A repeated key is refused, because
-// YAML would silently drop the hosts under the first.
+// pairs returns the entries of a mapping. A repeated key is refused if YAML
+// would silently drop what is under the first.
 func pairs(n *yaml11.Node, what, remedy string) ([]yaml11.Pair, error) {
 	if n.Kind != yaml11.Map && n.Kind != yaml11.Null {
 		return nil, n.Errorf("%s is %s; %s", what, n.Kind, remedy)
 	}
-	seen := make(map[string]*yaml11.Node, len(n.Pairs))
+	seen := make(map[string]yaml11.Pair, len(n.Pairs))
 	for _, p := range n.Pairs {
-		if first := seen[p.Key.Text]; first != nil && first != p.Key && !isBareRepeat(n, p) {
-			return nil, p.Key.Errorf("%q is already on line %d, and YAML would drop that one; merge the two", p.Key.Text, first.Line)
+		if first, again := seen[p.Key.Text]; again && first.Value.Kind != yaml11.Null {
+			return nil, p.Key.Errorf("%q is already on line %d, and YAML would drop that one; merge the two", p.Key.Text, first.Key.Line)
 		}
-		seen[p.Key.Text] = p.Key
+		seen[p.Key.Text] = p
 	}
 	return n.Pairs, nil
-}
-
-// isBareRepeat reports whether a repeated key has no value anywhere, so that nothing is lost.
-func isBareRepeat(n *yaml11.Node, p yaml11.Pair) bool {
-	for _, other := range n.Pairs {
-		if other.Key.Text == p.Key.Text && other.Value.Kind != yaml11.Null {
-			return false
-		}
-	}
-	return true
 }
 
 // readGroups reads a YAML or JSON inventory.

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -40,6 +41,7 @@ order. If a region's servers are missing, list the others and exit 2.`,
 }
 
 func (a *app) hosts(ctx context.Context, o hostsOptions) error {
+	debug.SetGCPercent(400) // most of what a large inventory allocates lives until the command ends
 	site, err := a.site(ctx, false)
 	if err != nil {
 		return err

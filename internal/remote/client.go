@@ -68,6 +68,7 @@ func (c *Client) Grace() time.Duration { return 4 * c.patience() }
 // A target is where and how to log in.
 type target struct {
 	name      string // in the inventory
+	alias     string // the name that it shares with other servers, if it does
 	address   string
 	port      string
 	user      string
@@ -84,6 +85,9 @@ func (c *Client) target(h *inventory.Host) target {
 		port:     cmp.Or(h.Var("ansible_port"), h.Var("ansible_ssh_port"), "22"),
 		user:     cmp.Or(h.Var("ansible_user"), h.Var("ansible_ssh_user"), c.opts.User),
 		identity: cmp.Or(expandHome(h.Var("ansible_ssh_private_key_file")), c.opts.IdentityFile),
+	}
+	if h.Name != h.ID {
+		t.alias = h.Name
 	}
 	if _, set := h.Vars["bridge_jump"]; set {
 		t.jump = h.Var("bridge_jump")

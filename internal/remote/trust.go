@@ -17,6 +17,7 @@ type trust struct {
 	target target
 	names  []string // host:port forms whose entries vouch for the host
 	known  []knownhosts.PublicKey
+	pinned bool // the last of names has a key of its own, not just an authority
 }
 
 // of looks a host up by name and, unless its name has keys of its own, by
@@ -24,18 +25,17 @@ type trust struct {
 // cannot overrule one known for the name.
 func (k *hostKeys) of(t target) *trust {
 	tr := &trust{hostKeys: k, target: t}
-	for _, name := range slices.Compact([]string{t.name, t.address}) {
-		if !tr.pinned() {
-			name = net.JoinHostPort(strings.ToLower(name), t.port)
-			tr.names, tr.known = append(tr.names, name), append(tr.known, k.lookup(name)...)
+	for _, host := range slices.Compact([]string{t.name, t.alias, t.address}) {
+		if host == "" || tr.pinned {
+			continue
 		}
+		name := net.JoinHostPort(strings.ToLower(host), t.port)
+		keys := k.lookup(name)
+		tr.names, tr.known = append(tr.names, name), append(tr.known, keys...)
+		// A shared name's key may be the other server's, so it contradicts nothing.
+		tr.pinned = host != t.alias && slices.ContainsFunc(keys, func(key knownhosts.PublicKey) bool { return !key.Cert })
 	}
 	return tr
-}
-
-// pinned reports whether a key is known for the host itself, not just an authority.
-func (tr *trust) pinned() bool {
-	return slices.ContainsFunc(tr.known, func(key knownhosts.PublicKey) bool { return !key.Cert })
 }
 
 // algorithms lists the kinds of key that are known first, as OpenSSH does.
@@ -79,7 +79,7 @@ func (tr *trust) check(key ssh.PublicKey) error {
 		}
 	}
 	switch {
-	case tr.pinned():
+	case tr.pinned:
 		return refusedf("its host key has CHANGED to %s; if the server was rebuilt, run ssh-keygen -f %s -R %s and then bridge keyscan %s",
 			describe, tr.file, knownhosts.Normalize(tr.names[len(tr.names)-1]), tr.target.name)
 	case key.Type() != bare.Type():

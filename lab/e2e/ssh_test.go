@@ -194,9 +194,7 @@ func TestKeyscan(t *testing.T) {
 	for name, log := range map[string]string{"verified": console("verified"), "quiet": "boot\n", "forged": console("static")} {
 		c.Add(cloud.Server{Name: name, Address: s.Host(name).Address, Console: log})
 	}
-	s.write("clouds.yaml", "clouds:\n"+c.Entry("lab"))
-	s.write("hosts", "static ansible_host="+s.Host("static").Address)
-	s.write("bridge.yaml", strings.Replace(baseConfig, "inventory: {", "inventory: {openstack: {clouds_file: clouds.yaml}, ", 1))
+	s.listOnly(c, "static ansible_host="+s.Host("static").Address)
 	s.write("lab/known_hosts", "# kept\n")
 
 	s.bridge(2, "keyscan", "all", "--json").statusSet("static added", "verified added", "quiet unverified", "forged refused")
@@ -207,6 +205,26 @@ func TestKeyscan(t *testing.T) {
 	s.write("lab/known_hosts", "static "+s.publicKey("quiet"))
 	contains(t, s.bridge(2, "keyscan", "static", "--unverified").output(), "CHANGED")
 	equal(t, s.read("lab/known_hosts"), "static "+s.publicKey("quiet"))
+}
+
+func TestTwinsKeepTheKeyOfTheirName(t *testing.T) {
+	s := newSite(t, "old", "new")
+	c := s.cloud()
+	old := c.Add(cloud.Server{Name: "web", Address: s.Host("old").Address})
+	added := c.Add(cloud.Server{Name: "web", Address: s.Host("new").Address})
+	s.listOnly(c, "")
+	s.write("lab/known_hosts", "web "+s.publicKey("old"))
+
+	run := s.bridge(2, "exec", "web", "--json", "--", "true")
+	run.statusSet(old+" changed", added+" unreachable")
+	contains(t, run.output(), "unknown host key")
+}
+
+// listOnly makes the inventory a cloud's servers and some lines of INI.
+func (s *site) listOnly(c *cloud.Cloud, ini string) {
+	s.write("clouds.yaml", "clouds:\n"+c.Entry("lab"))
+	s.write("hosts", ini)
+	s.write("bridge.yaml", strings.Replace(baseConfig, "inventory: {", "inventory: {openstack: {clouds_file: clouds.yaml}, ", 1))
 }
 
 func TestHostsAsTheyCome(t *testing.T) {

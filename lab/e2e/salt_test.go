@@ -64,7 +64,7 @@ marked: {grains.present: [{value: kept}]}`)
 	h = s.bridge(0, "run-all", "--json").statuses("a changed")[0]
 	equal(t, h.Resources[0], runner.Resource{Name: "file.append[motd]", Status: runner.Changed, Message: "Appended 1 lines"})
 	equal(t, h.Secrets, []string{"host_vars/a.yaml"})
-	equal(t, len(h.Revision), 12)
+	equal(t, len(h.Revision), 8)
 	equal(t, s.on("a", "cat /etc/motd /etc/salt/grains"), "old\nadded example-pass-123\ncloud: own\nmarked: kept")
 	contains(t, s.read("logs/latest/hosts/a.log"), "Running state [/etc/motd]", "diff: (shown with --diff)")
 	omits(t, s.read("logs/latest/hosts/a.log")+s.read("logs/latest/run.json"), "+added")

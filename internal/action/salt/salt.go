@@ -44,7 +44,7 @@ func (a *Action) Apply(ctx context.Context, s *remote.Session) (_ runner.Result,
 	result, states := judge(o, a.Noop)
 	writeLog(s.Log, states, a.Diff)
 	result.Reason = a.bastionPaths(c, result.Reason)
-	result.Revision, result.Secrets = a.Snapshot.Hash[:12], pillar.SecretFiles
+	result.Revision, result.Secrets = a.Snapshot.Revision, pillar.SecretFiles
 	return result, nil
 }
 

@@ -136,6 +136,8 @@ orchestrate:
 -- salt/nginx/server.sls
 nginx: test.succeed_with_changes`)
 
+	contains(t, s.bridge(0, "check").output(), "mysql.server (priority 50): 1 host", "nginx.server (priority 80, batch 1, requires mysql.server): 1 host")
+
 	run := s.bridge(0, "run-all", "--json")
 	hosts := run.statuses("idle skipped", "db changed", "web changed", "db unchanged")
 	for i, name := range []string{"mysql.server", "nginx.server", "base"} {

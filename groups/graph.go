@@ -29,6 +29,7 @@ type Graph struct {
 	byName map[string][]*host // hosts whose name is not their ID
 	groups map[string]*group
 	listed []string // groups in order, without the reserved ones
+	base   *Graph   // of a view
 
 	mu    sync.Mutex
 	index *index // built on demand
@@ -169,9 +170,9 @@ func (g *Graph) AddChild(parent, child, source string) error {
 }
 
 // With returns a view of a finished Graph in which a group also holds the
-// given hosts, for Members and Select.
+// given hosts, for Members and Select. An exclusion does not see them.
 func (g *Graph) With(name string, ids []string) *Graph {
-	view := &Graph{hosts: g.hosts, heads: g.heads, byID: g.byID, byName: g.byName, groups: maps.Clone(g.groups), listed: slices.Clip(g.listed)}
+	view := &Graph{base: g, hosts: g.hosts, heads: g.heads, byID: g.byID, byName: g.byName, groups: maps.Clone(g.groups), listed: slices.Clip(g.listed)}
 	view.Reserve(name)
 	gr := *view.groups[name]
 	gr.hosts, view.groups[name] = slices.Clip(gr.hosts), &gr

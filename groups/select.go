@@ -1,6 +1,7 @@
 package groups
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"regexp"
@@ -46,7 +47,7 @@ func (g *Graph) selectAs(p *Pattern, how reading) (Selection, error) {
 	for _, t := range p.terms {
 		s := search{Graph: g, how: how, hostsOnly: p.hostsOnly, op: t.op}
 		if t.op == '!' {
-			s.how = min(how, folded)
+			s.Graph, s.how = cmp.Or(g.base, g), min(how, folded)
 		}
 		if !t.dead {
 			if err := s.term(t.text); err != nil {

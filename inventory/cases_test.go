@@ -225,7 +225,8 @@ func TestEmergencyCases(t *testing.T) {
 				}
 			}
 			s.equal(runsOn, c.RunsOn)
-			s.equal(s.selected(inv, "web:!disabled"), c.RunsOn)
+			s.equal(s.selected(inv, "web:!disabled"), s.selected(inv, "web"))
+			s.equal(len(s.selected(inv, "disabled")), len(inv.Hosts())-len(c.RunsOn))
 		})
 	}
 }

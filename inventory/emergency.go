@@ -111,12 +111,13 @@ func (f *emergencyFile) readINI(file string) error {
 			continue
 		}
 		header, err := parseSection(pos, line)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if header != nil {
+		case header != nil:
 			current, headers[header.group] = *header, pos
 			continue
-		} else if current.kind == "vars" && strings.Contains(text, "=") {
+		case current.kind == "vars" && strings.Contains(text, "="):
 			continue
 		}
 		text = hostVariable.ReplaceAllString(strings.TrimPrefix(text, "- "), "")

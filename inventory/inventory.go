@@ -89,6 +89,10 @@ func (inv *Inventory) Host(id string) *Host { return inv.hosts[id] }
 // Select returns the hosts that a pattern matches, in Ansible's order and
 // disabled ones included. A term @FILE stands for the terms in that file. It
 // warns of each term that matches nothing. The caller may modify the slice.
+//
+// The term disabled includes the hosts of the emergency file, but !disabled
+// does not exclude them: they may be enabled at any moment, and must then
+// still belong to the plays that they belonged to. Ask Disabled.
 func (inv *Inventory) Select(pattern string) ([]*Host, error) {
 	pattern, err := includeFiles(pattern)
 	if err != nil {

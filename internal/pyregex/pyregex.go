@@ -62,9 +62,9 @@ func translate(expr string) (string, error) {
 			switch piece = rest[:2]; {
 			case piece == `\Z`:
 				piece = `\z`
-			case strings.Contains(`_<'`, piece[1:]):
+			case strings.ContainsAny(piece, `_<'`):
 				piece = piece[1:]
-			case strings.Contains("ceghijklmopqyCEFGHIJKLMNOPQRTUVXY", piece[1:]):
+			case strings.ContainsAny(piece, "ceghijklmopqyCEFGHIJKLMNOPQRTUVXY"):
 				return "", fmt.Errorf("bad escape %s", piece)
 			}
 		case class >= 0 && c == '[':

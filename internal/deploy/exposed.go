@@ -24,7 +24,7 @@ func (l *linter) permissions() {
 	}
 	authorities, _ := filepath.Glob(filepath.Join(l.StateDir, "ca", "*", "*.key")) // none, if state_dir is no valid glob
 	keys = append(keys, authorities...)
-	if l.Notify.MQTT != "" {
+	if broker, _ := l.Broker(); broker != nil && broker.Password != "" {
 		keys = append(keys, l.Notify.MQTT)
 	}
 	if l.Clouds != nil {

@@ -73,6 +73,8 @@ func (l *linter) settings() {
 	if l.Schedule != "" {
 		l.failed(systemd.CheckSchedule(l.Schedule))
 	}
+	_, err := l.Broker()
+	l.failed(err)
 	expiring, err := pki.Expiring(l.StateDir, time.Now())
 	l.failed(err)
 	for _, line := range expiring {

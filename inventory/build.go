@@ -239,7 +239,7 @@ func (b *builder) applyRules(rules []groups.Rule) error {
 	}
 	for i, r := range rules {
 		// Ansible's yamlgroup makes no empty group, but groups.txt does.
-		if b.reserve(r.Group); len(found[i].Hosts) > 0 || strings.HasSuffix(r.File, ".txt") {
+		if b.reserve(r.Group); len(found[i].Hosts) > 0 || isTxt(r.File) {
 			b.define(r.Group)
 		}
 		source := r.Source()
@@ -257,7 +257,7 @@ func (b *builder) applyRules(rules []groups.Rule) error {
 func (b *builder) warnOfBlindRules(rules []groups.Rule, found []groups.Selection) {
 	for i, r := range rules {
 		for _, term := range found[i].Unmatched {
-			if term != r.Group && b.graph.HasGroup(term) && !b.isGuarded(r.Group) && strings.HasSuffix(r.File, ".txt") {
+			if term != r.Group && b.graph.HasGroup(term) && !b.isGuarded(r.Group) && isTxt(r.File) {
 				b.warn(fmt.Sprintf("%s: %s matches nothing here, since lines cannot see each other's groups; move this line to a later file", r.Source(), term))
 			}
 		}

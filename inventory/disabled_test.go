@@ -129,6 +129,7 @@ func TestSourcesThatDisable(t *testing.T) {
 		{file: "x", text: "plugin: constructed\ngroups: {disabled: retired}", warning: "x:2: the condition of group disabled matches no host"},
 		{file: "x", text: "plugin: constructed\ngroups: {disabled: inventory_hostname > 3}", refusal: "cannot compare text with a whole number"},
 		{file: "groups.txt", text: "old DB*\ndisabled old", want: bothDBs},
+		{file: "Rules.TXT", text: "disabled\tdb*  # old\r\n", want: bothDBs},
 		{file: "groups.txt", text: "old db\\d\ndisabled old", refusal: `groups.txt:1: db\d looks like a regex`},
 		{file: "groups.txt", text: "other db\\d:a*", warning: `groups.txt:1: db\d looks like a regex`},
 		{file: "groups.txt", text: "disabled gone*:192.0.2.1", want: hostA, warning: `groups.txt:1: in group disabled, "gone*" matches no host`},

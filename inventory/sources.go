@@ -137,14 +137,16 @@ func hasYAMLName(file string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file))
 }
 
+func isTxt(file string) bool { return strings.EqualFold(filepath.Ext(file), ".txt") }
+
 var anySection = regexp.MustCompile(`(?m)^\s*\[`)
 
 // isRules tells a groups.txt from a list of hosts.
 func isRules(file string, text []byte) bool {
 	line, _ := cutComment(firstLine(text))
 	fields := strings.Fields(line)
-	return filepath.Base(file) == "groups.txt" && !strings.HasPrefix(line, "[") ||
-		filepath.Ext(file) == ".txt" && len(fields) > 1 && !assignment.MatchString(fields[1]) && !anySection.Match(text)
+	return strings.EqualFold(filepath.Base(file), "groups.txt") && !strings.HasPrefix(line, "[") ||
+		isTxt(file) && len(fields) > 1 && !assignment.MatchString(fields[1]) && !anySection.Match(text)
 }
 
 // plugin returns the short name of the plugin that a YAML file is for, or "".

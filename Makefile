@@ -1,7 +1,7 @@
 # make demo | lab | test | lint. README.md says what each needs.
 
 ENGINE ?= puppet
-VERSION ?= $(shell git describe --always --dirty --tags 2>/dev/null || echo unknown)
+VERSION ?= $(shell git describe --always --dirty --tags --long 2>/dev/null || echo unknown)
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 LINTER_VERSION = v2.15.0
 TOOLS = $(shell go env GOPATH)/bridge-tools

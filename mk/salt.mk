@@ -1,6 +1,6 @@
 .PHONY: lint-python bench-salt
 
-PYTHON_FILES = $(shell git ls-files 'internal/*.py')
+PYTHON_FILES = $(shell git ls-files '*.py')
 
 lint: lint-python
 

@@ -1,5 +1,6 @@
 # Public clouds by the names that `profile:` knows them by: where each logs in,
-# its regions, and what else a listing depends on.
+# its regions, and what else a listing depends on. The URLs and regions are
+# those that openstacksdk 0.101.0 gives.
 auro:
   auth: {auth_url: "https://api.van2.auro.io:5000/v3", user_domain_name: Default, project_domain_name: Default}
   regions: [RegionOne]

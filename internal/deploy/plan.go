@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"bridge/internal/config"
@@ -130,7 +131,7 @@ func (s *Site) Plan(book Book) ([]Planned, error) {
 func (s *Site) match(plays []playbooks.Play, taken map[string]bool) ([]Planned, error) {
 	planned := make([]Planned, len(plays))
 	for i, play := range plays {
-		hosts, err := s.Fleet.Select(play.Hosts)
+		hosts, err := s.Fleet.Select(s.pattern(play))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", play.Source, err)
 		}
@@ -143,6 +144,19 @@ func (s *Site) match(plays []playbooks.Play, taken map[string]bool) ([]Planned, 
 		planned[i] = Planned{play, hosts}
 	}
 	return planned, nil
+}
+
+var notDisabled = regexp.MustCompile(`(?i)(^|[:,\s])!(disabled|emergency)([:,\s]|$)`)
+
+// pattern returns a play's hosts. Plays written for Ansible say :!disabled,
+// which must not keep an included host from its own play, nor send it on to a
+// remaining one.
+func (s *Site) pattern(play playbooks.Play) string {
+	pattern := play.Hosts
+	for s.includeDisabled && notDisabled.MatchString(pattern) {
+		pattern = notDisabled.ReplaceAllString(pattern, "${1}&all${3}")
+	}
+	return pattern
 }
 
 // Validate plans each book, and checks that its plays have what they need.

@@ -75,6 +75,7 @@ func (r *run) prepare(ctx context.Context, cfg *config.Config) (err error) {
 		return err
 	}
 	r.cleanups = append(r.cleanups, r.site.Close)
+	r.site.includeDisabled = r.IncludeDisabled
 	plans, err := r.site.Validate(r.Books)
 	if err != nil {
 		return err

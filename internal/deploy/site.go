@@ -32,6 +32,8 @@ type Site struct {
 	// OpenSecrets reads the secrets folder, once.
 	OpenSecrets func() (*secrets.Store, error)
 
+	includeDisabled bool // plan as if no play excluded the disabled hosts
+
 	mu       sync.Mutex
 	warn     func(string)
 	warnings []string

@@ -36,7 +36,7 @@ func TestPackage(t *testing.T) {
 
 	on("rm -f /var/lib/man-db/auto-update; echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/lab") // only for speed
 	on("dpkg -i /tmp/bridge.deb")
-	commit, err := exec.Command("git", "-c", "safe.directory=*", "describe", "--always", "--tags").Output()
+	commit, err := exec.Command("git", "-c", "safe.directory=*", "describe", "--always", "--tags", "--long").Output()
 	must(t, err)
 	for _, bridge := range []string{"bridge", "sudo bridge", "su - root -c 'bridge \"$@\"' -- sh"} {
 		contains(t, on(bridge+" --version"), "bridge "+strings.TrimSpace(string(commit)))

@@ -85,11 +85,14 @@ func TestClosedGateBlocksOnlyItsPlaybook(t *testing.T) {
 func TestRemainingLeavesOutEarlierPlaybooks(t *testing.T) {
 	s := newSite(t, "git", "web")
 	s.scripted("true")
-	s.write("git.yaml", "- {hosts: git, puppet: {}}")
+	s.write("git.yaml", "- {hosts: 'git:!disabled', puppet: {}}")
 	s.write("else.yaml", "- {hosts: all, remaining: true, puppet: {}}")
 	s.configure("puppet: {code: code}\nplaybooks: [git.yaml, else.yaml]")
 	s.bridge(0, "run", "else.yaml", "--json").statuses("web unchanged")
 	equal(t, s.Host("git").Connections(), 0)
+
+	s.inventory("[disabled]\ngit")
+	equal(t, s.bridge(0, "kick", "git", "--include-disabled", "--json").statuses("git unchanged")[0].Playbook, "git.yaml")
 }
 
 func TestLocks(t *testing.T) {

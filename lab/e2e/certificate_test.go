@@ -109,7 +109,7 @@ func TestCertificateOnAnAwkwardHost(t *testing.T) {
 	}
 
 	s.on(host, "mkdir -p /etc/pki /etc/elsewhere; ln -s /etc/elsewhere /etc/pki/web; chown -h nobody /etc/pki/web")
-	refused("/etc/pki/web is a link")
+	refused("/etc/pki/web is a symlink")
 	equal(t, s.on(host, "ls -A /etc/elsewhere"), "")
 
 	// Root's own link to a folder is followed, and a link in a file's place is replaced.
@@ -136,6 +136,17 @@ printf '[req]\ndistinguished_name=dn\nreq_extensions=x\n[dn]\n[x]\nsubjectAltNam
 	const files = "cd /etc/pki/web; sha256sum $(ls -A)"
 	before := s.on(host, "mkdir /etc/locked; mount -t tmpfs -o ro none /etc/locked; "+files)
 	refused("cannot write beside /etc/locked/tls.crt")
+	equal(t, s.on(host, files), before)
+
+	// Nothing is written in a stage that a local user has swapped for their own.
+	s.play(certificatePlay, "")
+	s.on(host, `cd /usr/bin; mv mktemp mktemp.real; cat >mktemp <<-'END'
+		#!/bin/sh
+		made=$(mktemp.real "$@") && echo "$made" || exit
+		[ "$PWD" != /etc/elsewhere ] || chown nobody "$made"
+		END
+		chmod 755 mktemp`)
+	refused("cannot write beside /etc/pki/web/")
 	equal(t, s.on(host, files), before)
 }
 

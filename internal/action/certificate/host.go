@@ -13,6 +13,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"bridge/internal/action"
 	"bridge/internal/lines"
 	"bridge/internal/pki"
 	"bridge/internal/remote"
@@ -32,7 +33,8 @@ func (p paths) call(ctx context.Context, s *remote.Session, function string, fil
 	q := shellescape.Quote
 	var tail lines.Tail
 	exit, err := s.Run(ctx, remote.Job{
-		Command: fmt.Sprintf("key=%s cert=%s ca_cert=%s crl=%s\n%s\n%s", q(p.key), q(p.cert), q(p.caCert), q(p.crl), hostScript, function),
+		Command: fmt.Sprintf("key=%s cert=%s ca_cert=%s crl=%s\n%s\n%s\n%s",
+			q(p.key), q(p.cert), q(p.caCert), q(p.crl), action.PlaceScript, hostScript, function),
 		Files:   files, Output: &tail,
 	})
 	if err != nil {

@@ -1,57 +1,28 @@
 # shellcheck shell=sh disable=SC2154
 #
 # The host's side of a certificate play. $key, $cert, $ca_cert and $crl are
-# paths, of which the last two may be empty. One of inspect, make_key and
-# install is called after this file. Each line of the report is NAME VALUE.
-#
-# A local user may own a folder on the way to a file. So a file is reached only
-# from inside its folder, and is never opened through a link.
+# paths, of which the last two may be empty. It follows place.sh, and a call to
+# inspect, make_key or install follows it. Each line of the report is NAME VALUE.
 
-umask 077
 work=$BRIDGE_JOB
 # A new key waits here, in memory, for its certificate. The old pair stays usable.
 waiting=/run/bridge/new-key
 
-fail() {
-	echo "$*"
-	exit 1
-}
-
 report() { echo "$*" >>"$work/report"; }
 
-# here TEST...: succeeds if the current folder passes a test of find's.
-here() { [ "$(find . -maxdepth 0 \( "$@" \))" ]; }
-
-# enter FILE [make]: changes to a file's folder and sets $name, or returns 1 if
-# the folder is missing. It follows only links that no one but root could make.
-enter() {
-	name=./${1##*/} rest=${1%/*}/ hops=0
-	cd / || exit
-	while [ "$rest" ]; do
-		step=${rest%%/*} rest=${rest#*/}
-		next=${PWD%/}/$step
-		if [ -L "./$step" ]; then
-			if [ "$(stat -c %u "./$step")" != 0 ] || here ! -uid 0 -o -perm /022; then
-				fail "$next is a link that a local user could have planted; remove it, or name the real folder"
-			fi
-			[ $((hops += 1)) -le 40 ] || fail "$next is part of a loop of links; remove it"
-			rest=$(readlink "./$step")/$rest
-			case $rest in /*) cd / || exit ;; esac
-			continue
-		elif ! [ -e "./$step" ]; then
-			[ "$2" ] || return 1
-			mkdir -m 755 "./$step" || exit
-		fi
-		cd -P "./$step" 2>/dev/null || fail "$next is not a folder; move it away"
-		case $step in '' | . | ..) ;; *) [ "$PWD" = "$next" ] || fail "$next was swapped for a link; look for the local user who did it" ;; esac
-	done
-	[ -L "$name" ] || ! [ -e "$name" ] || [ -f "$name" ] || fail "$1 is not a file; move it away"
+# reach FILE [MAKE]: is enter, for a name that is a file, a link or nothing.
+reach() {
+	enter "$@" || return
+	[ -L "./$name" ] || ! [ -e "./$name" ] || [ -f "./$name" ] || fail "$1 is not a file; move it away"
 }
 
-# fetch FILE COPY: copies a file, or returns 1 if it is missing, empty or a link.
+# Succeeds unless $name is missing, empty or a link.
+filled() { ! [ -L "./$name" ] && [ -s "./$name" ]; }
+
+# fetch FILE COPY: copies a file, or returns 1 unless it is filled.
 fetch() {
-	[ "$1" ] && enter "$1" && ! [ -L "$name" ] && [ -s "$name" ] || return 1
-	dd if="$name" of="$2" iflag=nofollow,nonblock,fullblock bs=1M count=16 status=none || exit
+	[ "$1" ] && reach "$1" && filled || return 1
+	dd if="./$name" of="$2" iflag=nofollow,nonblock,fullblock bs=1M count=16 status=none || exit
 }
 
 # request KEY: reports a certificate request, which proves that the host has the key.
@@ -64,7 +35,7 @@ request() {
 inspect() {
 	command -v openssl >/dev/null || fail "openssl is not installed; install it in an earlier play"
 	if fetch "$key" "$work/key"; then
-		here -perm -002 && [ "$(stat -c %u "$name")" != 0 ] &&
+		[ "$(find . -maxdepth 0 -perm -002)" ] && [ "$(stat -c %u "./$name")" != 0 ] &&
 			fail "$key is not root's, in a folder where anyone can write; keep the key in another folder"
 		request "$work/key"
 	fi
@@ -81,30 +52,28 @@ make_key() {
 	report end
 }
 
-# stage SOURCE FILE MODE: writes what will replace a file, beside it. It takes
-# the owner and mode of the file that is there, and otherwise MODE.
+# stage SOURCE FILE MODE: writes what will replace a file, beside it, and notes
+# where in SOURCE.stage. It takes the owner and mode of the file that is there,
+# and otherwise MODE.
 stage() {
 	[ -e "$1" ] || return 0
-	enter "$2" make
+	reach "$2" make
 	owner=0:0 mode=$3
-	if ! [ -L "$name" ] && [ -s "$name" ]; then
-		owner=$(stat -c %u:%g "$name") && mode=$(stat -c %a "$name") || exit
+	if filled; then
+		owner=$(stat -c %u:%g "./$name") && mode=$(stat -c %a "./$name") || exit
 	fi
 	[ "$2" = "$key" ] && mode=$(printf %o $((0$mode & 0770)))
-	(
-		set -C # the file must be new
-		exec 3>"$name$suffix"
-		cat "$1" >&3 && chown "$owner" /proc/self/fd/3 && chmod "$mode" /proc/self/fd/3 && sync /proc/self/fd/3
-	) || fail "cannot write beside $2; see whether its disk is full or read-only"
+	chown "$owner" "$1" && chmod "$mode" "$1" || exit
+	{ new_stage >"$1.stage" && fill_stage "$(cat "$1.stage")" "$1"; } ||
+		fail "cannot write beside $2; see whether its disk is full or read-only, and who can write there"
 }
 
 commit() {
 	[ -e "$1" ] || return 0
-	enter "$2" make
-	mv -fT "$name$suffix" "$name" || fail "cannot replace $2; see whether it is immutable or a mount point"
+	{ reach "$2" && commit_stage "$(cat "$1.stage")"; } || fail "cannot replace $2; see whether it is immutable or a mount point"
 }
 
-discard() { [ "$2" ] && (enter "$2" && rm -f "$name$suffix"); }
+discard() { [ -s "$1.stage" ] && (enter "$2" && drop_stage "$(cat "$1.stage")"); }
 
 each_file() {
 	"$1" "$work/ca_cert" "$ca_cert" 644
@@ -122,10 +91,9 @@ install() {
 		[ "$(openssl pkey -in "$copy" -passin pass: -pubout)" = "$(openssl x509 -in "$work/cert" -noout -pubkey)" ] ||
 			fail "another run changed the key while this one had it signed; run again"
 	fi
-	suffix=.bridge-${work##*/}
-	trap 'each_file discard >/dev/null' EXIT
+	trap 'each_file discard >/dev/null || :' EXIT
+	trap 'exit 1' HUP TERM
 	each_file stage
 	each_file commit
-	trap - EXIT
 	report end
 }

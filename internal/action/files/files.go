@@ -81,9 +81,9 @@ func (a *Action) For(h *inventory.Host) (files playbooks.Files, err error) {
 
 // job also returns the names of the sources.
 func (a *Action) job(files playbooks.Files) (job remote.Job, names []string, _ error) {
-	lines := []string{script, "noop="}
+	lines := []string{"noop=", action.PlaceScript, script}
 	if a.Noop {
-		lines[1] += "1"
+		lines[0] += "1"
 	}
 	for i, f := range files {
 		call := []string{"entry", "absent", f.Dest}

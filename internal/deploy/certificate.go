@@ -21,10 +21,14 @@ func checkCertificate(s *Site, play Planned, _ bool) error {
 
 func certificateSteps(ctx context.Context, p *playbookRun, play Planned, whole step) ([]step, error) {
 	c := play.Action.(*playbooks.Certificate)
+	recipient, err := p.site.recipient(play)
+	if err != nil {
+		return nil, err
+	}
 	ca, err := pki.Open(p.site.StateDir, c.CA)
 	if err == nil && !p.Noop {
 		err = ca.RefreshCRL(ctx, time.Now())
 	}
-	whole.action = &certificate.Action{Settings: p.settings(), Play: c, CA: ca}
+	whole.action = &certificate.Action{Settings: p.settings(), Play: c, CA: ca, Recipient: recipient}
 	return []step{whole}, err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"bridge/internal/action/files"
+	"bridge/internal/secrets"
 	"bridge/playbooks"
 )
 
@@ -31,8 +32,12 @@ func checkFiles(s *Site, play Planned, code bool) error {
 }
 
 func filesSteps(_ context.Context, p *playbookRun, play Planned, whole step) ([]step, error) {
+	recipient, err := p.site.recipient(play)
+	if err != nil {
+		return nil, err
+	}
 	store, err := p.site.OpenSecrets()
-	whole.action = &files.Action{Settings: p.settings(), Files: *play.Action.(*playbooks.Files), Secrets: store}
+	whole.action = &files.Action{Settings: p.settings(), Files: *play.Action.(*playbooks.Files), Secrets: store, Recipient: recipient}
 	return []step{whole}, err
 }
 
@@ -51,27 +56,42 @@ func (s *Site) FileSources() (map[string][]string, error) {
 			return nil, err
 		}
 		for _, play := range plan {
-			entries, ok := play.Action.(*playbooks.Files)
-			if !ok {
-				continue
-			}
-			action := files.Action{Files: *entries}
-			for _, h := range play.Matched {
-				own, err := action.For(h)
-				if err != nil {
-					own = *entries // as written: a registered value is known only in a run
-				}
-				for _, f := range own {
-					name, err := store.Locate(f.Src)
-					if err != nil {
-						name = f.Src
-					}
-					if !f.Absent() && !slices.Contains(sources[h.ID], name) {
-						sources[h.ID] = append(sources[h.ID], name)
-					}
-				}
+			if err := s.addSources(sources, store, play); err != nil {
+				return nil, err
 			}
 		}
 	}
 	return sources, nil
+}
+
+func (s *Site) addSources(sources map[string][]string, store *secrets.Store, play Planned) error {
+	entries, ok := play.Action.(*playbooks.Files)
+	if !ok {
+		return nil
+	}
+	recipient, err := s.recipient(play)
+	if err != nil {
+		return err
+	}
+	action := files.Action{Files: *entries}
+	for _, matched := range play.Matched {
+		h, err := recipient(matched)
+		if err != nil {
+			continue
+		}
+		own, err := action.For(h)
+		if err != nil {
+			own = *entries // as written: a registered value is known only in a run
+		}
+		for _, f := range own {
+			name, err := store.Locate(f.Src)
+			if err != nil {
+				name = f.Src
+			}
+			if !f.Absent() && !slices.Contains(sources[h.ID], name) {
+				sources[h.ID] = append(sources[h.ID], name)
+			}
+		}
+	}
+	return nil
 }

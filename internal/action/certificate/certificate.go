@@ -22,8 +22,9 @@ import (
 // An Action carries out one certificate play.
 type Action struct {
 	action.Settings
-	Play *playbooks.Certificate
-	CA   *pki.CA
+	Play      *playbooks.Certificate
+	CA        *pki.CA
+	Recipient action.Recipient
 }
 
 // A plan is what one host has, and what it needs.
@@ -60,9 +61,13 @@ func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, e
 	return result, nil
 }
 
-func (a *Action) inspect(ctx context.Context, s *remote.Session) (_ *plan, err error) {
+func (a *Action) inspect(ctx context.Context, s *remote.Session) (*plan, error) {
+	h, err := a.Recipient(s.Host)
+	if err != nil {
+		return nil, err
+	}
 	p := &plan{}
-	if p.order, p.paths, err = a.order(s.Host); err != nil {
+	if p.order, p.paths, err = a.order(h); err != nil {
 		return nil, err
 	}
 	found, err := p.call(ctx, s, "inspect")

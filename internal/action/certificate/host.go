@@ -35,7 +35,7 @@ func (p paths) call(ctx context.Context, s *remote.Session, function string, fil
 	exit, err := s.Run(ctx, remote.Job{
 		Command: fmt.Sprintf("key=%s cert=%s ca_cert=%s crl=%s\n%s\n%s\n%s",
 			q(p.key), q(p.cert), q(p.caCert), q(p.crl), action.PlaceScript, hostScript, function),
-		Files:   files, Output: &tail,
+		Files: files, Output: &tail,
 	})
 	if err != nil {
 		return nil, err

@@ -29,14 +29,19 @@ var script string
 // An Action puts one play's files on each host.
 type Action struct {
 	action.Settings
-	Files   playbooks.Files
-	Secrets *secrets.Store
+	Files     playbooks.Files
+	Secrets   *secrets.Store
+	Recipient action.Recipient
 }
 
 // Apply sends the files to the host's memory, and has the host put in place
 // those that differ. Nothing is sent unless all of them can be read.
 func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, error) {
-	files, err := a.For(s.Host)
+	h, err := a.Recipient(s.Host)
+	if err != nil {
+		return runner.Result{}, err
+	}
+	files, err := a.For(h)
 	if err != nil {
 		return runner.Result{}, err
 	}

@@ -242,3 +242,16 @@ func TestLedgerThatCannotBeReadIsLeftAlone(t *testing.T) {
 	_, err := ca.CRL()
 	wantError(t, err, "restore it")
 }
+
+func TestRevokeFindsAHostThatWentByItsUUID(t *testing.T) {
+	ca, _ := newCA(t)
+	twin, other := web, web
+	twin.Host = "43d7e0a7-e2b6-43e4-8f9c-dcfce63eedb1"
+	other.Host, other.Names = "proxy", []string{"proxy", "web1"}
+	for _, o := range []Order{web, twin, other} {
+		must(ca.Issue(t.Context(), o, newKey(), start))
+	}
+	if got := must(ca.Revoke(t.Context(), "web1", start)); len(got) != 2 || got[1].Host != twin.Host {
+		t.Errorf("revoked %v, want those of web1 and its UUID", got)
+	}
+}

@@ -48,7 +48,9 @@ func (ca *CA) RefreshCRL(ctx context.Context, now time.Time) error {
 func (ca *CA) Revoke(ctx context.Context, target string, now time.Time) ([]Record, error) {
 	number := func(serial string) string { return strings.TrimLeft(strings.ReplaceAll(serial, ":", ""), "0") }
 	return ca.revoke(ctx, now, nil, func(r Record) bool {
-		return target != "" && strings.EqualFold(r.Host, target) || strings.EqualFold(number(r.Serial), number(target))
+		// While servers share a name, Host is a UUID and only the first name has it.
+		named := r.Host != "" && len(r.Names) > 0 && strings.EqualFold(r.Names[0], target)
+		return named || target != "" && strings.EqualFold(r.Host, target) || strings.EqualFold(number(r.Serial), number(target))
 	})
 }
 

@@ -111,7 +111,7 @@ func (n *node) checkName(ctx context.Context) error {
 		return fmt.Errorf("%s is already the name of %s; choose another, or add --allow-duplicate", n.Name, holder)
 	}
 	if holder != "" {
-		n.site.Warn(fmt.Sprintf("servers that share the name %s go by their UUIDs; if the key of %s is known only by name, run bridge keyscan on it afterwards", n.Name, holder))
+		n.site.Warn(fmt.Sprintf("%s is also the name of %s, so both will go by their UUIDs; once the name is unique again, run bridge keyscan on it", n.Name, holder))
 		return nil
 	}
 	if h := n.site.Fleet.Host(n.Name); h != nil {

@@ -46,7 +46,7 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 	if n.region, err = findRegion(cfg, n.CloudsFile, n.Cloud, n.Region, n.site.Mask, n.site.Warn); err != nil {
 		return err
 	}
-	if err := n.checkSite(); err != nil {
+	if err := n.checkSite(ctx); err != nil {
 		return err
 	}
 	if n.conn, err = connect(ctx, n.region); err != nil {
@@ -59,14 +59,18 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 }
 
 // checkSite makes sure that the bastion could converge the server.
-func (n *node) checkSite() (err error) {
-	// The plays may well name a host or a group that does not exist yet.
-	for _, book := range n.books {
-		if _, err := book.Plays(); err != nil {
-			return err
-		}
+func (n *node) checkSite(ctx context.Context) error {
+	// The plays may well name a host or a group that does not exist yet, so they
+	// are tried on a site that warns of nothing.
+	trial, err := deploy.Open(ctx, n.site.Config, deploy.SiteOptions{Offline: true, Warn: func(string) {}})
+	if err != nil {
+		return err
 	}
-	if _, err := n.site.OpenSecrets(); err != nil {
+	defer trial.Close()
+	if _, err := trial.Validate(n.books); err != nil {
+		return errors.New(trial.Mask.String(err.Error()))
+	}
+	if _, err := n.site.OpenSecrets(); err != nil { // for the mask
 		return err
 	}
 	// Another file may have other names for the inventory's clouds.

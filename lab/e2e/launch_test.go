@@ -251,6 +251,8 @@ func TestLaunchRefusesBeforeCreating(t *testing.T) {
 	refused("no playbook absent.yaml", "--playbook", "absent.yaml")
 	for _, c := range [][3]string{
 		{"hosts", "[disabled]\n" + newborn, "is disabled"},
+		{"site.yaml", "- {hosts: web, puppet: {}}", "Puppet, which is not configured"},
+		{"site.yaml", "- {hosts: web, files: [{src: files/none, dest: /key}]}", "files/none does not exist"},
 		{"hosts", newborn + " ansible_host=192.0.2.1", "the inventory already has"},
 		{"lab/known_hosts", newborn + " ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f", "ssh-keygen -f"},
 	} {

@@ -168,8 +168,10 @@ func (n *node) bootstrap(ctx context.Context) error {
 		return nil
 	}
 	n.say("running %s", n.Bootstrap)
-	output := lines.NewWriter(func(line []byte) { n.say("  %s", bytes.TrimRight(line, "\r\n")) })
-	defer output.Flush()
+	said := lines.NewWriter(func(line []byte) { n.say("  %s", bytes.TrimRight(line, "\r\n")) })
+	defer said.Flush()
+	output := n.site.Mask.Writer(said) // a secret may span lines
+	defer output.Close()
 	// /run is often noexec, so the script cannot start itself by its #! line.
 	interpreter := []string{"sh"}
 	if line, _, _ := bytes.Cut(n.script, []byte("\n")); bytes.HasPrefix(line, []byte("#!")) {

@@ -146,9 +146,10 @@ func TestLaunchRollsBack(t *testing.T) {
 	})
 	t.Run("a failed bootstrap, kept", func(t *testing.T) {
 		s, stand := launchSite(t, "", nil)
-		s.write("bootstrap", "echo no mirror; exit 4")
+		s.write("secrets/files/codes", "recovery codes\n41x7\n")
+		s.write("bootstrap", "echo recovery codes; echo 41x7; echo no mirror; exit 4")
 		i := s.bridge(2, launchArgs("--bootstrap", "bootstrap", "--keep")...)
-		contains(t, i.output(), "exit status 4: no mirror", "left in the cloud: server "+stand.Servers("east")[0].ID)
+		contains(t, i.output(), "  ********\n  ********\n", "exit status 4: no mirror", "left in the cloud: server "+stand.Servers("east")[0].ID)
 		contains(t, s.read("lab/known_hosts"), newborn)
 		equal(t, s.exists(newborn, "/tmp/applied"), false)
 	})

@@ -9,7 +9,7 @@ import (
 // expired or is near it. A certificate or a CRL is near it in the last third of
 // its life, when a run should have replaced it already.
 func Expiring(stateDir string, now time.Time) ([]string, error) {
-	cas, err := OpenAll(stateDir)
+	cas, err := openAll(stateDir)
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func (ca *CA) Judge(o Order, key *Key, cert *x509.Certificate, now time.Time) (V
 	switch {
 	case cert == nil:
 		v.Reason = "there was no certificate"
-	case !ca.Signed(cert):
+	case !ca.signed(cert):
 		v.Reason = "the certificate was from another CA"
 	case l.revoked(cert):
 		v.Reason, v.NewKey = "the certificate was revoked", true
@@ -80,8 +80,8 @@ func (ca *CA) Judge(o Order, key *Key, cert *x509.Certificate, now time.Time) (V
 	return v, nil
 }
 
-// Signed reports whether cert is one of the CA's.
-func (ca *CA) Signed(cert *x509.Certificate) bool {
+// signed reports whether cert is one of the CA's.
+func (ca *CA) signed(cert *x509.Certificate) bool {
 	return bytes.Equal(cert.RawIssuer, ca.Cert.RawSubject) && cert.CheckSignatureFrom(ca.Cert) == nil
 }
 

@@ -99,8 +99,8 @@ func Names(stateDir string) ([]string, error) {
 	return names, nil
 }
 
-// OpenAll returns every CA, in order of name.
-func OpenAll(stateDir string) ([]*CA, error) {
+// openAll returns every CA, in order of name.
+func openAll(stateDir string) ([]*CA, error) {
 	names, err := Names(stateDir)
 	cas := make([]*CA, len(names))
 	for i, name := range names {

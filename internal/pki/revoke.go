@@ -57,7 +57,7 @@ func (ca *CA) Revoke(ctx context.Context, target string, now time.Time) ([]Recor
 // RevokeCertificate is Revoke for a certificate that the ledger may lack,
 // because it was signed before the CA was adopted.
 func (ca *CA) RevokeCertificate(ctx context.Context, cert *x509.Certificate, now time.Time) ([]Record, error) {
-	if !ca.Signed(cert) {
+	if !ca.signed(cert) {
 		return nil, nil
 	}
 	return ca.revoke(ctx, now, cert, func(r Record) bool { return r.Serial == serialText(cert.SerialNumber) })

@@ -132,9 +132,9 @@ func (n *node) awaitActive(ctx context.Context) error {
 		case err != nil:
 			return notYet{err}
 		case s == nil || s.Status == "DELETED":
-			return errors.New("someone else deleted the server")
+			return errors.New("someone else deleted the server; find out who, and launch it again")
 		case s.Status == "ERROR":
-			return fmt.Errorf("the cloud could not build the server: %s", s.Fault.Message)
+			return fmt.Errorf("the cloud could not build the server: %s; try another --flavor or --az, or ask its operators", s.Fault.Message)
 		}
 		if state := strings.TrimSpace(s.Status + " " + s.Task); state != last {
 			last = state

@@ -28,7 +28,7 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 	}
 	if n.Bootstrap != "" {
 		if n.script, err = textfile.Read(n.Bootstrap); err != nil {
-			return fmt.Errorf("cannot read the bootstrap script: %w", err)
+			return fmt.Errorf("cannot read the bootstrap script: %w; correct --bootstrap", err)
 		}
 		n.script = bytes.ReplaceAll(n.script, []byte("\r\n"), []byte("\n"))
 	}

@@ -75,6 +75,38 @@ marked: {grains.present: [{value: kept}]}`)
 	equal(t, holding("example-pass-123", s.path("logs"), s.path("state")), nil)
 }
 
+func TestSaltStagesSecretsInMemory(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: all, salt: {states: [site]}}", "salt: {file_roots: [salt]}")
+	s.tree(`
+-- secrets/host_vars/a.yaml
+word: example-pass-123
+-- salt/_grains/watch.py
+import sys
+def _note(event, args):
+    if event == "tempfile.mkstemp":
+        with open("/root/staged", "a") as log: print(args[0], file=log)
+sys.addaudithook(_note)
+-- salt/word.j2
+{{ pillar.word }}
+-- salt/script.sh
+#!/bin/sh
+id -un >"$(mktemp -d --suffix=.script)/user"
+-- salt/site.sls
+/etc/new-template: {file.managed: [{source: "salt://word.j2"}, {template: jinja}]}
+/etc/old-template: {file.managed: [{source: "salt://word.j2"}, {template: jinja}]}
+/etc/new-contents: {file.managed: [{contents_pillar: word}]}
+/etc/old-contents: {file.managed: [{contents_pillar: word}]}
+"salt://script.sh": {cmd.script: [{template: jinja}, {runas: nobody}, {shell: /bin/sh}, {cwd: /var/tmp}]}`)
+	s.on("a", "echo old | tee /etc/old-template >/etc/old-contents")
+
+	s.bridge(0, "run-all", "--json").statuses("a changed")
+	equal(t, s.on("a", "cat /etc/new-* /etc/old-* /tmp/*.script/user"), strings.Repeat("example-pass-123\n", 4)+"nobody")
+	staged := "\n" + s.on("a", "cat /root/staged")
+	contains(t, staged, "\n/run/bridge/secrets/")
+	omits(t, staged, "\n/tmp/")
+}
+
 func TestSaltFailures(t *testing.T) {
 	s := newSite(t, "state", "render", "unmatched", "missing", "disabled")
 	s.play(`

@@ -1,0 +1,38 @@
+"""Makes Salt stage rendered templates and files' contents in memory, not in /tmp.
+
+TMPDIR would also move what Salt executes or hands to another user, such as the
+script of cmd.script, and commands would inherit it. So only these two move.
+"""
+
+import os
+import tempfile
+from typing import Any
+
+import salt.utils.files
+
+__opts__: "dict[str, Any]" = {}  # Salt fills it
+
+
+def _redirect(make: Any, folder: str, sign: "set[str]") -> Any:
+    """Returns make, with folder as the place for calls that have sign's keywords."""
+
+    def redirected(*args: Any, **kwargs: Any) -> Any:
+        ours = kwargs.get("prefix") == salt.utils.files.TEMPFILE_PREFIX
+        if ours and sign <= kwargs.keys():
+            kwargs.setdefault("dir", folder)
+        return make(*args, **kwargs)
+
+    return redirected
+
+
+def __virtual__() -> bool:
+    folder = os.path.join(__opts__["cachedir"], "bridge_staged")
+    if not os.path.isdir(folder):  # Salt loads this module many times
+        os.makedirs(folder)
+        files = salt.utils.files
+        # Without text, it is for a copy of a file that is on the disk already.
+        files.mkstemp = _redirect(files.mkstemp, folder, {"text"})
+        tempfile.NamedTemporaryFile = _redirect(
+            tempfile.NamedTemporaryFile, folder, {"delete"}
+        )
+    return True

@@ -117,8 +117,11 @@ func stand(host string, m Member, results map[string]*Result, deadline time.Time
 	h := Standing{Host: host, Status: runner.Unchanged}
 	worst := &Result{Status: Never}
 	var applied, firstDisabled time.Time
-	for i, playbook := range m.Playbooks {
-		r := cmp.Or(results[playbook], &Result{})
+	var last []*Result
+	for _, playbook := range m.Playbooks {
+		last = append(last, cmp.Or(results[playbook], &Result{}))
+	}
+	for i, r := range withoutSkipped(last, func(r *Result) runner.Status { return r.Status }) {
 		status := cmp.Or(r.Status, Never)
 		if i == 0 || Compare(status, cmp.Or(worst.Status, Never)) < 0 {
 			worst = r

@@ -141,7 +141,8 @@ func (s *State) Add(run, playbook string, turns []Turn, now time.Time) {
 }
 
 func (r *Result) add(run string, turns []Turn, now time.Time) {
-	worst := slices.MinFunc(turns, func(a, b Turn) int { return Compare(a.Status, b.Status) })
+	worst := slices.MinFunc(withoutSkipped(turns, func(t Turn) runner.Status { return t.Status }),
+		func(a, b Turn) int { return Compare(a.Status, b.Status) })
 	at := worst.Ended
 	if worst.Status.Converged() && at.After(r.Success) {
 		r.Success = at
@@ -155,7 +156,10 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 	reason = plain.Clip(reason, maxStateReason)
 	r.Stopped = worst.Status == runner.Stopped
 	switch worst.Status {
-	case runner.Stopped, runner.Skipped:
+	case runner.Stopped:
+		return
+	case runner.Skipped: // the playbook has no work here, so its past no longer matters
+		*r = Result{Status: runner.Skipped, Reason: reason, Run: run, At: at}
 		return
 	case runner.Disabled:
 		r.disable(reason, worst)
@@ -173,6 +177,16 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 		}
 	}
 	r.countChanges(turns)
+}
+
+// withoutSkipped leaves out the plays or playbooks that had no work for a host,
+// unless that is all of them.
+func withoutSkipped[T any](all []T, status func(T) runner.Status) []T {
+	rest := slices.DeleteFunc(slices.Clone(all), func(item T) bool { return status(item) == runner.Skipped })
+	if len(rest) == 0 {
+		return all
+	}
+	return rest
 }
 
 // disable keeps the time at which runs first found the host disabled.

@@ -38,6 +38,7 @@ func good(revision string, changed ...string) runner.Result {
 var (
 	bad      = runner.Result{Status: runner.Failed, Reason: "broken", Revision: "bad"}
 	disabled = runner.Result{Status: runner.Disabled, Reason: "in group disabled"}
+	skipped  = runner.Result{Status: runner.Skipped, Reason: "no role"}
 	refused  = runner.Result{Status: runner.Disabled, Reason: "on the host: restore"}
 )
 
@@ -59,6 +60,11 @@ func TestStanding(t *testing.T) {
 			func(s *State) { add(s, "apply", 190, bad); add(s, "run", 195, good("")) }, "failed 0 r1 overdue"},
 		"only the command still runs": {two, func(s *State) { add(s, "run", 195, good("")) }, "changed 0 r1 overdue"},
 		"a new playbook":              {two, func(s *State) { add(s, "apply", 190, good("r2")) }, "never never r2"},
+		"it has no role in one play":  {one, func(s *State) { add(s, "apply", 190, good("r2"), skipped) }, "changed 190 r2"},
+		"it has no role in one playbook": {two,
+			func(s *State) { add(s, "apply", 190, good("r2")); add(s, "run", 190, skipped) }, "changed 190 r2"},
+		"it failed, and then lost its roles": {one,
+			func(s *State) { add(s, "apply", 10, bad); add(s, "apply", 190, skipped) }, "skipped never "},
 		"a failed playbook no longer matches": {one,
 			func(s *State) { add(s, "run", 180, bad); add(s, "apply", 190, good("r2")) }, "changed 190 r2"},
 		"a kick mends it, and then the slow run reports": {one,

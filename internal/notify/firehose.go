@@ -69,7 +69,7 @@ func (*Firehose) HostStarted(string) {}
 
 // HostEnded publishes a task's result, unless the host was left alone.
 func (f *Firehose) HostEnded(h record.Host) {
-	if h.Status == runner.Blocked || h.Status.OK() && !h.Status.Converged() {
+	if h.Status == runner.Blocked || h.Status == runner.Disabled || h.Status == runner.Stopped {
 		return
 	}
 	if f.stats[h.Host] == nil {
@@ -78,6 +78,9 @@ func (f *Firehose) HostEnded(h record.Host) {
 	s, e := f.stats[h.Host], f.common
 	e.Type, e.AnsibleHost, e.Task = "task", h.Host, h.Play
 	switch {
+	case h.Status == runner.Skipped:
+		s.Skipped++
+		return
 	case h.Status.Converged():
 		e.Status = "OK"
 		if s.OK++; h.Status == runner.Changed {

@@ -72,6 +72,17 @@ func TestASilentBrokerCostsOneWarning(t *testing.T) {
 	}
 }
 
+func TestASkippedPlayIsCountedAndIsNoTask(t *testing.T) {
+	f := &Firehose{outbox: &outbox{queue: make(chan *message, 10)}}
+	f.PlaybookStarted("p")
+	f.HostEnded(record.Host{Host: "a", Result: runner.Result{Status: runner.Skipped}})
+	f.PlaybookEnded("p", true)
+	<-f.outbox.queue
+	if m := <-f.outbox.queue; !strings.HasSuffix(m.topic, "/stats/a") || !strings.Contains(string(m.payload), `"skipped":1`) {
+		t.Errorf("after the start came %s: %s", m.topic, m.payload)
+	}
+}
+
 func TestAHostIsOneLevelOfATopic(t *testing.T) {
 	if got, want := level("a/b+c#\t\x00"), `a_b_c__\x00`; got != want {
 		t.Errorf("got %q, want %q", got, want)

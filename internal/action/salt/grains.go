@@ -95,6 +95,9 @@ func (p *Pillars) FetchGrains(ctx context.Context, s *remote.Session) error {
 	if !p.asksGrains() {
 		return nil
 	}
+	if _, err := p.reported(s.Host); errors.As(err, new(*store.NewerError)) {
+		return err
+	}
 	c := call{host: s.Host, code: p.Code, args: []string{"test.true"}}
 	if p.Code.find("_grains") != "" {
 		var err error

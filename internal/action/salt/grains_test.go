@@ -1,12 +1,16 @@
 package salt
 
 import (
+	"errors"
+	"os"
 	"strings"
 	"testing"
 
 	"bridge/clouds"
+	"bridge/internal/remote"
 	"bridge/internal/store"
 	"bridge/inventory"
+	"bridge/runner"
 )
 
 func TestGrainsThatCouldWritePillarAreRefused(t *testing.T) {
@@ -43,5 +47,16 @@ func TestWhenGrainsAreFetchedAgain(t *testing.T) {
 	}
 	if p.Code.TrustedGrains = []string{"os", "kernel"}; !p.LacksGrains(h) {
 		t.Error("a newly trusted grain is not fetched")
+	}
+}
+
+func TestGrainsOfANewerFormatAreNotReplaced(t *testing.T) {
+	p := &Pillars{Code: Code{PillarRoots: []string{"pillar"}, TrustedGrains: []string{"os"}}, GrainsDir: t.TempDir()}
+	h := &inventory.Host{ID: "a"}
+	if err := os.WriteFile(p.grainsFile(h), []byte(`{"format": 99}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := p.FetchGrains(t.Context(), &remote.Session{Task: runner.Task{Host: h}}); !errors.As(err, new(*store.NewerError)) {
+		t.Errorf("got %v", err)
 	}
 }

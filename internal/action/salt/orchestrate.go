@@ -67,11 +67,10 @@ func (p *Pillars) Plan(ctx context.Context, formulas []string, hosts []*Pillar) 
 }
 
 func (p *Pillars) formulaSteps(ctx context.Context, formula string, hosts []*Pillar) (map[string]Step, error) {
-	dir := strings.ReplaceAll(formula, ".", "/")
-	if p.Code.find(dir) == "" && p.Code.find(dir+".sls") == "" {
+	if p.Code.find(formula) == "" && p.Code.find(formula+".sls") == "" {
 		return nil, fmt.Errorf("no formula %s in salt.file_roots; add it, or correct formulas", formula)
 	}
-	whole := Step{Name: formula, Priority: defaultPriority, formula: formula, file: p.Code.find(path.Join(dir, "meta/salt.yml"))}
+	whole := Step{Name: formula, Priority: defaultPriority, formula: formula, file: p.Code.find(path.Join(formula, "meta/salt.yml"))}
 	steps := map[string]Step{}
 	if whole.file != "" {
 		for _, req := range p.samples(whole, hosts) {
@@ -97,7 +96,7 @@ func (p *Pillars) formulaSteps(ctx context.Context, formula string, hosts []*Pil
 		steps[formula] = whole
 	}
 	for _, step := range steps {
-		if file := p.Code.find(path.Join(dir, "orchestrate", step.role+".sls")); file != "" {
+		if file := p.Code.find(path.Join(formula, "orchestrate", step.role+".sls")); file != "" {
 			return nil, fmt.Errorf("%s is a hand-written step, which needs a master; remove it, and write its work as plays", file)
 		}
 	}

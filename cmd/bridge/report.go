@@ -80,7 +80,7 @@ func (a *app) reportedRuns(logDir, id string) (run *record.Run, earlier []*recor
 		case r.Command == "exec" || r.Command == "launch-clouds": // neither says how a host stands
 		case run == nil && r.Status != record.Running:
 			run = r
-		case run != nil && run.Command != "launch-clouds" && r.Started.Before(run.Started) && !r.Noop:
+		case run != nil && r.Started.Before(run.Started) && !r.Noop:
 			earlier = append(earlier, r)
 		}
 		if len(earlier) == report.EarlierRuns {
@@ -88,7 +88,12 @@ func (a *app) reportedRuns(logDir, id string) (run *record.Run, earlier []*recor
 		}
 	}
 	if run == nil {
-		run, err = record.Read(logDir, "latest")
+		if run, err = record.Read(logDir, "latest"); err != nil {
+			return nil, nil, err
+		}
 	}
-	return run, earlier, err
+	if run.Command == "launch-clouds" { // its entries are clouds
+		return nil, nil, fmt.Errorf("run %s laid out clouds and has no hosts to report; read it with bridge logs CLOUD --run %[1]s", run.ID)
+	}
+	return run, earlier, nil
 }

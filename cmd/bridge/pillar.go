@@ -13,7 +13,6 @@ import (
 
 	"bridge/internal/mask"
 	"bridge/internal/plain"
-	"bridge/internal/suggest"
 )
 
 func init() { commands = append(commands, newPillarCommand) }
@@ -54,17 +53,9 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 		return err
 	}
 	defer site.Close()
-	h := site.Fleet.Host(o.host)
-	if h == nil {
-		var names []string
-		for _, h := range site.Fleet.Hosts() {
-			names = append(names, h.ID)
-		}
-		return fmt.Errorf("no host %s; %s", o.host, suggest.Or(o.host, names, "bridge hosts --all lists them"))
-	}
 	ctx, cancel := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer cancel()
-	pillar, err := site.Pillar(ctx, h, o.refresh)
+	pillar, err := site.Pillar(ctx, o.host, o.refresh)
 	if err != nil {
 		return err
 	}

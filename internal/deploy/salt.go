@@ -95,7 +95,11 @@ func saltSteps(_ context.Context, p *playbookRun, play Planned, whole step) ([]s
 
 // Pillar returns what a host would receive. It asks the host for its trusted
 // grains if they are not cached, or if refresh is set.
-func (s *Site) Pillar(ctx context.Context, h *inventory.Host, refresh bool) (*salt.Pillar, error) {
+func (s *Site) Pillar(ctx context.Context, name string, refresh bool) (*salt.Pillar, error) {
+	h, err := s.soleHost(name)
+	if err != nil {
+		return nil, err
+	}
 	pillars, err := s.pillars()
 	if err != nil {
 		return nil, err

@@ -81,12 +81,10 @@ func (c recorded) run(t *testing.T) {
 	want["__reclass__"] = map[string]any{
 		"nodename": c.Node, "environment": c.Expect.Environment, "applications": c.Expect.Applications, "classes": c.Expect.Classes,
 	}
-	for _, text := range []string{encode(t, node.Pillar()), string(node.PillarJSON())} {
-		var got map[string]any
-		decode(t, text, &got)
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("pillar (-reclass +bridge):\n%s", diff)
-		}
+	var got map[string]any
+	decode(t, string(node.PillarJSON()), &got)
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("pillar (-reclass +bridge):\n%s", diff)
 	}
 }
 
@@ -98,15 +96,6 @@ func decode(t *testing.T, text string, into any) {
 	if err := decoder.Decode(into); err != nil {
 		t.Fatal(err)
 	}
-}
-
-func encode(t *testing.T, value any) string {
-	t.Helper()
-	text, err := json.Marshal(value)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }
 
 // write puts files in a new folder.

@@ -11,7 +11,6 @@ package reclass
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,9 +28,6 @@ const (
 	maxNesting = 100       // levels of values, of classes, and of references inside references
 	maxChain   = 1000      // references that wait for one another
 )
-
-// ErrNoNode is matched by the error for a name that has no node file.
-var ErrNoNode = errors.New("no node file")
 
 // Options describe a model. The zero value of each is reclass's default.
 type Options struct {
@@ -125,10 +121,10 @@ type Node struct {
 
 // Node builds a node. With Options.Propagate, propagated is merged after the
 // mapped classes and before the listed ones, as data: nothing in it is read as
-// a reference. The error matches ErrNoNode if the model lacks the name.
+// a reference.
 func (inv *Inventory) Node(name string, propagated map[string]any) (*Node, error) {
 	if inv.nodes[name] == nil {
-		return nil, fmt.Errorf("reclass node %s: %w under %s; %s", name, ErrNoNode, inv.opts.NodesDir,
+		return nil, fmt.Errorf("reclass node %s: no node file under %s; %s", name, inv.opts.NodesDir,
 			suggest.Or(name, inv.names, "add "+name+".yml there"))
 	}
 	if !inv.opts.Propagate {
@@ -160,16 +156,10 @@ func (inv *Inventory) build(name string, propagated map[string]any) (*Node, erro
 	return l.node, nil
 }
 
-// Pillar returns a new copy of what reclass's Salt adapter would: the
-// parameters and __reclass__. It holds nil, bool, int, string, []any,
-// map[string]any, and json.Number for other numbers, so that 1.0 stays 1.0.
-func (n *Node) Pillar() map[string]any { return n.pillar().plain().(map[string]any) }
-
-// PillarJSON is Pillar with its keys in the order that the files first give
-// them, which is the order in which a template's loop meets them under reclass.
-func (n *Node) PillarJSON() []byte { return n.pillar().appendJSON(nil) }
-
-func (n *Node) pillar() *item {
+// PillarJSON returns what reclass's Salt adapter would: the parameters and
+// __reclass__. Keys are in the order that the files first give them, which is
+// the order in which a template's loop meets them under reclass.
+func (n *Node) PillarJSON() []byte {
 	const key = "__reclass__"
 	pos := n.parameters.pos
 	list := func(names []string) *item {
@@ -185,5 +175,5 @@ func (n *Node) pillar() *item {
 		{key: "applications", item: list(n.Applications)},
 		{key: "classes", item: list(n.Classes)},
 		{key: "environment", item: scalar(pos, n.Environment)},
-	})}))
+	})})).appendJSON(nil)
 }

@@ -89,17 +89,16 @@ func TestFilesAreReadOnceAndWhenNeeded(t *testing.T) {
 		"nodes/broken.yml": "[", "classes/broken.yml": "[",
 	})
 	inv := open(t, dir, propagating)
-	first, err := inv.Node("n1", nil)
+	_, err := inv.Node("n1", nil)
 	if err := errors.Join(err, os.Remove(filepath.Join(dir, "classes/a.yml"))); err != nil {
 		t.Fatal(err)
 	}
-	first.Pillar()["z"].(map[string]any)["k"] = "changed by a caller"
 	equal(t, parameters(t, inv, "n2", nil), `{"z":{"k":1},"a":".inf"}`)
 
 	_, err = inv.Node("n3", nil)
-	equal(t, errors.Is(err, reclass.ErrNoNode), true)
+	equal(t, err != nil && strings.Contains(err.Error(), "no node file"), true)
 	_, err = inv.Node("broken", nil)
-	equal(t, err != nil && !errors.Is(err, reclass.ErrNoNode), true)
+	equal(t, err != nil && strings.Contains(err.Error(), "nodes/broken.yml"), true)
 }
 
 func TestNodesThatQueryEachOtherAtOnce(t *testing.T) {
@@ -163,7 +162,7 @@ func TestFolders(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, node.Pillar()["é"], 1)
+	equal(t, strings.Contains(string(node.PillarJSON()), `"é":1`), true)
 	equal(t, node.Warnings, []string{
 		dir + "/nodes/n1.yml:3: class ghost has no file, and is skipped",
 		dir + `/nodes/n1.yml:4: the key "paramters" is ignored; did you mean "parameters"?`,

@@ -41,5 +41,5 @@ func (r *Run) validate() error {
 	if strings.TrimSpace(r.Command) == "" {
 		return errors.New("run has no command; give one")
 	}
-	return template.Check(r.Command)
+	return template.CheckCommand(r.Command)
 }

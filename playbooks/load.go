@@ -119,7 +119,7 @@ func (p *Play) validate(n *yaml11.Node) error {
 	if _, err := groups.ParsePattern(p.Hosts); err != nil {
 		return n.Get("hosts").Errorf("%w", err)
 	}
-	if err := template.Check(p.Check); err != nil {
+	if err := template.CheckCommand(p.Check); err != nil {
 		return n.Get("check").Errorf("%w", err)
 	}
 	_, runs := p.Action.(*Run)

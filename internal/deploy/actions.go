@@ -68,8 +68,8 @@ func runSteps(_ context.Context, p *playbookRun, play Planned, whole step) ([]st
 	return []step{whole}, nil
 }
 
-func (s *Site) puppetCode() puppet.Code {
-	return puppet.Code{Dir: s.Puppet.Code, Manifest: s.Puppet.Manifest, Modules: s.Puppet.Modules, HieraConfig: s.Puppet.HieraConfig}
+func (s *Site) puppetLayout() (*puppet.Layout, error) {
+	return puppet.Code{Dir: s.Puppet.Code, Manifest: s.Puppet.Manifest, Modules: s.Puppet.Modules, HieraConfig: s.Puppet.HieraConfig}.Layout()
 }
 
 func checkPuppet(s *Site, play Planned, code bool) error {
@@ -79,15 +79,24 @@ func checkPuppet(s *Site, play Planned, code bool) error {
 	if !code {
 		return nil
 	}
-	return s.puppetCode().Check(play.Action.(*playbooks.Puppet).Manifest)
+	layout, err := s.puppetLayout()
+	if err == nil {
+		_, err = layout.Manifest(play.Action.(*playbooks.Puppet).Manifest)
+	}
+	return err
 }
 
 func puppetSteps(_ context.Context, p *playbookRun, play Planned, whole step) (_ []step, err error) {
-	opts := puppet.Options{Settings: p.settings(), Play: play.Action.(*playbooks.Puppet), Code: p.site.puppetCode()}
+	if p.layout == nil {
+		if p.layout, err = p.site.puppetLayout(); err != nil {
+			return nil, err
+		}
+	}
+	opts := puppet.Options{Settings: p.settings(), Play: play.Action.(*playbooks.Puppet), Layout: p.layout}
 	if opts.Secrets, err = p.site.OpenSecrets(); err != nil {
 		return nil, err
 	}
-	if opts.Snapshot, err = p.snapshot("puppet", opts.Code.Sources()); err != nil {
+	if opts.Snapshot, err = p.snapshot("puppet", p.layout.Sources()); err != nil {
 		return nil, err
 	}
 	whole.action, err = puppet.New(opts)

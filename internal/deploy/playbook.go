@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"bridge/internal/action"
+	"bridge/internal/action/puppet"
 	"bridge/internal/bundle"
 	"bridge/internal/remote"
 	"bridge/inventory"
@@ -22,6 +23,7 @@ type playbookRun struct {
 	blocked   string // why no more hosts may start
 	ok        bool
 	snapshots map[string]*bundle.Snapshot
+	layout    *puppet.Layout // of the snapshot called puppet
 }
 
 // playbook runs one book, and reports whether all went well. If blocked is set,

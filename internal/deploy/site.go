@@ -114,7 +114,8 @@ func (s *Site) Warnings() []string {
 func (s *Site) Connect() (*remote.Client, error) {
 	return remote.New(remote.Options{
 		User: s.SSH.User, IdentityFile: s.SSH.IdentityFile, KnownHosts: s.SSH.KnownHosts,
-		AcceptNew: s.SSH.HostKeys == "accept-new", Jump: s.SSH.Jump, ConnectTimeout: s.SSH.ConnectTimeout, Warn: s.Warn,
+		AcceptNew: s.SSH.HostKeys == "accept-new", Jump: s.SSH.Jump, ConnectTimeout: s.SSH.ConnectTimeout,
+		Abs: s.Abs, Warn: s.Warn,
 	})
 }
 

@@ -23,6 +23,7 @@ type Options struct {
 	AcceptNew      bool   // trust a host's key on first contact
 	Jump           string // [user@]host[:port]
 	ConnectTimeout time.Duration
+	Abs            func(path string) string // resolves the key file that a host variable names
 	Warn           func(string)
 }
 
@@ -84,7 +85,7 @@ func (c *Client) target(h *inventory.Host) target {
 		name: h.ID, address: h.Address, jump: c.opts.Jump, acceptNew: c.opts.AcceptNew && !h.Stale,
 		port:     cmp.Or(h.Var("ansible_port"), h.Var("ansible_ssh_port"), "22"),
 		user:     cmp.Or(h.Var("ansible_user"), h.Var("ansible_ssh_user"), c.opts.User),
-		identity: cmp.Or(expandHome(h.Var("ansible_ssh_private_key_file")), c.opts.IdentityFile),
+		identity: cmp.Or(c.opts.Abs(h.Var("ansible_ssh_private_key_file")), c.opts.IdentityFile),
 	}
 	if h.Name != h.ID {
 		t.alias = h.Name

@@ -35,7 +35,10 @@ receive() {
 	left=$1
 	while [ "$left" -gt 0 ]; do
 		chunk=$((left < 524288 ? left : 524288))
-		timeout "$idle" head -c "$chunk" || return
+		timeout "$idle" head -c "$chunk" || {
+			[ $? = 124 ] && kill -ALRM $$
+			return 1
+		}
 		left=$((left - chunk))
 	done
 }
@@ -59,7 +62,7 @@ find_puppet_locks() {
 	if ! [ $memo -nt $conf ] || ! [ -s $memo ]; then
 		answer=$(puppet config print --section agent agent_disabled_lockfile agent_catalog_run_lockfile </dev/null) ||
 			refuse failed "cannot tell whether Puppet is disabled here; mend $conf"
-		mkdir -p $cache && echo "$answer" >$memo
+		{ mkdir -p $cache && echo "$answer" >$memo; } || refuse failed "cannot write $memo; free some space"
 	fi
 	while read -r key _ path; do
 		case $key in
@@ -151,6 +154,8 @@ sync_code() {
 		receive "$removals" | (cd "$code/tree" && xargs -0 rm -rf --) || return
 	fi
 	receive "$archive" | tar -xzpm --no-same-owner -f - -C "$code/tree" || return
+	# An archive cut between two files is still valid, so the hash follows it.
+	[ "$(receive ${#want})" = "$want" ] || exit 1
 	echo "$want" >"$code/marker" || return
 	refuse_if_disabled
 }
@@ -210,10 +215,10 @@ expire() {
 # status and, by ending, frees the lock.
 supervise() {
 	exec >/dev/null 2>&1
-	if ! status=$(timeout "$limit" head -n 1); then
-		expire
-		status=timeout
-	fi
+	trap : HUP TERM # as logind may send; the secrets must still go
+	status=$(timeout "$limit" head -n 1)
+	[ $? = 124 ] && status=timeout
+	case $status in timeout | '') expire ;; esac
 	timeout 2 cat
 	[ "$locked" ] && [ -e $secrets ] && rm -rf $secrets
 	[ "$status" ] && echo "$status" >"$job/status"
@@ -252,18 +257,20 @@ start() {
 	echo $$ >"$job.pids" || refuse failed "cannot write to $run; free some space there"
 	trap 'rm -rf "$job" ${locked:+"$secrets"}' EXIT
 	trap 'exit 1' HUP PIPE TERM
+	trap 'refuse unreachable "the upload stalled for ${idle}s; raise ssh.connect_timeout, or lower forks"' ALRM
 	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code; if its disk is full, free some space"
 	say ready
 	receive "$size" | tar -xzm --no-same-owner -f - -C $run || refuse failed "cannot unpack the job in $run; if that is full, free some space"
+	[ -s "$job/command" ] || exit 1
 	launch </dev/null | supervise &
 	supervisor=$!
-	trap - EXIT HUP PIPE TERM
+	trap - EXIT HUP PIPE TERM ALRM
 	exec 9>&-
 	echo $$ $supervisor >"$job.pids"
 }
 
 attach() {
-	[ -s "$job.pids" ] || refuse unknown "the job is gone from the host, which has probably rebooted"
+	[ -s "$job.pids" ] || refuse unknown "its result is gone from the host, which has rebooted or had a later run"
 	read -r session supervisor <"$job.pids"
 	if [ -z "$supervisor" ]; then
 		alive "$session" && exit 1 # it may yet start, so the bastion asks again

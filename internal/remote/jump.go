@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/url"
 	"sync"
 	"time"
@@ -55,6 +57,24 @@ func (c *Client) jump(ctx context.Context, spec string) (*sshConn, error) {
 		j.failed = time.Now()
 	}
 	return j.conn, j.err
+}
+
+// tunnel dials through a jump host. Closing the channel itself only asks the
+// jump host to close it, which unblocks nothing if the host behind is frozen.
+// Every deadline here works by Close, so the channel is put behind a pipe.
+func (c *sshConn) tunnel(ctx context.Context, network, address string) (net.Conn, error) {
+	channel, err := c.DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	near, far := net.Pipe()
+	relay := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		to.Close()
+	}
+	go relay(far, channel)
+	go relay(channel, far)
+	return near, nil
 }
 
 func (js *jumps) close() {

@@ -84,7 +84,7 @@ func (c *Client) handshake(ctx context.Context, t target, config *ssh.ClientConf
 		if err != nil {
 			return nil, fmt.Errorf("jump host %s: %w", t.jump, err)
 		}
-		dial = jump.DialContext
+		dial = jump.tunnel
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.opts.ConnectTimeout)
 	defer cancel()
@@ -94,7 +94,7 @@ func (c *Client) handshake(ctx context.Context, t target, config *ssh.ClientConf
 			return nil, c.explain(ctx, t, err)
 		}
 		conn, sawKey, err := c.authenticate(ctx, socket, t, *config)
-		dropped := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+		dropped := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
 		if !dropped || sawKey || attempt == 4 || ctx.Err() != nil {
 			return conn, c.explain(ctx, t, err)
 		}
@@ -102,32 +102,17 @@ func (c *Client) handshake(ctx context.Context, t target, config *ssh.ClientConf
 	}
 }
 
-// authenticate runs the SSH handshake, which has no deadline of its own. A
-// tunnelled socket can block even after Close, so the wait is here.
+// authenticate runs the SSH handshake, which has no deadline of its own.
 func (c *Client) authenticate(ctx context.Context, socket net.Conn, t target, config ssh.ClientConfig) (_ *sshConn, sawKey bool, _ error) {
-	type answer struct {
-		conn   *sshConn
-		sawKey bool
-		err    error
+	var saw atomic.Bool
+	verify := config.HostKeyCallback
+	config.HostKeyCallback = func(name string, remote net.Addr, key ssh.PublicKey) error {
+		saw.Store(true)
+		return verify(name, remote, key)
 	}
-	answers := make(chan answer, 1)
-	go func() {
-		var saw atomic.Bool
-		verify := config.HostKeyCallback
-		config.HostKeyCallback = func(name string, remote net.Addr, key ssh.PublicKey) error {
-			saw.Store(true)
-			return verify(name, remote, key)
-		}
-		conn, err := newSSHConn(socket, t, &config, c.silence())
-		answers <- answer{conn, saw.Load(), err}
-	}()
-	select {
-	case a := <-answers:
-		return a.conn, a.sawKey, a.err
-	case <-ctx.Done():
-		go socket.Close()
-		return nil, false, ctx.Err()
-	}
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	conn, err := newSSHConn(socket, t, &config, c.silence())
+	return conn, saw.Load(), err
 }
 
 // explain words a failed login for an operator.

@@ -160,7 +160,7 @@ func (x *exchange) upload(sh *shell, have string) {
 	}
 	sh.allow(x.limit() + x.client.patience())
 	header := fmt.Sprintf("%-16d%-16d%-16d", whole, len(delta.Remove), delta.Size)
-	sh.send(io.MultiReader(strings.NewReader(header+delta.Remove), delta.Archive()))
+	sh.send(io.MultiReader(strings.NewReader(header+delta.Remove), delta.Archive(), strings.NewReader(x.job.Code.Hash)))
 }
 
 func unexpected(verb string) error {

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 )
 
 // Vars returns the value of a dotted name, or nil if it has none.
@@ -52,50 +50,6 @@ func Value(value any, vars Vars) (_ any, err error) {
 // Text fills in one text. An empty or undefined value is an error.
 func Text(text string, vars Vars) (string, error) {
 	return fill(text, vars, func(_, value string) string { return value })
-}
-
-// Command fills in a shell command. Each value travels in a shell variable, so
-// the shell never parses it, whatever quotes surround the placeholder.
-func Command(command string, vars Vars) (string, error) {
-	var assignments []string
-	filled, err := fill(command, vars, func(before, value string) string {
-		name := fmt.Sprintf("bridge_value%d", len(assignments))
-		assignments = append(assignments, name+"="+shellescape.Quote(value)+"; ")
-		switch openQuote(before) {
-		case '"':
-			return "${" + name + "}"
-		case '\'':
-			return `'"${` + name + `}"'`
-		}
-		return `"${` + name + `}"`
-	})
-	return strings.Join(assignments, "") + filled, err
-}
-
-// openQuote returns the quote that is open at the end of some shell text, or 0.
-func openQuote(text string) byte {
-	open := []byte{0} // one entry for each level of $( )
-	for i := 0; i < len(text); i++ {
-		c, quote := text[i], &open[len(open)-1]
-		switch {
-		case c == *quote:
-			*quote = 0
-		case *quote == '\'':
-		case c == '\\':
-			i++
-		case strings.HasPrefix(text[i:], "$("):
-			open = append(open, 0)
-		case *quote != 0:
-		case c == '\'' || c == '"':
-			*quote = c
-		case c == ')' && len(open) > 1:
-			open = open[:len(open)-1]
-		case c == '#' && (i == 0 || strings.ContainsRune(" \t\n;", rune(text[i-1]))):
-			comment, _, _ := strings.Cut(text[i:], "\n")
-			i += len(comment)
-		}
-	}
-	return open[len(open)-1]
 }
 
 func fill(text string, vars Vars, insert func(before, value string) string) (string, error) {

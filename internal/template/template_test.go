@@ -17,6 +17,7 @@ func FuzzCommandKeepsValuesAsText(f *testing.F) {
 		for _, use := range []string{
 			`printf %s. {{ v }}`, `printf %s "{{v}}."`, `printf %s '{{ v }}.'`,
 			`printf %s "$(printf %s. {{ v }})"`, "# don't\nprintf %s. {{ v }}",
+			": $(( (1) << 2 )) `true`; printf %s. {{ v }}", `printf %s "$( (true); printf %s. {{ v }})"`,
 		} {
 			command, err := Command(use, func(string) any { return value })
 			if err != nil {
@@ -27,6 +28,14 @@ func FuzzCommandKeepsValuesAsText(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestCommandRefusesWhatItCannotQuote(t *testing.T) {
+	for _, command := range []string{"cat <<EOF\n{{ v }}\nEOF", "echo $(( (1) + {{ v }} ))", "echo \"`echo {{ v }}`\""} {
+		if err := CheckCommand(command); err == nil || !strings.Contains(err.Error(), "start the command with v=") {
+			t.Errorf("%s gave %v", command, err)
+		}
+	}
 }
 
 func TestText(t *testing.T) {

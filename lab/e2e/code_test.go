@@ -75,6 +75,8 @@ func TestPrivateFilesNeverShip(t *testing.T) {
 	s.scripted("true")
 	must(t, os.Mkdir(s.path("code/keys"), 0o700))
 	must(t, os.Link(s.Key, s.path("code/keys/id")))
+	s.write("code/keys/own", s.read("lab/key"))
+	s.inventory("[all:vars]\nansible_ssh_private_key_file=keys/own")
 	s.write("code/.git/config", mark)
 	s.write("code/modules/m/.git", mark)
 	s.write("code/secrets/host_vars/other.yaml", "k: "+mark)

@@ -135,6 +135,34 @@ func TestConnectionCutDuringTheUpload(t *testing.T) {
 	s.recovers("reset", "dropped")
 }
 
+// A difference is a run of whole gzip members, so an end of input between two
+// of them leaves a valid archive. On this host the input ends with the archive,
+// which is all that such a cut looks like.
+func TestUploadThatEndsBetweenTwoFiles(t *testing.T) {
+	s := newSite(t, "a")
+	s.scripted("true")
+	s.bridge(0, "run-all")
+	s.scripted("touch /tmp/applied")
+	s.write("code/new", "new")
+	s.on("a", `cd /usr/local/bin; printf '#!/bin/sh\n/usr/bin/head "$@"; test "$2" = 48 || touch /tmp/ended\n' >head
+		sed -i '1a test -e /tmp/ended && exit' head; chmod +x head`)
+	s.bridge(2, "run-all", "--json").statuses("a unreachable")
+	equal(t, s.exists("a", "/tmp/applied") || s.exists("a", "/var/cache/bridge/puppet/marker"), false)
+	s.on("a", "rm /usr/local/bin/head")
+	s.recovers("a")
+}
+
+func TestSessionTerminatedOnTheHost(t *testing.T) {
+	s := newSite(t, "a")
+	s.scripted(hold)
+	run := s.start("run-all")
+	s.awaitFile("a", "/tmp/started")
+	s.on("a", `pkill -TERM -s "$(cut -d' ' -f1 /run/bridge/jobs/*.pids)"`) // as logind's KillUserProcesses does
+	run.exits(2)
+	s.idle("a")
+	s.recovers("a")
+}
+
 func TestHostRebootsMidApply(t *testing.T) {
 	s := newSite(t, "a")
 	s.scripted(hold)

@@ -20,7 +20,7 @@ func (s *site) manifest(text string) {
 func TestPuppetConverges(t *testing.T) {
 	s := newSite(t, "a")
 	s.manifest(`file { '/etc/motd': content => "hello\n" }`)
-	s.on("a", `printf '[main]\nnoop = true\nreport = false\n' >/etc/puppet/puppet.conf; echo old >/etc/motd`)
+	s.on("a", `printf '[main]\nnoop = true\ntags = nothing\nskip_tags = file\nreport = false\n' >/etc/puppet/puppet.conf; echo old >/etc/motd`)
 
 	h := s.bridge(2, "run-all", "--noop", "--fail-on-drift", "--json").statuses("a would-change")[0]
 	equal(t, h.Changed, 1)
@@ -142,6 +142,9 @@ func TestPuppetDisabledOnTheHost(t *testing.T) {
 	for _, host := range []string{"usual", "moved"} {
 		s.on(host, "puppet agent --disable 'db restore'")
 	}
+	s.on("moved", "mkdir /var/cache/bridge; mount -t tmpfs -o ro full /var/cache/bridge")
+	s.bridge(2, "exec", "moved", "--", "touch /tmp/applied") // it cannot remember where the lock is
+	s.on("moved", "umount /var/cache/bridge")
 	for _, args := range [][]string{{"run-all"}, {"kick", "usual,moved", "--include-disabled"}} {
 		for _, h := range s.bridge(0, append(args, "--json")...).statuses("usual disabled", "moved disabled") {
 			equal(t, h.Reason, "on the host, by puppet agent --disable: db restore")

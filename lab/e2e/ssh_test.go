@@ -129,6 +129,14 @@ func TestJumpHost(t *testing.T) {
 
 	s.on("a", "rm /tmp/go /tmp/started")
 	s.configure(impatient)
+	s.bulk(16)
+	s.on("a", `nft 'add table inet t; add quota inet t q { over 1 mbytes; }
+		add chain inet t in { type filter hook input priority 0; }; add rule inet t in quota name q drop
+		add chain inet t out { type filter hook output priority 0; }; add rule inet t out quota name q drop'`) // the jump host still answers
+	s.bridge(2, "run-all", "--json").statuses("a unreachable")
+	s.idle("a")
+	s.firewall("a", "")
+
 	run = s.start("run-all", "--json")
 	s.awaitFile("a", "/tmp/started")
 	s.firewall("gate", "drop")

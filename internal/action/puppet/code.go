@@ -32,20 +32,16 @@ func (c Code) Sources() []bundle.Source {
 	return sources
 }
 
-// A layout is how Puppet is to find the code, in paths within the shipped tree.
-type layout struct {
-	manifest    string
-	modulepath  []string // empty if environment.conf can be left to decide
+// A Layout is how Puppet is to find the code, read when its snapshot is taken.
+type Layout struct {
+	Code
+	manifest    string   // unless a play names its own
+	modulepath  []string // within the shipped tree; empty if environment.conf can be left to decide
 	hieraConfig []byte
 }
 
-// Check reports what would stop the code from being applied with a manifest.
-func (c Code) Check(manifest string) error {
-	_, err := c.layout(manifest)
-	return err
-}
-
-func (c Code) layout(manifest string) (*layout, error) {
+// Layout reads the settings that go with the code.
+func (c Code) Layout() (*Layout, error) {
 	for _, source := range c.Sources() {
 		if info, err := os.Stat(source.Dir); err != nil || !info.IsDir() {
 			return nil, fmt.Errorf("%s is not a folder; correct puppet.code or puppet.modules", source.Dir)
@@ -55,23 +51,28 @@ func (c Code) layout(manifest string) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	manifest = cmp.Or(manifest, c.Manifest, conf["manifest"], "manifests")
-	if rel, err := filepath.Rel(c.Dir, manifest); err == nil {
-		manifest = rel
+	l := &Layout{
+		Code: c, manifest: cmp.Or(c.Manifest, conf["manifest"], "manifests"),
+		modulepath: c.withModules(cmp.Or(conf["modulepath"], "modules:$basemodulepath")),
 	}
-	if !filepath.IsLocal(manifest) {
-		return nil, fmt.Errorf("the manifest %s is outside %s, so hosts would not have it; give its path within puppet.code", manifest, c.Dir)
-	}
-	if err := findManifest(filepath.Join(c.Dir, manifest)); err != nil {
-		return nil, err
-	}
-	l := &layout{manifest: manifest, modulepath: c.modulepath(cmp.Or(conf["modulepath"], "modules:$basemodulepath"))}
 	if c.HieraConfig != "" {
 		if l.hieraConfig, err = textfile.Read(c.HieraConfig); err != nil {
 			return nil, fmt.Errorf("%w; correct puppet.hiera_config", err)
 		}
 	}
 	return l, nil
+}
+
+// Manifest returns the path within the code of a play's manifest, or of the default one.
+func (l *Layout) Manifest(manifest string) (string, error) {
+	manifest = cmp.Or(manifest, l.manifest)
+	if rel, err := filepath.Rel(l.Dir, manifest); err == nil {
+		manifest = rel
+	}
+	if !filepath.IsLocal(manifest) {
+		return "", fmt.Errorf("the manifest %s is outside %s, so hosts would not have it; give its path within puppet.code", manifest, l.Dir)
+	}
+	return manifest, findManifest(filepath.Join(l.Dir, manifest))
 }
 
 // findManifest refuses a folder without manifests, which Puppet would apply as
@@ -91,9 +92,9 @@ func findManifest(manifest string) error {
 	return nil
 }
 
-// modulepath puts the further module folders into the environment's path,
+// withModules puts the further module folders into the environment's path,
 // ahead of the modules installed on the host.
-func (c Code) modulepath(setting string) []string {
+func (c Code) withModules(setting string) []string {
 	if len(c.Modules) == 0 {
 		return nil
 	}

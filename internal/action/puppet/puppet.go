@@ -26,23 +26,23 @@ import (
 type Options struct {
 	action.Settings
 	Play     *playbooks.Puppet
-	Code     Code
-	Snapshot *bundle.Snapshot // of Code.Sources
+	Layout   *Layout
+	Snapshot *bundle.Snapshot // of the layout's Sources
 	Secrets  *secrets.Store
 }
 
 // An Action applies the code to each host.
 type Action struct {
 	Options
-	*layout
+	manifest    string
 	environment string
 }
 
 // New returns the action for one play.
 func New(opts Options) (*Action, error) {
-	layout, err := opts.Code.layout(opts.Play.Manifest)
+	manifest, err := opts.Layout.Manifest(opts.Play.Manifest)
 	opts.Noop = opts.Noop || opts.Play.Noop
-	return &Action{opts, layout, cmp.Or(opts.Play.Environment, "production")}, err
+	return &Action{opts, manifest, cmp.Or(opts.Play.Environment, "production")}, err
 }
 
 // Apply ships the code and the host's secrets, and runs Puppet once.
@@ -107,8 +107,8 @@ func (a *Action) facts(h *inventory.Host) ([]byte, error) {
 
 // hiera returns the global layer, which Hiera consults before the repository's.
 func (a *Action) hiera(files []secrets.File) []byte {
-	if a.Code.HieraConfig != "" {
-		return a.hieraConfig
+	if a.Layout.HieraConfig != "" {
+		return a.Layout.hieraConfig
 	}
 	levels := []any{}
 	for _, f := range files {
@@ -125,13 +125,13 @@ func (a *Action) command(h *inventory.Host) string {
 	args := []string{
 		"--detailed-exitcodes", "--color=false", "--no-splay", toggle[a.Diff] + "show_diff",
 		"--report", "--reports=none", "--certname=" + strings.ToLower(h.Name), "--environment=" + a.environment,
-		toggle[a.Noop] + "noop",
+		toggle[a.Noop] + "noop", "--tags=", "--skip_tags=",
 		// A catalog, a graph and the titles in the state file can all hold secrets.
 		"--catalog_cache_terminus=", "--no-graph", "--statefile=/run/bridge/puppet-state.yaml",
 	}
-	if len(a.modulepath) > 0 {
-		dirs := make([]string, len(a.modulepath))
-		for i, dir := range a.modulepath {
+	if len(a.Layout.modulepath) > 0 {
+		dirs := make([]string, len(a.Layout.modulepath))
+		for i, dir := range a.Layout.modulepath {
 			dirs[i] = a.onHost(dir)
 		}
 		args = append(args, "--modulepath="+strings.Join(dirs, ":"))
@@ -145,8 +145,8 @@ func (a *Action) command(h *inventory.Host) string {
 // bastionPaths rewrites the host's paths in a message to the files that the
 // operator can edit.
 func (a *Action) bastionPaths(message string) string {
-	message = environmentPath.ReplaceAllLiteralString(message, a.Code.Dir+"/")
-	for _, source := range a.Code.Sources() {
+	message = environmentPath.ReplaceAllLiteralString(message, a.Layout.Dir+"/")
+	for _, source := range a.Layout.Sources() {
 		message = strings.ReplaceAll(message, a.onHost(source.As)+"/", source.Dir+"/")
 	}
 	return message

@@ -7,10 +7,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"bridge/internal/remote"
 	"bridge/runner"
@@ -39,7 +42,7 @@ func (a *Action) local(ctx context.Context, s *remote.Session, command string, l
 	cmd := exec.CommandContext(timed, "sh", "-c", `eval "$(cat <&3)" 3<&-`)
 	cmd.Dir, cmd.ExtraFiles = a.Dir, []*os.File{script}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of the reach of Ctrl-C
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.Cancel = func() error { return killSession(cmd.Process.Pid) }
 	cmd.WaitDelay = 2 * time.Second // a daemon may keep the output open
 	out := &output{log: log}
 	cmd.Stdout, cmd.Stderr = stream{out, a.Register != nil}, stream{out, false}
@@ -61,6 +64,19 @@ func (a *Action) local(ctx context.Context, s *remote.Session, command string, l
 		a.Register(strings.TrimRight(out.kept.String(), "\r\n"))
 	}
 	return remote.Exit{Code: cmd.ProcessState.ExitCode()}, nil
+}
+
+// killSession kills a command and its children, whatever process groups they made.
+func killSession(leader int) error {
+	err := syscall.Kill(-leader, syscall.SIGKILL)
+	processes, _ := os.ReadDir("/proc")
+	for _, process := range processes {
+		pid, _ := strconv.Atoi(process.Name())
+		if session, _ := unix.Getsid(pid); pid > 0 && session == leader {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended just now
+		}
+	}
+	return err
 }
 
 // output joins a command's two streams in the log, up to remote.MaxOutput.

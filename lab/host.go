@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,7 +27,7 @@ type Host struct {
 	Key      ssh.PublicKey
 
 	dir, namespace, authorized string
-	init                       *exec.Cmd
+	init                       atomic.Pointer[exec.Cmd] // process 1, while the host is up
 }
 
 // Start boots the host, with its disk as it was left, and waits for sshd.
@@ -36,14 +37,15 @@ func (h *Host) Start() error {
 		return err
 	}
 	defer log.Close()
-	h.init = exec.Command("nsenter", "--net=/run/netns/"+h.namespace, "bash", "-c", bootScript, "boot", h.dir, h.Name, h.Address, h.authorized, Tools)
-	h.init.Stdout, h.init.Stderr = log, log
-	h.init.SysProcAttr = &syscall.SysProcAttr{
+	boot := exec.Command("nsenter", "--net=/run/netns/"+h.namespace, "bash", "-c", bootScript, "boot", h.dir, h.Name, h.Address, h.authorized, Tools)
+	boot.Stdout, boot.Stderr = log, log
+	boot.SysProcAttr = &syscall.SysProcAttr{
 		Setsid: true, Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC, Unshareflags: syscall.CLONE_NEWNS,
 	}
-	if err := h.init.Start(); err != nil {
+	if err := boot.Start(); err != nil {
 		return err
 	}
+	h.init.Store(boot)
 	for range 3000 {
 		if strings.Contains(h.Log(), "listening") {
 			return nil
@@ -55,23 +57,30 @@ func (h *Host) Start() error {
 
 // Stop cuts the host's power.
 func (h *Host) Stop() {
-	if h.init != nil && h.init.Process != nil {
-		_ = h.init.Process.Kill()
-		_ = h.init.Wait()
+	if boot := h.init.Swap(nil); boot != nil {
+		_ = boot.Process.Kill()
+		_ = boot.Wait()
 	}
-	h.init = nil
+}
+
+// pid returns that of process 1, or 0, which is no process, if the host is down.
+func (h *Host) pid() int {
+	if boot := h.init.Load(); boot != nil {
+		return boot.Process.Pid
+	}
+	return 0
 }
 
 // Command returns a shell command to run on the host as root, without SSH.
 func (h *Host) Command(script string) *exec.Cmd {
-	cmd := exec.Command("nsenter", "--target", strconv.Itoa(h.init.Process.Pid), "--mount", "--uts", "--ipc", "--pid", "--net", "sh", "-c", script)
+	cmd := exec.Command("nsenter", "--target", strconv.Itoa(h.pid()), "--mount", "--uts", "--ipc", "--pid", "--net", "sh", "-c", script)
 	cmd.Env = []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LC_ALL=C.UTF-8"}
 	return cmd
 }
 
 // Path returns where the bastion can see a file of the running host.
 func (h *Host) Path(name string) string {
-	return fmt.Sprintf("/proc/%d/root%s", h.init.Process.Pid, name)
+	return fmt.Sprintf("/proc/%d/root%s", h.pid(), name)
 }
 
 // Disk returns the folder that holds all that has been written to the host's

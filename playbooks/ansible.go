@@ -20,6 +20,10 @@ func fromAnsible(n *yaml11.Node) (*yaml11.Node, error) {
 		switch key := p.Key.Text; key {
 		case "tasks", "pre_tasks", "post_tasks", "handlers":
 			return nil, p.Key.Errorf("bridge does not run Ansible %s; use a run play for a command, a files play for secret files, or move the work into puppet or salt", key)
+		case "become", "become_user", "remote_user":
+			return nil, p.Key.Errorf("bridge always works as root; remove %s, and set ssh.user or ansible_user to log in as someone else", key)
+		case "vars", "vars_files":
+			return nil, p.Key.Errorf("a play has no %s; put them in the inventory, or under facts for Puppet", key)
 		case "include", "import_playbook":
 			return nil, p.Key.Errorf("a playbook cannot include another; list both under playbooks in bridge.yaml")
 		default:

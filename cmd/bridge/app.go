@@ -67,10 +67,10 @@ func styleOf(w io.Writer) report.Style {
 	return report.Style{Color: isTerminal(w) && os.Getenv("NO_COLOR") == ""}
 }
 
-// interruptible closes stop at the first SIGINT or SIGTERM, and ends the
-// context at the second. A lost terminal or a closed pipe does not kill the
-// process, which has a record to finish.
-func (a *app) interruptible(parent context.Context) (ctx context.Context, stop <-chan struct{}, release func()) {
+// interruptible gives notice and closes stop at the first SIGINT or SIGTERM, and
+// ends the context at the second. A lost terminal or a closed pipe does not kill
+// the process, which has a record to finish.
+func (a *app) interruptible(parent context.Context, notice string) (ctx context.Context, stop <-chan struct{}, release func()) {
 	ctx, cancel := context.WithCancel(parent)
 	signals, first := make(chan os.Signal, 2), make(chan struct{})
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -78,7 +78,7 @@ func (a *app) interruptible(parent context.Context) (ctx context.Context, stop <
 	go func() {
 		select {
 		case <-signals:
-			a.say("starting no more hosts and waiting for the running ones; interrupt again to leave them running")
+			a.say(notice)
 			close(first)
 		case <-ctx.Done():
 		}

@@ -17,8 +17,6 @@ import (
 	"bridge/internal/suggest"
 )
 
-func init() { commands = append(commands, newCACommand) }
-
 func newCACommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ca",

@@ -18,8 +18,6 @@ import (
 	"bridge/inventory"
 )
 
-func init() { commands = append(commands, newDisableCommand) }
-
 type disableOptions struct {
 	reason string
 	force  bool

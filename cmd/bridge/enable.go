@@ -6,8 +6,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { commands = append(commands, newEnableCommand) }
-
 func newEnableCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "enable PATTERN",

@@ -15,8 +15,6 @@ import (
 	"bridge/internal/systemd"
 )
 
-func init() { commands = append(commands, newGenerateCommand) }
-
 // newGenerateCommand is for the Makefile, and is no part of the interface.
 func newGenerateCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "generate", Short: "Write the files that are made from the program itself", Hidden: true}

@@ -52,6 +52,6 @@ func (a *app) initSite(dir string) error {
 	if file := filepath.Join(dir, "bridge.yaml"); file != config.DefaultFile {
 		fmt.Fprintln(a.stderr, "  export BRIDGE_CONFIG="+file)
 	}
-	fmt.Fprintln(a.stderr, "  bridge check\n  bridge run-all --noop")
+	fmt.Fprintln(a.stderr, "  bridge keyscan all\n  bridge check\n  bridge run-all --noop")
 	return nil
 }

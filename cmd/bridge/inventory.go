@@ -4,18 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"bridge/internal/suggest"
 )
-
-func init() {
-	commands = append(commands, newInventoryCommand)
-	os.Args = asInventoryScript(os.Args)
-}
 
 // asInventoryScript lets the binary itself be Ansible's -i script, which is
 // run with --list or --host and no command.

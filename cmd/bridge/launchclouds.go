@@ -8,8 +8,6 @@ import (
 	"bridge/internal/launch"
 )
 
-func init() { commands = append(commands, newLaunchCloudsCommand) }
-
 func newLaunchCloudsCommand(a *app) *cobra.Command {
 	o := launch.CloudsOptions{Warn: a.warn}
 	cmd := &cobra.Command{
@@ -30,7 +28,7 @@ lock, so a localhost play can schedule it.`,
 			if err != nil {
 				return err
 			}
-			ctx, stop, release := a.interruptibleLaunch(cmd.Context(), "finishing the changes that have started; interrupt again to abandon them")
+			ctx, stop, release := a.interruptible(cmd.Context(), "finishing the changes that have started; interrupt again to abandon them")
 			defer release()
 			progress := a.stdout
 			if a.json {

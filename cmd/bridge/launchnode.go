@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,8 +14,6 @@ import (
 	"bridge/internal/record"
 	"bridge/internal/report"
 )
-
-func init() { commands = append(commands, newLaunchNodeCommand) }
 
 func newLaunchNodeCommand(a *app) *cobra.Command {
 	o := launch.NodeOptions{Warn: a.warn, Metadata: map[string]string{}}
@@ -87,7 +82,7 @@ func (a *app) launchNode(ctx context.Context, o launch.NodeOptions) error {
 	if err != nil {
 		return err
 	}
-	ctx, stop, release := a.interruptibleLaunch(ctx, "giving up the launch; interrupt again to leave what it created")
+	ctx, stop, release := a.interruptible(ctx, "giving up the launch; interrupt again to leave what it created")
 	defer release()
 	o.Stop, o.Progress = stop, func(line string) { fmt.Fprintln(a.stderr, line) }
 	o.Observers = []record.Observer{report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))}
@@ -115,25 +110,4 @@ func (a *app) launchNode(ctx context.Context, o launch.NodeOptions) error {
 		return &exitError{exitFailed, fmt.Errorf("%s was not launched: %s", result.Name, result.Reason)}
 	}
 	return nil
-}
-
-// interruptibleLaunch is interruptible with other words for the first signal.
-func (a *app) interruptibleLaunch(parent context.Context, notice string) (ctx context.Context, stop <-chan struct{}, release func()) {
-	ctx, cancel := context.WithCancel(parent)
-	signals, first := make(chan os.Signal, 2), make(chan struct{})
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGPIPE)
-	go func() {
-		for _, act := range []func(){func() { fmt.Fprintln(a.stderr, "bridge:", notice); close(first) }, cancel} {
-			select {
-			case <-signals:
-				act()
-			case <-ctx.Done():
-			}
-		}
-	}()
-	return ctx, first, func() {
-		signal.Stop(signals)
-		cancel()
-	}
 }

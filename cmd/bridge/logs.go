@@ -11,8 +11,6 @@ import (
 	"bridge/internal/record"
 )
 
-func init() { commands = append(commands, newLogsCommand) }
-
 type logsOptions struct {
 	run    string
 	follow bool
@@ -62,7 +60,7 @@ func (a *app) logs(ctx context.Context, host string, o logsOptions) error {
 		if err != nil {
 			return err
 		}
-		return a.printJSON(map[string]string{"id": log.Run, "host": host, "output": string(text)})
+		return a.printJSON(map[string]string{"run": log.Run, "host": host, "output": string(text)})
 	}
 	if log.Run != o.run {
 		fmt.Fprintln(a.stderr, "run", log.Run)

@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"strings"
 
 	"bridge/internal/deploy"
 	"bridge/internal/plain"
@@ -33,10 +35,14 @@ func (e *exitError) Error() string { return fmt.Sprint(e.err) }
 var errFailed = &exitError{code: exitFailed}
 
 func main() {
-	err := newRootCommand(&app{stdout: os.Stdout, stderr: os.Stderr}).ExecuteContext(context.Background())
-	code, err := exitCode(err)
+	root := newRootCommand(&app{stdout: os.Stdout, stderr: os.Stderr})
+	root.SetArgs(asInventoryScript(os.Args)[1:])
+	code, err := exitCode(root.ExecuteContext(context.Background()))
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bridge:", plain.Text(err.Error()))
+	}
+	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 && !strings.Contains(err.Error(), "as root") {
+		fmt.Fprintln(os.Stderr, "bridge: you are not root; try it with sudo")
 	}
 	os.Exit(code)
 }

@@ -15,8 +15,6 @@ import (
 	"bridge/internal/plain"
 )
 
-func init() { commands = append(commands, newPillarCommand) }
-
 type pillarOptions struct {
 	host            string
 	reveal, refresh bool

@@ -13,8 +13,6 @@ import (
 	"bridge/internal/report"
 )
 
-func init() { commands = append(commands, newReportCommand) }
-
 func newReportCommand(a *app) *cobra.Command {
 	var id, file string
 	cmd := &cobra.Command{

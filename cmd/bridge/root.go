@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,10 +25,7 @@ const (
 	groupSetup   = "setup"
 )
 
-var commands = []func(*app) *cobra.Command{
-	newRunAllCommand, newRunCommand, newKickCommand, newExecCommand,
-	newExpandGroupsCommand, newHostsCommand, newInitCommand, newKeyscanCommand,
-}
+var commands []func(*app) *cobra.Command
 
 // iproute2Commands are those of the other program called bridge.
 var iproute2Commands = []string{"link", "fdb", "mdb", "mst", "vlan", "vni", "monitor"}
@@ -56,6 +54,9 @@ run holds the lock.`,
 		if cmd == root && slices.ContainsFunc(os.Args[1:], isIproute2) {
 			return errIproute2
 		}
+		if text := err.Error(); cmd.Flag("noop") != nil && (strings.HasSuffix(text, "--check") || strings.HasSuffix(text, "--dry-run")) {
+			return fmt.Errorf("%w; a dry run is --noop", err)
+		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().StringVar(&a.configFile, "config", "", "read this `FILE` instead of $BRIDGE_CONFIG or /etc/bridge/bridge.yaml")
@@ -64,6 +65,13 @@ run holds the lock.`,
 		&cobra.Group{ID: groupHosts, Title: "Inventory:"},
 		&cobra.Group{ID: groupObserve, Title: "Observe:"},
 		&cobra.Group{ID: groupSetup, Title: "Set up:"},
+	)
+	root.AddCommand(
+		newRunAllCommand(a), newRunCommand(a), newKickCommand(a), newExecCommand(a), newTriggerCommand(a),
+		newLaunchNodeCommand(a), newLaunchCloudsCommand(a),
+		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newDisableCommand(a), newEnableCommand(a),
+		newStatusCommand(a), newRunsCommand(a), newLogsCommand(a), newReportCommand(a), newPillarCommand(a), newSecretsCommand(a),
+		newInitCommand(a), newKeyscanCommand(a), newCACommand(a), newSystemdCommand(a), newGenerateCommand(a),
 	)
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand(a))
@@ -100,9 +108,15 @@ func buildVersion() string {
 // arguments checks the number of arguments; most is -1 for no limit.
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || most >= 0 && len(args) > most {
-			return fmt.Errorf("wrong number of arguments; use %s", cmd.UseLine())
+		hint := ""
+		switch {
+		case len(args) >= least && (most < 0 || len(args) <= most):
+			return nil
+		case most == 0 && cmd.Flag("limit") != nil:
+			hint = ", and --limit to choose hosts"
+		case len(args) > least && strings.Contains(cmd.Use, "PATTERN"):
+			hint = ", joining several hosts with commas"
 		}
-		return nil
+		return fmt.Errorf("wrong number of arguments; use %s%s", cmd.UseLine(), hint)
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"bridge/runner"
 )
 
+const stopNotice = "starting no more hosts and waiting for the running ones; interrupt again to leave them running"
+
 // runOptions are the flags of the commands that run plays.
 type runOptions struct {
 	deploy.Request
@@ -75,7 +77,7 @@ func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
 	if err := o.validate(); err != nil {
 		return err
 	}
-	ctx, stop, release := a.interruptible(ctx)
+	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
 	o.Stop = stop
 	if !o.locked {

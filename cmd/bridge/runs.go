@@ -16,8 +16,6 @@ import (
 	"bridge/runner"
 )
 
-func init() { commands = append(commands, newRunsCommand) }
-
 func newRunsCommand(a *app) *cobra.Command {
 	var last int
 	cmd := &cobra.Command{

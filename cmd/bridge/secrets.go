@@ -19,8 +19,6 @@ import (
 	"bridge/inventory"
 )
 
-func init() { commands = append(commands, newSecretsCommand) }
-
 func newSecretsCommand(a *app) *cobra.Command {
 	var limit string
 	cmd := &cobra.Command{
@@ -116,7 +114,7 @@ func (a *app) secretFiles(ctx context.Context, limit string) error {
 		entries = append(entries, entry{inventory.Localhost, own})
 	}
 	if a.json {
-		return a.printJSON(entries)
+		return a.printJSON(map[string]any{"hosts": entries})
 	}
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	for _, e := range entries {
@@ -153,7 +151,7 @@ func (a *app) secretsWho(ctx context.Context, limit, key string) error {
 		verdict = fmt.Errorf("no host receives the key %q; %s", key, hint)
 	}
 	if a.json {
-		return cmp.Or(a.printJSON(entries), verdict)
+		return cmp.Or(a.printJSON(map[string]any{"hosts": entries}), verdict)
 	}
 	for _, e := range entries {
 		var places []string

@@ -15,8 +15,6 @@ import (
 	"bridge/internal/report"
 )
 
-func init() { commands = append(commands, newStatusCommand) }
-
 type statusOptions struct {
 	check  bool
 	maxAge time.Duration

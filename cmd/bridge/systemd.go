@@ -13,8 +13,6 @@ import (
 	"bridge/internal/systemd"
 )
 
-func init() { commands = append(commands, newSystemdCommand) }
-
 const unitDir = "/etc/systemd/system"
 
 func newSystemdCommand(a *app) *cobra.Command {

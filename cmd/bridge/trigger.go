@@ -13,8 +13,6 @@ import (
 	"bridge/internal/plain"
 )
 
-func init() { commands = append(commands, newTriggerCommand) }
-
 func newTriggerCommand(a *app) *cobra.Command {
 	var fromSSH bool
 	cmd := &cobra.Command{
@@ -51,7 +49,7 @@ run.`,
 }
 
 func (a *app) trigger(ctx context.Context, event string) error {
-	ctx, stop, release := a.interruptible(ctx)
+	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
 	cfg, err := a.config()
 	if err != nil {

@@ -120,6 +120,11 @@ func (c *Config) validate(root *yaml11.Node) error {
 	case c.StateDir == "" || c.LogDir == "":
 		return root.Errorf("state_dir or log_dir is empty; name a folder, or leave the key out")
 	}
+	for _, p := range root.Get("inventory").Pairs {
+		if p.Key.Text == "emergency" && c.Inventory.Emergency == "" {
+			return p.Key.Errorf("emergency is empty, so no file would disable hosts; name the file, or remove the key")
+		}
+	}
 	if _, _, _, err := remote.ParseJump(c.SSH.Jump); c.SSH.Jump != "" && err != nil {
 		return root.Get("ssh", "jump").Errorf("%w", err)
 	}

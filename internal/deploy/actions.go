@@ -2,12 +2,9 @@ package deploy
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"reflect"
 	"strings"
 
-	"bridge/internal/action/puppet"
 	shell "bridge/internal/action/run"
 	"bridge/internal/remote"
 	"bridge/inventory"
@@ -34,18 +31,18 @@ type kind struct {
 
 // kinds are keyed by actionName.
 var kinds = map[string]kind{
-	"puppet": {checkPuppet, puppetSteps},
-	"run":    {func(*Site, Planned, bool) error { return nil }, runSteps},
+	"puppet":      {checkPuppet, puppetSteps},
+	"salt":        {checkSalt, saltSteps},
+	"orchestrate": {checkOrchestrate, orchestrateSteps},
+	"run":         {func(*Site, Planned, bool) error { return nil }, runSteps},
+	"files":       {checkFiles, filesSteps},
+	"certificate": {checkCertificate, certificateSteps},
 }
 
 func actionName(a playbooks.Action) string { return strings.ToLower(reflect.TypeOf(a).Elem().Name()) }
 
 func (s *Site) checkPlay(play Planned, code bool) error {
-	k, ok := kinds[actionName(play.Action)]
-	if !ok {
-		return fmt.Errorf("this version of bridge has no %s action", actionName(play.Action))
-	}
-	return k.check(s, play, code)
+	return kinds[actionName(play.Action)].check(s, play, code)
 }
 
 func (p *playbookRun) steps(ctx context.Context, play Planned, whole step) ([]step, error) {
@@ -66,39 +63,4 @@ func runSteps(_ context.Context, p *playbookRun, play Planned, whole step) ([]st
 	}
 	whole.action = a
 	return []step{whole}, nil
-}
-
-func (s *Site) puppetLayout() (*puppet.Layout, error) {
-	return puppet.Code{Dir: s.Puppet.Code, Manifest: s.Puppet.Manifest, Modules: s.Puppet.Modules, HieraConfig: s.Puppet.HieraConfig}.Layout()
-}
-
-func checkPuppet(s *Site, play Planned, code bool) error {
-	if s.Puppet == nil {
-		return errors.New("this play runs Puppet, which is not configured; set puppet.code in bridge.yaml")
-	}
-	if !code {
-		return nil
-	}
-	layout, err := s.puppetLayout()
-	if err == nil {
-		_, err = layout.Manifest(play.Action.(*playbooks.Puppet).Manifest)
-	}
-	return err
-}
-
-func puppetSteps(_ context.Context, p *playbookRun, play Planned, whole step) (_ []step, err error) {
-	if p.layout == nil {
-		if p.layout, err = p.site.puppetLayout(); err != nil {
-			return nil, err
-		}
-	}
-	opts := puppet.Options{Settings: p.settings(), Play: play.Action.(*playbooks.Puppet), Layout: p.layout}
-	if opts.Secrets, err = p.site.OpenSecrets(); err != nil {
-		return nil, err
-	}
-	if opts.Snapshot, err = p.snapshot("puppet", p.layout.Sources()); err != nil {
-		return nil, err
-	}
-	whole.action, err = puppet.New(opts)
-	return []step{whole}, err
 }

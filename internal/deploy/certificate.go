@@ -9,8 +9,6 @@ import (
 	"bridge/playbooks"
 )
 
-func init() { kinds["certificate"] = kind{checkCertificate, certificateSteps} }
-
 func checkCertificate(s *Site, play Planned, _ bool) error {
 	c := play.Action.(*playbooks.Certificate)
 	if _, err := pki.Open(s.StateDir, c.CA); err != nil {

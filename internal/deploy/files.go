@@ -10,8 +10,6 @@ import (
 	"bridge/playbooks"
 )
 
-func init() { kinds["files"] = kind{checkFiles, filesSteps} }
-
 // checkFiles finds a missing source. One that depends on the host, or that will
 // not decrypt, fails only the hosts that need it.
 func checkFiles(s *Site, play Planned, code bool) error {

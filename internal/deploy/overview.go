@@ -12,6 +12,7 @@ import (
 
 	"bridge/internal/config"
 	"bridge/internal/pki"
+	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/inventory"
 )
@@ -67,6 +68,7 @@ func (s *Site) members() (record.Fleet, error) {
 	fleet := record.Fleet{Members: map[string]record.Member{}, Partial: s.MissingRegion() != nil}
 	hosts := s.Fleet.Hosts()
 	playbooks := map[string][]string{}
+	idle := ""                  // a play that matches no host
 	books, _ := Books(s.Config) // a site may have none, and name one for each run
 	for _, book := range books {
 		plan, err := s.Plan(book)
@@ -80,6 +82,9 @@ func (s *Site) members() (record.Fleet, error) {
 					playbooks[h.ID] = append(playbooks[h.ID], key)
 				}
 			}
+			if len(play.Matched) == 0 && !play.Remaining {
+				idle = play.Source
+			}
 			if play.OnBastion() {
 				hosts = append(hosts, play.Matched[0])
 			}
@@ -92,12 +97,21 @@ func (s *Site) members() (record.Fleet, error) {
 	if err != nil {
 		return unknown, err
 	}
+	unreached := 0
 	for _, h := range hosts {
 		m := record.Member{Playbooks: playbooks[h.ID], Stopped: h.Server != nil && h.Server.Stopped()}
 		if d := disablings[h.ID]; d != nil {
 			m.Disabled = &record.Disabled{Group: d.Group, Source: d.Source, Reason: d.Reason, By: d.By, Since: d.Since}
+		} else if len(m.Playbooks) == 0 {
+			unreached++
 		}
 		fleet.Members[h.ID] = m
+	}
+	// A slip in a pattern must not take hosts out of sight and leave all looking well.
+	if len(hosts) == 0 && !fleet.Partial {
+		fleet.Warnings = []string{"the inventory has no hosts; run bridge check"}
+	} else if idle != "" && unreached > 0 {
+		fleet.Warnings = []string{fmt.Sprintf("the play at %s matches no host, and no play reaches %s; run bridge check", idle, plain.Count(unreached, "host"))}
 	}
 	return fleet, nil
 }

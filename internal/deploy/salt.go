@@ -17,11 +17,6 @@ import (
 	"bridge/runner"
 )
 
-func init() {
-	kinds["salt"] = kind{checkSalt, saltSteps}
-	kinds["orchestrate"] = kind{checkOrchestrate, orchestrateSteps}
-}
-
 func (s *Site) saltCode() salt.Code {
 	code := salt.Code{FileRoots: s.Salt.FileRoots, PillarRoots: s.Salt.PillarRoots, TrustedGrains: s.Salt.TrustedGrains, Python: s.Salt.Python}
 	if strings.Contains(code.Python, "/") {

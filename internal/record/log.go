@@ -42,7 +42,9 @@ func OpenLog(logDir, id, host string, warn func(string)) (*Log, error) {
 	known := map[string]bool{}
 	var why error
 	for r, err := range History(logDir) {
-		if err != nil {
+		if errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		} else if err != nil {
 			warn(err.Error())
 			continue
 		}

@@ -22,7 +22,8 @@ type Fleet struct {
 	Members map[string]Member
 	// Partial is set if Members may lack hosts, so that a host which the state
 	// alone knows has not necessarily left.
-	Partial bool
+	Partial  bool
+	Warnings []string
 }
 
 // A Member is a host of a Fleet.
@@ -68,7 +69,7 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 	deadline := now.Add(-maxAge)
 	o := &Overview{
 		Time: now, MaxAge: maxAge.Seconds(), LastRun: s.LastRun, Stalled: s.LastRun == nil || s.LastRun.Finished.Before(deadline),
-		Regions: append([]inventory.Region{}, s.Regions...), Hosts: []Standing{}, Warnings: []string{},
+		Regions: append([]inventory.Region{}, s.Regions...), Hosts: []Standing{}, Warnings: append([]string{}, fleet.Warnings...),
 	}
 	members := map[string]Member{}
 	if fleet.Partial {

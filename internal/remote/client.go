@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strconv"
 	"time"
 
 	"bridge/inventory"
@@ -109,7 +110,14 @@ func (c *Client) connect(ctx context.Context, h *inventory.Host) (conn, error) {
 	if h.Address == "" {
 		return nil, errNoAddress
 	}
-	conn, err := c.login(ctx, c.target(h))
+	t := c.target(h)
+	if _, err := strconv.ParseUint(t.port, 10, 16); err != nil {
+		return nil, runner.Unreachable.Errorf("ansible_port is %q; give a port's number", t.port)
+	}
+	if _, _, err := net.SplitHostPort(t.address); err == nil {
+		return nil, runner.Unreachable.Errorf("its address, %s, holds a port; put that in ansible_port", t.address)
+	}
+	conn, err := c.login(ctx, t)
 	switch {
 	case err == nil:
 		return conn, nil

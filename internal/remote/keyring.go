@@ -86,8 +86,10 @@ func (k *keyring) defaults() ([]ssh.Signer, error) {
 // read returns a key file's certificate, if it has one, and its key.
 func (k *keyring) read(file string) ([]ssh.Signer, error) {
 	pem, err := os.ReadFile(file)
-	if err != nil {
+	if errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read the SSH key: %w; make one with ssh-keygen -t ed25519", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read the SSH key: %w", err)
 	}
 	signer, err := ssh.ParsePrivateKey(pem)
 	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {

@@ -11,8 +11,12 @@ import (
 
 // Nearest returns the known name closest to name, or "" if none is close.
 func Nearest(name string, known []string) string {
-	best, least := "", max(2, len(name)/3)+1
+	best, least := "", max(min(2, len(name)-1), len(name)/3)+1
 	for _, k := range known {
+		// A short name or a file's stem. For web01 the group web is a dangerous guess.
+		if strings.HasPrefix(k, name+".") {
+			return k
+		}
 		if d := len(k) - len(name); d >= least || -d >= least {
 			continue
 		}

@@ -61,6 +61,9 @@ func (n *Node) decode(name string, v reflect.Value) error {
 
 func (n *Node) decodeList(name string, v reflect.Value) error {
 	items := n.Items
+	if element := v.Type().Elem().Kind(); n.Kind == Map && element == reflect.String {
+		return n.Errorf("%s is a mapping; write a plain list, as in [a, b], in quotes if an entry holds { [ or a colon", name)
+	}
 	if n.Kind != List {
 		items = []*Node{n}
 	}
@@ -110,7 +113,29 @@ func (p Pair) decode(into reflect.Value) error {
 			known = append(known, tag)
 		}
 	}
+	if section := sectionOf(key, into.Type()); section != "" {
+		return p.Key.Errorf("unknown key %q; indent it under %s", key, section)
+	}
 	return p.Key.Errorf("unknown key %q; %s", key, suggest.OneOf(key, known))
+}
+
+// sectionOf returns the field of a struct that has key among its own, or "".
+func sectionOf(key string, outer reflect.Type) string {
+	for section := range outer.Fields() {
+		inner := section.Type
+		if inner.Kind() == reflect.Pointer {
+			inner = inner.Elem()
+		}
+		if inner.Kind() != reflect.Struct {
+			continue
+		}
+		for field := range inner.Fields() {
+			if key != "" && field.Tag.Get("yaml") == key {
+				return section.Tag.Get("yaml")
+			}
+		}
+	}
+	return ""
 }
 
 func (n *Node) decodeScalar(name string, v reflect.Value) error {

@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -118,11 +119,25 @@ func syntaxError(file string, text []byte, err error) error {
 		return tooDeep(pos)
 	case pos.Line > 0 && pos.Line <= len(rows) && strings.HasPrefix(strings.TrimLeft(rows[pos.Line-1], " "), "\t"):
 		cause, remedy = "a tab in the indentation", "indent with spaces"
+	case noBreakLine(rows[:min(pos.Line, len(rows))]) > 0:
+		pos.Line, cause, remedy = noBreakLine(rows), noBreakCause, noBreakRemedy
 	case e.ContextMark.Line > 0 && e.ContextMark.Line != pos.Line && !strings.Contains(e.ContextMsg, "block"):
 		pos.Line = e.ContextMark.Line // where the unclosed quote, bracket or key began
 		cause = e.ContextMsg + ", " + cause
 	}
 	return pos.Errorf("not valid YAML: %s; %s", cause, remedy)
+}
+
+// Text pasted from a web page is often indented with no-break spaces.
+const (
+	noBreakSpace  = "\u00a0"
+	noBreakCause  = "a no-break space in the indentation"
+	noBreakRemedy = "type it again with plain spaces"
+)
+
+// noBreakLine returns the number of the first row so indented, or 0.
+func noBreakLine(rows []string) int {
+	return 1 + slices.IndexFunc(rows, func(row string) bool { return strings.HasPrefix(strings.TrimLeft(row, " -"), noBreakSpace) })
 }
 
 func tooDeep(pos textfile.Pos) error {
@@ -200,6 +215,8 @@ func (n *Node) pair(children []*Node) error {
 		switch {
 		case key.Kind == List || key.Kind == Map:
 			return key.Errorf("a key cannot be %s; quote a value that starts with {{ or [", key.Kind)
+		case key.Typed && strings.HasPrefix(strings.TrimPrefix(key.Text, "-"), noBreakSpace):
+			return key.Errorf("%s; %s", noBreakCause, noBreakRemedy)
 		case key.Text != "<<" || !key.Typed:
 			n.Pairs = append(n.Pairs, Pair{key, value})
 		case value.Kind == List:

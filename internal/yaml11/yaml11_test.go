@@ -35,20 +35,22 @@ func TestErrorsNameTheLineAndNeverTheText(t *testing.T) {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
 	}
 	for text, want := range map[string]string{
-		"a: 1\nb: *hunter2":             "f:2: not valid YAML: an alias without an anchor",
-		"a: 1\nb: \"hunter2\nc: 1\n":    "f:2: not valid YAML",
-		"a: 1\nb: hunter2: x":           "f:2: not valid YAML",
-		"a: 1\nb: @hunter2":             "f:2: not valid YAML",
-		"a: 1\nb: \"hunter2\\q\"":       "f:2: not valid YAML",
-		"a: 1\nb: !hunter2!x y":         "f:2: not valid YAML",
-		"a: 1\nb: hunter2\xe9\n":        "f:2: not valid YAML: a byte that is not UTF-8 text",
-		"a:\n\tb: hunter2":              "f:2: not valid YAML: a tab",
-		"a: 1\n---\nb: hunter2":         "f:3: a second YAML document",
-		"a: {{ hunter2 }}":              "f:1: a key cannot be a mapping",
-		"a: &x [*x]":                    "f:1: an alias refers to the value that holds it",
-		strings.Repeat("[", 100_000):    "nested deeper than the limit of 100",
-		strings.Repeat("- ", 102) + "x": "nested deeper than the limit of 100",
-		bomb:                            "aliases expand past the limit",
+		"a: 1\nb: *hunter2":              "f:2: not valid YAML: an alias without an anchor",
+		"a: 1\nb: \"hunter2\nc: 1\n":     "f:2: not valid YAML",
+		"a: 1\nb: hunter2: x":            "f:2: not valid YAML",
+		"a: 1\nb: @hunter2":              "f:2: not valid YAML",
+		"a: 1\nb: \"hunter2\\q\"":        "f:2: not valid YAML",
+		"a: 1\nb: !hunter2!x y":          "f:2: not valid YAML",
+		"a: 1\nb: hunter2\xe9\n":         "f:2: not valid YAML: a byte that is not UTF-8 text",
+		"a:\n\tb: hunter2":               "f:2: not valid YAML: a tab",
+		"a:\n\u00a0 b: hunter2":          "f:2: a no-break space",
+		"- a: 1\n\u00a0 b: hunter2\n- c": "f:2: not valid YAML: a no-break space",
+		"a: 1\n---\nb: hunter2":          "f:3: a second YAML document",
+		"a: {{ hunter2 }}":               "f:1: a key cannot be a mapping",
+		"a: &x [*x]":                     "f:1: an alias refers to the value that holds it",
+		strings.Repeat("[", 100_000):     "nested deeper than the limit of 100",
+		strings.Repeat("- ", 102) + "x":  "nested deeper than the limit of 100",
+		bomb:                             "aliases expand past the limit",
 	} {
 		_, err := Parse("f", []byte(text))
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"embed"
 	"errors"
 	"flag"
@@ -47,7 +48,9 @@ func run(engine, bin string, shell bool) error {
 	if err := lab.Enter(); err != nil {
 		return err
 	}
-	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGHUP) // they are for bridge; the lab still cleans up
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // it is for bridge or the shell
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGHUP, syscall.SIGTERM)
+	defer stop()
 	bin, err := filepath.Abs(bin)
 	if err != nil {
 		return err
@@ -73,7 +76,7 @@ func run(engine, bin string, shell bool) error {
 
 	env := append(os.Environ(), "BRIDGE_CONFIG="+dir+"/bridge.yaml", "PATH="+bin+":"+lab.Tools+"/salt/bin:"+os.Getenv("PATH"), "PS1=lab:\\w# ")
 	command := func(args ...string) error {
-		cmd := exec.Command("bash", args...)
+		cmd := exec.CommandContext(ctx, "bash", args...)
 		cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, env, os.Stdin, os.Stdout, os.Stderr
 		return cmd.Run()
 	}

@@ -141,7 +141,7 @@ func TestSaltPillarErrors(t *testing.T) {
 		{"twice", "marked: 1\nmarked: 2\n", "twice.sls:2: a key is repeated"},
 		{"crlf", "a: 1\r\nb: marked\r\n\tc: 2\r\n", "crlf.sls:3: invalid YAML"},
 		{"jinja", "a: marked\nb: {% marked %}\n", "jinja.sls:2: invalid Jinja"},
-		{"grain", "a: marked\nb: {{ grains.fqdn }}\n", "grain.sls:2: a Jinja variable or an untrusted grain is undefined"},
+		{"grain", "a: marked\nb: {{ grains.fqdn }}\n", "grain.sls:2: a Jinja variable, or a grain not in salt.trusted_grains, is undefined"},
 		{"imports", "{% from 'map.jinja' import x %}\n", "map.jinja:3: a Jinja variable"},
 		{"latin", "a: marked\xe9\n", "latin.sls: it is not UTF-8"},
 		{"exits", "#!py\nimport os\ndef run(): os._exit(1)\n", "a template made it exit"},

@@ -42,10 +42,12 @@ type Layout struct {
 
 // Layout reads the settings that go with the code.
 func (c Code) Layout() (*Layout, error) {
+	key := "puppet.code"
 	for _, source := range c.Sources() {
 		if info, err := os.Stat(source.Dir); err != nil || !info.IsDir() {
-			return nil, fmt.Errorf("%s is not a folder; correct puppet.code or puppet.modules", source.Dir)
+			return nil, fmt.Errorf("%s is not a folder; correct %s in bridge.yaml", source.Dir, key)
 		}
+		key = "puppet.modules"
 	}
 	conf, err := environmentConf(filepath.Join(c.Dir, "environment.conf"))
 	if err != nil {
@@ -57,7 +59,7 @@ func (c Code) Layout() (*Layout, error) {
 	}
 	if c.HieraConfig != "" {
 		if l.hieraConfig, err = textfile.Read(c.HieraConfig); err != nil {
-			return nil, fmt.Errorf("%w; correct puppet.hiera_config", err)
+			return nil, fmt.Errorf("%w; correct puppet.hiera_config in bridge.yaml", err)
 		}
 	}
 	return l, nil
@@ -87,7 +89,7 @@ func findManifest(manifest string) error {
 		return nil
 	})
 	if !found {
-		return fmt.Errorf("no manifest at %s; add one, or correct puppet.manifest", manifest)
+		return fmt.Errorf("no manifest at %s; add one, or correct manifest in the play or in bridge.yaml", manifest)
 	}
 	return nil
 }

@@ -112,7 +112,7 @@ def describe(path: str, error: Exception, roots: "list[str]") -> RenderError:
                         cause += " (the line is counted after Jinja has run)"
         elif "UndefinedError" in kinds:
             cause, undefined = (
-                "a Jinja variable or an untrusted grain is undefined",
+                "a Jinja variable, or a grain not in salt.trusted_grains, is undefined",
                 True,
             )
         elif "TemplateSyntaxError" in kinds:

@@ -67,7 +67,7 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 	if s, ok := keyed[noStates]; ok {
 		reason := summarize(text(s.Comment))
 		if strings.HasPrefix(reason, "No Top file") {
-			reason = "no top file matches this host; add it to top.sls, or give its reclass node applications"
+			reason = "no top file matches this host; write a top.sls in a file root that does, or with reclass give its node applications"
 		}
 		return failed(reason)
 	}

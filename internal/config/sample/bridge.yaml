@@ -18,6 +18,9 @@ secrets:
 puppet:
   code: puppet                  # a control repository: manifests/, modules/, hiera.yaml
 
+# For Salt, use this in place of puppet, and salt: {} in the play.
+# salt: {file_roots: [/srv/salt], pillar_roots: [/srv/pillar]}
+
 playbooks:
   - playbooks/site.yaml
 

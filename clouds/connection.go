@@ -54,7 +54,11 @@ func (r *Region) Connect(ctx context.Context) (*Connection, error) {
 	provider.UserAgent.Prepend("bridge")
 	c := &Connection{region: r, spec: s, provider: provider}
 	if err := openstack.Authenticate(ctx, provider, s.authOptions()); err != nil {
-		return nil, c.failed("cannot log in", err)
+		failure := c.failed("cannot log in", err)
+		if status(err) == http.StatusUnauthorized {
+			failure = &cloudError{failure.Error(), errors.Join(failure, ErrSettings)}
+		}
+		return nil, failure
 	}
 	c.novaErr = c.discoverNova(ctx)
 	return c, nil
@@ -130,6 +134,9 @@ func (c *Connection) endpoint(types ...string) (string, error) {
 		if _, missing := errors.AsType[*gophercloud.ErrEndpointNotFound](err); !missing {
 			return endpoint, err
 		}
+	}
+	if err := c.unknownRegion(opts.Region); err != nil {
+		return "", err
 	}
 	return "", fmt.Errorf("%w: the catalog has no %s %s endpoint in region %q; check the region's name, the interface and the project at %s",
 		ErrNoService, opts.Availability, types[0], opts.Region, c.region.pos)

@@ -61,23 +61,31 @@ func list(ctx context.Context, opts Options) ([]listing, error) {
 	}
 	listings := make([]listing, len(regions))
 	var missing []error
+	advice := ""
 	for i, o := range outcomes {
 		listings[i] = o.listing
 		if o.warning != "" {
 			opts.Warn(o.warning)
 		}
+		trouble := "is down"
+		if o.misconfigured {
+			trouble = "cannot be listed"
+		}
 		switch {
 		case opts.Offline: // nothing was asked, so nothing is known to be down
 		case o.State == RegionStale:
-			opts.Warn(fmt.Sprintf("%s is down, so its stale listing from %s ago stands in: %s", regions[i], age(o.Listed), o.Reason))
+			opts.Warn(fmt.Sprintf("%s %s, so its stale listing from %s ago stands in: %s", regions[i], trouble, age(o.Listed), o.Reason))
 		case o.State == RegionMissing && opts.Clouds.AllowMissing:
-			opts.Warn(fmt.Sprintf("%s is down and %s, so its servers are missing: %s", regions[i], o.unusable, o.Reason))
+			opts.Warn(fmt.Sprintf("%s %s and %s, so its servers are missing: %s", regions[i], trouble, o.unusable, o.Reason))
+		case o.State == RegionMissing && o.misconfigured:
+			missing = append(missing, fmt.Errorf("%s: %s", regions[i], o.Reason))
 		case o.State == RegionMissing:
+			advice = "\nto go on without a region that is down, put `ansible: {fail_on_errors: false}` in clouds.yaml"
 			missing = append(missing, fmt.Errorf("%s is down and %s: %s", regions[i], o.unusable, o.Reason))
 		}
 	}
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("%w\nto go on without a region, put `ansible: {fail_on_errors: false}` in clouds.yaml", errors.Join(missing...))
+		return nil, fmt.Errorf("%w%s", errors.Join(missing...), advice)
 	}
 	return listings, nil
 }
@@ -86,8 +94,9 @@ func list(ctx context.Context, opts Options) ([]listing, error) {
 // order once all are done.
 type outcome struct {
 	listing
-	unusable string // why no saved listing stands in
-	warning  string
+	unusable      string // why no saved listing stands in
+	warning       string
+	misconfigured bool // the cloud is up, and clouds.yaml is wrong
 }
 
 func listRegion(ctx context.Context, r *clouds.Region, opts Options) outcome {
@@ -114,7 +123,7 @@ func listRegion(ctx context.Context, r *clouds.Region, opts Options) outcome {
 		}
 		return o
 	}
-	o.State, o.Reason = RegionMissing, err.Error()
+	o.State, o.Reason, o.misconfigured = RegionMissing, err.Error(), errors.Is(err, clouds.ErrSettings)
 	switch {
 	case unusable != nil:
 		o.unusable = unusable.Error()

@@ -224,3 +224,17 @@ func TestInterruptionIsNoOutage(t *testing.T) {
 		t.Errorf("got %v", listings)
 	}
 }
+
+func TestWrongSettingsAreNoOutage(t *testing.T) {
+	for _, c := range []struct{ right, wrong, want string }{
+		{cloud.Password, "not-the-password", "check the credentials at"},
+		{`"west"`, `"wset"`, "use one of east, west"},
+	} {
+		s := newCloudSite(t)
+		s.load("clouds:\n" + strings.Replace(s.Entry("lab"), c.right, c.wrong, 1))
+		_, err := list(t.Context(), s.opts)
+		if text := fmt.Sprint(err); !strings.Contains(text, c.want) || strings.Contains(text, "is down") || strings.Contains(text, "fail_on_errors") {
+			t.Errorf("with %s: %s", c.wrong, text)
+		}
+	}
+}

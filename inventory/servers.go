@@ -105,9 +105,8 @@ func (b *builder) markCloudGroups(listings []listing) error {
 	if !claims {
 		return nil
 	}
-	trial := newBuilder(b.sources, func(string) {})
-	trial.trial = true
-	if err := trial.build(listings); err != nil {
+	trial, err := buildUnclaimed(b.sources, listings)
+	if err != nil {
 		return err
 	}
 	for id, h := range b.hosts {

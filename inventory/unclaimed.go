@@ -10,10 +10,16 @@ func (inv *Inventory) Unclaimed() (*Inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := newBuilder(src, opts.Warn)
-	b.trial = true
-	if err := b.build(inv.listings); err != nil {
+	b, err := buildUnclaimed(src, inv.listings)
+	if err != nil {
 		return nil, err
 	}
 	return &Inventory{opts: opts, listings: inv.listings, hosts: b.hosts, rules: b.graph, graph: b.graph}, nil
+}
+
+// buildUnclaimed builds, in silence, as if no server had metadata or tags.
+func buildUnclaimed(src *sources, listings []listing) (*builder, error) {
+	b := newBuilder(src, func(string) {})
+	b.trial = true
+	return b, b.build(listings)
 }

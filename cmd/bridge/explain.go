@@ -81,8 +81,12 @@ func printExplanation(w io.Writer, e *deploy.Explanation) error {
 	for _, p := range e.Plays {
 		row(p.Playbook, p.Play, p.Action, p.Source)
 	}
-	heading("Secret files", len(e.Secrets))
-	for _, name := range e.Secrets {
+	files := e.SecretFiles
+	if files == nil {
+		files = []string{"not known"}
+	}
+	heading("Secret files", len(files))
+	for _, name := range files {
 		row(name)
 	}
 	return out.Flush()

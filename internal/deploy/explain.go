@@ -20,7 +20,7 @@ type Explanation struct {
 	Disabled      *inventory.Disabling `json:"disabled"`
 	Groups        []ExplainedGroup     `json:"groups"` // in rising order of precedence
 	Plays         []ExplainedPlay      `json:"plays"`
-	Secrets       []string             `json:"secrets"` // the names of files, the one that wins first
+	SecretFiles   []string             `json:"secret_files"` // the one that wins first; nil if they are not known
 }
 
 // An ExplainedServer is where a host is in a cloud.
@@ -67,7 +67,7 @@ func (s *Site) Explain(name string) (*Explanation, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Explanation{Host: h.ID, Name: h.Name, Address: h.Address, AddressReason: addressReason(h), Plays: []ExplainedPlay{}, Secrets: []string{}}
+	e := &Explanation{Host: h.ID, Name: h.Name, Address: h.Address, AddressReason: addressReason(h), Plays: []ExplainedPlay{}}
 	if server := h.Server; server != nil {
 		e.Server = &ExplainedServer{server.ID, server.Cloud, server.Region, server.Status, h.Stale}
 	}
@@ -81,7 +81,7 @@ func (s *Site) Explain(name string) (*Explanation, error) {
 		s.Warn("its secret files are not known: " + err.Error())
 	} else {
 		sent, _ := s.FileSources() // a broken playbook is told of below
-		e.Secrets = append(append(e.Secrets, store.NamesFor(h)...), sent[h.ID]...)
+		e.SecretFiles = append(append([]string{}, store.NamesFor(h)...), sent[h.ID]...)
 	}
 	books, _ := Books(s.Config) // a site may be an inventory alone
 	for _, book := range books {

@@ -53,6 +53,7 @@ func Lint(ctx context.Context, cfg *config.Config) *Findings {
 	l.settings()
 	l.playbooks(ctx)
 	l.hosts()
+	l.variables()
 	l.secrets()
 	l.permissions()
 	return found
@@ -72,6 +73,12 @@ func (l *linter) settings() {
 	l.failed(l.MissingRegion())
 	if l.Schedule != "" {
 		l.failed(systemd.CheckSchedule(l.Schedule))
+	}
+	if client, err := l.Connect(); !l.failed(err) { // it reads the key and known_hosts
+		l.failed(client.Close())
+	}
+	if l.Salt != nil && len(l.Salt.PillarRoots) > 0 && !hasTop(l.Salt.PillarRoots) {
+		l.Warn("salt.pillar_roots has no top.sls, so it gives no host any pillar; add one")
 	}
 	_, err := l.Broker()
 	l.failed(err)
@@ -121,6 +128,9 @@ func (l *linter) books(ctx context.Context, books []Book) {
 			for _, h := range play.Matched {
 				l.reached[h.ID] = true
 			}
+			if a, ok := play.Action.(*playbooks.Salt); ok && len(a.States) == 0 && l.Salt != nil && l.Salt.Reclass == nil && !hasTop(l.Salt.FileRoots) {
+				l.Warn(play.Source + ": salt.file_roots has no top.sls, so this highstate has nothing to apply; add one, or name the play's states")
+			}
 			if _, ok := play.Action.(*playbooks.Orchestrate); ok && invalid == nil {
 				if steps, err := l.OrchestratePlan(ctx, play); err != nil {
 					l.failed(fmt.Errorf("%s: %w", play.Source, err))
@@ -137,6 +147,10 @@ func (l *linter) hosts() {
 	l.failed(err)
 	hosts := l.Fleet.Hosts()
 	l.found.Hosts, l.found.Disabled = len(hosts), len(disabled)
+	if len(hosts) == 0 {
+		l.Warn("the inventory has no hosts; add some to inventory.sources, or set inventory.openstack")
+	}
+	l.brakes(disabled)
 	var unreached, empty []string
 	for _, h := range hosts {
 		if disabled[h.ID] == nil && !l.reached[h.ID] && !h.Local {
@@ -177,7 +191,19 @@ func (l *linter) secrets() {
 	if l.reached[inventory.Localhost] {
 		hosts = append(hosts, l.Fleet.Host(inventory.Localhost))
 	}
+	sources, err := l.FileSources()
+	if l.failed(err) {
+		return // the playbook at fault may send any file
+	}
+	sent := slices.Concat(slices.Collect(maps.Values(sources))...)
 	for _, name := range store.Unreceived(hosts) {
-		l.Warn(fmt.Sprintf("no host receives the secret file %s; correct its name, or remove it", name))
+		if slices.Contains(sent, name) {
+			continue
+		}
+		remedy := "correct its name, or remove it"
+		if owner := l.likelyOwner(name); owner != "" {
+			remedy = fmt.Sprintf("did you mean %q?", owner)
+		}
+		l.Warn(fmt.Sprintf("no host receives the secret file %s; %s", name, remedy))
 	}
 }

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -60,9 +61,25 @@ func (s *Store) list() (names []string, err error) {
 		return nil
 	}
 	if err := walk(".", nil); err != nil {
-		return nil, fmt.Errorf("cannot read the secrets folder: %w; make it, or correct secrets.dir", err)
+		return nil, folderError(err)
 	}
 	return names, nil
+}
+
+func folderError(err error) error {
+	remedy := "make it, or correct secrets.dir"
+	if errors.Is(err, fs.ErrPermission) {
+		remedy = "run bridge as root"
+	}
+	return fmt.Errorf("cannot read the secrets folder: %w; %s", err, remedy)
+}
+
+// Owner returns the host or group whose variables a file of the folder holds,
+// or "" for any other file.
+func Owner(file string) (name string, isGroup bool) {
+	owner, _ := classify(file)
+	folder, name, _ := strings.Cut(owner, "/")
+	return name, strings.HasPrefix(folder, "group")
 }
 
 // classify returns whose variables a file holds, such as host_vars/NAME, and

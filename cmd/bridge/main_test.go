@@ -14,7 +14,7 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"bridge": main}) }
 
 // TestScripts drives the real main, without root or a host. Each script has
-// $BRIDGE_CONFIG set to its own bridge.yaml, and the command
+// $BRIDGE_CONFIG set to its own bridge.yaml, $TESTDATA, and the command
 //
 //	exits CODE ARG...    run bridge and check its exit code
 func TestScripts(t *testing.T) {
@@ -23,7 +23,9 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("BRIDGE_CONFIG", filepath.Join(env.WorkDir, "bridge.yaml"))
 			env.Setenv("GORACE", "atexit_sleep_ms=0 "+os.Getenv("GORACE"))
-			return nil
+			testdata, err := filepath.Abs("testdata")
+			env.Setenv("TESTDATA", testdata)
+			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
 	})

@@ -1,0 +1,1 @@
+- {hosts: localhost, run: echo noted}

@@ -12,8 +12,6 @@ import (
 	"bridge/internal/plain"
 )
 
-func init() { commands = append(commands, newCheckCommand) }
-
 func newCheckCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "check",

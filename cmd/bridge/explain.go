@@ -13,8 +13,6 @@ import (
 	"bridge/internal/plain"
 )
 
-func init() { commands = append(commands, newExplainCommand) }
-
 func newExplainCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "explain HOST",

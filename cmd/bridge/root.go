@@ -25,8 +25,6 @@ const (
 	groupSetup   = "setup"
 )
 
-var commands []func(*app) *cobra.Command
-
 // iproute2Commands are those of the other program called bridge.
 var iproute2Commands = []string{"link", "fdb", "mdb", "mst", "vlan", "vni", "monitor"}
 
@@ -69,13 +67,10 @@ run holds the lock.`,
 	root.AddCommand(
 		newRunAllCommand(a), newRunCommand(a), newKickCommand(a), newExecCommand(a), newTriggerCommand(a),
 		newLaunchNodeCommand(a), newLaunchCloudsCommand(a),
-		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newDisableCommand(a), newEnableCommand(a),
+		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newExplainCommand(a), newDisableCommand(a), newEnableCommand(a),
 		newStatusCommand(a), newRunsCommand(a), newLogsCommand(a), newReportCommand(a), newPillarCommand(a), newSecretsCommand(a),
-		newInitCommand(a), newKeyscanCommand(a), newCACommand(a), newSystemdCommand(a), newGenerateCommand(a),
+		newInitCommand(a), newCheckCommand(a), newKeyscanCommand(a), newCACommand(a), newSystemdCommand(a), newGenerateCommand(a),
 	)
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand(a))
-	}
 	return root
 }
 

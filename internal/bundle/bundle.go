@@ -7,6 +7,7 @@
 package bundle
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+	"golang.org/x/sync/errgroup"
 
 	"bridge/internal/store"
 )
@@ -78,6 +80,8 @@ func Take(opts Options) (*Snapshot, error) {
 		return nil, err
 	}
 	defer lock.Close()
+	checkedOut := make(chan string, 1)
+	go func() { checkedOut <- commit(opts.Sources[0].Dir) }()
 	for attempt := 1; ; attempt++ {
 		m, err := refresh(dir, opts)
 		if (errors.Is(err, errChanging) || errors.Is(err, fs.ErrNotExist)) && attempt < attempts {
@@ -90,7 +94,7 @@ func Take(opts Options) (*Snapshot, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &Snapshot{Name: opts.Name, Hash: m.Hash, Revision: commit(opts.Sources[0].Dir) + m.Hash[:8], dir: dir, entries: m.Entries, pack: pack, deltas: map[string]*Delta{}}, nil
+		return &Snapshot{Name: opts.Name, Hash: m.Hash, Revision: <-checkedOut + m.Hash[:8], dir: dir, entries: m.Entries, pack: pack, deltas: map[string]*Delta{}}, nil
 	}
 }
 
@@ -109,15 +113,16 @@ func (s *Snapshot) Close() error { return s.pack.Close() }
 // latest manifest no longer describes them.
 func refresh(dir string, opts Options) (*manifest, error) {
 	m := &manifest{Taken: time.Now()}
-	var err error
-	if m.Entries, err = scan(opts.Sources, opts.Private); err != nil {
-		return nil, err
-	}
+	var scanning errgroup.Group
+	scanning.Go(func() (err error) {
+		m.Entries, err = scan(opts.Sources, opts.Private)
+		return err
+	})
 	old, oldPack, err := latest(dir)
-	if err != nil {
+	defer oldPack.Close()
+	if err := cmp.Or(scanning.Wait(), err); err != nil {
 		return nil, err
 	}
-	defer oldPack.Close()
 	settled := old.Taken.Add(-clockTick).UnixNano()
 	unchanged := func(was, is entry) bool { return sameStat(was, is) && was.Stat.Changed < settled }
 	if oldPack != nil && slices.EqualFunc(old.Entries, m.Entries, unchanged) {

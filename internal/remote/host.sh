@@ -175,6 +175,7 @@ launch() {
 	} 2>&1 | {
 		trap '' XFSZ
 		(ulimit -f $((cap / 512)) && exec cat >>"$job/output") || exec tail -c 65536 >"$job/tail"
+		: >"$job/stored"
 	}
 }
 
@@ -219,7 +220,7 @@ supervise() {
 	status=$(timeout "$limit" head -n 1)
 	[ $? = 124 ] && status=timeout
 	case $status in timeout | '') expire ;; esac
-	timeout 2 cat
+	[ -e "$job/stored" ] || timeout 2 cat
 	[ "$locked" ] && [ -e $secrets ] && rm -rf $secrets
 	[ "$status" ] && echo "$status" >"$job/status"
 }
@@ -227,7 +228,7 @@ supervise() {
 # Streams the output until the supervisor ends, sends the result, and removes
 # both once the bastion says that it has them.
 follow() {
-	wait_for="-f -s 0.02 --pid=$supervisor"
+	wait_for="-f -s 0.01 --pid=$supervisor"
 	[ -e "$job/status" ] && wait_for=''
 	# shellcheck disable=SC2086 # $wait_for is a list
 	tail -c "+$((offset + 1))" $wait_for <"$job/output" 2>/dev/null || exit 1

@@ -1,9 +1,12 @@
 package remote
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +16,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sys/unix"
 
 	"bridge/internal/textfile"
 )
@@ -20,46 +24,47 @@ import (
 // hostKeys are the known_hosts files, read once, and the keys added since.
 type hostKeys struct {
 	file string // where new keys go
-	db   *knownhosts.HostKeyDB
+	// The library tries every line for every host, so it gets only those that
+	// need it: patterns, hashes, authorities and revocations.
+	db      *knownhosts.HostKeyDB
+	literal map[string][]ssh.PublicKey // the other lines, by host:port
 
 	mu    sync.Mutex
-	added map[string][]ssh.PublicKey // by host:port
+	added map[string][]ssh.PublicKey
 }
 
-func loadHostKeys(file string, warn func(string)) (*hostKeys, error) {
+func loadHostKeys(file string, warn func(string)) (_ *hostKeys, err error) {
 	files := []string{file}
 	if file == "" {
 		files = []string{expandHome("~/.ssh/known_hosts"), "/etc/ssh/ssh_known_hosts"}
 	}
-	k := &hostKeys{file: files[0], added: map[string][]ssh.PublicKey{}}
-	// The library reads only files, and skips a bad line in silence, so it is
-	// given a copy of the lines that have been checked.
-	checked, err := os.CreateTemp("", "bridge-known-hosts")
+	k := &hostKeys{file: files[0], literal: map[string][]ssh.PublicKey{}, added: map[string][]ssh.PublicKey{}}
+	fd, err := unix.MemfdCreate("known_hosts", unix.MFD_CLOEXEC) // the library reads only files
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(checked.Name())
-	defer checked.Close()
+	rest := os.NewFile(uintptr(fd), fmt.Sprint("/proc/self/fd/", fd))
+	defer rest.Close()
+	out := bufio.NewWriter(rest)
 	for _, file := range files {
-		text, err := checkKnownHosts(file, warn)
-		if err != nil {
-			return nil, err
-		}
-		if _, err := checked.Write(text); err != nil {
+		if err := k.read(file, out, warn); err != nil {
 			return nil, err
 		}
 	}
-	k.db, err = knownhosts.NewDB(checked.Name())
+	if err := out.Flush(); err != nil {
+		return nil, err
+	}
+	k.db, err = knownhosts.NewDB(rest.Name())
 	return k, err
 }
 
-// checkKnownHosts returns a file's valid lines, with names in lower case.
-func checkKnownHosts(file string, warn func(string)) ([]byte, error) {
+// read indexes a file's literal names, and writes its other lines to rest. It
+// checks each line, since the library would skip a bad one in silence.
+func (k *hostKeys) read(file string, rest io.Writer, warn func(string)) error {
 	text, err := textfile.Read(file)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
+		return err
 	}
-	var valid bytes.Buffer
 	for pos, line := range textfile.Lines(file, text) {
 		if line == "" || line[0] == '#' {
 			continue
@@ -70,27 +75,43 @@ func checkKnownHosts(file string, warn func(string)) ([]byte, error) {
 			names = 1
 		}
 		fields = fields[:min(len(fields), names+3)] // without the comment
-		if _, _, _, _, _, err := ssh.ParseKnownHosts([]byte(strings.Join(fields, " "))); err != nil {
-			if fields[0] == "@revoked" {
-				return nil, pos.Errorf("this @revoked line is malformed, so it would revoke nothing; write @revoked * TYPE KEY")
-			}
+		_, _, key, _, _, err := ssh.ParseKnownHosts([]byte(strings.Join(fields, " ")))
+		if err != nil && fields[0] == "@revoked" {
+			return pos.Errorf("this @revoked line is malformed, so it would revoke nothing; write @revoked * TYPE KEY")
+		} else if err != nil {
 			warn(pos.Errorf("not a host key, so it is ignored; write NAME TYPE KEY").Error())
 			continue
 		}
 		if fields[names][0] != '|' {
 			fields[names] = strings.ToLower(fields[names])
 		}
-		fmt.Fprintln(&valid, strings.Join(fields, " "))
+		if strings.ContainsAny(fields[0], "@|*?!") {
+			fmt.Fprintln(rest, strings.Join(fields, " "))
+			continue
+		}
+		for name := range strings.SplitSeq(fields[0], ",") {
+			host, port, found := strings.Cut(name, "]:")
+			if !found {
+				port = "22"
+			}
+			name = net.JoinHostPort(strings.Trim(host, "[]"), port)
+			k.literal[name] = append(k.literal[name], key)
+		}
 	}
-	return valid.Bytes(), nil
+	return nil
+}
+
+// listed returns the keys that stand under exactly this host:port.
+func (k *hostKeys) listed(name string) []ssh.PublicKey {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return slices.Concat(k.literal[name], k.added[name])
 }
 
 // lookup returns the keys and authorities that are known for host:port.
 func (k *hostKeys) lookup(name string) []knownhosts.PublicKey {
 	known := k.db.HostKeys(name)
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, key := range k.added[name] {
+	for _, key := range k.listed(name) {
 		known = append(known, knownhosts.PublicKey{PublicKey: key})
 	}
 	return known
@@ -98,12 +119,6 @@ func (k *hostKeys) lookup(name string) []knownhosts.PublicKey {
 
 func sameKey(key ssh.PublicKey) func(ssh.PublicKey) bool {
 	return func(other ssh.PublicKey) bool { return bytes.Equal(key.Marshal(), other.Marshal()) }
-}
-
-func (k *hostKeys) wasAdded(name string, key ssh.PublicKey) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return slices.ContainsFunc(k.added[name], sameKey(key))
 }
 
 // add appends keys under host:port, unless others were added before them.

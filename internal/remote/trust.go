@@ -74,7 +74,7 @@ func (tr *trust) check(key ssh.PublicKey) error {
 		if err != nil && key.Type() != bare.Type() {
 			err = known(name, key)
 		}
-		if err == nil || tr.wasAdded(name, bare) {
+		if err == nil || slices.ContainsFunc(tr.listed(name), sameKey(bare)) {
 			return nil
 		}
 	}

@@ -7,7 +7,6 @@
 package bundle
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -21,19 +20,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
-	"golang.org/x/sync/errgroup"
-
-	"bridge/internal/store"
 )
 
-const (
-	keptManifests = 20 // a host with an older tree than these gets the whole of it
-	attempts      = 5
-	// A file changed this shortly before a scan may change again without its
-	// timestamp moving, so the next scan reads it again.
-	clockTick = time.Second
-)
+const attempts = 5
 
 var errChanging = errors.New("the code keeps changing while bridge reads it; run again when the update is over")
 
@@ -53,49 +42,43 @@ type Snapshot struct {
 	// the first source is a git checkout.
 	Revision string
 
-	dir     string
+	dir      string
+	manifest []byte // parsed only if some host lacks the tree
+	pack     *os.File
+
+	mu      sync.Mutex
 	entries []entry
-	pack    *os.File
-
-	mu     sync.Mutex
-	deltas map[string]*Delta
-}
-
-type manifest struct {
-	store.Versioned
-	Taken   time.Time `json:"taken"`
-	Hash    string    `json:"hash"`
-	Pack    string    `json:"pack"`
-	Entries []entry   `json:"entries"`
+	deltas  map[string]*Delta
 }
 
 // Take snapshots a tree. Later changes to the sources do not reach it.
-func Take(opts Options) (*Snapshot, error) {
-	dir := filepath.Join(opts.Cache, opts.Name)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+func Take(opts Options) (_ *Snapshot, err error) {
+	s := &Snapshot{Name: opts.Name, dir: filepath.Join(opts.Cache, opts.Name), deltas: map[string]*Delta{}}
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
+	lock := flock.New(filepath.Join(s.dir, "lock"))
 	if err := lock.Lock(); err != nil {
 		return nil, err
 	}
 	defer lock.Close()
 	checkedOut := make(chan string, 1)
 	go func() { checkedOut <- commit(opts.Sources[0].Dir) }()
-	for attempt := 1; ; attempt++ {
-		m, err := refresh(dir, opts)
-		if (errors.Is(err, errChanging) || errors.Is(err, fs.ErrNotExist)) && attempt < attempts {
-			time.Sleep(time.Duration(attempt) * 100 * time.Millisecond)
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		pack, err := os.Open(filepath.Join(dir, m.Pack))
-		if err != nil {
-			return nil, err
-		}
-		return &Snapshot{Name: opts.Name, Hash: m.Hash, Revision: <-checkedOut + m.Hash[:8], dir: dir, entries: m.Entries, pack: pack, deltas: map[string]*Delta{}}, nil
+
+	m, err := refresh(s.dir, opts)
+	for attempt := 1; attempt < attempts && (errors.Is(err, errChanging) || errors.Is(err, fs.ErrNotExist)); attempt++ {
+		time.Sleep(time.Duration(attempt) * 100 * time.Millisecond)
+		m, err = refresh(s.dir, opts)
 	}
+	if err != nil {
+		return nil, err
+	}
+	s.Hash, s.Revision, s.entries = m.Hash, <-checkedOut+m.Hash[:8], m.Entries
+	if s.manifest, err = os.ReadFile(filepath.Join(s.dir, m.Hash+".json")); err != nil {
+		return nil, err
+	}
+	s.pack, err = os.Open(filepath.Join(s.dir, m.Pack))
+	return s, err
 }
 
 func commit(dir string) string {
@@ -109,58 +92,70 @@ func commit(dir string) string {
 // Close releases the snapshot.
 func (s *Snapshot) Close() error { return s.pack.Close() }
 
-// refresh returns the manifest of the sources as they are, packing them if the
-// latest manifest no longer describes them.
+// refresh returns the manifest of the sources as they are. If they were packed
+// already, it has no Entries.
 func refresh(dir string, opts Options) (*manifest, error) {
-	m := &manifest{Taken: time.Now()}
-	var scanning errgroup.Group
-	scanning.Go(func() (err error) {
-		m.Entries, err = scan(opts.Sources, opts.Private)
-		return err
-	})
-	old, oldPack, err := latest(dir)
-	defer oldPack.Close()
-	if err := cmp.Or(scanning.Wait(), err); err != nil {
-		return nil, err
-	}
-	settled := old.Taken.Add(-clockTick).UnixNano()
-	unchanged := func(was, is entry) bool { return sameStat(was, is) && was.Stat.Changed < settled }
-	if oldPack != nil && slices.EqualFunc(old.Entries, m.Entries, unchanged) {
-		return old, nil
-	}
-
-	m.Pack = fmt.Sprintf("%d.pack", m.Taken.UnixNano())
-	file, err := renameio.NewPendingFile(filepath.Join(dir, m.Pack), renameio.WithTempDir(dir))
+	taken := time.Now()
+	entries, err := scan(opts.Sources, opts.Private)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = file.Cleanup() }()
-	p, previous, sum := newPacker(file), byPath(old.Entries), sha256.New()
+	link, _ := os.Readlink(filepath.Join(dir, "latest"))
+	m := &manifest{Taken: taken, Hash: strings.TrimSuffix(link, ".json")}
+	m.Pack = packName(entries, m.Hash)
+	if exists(filepath.Join(dir, m.Pack)) && exists(filepath.Join(dir, link)) {
+		return m, nil
+	}
+
+	file, err := os.CreateTemp(dir, "new")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	m.Entries = entries
+	if err := m.fill(dir, newPacker(file)); err != nil {
+		return nil, err
+	}
+	if again, err := scan(opts.Sources, opts.Private); err != nil {
+		return nil, err
+	} else if !slices.EqualFunc(entries, again, sameStat) {
+		return nil, errChanging
+	}
+	m.Pack = packName(entries, m.Hash)
+	if slices.ContainsFunc(entries, func(e entry) bool { return !m.settled(e) }) {
+		m.Pack = fmt.Sprintf("%d.pack", taken.UnixNano()) // so that the next run looks again
+	}
+	return m, save(dir, m, file)
+}
+
+func exists(file string) bool {
+	_, err := os.Stat(file)
+	return err == nil
+}
+
+// fill packs m's entries, from the latest pack where it has them, and sets Hash.
+func (m *manifest) fill(dir string, p *packer) error {
+	old, oldPack, err := latest(dir)
+	if err != nil {
+		return err
+	}
+	defer oldPack.Close()
+	previous, sum := byPath(old.Entries), sha256.New()
 	for i := range m.Entries {
 		e := &m.Entries[i]
-		if was := previous[e.Path]; unchanged(was, *e) {
+		if was := previous[e.Path]; sameStat(was, *e) && old.settled(was) {
 			err = p.reuse(e, was, oldPack)
 		} else {
 			err = p.add(e)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		fmt.Fprintf(sum, "%s\x00%d %s\x00", e.Path, e.Mode, e.Sum)
 	}
 	m.Hash = fmt.Sprintf("%x", sum.Sum(nil)[:16])
-	if again, err := scan(opts.Sources, opts.Private); err != nil {
-		return nil, err
-	} else if !slices.EqualFunc(m.Entries, again, sameStat) {
-		return nil, errChanging
-	}
-	if err := p.out.Flush(); err != nil {
-		return nil, err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return nil, err
-	}
-	return m, save(dir, m)
+	return p.out.Flush()
 }
 
 func sameStat(a, b entry) bool { return a.Path == b.Path && a.Mode == b.Mode && a.Stat == b.Stat }
@@ -171,46 +166,4 @@ func byPath(entries []entry) map[string]entry {
 		index[e.Path] = e
 	}
 	return index
-}
-
-// latest returns the newest manifest and its pack. This is only a cache, so if
-// either is missing or damaged the manifest is empty.
-func latest(dir string) (*manifest, *os.File, error) {
-	var m manifest
-	err := store.Read(filepath.Join(dir, "latest"), &m)
-	if _, newer := errors.AsType[*store.NewerError](err); newer {
-		return nil, nil, err
-	}
-	if err == nil {
-		if pack, err := os.Open(filepath.Join(dir, m.Pack)); err == nil {
-			return &m, pack, nil
-		}
-	}
-	return &manifest{}, nil, nil
-}
-
-// save makes m the latest manifest, and removes older packs and all but the
-// recent manifests. A run that still uses an older pack has it open.
-func save(dir string, m *manifest) error {
-	if err := store.Write(filepath.Join(dir, m.Hash+".json"), m); err != nil {
-		return err
-	}
-	if err := renameio.Symlink(m.Hash+".json", filepath.Join(dir, "latest")); err != nil {
-		return err
-	}
-	files, err := os.ReadDir(dir)
-	var manifests []fs.FileInfo
-	for _, file := range files {
-		name := file.Name()
-		if info, statErr := file.Info(); statErr == nil && filepath.Ext(name) == ".json" {
-			manifests = append(manifests, info)
-		} else if name != m.Pack && name != "lock" && name != "latest" {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
-		}
-	}
-	slices.SortFunc(manifests, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, info := range manifests[min(keptManifests, len(manifests)):] {
-		err = errors.Join(err, os.Remove(filepath.Join(dir, info.Name())))
-	}
-	return err
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
@@ -35,7 +36,9 @@ func readTree(t rapid.TB, dir string) tree {
 }
 
 // apply does to a tree what a host does with a delta, and returns the paths unpacked.
-func (tr tree) apply(t rapid.TB, d *Delta) (unpacked []string) {
+func (tr tree) apply(t rapid.TB, s *Snapshot, have string) (unpacked []string) {
+	d, err := s.From(have)
+	must(t, err)
 	maps.DeleteFunc(tr, func(path, _ string) bool {
 		for gone := range strings.SplitSeq(d.Remove, "\x00") {
 			if strings.HasPrefix(path+"/", gone+"/") {
@@ -94,7 +97,7 @@ func TestAnyHostReachesTheBastionsTree(t *testing.T) {
 			snapshot, err := Take(opts)
 			must(rt, err)
 			if rapid.Bool().Draw(rt, "host is up") {
-				host.apply(rt, snapshot.From(have))
+				host.apply(rt, snapshot, have)
 				have = snapshot.Hash
 				if diff := cmp.Diff(readTree(rt, dir), host); diff != "" {
 					rt.Fatal(diff)
@@ -124,12 +127,30 @@ func TestSnapshotsAreFixedAndSendOnlyTheDifference(t *testing.T) {
 	second := take("edited", "new")
 
 	host := tree{}
-	host.apply(t, first.From("../../etc/passwd"))
+	host.apply(t, first, "../../etc/passwd")
 	if diff := cmp.Diff(before, host); diff != "" {
 		t.Error("a later change reached the first snapshot:", diff)
 	}
-	if diff := cmp.Diff([]string{"code/edited"}, host.apply(t, second.From(first.Hash))); diff != "" {
+	if diff := cmp.Diff([]string{"code/edited"}, host.apply(t, second, first.Hash)); diff != "" {
 		t.Error(diff)
+	}
+	time.Sleep(clockTick + 100*time.Millisecond) // so that the files' stat can be trusted
+	must(t, os.Remove(filepath.Join(dir, "kept")))
+	for _, repacked := range []bool{true, false} {
+		snapshot, err := Take(opts)
+		must(t, err)
+		if (snapshot.entries != nil) != repacked {
+			t.Error("repacked is not", repacked)
+		}
+		host := tree{}
+		host.apply(t, snapshot, "none")
+		if diff := cmp.Diff(readTree(t, dir), host); diff != "" {
+			t.Error(diff)
+		}
+		must(t, snapshot.Close())
+	}
+	if take("edited", "NEW").Hash == second.Hash {
+		t.Error("an edit of the same size went unseen")
 	}
 	opts.Private = []string{dir}
 	if _, err := Take(opts); err == nil || !strings.Contains(err.Error(), "both code") {

@@ -29,26 +29,33 @@ var hashPattern = regexp.MustCompile(`^[0-9a-f]{32}$`)
 
 // From returns the difference from the tree with the given hash, which a host
 // reported and may be anything.
-func (s *Snapshot) From(hash string) *Delta {
+func (s *Snapshot) From(hash string) (*Delta, error) {
 	if !hashPattern.MatchString(hash) {
 		hash = ""
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.entries == nil {
+		var own manifest
+		if err := store.Decode(filepath.Join(s.dir, s.Hash+".json"), s.manifest, &own); err != nil {
+			return nil, err
+		}
+		s.entries = own.Entries
+	}
 	if s.deltas[hash] == nil {
 		var base manifest
 		known := hash != "" && store.Read(filepath.Join(s.dir, hash+".json"), &base) == nil
-		if !known || !base.exact() {
+		if !known || !exact(base.Entries) || !exact(s.entries) {
 			base.Entries = nil
 		}
 		s.deltas[hash] = s.diff(base.Entries)
 	}
-	return s.deltas[hash]
+	return s.deltas[hash], nil
 }
 
 // exact reports whether every path survived JSON, which holds only UTF-8.
-func (m *manifest) exact() bool {
-	for _, e := range m.Entries {
+func exact(entries []entry) bool {
+	for _, e := range entries {
 		if strings.ContainsRune(e.Path, utf8.RuneError) {
 			return false
 		}

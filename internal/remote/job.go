@@ -77,10 +77,15 @@ func (j *Job) writePayload(w io.Writer, id string) error {
 	return cmp.Or(err, archive.Close(), blocks.Flush(), z.Close())
 }
 
-// A counter is a writer that only counts.
-type counter int64
+// A counter counts what is written to it, and keeps it while it is small.
+type counter struct {
+	size int
+	kept []byte
+}
 
 func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
+	if c.size += len(p); c.size <= 64<<10 {
+		c.kept = append(c.kept, p...)
+	}
 	return len(p), nil
 }

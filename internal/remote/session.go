@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -113,13 +114,13 @@ func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error
 }
 
 func (x *exchange) start(ctx context.Context) (Exit, error) {
-	var size counter
-	if err := x.job.writePayload(&size, x.id); err != nil {
+	var payload counter
+	if err := x.job.writePayload(&payload, x.id); err != nil {
 		return Exit{}, err
 	}
 	vars := map[string]any{
 		"mode": "start", "idle": seconds(x.client.silence()), "limit": seconds(x.limit()), "cap": MaxOutput,
-		"size": size, "locked": "1", "code": "",
+		"size": payload.size, "locked": "1", "code": "",
 	}
 	if x.job.Unlocked {
 		vars["locked"] = ""
@@ -135,7 +136,9 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 
 	verb, have, err := sh.expect()
 	if verb == "have" && x.job.Code != nil {
-		x.upload(sh, have)
+		if err := x.upload(sh, have); err != nil {
+			return Exit{}, err
+		}
 		verb, _, err = sh.expect()
 	}
 	if verb != "ready" {
@@ -146,14 +149,21 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	}
 	x.launched, x.sent = time.Now(), true
 	sh.allow(x.limit() + x.client.patience())
-	out := bufio.NewWriter(sh.stdin)
-	_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // as with send, the next read tells
+	if len(payload.kept) == payload.size {
+		sh.send(bytes.NewReader(payload.kept))
+	} else {
+		out := bufio.NewWriter(sh.stdin)
+		_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // as with send, the next read tells
+	}
 	return x.follow(sh)
 }
 
 // upload sends what turns the tree that the host has into the job's.
-func (x *exchange) upload(sh *shell, have string) {
-	delta := x.job.Code.From(have)
+func (x *exchange) upload(sh *shell, have string) error {
+	delta, err := x.job.Code.From(have)
+	if err != nil {
+		return err
+	}
 	whole := 0
 	if delta.Whole {
 		whole = 1
@@ -161,6 +171,7 @@ func (x *exchange) upload(sh *shell, have string) {
 	sh.allow(x.limit() + x.client.patience())
 	header := fmt.Sprintf("%-16d%-16d%-16d", whole, len(delta.Remove), delta.Size)
 	sh.send(io.MultiReader(strings.NewReader(header+delta.Remove), delta.Archive(), strings.NewReader(x.job.Code.Hash)))
+	return nil
 }
 
 func unexpected(verb string) error {

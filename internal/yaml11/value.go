@@ -55,7 +55,8 @@ func resolve(text string) any {
 	case ".nan", ".NaN", ".NAN":
 		return math.NaN()
 	}
-	if strings.IndexAny(text, "+-.0123456789") != 0 {
+	// This spares the patterns nearly all text, addresses included.
+	if strings.IndexAny(text, "+-.0123456789") != 0 || strings.Count(text, ".") > 1 {
 		return text
 	}
 	digits := strings.ReplaceAll(text, "_", "")

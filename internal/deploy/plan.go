@@ -8,7 +8,9 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
+	"bridge/groups"
 	"bridge/internal/config"
 	"bridge/internal/suggest"
 	"bridge/inventory"
@@ -154,7 +156,10 @@ var notDisabled = regexp.MustCompile(`(?i)(^|[:,\s])!(disabled|emergency)([:,\s]
 func (s *Site) pattern(play playbooks.Play) string {
 	pattern := play.Hosts
 	for s.includeDisabled && notDisabled.MatchString(pattern) {
-		pattern = notDisabled.ReplaceAllString(pattern, "${1}&all${3}")
+		pattern = notDisabled.ReplaceAllString(pattern, "${1}${3}")
+	}
+	if strings.Trim(pattern, ":, \t") == "" {
+		return groups.All
 	}
 	return pattern
 }

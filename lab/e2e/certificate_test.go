@@ -32,9 +32,9 @@ func (s *site) certificates() (states []string) {
 	return states
 }
 
-// verify checks a certificate in a host's /etc/pki/web against the CA and the CRL there.
-func (s *site) verify(host, file string) string {
-	return s.on(host, "cd /etc/pki/web; openssl verify -crl_check -CAfile ca.crt -CRLfile ca.crl "+file+" 2>&1 || true")
+// verify checks a certificate in a.lab.test's /etc/pki/web against the CA and the CRL there.
+func (s *site) verify(file string) string {
+	return s.on("a.lab.test", "cd /etc/pki/web; openssl verify -crl_check -CAfile ca.crt -CRLfile ca.crl "+file+" 2>&1 || true")
 }
 
 func (s *site) altNames(host string) string {
@@ -80,11 +80,11 @@ func TestCertificatesFromIssueToRevocation(t *testing.T) {
 
 	// Revocation brings a new key, which takes the old one's owner and mode.
 	s.on("a.lab.test", "cd /etc/pki/web; cp tls.crt old.crt; chown 1:2 tls.key; chmod 640 tls.key")
-	equal(t, s.verify("a.lab.test", "old.crt"), "old.crt: OK")
+	equal(t, s.verify("old.crt"), "old.crt: OK")
 	s.bridge(0, "ca", "revoke", "a.lab.test")
 	s.bridge(0, "run-all", "--json").statusSet("a.lab.test changed", "b.lab.test changed")
-	contains(t, s.verify("a.lab.test", "old.crt"), "certificate revoked", "verification failed")
-	equal(t, s.verify("a.lab.test", "tls.crt"), "tls.crt: OK")
+	contains(t, s.verify("old.crt"), "certificate revoked", "verification failed")
+	equal(t, s.verify("tls.crt"), "tls.crt: OK")
 	equal(t, s.on("a.lab.test", "stat -c '%u:%g %a' /etc/pki/web/tls.key"), "1:2 640")
 	equal(t, strings.Contains(s.on("a.lab.test", "cat /etc/pki/web/tls.key"), secret), false)
 	equal(t, s.certificates(), []string{"a.lab.test revoked", "a.lab.test current", "b.lab.test current"})
@@ -116,7 +116,7 @@ func TestCertificateOnAnAwkwardHost(t *testing.T) {
 	s.on(host, "chown -h root /etc/pki/web; echo precious >/etc/victim; cd /etc/elsewhere; for f in tls.key tls.crt ca.crt ca.crl; do ln -s /etc/victim $f; done")
 	s.bridge(0, "run-all", "--json").statuses(host + " changed")
 	equal(t, s.on(host, "cat /etc/victim; find /etc/elsewhere -type l"), "precious")
-	equal(t, s.verify(host, "tls.crt"), "tls.crt: OK")
+	equal(t, s.verify("tls.crt"), "tls.crt: OK")
 
 	s.on(host, "echo scribble >/etc/pki/web/tls.key")
 	refused("openssl cannot use /etc/pki/web/tls.key")
@@ -187,9 +187,9 @@ openssl pkey -in ca.key -aes128 -passout pass:secret -out locked.key`)
 	s.bridge(0, "ca", "init", "internal", "--key", "old/ca.key", "--cert", "old/ca.crt", "--crl", "old/ca.crl")
 	s.bridge(0, "ca", "revoke", "--cert", "old/h2.crt")
 	s.bridge(0, "run-all", "--json").statuses(host + " changed")
-	equal(t, s.verify(host, "tls.crt"), "tls.crt: OK")
+	equal(t, s.verify("tls.crt"), "tls.crt: OK")
 	for _, file := range []string{"h1.crt", "h2.crt"} {
 		s.on(host, fmt.Sprintf("echo '%s' >/etc/pki/web/%s", s.read("old/"+file), file))
-		contains(t, s.verify(host, file), "certificate revoked")
+		contains(t, s.verify(file), "certificate revoked")
 	}
 }

@@ -269,11 +269,16 @@ func filter[T any](list []T, keep func(T) bool) []T {
 
 // unique drops repeated hosts, in place.
 func unique(hosts []*host) []*host {
-	seen := make(map[*host]struct{}, len(hosts))
+	last := 0
+	for _, h := range hosts {
+		last = max(last, h.index)
+	}
+	seen := make([]uint64, last/64+1) // a bit for each host
 	return slices.DeleteFunc(hosts, func(h *host) bool {
-		before := len(seen)
-		seen[h] = struct{}{}
-		return len(seen) == before
+		word, bit := &seen[h.index/64], uint64(1)<<(h.index%64)
+		again := *word&bit != 0
+		*word |= bit
+		return again
 	})
 }
 

@@ -38,10 +38,7 @@ func (a *app) keyscan(ctx context.Context, pattern string, unverified bool) erro
 	if err != nil {
 		return err
 	}
-	if _, err := site.Limited(pattern); err != nil {
-		return err
-	}
-	hosts, err := site.Fleet.Select(pattern)
+	hosts, err := site.Matching(pattern)
 	if err != nil {
 		return err
 	}

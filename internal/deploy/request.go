@@ -42,12 +42,18 @@ func Exec(pattern, command string, timeout time.Duration) Book {
 	return Book{Name: "exec", plays: []playbooks.Play{play}, adHoc: true}
 }
 
-// Limited returns the set of hosts that a limit matches. None is an error.
-func (s *Site) Limited(limit string) (map[string]bool, error) {
-	hosts, err := s.Fleet.Select(limit)
+// Matching returns the hosts that an operator's pattern matches. None is an error.
+func (s *Site) Matching(pattern string) ([]*inventory.Host, error) {
+	hosts, err := s.Fleet.Select(pattern)
 	if err == nil && len(hosts) == 0 {
-		err = fmt.Errorf("%q matches no host; bridge hosts --all lists them", limit)
+		err = fmt.Errorf("%q matches no host; bridge hosts --all lists them", pattern)
 	}
+	return hosts, err
+}
+
+// Limited is Matching, as a set of IDs.
+func (s *Site) Limited(limit string) (map[string]bool, error) {
+	hosts, err := s.Matching(limit)
 	set := make(map[string]bool, len(hosts))
 	for _, h := range hosts {
 		set[h.ID] = true

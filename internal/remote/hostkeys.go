@@ -36,7 +36,7 @@ type hostKeys struct {
 func loadHostKeys(file string, warn func(string)) (_ *hostKeys, err error) {
 	files := []string{file}
 	if file == "" {
-		files = []string{expandHome("~/.ssh/known_hosts"), "/etc/ssh/ssh_known_hosts"}
+		files = []string{userFile("known_hosts"), "/etc/ssh/ssh_known_hosts"}
 	}
 	k := &hostKeys{file: files[0], literal: map[string][]ssh.PublicKey{}, added: map[string][]ssh.PublicKey{}}
 	fd, err := unix.MemfdCreate("known_hosts", unix.MFD_CLOEXEC) // the library reads only files

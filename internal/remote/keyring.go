@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -28,15 +27,13 @@ type keyring struct {
 
 // DefaultIdentities returns the key files that OpenSSH tries.
 func DefaultIdentities() []string {
-	return []string{expandHome("~/.ssh/id_ed25519"), expandHome("~/.ssh/id_ecdsa"), expandHome("~/.ssh/id_rsa")}
+	return []string{userFile("id_ed25519"), userFile("id_ecdsa"), userFile("id_rsa")}
 }
 
-func expandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
-	}
-	return path
+// userFile returns the path of a file in ~/.ssh.
+func userFile(name string) string {
+	home, _ := os.UserHomeDir()
+	return filepath.Join(home, ".ssh", name)
 }
 
 // signers returns the keys to offer for an identity file, in order.

@@ -19,26 +19,53 @@ linters:
           files: ["${base-path}/internal/deploy/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
-        actions:
-          files: ["${base-path}/internal/action/**", "${base-path}/internal/config/**", "${base-path}/internal/report/**", "${base-path}/internal/notify/**"]
+            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
+            - {pkg: bridge/internal/lint, desc: it is in a higher row}
+            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
+        only-commands-know-engines:
+          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/lab/**", "!${base-path}/internal/action/**"]
+          deny: [{pkg: bridge/internal/action/, desc: use action.Engine}]
+        engines:
+          files: ["${base-path}/internal/action/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
+            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
+            - {pkg: bridge/internal/lint, desc: it is in a higher row}
+            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
             - {pkg: bridge/internal/deploy, desc: it is in a higher row}
-        services:
-          files: ["${base-path}/internal/remote/**", "${base-path}/internal/bundle/**", "${base-path}/internal/secrets/**", "${base-path}/internal/reclass/**", "${base-path}/internal/pki/**", "${base-path}/internal/record/**"]
+        site:
+          files: ["${base-path}/internal/site/**", "${base-path}/internal/journal/**", "${base-path}/internal/facts/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
+            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
+            - {pkg: bridge/internal/lint, desc: it is in a higher row}
+            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
             - {pkg: bridge/internal/deploy, desc: it is in a higher row}
             - {pkg: bridge/internal/action, desc: it is in a higher row}
-            - {pkg: bridge/internal/config, desc: it is in a higher row}
-            - {pkg: bridge/internal/report, desc: it is in a higher row}
-            - {pkg: bridge/internal/notify, desc: it is in a higher row}
+        services:
+          files: ["${base-path}/internal/config/**", "${base-path}/internal/report/**", "${base-path}/internal/notify/**", "${base-path}/internal/remote/**", "${base-path}/internal/bundle/**", "${base-path}/internal/secrets/**", "${base-path}/internal/reclass/**", "${base-path}/internal/pki/**", "${base-path}/internal/record/**"]
+          deny:
+            - {pkg: bridge/internal/launch, desc: it is in a higher row}
+            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
+            - {pkg: bridge/internal/lint, desc: it is in a higher row}
+            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
+            - {pkg: bridge/internal/deploy, desc: it is in a higher row}
+            - {pkg: bridge/internal/action, desc: it is in a higher row}
+            - {pkg: bridge/internal/site, desc: it is in a higher row}
+            - {pkg: bridge/internal/journal, desc: it is in a higher row}
+            - {pkg: bridge/internal/facts, desc: it is in a higher row}
         runner:
           files: ["${base-path}/runner/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
+            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
+            - {pkg: bridge/internal/lint, desc: it is in a higher row}
+            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
             - {pkg: bridge/internal/deploy, desc: it is in a higher row}
             - {pkg: bridge/internal/action, desc: it is in a higher row}
+            - {pkg: bridge/internal/site, desc: it is in a higher row}
+            - {pkg: bridge/internal/journal, desc: it is in a higher row}
+            - {pkg: bridge/internal/facts, desc: it is in a higher row}
             - {pkg: bridge/internal/config, desc: it is in a higher row}
             - {pkg: bridge/internal/report, desc: it is in a higher row}
             - {pkg: bridge/internal/notify, desc: it is in a higher row}
@@ -52,8 +79,14 @@ linters:
           files: ["${base-path}/playbooks/**", "${base-path}/inventory/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
+            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
+            - {pkg: bridge/internal/lint, desc: it is in a higher row}
+            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
             - {pkg: bridge/internal/deploy, desc: it is in a higher row}
             - {pkg: bridge/internal/action, desc: it is in a higher row}
+            - {pkg: bridge/internal/site, desc: it is in a higher row}
+            - {pkg: bridge/internal/journal, desc: it is in a higher row}
+            - {pkg: bridge/internal/facts, desc: it is in a higher row}
             - {pkg: bridge/internal/config, desc: it is in a higher row}
             - {pkg: bridge/internal/report, desc: it is in a higher row}
             - {pkg: bridge/internal/notify, desc: it is in a higher row}
@@ -68,8 +101,14 @@ linters:
           files: ["${base-path}/groups/**", "${base-path}/clouds/**", "${base-path}/logrotate/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
+            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
+            - {pkg: bridge/internal/lint, desc: it is in a higher row}
+            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
             - {pkg: bridge/internal/deploy, desc: it is in a higher row}
             - {pkg: bridge/internal/action, desc: it is in a higher row}
+            - {pkg: bridge/internal/site, desc: it is in a higher row}
+            - {pkg: bridge/internal/journal, desc: it is in a higher row}
+            - {pkg: bridge/internal/facts, desc: it is in a higher row}
             - {pkg: bridge/internal/config, desc: it is in a higher row}
             - {pkg: bridge/internal/report, desc: it is in a higher row}
             - {pkg: bridge/internal/notify, desc: it is in a higher row}
@@ -83,11 +122,17 @@ linters:
             - {pkg: bridge/playbooks, desc: it is in a higher row}
             - {pkg: bridge/inventory, desc: it is in a higher row}
         leaves:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/launch/**", "!${base-path}/internal/deploy/**", "!${base-path}/internal/action/**", "!${base-path}/internal/config/**", "!${base-path}/internal/report/**", "!${base-path}/internal/notify/**", "!${base-path}/internal/remote/**", "!${base-path}/internal/bundle/**", "!${base-path}/internal/secrets/**", "!${base-path}/internal/reclass/**", "!${base-path}/internal/pki/**", "!${base-path}/internal/record/**"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/launch/**", "!${base-path}/internal/trigger/**", "!${base-path}/internal/lint/**", "!${base-path}/internal/inspect/**", "!${base-path}/internal/deploy/**", "!${base-path}/internal/action/**", "!${base-path}/internal/site/**", "!${base-path}/internal/journal/**", "!${base-path}/internal/facts/**", "!${base-path}/internal/config/**", "!${base-path}/internal/report/**", "!${base-path}/internal/notify/**", "!${base-path}/internal/remote/**", "!${base-path}/internal/bundle/**", "!${base-path}/internal/secrets/**", "!${base-path}/internal/reclass/**", "!${base-path}/internal/pki/**", "!${base-path}/internal/record/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
+            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
+            - {pkg: bridge/internal/lint, desc: it is in a higher row}
+            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
             - {pkg: bridge/internal/deploy, desc: it is in a higher row}
             - {pkg: bridge/internal/action, desc: it is in a higher row}
+            - {pkg: bridge/internal/site, desc: it is in a higher row}
+            - {pkg: bridge/internal/journal, desc: it is in a higher row}
+            - {pkg: bridge/internal/facts, desc: it is in a higher row}
             - {pkg: bridge/internal/config, desc: it is in a higher row}
             - {pkg: bridge/internal/report, desc: it is in a higher row}
             - {pkg: bridge/internal/notify, desc: it is in a higher row}

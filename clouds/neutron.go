@@ -2,6 +2,7 @@ package clouds
 
 import (
 	"context"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ func (c *Connection) addressBook(ctx context.Context) (*addressBook, error) {
 	var networks []neutronNetwork
 	neutron, err := c.Network()
 	if err == nil {
-		networks, err = all[neutronNetwork](ctx, neutron, "networks", "")
+		networks, err = all[neutronNetwork](ctx, neutron, "networks", nil)
 	}
 	if essential(err) {
 		return nil, c.failed("cannot list networks", err)
@@ -81,7 +82,7 @@ func (c *Connection) addFloatingIPs(ctx context.Context, servers []*novaServer) 
 		Fixed   string `json:"fixed_ip_address"`
 		Port    string `json:"port_id"`
 	}
-	floating, err := all[floatingIP](ctx, neutron, "floatingips", "")
+	floating, err := all[floatingIP](ctx, neutron, "floatingips", nil)
 	if floating = slices.DeleteFunc(floating, func(f floatingIP) bool { return !fixed[f.Fixed] }); len(floating) == 0 {
 		return err
 	}
@@ -90,7 +91,7 @@ func (c *Connection) addFloatingIPs(ctx context.Context, servers []*novaServer) 
 		ID     string
 		Server string `json:"device_id"`
 	}
-	ports, err := all[port](ctx, neutron, "ports", "fields=id&fields=device_id")
+	ports, err := all[port](ctx, neutron, "ports", url.Values{"fields": {"id", "device_id"}})
 	owners := map[string]*novaServer{}
 	for _, p := range ports {
 		owners[p.ID] = lacking[p.Server]

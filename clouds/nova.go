@@ -33,7 +33,7 @@ func (r *Region) Servers(ctx context.Context) ([]Server, error) {
 	if c.novaErr != nil {
 		return nil, c.novaErr
 	}
-	found, err := all[*novaServer](ctx, &c.nova, "servers/detail", "")
+	found, err := all[*novaServer](ctx, &c.nova, "servers/detail", nil)
 	if err != nil {
 		return nil, c.failed("cannot list servers", err)
 	}
@@ -170,7 +170,7 @@ func (c *Connection) flavorNames(ctx context.Context, servers []*novaServer) (ma
 	if !c.spec.ExpandHostvars || !slices.ContainsFunc(servers, func(n *novaServer) bool { return n.Flavor.Name == "" && n.Flavor.ID != "" }) {
 		return nil, nil
 	}
-	flavors, err := all[named](ctx, &c.nova, "flavors/detail", "")
+	flavors, err := all[named](ctx, &c.nova, "flavors/detail", nil)
 	names := map[string]string{}
 	for _, f := range flavors {
 		names[f.ID] = f.Name
@@ -193,7 +193,7 @@ func (c *Connection) imageNames(ctx context.Context, servers []*novaServer) (map
 	}
 	names := map[string]string{}
 	for some := range slices.Chunk(distinct(ids), 50) {
-		images, err := all[named](ctx, glance, "images", url.Values{"id": {"in:" + strings.Join(some, ",")}}.Encode())
+		images, err := all[named](ctx, glance, "images", url.Values{"id": {"in:" + strings.Join(some, ",")}})
 		if err != nil {
 			return nil, err
 		}

@@ -190,6 +190,18 @@ func (p *Pattern) StartsFromAll() bool {
 	return !slices.ContainsFunc(p.terms, func(t term) bool { return t.op == 0 })
 }
 
+// WithoutExclusions returns the pattern without the terms that exclude one of
+// some names, in any letter case. If no term is left, it selects all hosts.
+func (p *Pattern) WithoutExclusions(names ...string) *Pattern {
+	kept := slices.DeleteFunc(slices.Clone(p.terms), func(t term) bool {
+		return t.op == '!' && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, t.text) })
+	})
+	if len(kept) == 0 {
+		kept = []term{{text: All}}
+	}
+	return &Pattern{terms: kept, hostsOnly: p.hostsOnly}
+}
+
 // String returns the pattern with commas between its terms.
 func (p *Pattern) String() string {
 	texts := make([]string, len(p.terms))

@@ -27,7 +27,7 @@ type builder struct {
 	groupVars map[string]map[string]any
 	defined   map[string]bool // groups that are more than someone's child
 	warn      func(string)
-	// trial is set for a build that leaves out what servers claim; see buildUnclaimed.
+	// trial is set for a build that leaves out what servers claim; see markCloudGroups.
 	trial bool
 
 	guarded map[string]bool // groups whose hosts are disabled, in lower case

@@ -32,11 +32,12 @@ type Options struct {
 
 // An Inventory is the fleet at one moment. It is safe for concurrent use.
 type Inventory struct {
-	opts     Options
-	listings []listing
-	hosts    map[string]*Host // localhost included
-	rules    *groups.Graph    // what the clouds and the sources say
-	graph    *groups.Graph    // rules, with the emergency file's hosts in the group disabled
+	opts      Options
+	listings  []listing
+	hosts     map[string]*Host // localhost included
+	rules     *groups.Graph    // what the clouds and the sources say
+	graph     *groups.Graph    // rules, with the emergency file's hosts in the group disabled
+	unclaimed *builder         // the same files without what servers claim; nil if none claims anything
 
 	mu        sync.Mutex
 	emergency reading // the last one
@@ -65,10 +66,11 @@ func (inv *Inventory) Reload() (*Inventory, error) {
 	if err := b.build(inv.listings); err != nil {
 		return nil, err
 	}
-	if err := b.markCloudGroups(inv.listings); err != nil {
+	unclaimed, err := b.markCloudGroups(inv.listings)
+	if err != nil {
 		return nil, err
 	}
-	next := &Inventory{opts: inv.opts, listings: inv.listings, hosts: b.hosts, rules: b.graph}
+	next := &Inventory{opts: inv.opts, listings: inv.listings, hosts: b.hosts, rules: b.graph, unclaimed: unclaimed}
 	inv.mu.Lock()
 	next.emergency.hosts = inv.emergency.hosts
 	inv.mu.Unlock()

@@ -93,28 +93,3 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool) {
 		join("the name that it shares", name)
 	}
 }
-
-// markCloudGroups finds each host's CloudGroups by building the inventory again
-// as if no server had metadata or tags. That follows their influence through
-// parent groups, patterns and expressions alike.
-func (b *builder) markCloudGroups(listings []listing) error {
-	claims := false
-	for _, h := range b.hosts {
-		claims = claims || h.Server != nil && (len(h.Server.Metadata)+len(h.Server.Tags) > 0 || h.ID != h.Name)
-	}
-	if !claims {
-		return nil
-	}
-	trial, err := buildUnclaimed(b.sources, listings)
-	if err != nil {
-		return err
-	}
-	for id, h := range b.hosts {
-		for _, group := range h.Groups {
-			if h.Server != nil && !slices.Contains(trial.hosts[id].Groups, group) {
-				h.CloudGroups = append(h.CloudGroups, group)
-			}
-		}
-	}
-	return nil
-}

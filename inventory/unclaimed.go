@@ -1,25 +1,43 @@
 package inventory
 
+import "slices"
+
 // Unclaimed returns the same hosts as they would be if no server had metadata
 // or tags: without their CloudGroups, and without the variables that follow.
-// Like Reload, it reads the files as they are now. It warns of nothing.
+// It comes from the same reading of the files as inv, and warns of nothing.
 func (inv *Inventory) Unclaimed() (*Inventory, error) {
 	opts := inv.opts
 	opts.Warn = func(string) {}
-	src, err := readSources(opts)
-	if err != nil {
-		return nil, err
+	unclaimed := &Inventory{opts: opts, listings: inv.listings, hosts: inv.hosts, rules: inv.rules, graph: inv.rules}
+	if b := inv.unclaimed; b != nil {
+		unclaimed.hosts, unclaimed.rules, unclaimed.graph = b.hosts, b.graph, b.graph
 	}
-	b, err := buildUnclaimed(src, inv.listings)
-	if err != nil {
-		return nil, err
-	}
-	return &Inventory{opts: opts, listings: inv.listings, hosts: b.hosts, rules: b.graph, graph: b.graph}, nil
+	return unclaimed, nil
 }
 
-// buildUnclaimed builds, in silence, as if no server had metadata or tags.
-func buildUnclaimed(src *sources, listings []listing) (*builder, error) {
-	b := newBuilder(src, func(string) {})
-	b.trial = true
-	return b, b.build(listings)
+// markCloudGroups finds each host's CloudGroups by building the inventory again,
+// in silence, as if no server had metadata or tags. That follows their influence
+// through parent groups, patterns and expressions alike. It returns that build,
+// or nil if no server claims anything.
+func (b *builder) markCloudGroups(listings []listing) (*builder, error) {
+	claims := false
+	for _, h := range b.hosts {
+		claims = claims || h.Server != nil && (len(h.Server.Metadata)+len(h.Server.Tags) > 0 || h.ID != h.Name)
+	}
+	if !claims {
+		return nil, nil
+	}
+	trial := newBuilder(b.sources, func(string) {})
+	trial.trial = true
+	if err := trial.build(listings); err != nil {
+		return nil, err
+	}
+	for id, h := range b.hosts {
+		for _, group := range h.Groups {
+			if h.Server != nil && !slices.Contains(trial.hosts[id].Groups, group) {
+				h.CloudGroups = append(h.CloudGroups, group)
+			}
+		}
+	}
+	return trial, nil
 }

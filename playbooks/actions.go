@@ -7,10 +7,14 @@ import (
 	"strings"
 
 	"bridge/internal/template"
+	"bridge/internal/yaml11"
 )
 
-// An Action is *Puppet, *Salt, *Run, *Files, *Certificate or *Orchestrate.
+// An Action holds the options of one kind of action, such as *Puppet or *Run.
 type Action interface{ validate() error }
+
+// An applier is an Action that runs Puppet or Salt.
+type applier interface{ applies() }
 
 // Puppet applies the control repository.
 type Puppet struct {
@@ -19,6 +23,8 @@ type Puppet struct {
 	Facts       map[string]any `yaml:"facts"`       // text in them may hold {{ variables }}
 	Noop        bool           `yaml:"noop"`        // a dry run, always
 }
+
+func (*Puppet) applies() {}
 
 var word = regexp.MustCompile(`^\w+$`)
 
@@ -35,6 +41,15 @@ func (p *Puppet) validate() error {
 // Run runs a command with sh.
 type Run struct {
 	Command string // may hold {{ variables }}, whose values are never parsed by the shell
+}
+
+// DecodeYAML reads the command.
+func (r *Run) DecodeYAML(n *yaml11.Node) error {
+	if n.Kind != yaml11.Scalar {
+		return n.Errorf("run is %s; give a single value, in quotes if it holds { [ or a colon", n.Kind)
+	}
+	r.Command = n.Text
+	return nil
 }
 
 func (r *Run) validate() error {

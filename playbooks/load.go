@@ -3,6 +3,7 @@ package playbooks
 import (
 	"cmp"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,14 +35,15 @@ func Load(file string) (*Playbook, error) {
 	return book, nil
 }
 
-// playKeys is a play as it is written.
+// playKeys is a play as it is written. Its fields that hold an Action are the
+// one list of the kinds of action.
 type playKeys struct {
 	Name              string        `yaml:"name"`
 	Hosts             []string      `yaml:"hosts"`
 	Puppet            *Puppet       `yaml:"puppet"`
 	Salt              *Salt         `yaml:"salt"`
-	Run               string        `yaml:"run"`
-	Files             Files         `yaml:"files"`
+	Run               *Run          `yaml:"run"`
+	Files             *Files        `yaml:"files"`
 	Certificate       *Certificate  `yaml:"certificate"`
 	Orchestrate       *Orchestrate  `yaml:"orchestrate"`
 	Roles             []puppetRole  `yaml:"roles"`
@@ -52,6 +54,16 @@ type playKeys struct {
 	Remaining         bool          `yaml:"remaining"`
 	Register          string        `yaml:"register"`
 	ReadOnly          bool          `yaml:"read_only"`
+}
+
+// Kind returns the key that names the play's action in a playbook, such as "puppet".
+func (p *Play) Kind() string {
+	for field := range reflect.TypeFor[playKeys]().Fields() {
+		if field.Type == reflect.TypeOf(p.Action) {
+			return field.Tag.Get("yaml")
+		}
+	}
+	return ""
 }
 
 func readPlay(n *yaml11.Node) (Play, error) {
@@ -80,19 +92,18 @@ func readPlay(n *yaml11.Node) (Play, error) {
 
 // action returns the one action that the play n has.
 func (k *playKeys) action(n *yaml11.Node) (Action, error) {
-	actions := map[string]Action{
-		"puppet": k.Puppet, "salt": k.Salt, "run": &Run{k.Run}, "files": &k.Files,
-		"certificate": k.Certificate, "orchestrate": k.Orchestrate,
-	}
-	names := slices.Sorted(maps.Keys(actions))
-	if len(k.Roles) > 1 {
-		return nil, n.Get("roles").Errorf("the puppet role is listed twice; make two plays")
-	} else if len(k.Roles) == 1 {
-		actions["roles"] = k.Roles[0].action()
+	actions := map[string]Action{}
+	for field, value := range reflect.ValueOf(k).Elem().Fields() {
+		if value.Kind() == reflect.Pointer && value.IsNil() {
+			value = reflect.New(field.Type.Elem()) // a key with nothing under it
+		}
+		if action, ok := value.Interface().(Action); ok {
+			actions[field.Tag.Get("yaml")] = action
+		}
 	}
 	var chosen *yaml11.Node
 	for _, p := range n.Pairs {
-		if actions[p.Key.Text] == nil {
+		if actions[p.Key.Text] == nil && (p.Key.Text != "roles" || len(k.Roles) == 0) {
 			continue
 		}
 		if chosen != nil {
@@ -101,12 +112,18 @@ func (k *playKeys) action(n *yaml11.Node) (Action, error) {
 		chosen = p.Key
 	}
 	if chosen == nil {
-		return nil, n.Errorf("this play has no action; add one of %s", strings.Join(names, ", "))
+		return nil, n.Errorf("this play has no action; add one of %s", strings.Join(slices.Sorted(maps.Keys(actions)), ", "))
 	}
-	if err := actions[chosen.Text].validate(); err != nil {
+	action := actions[chosen.Text]
+	if len(k.Roles) > 1 {
+		return nil, n.Get("roles").Errorf("the puppet role is listed twice; make two plays")
+	} else if len(k.Roles) == 1 {
+		action = k.Roles[0].action()
+	}
+	if err := action.validate(); err != nil {
 		return nil, chosen.Errorf("%w", err)
 	}
-	return actions[chosen.Text], nil
+	return action, nil
 }
 
 // onlyLocalhost also matches Ansible's habit of writing localhost:!disabled.

@@ -32,11 +32,8 @@ type Play struct {
 
 // Applies reports whether the play runs Puppet or Salt.
 func (p *Play) Applies() bool {
-	switch p.Action.(type) {
-	case *Puppet, *Salt, *Orchestrate:
-		return true
-	}
-	return false
+	_, ok := p.Action.(applier)
+	return ok
 }
 
 // A Batch is a number of hosts, or a percentage of a play's live hosts.

@@ -21,6 +21,8 @@ var (
 	formulaName   = regexp.MustCompile(`^\w[\w-]*$`)
 )
 
+func (*Salt) applies() {}
+
 func (s *Salt) validate() error {
 	if s.LogLevel != "" && !slices.Contains(saltLogLevels, s.LogLevel) {
 		return fmt.Errorf("%q is not one of Salt's log levels; %s", s.LogLevel, suggest.OneOf(s.LogLevel, saltLogLevels))
@@ -42,6 +44,8 @@ type Orchestrate struct {
 	Formulas []string `yaml:"formulas"`
 	LogLevel string   `yaml:"log_level"` // as for Salt
 }
+
+func (*Orchestrate) applies() {}
 
 func (o *Orchestrate) validate() error {
 	if len(o.Formulas) == 0 {

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/term"
 
 	"bridge/internal/config"
-	"bridge/internal/deploy"
 	"bridge/internal/plain"
 	"bridge/internal/report"
+	"bridge/internal/site"
 )
 
 // app is what every command has: the streams, and the flags that all share.
@@ -33,12 +33,12 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 func (a *app) config() (*config.Config, error) { return config.Load(a.configFile) }
 
 // site loads the configuration and the inventory.
-func (a *app) site(ctx context.Context, refresh bool) (*deploy.Site, error) {
+func (a *app) site(ctx context.Context, refresh bool) (*site.Generation, error) {
 	cfg, err := a.config()
 	if err != nil {
 		return nil, err
 	}
-	return deploy.Open(ctx, cfg, deploy.SiteOptions{Refresh: refresh, Warn: a.warn})
+	return site.Open(ctx, cfg, site.Options{Refresh: refresh, Warn: a.warn})
 }
 
 func (a *app) warn(text string) { a.say("warning: " + plain.Line(text)) }

@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/deploy"
+	"bridge/internal/lint"
 	"bridge/internal/plain"
 )
 
@@ -32,12 +35,14 @@ The exit status is 1 after an error, and 0 if there are only warnings.`,
 }
 
 func (a *app) check(ctx context.Context) error {
-	var found *deploy.Findings
+	ctx, cancel := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer cancel()
+	var found *lint.Findings
 	cfg, err := a.config()
 	if err == nil {
-		found = deploy.Lint(ctx, cfg)
+		found = lint.Check(ctx, cfg, engines)
 	} else {
-		found = &deploy.Findings{Errors: []string{err.Error()}, Warnings: []string{}}
+		found = &lint.Findings{Errors: []string{err.Error()}, Warnings: []string{}}
 	}
 	if a.json {
 		err = a.printJSON(found)
@@ -50,7 +55,7 @@ func (a *app) check(ctx context.Context) error {
 	return err
 }
 
-func printFindings(w io.Writer, found *deploy.Findings) error {
+func printFindings(w io.Writer, found *lint.Findings) error {
 	out := bufio.NewWriter(w)
 	for _, play := range found.Steps {
 		fmt.Fprintln(out, plain.Line(fmt.Sprintf("%s, play %s:", play.Playbook, play.Play)))

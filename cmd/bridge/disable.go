@@ -13,8 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/config"
-	"bridge/internal/deploy"
 	"bridge/internal/plain"
+	"bridge/internal/site"
+	"bridge/internal/trigger"
 	"bridge/inventory"
 )
 
@@ -57,19 +58,19 @@ func (a *app) disable(ctx context.Context, pattern string, o disableOptions) err
 	if err != nil {
 		return err
 	}
-	note := inventory.Note{Reason: o.reason, By: deploy.Operator(), Since: time.Now()}
+	note := inventory.Note{Reason: o.reason, By: trigger.Operator(), Since: time.Now()}
 	if o.force {
 		return a.forceDisable(ctx, cfg, pattern, note)
 	}
-	site, err := deploy.Open(ctx, cfg, deploy.SiteOptions{Warn: a.warn})
+	gen, err := site.Open(ctx, cfg, site.Options{Warn: a.warn})
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was disabled; --force works without the inventory", err)
 	}
-	hosts, err := site.Fleet.Disable(pattern, note)
+	hosts, err := gen.Fleet.Disable(pattern, note)
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was disabled", err)
 	}
-	return a.printDisablings(site, hosts)
+	return a.printDisablings(gen, hosts)
 }
 
 func (a *app) forceDisable(ctx context.Context, cfg *config.Config, pattern string, note inventory.Note) error {
@@ -83,7 +84,7 @@ func (a *app) forceDisable(ctx context.Context, cfg *config.Config, pattern stri
 	}
 	// What can be known without a cloud is worth telling.
 	if cfg.Inventory.OpenStack == nil {
-		if _, err := deploy.Open(ctx, cfg, deploy.SiteOptions{Warn: a.warn}); err != nil {
+		if _, err := site.Open(ctx, cfg, site.Options{Warn: a.warn}); err != nil {
 			a.warn("the inventory does not load: " + err.Error())
 		}
 	}
@@ -106,12 +107,12 @@ type hostDisabling struct {
 }
 
 // printDisablings shows where hosts stand, from a new reading of the emergency file.
-func (a *app) printDisablings(site *deploy.Site, hosts []*inventory.Host) error {
-	disabled, err := site.Fleet.Disablings()
+func (a *app) printDisablings(gen *site.Generation, hosts []*inventory.Host) error {
+	disabled, err := gen.Fleet.Disablings()
 	if err != nil {
 		return err
 	}
-	result := emergencyEdit{File: site.Inventory.Emergency, Hosts: []hostDisabling{}}
+	result := emergencyEdit{File: gen.Inventory.Emergency, Hosts: []hostDisabling{}}
 	for _, h := range hosts {
 		result.Hosts = append(result.Hosts, hostDisabling{h.ID, disabled[h.ID]})
 	}

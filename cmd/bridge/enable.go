@@ -23,13 +23,13 @@ wrote and that also covers other hosts stays.`,
 }
 
 func (a *app) enable(ctx context.Context, pattern string) error {
-	site, err := a.site(ctx, false)
+	gen, err := a.site(ctx, false)
 	if err != nil {
 		return err
 	}
-	hosts, err := site.Fleet.Enable(pattern)
+	hosts, err := gen.Fleet.Enable(pattern)
 	if err != nil {
 		return err
 	}
-	return a.printDisablings(site, hosts)
+	return a.printDisablings(gen, hosts)
 }

@@ -7,11 +7,15 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
+	"bridge/internal/action"
+	"bridge/internal/action/run"
 	"bridge/internal/deploy"
+	"bridge/internal/site"
+	"bridge/playbooks"
 )
 
 func newExecCommand(a *app) *cobra.Command {
-	o := runOptions{Request: deploy.Request{Command: "exec"}}
+	o := runOptions{Request: deploy.Request{Kind: deploy.Exec, Engines: action.Engines{"run": run.Engine{AdHoc: true}}}}
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:     "exec PATTERN -- COMMAND...",
@@ -38,7 +42,7 @@ and like everything else it leaves disabled hosts alone.`,
 				command = shellescape.QuoteCommand(args[1:])
 			}
 			o.Limit, o.KeepOutput = args[0], a.json
-			o.Books = []deploy.Book{deploy.Exec(args[0], command, max(0, timeout))}
+			o.Books = []site.Book{site.AdHoc("exec", "run", playbooks.Play{Hosts: args[0], Action: &playbooks.Run{Command: command}, Timeout: max(0, timeout)})}
 			return a.run(cmd.Context(), cfg, o)
 		},
 	}

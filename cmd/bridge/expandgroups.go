@@ -30,28 +30,28 @@ Without one the old file stays and the exit is 1, whatever fail_on_errors says.`
 }
 
 func (a *app) expandGroups(cmd *cobra.Command, toStdout bool) error {
-	site, err := a.site(cmd.Context(), true)
+	gen, err := a.site(cmd.Context(), true)
 	if err != nil {
 		return err
 	}
-	file := site.Inventory.GeneratedGroups
+	file := gen.Inventory.GeneratedGroups
 	if toStdout {
 		file = ""
 	}
-	if err := site.MissingRegion(); err != nil {
+	if err := gen.Incomplete(); err != nil {
 		return fmt.Errorf("%w; no groups were written", err)
 	}
 	if file != "" {
-		if err := site.WriteGroups(); err != nil {
+		if err := gen.WriteGroups(); err != nil {
 			return err
 		}
 	}
 	switch {
 	case a.json:
-		return a.printJSON(map[string]any{"file": file, "groups": site.Fleet.Groups(), "regions": site.Fleet.Regions()})
+		return a.printJSON(map[string]any{"file": file, "groups": gen.Fleet.Groups(), "regions": gen.Fleet.Regions()})
 	case file == "":
-		return site.Fleet.WriteGroups(a.stdout)
+		return gen.Fleet.WriteGroups(a.stdout)
 	}
-	_, err = fmt.Fprintf(a.stdout, "wrote %s: %s in %s\n", file, plain.Count(len(site.Fleet.Hosts()), "host"), plain.Count(len(site.Fleet.Groups()), "group"))
+	_, err = fmt.Fprintf(a.stdout, "wrote %s: %s in %s\n", file, plain.Count(len(gen.Fleet.Hosts()), "host"), plain.Count(len(gen.Fleet.Groups()), "group"))
 	return err
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/deploy"
+	"bridge/internal/inspect"
 	"bridge/internal/plain"
 )
 
@@ -31,11 +31,11 @@ HOST may also be a short name, an address or a UUID. No host is touched.`,
 }
 
 func (a *app) explain(ctx context.Context, name string) error {
-	site, err := a.site(ctx, false)
+	gen, err := a.site(ctx, false)
 	if err != nil {
 		return err
 	}
-	e, err := site.Explain(name)
+	e, err := inspect.Explain(gen, engines, name)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (a *app) explain(ctx context.Context, name string) error {
 	return printExplanation(a.stdout, e)
 }
 
-func printExplanation(w io.Writer, e *deploy.Explanation) error {
+func printExplanation(w io.Writer, e *inspect.Explanation) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
 		for i, cell := range cells {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/deploy"
 	"bridge/internal/plain"
+	"bridge/internal/site"
 )
 
 type hostsOptions struct {
@@ -42,21 +42,21 @@ order. If a region's servers are missing, list the others and exit 2.`,
 
 func (a *app) hosts(ctx context.Context, o hostsOptions) error {
 	debug.SetGCPercent(400) // most of what a large inventory allocates lives until the command ends
-	site, err := a.site(ctx, false)
+	gen, err := a.site(ctx, false)
 	if err != nil {
 		return err
 	}
-	hosts, err := site.Fleet.Select(o.pattern)
+	hosts, err := gen.Fleet.Select(o.pattern)
 	if err != nil {
 		return err
 	}
 	var limited map[string]bool
 	if o.limit != "" {
-		if limited, err = site.Limited(o.limit); err != nil {
+		if limited, err = gen.Limited(o.limit); err != nil {
 			return err
 		}
 	}
-	disabled, err := site.Fleet.Disablings()
+	disabled, err := gen.Fleet.Disablings()
 	if err != nil {
 		return err
 	}
@@ -69,12 +69,12 @@ func (a *app) hosts(ctx context.Context, o hostsOptions) error {
 	if err := a.printNames(names); err != nil {
 		return err
 	}
-	return incomplete(site)
+	return incomplete(gen)
 }
 
 // incomplete fails a command whose answer lacks the servers of some region.
-func incomplete(site *deploy.Site) error {
-	if err := site.MissingRegion(); err != nil {
+func incomplete(gen *site.Generation) error {
+	if err := gen.Incomplete(); err != nil {
 		return &exitError{exitFailed, err}
 	}
 	return nil

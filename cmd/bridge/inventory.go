@@ -48,20 +48,20 @@ binary itself. If a region's servers are missing, the exit status is 2.`,
 }
 
 func (a *app) inventory(ctx context.Context, host string) error {
-	site, err := a.site(ctx, false)
+	gen, err := a.site(ctx, false)
 	if err != nil {
 		return err
 	}
-	switch h := site.Fleet.Host(host); {
+	switch h := gen.Fleet.Host(host); {
 	case host == "":
-		err = a.printJSON(site.Fleet.AnsibleList())
+		err = a.printJSON(gen.Fleet.AnsibleList())
 	case h == nil:
-		err = fmt.Errorf("no host %q; %s", host, suggest.Or(host, site.Fleet.Groups()["all"], "bridge hosts --all lists them"))
+		err = fmt.Errorf("no host %q; %s", host, suggest.Or(host, gen.Fleet.Groups()["all"], "bridge hosts --all lists them"))
 	default:
 		err = a.printJSON(h.AnsibleVars())
 	}
 	if err != nil {
 		return err
 	}
-	return incomplete(site)
+	return incomplete(gen)
 }

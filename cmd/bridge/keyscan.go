@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/deploy"
+	"bridge/internal/inspect"
 	"bridge/internal/plain"
 )
 
@@ -34,15 +34,15 @@ without a trusted key.`,
 }
 
 func (a *app) keyscan(ctx context.Context, pattern string, unverified bool) error {
-	site, err := a.site(ctx, true)
+	gen, err := a.site(ctx, true)
 	if err != nil {
 		return err
 	}
-	hosts, err := site.Matching(pattern)
+	hosts, err := gen.Matching(pattern)
 	if err != nil {
 		return err
 	}
-	keys, err := site.Keyscan(ctx, hosts, unverified)
+	keys, err := inspect.Keyscan(ctx, gen, hosts, unverified)
 	if err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func (a *app) keyscan(ctx context.Context, pattern string, unverified bool) erro
 		}
 		err = table.Flush()
 	}
-	if err == nil && slices.ContainsFunc(keys, func(k deploy.ScannedKey) bool { return !k.OK() }) {
+	if err == nil && slices.ContainsFunc(keys, func(k inspect.ScannedKey) bool { return !k.OK() }) {
 		return errFailed
 	}
 	return err

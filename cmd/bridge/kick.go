@@ -4,10 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/deploy"
+	"bridge/internal/site"
 )
 
 func newKickCommand(a *app) *cobra.Command {
-	o := runOptions{Request: deploy.Request{Command: "kick", Targeted: true}}
+	o := runOptions{Request: deploy.Request{Kind: deploy.Kick, Engines: engines}}
 	cmd := &cobra.Command{
 		Use:     "kick PATTERN",
 		Short:   "Converge a few hosts now, even during a run",
@@ -28,7 +29,7 @@ is busy. If every host of PATTERN is disabled, kick exits 1.`,
 			if err != nil {
 				return err
 			}
-			if o.Books, err = deploy.Books(cfg); err != nil {
+			if o.Books, err = site.ConfiguredBooks(cfg); err != nil {
 				return err
 			}
 			return a.run(cmd.Context(), cfg, o)

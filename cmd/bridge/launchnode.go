@@ -16,7 +16,7 @@ import (
 )
 
 func newLaunchNodeCommand(a *app) *cobra.Command {
-	o := launch.NodeOptions{Warn: a.warn, Metadata: map[string]string{}}
+	o := launch.NodeOptions{Engines: engines, Warn: a.warn, Metadata: map[string]string{}}
 	var metadata []string
 	cmd := &cobra.Command{
 		Use:     "launch-node NAME --cloud C --flavor F --image I",

@@ -12,6 +12,7 @@ import (
 
 	"bridge/internal/deploy"
 	"bridge/internal/plain"
+	"bridge/internal/trigger"
 )
 
 // Exit codes.
@@ -52,7 +53,7 @@ func exitCode(err error) (int, error) {
 	if e, ok := errors.AsType[*exitError](err); ok {
 		return e.code, e.err
 	}
-	if _, ok := errors.AsType[*deploy.LockedError](err); ok {
+	if _, ok := errors.AsType[*trigger.LockedError](err); ok {
 		return exitLocked, err
 	}
 	switch {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -11,8 +12,13 @@ import (
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v4"
 
+	"bridge/internal/action"
+	"bridge/internal/action/salt"
+	"bridge/internal/deploy"
 	"bridge/internal/mask"
 	"bridge/internal/plain"
+	"bridge/internal/site"
+	"bridge/playbooks"
 )
 
 type pillarOptions struct {
@@ -46,14 +52,14 @@ The host is contacted only if its trusted grains are needed and not yet cached.`
 }
 
 func (a *app) pillar(ctx context.Context, o pillarOptions) error {
-	site, err := a.site(ctx, false)
+	gen, err := a.site(ctx, false)
 	if err != nil {
 		return err
 	}
-	defer site.Close()
+	defer gen.Close()
 	ctx, cancel := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer cancel()
-	pillar, err := site.Pillar(ctx, o.host, o.refresh)
+	pillar, err := a.hostPillar(ctx, gen, o)
 	if err != nil {
 		return err
 	}
@@ -75,6 +81,42 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 		_, err = fmt.Fprint(a.stdout, plain.Text(string(text)))
 	}
 	return err
+}
+
+// hostPillar returns what a host would receive. A run of its own asks the host
+// for its trusted grains, if they are not cached or a refresh is wanted.
+func (a *app) hostPillar(ctx context.Context, gen *site.Generation, o pillarOptions) (*salt.Pillar, error) {
+	h, err := gen.SoleHost(o.host)
+	if err != nil {
+		return nil, err
+	}
+	pillars, err := salt.OpenPillars(gen)
+	if err != nil {
+		return nil, err
+	}
+	if pillars.LacksGrains(h) || o.refresh && pillars.AsksGrains() {
+		rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
+			Kind: deploy.Grains, Engines: action.Engines{"salt": salt.GrainsEngine{}}, Limit: h.ID, Warn: gen.Warn,
+			Only:  &deploy.HostSet{IDs: map[string]bool{h.ID: true}},
+			Books: []site.Book{site.AdHoc("pillar", "salt", playbooks.Play{Name: "grains", Hosts: h.ID})},
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range rec.Hosts {
+			if !entry.Status.Converged() {
+				return nil, fmt.Errorf("%s: its pillar needs its trusted grains, and it is %s: %s", h.ID, entry.Status, entry.Reason)
+			}
+		}
+		if len(rec.Errors) > 0 {
+			return nil, errors.New(rec.Errors[0])
+		}
+	}
+	pillar, err := pillars.For(ctx, h)
+	if err != nil {
+		return nil, gen.Masked(fmt.Errorf("%s: %w", h.ID, err))
+	}
+	return pillar, nil
 }
 
 // mapLeaves replaces, in place, each value that is not a mapping or a list.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bridge/internal/deploy"
 	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/report"
@@ -75,7 +76,7 @@ func (a *app) reportedRuns(logDir, id string) (run *record.Run, earlier []*recor
 		switch {
 		case err != nil:
 			a.warn(err.Error())
-		case r.Command == "exec" || r.Command == "launch-clouds": // neither says how a host stands
+		case !deploy.Kind(r.Command).Converges():
 		case run == nil && r.Status != record.Running:
 			run = r
 		case run != nil && r.Started.Before(run.Started) && !r.Noop:

@@ -4,10 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/deploy"
+	"bridge/internal/site"
 )
 
 func newRunCommand(a *app) *cobra.Command {
-	o := runOptions{Request: deploy.Request{Command: "run"}, locked: true}
+	o := runOptions{Request: deploy.Request{Kind: deploy.Playbooks, Engines: engines}, locked: true}
 	cmd := &cobra.Command{
 		Use:     "run PLAYBOOK...",
 		Short:   "Run chosen playbooks",
@@ -23,7 +24,7 @@ its forks, timeout and required.`,
 			if err != nil {
 				return err
 			}
-			if o.Books, err = deploy.Choose(cfg, args); err != nil {
+			if o.Books, err = site.Choose(cfg, args); err != nil {
 				return err
 			}
 			return a.run(cmd.Context(), cfg, o)

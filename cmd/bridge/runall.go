@@ -8,12 +8,13 @@ import (
 
 	"bridge/internal/deploy"
 	"bridge/internal/record"
+	"bridge/internal/site"
 	"bridge/internal/store"
 	"bridge/inventory"
 )
 
 func newRunAllCommand(a *app) *cobra.Command {
-	o := runOptions{Request: deploy.Request{Command: "run-all", WriteGroups: true}, locked: true}
+	o := runOptions{Request: deploy.Request{Kind: deploy.RunAll, Engines: engines}, locked: true}
 	cmd := &cobra.Command{
 		Use:     "run-all",
 		Short:   "Run every playbook, in order",
@@ -36,7 +37,7 @@ last run-all that was not a dry run.`,
 			if err != nil {
 				return err
 			}
-			if o.Books, err = deploy.Books(cfg); err != nil {
+			if o.Books, err = site.ConfiguredBooks(cfg); err != nil {
 				return err
 			}
 			return a.run(cmd.Context(), cfg, o)
@@ -57,7 +58,7 @@ func (a *app) nothingFailed(o runOptions) error {
 		return err
 	}
 	return a.printJSON(record.Run{
-		Versioned: store.Versioned{Format: store.Format}, Command: o.Command, Status: record.OK, Noop: o.Noop,
+		Versioned: store.Versioned{Format: store.Format}, Command: string(o.Kind), Status: record.OK, Noop: o.Noop,
 		Started: time.Now().UTC(), Regions: []inventory.Region{}, Hosts: []record.Host{},
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/report"
+	"bridge/internal/trigger"
 	"bridge/runner"
 )
 
@@ -83,8 +84,8 @@ func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
 	if !o.locked {
 		return a.deploy(ctx, cfg, o)
 	}
-	holder := deploy.Holder{
-		Config: cfg, Command: o.Command, Stop: stop, Warn: a.warn,
+	holder := trigger.Holder{
+		Config: cfg, Engines: engines, Command: string(o.Kind), Stop: stop, Warn: a.warn,
 		Starting: a.announce, Ended: func(rec *record.Run) { report.Recap(a.stderr, rec, styleOf(a.stderr)) },
 	}
 	return holder.Hold(ctx, func() error { return a.deploy(ctx, cfg, o) })
@@ -100,7 +101,7 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	if o.failed {
 		if o.Only, err = deploy.Failed(cfg, a.warn); err != nil {
 			return err
-		} else if len(o.Only) == 0 {
+		} else if o.Only.Empty() {
 			return a.nothingFailed(o)
 		}
 	}
@@ -110,11 +111,15 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	}
 	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
 	o.Warn, o.Observers = a.warn, append(o.Observers, console)
-	if o.Command == "exec" && !a.json || o.Diff {
+	if o.Kind == deploy.Exec && !a.json || o.Diff {
 		o.Output = func(host, line string) { console.Println(plain.Line(host) + ": " + line) }
 	}
 	rec, err := deploy.Run(ctx, cfg, o.Request)
-	if err != nil {
+	switch {
+	case rec == nil:
+		return err
+	case err != nil:
+		_ = a.conclude(rec, false) // the broken site decides the exit code
 		return err
 	}
 	return a.conclude(rec, o.failOnDrift)

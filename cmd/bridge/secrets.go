@@ -12,9 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/deploy"
+	"bridge/internal/inspect"
 	"bridge/internal/plain"
 	"bridge/internal/secrets"
+	"bridge/internal/site"
 	"bridge/internal/suggest"
 	"bridge/inventory"
 )
@@ -55,34 +56,34 @@ decrypt.`,
 // A secretsAudit is what both secrets commands start from.
 type secretsAudit struct {
 	*secrets.Store
-	site  *deploy.Site
+	gen   *site.Generation
 	hosts []*inventory.Host
 }
 
 func (a *app) secretsAudit(ctx context.Context, limit string) (*secretsAudit, error) {
-	site, err := a.site(ctx, false)
+	gen, err := a.site(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	if site.Secrets.Dir == "" {
+	if gen.Secrets.Dir == "" {
 		return nil, errors.New("this site has no secrets folder; set secrets.dir in bridge.yaml")
 	}
-	store, err := site.OpenSecrets()
+	store, err := gen.OpenSecrets()
 	if err != nil {
 		return nil, err
 	}
 	for _, problem := range store.Problems() {
-		site.Warn(problem.Error())
+		gen.Warn(problem.Error())
 	}
-	hosts := site.Fleet.Hosts()
+	hosts := gen.Fleet.Hosts()
 	if limit != "" {
-		limited, err := site.Limited(limit)
+		limited, err := gen.Limited(limit)
 		if err != nil {
 			return nil, err
 		}
 		hosts = slices.DeleteFunc(hosts, func(h *inventory.Host) bool { return !limited[h.ID] })
 	}
-	return &secretsAudit{store, site, hosts}, nil
+	return &secretsAudit{store, gen, hosts}, nil
 }
 
 func (a *app) secretFiles(ctx context.Context, limit string) error {
@@ -90,12 +91,12 @@ func (a *app) secretFiles(ctx context.Context, limit string) error {
 	if err != nil {
 		return err
 	}
-	sources, err := audit.site.FileSources()
+	sources, err := inspect.SentFiles(audit.gen, engines)
 	if err != nil {
 		return err
 	}
 	sent := slices.Concat(slices.Collect(maps.Values(sources))...)
-	for _, name := range audit.Unreceived(audit.site.Fleet.Hosts()) {
+	for _, name := range audit.Unreceived(audit.gen.Fleet.Hosts()) {
 		if !slices.Contains(sent, name) {
 			a.warn(fmt.Sprintf("no host receives %s; rename it or remove it", name))
 		}

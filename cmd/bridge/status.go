@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/deploy"
+	"bridge/internal/inspect"
 	"bridge/internal/record"
 	"bridge/internal/report"
 )
@@ -51,7 +51,7 @@ overdue, a region is missing, or runs have stopped.`,
 		},
 	}
 	cmd.Flags().BoolVar(&o.check, "check", false, "print one line and exit as a Nagios plugin does")
-	cmd.Flags().DurationVar(&o.maxAge, "max-age", deploy.DefaultMaxAge, "how long a host may go without converging, and the bastion without finishing a run-all")
+	cmd.Flags().DurationVar(&o.maxAge, "max-age", record.DefaultMaxAge, "how long a host may go without converging, and the bastion without finishing a run-all")
 	a.jsonFlag(cmd)
 	// To a monitor, the usual exit code of a mistyped flag would mean WARNING.
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
@@ -77,7 +77,7 @@ func (a *app) overview(ctx context.Context, o statusOptions, args []string) (*re
 	if err != nil {
 		return nil, err
 	}
-	return deploy.Overview(ctx, cfg, string(pattern), o.maxAge)
+	return inspect.Overview(ctx, cfg, string(pattern), o.maxAge)
 }
 
 // checked prints a plugin's line, and makes its level the exit code.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/deploy"
 	"bridge/internal/plain"
+	"bridge/internal/trigger"
 )
 
 func newTriggerCommand(a *app) *cobra.Command {
@@ -55,8 +55,8 @@ func (a *app) trigger(ctx context.Context, event string) error {
 	if err != nil {
 		return err
 	}
-	holder := deploy.Holder{Config: cfg, Command: "trigger", Stop: stop, Warn: a.warn}
-	holder.Waiting = func(lock *deploy.LockedError) {
+	holder := trigger.Holder{Config: cfg, Engines: engines, Command: "trigger", Stop: stop, Warn: a.warn}
+	holder.Waiting = func(lock *trigger.LockedError) {
 		fmt.Fprintln(a.stderr, "bridge: queued behind", plain.Line(lock.Holder()))
 	}
 	// Only a person gets progress: a caller that stops reading must not stall a run.

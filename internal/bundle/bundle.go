@@ -7,6 +7,7 @@
 package bundle
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -22,7 +23,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
-const attempts = 5
+const (
+	attempts = 5
+	// lockWait is how long another run may take to pack the same code.
+	lockWait = 5 * time.Minute
+	gitWait  = 30 * time.Second
+)
 
 var errChanging = errors.New("the code keeps changing while bridge reads it; run again when the update is over")
 
@@ -52,18 +58,22 @@ type Snapshot struct {
 }
 
 // Take snapshots a tree. Later changes to the sources do not reach it.
-func Take(opts Options) (_ *Snapshot, err error) {
+func Take(ctx context.Context, opts Options) (_ *Snapshot, err error) {
 	s := &Snapshot{Name: opts.Name, dir: filepath.Join(opts.Cache, opts.Name), deltas: map[string]*Delta{}}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(s.dir, "lock"))
-	if err := lock.Lock(); err != nil {
+	waiting, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	if _, err := lock.TryLockContext(waiting, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, fmt.Errorf("another process has held %s for %s; find it with fuser, and end it", lock.Path(), lockWait)
+	} else if err != nil {
 		return nil, err
 	}
 	defer lock.Close()
-	checkedOut := make(chan string, 1)
-	go func() { checkedOut <- commit(opts.Sources[0].Dir) }()
+	checkedOut := sync.OnceValues(func() (string, error) { return commit(ctx, opts.Sources[0].Dir) })
+	go checkedOut() //nolint:errcheck // its result is taken below
 
 	m, err := refresh(s.dir, opts)
 	for attempt := 1; attempt < attempts && (errors.Is(err, errChanging) || errors.Is(err, fs.ErrNotExist)); attempt++ {
@@ -73,7 +83,11 @@ func Take(opts Options) (_ *Snapshot, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Hash, s.Revision, s.entries = m.Hash, <-checkedOut+m.Hash[:8], m.Entries
+	id, err := checkedOut()
+	if err != nil {
+		return nil, err
+	}
+	s.Hash, s.Revision, s.entries = m.Hash, id+m.Hash[:8], m.Entries
 	if s.manifest, err = os.ReadFile(filepath.Join(s.dir, m.Hash+".json")); err != nil {
 		return nil, err
 	}
@@ -81,12 +95,20 @@ func Take(opts Options) (_ *Snapshot, err error) {
 	return s, err
 }
 
-func commit(dir string) string {
-	id, err := exec.Command("git", "-C", dir, "rev-parse", "--short=10", "HEAD").Output()
-	if err != nil {
-		return ""
+// commit returns the commit of a git checkout and a slash, or "" for another folder.
+func commit(ctx context.Context, dir string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, gitWait)
+	defer cancel()
+	git := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--short=10", "HEAD")
+	git.WaitDelay = time.Second
+	id, err := git.Output()
+	switch {
+	case err == nil:
+		return strings.TrimSpace(string(id)) + "/", nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return "", fmt.Errorf("git rev-parse in %s did not answer within %s; see whether its filesystem hangs", dir, gitWait)
 	}
-	return strings.TrimSpace(string(id)) + "/"
+	return "", ctx.Err()
 }
 
 // Close releases the snapshot.

@@ -94,7 +94,7 @@ func TestAnyHostReachesTheBastionsTree(t *testing.T) {
 			case 2:
 				must(rt, os.Symlink(content, path))
 			}
-			snapshot, err := Take(opts)
+			snapshot, err := Take(t.Context(), opts)
 			must(rt, err)
 			if rapid.Bool().Draw(rt, "host is up") {
 				host.apply(rt, snapshot, have)
@@ -113,7 +113,7 @@ func TestSnapshotsAreFixedAndSendOnlyTheDifference(t *testing.T) {
 	opts := Options{Name: "x", Sources: []Source{{dir, "code"}}, Cache: t.TempDir()}
 	take := func(name, content string) *Snapshot {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
-		snapshot, err := Take(opts)
+		snapshot, err := Take(t.Context(), opts)
 		must(t, err)
 		t.Cleanup(func() { snapshot.Close() })
 		return snapshot
@@ -137,7 +137,7 @@ func TestSnapshotsAreFixedAndSendOnlyTheDifference(t *testing.T) {
 	time.Sleep(clockTick + 100*time.Millisecond) // so that the files' stat can be trusted
 	must(t, os.Remove(filepath.Join(dir, "kept")))
 	for _, repacked := range []bool{true, false} {
-		snapshot, err := Take(opts)
+		snapshot, err := Take(t.Context(), opts)
 		must(t, err)
 		if (snapshot.entries != nil) != repacked {
 			t.Error("repacked is not", repacked)
@@ -153,7 +153,7 @@ func TestSnapshotsAreFixedAndSendOnlyTheDifference(t *testing.T) {
 		t.Error("an edit of the same size went unseen")
 	}
 	opts.Private = []string{dir}
-	if _, err := Take(opts); err == nil || !strings.Contains(err.Error(), "both code") {
+	if _, err := Take(t.Context(), opts); err == nil || !strings.Contains(err.Error(), "both code") {
 		t.Error("private code gave", err)
 	}
 }

@@ -24,58 +24,6 @@ type Config struct {
 	Notify    Notify              `yaml:"notify"`
 }
 
-// Inventory says where hosts come from.
-type Inventory struct {
-	OpenStack       *OpenStack `yaml:"openstack"`
-	Sources         []string   `yaml:"sources" path:""`
-	Emergency       string     `yaml:"emergency" path:""`
-	GeneratedGroups string     `yaml:"generated_groups" path:""`
-}
-
-// OpenStack says which clouds to list. After Load no pointer in it is nil.
-type OpenStack struct {
-	CloudsFile string         `yaml:"clouds_file" path:""`
-	Clouds     []string       `yaml:"clouds"`
-	CacheTTL   *time.Duration `yaml:"cache_ttl"`
-	MaxStale   *time.Duration `yaml:"max_stale"`
-}
-
-// SSH says how to log in.
-type SSH struct {
-	User           string        `yaml:"user"`
-	IdentityFile   string        `yaml:"identity_file" path:""`
-	KnownHosts     string        `yaml:"known_hosts" path:""`
-	HostKeys       string        `yaml:"host_keys"`
-	Jump           string        `yaml:"jump"`
-	ConnectTimeout time.Duration `yaml:"connect_timeout"`
-}
-
-// Secrets says where secrets are and how to decrypt them.
-type Secrets struct {
-	Dir              string   `yaml:"dir" path:""`
-	AgeIdentity      string   `yaml:"age_identity" path:""`
-	EyamlKey         string   `yaml:"eyaml_key" path:""`
-	PublicKeys       []string `yaml:"public_keys"`
-	TrustCloudGroups bool     `yaml:"trust_cloud_groups"`
-}
-
-// Puppet says where Puppet's code is.
-type Puppet struct {
-	Code        string   `yaml:"code" path:""`
-	Manifest    string   `yaml:"manifest"`
-	Modules     []string `yaml:"modules" path:""`
-	HieraConfig string   `yaml:"hiera_config" path:""`
-}
-
-// Salt says where Salt's states and data are.
-type Salt struct {
-	FileRoots     []string `yaml:"file_roots" path:""`
-	PillarRoots   []string `yaml:"pillar_roots" path:""`
-	TrustedGrains []string `yaml:"trusted_grains"`
-	Python        string   `yaml:"python"`
-	Reclass       *Reclass `yaml:"reclass"`
-}
-
 // A Playbook is an entry of the playbooks list.
 type Playbook struct {
 	File     string        `yaml:"file" path:""`

@@ -3,165 +3,171 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"math"
-	"path/filepath"
-	"syscall"
+	"slices"
 
 	"bridge/internal/action"
-	"bridge/internal/action/puppet"
-	"bridge/internal/bundle"
+	"bridge/internal/record"
 	"bridge/internal/remote"
+	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"
 )
 
+// didNotRun follows a playbook's name in the error of a record.
+const didNotRun = " did not run: "
+
 // A playbookRun is one playbook's part of a run.
 type playbookRun struct {
 	*run
-	book      Book
-	blocked   string // why no more hosts may start
-	ok        bool
-	snapshots map[string]*bundle.Snapshot
-	layout    *puppet.Layout // of the snapshot called puppet
+	index   int
+	book    site.Book
+	done    []site.Play
+	blocked string // why no more hosts may start
+	ok      bool
+	turns   []record.Turn // for bridge status
 }
 
-// playbook runs one book, and reports whether all went well. If blocked is set,
-// its hosts are only recorded.
-func (r *run) playbook(ctx context.Context, book Book, reload bool, blocked string) bool {
-	p := &playbookRun{run: r, book: book, blocked: blocked, ok: true, snapshots: map[string]*bundle.Snapshot{}}
-	r.journal.PlaybookStarted(book.Name)
-	if err := p.plays(ctx, reload); err != nil {
-		r.journal.fail(fmt.Errorf("%s did not run: %w", book.Name, err))
+// A loadedPlay is a play that has read all that it runs from.
+type loadedPlay struct {
+	*action.Play
+	steps action.Steps
+}
+
+// playbook runs one of the request's books.
+func (r *run) playbook(ctx context.Context, index int) {
+	p := &playbookRun{run: r, index: index, book: r.Books[index], blocked: r.blocked, ok: true}
+	r.journal.PlaybookStarted(p.book.Name)
+	if err := p.plays(ctx); err != nil {
+		r.journal.Fail(fmt.Errorf("%s%s%w", p.book.Name, didNotRun, err))
 		p.ok = false
+		clear(r.registered) // it might have set any of them anew
 	}
-	for _, snapshot := range p.snapshots {
-		snapshot.Close()
+	r.journal.PlaybookEnded(p.book.Name, p.ok)
+	p.track()
+	if !p.ok && p.book.Required {
+		r.blocked = cmp.Or(r.blocked, p.book.Name+" is required, and it failed")
 	}
-	r.journal.PlaybookEnded(book.Name, p.ok)
-	return p.ok
 }
 
-func (p *playbookRun) plays(ctx context.Context, reload bool) error {
-	if reload {
-		fleet, err := p.site.Fleet.Reload()
+// plays runs the playbook from one generation, and from a new one after each
+// play that may have changed the files on the bastion.
+func (p *playbookRun) plays(ctx context.Context) error {
+	for {
+		rest, err := p.plan()
 		if err != nil {
 			return err
 		}
-		p.site.Fleet = fleet
-		if err := p.writeGroups(); err != nil {
-			p.journal.fail(err)
+		count := len(rest)
+		if i := slices.IndexFunc(rest, p.updates); i >= 0 {
+			count = i + 1
 		}
-	}
-	plan, err := p.site.Plan(p.book)
-	if err != nil {
-		return err
-	}
-	var limited map[string]bool
-	if p.Limit != "" {
-		if limited, err = p.site.Limited(p.Limit); err != nil {
+		loaded, err := p.load(rest[:count])
+		if err != nil {
 			return err
 		}
-	}
-	for _, play := range plan {
-		if hosts := p.narrow(play, limited); len(hosts) > 0 {
-			p.play(ctx, play, hosts)
+		for _, play := range loaded {
+			p.leading = p.leading && play.IsLocalCommand()
+			p.play(ctx, play)
+			p.unchecked = p.unchecked || p.leading && p.updates(play.Play.Play)
+		}
+		if p.done = append(p.done, rest[:count]...); count == len(rest) {
+			return nil
 		}
 	}
-	return nil
 }
 
-func (p *playbookRun) play(ctx context.Context, play Planned, hosts []*inventory.Host) {
-	whole := step{name: play.Name, hosts: hosts, serial: play.Serial}
-	steps := []step{whole}
-	if p.blocked == "" && !p.stopped() {
-		var err error
-		if steps, err = p.steps(ctx, play, whole); err != nil {
-			whole.action = failing{err}
-			steps = []step{whole}
-		}
+// plan begins a generation, and returns the plays that are still to run.
+func (p *playbookRun) plan() ([]site.Play, error) {
+	if p.halted {
+		return nil, errors.New("the run was stopped by the error before this one")
 	}
-	failed := map[string]bool{}
-	for _, s := range steps {
-		blocked := p.blocked
-		for _, required := range s.requires {
-			if failed[required] {
-				blocked = cmp.Or(blocked, "it requires "+required+", which did not converge")
-			}
-		}
-		outcomes, closed := p.step(ctx, play, s, blocked)
-		if closed != blocked {
-			p.blocked = closed
-		}
-		failed[s.name] = blocked != ""
-		for _, o := range outcomes {
-			if !o.Status.OK() {
-				failed[s.name], p.ok = true, false
-			}
-		}
-	}
-	p.journal.save()
-}
-
-func (p *playbookRun) step(ctx context.Context, play Planned, s step, blocked string) ([]runner.Outcome, string) {
-	where := place{playbook: p.book.Name, play: s.name, action: actionName(play.Action)}
-	p.journal.PlayStarted(where.playbook, where.play, len(s.hosts))
-	timeout := cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout)
-	grace := p.client.Grace() + 2*timeout // the upload and the check each have a timeout of their own
-	first := p.journal.hosts()
-	outcomes, closed := runner.Run(ctx, runner.Play{
-		Hosts: s.hosts, Action: p.overSSH(where, s.action, play.Check), Serial: s.serial,
-		MaxFailPercentage: play.MaxFailPercentage, Timeout: timeout, Blocked: blocked,
-	}, runner.Options{
-		Forks: p.forks(len(s.hosts)), Grace: grace, Disabled: p.disabled, Stop: p.Stop,
-		Started: func(h *inventory.Host) { p.journal.HostStarted(h.ID) },
-		Ended:   func(o runner.Outcome) { p.journal.ended(where, o) },
-	})
-	p.journal.order(first, s.hosts)
-	return outcomes, closed
-}
-
-// forks returns how many hosts may run at once. A playbook's own number is
-// there for safety, so a flag can only lower it.
-func (p *playbookRun) forks(hosts int) int {
-	forks := cmp.Or(p.book.Forks, p.Forks, p.site.Forks)
-	forks = min(forks, cmp.Or(p.Forks, forks))
-	const perHost, reserved = 3, 32 // descriptors: a socket, a log and a resolver's
-	var files syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
-		return forks
-	}
-	most := max(1, (int(min(files.Cur, math.MaxInt32))-reserved)/perHost)
-	if most < min(forks, hosts) {
-		p.site.Warn(fmt.Sprintf("running %d hosts at once, not %d, because bridge may open only %d files; raise ulimit -n or LimitNOFILE", most, forks, files.Cur))
-	}
-	return min(forks, most)
-}
-
-func (p *playbookRun) settings() action.Settings {
-	return action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: p.registered}
-}
-
-// snapshot returns an engine's code. It is taken when the playbook first needs
-// it, and is the same for the rest of the playbook.
-func (p *playbookRun) snapshot(name string, sources []bundle.Source) (*bundle.Snapshot, error) {
-	if p.snapshots[name] == nil {
-		private, err := p.site.private()
-		if err != nil {
+	if p.used {
+		// Once nothing more can start, the rest of the run is only recorded.
+		p.unchecked = p.unchecked && (p.broken != nil || p.run.blocked == "" && !p.stopped())
+		if err := p.read(position{p.index, len(p.done)}); err != nil {
 			return nil, err
 		}
-		snapshot, err := bundle.Take(bundle.Options{Name: name, Sources: sources, Private: private, Cache: filepath.Join(p.site.StateDir, "code")})
-		if err != nil {
-			return nil, fmt.Errorf("cannot snapshot the code on the bastion: %w", err)
+		p.journal.SetRegions(p.gen.Fleet.Regions())
+		if err := p.writeGroups(); err != nil {
+			p.journal.Fail(err)
 		}
-		p.snapshots[name] = snapshot
 	}
-	return p.snapshots[name], nil
+	p.used = true
+	plays, err := p.gen.Plan(p.book)
+	if err != nil {
+		return nil, err
+	}
+	same := func(a, b site.Play) bool { return a.Hosts == b.Hosts && a.Kind == b.Kind }
+	if !slices.EqualFunc(p.done, plays[:min(len(p.done), len(plays))], same) {
+		return nil, errors.New("its first plays changed while they ran, so bridge cannot tell which are left; run it again")
+	}
+	return plays[len(p.done):], nil
 }
 
-// failing is the action of a play that could not be prepared. It touches no host.
-type failing struct{ err error }
+// load has the engines read what some plays run from, before any of them starts.
+func (p *playbookRun) load(plays []site.Play) ([]loadedPlay, error) {
+	chosen, err := p.chooser()
+	if err != nil {
+		return nil, err
+	}
+	_, secretsErr := p.gen.OpenSecrets()
+	if secretsErr != nil && p.broken == nil {
+		return nil, secretsErr
+	}
+	loaded := make([]loadedPlay, len(plays))
+	for i, planned := range plays {
+		play := &action.Play{
+			Play: planned, Generation: p.gen, Targets: p.targets(planned, chosen), Live: p.live,
+			Settings: action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: p.registered},
+		}
+		loaded[i].Play = play
+		if len(play.Targets) == 0 || p.blocked != "" || p.stopped() {
+			continue
+		}
+		engine := p.Engines[play.Kind]
+		err := engine.Check(p.untilStop, play, true)
+		if err == nil {
+			loaded[i].steps, err = engine.Load(p.untilStop, play)
+		}
+		if err != nil {
+			loaded[i].steps = failing(play, err).Only()
+		}
+	}
+	return loaded, nil
+}
 
-func (f failing) Apply(context.Context, *remote.Session) (runner.Result, error) {
-	return runner.Result{}, f.err
+func (p *playbookRun) play(ctx context.Context, play loadedPlay) {
+	delete(p.registered, play.Register) // unless this play succeeds, no value stands in
+	if len(play.Targets) == 0 {
+		return
+	}
+	take := func(step action.Step) []runner.Outcome {
+		outcomes := p.step(ctx, play.Play, step)
+		for _, o := range outcomes {
+			p.ok = p.ok && o.Status.OK()
+			if !o.Status.Converged() {
+				delete(p.registered, play.Register)
+			}
+		}
+		return outcomes
+	}
+	if p.blocked != "" || p.stopped() {
+		take(play.Step(nil)) // no host starts
+	} else if err := play.steps(p.untilStop, take); err != nil {
+		take(failing(play.Play, err))
+	}
+	p.journal.Save()
+}
+
+// failing returns the step of a play that could not be prepared. It touches no host.
+func failing(play *action.Play, err error) action.Step {
+	return play.Step(action.Func(func(context.Context, remote.Session) (runner.Result, error) { return runner.Result{}, err }))
+}
+
+// live reports whether a host would get a turn now.
+func (r *run) live(h *inventory.Host) bool {
+	reason, err := r.disabled(h)
+	return reason == "" && err == nil && (h.Server == nil || !h.Server.Stopped())
 }

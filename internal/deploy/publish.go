@@ -7,62 +7,70 @@ import (
 	"slices"
 	"time"
 
+	"bridge/internal/action"
 	"bridge/internal/notify"
 	"bridge/internal/record"
+	"bridge/inventory"
 	"bridge/runner"
 )
 
-// A publisher is the part of a run that tells the outside about it.
-type publisher struct {
-	tracker *tracker // nil unless the run is real
-}
+// published reports whether the state and the notifications hear of the run. A
+// dry run converges nothing.
+func (r *run) published() bool { return r.Kind.Converges() && !r.Noop }
 
-// Broker reads the file that notify.mqtt names, if any, and masks its password.
-func (s *Site) Broker() (*notify.Broker, error) {
-	if s.Notify.MQTT == "" {
-		return nil, nil
-	}
-	broker, err := notify.LoadBroker(s.Notify.MQTT)
-	if broker != nil {
-		s.Mask.Add(broker.Password)
-	}
-	return broker, err
-}
-
-// subscribe adds the state and the configured notifications to the run's
-// observers. A dry run or an exec converges nothing, so nobody hears of it.
+// subscribe adds the configured broker to the run's observers.
 func (r *run) subscribe() error {
 	broker, err := r.site.Broker()
-	if slices.ContainsFunc(r.Books, func(b Book) bool { return b.adHoc }) {
+	if !r.Kind.Converges() {
 		return nil // exec must work on the night that the broker's file is broken
 	}
-	if err != nil || r.Noop {
+	if err != nil || broker == nil || !r.published() {
 		return err
 	}
-	r.tracker = &tracker{run: r, books: r.Books}
-	r.Observers = append(slices.Clip(r.Observers), r.tracker)
-	if broker != nil {
-		// A broker drops the older of two connections with one ID, and a targeted
-		// run can overlap any other.
-		if broker.ClientID == "" || r.Targeted {
-			broker.ClientID = fmt.Sprintf("%s-%d", cmp.Or(broker.ClientID, "bridge"), os.Getpid())
-		}
-		firehose := notify.NewFirehose(broker, r.site.Warn)
-		r.Observers, r.cleanups = append(r.Observers, firehose), append(r.cleanups, firehose.Close)
+	// A broker drops the older of two connections with one ID, and a targeted
+	// run can overlap any other.
+	if broker.ClientID == "" || r.Kind.targeted() {
+		broker.ClientID = fmt.Sprintf("%s-%d", cmp.Or(broker.ClientID, "bridge"), os.Getpid())
 	}
+	r.firehose = notify.NewFirehose(broker, r.site.Warn)
+	r.Observers = append(slices.Clip(r.Observers), r.firehose)
 	return nil
+}
+
+// noteTurn keeps a host's entry for the state, if it says how the host stands.
+func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry record.Host) {
+	switch {
+	case !p.published():
+	case h.Local && p.Kind.targeted(): // a kick runs only some of the bastion's plays
+	case p.book.StateKey == record.Unlisted && !play.Applies():
+	default:
+		turn := record.Turn{Host: entry, Ended: time.Now().UTC()}
+		if entry.Status == runner.Disabled && !entry.Started.IsZero() {
+			reason, _ := p.disabled(h)
+			turn.Refused = reason == ""
+		}
+		p.turns = append(p.turns, turn)
+	}
+}
+
+// track adds a playbook's results to the state as it ends, so that a long or
+// killed run does not hold them back.
+func (p *playbookRun) track() {
+	if len(p.turns) > 0 {
+		p.updateState(func(state *record.State) { state.Add(p.journal.ID(), p.book.StateKey, p.turns, time.Now()) })
+	}
 }
 
 // publish passes on the record of a finished run.
 func (r *run) publish(rec *record.Run) {
-	if r.tracker == nil {
+	if !r.published() {
 		return
 	}
-	whole := r.Command == "run-all" && r.Limit == "" && r.Only == nil
+	whole := r.Kind == RunAll && r.Limit == "" && r.Only == nil
 	file := r.site.Notify.Prometheus
 	fleet := record.Fleet{Partial: true}
 	if whole || file != "" {
-		fleet, _ = r.site.members() // what is wrong with the files, the run has reported
+		fleet, _ = r.gen.Members() // what is wrong with the files, the run has reported
 	}
 	r.updateState(func(state *record.State) {
 		if state.Finish(rec, whole); whole {
@@ -72,7 +80,7 @@ func (r *run) publish(rec *record.Run) {
 			return
 		}
 		// Under the state's lock, so that older figures never replace newer ones.
-		if err := notify.WriteMetrics(file, state.Overview(fleet, rec.Finished, DefaultMaxAge)); err != nil {
+		if err := notify.WriteMetrics(file, state.Overview(fleet, rec.Finished, record.DefaultMaxAge)); err != nil {
 			r.site.Warn(fmt.Sprintf("cannot write %s: %v; make its folder, or correct notify.prometheus", file, err))
 		}
 	})
@@ -81,41 +89,5 @@ func (r *run) publish(rec *record.Run) {
 func (r *run) updateState(change func(*record.State)) {
 	if err := record.UpdateState(r.site.StateDir, r.site.Warn, change); err != nil {
 		r.site.Warn(fmt.Sprint("bridge status will not show this run: ", err))
-	}
-}
-
-// A tracker is the observer that adds each playbook's results to the state as
-// the playbook ends, so that a long or killed run does not hold them back.
-type tracker struct {
-	run   *run
-	books []Book // the present one, and those to come
-	turns []record.Turn
-}
-
-func (*tracker) PlaybookStarted(string)          {}
-func (*tracker) PlayStarted(string, string, int) {}
-func (*tracker) HostStarted(string)              {}
-
-func (t *tracker) HostEnded(h record.Host) {
-	host := t.run.site.Fleet.Host(h.Host)
-	if host == nil || host.Local && t.run.Targeted { // a kick runs only some of the bastion's plays
-		return
-	}
-	turn := record.Turn{Host: h, Ended: time.Now().UTC()}
-	if h.Status == runner.Disabled && !h.Started.IsZero() {
-		reason, _ := t.run.disabled(host)
-		turn.Refused = reason == ""
-	}
-	t.turns = append(t.turns, turn)
-}
-
-func (t *tracker) PlaybookEnded(string, bool) {
-	key, turns := t.run.site.stateKey(t.books[0]), t.turns
-	t.books, t.turns = t.books[1:], nil
-	if key == record.Unlisted {
-		turns = slices.DeleteFunc(turns, func(t record.Turn) bool { return !slices.Contains([]string{"puppet", "salt", "orchestrate"}, t.Action) })
-	}
-	if len(turns) > 0 {
-		t.run.updateState(func(state *record.State) { state.Add(t.run.journal.record.ID, key, turns, time.Now()) })
 	}
 }

@@ -1,13 +1,17 @@
+// Package deploy carries a run from start to end. It knows kinds of action only
+// as engines.
 package deploy
 
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"bridge/internal/config"
+	"bridge/internal/journal"
+	"bridge/internal/notify"
 	"bridge/internal/record"
 	"bridge/internal/remote"
+	"bridge/internal/site"
 )
 
 // ErrInterrupted is returned for a run that was stopped before its first play.
@@ -16,108 +20,108 @@ var ErrInterrupted = errors.New("interrupted before any host was touched")
 // A run is a Request being carried out.
 type run struct {
 	Request
-	publisher
-	event      string // of a triggered run
-	site       *Site
+	generations
+	site       *site.Site
 	client     *remote.Client
-	journal    *journal
+	journal    *journal.Journal
+	firehose   *notify.Firehose  // nil without a broker
 	registered map[string]string // the output of localhost plays
 	overridden map[string]bool   // hosts that IncludeDisabled applies to
-	cleanups   []func()          // for when the run ends
+	blocked    string            // why no later playbook may start a host
+	// untilStop is for work on the bastion, which ends at the first interruption.
+	untilStop context.Context
 }
 
 // Run carries out a request. An error means that no host was touched; whatever
-// goes wrong later is in the record. When ctx ends, running jobs are left to
+// goes wrong later is in the record. There is both a record and an error if the
+// site was broken, and the commands that lead the run did not mend it. When ctx ends, running jobs are left to
 // finish by themselves.
 func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, error) {
-	return (&run{Request: req}).carryOut(ctx, cfg)
-}
+	untilStop, cancel := UntilClosed(ctx, req.Stop)
+	defer cancel()
+	r := &run{
+		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Warn: req.Warn}),
+		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, untilStop: untilStop,
+	}
+	defer r.close()
 
-func (r *run) carryOut(ctx context.Context, cfg *config.Config) (*record.Run, error) {
-	r.registered = map[string]string{}
-	defer func() {
-		for _, cleanup := range r.cleanups {
-			cleanup()
+	for _, prepare := range []func() error{r.readFirst, r.connect, r.writeGroups, r.subscribe, r.beginJournal} {
+		if r.stopped() {
+			return nil, ErrInterrupted
 		}
-	}()
-	if err := r.prepare(ctx, cfg); r.journal == nil && r.stopped() {
-		return nil, ErrInterrupted
-	} else if err != nil {
-		return nil, err
-	}
-	blocked := ""
-	for i, book := range r.Books {
-		if ok := r.playbook(ctx, book, i > 0, blocked); !ok && book.Required && blocked == "" {
-			blocked = fmt.Sprintf("%s is required, and it failed", book.Name)
+		if err := prepare(); err != nil && r.stopped() {
+			return nil, ErrInterrupted
+		} else if err != nil {
+			return nil, err
 		}
 	}
-	rec := r.journal.finish(r.stopped())
+	for i := range r.Books {
+		r.playbook(ctx, i)
+	}
+	r.readLast()
+	rec := r.journal.Finish(r.stopped())
 	r.publish(rec)
-	if err := RotateLogs(cfg); err != nil {
-		r.site.Warn(err.Error())
+	r.journal.Rotate()
+	if !r.validated {
+		return rec, r.broken
 	}
 	return rec, nil
 }
 
-// prepare finds every fault that can be found without touching a host, and
-// then opens the run's log.
-func (r *run) prepare(ctx context.Context, cfg *config.Config) (err error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() {
-		select {
-		case <-r.Stop:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	if r.site, err = Open(ctx, cfg, SiteOptions{Warn: r.Warn}); err != nil {
-		return err
-	}
-	r.cleanups = append(r.cleanups, r.site.Close)
-	r.site.includeDisabled = r.IncludeDisabled
-	plans, err := r.site.Validate(r.Books)
-	if err != nil {
-		return err
-	}
-	if err := r.checkLimit(plans); err != nil {
-		return err
-	}
-	if r.client, err = r.site.Connect(); err != nil {
-		return err
-	}
-	r.cleanups = append(r.cleanups, func() { r.client.Close() })
-	if err := r.writeGroups(); err != nil || r.stopped() {
-		return err
-	}
-	if err := r.subscribe(); err != nil {
-		return err
-	}
-	if r.journal, err = begin(r.site, r.Request); err != nil {
-		return err
-	}
-	if r.event != "" {
-		r.journal.record.Event = r.event
-		r.journal.save()
-	}
-	return nil
+func (r *run) connect() (err error) {
+	r.client, err = r.site.Connect()
+	return err
 }
 
 // writeGroups leaves the old file alone rather than shrink the fleet in it.
 func (r *run) writeGroups() error {
-	if r.WriteGroups && r.site.MissingRegion() == nil {
-		return r.site.WriteGroups()
+	if r.Kind == RunAll && r.gen.Incomplete() == nil {
+		return r.gen.WriteGroups()
 	}
 	return nil
 }
 
-func (r *run) stopped() bool { return closed(r.Stop) }
+func (r *run) beginJournal() (err error) {
+	r.journal, err = journal.Begin(r.site.Config, r.site.Messages, journal.Options{
+		Run:       record.Run{Command: string(r.Kind), Event: r.Event, Noop: r.Noop, Limit: r.Limit, Regions: r.gen.Fleet.Regions()},
+		Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
+	})
+	return err
+}
 
-func closed(c <-chan struct{}) bool {
+func (r *run) close() {
+	if r.gen != nil {
+		r.gen.Close()
+	}
+	if r.client != nil {
+		r.client.Close()
+	}
+	if r.firehose != nil {
+		r.firehose.Close()
+	}
+}
+
+func (r *run) stopped() bool { return Closed(r.Stop) }
+
+// Closed reports whether a Stop channel has been closed.
+func Closed(stop <-chan struct{}) bool {
 	select {
-	case <-c:
+	case <-stop:
 		return true
 	default:
 		return false
 	}
+}
+
+// UntilClosed returns a context that also ends when a Stop channel is closed.
+func UntilClosed(ctx context.Context, stop <-chan struct{}) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		select {
+		case <-stop:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }

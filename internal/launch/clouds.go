@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
+	"io"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -12,11 +12,18 @@ import (
 
 	"bridge/clouds"
 	"bridge/internal/config"
+	"bridge/internal/deploy"
+	"bridge/internal/journal"
 	"bridge/internal/launch/layout"
 	"bridge/internal/plain"
 	"bridge/internal/record"
+	"bridge/internal/report"
+	"bridge/internal/site"
+	"bridge/inventory"
 	"bridge/runner"
 )
+
+const cloudsCommand = "launch-clouds"
 
 // CloudsOptions ask for a layout to be reconciled.
 type CloudsOptions struct {
@@ -42,18 +49,18 @@ func Clouds(ctx context.Context, cfg *config.Config, opts CloudsOptions) (*recor
 	if err != nil {
 		return nil, err
 	}
-	j := &journal{CloudsOptions: opts}
+	r := &reconciler{CloudsOptions: opts, messages: site.NewMessages(opts.Warn)}
 	targets := make([]target, len(all))
 	for i, c := range all {
 		targets[i].Cloud = c
-		if targets[i].region, err = findRegion(cfg, opts.CloudsFile, c.Login, c.Region, &j.mask, j.warn); err != nil {
+		if targets[i].region, err = findRegion(cfg, opts.CloudsFile, c.Login, c.Region, r.messages.Mask, r.messages.Warn); err != nil {
 			targets[i].err = c.Pos.Errorf("%w", err)
 		}
 	}
 	if !slices.ContainsFunc(targets, func(t target) bool { return t.err == nil }) {
 		return nil, targets[0].err
 	}
-	if err := j.begin(cfg.LogDir); err != nil {
+	if r.journal, err = journal.Begin(cfg, r.messages, journal.Options{Run: record.Run{Command: cloudsCommand, Noop: opts.Noop}}); err != nil {
 		return nil, err
 	}
 	// Entries for the same login and region take turns, or each could create a
@@ -66,42 +73,73 @@ func Clouds(ctx context.Context, cfg *config.Config, opts CloudsOptions) (*recor
 		}
 		turns[key] = append(turns[key], i)
 	}
-	entries := make([]record.Host, len(targets))
-	var downloads layout.Downloads
+	outcomes := make([]runner.Outcome, len(targets))
 	var wg sync.WaitGroup
 	for _, indexes := range turns {
 		wg.Go(func() {
 			for _, i := range indexes {
-				entries[i] = j.reconcile(ctx, targets[i], &downloads)
+				outcomes[i] = r.reconcile(ctx, targets[i])
 			}
 		})
 	}
 	wg.Wait()
-	return j.finish(cfg, entries), nil
+	r.journal.Order(outcomes)
+	defer r.journal.Rotate()
+	return r.journal.Finish(deploy.Closed(opts.Stop)), nil
 }
 
-// reconcile does one cloud.
-func (j *journal) reconcile(ctx context.Context, t target, downloads *layout.Downloads) record.Host {
-	h := record.Host{
-		Host: t.Name, Playbook: filepath.Base(j.Layout), Play: t.Login, Action: cloudsCommand,
-		Result: runner.Result{Status: runner.Unchanged}, Started: time.Now().UTC(),
-	}
-	var conn *clouds.Connection
-	if t.err != nil {
-		h.Status, h.Reason = runner.Failed, j.text(t.err.Error())
-	} else if conn, t.err = connect(ctx, t.region); t.err != nil {
-		h.Status, h.Reason = runner.Unreachable, j.text(t.err.Error())
-	} else {
-		t.Reconcile(ctx, conn, layout.Options{Noop: j.Noop, Stop: j.Stop, Downloads: downloads, Each: func(r runner.Resource) {
-			r.Name, r.Message = j.text(r.Name), j.text(r.Message)
-			j.log(t.Name, describe(r), r.Status != runner.Unchanged)
-			tally(&h.Result, r)
-		}})
-	}
-	h.Seconds = math.Round(time.Since(h.Started).Seconds()*1000) / 1000
-	j.ended(&h)
-	return h
+// A reconciler is launch-clouds under way.
+type reconciler struct {
+	CloudsOptions
+	messages  *site.Messages
+	journal   *journal.Journal
+	downloads layout.Downloads
+	mu        sync.Mutex // so that clouds tell their news one at a time
 }
+
+// reconcile does one cloud, and records it as a run does a host.
+func (r *reconciler) reconcile(ctx context.Context, t target) runner.Outcome {
+	where := journal.Place{Playbook: filepath.Base(r.Layout), Play: t.Login, Action: cloudsCommand}
+	o := runner.Outcome{Host: &inventory.Host{ID: t.Name}, Result: runner.Result{Status: runner.Unchanged}, Started: time.Now()}
+	log, err := r.journal.OpenHostLog(where, t.Name)
+	if err == nil {
+		r.converge(ctx, t, &o.Result, log)
+		log.Close()
+	} else {
+		o.Status, o.Reason = runner.Blocked, fmt.Sprint("cannot write its log on the bastion: ", err)
+	}
+	o.Duration = time.Since(o.Started)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if entry := r.journal.Ended(where, o); entry.Status.OK() {
+		r.progress(t.Name + ": " + report.Outcome(entry))
+	}
+	return o
+}
+
+func (r *reconciler) converge(ctx context.Context, t target, result *runner.Result, log io.Writer) {
+	if t.err != nil {
+		result.Status, result.Reason = runner.Failed, t.err.Error()
+		return
+	}
+	conn, err := connect(ctx, t.region)
+	if err != nil {
+		result.Status, result.Reason = runner.Unreachable, err.Error()
+		return
+	}
+	t.Reconcile(ctx, conn, layout.Options{Noop: r.Noop, Stop: r.Stop, Downloads: &r.downloads, Each: func(resource runner.Resource) {
+		tally(result, resource)
+		fmt.Fprintln(log, plain.Line(r.messages.Mask.String(describe(resource))))
+		if resource.Status != runner.Unchanged {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.journal.Note(t.Name + ": " + describe(resource))
+			r.progress(t.Name + ": " + describe(resource))
+		}
+	}})
+}
+
+func (r *reconciler) progress(line string) { r.Progress(plain.Line(r.messages.Mask.String(line))) }
 
 // tally adds a resource to a cloud's result, whose status is that of its worst.
 func tally(result *runner.Result, r runner.Resource) {
@@ -131,5 +169,13 @@ func describe(r runner.Resource) string {
 	return fmt.Sprintf("%s: %s: %s", r.Name, r.Status, r.Message)
 }
 
-// text masks and then shortens free text.
-func (j *journal) text(s string) string { return plain.Clip(j.mask.String(s), 2000) }
+// Brief returns a record without its resources, for a recap that follows the
+// lines which have named each of them.
+func Brief(rec *record.Run) *record.Run {
+	brief := *rec
+	brief.Hosts = slices.Clone(rec.Hosts)
+	for i := range brief.Hosts {
+		brief.Hosts[i].Resources = nil
+	}
+	return &brief
+}

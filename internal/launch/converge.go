@@ -8,28 +8,29 @@ import (
 
 	"bridge/internal/deploy"
 	"bridge/internal/record"
+	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"
 )
 
 // refresh lists the inventory's clouds again, with the inventory's own credentials.
 func (n *node) refresh(ctx context.Context) error {
-	fresh, err := deploy.Open(ctx, n.site.Config, deploy.SiteOptions{Refresh: true, Warn: n.site.Warn})
+	fresh, err := n.gen.Refreshed(ctx)
 	if err != nil {
 		return err
 	}
-	n.site.Fleet = fresh.Fleet
-	fresh.Close()
+	n.gen.Close()
+	n.gen = fresh
 	return nil
 }
 
 // writeGroups leaves the old file alone rather than shrink the fleet in it.
 func (n *node) writeGroups() error {
-	if err := n.site.MissingRegion(); err != nil {
-		n.site.Warn("generated_groups stays as it is: " + err.Error())
+	if err := n.gen.Incomplete(); err != nil {
+		n.gen.Warn("generated_groups stays as it is: " + err.Error())
 		return nil
 	}
-	return n.site.WriteGroups()
+	return n.gen.WriteGroups()
 }
 
 // locate finds the server in the inventory before anything logs in to it, since
@@ -56,7 +57,7 @@ func (n *node) locate(ctx context.Context) (err error) {
 	case len(n.books) > 0:
 		return n.errUnlisted()
 	default:
-		n.site.Warn(n.errUnlisted().Error())
+		n.gen.Warn(n.errUnlisted().Error())
 		n.host = &inventory.Host{ID: n.Name, Name: n.Name, Address: n.server.Address}
 	}
 	if n.result.Host, n.result.Address = n.host.ID, n.host.Address; n.host.Address == "" {
@@ -71,13 +72,13 @@ func (n *node) find(ctx context.Context) error {
 		if err := n.refresh(ctx); err != nil {
 			return err
 		}
-		for _, h := range n.site.Fleet.Hosts() {
+		for _, h := range n.gen.Fleet.Hosts() {
 			if h.Server != nil && h.Server.ID == n.server.ID {
 				n.host, n.listed = h, true
 				return nil
 			}
 		}
-		for _, r := range n.site.Fleet.Regions() {
+		for _, r := range n.gen.Fleet.Regions() {
 			if r.State != inventory.RegionFresh && r.Region == n.region.Name {
 				return notYet{fmt.Errorf("%s/%s is %s: %s", r.Cloud, r.Region, r.State, r.Reason)}
 			}
@@ -94,24 +95,24 @@ func (n *node) converge(ctx context.Context) error {
 	if err := n.writeGroups(); err != nil {
 		return err
 	}
-	plans, err := n.site.Validate(n.books)
+	plays, err := deploy.Validate(ctx, n.gen, n.Engines, n.books, 0)
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(slices.Concat(plans...), func(p deploy.Planned) bool { return slices.ContainsFunc(p.Matched, n.is) }) {
+	if !slices.ContainsFunc(plays, func(p site.Play) bool { return slices.ContainsFunc(p.Matched, n.is) }) {
 		if len(n.Playbooks) > 0 {
 			return fmt.Errorf("no play of --playbook matches %s; correct its hosts, or the group rules", n.host.ID)
 		}
-		n.site.Warn(fmt.Sprintf("no play matches %s, so none was run; bridge explain %[1]s shows its groups", n.host.ID))
+		n.gen.Warn(fmt.Sprintf("no play matches %s, so none was run; bridge explain %[1]s shows its groups", n.host.ID))
 		return nil
 	}
 	n.say("running the playbooks")
 	// A scheduled run may have found the new host first.
 	return n.await(ctx, "another run to finish with the host", n.Timeout, func(context.Context) (failure error) {
 		// The playbooks have timeouts of their own.
-		n.result.Run, failure = deploy.Run(ctx, n.site.Config, deploy.Request{
-			Command: "launch-node", Books: n.books, Limit: n.host.ID, Only: map[string]bool{n.host.ID: true}, Targeted: true,
-			Stop: n.Stop, Observers: n.Observers, Warn: n.site.Warn,
+		n.result.Run, failure = deploy.Run(ctx, n.gen.Config, deploy.Request{
+			Kind: deploy.LaunchNode, Books: n.books, Engines: n.Engines, Limit: n.host.ID, Only: &deploy.HostSet{IDs: map[string]bool{n.host.ID: true}},
+			Stop: n.Stop, Observers: n.Observers, Warn: n.gen.Warn,
 		})
 		if failure == nil {
 			failure = n.verdict(n.result.Run)

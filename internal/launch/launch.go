@@ -41,12 +41,3 @@ func place(region *clouds.Region) string {
 	}
 	return region.Cloud + "/" + region.Name
 }
-
-func closed(stop <-chan struct{}) bool {
-	select {
-	case <-stop:
-		return true
-	default:
-		return false
-	}
-}

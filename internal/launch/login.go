@@ -31,9 +31,9 @@ func (n *node) trust(ctx context.Context) error {
 	if _, err := n.scan(ctx); err != nil {
 		return err
 	}
-	source, patience, acceptNew := "from the console log", n.Timeout, n.site.SSH.HostKeys == "accept-new"
+	source, patience, acceptNew := "from the console log", n.Timeout, n.gen.SSH.HostKeys == "accept-new"
 	if acceptNew {
-		patience = min(patience, n.site.SSH.ConnectTimeout)
+		patience = min(patience, n.gen.SSH.ConnectTimeout)
 	}
 	err := n.await(ctx, "host keys in the console log", patience, func(ctx context.Context) (err error) {
 		n.hostKeys, err = n.conn.ConsoleHostKeys(ctx, n.server.ID)
@@ -91,7 +91,7 @@ var admitScript string
 // logIn makes sure that later runs can log in: if the image does not let their
 // user in, it logs in as the image's user and sees to that.
 func (n *node) logIn(ctx context.Context) error {
-	user := cmp.Or(n.host.Var("ansible_user"), n.host.Var("ansible_ssh_user"), n.site.SSH.User)
+	user := cmp.Or(n.host.Var("ansible_user"), n.host.Var("ansible_ssh_user"), n.gen.SSH.User)
 	try := func(ctx context.Context, h *inventory.Host) error {
 		return n.run(ctx, h, remote.Job{Command: "true"}, io.Discard)
 	}
@@ -150,7 +150,7 @@ func (n *node) as(user string) *inventory.Host {
 func (n *node) admit(ctx context.Context, through *inventory.Host, user string) error {
 	key := n.key
 	if file := n.ownKey(); file != "" {
-		client, err := remote.New(remote.Options{IdentityFile: n.site.Abs(file), KnownHosts: n.site.SSH.KnownHosts, Warn: n.site.Warn})
+		client, err := remote.New(remote.Options{IdentityFile: n.gen.Abs(file), KnownHosts: n.gen.SSH.KnownHosts, Warn: n.gen.Warn})
 		if err != nil {
 			return err
 		}
@@ -170,7 +170,7 @@ func (n *node) bootstrap(ctx context.Context) error {
 	n.say("running %s", n.Bootstrap)
 	said := lines.NewWriter(func(line []byte) { n.say("  %s", bytes.TrimRight(line, "\r\n")) })
 	defer said.Flush()
-	output := n.site.Mask.Writer(said) // a secret may span lines
+	output := n.gen.Mask.Writer(said) // a secret may span lines
 	defer output.Close()
 	// /run is often noexec, so the script cannot start itself by its #! line.
 	interpreter := []string{"sh"}
@@ -189,9 +189,9 @@ func (n *node) run(ctx context.Context, h *inventory.Host, job remote.Job, log i
 	if err := n.enabled(n.host); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, n.site.Timeout+n.client.Grace())
+	ctx, cancel := context.WithTimeout(ctx, n.gen.Timeout+n.client.Grace())
 	defer cancel()
-	session := n.client.Session(runner.Task{Host: h, Timeout: n.site.Timeout, Proceed: func() error { return n.enabled(n.host) }}, log)
+	session := n.client.Begin(runner.Task{Host: h, Timeout: n.gen.Timeout, Proceed: func() error { return n.enabled(n.host) }}, log)
 	defer session.Close()
 	var tail lines.Tail
 	job.Unlocked, job.Output = true, &tail

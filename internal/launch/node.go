@@ -11,12 +11,14 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"bridge/clouds"
+	"bridge/internal/action"
 	"bridge/internal/config"
 	"bridge/internal/deploy"
 	"bridge/internal/launch/rest"
 	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/remote"
+	"bridge/internal/site"
 	"bridge/inventory"
 )
 
@@ -46,6 +48,7 @@ type NodeOptions struct {
 	AllowDuplicate bool
 	Keep           bool // delete nothing after a failure
 
+	Engines   action.Engines
 	Stop      <-chan struct{}   // once closed, the launch fails
 	Progress  func(line string) // masked and inert
 	Observers []record.Observer // of the playbooks
@@ -74,9 +77,9 @@ type node struct {
 	result Launched
 	tag    string // names the keypair, and marks whatever else this launch creates
 
-	site   *deploy.Site
+	gen    *site.Generation
 	client *remote.Client
-	books  []deploy.Book
+	books  []site.Book
 	script []byte
 	key    ssh.PublicKey // bridge's own
 
@@ -100,16 +103,9 @@ var errInterrupted = errors.New("interrupted")
 func Node(ctx context.Context, cfg *config.Config, opts NodeOptions) (*Launched, error) {
 	n := &node{NodeOptions: opts, tag: "bridge-launch-" + strings.ToLower(rand.Text()[:12])}
 	defer n.close()
-	work, cancel := context.WithCancel(ctx)
+	work, cancel := deploy.UntilClosed(ctx, opts.Stop)
 	defer cancel()
-	go func() {
-		select {
-		case <-opts.Stop:
-			cancel()
-		case <-work.Done():
-		}
-	}()
-	if err := n.prepare(work, cfg); closed(n.Stop) {
+	if err := n.prepare(work, cfg); deploy.Closed(n.Stop) {
 		return nil, deploy.ErrInterrupted
 	} else if err != nil {
 		return nil, errors.New(n.masked(err.Error()))
@@ -120,7 +116,7 @@ func Node(ctx context.Context, cfg *config.Config, opts NodeOptions) (*Launched,
 	}
 	n.say("launching %s in %s", n.Name, place(n.region))
 	if err := n.launch(ctx, work); err != nil {
-		if n.result.Status = record.Failed; closed(n.Stop) {
+		if n.result.Status = record.Failed; deploy.Closed(n.Stop) {
 			n.result.Status, err = record.Interrupted, errInterrupted
 		}
 		n.result.Reason = n.masked(err.Error())
@@ -149,7 +145,7 @@ func (n *node) launch(lasting, work context.Context) error {
 		{n.bootstrap, work},
 		{n.converge, work},
 	} {
-		if closed(n.Stop) {
+		if deploy.Closed(n.Stop) {
 			return errInterrupted
 		}
 		if err := step.do(step.ctx); err != nil {
@@ -163,16 +159,16 @@ func (n *node) close() {
 	if n.client != nil {
 		n.client.Close()
 	}
-	if n.site != nil {
-		n.site.Close()
+	if n.gen != nil {
+		n.gen.Close()
 	}
 }
 
 func (n *node) masked(text string) string {
-	if n.site == nil {
+	if n.gen == nil {
 		return text
 	}
-	return n.site.Mask.String(text)
+	return n.gen.Mask.String(text)
 }
 
 func (n *node) say(format string, args ...any) {

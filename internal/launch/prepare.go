@@ -14,6 +14,7 @@ import (
 	"bridge/internal/config"
 	"bridge/internal/deploy"
 	"bridge/internal/remote"
+	"bridge/internal/site"
 	"bridge/internal/textfile"
 	"bridge/inventory"
 )
@@ -33,17 +34,17 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 		n.script = bytes.ReplaceAll(n.script, []byte("\r\n"), []byte("\n"))
 	}
 	if len(n.Playbooks) > 0 {
-		n.books, err = deploy.Choose(cfg, n.Playbooks)
+		n.books, err = site.Choose(cfg, n.Playbooks)
 	} else if len(cfg.Playbooks) > 0 || cfg.Puppet != nil || cfg.Salt != nil {
-		n.books, err = deploy.Books(cfg)
+		n.books, err = site.ConfiguredBooks(cfg)
 	}
 	if err != nil {
 		return err
 	}
-	if n.site, err = deploy.Open(ctx, cfg, deploy.SiteOptions{Warn: n.Warn}); err != nil {
+	if n.gen, err = site.Open(ctx, cfg, site.Options{Warn: n.Warn}); err != nil {
 		return err
 	}
-	if n.region, err = findRegion(cfg, n.CloudsFile, n.Cloud, n.Region, n.site.Mask, n.site.Warn); err != nil {
+	if n.region, err = findRegion(cfg, n.CloudsFile, n.Cloud, n.Region, n.gen.Mask, n.gen.Warn); err != nil {
 		return err
 	}
 	if err := n.checkSite(ctx); err != nil {
@@ -62,24 +63,24 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 func (n *node) checkSite(ctx context.Context) error {
 	// The plays may well name a host or a group that does not exist yet, so they
 	// are tried on a site that warns of nothing.
-	trial, err := deploy.Open(ctx, n.site.Config, deploy.SiteOptions{Offline: true, Warn: func(string) {}})
+	trial, err := site.Open(ctx, n.gen.Config, site.Options{Offline: true, Warn: func(string) {}})
 	if err != nil {
 		return err
 	}
 	defer trial.Close()
-	if _, err := trial.Validate(n.books); err != nil {
-		return errors.New(trial.Mask.String(err.Error()))
+	if _, err := deploy.Validate(ctx, trial, n.Engines, n.books, 0); err != nil {
+		return err
 	}
-	if _, err := n.site.OpenSecrets(); err != nil { // for the mask
+	if _, err := n.gen.OpenSecrets(); err != nil { // for the mask
 		return err
 	}
 	// Another file may have other names for the inventory's clouds.
-	covered := n.site.Clouds != nil && (n.CloudsFile != "" ||
-		slices.ContainsFunc(n.site.Clouds.Regions, func(r *clouds.Region) bool { return place(r) == place(n.region) }))
+	covered := n.gen.Clouds != nil && (n.CloudsFile != "" ||
+		slices.ContainsFunc(n.gen.Clouds.Regions, func(r *clouds.Region) bool { return place(r) == place(n.region) }))
 	if !covered && len(n.books) > 0 {
 		return n.errUnlisted()
 	}
-	if n.client, err = n.site.Connect(); err != nil {
+	if n.client, err = n.gen.Connect(); err != nil {
 		return err
 	}
 	n.key, err = n.client.PublicKey()
@@ -87,7 +88,7 @@ func (n *node) checkSite(ctx context.Context) error {
 }
 
 func (n *node) errUnlisted() error {
-	return fmt.Errorf("the inventory does not list the servers of %s, so no run would reach this one; add that cloud to inventory.openstack in %s", place(n.region), n.site.File)
+	return fmt.Errorf("the inventory does not list the servers of %s, so no run would reach this one; add that cloud to inventory.openstack in %s", place(n.region), n.gen.File)
 }
 
 // checkName refuses a name that is in use, disabled, or bound to a host key.
@@ -97,7 +98,7 @@ func (n *node) checkName(ctx context.Context) error {
 		return err
 	}
 	holder := ""
-	for _, h := range n.site.Fleet.Hosts() {
+	for _, h := range n.gen.Fleet.Hosts() {
 		switch s := h.Server; {
 		case !strings.EqualFold(h.Name, n.Name):
 		case s == nil && h.Address != h.ID: // without an address, an entry only gives the new host its groups
@@ -113,10 +114,10 @@ func (n *node) checkName(ctx context.Context) error {
 		return fmt.Errorf("%s is already the name of %s; choose another, or add --allow-duplicate", n.Name, holder)
 	}
 	if holder != "" {
-		n.site.Warn(fmt.Sprintf("%s is also the name of %s, so both will go by their UUIDs; once the name is unique again, run bridge keyscan on it", n.Name, holder))
+		n.gen.Warn(fmt.Sprintf("%s is also the name of %s, so both will go by their UUIDs; once the name is unique again, run bridge keyscan on it", n.Name, holder))
 		return nil
 	}
-	if h := n.site.Fleet.Host(n.Name); h != nil {
+	if h := n.gen.Fleet.Host(n.Name); h != nil {
 		if err := n.enabled(h); err != nil {
 			return err
 		}
@@ -124,14 +125,14 @@ func (n *node) checkName(ctx context.Context) error {
 	future := &inventory.Host{ID: n.Name, Name: n.Name, Address: n.Name}
 	// No host has bridge's own key, so any known key contradicts it.
 	if !errors.Is(n.client.Known(future, n.key), remote.ErrUnknownKey) {
-		file := cmp.Or(n.site.SSH.KnownHosts, "~/.ssh/known_hosts")
+		file := cmp.Or(n.gen.SSH.KnownHosts, "~/.ssh/known_hosts")
 		return fmt.Errorf("%s has the host key of an earlier %s; if that server is gone, run ssh-keygen -f %[1]s -R %[2]s", file, n.Name)
 	}
 	return nil
 }
 
 func (n *node) enabled(h *inventory.Host) error {
-	reason, err := n.site.Fleet.Disabled(h)
+	reason, err := n.gen.Fleet.Disabled(h)
 	if reason != "" {
 		return fmt.Errorf("%s is disabled (%s), so bridge may not touch it; enable it first", n.Name, reason)
 	}

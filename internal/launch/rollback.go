@@ -48,7 +48,7 @@ func (n *node) rollBack(ctx context.Context) {
 		err = errors.Join(err, n.refresh(ctx), n.writeGroups())
 	}
 	if err != nil {
-		n.site.Warn("the bastion's files may still name the server: " + err.Error())
+		n.gen.Warn("the bastion's files may still name the server: " + err.Error())
 	}
 }
 

@@ -167,7 +167,7 @@ func (l *lineage) include(inc include, name string) ([]string, error) {
 // missing returns the error for a class without a file, or nil if it is optional.
 func (l *lineage) missing(inc include, name string) error {
 	for _, regex := range l.optional {
-		if m, _ := regex.FindStringMatch(name); m == nil || m.RuneIndex != 0 { // a timeout excuses nothing
+		if excused, _ := regex.MatchString(name); !excused { // a timeout excuses nothing
 			continue
 		}
 		if !l.opts.QuietOptional {

@@ -27,9 +27,9 @@ type include struct {
 	template template // if the name holds a reference
 }
 
-// readFile parses the file of the node or class called name.
-func (s Syntax) readFile(path, name string) (*file, error) {
-	root, err := yaml11.Read(path)
+// parseFile parses the file of the node or class called name.
+func (s Syntax) parseFile(path, name string, text []byte) (*file, error) {
+	root, err := yaml11.Parse(path, text)
 	if err != nil {
 		return nil, err
 	}

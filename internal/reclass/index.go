@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"bridge/internal/textfile"
 )
 
-// A source is a node or class file that may not have been read yet.
+// A source is a node or class file that may not have been parsed yet.
 type source struct {
 	path string
 	stem string // the path below the nodes or classes folder, without its extension
@@ -56,7 +58,13 @@ func (inv *Inventory) find(root string, nameOf func(stem string) string) (map[st
 		if other := found[name]; other != nil {
 			return fmt.Errorf("%s and %s are both called %s; rename or remove one", other.path, at, name)
 		}
-		found[name] = &source{at, stem, sync.OnceValues(func() (*file, error) { return inv.opts.Syntax.readFile(at, name) })}
+		text, err := textfile.Read(at)
+		found[name] = &source{at, stem, sync.OnceValues(func() (*file, error) {
+			if err != nil { // it fails only the nodes that need it
+				return nil, err
+			}
+			return inv.opts.Syntax.parseFile(at, name, text)
+		})}
 		return nil
 	})
 }

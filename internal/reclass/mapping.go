@@ -5,11 +5,11 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dlclark/regexp2/v2"
 	"github.com/google/shlex"
 
+	"bridge/internal/pyregex"
 	"bridge/internal/textfile"
 )
 
@@ -48,7 +48,7 @@ func parseMapping(text string) (*mapping, error) {
 	if err != nil || len(words) == 0 {
 		return nil, fmt.Errorf("%q is not a class mapping; write GLOB CLASS... or /REGEX/ CLASS..., and close every quote", text)
 	}
-	regex, err := compile(expr)
+	regex, err := pyregex.Compile(expr, pyregex.Options{})
 	return &mapping{regex, words}, err
 }
 
@@ -71,16 +71,6 @@ func globRegex(glob string) string {
 	}) + `$`
 }
 
-// compile takes a regex in Python's dialect.
-func compile(expr string) (*regexp2.Regexp, error) {
-	regex, err := regexp2.Compile(expr, regexp2.RE2, regexp2.OptionMaintainCaptureOrder())
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a valid regex; correct it", expr)
-	}
-	regex.MatchTimeout = time.Second
-	return regex, nil
-}
-
 // mapped returns the classes that the mappings give a node.
 func (inv *Inventory) mapped(name string, src *source) ([]include, error) {
 	if inv.opts.MapByPath {
@@ -91,7 +81,7 @@ func (inv *Inventory) mapped(name string, src *source) ([]include, error) {
 	for _, m := range inv.mappings {
 		match, err := m.regex.FindStringMatch(name)
 		if err != nil {
-			return nil, pos.Errorf("%q takes over a second to match; simplify it", m.regex)
+			return nil, pos.Errorf("%q takes longer than %s to match; simplify it", m.regex, pyregex.Timeout)
 		} else if match == nil {
 			continue
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/dlclark/regexp2/v2"
 
+	"bridge/internal/pyregex"
 	"bridge/internal/suggest"
 )
 
@@ -70,7 +71,7 @@ func (s Syntax) withDefaults() Syntax {
 }
 
 // An Inventory is a model's nodes and classes. It is safe for concurrent use,
-// and reads each file once, when a node first needs it.
+// and parses each file once, when a node first needs it.
 type Inventory struct {
 	opts           Options
 	nodes, classes map[string]*source
@@ -80,7 +81,7 @@ type Inventory struct {
 	peers          map[string]func() (*peer, error)
 }
 
-// Open lists the files of a model, and reads none of them.
+// Open reads the files of a model. Later changes to them do not reach it.
 func Open(opts Options) (*Inventory, error) {
 	opts.Syntax, opts.Environment = opts.Syntax.withDefaults(), cmp.Or(opts.Environment, "base")
 	inv := &Inventory{opts: opts, peers: map[string]func() (*peer, error){}}
@@ -95,7 +96,7 @@ func Open(opts Options) (*Inventory, error) {
 		inv.mappings = append(inv.mappings, m)
 	}
 	for _, expr := range opts.OptionalClasses {
-		regex, err := compile(expr)
+		regex, err := pyregex.Compile(expr, pyregex.Options{Anchored: true})
 		if err != nil {
 			return nil, fmt.Errorf("reclass: ignore_class_notfound_regexp: %w", err)
 		}

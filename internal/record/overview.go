@@ -13,6 +13,10 @@ import (
 // Never is the status of a host with a playbook that no real run has tried on it.
 const Never runner.Status = "never"
 
+// DefaultMaxAge is how long a host may go without converging, and the bastion
+// without finishing a run. It leaves room for runs that wait out a hung host.
+const DefaultMaxAge = 2 * time.Hour
+
 // RestlessAfter is how many applies in a row must change a resource before it
 // counts as changing on every run.
 const RestlessAfter = 3

@@ -26,20 +26,23 @@ type Options struct {
 	ConnectTimeout time.Duration
 	Abs            func(path string) string // resolves the key file that a host variable names
 	Warn           func(string)
+	Dir            string // where the operator's commands run on localhost
+	LocalLock      string // the file that those commands lock
 }
 
 // A Client logs in to hosts. It is safe for concurrent use.
 type Client struct {
-	opts     Options
-	keys     keyring
-	hostKeys *hostKeys
-	jumps    jumps
-	gates    gates
+	opts       Options
+	keys       keyring
+	hostKeys   *hostKeys
+	jumps      jumps
+	handshakes handshakes
+	folders    folders
 }
 
 // New reads the known hosts and the configured key.
 func New(opts Options) (*Client, error) {
-	c := &Client{opts: opts}
+	c := &Client{opts: opts, folders: hostFolders}
 	var err error
 	if c.hostKeys, err = loadHostKeys(opts.KnownHosts, opts.Warn); err != nil {
 		return nil, err
@@ -100,22 +103,29 @@ func (c *Client) target(h *inventory.Host) target {
 	return t
 }
 
-var errNoAddress = runner.Unreachable.Errorf("the cloud gives it no address; attach a network, or set ansible_host")
+// dialable returns a host's target, or a *runner.StatusError if it cannot be dialled.
+func (c *Client) dialable(h *inventory.Host) (target, error) {
+	t := c.target(h)
+	if h.Address == "" {
+		return t, runner.Unreachable.Errorf("the cloud gives it no address; attach a network, or set ansible_host")
+	}
+	if _, err := strconv.ParseUint(t.port, 10, 16); err != nil {
+		return t, runner.Unreachable.Errorf("ansible_port is %q; give a port's number", t.port)
+	}
+	if _, _, err := net.SplitHostPort(t.address); err == nil {
+		return t, runner.Unreachable.Errorf("its address, %s, holds a port; put that in ansible_port", t.address)
+	}
+	return t, nil
+}
 
 // connect logs in to a host. Its error is a *runner.StatusError.
 func (c *Client) connect(ctx context.Context, h *inventory.Host) (conn, error) {
 	if h.Local {
-		return &localConn{}, nil
+		return &localConn{client: c}, nil
 	}
-	if h.Address == "" {
-		return nil, errNoAddress
-	}
-	t := c.target(h)
-	if _, err := strconv.ParseUint(t.port, 10, 16); err != nil {
-		return nil, runner.Unreachable.Errorf("ansible_port is %q; give a port's number", t.port)
-	}
-	if _, _, err := net.SplitHostPort(t.address); err == nil {
-		return nil, runner.Unreachable.Errorf("its address, %s, holds a port; put that in ansible_port", t.address)
+	t, err := c.dialable(h)
+	if err != nil {
+		return nil, err
 	}
 	conn, err := c.login(ctx, t)
 	switch {

@@ -4,12 +4,18 @@
 # without its comments, after these assignments:
 #
 #   mode     start a job, or attach to one that an earlier connection started
-#   id       the job's name
+#   id       the job's name; turn, the name of the turn that it is part of
+#   run      the folder in memory for jobs and secrets; lock, the host's lock
+#   cache    the folder on disk for code
+#   operator 1 for a command on the bastion, which keeps the caller's umask and
+#            does not depend on the state of Puppet or Salt there
 #   mark     what starts each message to the bastion; all else is output
 #   idle     seconds to wait for the bastion while holding the lock
 #   limit    seconds that the job may take
 #   cap      bytes of output to keep
 #   locked   1 if the job takes the host's lock
+#   later    1 if an earlier job of this turn has run
+#   keep     seconds to keep the host for the turn's next job, if one may follow
 #   size     bytes in the job's payload
 #   code     the folder of the code that the job needs, if any; want, its hash
 #   offset   bytes of output that the bastion already has
@@ -17,10 +23,8 @@
 # docs/architecture.md shows the exchange. Builtins are preferred throughout,
 # since each process costs every host a millisecond on every run.
 
-run=/run/bridge
 job=$run/jobs/$id
 secrets=$run/secrets
-cache=/var/cache/bridge
 
 say() { printf '%s%s\n' "$mark" "$*"; }
 
@@ -46,7 +50,6 @@ receive() {
 # Sets $disables and $agents to the places of Puppet's locks. Asking costs over a
 # second, so it is asked only if puppet.conf moves them, and only once.
 find_puppet_locks() {
-	disables='' agents=''
 	for dir in /var/cache/puppet /var/lib/puppet /opt/puppetlabs/puppet/cache; do
 		disables="$disables $dir/state/agent_disabled.lock"
 		agents="$agents $dir/state/agent_catalog_run.lock"
@@ -59,17 +62,17 @@ find_puppet_locks() {
 	done <$conf
 	[ "$moved" ] || return 0
 	# shellcheck disable=SC3013 # every sh has -nt, and POSIX.1-2024 requires it
-	if ! [ $memo -nt $conf ] || ! [ -s $memo ]; then
+	if ! [ "$memo" -nt $conf ] || ! [ -s "$memo" ]; then
 		answer=$(puppet config print --section agent agent_disabled_lockfile agent_catalog_run_lockfile </dev/null) ||
 			refuse failed "cannot tell whether Puppet is disabled here; mend $conf"
-		{ mkdir -p $cache && echo "$answer" >$memo; } || refuse failed "cannot write $memo; free some space"
+		{ mkdir -p "$cache" && echo "$answer" >"$memo"; } || refuse failed "cannot write $memo; free some space"
 	fi
 	while read -r key _ path; do
 		case $key in
 		agent_disabled_lockfile) disables="$disables $path" ;;
 		agent_catalog_run_lockfile) agents="$agents $path" ;;
 		esac
-	done <$memo
+	done <"$memo"
 }
 
 # Neither puppet apply nor a named Salt state honours the host's own disable.
@@ -81,7 +84,7 @@ refuse_if_disabled() {
 		line=${line#*\"disabled_message\":*\"}
 		refuse disabled "on the host, by puppet agent --disable: ${line%\"*}"
 	done
-	[ -f /etc/salt/grains ] || return 0
+	[ -z "$operator" ] && [ -f /etc/salt/grains ] || return 0
 	listed=''
 	while read -r line || [ "$line" ]; do
 		case $line in
@@ -96,19 +99,42 @@ refuse_if_disabled() {
 }
 
 make_run_dir() {
-	[ -d $run/jobs ] && return
-	mkdir -p $run && chmod 700 $run || return
-	case $(stat -f -c %T $run) in
+	[ -d "$run/jobs" ] && return
+	mkdir -p "$run" && chmod 700 "$run" || return
+	case $(stat -f -c %T "$run") in
 	tmpfs | ramfs) ;;
-	*) mount -t tmpfs -o mode=700 bridge $run || return ;;
+	*) mount -t tmpfs -o mode=700 bridge "$run" || return ;;
 	esac
-	mkdir -p $run/jobs
+	mkdir -p "$run/jobs"
 }
 
-# The lock is the kernel's, on descriptor 9, so it dies with its last holder.
+# Sets $now to the seconds since boot.
+clock() { IFS=. read -r now _ </proc/uptime; }
+
+# Succeeds if the job $1 has ended and its turn goes on. Its session waits until
+# the turn is over, and its supervisor has noted how long that may take.
+turn_goes_on() {
+	[ -s "$1/kept" ] && read -r kept <"$1/kept" && read -r session _ <"$1.pids" &&
+		alive "$session" && clock && [ "$now" -lt "$kept" ]
+}
+
+# A job holds the kernel's lock, on descriptor 9, which dies with its last
+# holder. Between two jobs of a turn, $lock.turn names the turn and its last job.
 take_lock() {
-	exec 9>$run/lock
-	flock -n 9 || refuse busy "another apply holds $run/lock"
+	exec 9>"$lock"
+	# Within a turn, the lock is held at most by a run that is about to be refused.
+	flock -w "${later:-0}" 9 || refuse busy "another apply holds $lock"
+	owner=$turn
+	[ -s "$lock.turn" ] && read -r owner previous <"$lock.turn"
+	if [ "$owner" != "$turn" ]; then
+		[ "$later" ] && refuse failed "another run took the host while bridge was away between two jobs; run again"
+		turn_goes_on "$previous" && refuse busy "another apply holds $lock, between two of its jobs"
+	fi
+	[ "$later" ] || refuse_if_agent_runs
+	echo "$turn $job" >"$lock.turn" || refuse failed "cannot write $lock.turn; free some space"
+}
+
+refuse_if_agent_runs() {
 	for file in $agents; do
 		[ -f "$file" ] || continue
 		read -r pid <"$file"
@@ -124,7 +150,7 @@ alive() {
 
 # Removes what earlier jobs left. JOB.pids lists a job's session and supervisor.
 sweep() {
-	[ -e $secrets ] && rm -rf $secrets
+	[ -e "$secrets" ] && rm -rf "$secrets"
 	for file in "$run"/jobs/*.pids; do
 		[ -s "$file" ] || continue
 		read -r session supervisor <"$file"
@@ -166,7 +192,7 @@ sync_code() {
 launch() {
 	exec 5>&1 >/dev/null 2>&1 9>&-
 	{
-		umask 022
+		umask "$job_umask"
 		# This timeout is a backstop. It also gives the command a process group
 		# of its own, and the default handling of signals.
 		# shellcheck disable=SC2016 # the inner shell expands these
@@ -221,7 +247,8 @@ supervise() {
 	[ $? = 124 ] && status=timeout
 	case $status in timeout | '') expire ;; esac
 	[ -e "$job/stored" ] || timeout 2 cat
-	[ "$locked" ] && [ -e $secrets ] && rm -rf $secrets
+	[ "$locked" ] && [ -e "$secrets" ] && rm -rf "$secrets"
+	[ "$keep" ] && clock && echo $((now + keep)) >"$job/kept"
 	[ "$status" ] && echo "$status" >"$job/status"
 }
 
@@ -248,7 +275,9 @@ follow() {
 }
 
 start() {
-	find_puppet_locks
+	[ "$later" ] && clock && began=$now
+	disables='' agents=''
+	[ "$operator" ] || find_puppet_locks
 	refuse_if_disabled
 	make_run_dir || refuse failed "cannot keep $run in memory; mount a tmpfs on /run"
 	if [ "$locked" ]; then
@@ -260,8 +289,9 @@ start() {
 	trap 'exit 1' HUP PIPE TERM
 	trap 'refuse unreachable "the upload stalled for ${idle}s; raise ssh.connect_timeout, or lower forks"' ALRM
 	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code; if its disk is full, free some space"
+	[ "$later" ] && clock && limit=$((limit > now - began ? limit - now + began : 1))
 	say ready
-	receive "$size" | tar -xzm --no-same-owner -f - -C $run || refuse failed "cannot unpack the job in $run; if that is full, free some space"
+	receive "$size" | tar -xzm --no-same-owner -f - -C "$run" || refuse failed "cannot unpack the job in $run; if that is full, free some space"
 	[ -s "$job/command" ] || exit 1
 	launch </dev/null | supervise &
 	supervisor=$!
@@ -282,6 +312,8 @@ attach() {
 
 main() {
 	exec 2>&1
+	job_umask=022
+	[ -z "$operator" ] || job_umask=$(umask)
 	umask 077
 	unset GZIP POSIXLY_CORRECT TAR_OPTIONS
 	PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin

@@ -19,6 +19,11 @@ const (
 	codeRoot   = "/var/cache/bridge"
 )
 
+// folders are where host.sh keeps its files. Tests have their own.
+type folders struct{ run, cache string }
+
+var hostFolders = folders{run: path.Dir(SecretsDir), cache: codeRoot}
+
 // CodeDir returns where a snapshot's tree is on a host.
 func CodeDir(code *bundle.Snapshot) string { return path.Join(codeRoot, code.Name, "tree") }
 
@@ -33,9 +38,19 @@ type Job struct {
 	Code    *bundle.Snapshot // put at CodeDir; may be nil
 	// Unlocked lets the job run beside an apply. It can have no Secrets or Code.
 	Unlocked bool
+	// Last says that no job follows in this turn, so that the host is free as soon
+	// as it ends. Without it, the host is kept until the turn is closed.
+	Last bool
+	// AsOperator makes a job on localhost run as the user that runs bridge, in
+	// the site's folder, under a lock of the site's own. It can have no Secrets or
+	// Code. Other hosts ignore it.
+	AsOperator bool
 	// Output receives what the command prints, beside the session's Log. It is
 	// not masked.
 	Output io.Writer
+	// Answer, if set, lets the command ask the bastion for something, with
+	// sh "$BRIDGE_JOB/ask" QUESTION. A question is one line of untrusted text.
+	Answer func(question string) ([]byte, error)
 }
 
 // A File is part of a Job.
@@ -49,6 +64,9 @@ type File struct {
 type Exit struct {
 	Code   int
 	Report []byte // empty if the command wrote none
+	// Unanswered is the error of the first question that had no answer. The
+	// command may have gone on without one, so it is no success.
+	Unanswered error
 }
 
 // writePayload writes the job's files as an archive to unpack in /run/bridge.

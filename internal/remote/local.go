@@ -10,16 +10,39 @@ import (
 	"bridge/internal/lines"
 )
 
-// A localConn runs host.sh on the bastion itself, for an engine on localhost.
+// operatorShell runs host.sh with the folder $1, and then removes that folder.
+// If bridge goes away, the second cat takes the output in its place, so that
+// the script still sees its job to the end.
+const operatorShell = `sh | { cat; exec cat >/dev/null; }; rm -rf "$1"`
+
+// A localConn runs host.sh on the bastion itself.
 type localConn struct {
+	client *Client
+
 	mu    sync.Mutex
 	pipes []io.Closer
 }
 
-func (c *localConn) shell() (*process, error) {
-	cmd := exec.Command("sh")
-	if os.Geteuid() != 0 {
-		cmd = exec.Command("sudo", "-n", "-H", "sh")
+// command returns the shell to start, and the variables that host.sh needs in it.
+func (c *localConn) command(asOperator bool) (*exec.Cmd, map[string]any, error) {
+	if !asOperator && os.Geteuid() != 0 && c.client.folders == hostFolders {
+		return exec.Command("sudo", "-n", "-H", "sh"), nil, nil
+	} else if !asOperator {
+		return exec.Command("sh"), nil, nil
+	}
+	run, err := os.MkdirTemp("/dev/shm", "bridge-") // a command and its output may hold secrets
+	if err != nil {
+		return nil, nil, err
+	}
+	cmd := exec.Command("sh", "-c", operatorShell, "bridge", run)
+	cmd.Dir = c.client.opts.Dir
+	return cmd, map[string]any{"run": run, "lock": c.client.opts.LocalLock, "operator": 1}, os.Mkdir(run+"/jobs", 0o700)
+}
+
+func (c *localConn) shell(asOperator bool) (*process, error) {
+	cmd, vars, err := c.command(asOperator)
+	if err != nil {
+		return nil, err
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of the reach of Ctrl-C
 	var stderr lines.Tail
@@ -41,7 +64,7 @@ func (c *localConn) shell() (*process, error) {
 		return stderr.Last(), true
 	})
 	go wait()
-	return &process{stdin: stdin, stdout: stdout, wait: wait}, nil
+	return &process{stdin: stdin, stdout: stdout, vars: vars, wait: wait}, nil
 }
 
 func (c *localConn) Close() error {

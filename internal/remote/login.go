@@ -34,12 +34,12 @@ func (e *refusedError) Unwrap() error { return e.error }
 
 func refusedf(format string, args ...any) error { return &refusedError{fmt.Errorf(format, args...)} }
 
-// gates limit the handshakes in progress with each sshd.
-type gates struct{ byEndpoint sync.Map }
+// handshakes limits the handshakes in progress with each sshd.
+type handshakes struct{ byEndpoint sync.Map }
 
-func (g *gates) enter(ctx context.Context, t target) (leave func(), err error) {
-	gate, _ := g.byEndpoint.LoadOrStore(t.jump+" "+t.endpoint(), make(chan struct{}, maxHandshakes))
-	slots := gate.(chan struct{})
+func (h *handshakes) enter(ctx context.Context, t target) (leave func(), err error) {
+	entry, _ := h.byEndpoint.LoadOrStore(t.jump+" "+t.endpoint(), make(chan struct{}, maxHandshakes))
+	slots := entry.(chan struct{})
 	select {
 	case slots <- struct{}{}:
 		return func() { <-slots }, nil
@@ -73,7 +73,7 @@ func (c *Client) login(ctx context.Context, t target) (*sshConn, error) {
 // handshake dials and authenticates within the connect timeout. It tries again
 // only if sshd dropped it before showing a key, as a busy one does.
 func (c *Client) handshake(ctx context.Context, t target, config *ssh.ClientConfig) (*sshConn, error) {
-	leave, err := c.gates.enter(ctx, t)
+	leave, err := c.handshakes.enter(ctx, t)
 	if err != nil {
 		return nil, err
 	}

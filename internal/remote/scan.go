@@ -27,11 +27,11 @@ func (shownKey) Error() string { return "the host has shown its key" }
 
 // Scan returns the key that a host shows, without logging in.
 func (c *Client) Scan(ctx context.Context, h *inventory.Host) (ssh.PublicKey, error) {
-	if h.Address == "" {
-		return nil, errNoAddress
+	t, err := c.dialable(h)
+	if err != nil {
+		return nil, err
 	}
-	t := c.target(h)
-	_, err := c.handshake(ctx, t, &ssh.ClientConfig{
+	_, err = c.handshake(ctx, t, &ssh.ClientConfig{
 		HostKeyAlgorithms: c.hostKeys.of(t).algorithms(),
 		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return &refusedError{shownKey{key}} },
 	})

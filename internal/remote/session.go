@@ -1,267 +1,116 @@
 package remote
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"io"
-	"math"
-	"path"
-	"strconv"
-	"strings"
 	"time"
 
 	"bridge/internal/lines"
+	"bridge/inventory"
 	"bridge/runner"
 )
 
-// Limits on what a job sends back.
-const (
-	MaxOutput = 10 << 20 // beyond it, only the last 64 KiB are kept
-	maxReport = 64 << 20
-)
-
-// An Action does a play's work on one host, through its Session. Errors are as
-// for runner.Action.
-type Action interface {
-	Apply(ctx context.Context, s *Session) (runner.Result, error)
+// A Session is a host as an engine sees it, for the length of the host's turn.
+type Session interface {
+	Host() *inventory.Host
+	// Log returns the host's log, which masks secrets.
+	Log() io.Writer
+	// Run runs a job, at most once, and waits for it. If the connection drops, the
+	// job goes on and Run reconnects for its result. An error that is a
+	// *runner.StatusError gives the host's status.
+	Run(ctx context.Context, job Job) (Exit, error)
+	// Sent reports whether a job's files and secrets have been sent to the host.
+	Sent() bool
 }
 
-// A Session is one host's turn in a play. It connects when it is first used,
-// and its jobs share the connection.
-type Session struct {
-	runner.Task
-	// Log is the host's log. It masks secrets.
-	Log io.Writer
-
+// A Turn is the Session of a real host, over SSH or on localhost. It connects
+// when it is first used. Its jobs share the connection, the host's lock and one
+// deadline, which starts with the first of them.
+type Turn struct {
+	task   runner.Task
+	log    io.Writer
 	client *Client
-	conn   conn
-	unhook func() bool
-	sent   bool
+	turnID string
+
+	conn           conn
+	unhook         func() bool
+	began          time.Time // when the first job was sent
+	waiting        *shell    // of the last job, whose result is not yet acknowledged
+	lastAsOperator bool
 }
 
-// Sent reports whether a job's files and secrets have been sent to the host.
-func (s *Session) Sent() bool { return s.sent }
-
-// Session returns a session for a task. The caller closes it.
-func (c *Client) Session(task runner.Task, log io.Writer) *Session {
-	return &Session{Task: task, Log: log, client: c}
+// Begin starts a host's turn. The caller closes it.
+func (c *Client) Begin(task runner.Task, log io.Writer) *Turn {
+	return &Turn{task: task, log: log, client: c, turnID: rand.Text()[:12]}
 }
 
-// Close ends the connection, if there is one.
-func (s *Session) Close() {
-	if s.conn != nil {
-		s.unhook()
-		s.conn.Close()
-		s.conn = nil
-	}
-}
+// Host implements Session.
+func (t *Turn) Host() *inventory.Host { return t.task.Host }
 
-// Run runs a job, at most once, and waits for it. If the connection drops, the
-// job goes on and Run reconnects for its result. An error that is a
-// *runner.StatusError gives the host's status.
-func (s *Session) Run(ctx context.Context, job Job) (Exit, error) {
-	out := s.Log
+// Log implements Session.
+func (t *Turn) Log() io.Writer { return t.log }
+
+// Sent implements Session.
+func (t *Turn) Sent() bool { return !t.began.IsZero() }
+
+// Run implements Session.
+func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
+	job.AsOperator = job.AsOperator && t.task.Host.Local
+	out := t.log
 	if job.Output != nil {
-		out = io.MultiWriter(s.Log, job.Output)
+		out = io.MultiWriter(t.log, job.Output)
 	}
-	x := &exchange{Session: s, job: job, id: rand.Text()[:12], output: lines.NewWriter(func(line []byte) { _, _ = out.Write(line) })}
+	x := &exchange{Turn: t, job: job, id: rand.Text()[:12], limit: t.timeout()}
+	var asked *questions
+	if job.Answer != nil {
+		asked = t.listen(&x.job, x.id)
+	}
+	x.output = lines.NewWriter(func(line []byte) {
+		if asked != nil {
+			line = asked.filter(ctx, line)
+		}
+		_, _ = out.Write(line)
+	})
 	defer x.output.Flush()
-	reused := s.conn != nil
-	exit, err := x.start(ctx)
-	if isLost(err) && x.launched.IsZero() && reused { // the job before may have restarted the network
-		s.Close()
-		exit, err = x.start(ctx)
+	if t.Sent() {
+		x.limit -= time.Since(t.began)
 	}
-	switch {
-	case !isLost(err):
-		return exit, err
-	case x.launched.IsZero():
-		return exit, x.notStarted(ctx, err)
+	if x.limit <= 0 {
+		return Exit{}, runner.Timeout.Errorf("its earlier jobs took all of the %s", t.timeout())
 	}
-	return x.resume(ctx, err)
+	exit, err := x.run(ctx)
+	// The host is kept for as long as its last job is not acknowledged.
+	if x.ended != nil {
+		t.release()
+		t.waiting = x.ended
+	}
+	if asked != nil {
+		exit.Unanswered = asked.err
+	}
+	return exit, err
 }
 
-// An exchange is the bastion's side of one job; host.sh is the other.
-type exchange struct {
-	*Session
-	job      Job
-	id       string
-	launched time.Time // when the payload was sent, after which the job may be running
-	output   *lines.Writer
-	offset   int64 // bytes of output received
+func (t *Turn) timeout() time.Duration { return cmp.Or(t.task.Timeout, 24*time.Hour) }
+
+func (t *Turn) release() {
+	if t.waiting != nil {
+		t.waiting.acknowledge(t.client.silence())
+		t.waiting = nil
+	}
 }
 
-func (x *exchange) limit() time.Duration { return cmp.Or(x.Timeout, 24*time.Hour) }
-
-func seconds(d time.Duration) int { return int(math.Ceil(d.Seconds())) }
-
-// open connects if need be, and starts host.sh.
-func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error) {
-	if x.conn == nil {
-		c, err := x.client.connect(ctx, x.Host)
-		if err != nil {
-			return nil, err
-		}
-		x.conn, x.unhook = c, context.AfterFunc(ctx, func() { c.Close() })
-	}
-	vars["id"], vars["offset"] = x.id, x.offset
-	return startShell(x.conn, vars, x.client.patience())
+// Close frees the host and ends the connection.
+func (t *Turn) Close() {
+	t.release()
+	t.disconnect()
 }
 
-func (x *exchange) start(ctx context.Context) (Exit, error) {
-	var payload counter
-	if err := x.job.writePayload(&payload, x.id); err != nil {
-		return Exit{}, err
+func (t *Turn) disconnect() {
+	if t.conn != nil {
+		t.unhook()
+		t.conn.Close()
+		t.conn, t.waiting = nil, nil
 	}
-	vars := map[string]any{
-		"mode": "start", "idle": seconds(x.client.silence()), "limit": seconds(x.limit()), "cap": MaxOutput,
-		"size": payload.size, "locked": "1", "code": "",
-	}
-	if x.job.Unlocked {
-		vars["locked"] = ""
-	}
-	if code := x.job.Code; code != nil {
-		vars["code"], vars["want"] = path.Dir(CodeDir(code)), code.Hash
-	}
-	sh, err := x.open(ctx, vars)
-	if err != nil {
-		return Exit{}, err
-	}
-	defer sh.close()
-
-	verb, have, err := sh.expect()
-	if verb == "have" && x.job.Code != nil {
-		if err := x.upload(sh, have); err != nil {
-			return Exit{}, err
-		}
-		verb, _, err = sh.expect()
-	}
-	if verb != "ready" {
-		return Exit{}, cmp.Or(err, unexpected(verb))
-	}
-	if err := x.Proceed(); err != nil {
-		return Exit{}, err
-	}
-	x.launched, x.sent = time.Now(), true
-	sh.allow(x.limit() + x.client.patience())
-	if len(payload.kept) == payload.size {
-		sh.send(bytes.NewReader(payload.kept))
-	} else {
-		out := bufio.NewWriter(sh.stdin)
-		_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // as with send, the next read tells
-	}
-	return x.follow(sh)
-}
-
-// upload sends what turns the tree that the host has into the job's.
-func (x *exchange) upload(sh *shell, have string) error {
-	delta, err := x.job.Code.From(have)
-	if err != nil {
-		return err
-	}
-	whole := 0
-	if delta.Whole {
-		whole = 1
-	}
-	sh.allow(x.limit() + x.client.patience())
-	header := fmt.Sprintf("%-16d%-16d%-16d", whole, len(delta.Remove), delta.Size)
-	sh.send(io.MultiReader(strings.NewReader(header+delta.Remove), delta.Archive(), strings.NewReader(x.job.Code.Hash)))
-	return nil
-}
-
-func unexpected(verb string) error {
-	return runner.Unknown.Errorf("the host said %q out of turn", verb)
-}
-
-// Write receives the job's output. The host caps it, and is not trusted to.
-func (x *exchange) Write(p []byte) (int, error) {
-	if x.offset += int64(len(p)); x.offset > 2*MaxOutput {
-		return 0, runner.Unknown.Errorf("the host sent more output than it was allowed")
-	}
-	return x.output.Write(p)
-}
-
-// follow reads a running job's output and result.
-func (x *exchange) follow(sh *shell) (Exit, error) {
-	if verb, _, err := sh.expect(); verb != "running" {
-		return Exit{}, cmp.Or(err, unexpected(verb))
-	}
-	verb, status, err := sh.next(x)
-	if verb == "cut" {
-		x.output.Drop() // half a line may hold half a secret, which no mask knows
-		fmt.Fprintf(x.output, "[bridge: the output passed %d MiB or filled /run; only its end follows]\n", MaxOutput>>20)
-		verb, status, err = sh.next(x)
-	}
-	if verb != "ended" {
-		return Exit{}, cmp.Or(err, unexpected(verb))
-	}
-	var report reportBuffer
-	if verb, _, err := sh.next(&report); verb != "fetched" {
-		return Exit{}, cmp.Or(err, unexpected(verb))
-	}
-	sh.allow(x.client.silence())
-	sh.send(strings.NewReader("\n"))
-	_, _, _ = sh.next(io.Discard) // the result stands even if the next run must do the removing
-
-	if status == "timeout" {
-		return Exit{}, runner.Timeout.Errorf("killed after %s, with its children", x.limit())
-	}
-	code, err := strconv.Atoi(status)
-	if err != nil {
-		return Exit{}, unexpected(status)
-	}
-	return Exit{Code: code, Report: report.data}, nil
-}
-
-type reportBuffer struct{ data []byte }
-
-func (b *reportBuffer) Write(p []byte) (int, error) {
-	if len(b.data)+len(p) > maxReport {
-		return 0, runner.Unknown.Errorf("the report is larger than the limit of %d MiB", maxReport>>20)
-	}
-	b.data = append(b.data, p...)
-	return len(p), nil
-}
-
-func (x *exchange) notStarted(ctx context.Context, cause error) error {
-	x.Close()
-	if errors.Is(ctx.Err(), context.Canceled) {
-		return runner.Blocked.Errorf("the run was interrupted")
-	}
-	return runner.Unreachable.Errorf("%v before anything was started", cause)
-}
-
-// resume reconnects to a job that may be running, until it has the result or
-// the host has been away for too long.
-func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
-	deadline := x.launched.Add(x.limit() + x.client.patience())
-	heard := time.Now()
-	for pause := 100 * time.Millisecond; time.Since(heard) < 2*x.client.patience() && time.Now().Before(deadline); pause = min(2*pause, 5*time.Second) {
-		x.Close()
-		select {
-		case <-ctx.Done():
-			return Exit{}, runner.Unknown.Errorf("bridge stopped waiting; the job goes on, and the host removes its secrets")
-		case <-time.After(pause):
-		}
-		sh, err := x.open(ctx, map[string]any{"mode": "attach"})
-		if _, final := errors.AsType[*refusedError](err); final {
-			return Exit{}, runner.Unknown.Errorf("%v, and then: %v", cause, err)
-		} else if err != nil {
-			continue
-		}
-		sh.allow(time.Until(deadline))
-		exit, err := x.follow(sh)
-		sh.close()
-		if !isLost(err) {
-			return exit, err
-		}
-		heard = time.Now()
-	}
-	x.Close()
-	return Exit{}, runner.Unknown.Errorf("%v after the job started, and its result could not be fetched", cause)
 }

@@ -35,9 +35,10 @@ var hostScript = func() string {
 	return b.String()
 }()
 
-// A conn can start a root shell on one host.
+// A conn can start a shell on one host.
 type conn interface {
-	shell() (*process, error)
+	// shell starts one for root, or on localhost for the user that runs bridge.
+	shell(asOperator bool) (*process, error)
 	// Close ends the connection and unblocks all who use it.
 	Close() error
 }
@@ -46,6 +47,7 @@ type conn interface {
 type process struct {
 	stdin  io.WriteCloser
 	stdout io.Reader
+	vars   map[string]any // replace those of host.sh, for a shell that has its own folders
 	// wait returns what the process wrote to stderr, once stdout has ended, and
 	// whether it exited rather than lost its connection.
 	wait func() (stderr string, exited bool)
@@ -74,18 +76,19 @@ type shell struct {
 
 // startShell runs host.sh with some variables, and waits for its greeting.
 // Whatever a login shell prints before that is dropped.
-func startShell(c conn, vars map[string]any, patience time.Duration) (*shell, error) {
+func startShell(c conn, asOperator bool, vars map[string]any, patience time.Duration) (*shell, error) {
 	sh := &shell{conn: c, mark: []byte("\x1e" + rand.Text()[:12])}
 	sh.timer = time.AfterFunc(patience, func() {
 		sh.expired.Store(true)
 		c.Close()
 	})
 	var err error
-	if sh.process, err = c.shell(); err != nil {
+	if sh.process, err = c.shell(asOperator); err != nil {
 		sh.timer.Stop()
 		return nil, &lostError{"cannot start a shell: " + err.Error()}
 	}
 	sh.reader = bufio.NewReader(sh.stdout)
+	maps.Copy(vars, sh.vars)
 	var program strings.Builder
 	fmt.Fprintf(&program, "{ mark=%s", shellescape.Quote(string(sh.mark)))
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
@@ -117,6 +120,15 @@ func (sh *shell) allow(d time.Duration) { sh.timer.Reset(d) }
 // send writes to the script. It has no error because the next read tells
 // better what went wrong.
 func (sh *shell) send(r io.Reader) { _, _ = io.Copy(sh.stdin, r) }
+
+// acknowledge tells the host that its result has arrived, and waits until the
+// host has removed the job.
+func (sh *shell) acknowledge(patience time.Duration) {
+	sh.allow(patience)
+	sh.send(strings.NewReader("\n"))
+	_, _, _ = sh.next(io.Discard) // the result stands even if the next run must do the removing
+	sh.close()
+}
 
 func (sh *shell) close() {
 	sh.timer.Stop()

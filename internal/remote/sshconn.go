@@ -66,7 +66,7 @@ func (c *sshConn) watch(heard *atomic.Bool, silence time.Duration) {
 	c.Close()
 }
 
-func (c *sshConn) shell() (*process, error) {
+func (c *sshConn) shell(bool) (*process, error) {
 	channel, requests, err := c.OpenChannel("session", nil)
 	if err != nil {
 		return nil, err

@@ -35,6 +35,7 @@ func (s *Store) list() (names []string, err error) {
 	walk = func(name string, above []fs.FileInfo) error {
 		s.paths = append(s.paths, s.path(name))
 		info, err := os.Stat(s.path(name))
+		s.listed[name] = info
 		switch {
 		case name != "." && !slices.Contains(ownerFolders, name) && (err != nil || !info.IsDir()):
 			names = append(names, name) // whoever reads a broken link reports it

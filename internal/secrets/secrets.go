@@ -5,6 +5,7 @@ package secrets
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -20,12 +21,14 @@ import (
 
 // Options are the secrets section of bridge.yaml.
 type Options struct {
-	Dir              string // none if empty
-	AgeIdentity      string
-	EyamlKey         string
-	PublicKeys       []string     // keys whose values need no masking
-	TrustCloudGroups bool         // whether a server's metadata and tags can pick secrets
-	Mask             *mask.Masker // learns every secret value
+	Dir         string // none if empty
+	AgeIdentity string
+	EyamlKey    string
+	PublicKeys  []string     // keys whose values need no masking
+	Mask        *mask.Masker // learns every secret value
+	// Trusted returns a host with only the groups that may pick secrets. If it is
+	// nil, all of them may.
+	Trusted func(*inventory.Host) *inventory.Host
 }
 
 // A File is one YAML file of secrets, decrypted.
@@ -49,6 +52,7 @@ type Store struct {
 	owned  map[string][]*variables // by owner, the one that wins first
 	strays []string                // files that look like secrets, and belong to no owner
 	paths  []string
+	listed map[string]fs.FileInfo // each name as it was when the folder was read
 	failed []error
 
 	mu      sync.Mutex
@@ -59,7 +63,7 @@ type Store struct {
 // will not decrypt is an error only from For or Source, for those who need it.
 func Open(opts Options) (*Store, error) {
 	opts.Mask = cmp.Or(opts.Mask, &mask.Masker{})
-	s := &Store{opts: opts, keys: newKeys(opts), owned: map[string][]*variables{}, sources: map[string]Source{}}
+	s := &Store{opts: opts, keys: newKeys(opts), owned: map[string][]*variables{}, listed: map[string]fs.FileInfo{}, sources: map[string]Source{}}
 	if opts.Dir == "" {
 		return s, nil
 	}
@@ -125,14 +129,15 @@ func (s *Store) NamesFor(h *inventory.Host) []string {
 }
 
 func (s *Store) chosen(h *inventory.Host) []*variables {
+	if s.opts.Trusted != nil {
+		h = s.opts.Trusted(h)
+	}
 	var owners []string
 	for _, name := range []string{h.ID, h.Name, strings.ToLower(h.Name)} {
 		owners = append(owners, "host_vars/"+name, "fqdn/"+name)
 	}
 	for _, group := range slices.Backward(h.Groups) {
-		if s.opts.TrustCloudGroups || !slices.Contains(h.CloudGroups, group) {
-			owners = append(owners, "group_vars/"+group, "group/"+group)
-		}
+		owners = append(owners, "group_vars/"+group, "group/"+group)
 	}
 	var files []*variables
 	for _, owner := range append(owners, everyone) {

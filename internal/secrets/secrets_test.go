@@ -107,7 +107,7 @@ func folder(t *testing.T, files map[string]string) Options {
 			must(0, os.WriteFile(file, []byte(text), 0o600))
 		}
 	}
-	return Options{Dir: dir, AgeIdentity: dir + "/age.key", EyamlKey: dir + "/eyaml.pem", TrustCloudGroups: true, Mask: &mask.Masker{}}
+	return Options{Dir: dir, AgeIdentity: dir + "/age.key", EyamlKey: dir + "/eyaml.pem", Mask: &mask.Masker{}}
 }
 
 func TestWhoReceivesWhat(t *testing.T) {
@@ -147,7 +147,9 @@ func TestWhoReceivesWhat(t *testing.T) {
 		[]string{"host_vars/gone.yaml", "host_vars/web1.example.org.yaml.bak", "host_vars/web1.example.org.yaml~", "web.yaml"})
 	equal(t, len(s.Problems()), 0)
 
-	opts.TrustCloudGroups = false
+	opts.Trusted = func(h *inventory.Host) *inventory.Host {
+		return &inventory.Host{ID: h.ID, Groups: []string{"all", "web"}}
+	}
 	equal(t, slices.Contains(must(Open(opts)).NamesFor(web), "group_vars/prod.age"), false)
 }
 

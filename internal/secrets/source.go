@@ -31,17 +31,14 @@ func (s *Store) Locate(src string) (string, error) {
 		return "", fmt.Errorf("%s is outside the secrets folder; give a path within it that has no .. in it", src)
 	}
 	name := path.Clean(src)
-	info, err := os.Stat(s.path(name))
-	_, ageErr := os.Stat(s.path(name + ageSuffix))
+	info, encrypted := s.listed[name], s.listed[name+ageSuffix] != nil
 	switch {
-	case err == nil && ageErr == nil:
+	case info != nil && encrypted:
 		return "", fmt.Errorf("%s is there both plain and as %s; remove one", s.path(name), ageSuffix)
-	case ageErr == nil:
+	case encrypted:
 		return name + ageSuffix, nil
-	case errors.Is(err, fs.ErrNotExist):
+	case info == nil:
 		return "", fmt.Errorf("%s does not exist; add it, or correct src", s.path(name))
-	case err != nil:
-		return "", err
 	case s.isKey(info):
 		return "", fmt.Errorf("%s decrypts the other secrets, so it never leaves the bastion; correct src", s.path(name))
 	}
@@ -78,6 +75,13 @@ func (s *Store) isKey(file fs.FileInfo) bool {
 	})
 }
 
+// changed reports whether a file is no longer the one that Open found.
+func (s *Store) changed(name string) bool {
+	was := s.listed[name]
+	now, err := os.Stat(s.path(name))
+	return err != nil || !os.SameFile(was, now) || was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime())
+}
+
 // read returns a file's bytes, without age's encryption.
 func (s *Store) read(name string) ([]byte, error) {
 	pos := textfile.Pos{File: s.path(name)}
@@ -92,6 +96,9 @@ func (s *Store) read(name string) ([]byte, error) {
 		return nil, pos.Errorf("larger than the limit of %d MiB; keep it out of the secrets folder", textfile.MaxSize>>20)
 	}
 	data, err := os.ReadFile(pos.File)
+	if s.changed(name) {
+		return nil, pos.Errorf("it changed after the secrets folder was read, so it may not be meant for these hosts; run again")
+	}
 	if err == nil && strings.HasSuffix(name, ageSuffix) {
 		if data, err = s.keys.decryptAge(data); err != nil {
 			return nil, locked(pos, err)

@@ -1,4 +1,4 @@
-// Package certificate is the action that gives a host a key of its own making,
+// Package certificate is the engine that gives a host a key of its own making,
 // and a certificate for it from one of the bastion's CAs.
 //
 // One job inspects the host, and usually that is all. If a key is needed a
@@ -15,6 +15,7 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/pki"
 	"bridge/internal/remote"
+	"bridge/internal/site"
 	"bridge/playbooks"
 	"bridge/runner"
 )
@@ -24,7 +25,7 @@ type Action struct {
 	action.Settings
 	Play      *playbooks.Certificate
 	CA        *pki.CA
-	Recipient action.Recipient
+	Recipient site.Recipient
 }
 
 // A plan is what one host has, and what it needs.
@@ -41,7 +42,7 @@ type plan struct {
 }
 
 // Apply brings a host's key, certificate, CA certificate and CRL up to date.
-func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, error) {
+func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
 	p, err := a.inspect(ctx, s)
 	if err != nil {
 		return runner.Result{}, err
@@ -56,13 +57,13 @@ func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, e
 	for _, change := range p.changes {
 		change.Status, result.Status = status, status
 		result.Add(change)
-		fmt.Fprintf(s.Log, "%s: %s: %s\n", status, change.Name, change.Message)
+		fmt.Fprintf(s.Log(), "%s: %s: %s\n", status, change.Name, change.Message)
 	}
 	return result, nil
 }
 
-func (a *Action) inspect(ctx context.Context, s *remote.Session) (*plan, error) {
-	h, err := a.Recipient(s.Host)
+func (a *Action) inspect(ctx context.Context, s remote.Session) (*plan, error) {
+	h, err := a.Recipient(s.Host())
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +113,7 @@ func (p *plan) change(path, message string, files ...remote.File) {
 }
 
 // install carries out a plan, and tells the CA what the host then holds.
-func (a *Action) install(ctx context.Context, s *remote.Session, p *plan) (err error) {
+func (a *Action) install(ctx context.Context, s remote.Session, p *plan) (err error) {
 	function := "install"
 	if p.NewKey {
 		made, err := p.call(ctx, s, "make_key")

@@ -29,7 +29,7 @@ type paths struct{ key, cert, caCert, crl string }
 type report map[string]string
 
 // call runs one of the functions of host.sh.
-func (p paths) call(ctx context.Context, s *remote.Session, function string, files ...remote.File) (report, error) {
+func (p paths) call(ctx context.Context, s remote.Session, function string, files ...remote.File) (report, error) {
 	q := shellescape.Quote
 	var tail lines.Tail
 	exit, err := s.Run(ctx, remote.Job{

@@ -14,8 +14,8 @@ import (
 	"bridge/inventory"
 )
 
-// CheckNames reports a play's name that no host could be given.
-func CheckNames(names []string) error {
+// checkNames reports a play's name that no host could be given.
+func checkNames(names []string) error {
 	_, err := pki.Canonical(slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.Contains(name, "{{") })...)
 	return err
 }

@@ -1,4 +1,4 @@
-// Package files is the action that puts secret files on hosts.
+// Package files is the engine that puts secret files on hosts.
 package files
 
 import (
@@ -17,6 +17,7 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
+	"bridge/internal/site"
 	"bridge/internal/template"
 	"bridge/inventory"
 	"bridge/playbooks"
@@ -31,13 +32,13 @@ type Action struct {
 	action.Settings
 	Files     playbooks.Files
 	Secrets   *secrets.Store
-	Recipient action.Recipient
+	Recipient site.Recipient
 }
 
 // Apply sends the files to the host's memory, and has the host put in place
 // those that differ. Nothing is sent unless all of them can be read.
-func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, error) {
-	h, err := a.Recipient(s.Host)
+func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+	h, err := a.Recipient(s.Host())
 	if err != nil {
 		return runner.Result{}, err
 	}
@@ -55,7 +56,7 @@ func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, e
 		result, err = a.judge(files, exit)
 	}
 	for _, r := range result.Resources {
-		fmt.Fprintf(s.Log, "%s: %s: %s\n", r.Name, r.Status, r.Message)
+		fmt.Fprintf(s.Log(), "%s: %s: %s\n", r.Name, r.Status, r.Message)
 	}
 	if s.Sent() {
 		result.Secrets = names
@@ -107,7 +108,7 @@ func (a *Action) job(files playbooks.Files) (job remote.Job, names []string, _ e
 		}
 		lines = append(lines, shellescape.QuoteCommand(call))
 	}
-	job.Command = strings.Join(lines, "\n")
+	job.Command, job.Last = strings.Join(lines, "\n"), true
 	return job, names, nil
 }
 

@@ -1,8 +1,7 @@
-// Package puppet is the action that runs puppet apply.
+// Package puppet is the engine that runs puppet apply.
 package puppet
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -22,36 +21,25 @@ import (
 	"bridge/runner"
 )
 
-// Options are what the action needs.
-type Options struct {
+// An Action applies the code to each host.
+type Action struct {
 	action.Settings
 	Play     *playbooks.Puppet
 	Layout   *Layout
 	Snapshot *bundle.Snapshot // of the layout's Sources
 	Secrets  *secrets.Store
-}
 
-// An Action applies the code to each host.
-type Action struct {
-	Options
 	manifest    string
 	environment string
 }
 
-// New returns the action for one play.
-func New(opts Options) (*Action, error) {
-	manifest, err := opts.Layout.Manifest(opts.Play.Manifest)
-	opts.Noop = opts.Noop || opts.Play.Noop
-	return &Action{opts, manifest, cmp.Or(opts.Play.Environment, "production")}, err
-}
-
 // Apply ships the code and the host's secrets, and runs Puppet once.
-func (a *Action) Apply(ctx context.Context, s *remote.Session) (runner.Result, error) {
-	files, err := a.Secrets.For(s.Host)
+func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+	files, err := a.Secrets.For(s.Host())
 	if err != nil {
 		return runner.Result{}, err
 	}
-	job, err := a.job(s.Host, files)
+	job, err := a.job(s.Host(), files)
 	if err != nil {
 		return runner.Result{}, err
 	}
@@ -77,7 +65,7 @@ func (a *Action) job(h *inventory.Host, files []secrets.File) (remote.Job, error
 	if err != nil {
 		return remote.Job{}, err
 	}
-	job := remote.Job{Command: a.command(h), Code: a.Snapshot, Files: []remote.File{
+	job := remote.Job{Command: a.command(h), Code: a.Snapshot, Last: true, Files: []remote.File{
 		{Name: "hiera.yaml", Data: a.hiera(files)},
 		{Name: "facts.d/bridge.json", Data: facts},
 		{Name: "environments/" + a.environment, Link: a.onHost("code")},

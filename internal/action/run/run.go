@@ -1,63 +1,50 @@
-// Package run is the action that runs a shell command.
+// Package run is the engine that runs a shell command.
 package run
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"regexp"
-	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/lines"
 	"bridge/internal/remote"
 	"bridge/internal/template"
+	"bridge/playbooks"
 	"bridge/runner"
 )
 
-// An Action runs one command on each host.
-type Action struct {
-	action.Settings
-	Command  string
-	Literal  bool               // Command has no {{ variables }}
-	ReadOnly bool               // it changes nothing, so it also runs in a dry run
-	Unlocked bool               // it may run beside an apply
-	Dir      string             // where it runs on localhost
-	Register func(value string) // receives its standard output on localhost; may be nil
+// Engine carries out run plays.
+type Engine struct {
+	// AdHoc runs the command as it was typed, with no {{ variables }}, and beside
+	// whatever else is running on the host.
+	AdHoc bool
 }
 
-// Apply runs the command.
-func (a *Action) Apply(ctx context.Context, s *remote.Session) (_ runner.Result, err error) {
-	if a.Noop && !a.ReadOnly {
+// Check implements action.Engine. A command needs nothing but its playbook.
+func (Engine) Check(context.Context, *action.Play, bool) error { return nil }
+
+// Load implements action.Engine.
+func (e Engine) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+	step := play.Step(action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) { return e.apply(ctx, s, play) }))
+	// Every kick runs the bastion's read_only commands, even during another run.
+	step.Unlocked = e.AdHoc || play.ReadOnly && play.OnBastion()
+	return step.Only(), nil
+}
+
+func (e Engine) apply(ctx context.Context, s remote.Session, play *action.Play) (_ runner.Result, err error) {
+	if play.Noop && !play.ReadOnly {
 		return runner.Result{Status: runner.Skipped, Reason: "a command does not run under --noop unless it is read_only"}, nil
 	}
-	command := a.Command
-	if !a.Literal {
-		if command, err = template.Command(command, a.Vars(s.Host)); err != nil {
+	command := action.Command{Line: play.Action.(*playbooks.Run).Command}
+	if !e.AdHoc {
+		if command.Line, err = template.Command(command.Line, play.Vars(s.Host())); err != nil {
 			return runner.Result{}, err
 		}
 	}
-	var tail lines.Tail
-	var exit remote.Exit
-	if s.Host.Local {
-		exit, err = a.local(ctx, s, command, io.MultiWriter(s.Log, &tail))
-	} else {
-		exit, err = s.Run(ctx, remote.Job{Command: command, Unlocked: a.Unlocked, Output: &tail})
+	if play.Register != "" {
+		command.Capture = func(output string) { play.Registered[play.Register] = output }
 	}
-	switch {
-	case err != nil:
-		return runner.Result{}, err
-	case exit.Code != 0:
-		reason := strings.TrimSuffix(fmt.Sprintf("exit status %d: %s", exit.Code, withoutJobPath(tail.Last())), ": ")
-		return runner.Result{Status: runner.Failed, Reason: reason, Failed: 1}, nil
-	case a.ReadOnly:
-		return runner.Result{Status: runner.Unchanged}, nil
+	result, err := command.Apply(ctx, s)
+	if result.Status == runner.Unchanged && !play.ReadOnly {
+		result.Status, result.Changed = runner.Changed, 1
 	}
-	return runner.Result{Status: runner.Changed, Changed: 1}, nil
+	return result, err
 }
-
-// withoutJobPath drops the name of the job's script from a shell's message. It
-// differs on each host, and means nothing to the reader.
-func withoutJobPath(line string) string { return jobPath.ReplaceAllString(line, "") }
-
-var jobPath = regexp.MustCompile(`/run/bridge/jobs/\w+/command: `)

@@ -39,6 +39,7 @@ type call struct {
 	pillar   *Pillar          // may be nil
 	logLevel string
 	args     []string
+	last     bool // no other call follows in this turn
 }
 
 // An outcome is what a call came back with.
@@ -50,7 +51,7 @@ type outcome struct {
 	lastSaid string
 }
 
-func (c call) run(ctx context.Context, s *remote.Session) (*outcome, error) {
+func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	job, err := c.job()
 	if err != nil {
 		return nil, err
@@ -90,7 +91,7 @@ func (c call) job() (remote.Job, error) {
 	roots := c.roots()
 	slices.Reverse(roots)
 	job := remote.Job{
-		Code: c.snapshot,
+		Code: c.snapshot, Last: c.last,
 		Command: fmt.Sprintf("home=%s roots=%s\nset -- %s\n%s",
 			home, shellescape.Quote(strings.Join(roots, " ")), shellescape.QuoteCommand(args), callScript),
 		Secrets: []remote.File{
@@ -116,7 +117,7 @@ func (c call) job() (remote.Job, error) {
 	if c.pillar != nil && len(c.pillar.Applications) > 0 {
 		// As with reclass's top adapter, they follow what the tree's top file gives.
 		tops := []string{"bridge_applications"}
-		if c.code.find("top.sls") != "" {
+		if c.code.has("top.sls") {
 			tops = slices.Insert(tops, 0, "top")
 		}
 		settings["state_top"] = "bridge_top.sls"

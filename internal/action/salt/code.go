@@ -17,6 +17,8 @@ type Code struct {
 	PillarRoots   []string
 	TrustedGrains []string
 	Python        string // the interpreter that has Salt; by default, salt-call's
+
+	copies *copies // of the roots, for the generation
 }
 
 // Sources returns the folders to ship.
@@ -45,9 +47,12 @@ func (c Code) Check() error {
 	return err
 }
 
-// find returns the path of a file of the state tree, or "".
-func (c Code) find(name string) string {
-	for _, root := range c.FileRoots {
+// has reports whether the generation's copy of the state tree has a file.
+func (c Code) has(name string) bool { return find(c.copies.fileRoots, name) != "" }
+
+// find returns the path of a file in the first root that has it, or "".
+func find(roots []string, name string) string {
+	for _, root := range roots {
 		if _, err := os.Stat(filepath.Join(root, name)); err == nil {
 			return filepath.Join(root, name)
 		}

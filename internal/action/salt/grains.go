@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"bridge/internal/action"
+	"bridge/internal/bundle"
 	"bridge/internal/remote"
 	"bridge/internal/store"
 	"bridge/inventory"
@@ -42,14 +43,14 @@ func (p *Pillars) grainsFile(h *inventory.Host) string {
 	return filepath.Join(p.GrainsDir, url.PathEscape(h.ID)+".json")
 }
 
-// asksGrains reports whether any pillar can depend on what a host says.
-func (p *Pillars) asksGrains() bool {
+// AsksGrains reports whether any pillar can depend on what a host says.
+func (p *Pillars) AsksGrains() bool {
 	return len(p.Code.PillarRoots) > 0 && len(p.Code.TrustedGrains) > 0
 }
 
 // reported returns a host's cached grains, or errNoGrains.
 func (p *Pillars) reported(h *inventory.Host) (map[string]any, error) {
-	if !p.asksGrains() {
+	if !p.AsksGrains() {
 		return nil, nil
 	}
 	var stored storedGrains
@@ -76,11 +77,7 @@ func ownGrains(fact action.Fact) map[string]any {
 
 // rendererGrains returns all that the renderer may know about a host.
 func (p *Pillars) rendererGrains(h *inventory.Host, reported map[string]any) map[string]any {
-	fact := action.FactOf(h)
-	if !p.TrustCloudGroups {
-		fact.Groups = slices.DeleteFunc(slices.Clone(fact.Groups), func(g string) bool { return slices.Contains(h.CloudGroups, g) })
-	}
-	grains := ownGrains(fact)
+	grains := ownGrains(action.FactOf(p.Trusted(h)))
 	for _, name := range p.Code.TrustedGrains {
 		if value, ok := reported[name]; ok && name != "bridge" {
 			grains[name] = value
@@ -90,20 +87,17 @@ func (p *Pillars) rendererGrains(h *inventory.Host, reported map[string]any) map
 	return grains
 }
 
-// FetchGrains asks a host for its trusted grains, and caches them.
-func (p *Pillars) FetchGrains(ctx context.Context, s *remote.Session) error {
-	if !p.asksGrains() {
+// fetchGrains asks a host for its trusted grains, and caches them.
+func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundle.Snapshot) error {
+	if !p.AsksGrains() {
 		return nil
 	}
-	if _, err := p.reported(s.Host); errors.As(err, new(*store.NewerError)) {
+	if _, err := p.reported(s.Host()); errors.As(err, new(*store.NewerError)) {
 		return err
 	}
-	c := call{host: s.Host, code: p.Code, args: []string{"test.true"}}
-	if p.Code.find("_grains") != "" {
-		var err error
-		if c.snapshot, err = p.Snapshot(); err != nil {
-			return err
-		}
+	c := call{host: s.Host(), code: p.Code, args: []string{"test.true"}}
+	if p.Code.has("_grains") {
+		c.snapshot = code
 	}
 	answer, err := c.run(ctx, s)
 	if err != nil {
@@ -121,7 +115,7 @@ func (p *Pillars) FetchGrains(ctx context.Context, s *remote.Session) error {
 			grains[name] = value
 		}
 	}
-	return store.Write(p.grainsFile(s.Host), &storedGrains{Server: serverID(s.Host), Asked: p.Code.TrustedGrains, Grains: grains})
+	return store.Write(p.grainsFile(s.Host()), &storedGrains{Server: serverID(s.Host()), Asked: p.Code.TrustedGrains, Grains: grains})
 }
 
 // checkGrain refuses a value with which a host could write lines of its own,
@@ -155,7 +149,7 @@ func breaksLines(value any) bool {
 // compareGrains warns if a host no longer says what its pillar was made from.
 func (p *Pillars) compareGrains(h *inventory.Host, now map[string]any) {
 	cached, err := p.reported(h)
-	if err != nil || !p.asksGrains() || now == nil {
+	if err != nil || !p.AsksGrains() || now == nil {
 		return
 	}
 	for _, name := range p.Code.TrustedGrains {

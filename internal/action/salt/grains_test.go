@@ -26,6 +26,9 @@ func TestGrainsThatCouldWritePillarAreRefused(t *testing.T) {
 
 func TestRendererSeesOnlyWhatIsTrusted(t *testing.T) {
 	p := &Pillars{Code: Code{TrustedGrains: []string{"os", "id", "bridge"}}}
+	p.Trusted = func(h *inventory.Host) *inventory.Host {
+		return &inventory.Host{Name: h.Name, Groups: []string{"all"}, Server: h.Server}
+	}
 	h := &inventory.Host{Name: "a", Groups: []string{"all", "db"}, CloudGroups: []string{"db"}, Server: &clouds.Server{Cloud: "rax"}}
 	got := jsonOf(t, p.rendererGrains(h, map[string]any{"os": "Debian", "id": "b", "bridge": 1, "cloud": "own", "role": "db"}))
 	if !strings.HasPrefix(got, `{"bridge":{"name":"a","groups":["all"],`) || !strings.HasSuffix(got, `},"cloud":"rax","id":"a","os":"Debian"}`) {
@@ -56,7 +59,7 @@ func TestGrainsOfANewerFormatAreNotReplaced(t *testing.T) {
 	if err := os.WriteFile(p.grainsFile(h), []byte(`{"format": 99}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := p.FetchGrains(t.Context(), &remote.Session{Task: runner.Task{Host: h}}); !errors.As(err, new(*store.NewerError)) {
+	if err := p.fetchGrains(t.Context(), new(remote.Client).Begin(runner.Task{Host: h}, nil), nil); !errors.As(err, new(*store.NewerError)) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -1,228 +1,187 @@
 package salt
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"path"
 	"slices"
-	"strconv"
-	"strings"
 
-	"bridge/internal/suggest"
+	"bridge/internal/action"
+	"bridge/internal/plain"
+	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/playbooks"
+	"bridge/runner"
 )
 
-const defaultPriority = 10000
+// OrchestrateEngine carries out orchestrate plays.
+type OrchestrateEngine struct{}
 
-// ErrUnknownStep is matched by the error for a require that names no step. With
-// other hosts' pillar, the step might exist.
-var ErrUnknownStep = errors.New("which is not a step")
+func formulas(play *action.Play) []string { return play.Action.(*playbooks.Orchestrate).Formulas }
 
-// A Step applies one role of a formula, or the whole of a formula without roles.
-type Step struct {
-	Name     string // formula.role or formula, which is also the state to apply
-	Priority float64
-	Requires []string
-	Batch    []playbooks.Batch
-	// Unread is set for a formula whose roles are unknown, because its
-	// meta/salt.yml needs the pillar of a host that has it, and none does.
-	Unread bool
-
-	formula, role, file string
+// openFormulas is OpenPillars, for a caller that renders formulas' own files too.
+func openFormulas(play *action.Play) (*Pillars, error) {
+	pillars, err := OpenPillars(play.Generation)
+	if err != nil {
+		return nil, err
+	}
+	return pillars, pillars.Code.copies.addFormulas()
 }
 
-// Hosts returns the hosts whose pillar has the step's role.
-func (s Step) Hosts(pillars []*Pillar) []*inventory.Host {
-	var hosts []*inventory.Host
-	for _, p := range pillars {
-		if s.matches(p) {
-			hosts = append(hosts, p.Host)
-		}
-	}
-	return hosts
-}
-
-func (s Step) matches(p *Pillar) bool {
-	if s.role == "" {
-		return p.Data.has(s.formula)
-	}
-	return p.Data.child(s.formula).has(s.role)
-}
-
-// Plan returns the steps of formulas in the order in which they run.
-func (p *Pillars) Plan(ctx context.Context, formulas []string, hosts []*Pillar) ([]Step, error) {
-	steps := map[string]Step{}
-	for _, formula := range formulas {
-		found, err := p.formulaSteps(ctx, formula, hosts)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(steps, found)
-	}
-	return order(steps)
-}
-
-func (p *Pillars) formulaSteps(ctx context.Context, formula string, hosts []*Pillar) (map[string]Step, error) {
-	if p.Code.find(formula) == "" && p.Code.find(formula+".sls") == "" {
-		return nil, fmt.Errorf("no formula %s in salt.file_roots; add it, or correct formulas", formula)
-	}
-	whole := Step{Name: formula, Priority: defaultPriority, formula: formula, file: p.Code.find(path.Join(formula, "meta/salt.yml"))}
-	steps := map[string]Step{}
-	if whole.file != "" {
-		for _, req := range p.samples(whole, hosts) {
-			meta, err := p.renderMeta(ctx, req)
-			if whole.Unread = errors.Is(err, errNeedsPillar); err != nil && !whole.Unread {
-				return nil, err
-			}
-			if meta.get("orchestrate") != nil && meta.child("orchestrate") == nil {
-				return nil, fmt.Errorf("%s: orchestrate is not a mapping; write ROLE: {priority: NUMBER} under it", whole.file)
-			}
-			for role, entry := range meta.child("orchestrate").all {
-				step, err := p.readStep(whole, strings.TrimPrefix(role, tag), entry)
-				if err != nil {
-					return nil, fmt.Errorf("%s: orchestrate:%s: %w", whole.file, step.role, err)
-				}
-				if _, seen := steps[step.Name]; !seen {
-					steps[step.Name] = step
-				}
-			}
-		}
-	}
-	if len(steps) == 0 {
-		steps[formula] = whole
-	}
-	for _, step := range steps {
-		if file := p.Code.find(path.Join(formula, "orchestrate", step.role+".sls")); file != "" {
-			return nil, fmt.Errorf("%s is a hand-written step, which needs a master; remove it, and write its work as plays", file)
-		}
-	}
-	return steps, nil
-}
-
-// samples returns the requests that render a formula's meta/salt.yml. The file
-// can depend on pillar, so there is one for each mix of roles that hosts have.
-func (p *Pillars) samples(whole Step, hosts []*Pillar) []request {
-	var requests []request
-	seen := map[string]bool{}
+// guessAll returns the pillar of as many hosts as it can without touching one.
+func (p *Pillars) guessAll(ctx context.Context, hosts []*inventory.Host) []*Pillar {
+	var made []*Pillar
 	for _, h := range hosts {
-		roles := fmt.Sprintf("%q", slices.Sorted(maps.Keys(maps.Collect(h.Data.child(whole.formula).all))))
-		if whole.matches(h) && !seen[roles] {
-			seen[roles] = true
-			requests = append(requests, request{ID: h.Host.Name, Grains: h.grains, Template: whole.file, Pillar: h.Data})
+		if pillar := p.Guess(ctx, h); pillar != nil {
+			made = append(made, pillar)
 		}
 	}
-	if len(requests) == 0 {
-		nobody := &inventory.Host{Name: "bridge"}
-		return []request{{ID: nobody.Name, Grains: p.rendererGrains(nobody, nil), Template: whole.file, Pillar: &Map{}}}
-	}
-	return requests
+	return made
 }
 
-var errNeedsPillar = errors.New("the file needs a host's pillar")
-
-func (p *Pillars) renderMeta(ctx context.Context, req request) (*Map, error) {
-	answer, err := p.Renderer.render(ctx, req)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", req.Template, err)
-	case answer.Undefined && len(req.Pillar.keys) == 0:
-		return nil, errNeedsPillar
-	case answer.Error != "":
-		return nil, errors.New(answer.Error)
+// Check plans the play. Most formulas give their steps without any pillar, so
+// hosts' pillar is made only if that plan lacks a required step.
+func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) error {
+	if !codeIsFinal {
+		return Engine{}.Check(ctx, play, false)
 	}
-	meta := &Map{}
-	if err := meta.UnmarshalJSON(answer.Data); err != nil {
-		return nil, fmt.Errorf("%s: %w; correct the file", req.Template, err)
+	pillars, err := openFormulas(play)
+	if err != nil {
+		return err
 	}
-	return meta, nil
+	if _, err = pillars.Plan(ctx, formulas(play), nil); !errors.Is(err, ErrUnknownStep) {
+		return err
+	}
+	made := pillars.guessAll(ctx, play.Matched)
+	if len(made) < len(play.Matched) && slices.ContainsFunc(play.Matched, pillars.LacksGrains) {
+		return nil // the play plans again once it has their grains, before its first step
+	}
+	_, err = pillars.Plan(ctx, formulas(play), made)
+	return err
 }
 
-// readStep reads one entry of a formula's orchestrate section.
-func (p *Pillars) readStep(step Step, role string, entry any) (_ Step, err error) {
-	step.Name, step.role = step.formula+"."+role, role
-	settings, ok := entry.(*Map)
-	if !ok && entry != nil {
-		return step, errors.New("it is not a mapping; write {priority: NUMBER}")
+// Lint describes the play's steps, in the order in which they would run.
+func (OrchestrateEngine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
+	pillars, err := openFormulas(play)
+	if err != nil {
+		return nil, err
 	}
-	for key, value := range settings.all {
-		switch key {
-		case "priority":
-			if step.Priority, err = strconv.ParseFloat(text(value), 64); err != nil {
-				return step, errors.New("priority is not a number; write one, such as 100")
-			}
-		case "batch":
-			step.Batch = make([]playbooks.Batch, 1)
-			if err := step.Batch[0].UnmarshalText([]byte(text(value))); err != nil {
-				return step, err
-			}
-		case "require":
-			eachText("salt", value, func(kind, name string) {
-				if step.Requires = append(step.Requires, name); kind != "salt" {
-					err = fmt.Errorf("it requires a %s state; require only steps, as in - salt: FORMULA.ROLE", kind)
-				}
-			})
-			if err != nil {
-				return step, err
-			}
-		default:
-			p.Warn(fmt.Sprintf("%s: orchestrate:%s: %s is ignored; bridge reads priority, require and batch", step.file, role, key))
-		}
+	made := pillars.guessAll(ctx, play.Matched)
+	steps, err := pillars.Plan(ctx, formulas(play), made)
+	if err != nil {
+		return nil, err
 	}
-	return step, nil
+	lines, err := Engine{}.Lint(ctx, play)
+	for _, step := range steps {
+		lines = append(lines, fmt.Sprintf("%s: %s", step, plain.Count(len(step.Hosts(made)), "host")))
+	}
+	if unknown := len(play.Matched) - len(made); unknown > 0 {
+		lines = append(lines, fmt.Sprintf("not counted: %s without a pillar; bridge pillar HOST says why", plain.Count(unknown, "host")))
+	}
+	return lines, err
 }
 
-// order sorts steps by priority and name. As in Salt, a step that another
-// requires is brought ahead of it.
-func order(steps map[string]Step) ([]Step, error) {
-	var ordered []Step
-	placed := map[string]bool{}
-	var place func(s Step, chain []string) error
-	place = func(s Step, chain []string) error {
-		if start := slices.Index(chain, s.Name); start >= 0 {
-			return fmt.Errorf("%s: steps require each other in a cycle (%s); remove one require", s.file, strings.Join(append(chain[start:], s.Name), " -> "))
-		} else if placed[s.Name] {
-			return nil
-		}
-		for _, name := range s.Requires {
-			formula, _, _ := strings.Cut(name, ".")
-			if required, ok := steps[name]; ok {
-				if err := place(required, append(chain, s.Name)); err != nil {
-					return err
-				}
-			} else if !steps[formula].Unread {
-				remedy := suggest.Or(name, slices.Sorted(maps.Keys(steps)), "add its formula to the play")
-				return fmt.Errorf("%s: %s requires %s, %w; %s", s.file, s.Name, name, ErrUnknownStep, remedy)
-			}
-		}
-		placed[s.Name], ordered = true, append(ordered, s)
-		return nil
+// Load implements action.Engine.
+func (OrchestrateEngine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+	if _, err := openFormulas(play); err != nil {
+		return nil, err
 	}
-	byPriority := func(a, b Step) int { return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name)) }
-	for _, s := range slices.SortedFunc(maps.Values(steps), byPriority) {
-		if err := place(s, nil); err != nil {
-			return nil, err
-		}
-	}
-	return ordered, nil
+	base, err := newAction(ctx, play)
+	base.Made = map[string]*Pillar{}
+	return (&orchestration{Play: play, base: base, left: leftOut{}}).steps, err
 }
 
-// String describes the step, as a line of a plan.
-func (s Step) String() string {
-	if s.Unread {
-		return s.Name + " (its roles depend on pillar that no host is known to have)"
+// An orchestration is one orchestrate play under way.
+type orchestration struct {
+	*action.Play
+	base Action
+	made []*Pillar
+	left leftOut
+}
+
+// steps makes each host's pillar, which gives its roles, and then takes a step
+// for each role. A step before those records the hosts that are in none.
+func (o *orchestration) steps(ctx context.Context, take func(action.Step) []runner.Outcome) error {
+	o.makePillars(ctx, o.askGrains(take))
+	plan, err := o.plan(ctx)
+	if err != nil {
+		return err
 	}
-	details := "priority " + text(s.Priority)
-	for _, b := range s.Batch {
-		if details += ", batch " + text(b.Size); b.Percent {
-			details += "%"
+	for _, step := range plan {
+		for _, h := range step.Hosts(o.made) {
+			delete(o.left, h.ID)
 		}
 	}
-	if len(s.Requires) > 0 {
-		details += ", requires " + strings.Join(s.Requires, " and ")
+	if len(o.left) > 0 {
+		rest := slices.DeleteFunc(slices.Clone(o.Targets), func(h *inventory.Host) bool { return o.left[h.ID] == nil })
+		take(action.Step{Name: o.Name + ", in no step", Hosts: rest, Action: o.left})
 	}
-	return fmt.Sprintf("%s (%s)", s.Name, details)
+	failed := map[string]bool{}
+	for _, planned := range plan {
+		step := o.step(planned)
+		if i := slices.IndexFunc(planned.Requires, func(name string) bool { return failed[name] }); i >= 0 {
+			step.Blocked = "it requires " + planned.Requires[i] + ", which did not converge"
+		}
+		outcomes := take(step)
+		failed[step.Name] = step.Blocked != "" || slices.ContainsFunc(outcomes, func(o runner.Outcome) bool { return !o.Status.OK() })
+	}
+	return nil
+}
+
+// askGrains takes a step for the hosts whose trusted grains are not cached, and
+// returns the hosts that go on from there.
+func (o *orchestration) askGrains(take func(action.Step) []runner.Outcome) []*inventory.Host {
+	unknown := slices.DeleteFunc(slices.Clone(o.Targets), func(h *inventory.Host) bool { return !o.base.Pillars.LacksGrains(h) || !o.Live(h) })
+	ended := map[*inventory.Host]bool{}
+	if len(unknown) > 0 {
+		for _, outcome := range take(o.base.grainsStep(o.Name+", grains", unknown)) {
+			ended[outcome.Host] = !outcome.Status.Converged()
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(o.Targets), func(h *inventory.Host) bool { return ended[h] })
+}
+
+func (o *orchestration) makePillars(ctx context.Context, hosts []*inventory.Host) {
+	for _, h := range hosts {
+		if !o.Live(h) {
+			o.left[h.ID] = runner.Disabled.Errorf("it was disabled when the play's steps were planned")
+			continue
+		}
+		pillar, err := o.base.Pillars.For(ctx, h)
+		if err == nil {
+			o.made, o.base.Made[h.ID] = append(o.made, pillar), pillar
+			err = runner.Skipped.Errorf("its pillar has no role of these formulas")
+		}
+		o.left[h.ID] = err
+	}
+}
+
+func (o *orchestration) plan(ctx context.Context) ([]Step, error) {
+	pillars := o.base.Pillars
+	plan, err := pillars.Plan(ctx, formulas(o.Play), o.made)
+	if errors.Is(err, ErrUnknownStep) && len(o.made) < len(o.Matched) {
+		// A required step may exist only for a host that this run leaves out.
+		return pillars.Plan(ctx, formulas(o.Play), slices.Concat(o.made, pillars.guessAll(ctx, o.Matched)))
+	}
+	return plan, err
+}
+
+func (o *orchestration) step(planned Step) action.Step {
+	a := o.base
+	a.Play = &playbooks.Salt{States: []string{planned.Name}, LogLevel: o.Action.(*playbooks.Orchestrate).LogLevel}
+	step := action.Step{Name: planned.Name, Hosts: planned.Hosts(o.made), Action: &a, Serial: o.Serial}
+	if planned.Batch != nil {
+		step.Serial = planned.Batch
+	}
+	if len(step.Hosts) == 0 && len(o.Targets) == len(o.Matched) {
+		o.Generation.Warn(fmt.Sprintf("%s: the step %s matches no host, and passes", o.Source, step.Name))
+	}
+	return step
+}
+
+// leftOut is the action that says, by host ID, why a host has no step.
+type leftOut map[string]error
+
+func (l leftOut) Apply(_ context.Context, s remote.Session) (runner.Result, error) {
+	return runner.Result{}, l[s.Host().ID]
 }

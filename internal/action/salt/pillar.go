@@ -20,17 +20,16 @@ import (
 type Pillars struct {
 	Code     Code
 	Renderer *Renderer
-	Snapshot func() (*bundle.Snapshot, error) // of Code.Sources
-	Reclass  *reclass.Inventory               // may be nil
+	Reclass  *reclass.Inventory // may be nil
 	// Propagate lets reclass's references see the other layers.
 	Propagate bool
 	Secrets   *secrets.Store
-	// TrustCloudGroups lets groups from a server's metadata and tags pick pillar.
-	TrustCloudGroups bool
-	PublicKeys       []string // keys whose values need no masking
-	GrainsDir        string   // where trusted grains are cached
-	Mask             *mask.Masker
-	Warn             func(string)
+	// Trusted returns a host with only the groups that may pick pillar.
+	Trusted    func(*inventory.Host) *inventory.Host
+	PublicKeys []string // keys whose values need no masking
+	GrainsDir  string   // where trusted grains are cached
+	Mask       *mask.Masker
+	Warn       func(string)
 }
 
 // A Pillar is all the data that one host receives.
@@ -44,13 +43,13 @@ type Pillar struct {
 }
 
 // Fetch is For, and on first contact it asks the host for its trusted grains.
-func (p *Pillars) Fetch(ctx context.Context, s *remote.Session) (*Pillar, error) {
-	if p.LacksGrains(s.Host) {
-		if err := p.FetchGrains(ctx, s); err != nil {
+func (p *Pillars) Fetch(ctx context.Context, s remote.Session, code *bundle.Snapshot) (*Pillar, error) {
+	if p.LacksGrains(s.Host()) {
+		if err := p.fetchGrains(ctx, s, code); err != nil {
 			return nil, err
 		}
 	}
-	return p.For(ctx, s.Host)
+	return p.For(ctx, s.Host())
 }
 
 // For returns a host's pillar without touching the host. No error holds a value.
@@ -157,10 +156,12 @@ func (p *Pillars) fromReclass(h *inventory.Host, others ...*Map) (*Map, []string
 	return additions(data, given), node.Applications, err
 }
 
+const noPillarTop = "salt.pillar_roots has no top.sls, so it gives no host any pillar; add one"
+
 // warnAbout points out where the result may differ from a master's.
 func (p *Pillars) warnAbout(answer *reply) {
 	if answer.Top == "" {
-		p.Warn("salt.pillar_roots has no top.sls, so it gives no host any pillar; add one")
+		p.Warn(noPillarTop)
 	}
 	for _, name := range answer.TopGrains {
 		if !slices.Contains(p.Code.TrustedGrains, name) && !slices.Contains([]string{"id", "bridge", "cloud"}, name) {

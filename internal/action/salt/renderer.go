@@ -118,7 +118,7 @@ func (r *Renderer) start() error {
 	r.cmd, r.requests, r.replies, r.scratch = cmd, requests, bufio.NewScanner(replies), scratch
 	r.replies.Buffer(nil, maxReply)
 	// If the process has died already, the first request finds out why.
-	_ = json.NewEncoder(requests).Encode(map[string]any{"file_roots": r.code.FileRoots, "pillar_roots": r.code.PillarRoots, "scratch": scratch})
+	_ = json.NewEncoder(requests).Encode(map[string]any{"file_roots": r.code.copies.fileRoots, "pillar_roots": r.code.copies.pillarRoots, "scratch": scratch})
 	return nil
 }
 
@@ -167,7 +167,10 @@ func (r *Renderer) render(ctx context.Context, req request) (*reply, error) {
 	case ok := <-answered:
 		if ok {
 			var answer reply
-			return &answer, json.Unmarshal(r.replies.Bytes(), &answer)
+			err := json.Unmarshal(r.replies.Bytes(), &answer)
+			original := r.code.copies.toOriginal.Replace
+			answer.Error, answer.Top = original(answer.Error), original(answer.Top)
+			return &answer, err
 		}
 	}
 	python := r.cmd.Path

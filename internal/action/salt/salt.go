@@ -1,4 +1,4 @@
-// Package salt is the action that runs salt-call without a master. It also does
+// Package salt is the engine that runs salt-call without a master. It also does
 // the master's other work on the bastion: each host's pillar, and the order in
 // which formulas are applied.
 package salt
@@ -26,23 +26,23 @@ type Action struct {
 }
 
 // Apply makes the host's pillar, ships it with the code, and runs Salt once.
-func (a *Action) Apply(ctx context.Context, s *remote.Session) (_ runner.Result, err error) {
-	pillar := a.Made[s.Host.ID]
+func (a *Action) Apply(ctx context.Context, s remote.Session) (_ runner.Result, err error) {
+	pillar := a.Made[s.Host().ID]
 	if pillar == nil {
-		if pillar, err = a.Pillars.Fetch(ctx, s); err != nil {
+		if pillar, err = a.Pillars.Fetch(ctx, s, a.Snapshot); err != nil {
 			return runner.Result{}, err
 		}
 	}
-	c := call{host: s.Host, code: a.Pillars.Code, snapshot: a.Snapshot, pillar: pillar, logLevel: a.Play.LogLevel, args: a.args()}
+	c := call{host: s.Host(), code: a.Pillars.Code, snapshot: a.Snapshot, pillar: pillar, logLevel: a.Play.LogLevel, args: a.args(), last: true}
 	o, err := c.run(ctx, s)
 	if status := runner.StatusOf(err); status == runner.Timeout || status == runner.Unknown {
 		return runner.Result{Secrets: pillar.SecretFiles}, err
 	} else if err != nil {
 		return runner.Result{}, err
 	}
-	a.Pillars.compareGrains(s.Host, o.Grains)
+	a.Pillars.compareGrains(s.Host(), o.Grains)
 	result, states := judge(o, a.Noop)
-	writeLog(s.Log, states, a.Diff)
+	writeLog(s.Log(), states, a.Diff)
 	result.Reason = a.bastionPaths(c, result.Reason)
 	result.Revision, result.Secrets = a.Snapshot.Revision, pillar.SecretFiles
 	return result, nil
@@ -64,7 +64,7 @@ func (a *Action) bastionPaths(c call, message string) string {
 	return renderingSLS.ReplaceAllStringFunc(message, func(found string) string {
 		name := strings.ReplaceAll(renderingSLS.FindStringSubmatch(found)[1], ".", "/")
 		for _, file := range []string{name + ".sls", name + "/init.sls"} {
-			if path := c.code.find(file); path != "" {
+			if path := find(c.code.FileRoots, file); path != "" {
 				return "Rendering " + path
 			}
 		}

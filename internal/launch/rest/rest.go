@@ -8,19 +8,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
+
+	"bridge/internal/pages"
 )
 
-const (
-	requestTimeout = 2 * time.Minute
-	maxPages       = 10_000
-)
+const requestTimeout = 2 * time.Minute
 
 // A Service returns a client, as the methods of clouds.Connection do.
 type Service func() (*gophercloud.ServiceClient, error)
@@ -65,48 +63,13 @@ func (c Collection[T]) List(ctx context.Context, query url.Values) ([]T, error) 
 	if c.Detail {
 		under = []string{"detail"}
 	}
-	var all []T
-	for range maxPages {
-		var page map[string]json.RawMessage
-		var items []T
-		err := c.Do(ctx, http.MethodGet, under, query, nil, &page)
-		if err == nil {
-			err = json.Unmarshal(page[c.Key+"s"], &items)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("cannot list %ss: %w", c.Noun, err)
-		}
-		all = append(all, items...)
-		marker := c.nextMarker(page)
-		if marker == "" || len(items) == 0 {
-			return all, nil
-		}
-		next := url.Values{}
-		maps.Copy(next, query)
-		next.Set("marker", marker)
-		query = next
+	all, err := pages.All[T](c.Key+"s", query, func(_ int, query url.Values, reply any) error {
+		return c.Do(ctx, http.MethodGet, under, query, nil, reply)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list %ss: %w", c.Noun, err)
 	}
-	return nil, fmt.Errorf("the list of %ss has more than %d pages", c.Noun, maxPages)
-}
-
-// nextMarker returns where the next page starts. The link itself is not
-// followed, since behind a proxy it can name another host.
-func (c Collection[T]) nextMarker(page map[string]json.RawMessage) string {
-	var glance string
-	var keystone struct{ Next string }
-	var links []struct{ Rel, Href string }
-	_ = json.Unmarshal(page["next"], &glance)
-	_ = json.Unmarshal(page["links"], &keystone)
-	_ = json.Unmarshal(page[c.Key+"s_links"], &links)
-	next := cmp.Or(glance, keystone.Next)
-	for _, link := range links {
-		if link.Rel == "next" {
-			next = link.Href
-		}
-	}
-	_, text, _ := strings.Cut(next, "?")
-	query, _ := url.ParseQuery(text)
-	return query.Get("marker")
+	return all, nil
 }
 
 // one sends a request whose reply is one resource.

@@ -1,0 +1,41 @@
+package certificate
+
+import (
+	"context"
+	"time"
+
+	"bridge/internal/action"
+	"bridge/internal/pki"
+	"bridge/playbooks"
+	"bridge/runner"
+)
+
+// Engine carries out certificate plays.
+type Engine struct{}
+
+// Check implements action.Engine.
+func (Engine) Check(_ context.Context, play *action.Play, _ bool) error {
+	options := play.Action.(*playbooks.Certificate)
+	if _, err := pki.Open(play.Generation.StateDir, options.CA); err != nil {
+		return err
+	}
+	return checkNames(options.Names)
+}
+
+// Load implements action.Engine.
+func (Engine) Load(_ context.Context, play *action.Play) (_ action.Steps, err error) {
+	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Certificate)}
+	if a.Recipient, err = play.Generation.Recipient(play.Play); err != nil {
+		return nil, err
+	}
+	a.CA, err = pki.Open(play.Generation.StateDir, a.Play.CA)
+	return func(ctx context.Context, take func(action.Step) []runner.Outcome) error {
+		if !play.Noop {
+			if err := a.CA.RefreshCRL(ctx, time.Now()); err != nil {
+				return err
+			}
+		}
+		take(play.Step(a))
+		return nil
+	}, err
+}

@@ -1,0 +1,93 @@
+// Package action defines what an engine is, and holds what engines share. Each
+// package below it holds everything about one kind of action.
+package action
+
+import (
+	"context"
+
+	"bridge/internal/remote"
+	"bridge/internal/site"
+	"bridge/inventory"
+	"bridge/playbooks"
+	"bridge/runner"
+)
+
+// An Engine carries out one kind of action.
+type Engine interface {
+	// Check finds what would stop a play, without touching a host. Unless
+	// codeIsFinal is set, an earlier play may still change the code on the bastion.
+	Check(ctx context.Context, play *Play, codeIsFinal bool) error
+	// Load reads all that a play runs from, and changes nothing. It is called as
+	// the play's generation begins, which may be long before the play does.
+	Load(ctx context.Context, play *Play) (Steps, error)
+}
+
+// Engines are keyed by the Kind of the plays that they carry out.
+type Engines map[string]Engine
+
+// A Linter is an Engine that has more to say to bridge check.
+type Linter interface {
+	// Lint warns of likely mistakes in a play, which may have failed Check. If it
+	// has several steps, it returns a line for each.
+	Lint(ctx context.Context, play *Play) (steps []string, err error)
+}
+
+// A Sender is an Engine whose plays send files of the secrets folder by name.
+type Sender interface {
+	// Sends returns the names of those files, by host ID.
+	Sends(play *Play) (map[string][]string, error)
+}
+
+// A Play is what an engine is given. Outside a run it has only its first two fields.
+type Play struct {
+	site.Play
+	Generation *site.Generation
+
+	Settings
+	Targets []*inventory.Host          // those of Matched that this run is for
+	Live    func(*inventory.Host) bool // reports whether a host is neither disabled nor stopped
+}
+
+// Steps carries out a play, by calling take for each of its steps in turn. Its
+// context ends when the run is interrupted. An error fails the play's hosts.
+type Steps func(ctx context.Context, take func(Step) []runner.Outcome) error
+
+// A Step gives some hosts a turn, and each an entry in the record. Most plays
+// have one step.
+type Step struct {
+	Name    string
+	Hosts   []*inventory.Host
+	Action  Action
+	Serial  []playbooks.Batch
+	Blocked string // if set, why no host may start
+	// Gathers marks a step that only asks hosts something. The play's check does
+	// not follow it, and its success does not make a host converged.
+	Gathers bool
+	// Unlocked lets the turn run beside an apply. Its jobs can have no secrets or code.
+	Unlocked bool
+}
+
+// Step returns the step that takes an action on all of the play's targets.
+func (p *Play) Step(a Action) Step {
+	return Step{Name: p.Name, Hosts: p.Targets, Action: a, Serial: p.Serial}
+}
+
+// Only returns the Steps of a play that has just this one.
+func (s Step) Only() Steps {
+	return func(_ context.Context, take func(Step) []runner.Outcome) error {
+		take(s)
+		return nil
+	}
+}
+
+// An Action does a step's work in one host's turn. It is called concurrently,
+// and its errors are as for runner.Action.
+type Action interface {
+	Apply(ctx context.Context, s remote.Session) (runner.Result, error)
+}
+
+// Func makes a function an Action.
+type Func func(context.Context, remote.Session) (runner.Result, error)
+
+// Apply calls f.
+func (f Func) Apply(ctx context.Context, s remote.Session) (runner.Result, error) { return f(ctx, s) }

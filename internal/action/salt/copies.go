@@ -1,0 +1,101 @@
+package salt
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"bridge/internal/scratch"
+)
+
+// maxTemplate is the size past which a file of the state tree is taken for data
+// that the bastion does not render, and is linked to instead of copied.
+const maxTemplate = 1 << 20
+
+// copies are the trees as they were when a generation began. Salt opens a file
+// when it needs it, so it renders from these and never from the site's own.
+type copies struct {
+	fileRoots, pillarRoots []string
+	// addFormulas completes fileRoots, which at first hold only Salt's own
+	// folders, such as _modules, and the top file.
+	addFormulas    func() error
+	toOriginal     *strings.Replacer
+	states, pillar *scratch.Dir
+}
+
+func copyTrees(code Code) (*copies, error) {
+	states, err := scratch.New(os.TempDir(), "bridge-states-")
+	if err != nil {
+		return nil, err
+	}
+	pillar, err := scratch.New("/dev/shm", "bridge-pillar-") // it holds secrets, so it stays in memory
+	if err != nil {
+		return nil, errors.Join(err, states.Remove())
+	}
+	c := &copies{states: states, pillar: pillar}
+	var names []string
+	place := func(dir string, roots []string) (placed []string) {
+		for i, root := range roots {
+			placed = append(placed, filepath.Join(dir, strconv.Itoa(i)))
+			names = append(names, placed[i]+"/", root+"/")
+		}
+		return placed
+	}
+	c.fileRoots, c.pillarRoots = place(states.Path, code.FileRoots), place(pillar.Path, code.PillarRoots)
+	c.toOriginal = strings.NewReplacer(names...)
+	own := func(name string) bool { return name == "top.sls" || strings.HasPrefix(name, "_") }
+	c.addFormulas = sync.OnceValue(func() error {
+		return copyRoots(code.FileRoots, c.fileRoots, maxTemplate, func(name string) bool { return !own(name) })
+	})
+	err = errors.Join(copyRoots(code.FileRoots, c.fileRoots, maxTemplate, own), copyRoots(code.PillarRoots, c.pillarRoots, maxReply, nil))
+	if err != nil {
+		return nil, errors.Join(err, c.remove())
+	}
+	return c, nil
+}
+
+func (c *copies) remove() error { return errors.Join(c.states.Remove(), c.pillar.Remove()) }
+
+func copyRoots(from, to []string, maxSize int64, wanted func(name string) bool) error {
+	for i, root := range from {
+		if err := copyTree(root, to[i], maxSize, wanted, nil); err != nil {
+			return fmt.Errorf("cannot copy %s to render from it: %w", root, err)
+		}
+	}
+	return nil
+}
+
+// copyTree copies a file, or the wanted entries of a folder, or all of them if
+// wanted is nil. It follows links, as a master does.
+func copyTree(from, to string, maxSize int64, wanted func(name string) bool, above []fs.FileInfo) error {
+	info, err := os.Stat(from)
+	if err != nil || slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }) {
+		return nil // a broken link or a loop holds nothing more
+	}
+	if info.Mode().IsRegular() && info.Size() <= maxSize {
+		if data, err := os.ReadFile(from); err == nil {
+			return os.WriteFile(to, data, info.Mode().Perm()|0o400)
+		}
+	}
+	entries, err := os.ReadDir(from)
+	if err != nil {
+		return os.Symlink(from, to) // it fails only what needs it
+	}
+	if err := os.MkdirAll(to, 0o700); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); name != ".git" && (wanted == nil || wanted(name)) {
+			if err := copyTree(filepath.Join(from, name), filepath.Join(to, name), maxSize, nil, append(above, info)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

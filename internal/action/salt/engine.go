@@ -1,0 +1,119 @@
+package salt
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"bridge/internal/action"
+	"bridge/internal/reclass"
+	"bridge/internal/remote"
+	"bridge/internal/site"
+	"bridge/inventory"
+	"bridge/playbooks"
+	"bridge/runner"
+)
+
+// Engine carries out salt plays.
+type Engine struct{}
+
+// Check implements action.Engine.
+func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) error {
+	if !codeIsFinal && play.Generation.Salt != nil {
+		return nil
+	}
+	_, err := OpenPillars(play.Generation)
+	return err
+}
+
+// Lint implements action.Linter.
+func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
+	g := play.Generation
+	if g.Salt == nil {
+		return nil, nil
+	}
+	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots, "top.sls") == "" {
+		g.Warn(noPillarTop)
+	}
+	options, ok := play.Action.(*playbooks.Salt)
+	if ok && len(options.States) == 0 && g.Salt.Reclass == nil && find(g.Salt.FileRoots, "top.sls") == "" {
+		g.Warn(play.Source + ": salt.file_roots has no top.sls, so this highstate has nothing to apply; add one, or name the play's states")
+	}
+	return nil, nil
+}
+
+// Load implements action.Engine.
+func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+	a, err := newAction(ctx, play)
+	a.Play = play.Action.(*playbooks.Salt)
+	return play.Step(&a).Only(), err
+}
+
+// newAction returns an action that still needs its Play.
+func newAction(ctx context.Context, play *action.Play) (a Action, err error) {
+	a.Settings = play.Settings
+	if a.Pillars, err = OpenPillars(play.Generation); err != nil {
+		return a, err
+	}
+	a.Snapshot, err = play.Generation.Snapshot(ctx, "salt", a.Pillars.Code.Sources())
+	return a, err
+}
+
+// GrainsEngine asks hosts for their trusted grains, whether or not they are cached.
+type GrainsEngine struct{ Engine }
+
+// Load implements action.Engine.
+func (GrainsEngine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+	a, err := newAction(ctx, play)
+	return a.grainsStep(play.Name, play.Targets).Only(), err
+}
+
+func (a Action) grainsStep(name string, hosts []*inventory.Host) action.Step {
+	ask := func(ctx context.Context, s remote.Session) (runner.Result, error) {
+		return runner.Result{Status: runner.Unchanged}, a.Pillars.fetchGrains(ctx, s, a.Snapshot)
+	}
+	return action.Step{Name: name, Hosts: hosts, Action: action.Func(ask), Gathers: true}
+}
+
+// OpenPillars returns a generation's sources of pillar.
+func OpenPillars(g *site.Generation) (*Pillars, error) {
+	if g.Salt == nil {
+		return nil, errors.New("this needs Salt, which is not configured; set salt.file_roots in bridge.yaml")
+	}
+	return site.Part(g, "salt", func() (*Pillars, error) { return readPillars(g) })
+}
+
+func readPillars(g *site.Generation) (_ *Pillars, err error) {
+	code := Code{FileRoots: g.Salt.FileRoots, PillarRoots: g.Salt.PillarRoots, TrustedGrains: g.Salt.TrustedGrains, Python: g.Salt.Python}
+	if strings.Contains(code.Python, "/") {
+		code.Python = g.Abs(code.Python)
+	}
+	if err := code.Check(); err != nil {
+		return nil, err
+	}
+	for _, warning := range code.StrayLinks() {
+		g.Warn(warning)
+	}
+	p := &Pillars{Code: code, GrainsDir: filepath.Join(g.StateDir, "grains"), Trusted: g.Trusted, PublicKeys: g.Secrets.PublicKeys, Mask: g.Mask, Warn: g.Warn}
+	if r := g.Salt.Reclass; r != nil {
+		if p.Reclass, err = reclass.Open(r.Options()); err != nil {
+			return nil, err
+		}
+		p.Propagate = r.PropagatePillar
+	}
+	if p.Secrets, err = g.OpenSecrets(); err != nil {
+		return nil, err
+	}
+	if p.Code.copies, err = copyTrees(code); err != nil {
+		return nil, err
+	}
+	p.Renderer = NewRenderer(p.Code)
+	return p, nil
+}
+
+// Close ends the renderer, and removes the copies of the trees.
+func (p *Pillars) Close() error {
+	p.Renderer.Close()
+	return p.Code.copies.remove()
+}

@@ -1,0 +1,10 @@
+package config
+
+// Secrets says where secrets are and how to decrypt them.
+type Secrets struct {
+	Dir              string   `yaml:"dir" path:""`
+	AgeIdentity      string   `yaml:"age_identity" path:""`
+	EyamlKey         string   `yaml:"eyaml_key" path:""`
+	PublicKeys       []string `yaml:"public_keys"`
+	TrustCloudGroups bool     `yaml:"trust_cloud_groups"`
+}

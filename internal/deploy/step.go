@@ -1,0 +1,56 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"syscall"
+
+	"bridge/internal/action"
+	"bridge/internal/journal"
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+// step gives each host of a step its turn, and records how that ended.
+func (p *playbookRun) step(ctx context.Context, play *action.Play, step action.Step) []runner.Outcome {
+	where := journal.Place{Playbook: p.book.Name, Play: step.Name, Action: play.Kind}
+	p.journal.PlayStarted(where.Playbook, where.Play, len(step.Hosts))
+	timeout, blocked := cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout), cmp.Or(p.blocked, step.Blocked)
+	outcomes, closed := runner.Run(ctx, runner.Play{
+		Hosts: step.Hosts, Action: &turns{p.run, where, play, step}, Serial: step.Serial,
+		MaxFailPercentage: play.MaxFailPercentage, Timeout: timeout, Blocked: blocked,
+	}, runner.Options{
+		Forks: p.forks(len(step.Hosts)), Disabled: p.disabled, Stop: p.Stop,
+		Grace:   p.client.Grace() + timeout, // the first upload comes before the turn's time begins
+		Started: func(h *inventory.Host) { p.journal.HostStarted(h.ID) },
+		Ended: func(o runner.Outcome) {
+			if entry := p.journal.Ended(where, o); !step.Gathers || !o.Status.Converged() {
+				p.noteTurn(play, o.Host, entry)
+			}
+		},
+	})
+	p.journal.Order(outcomes)
+	if closed != blocked {
+		p.blocked = closed
+	}
+	return outcomes
+}
+
+// forks returns how many hosts may run at once. A playbook's own number is
+// there for safety, so a flag can only lower it.
+func (p *playbookRun) forks(hosts int) int {
+	forks := cmp.Or(p.book.Forks, p.Forks, p.site.Forks)
+	forks = min(forks, cmp.Or(p.Forks, forks))
+	const perHost, reserved = 3, 32 // descriptors: a socket, a log and a resolver's
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return forks
+	}
+	most := max(1, (int(min(files.Cur, math.MaxInt32))-reserved)/perHost)
+	if most < min(forks, hosts) {
+		p.site.Warn(fmt.Sprintf("running %d hosts at once, not %d, because bridge may open only %d files; raise ulimit -n or LimitNOFILE", most, forks, files.Cur))
+	}
+	return min(forks, most)
+}

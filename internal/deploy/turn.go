@@ -1,0 +1,77 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+
+	"bridge/internal/action"
+	"bridge/internal/journal"
+	"bridge/internal/remote"
+	"bridge/internal/template"
+	"bridge/runner"
+)
+
+// turns gives each host of a step one session and one log, for the step's
+// action and the play's check after it.
+type turns struct {
+	*run
+	where journal.Place
+	play  *action.Play
+	step  action.Step
+}
+
+func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, error) {
+	log, err := t.journal.OpenHostLog(t.where, task.Host.ID)
+	if err != nil {
+		return runner.Result{}, runner.Blocked.Errorf("cannot write its log on the bastion: %v", err)
+	}
+	defer log.Close()
+	checking, proceed := false, task.Proceed
+	task.Proceed = func() error {
+		err := proceed()
+		if checking && t.stopped() && runner.StatusOf(err) == runner.Blocked {
+			return nil // an interruption waits for the check, as it does for the action
+		}
+		return err
+	}
+	turn := t.client.Begin(task, log)
+	defer turn.Close()
+
+	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers
+	result, err := t.step.Action.Apply(ctx, session{turn, t.step.Unlocked, hasCheck})
+	if err != nil || !hasCheck || !result.Status.Converged() {
+		return result, err
+	}
+	checking = true
+	return t.check(ctx, session{turn, t.step.Unlocked, false}, result), nil
+}
+
+// A session adds to each job what only the step knows.
+type session struct {
+	remote.Session
+	unlocked, checkFollows bool
+}
+
+func (s session) Run(ctx context.Context, job remote.Job) (remote.Exit, error) {
+	job.Unlocked, job.Last = s.unlocked, job.Last && !s.checkFollows
+	return s.Session.Run(ctx, job)
+}
+
+// check runs the play's check on a host where the action went well.
+func (t *turns) check(ctx context.Context, s remote.Session, result runner.Result) runner.Result {
+	var checked runner.Result
+	line, err := template.Command(t.play.Check, t.play.Vars(s.Host()))
+	if err == nil {
+		checked, err = action.Command{Line: line}.Apply(ctx, s)
+	}
+	switch status := runner.StatusOf(err); {
+	case err == nil && checked.Status.Converged():
+	case err == nil:
+		result.Status, result.Reason = runner.Failed, "the check failed: "+checked.Reason
+	case status == runner.Timeout || status == runner.Unknown:
+		result.Status, result.Reason = status, fmt.Sprint("the check: ", err)
+	default:
+		result.Status, result.Reason = runner.Failed, fmt.Sprint("the check could not run: ", err)
+	}
+	return result
+}

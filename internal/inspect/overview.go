@@ -1,0 +1,53 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"bridge/internal/config"
+	"bridge/internal/pki"
+	"bridge/internal/record"
+	"bridge/internal/site"
+)
+
+// Overview sets what runs have left in the state beside the inventory and the
+// playbooks as they are now. It reads no log and asks no cloud. If those files
+// are broken it warns, and shows the fleet as the last runs found it. A pattern,
+// unless empty, chooses the hosts.
+func Overview(ctx context.Context, cfg *config.Config, pattern string, maxAge time.Duration) (*record.Overview, error) {
+	state, err := record.ReadState(cfg.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	fleet := record.Fleet{Partial: true}
+	gen, err := site.Open(ctx, cfg, site.Options{Offline: true, Warn: func(string) {}})
+	if err == nil {
+		defer gen.Close()
+		fleet, err = gen.Members()
+	}
+	if pattern != "" {
+		if gen == nil {
+			return nil, err
+		}
+		chosen, err := gen.Limited(pattern)
+		if err != nil {
+			return nil, err
+		}
+		maps.DeleteFunc(state.Hosts, func(host string, _ map[string]*record.Result) bool { return !chosen[host] })
+		maps.DeleteFunc(fleet.Members, func(host string, _ record.Member) bool { return !chosen[host] })
+	}
+	now := time.Now().UTC()
+	o := state.Overview(fleet, now, maxAge)
+	if err != nil {
+		o.Warnings = append(o.Warnings, fmt.Sprint("hosts are shown as the last runs found them: ", err))
+	}
+	if pattern == "" {
+		expiring, err := pki.Expiring(cfg.StateDir, now)
+		if o.Warnings = append(o.Warnings, expiring...); err != nil {
+			o.Warnings = append(o.Warnings, fmt.Sprint("cannot tell when certificates expire: ", err))
+		}
+	}
+	return o, nil
+}

@@ -1,0 +1,201 @@
+// Package journal is the one writer of a run's logs and its record. All free
+// text that they hold passes through the mask here.
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"bridge/internal/config"
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/internal/report"
+	"bridge/internal/site"
+	"bridge/inventory"
+	"bridge/logrotate"
+	"bridge/runner"
+)
+
+// Limits on the free text of a record. The log has all of it.
+const (
+	maxReason  = 2000
+	maxMessage = 500
+)
+
+// Options describe a run that is about to begin.
+type Options struct {
+	Run        record.Run // what is known of it already, such as its command
+	Observers  []record.Observer
+	Output     func(host, line string) // receives hosts' output, masked; may be nil
+	KeepOutput bool                    // put the end of each host's output in the record
+}
+
+// A Journal keeps a run's record and logs, and tells the observers.
+type Journal struct {
+	observers
+	cfg      *config.Config
+	messages *site.Messages
+	opts     Options
+	folder   *logrotate.Run
+	log      *logFile
+
+	mu      sync.Mutex
+	record  record.Run
+	outputs map[string]string // for KeepOutput, by host, until it ends
+}
+
+// A Place is where in a run an outcome belongs.
+type Place struct{ Playbook, Play, Action string }
+
+// Begin makes the run's folder, with its log and its record.
+func Begin(cfg *config.Config, messages *site.Messages, opts Options) (*Journal, error) {
+	now := time.Now().UTC()
+	folder, err := logrotate.Begin(cfg.LogDir, now)
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the run's log: %w; free some space, run bridge as root, or set log_dir", err)
+	}
+	j := &Journal{cfg: cfg, messages: messages, opts: opts, folder: folder, outputs: map[string]string{}, record: opts.Run}
+	j.record.ID, j.record.Status, j.record.Started, j.record.Hosts = folder.ID, record.Running, now, []record.Host{}
+	j.SetRegions(opts.Run.Regions)
+	if j.log, err = j.openLog("run.log"); err == nil {
+		err = j.record.Save(folder.Dir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot start the run's log: %w; free some space in log_dir", errors.Join(err, folder.End()))
+	}
+	j.observers = append(observers{report.NewLog(j.log)}, opts.Observers...)
+	if err := markAbandoned(cfg.LogDir); err != nil {
+		messages.Warn(err.Error())
+	}
+	return j, nil
+}
+
+// ID returns the run's ID.
+func (j *Journal) ID() string { return j.folder.ID }
+
+// SetRegions records the state of each region's listing.
+func (j *Journal) SetRegions(regions []inventory.Region) {
+	j.record.Regions = append([]inventory.Region{}, regions...)
+	for i, region := range regions {
+		j.record.Regions[i].Reason = j.text(region.Reason, maxReason)
+	}
+}
+
+// Note adds a line to the run's own log.
+func (j *Journal) Note(line string) {
+	fmt.Fprintln(j.log, time.Now().UTC().Format(time.RFC3339), plain.Line(j.messages.Mask.String(line)))
+}
+
+// markAbandoned closes the records of runs whose process was killed.
+func markAbandoned(logDir string) error {
+	folders, problem := logrotate.Abandoned(logDir)
+	for _, folder := range folders {
+		rec, err := record.Load(folder.Dir)
+		if err == nil && rec.Status == record.Running {
+			rec.Status, rec.Groups = record.Interrupted, rec.Grouped()
+			rec.Errors = append(rec.Errors, "bridge died during this run; hosts that had started finished by themselves")
+			err = rec.Save(folder.Dir)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		problem = errors.Join(problem, err, folder.End())
+	}
+	return problem
+}
+
+// text masks and then shortens free text.
+func (j *Journal) text(s string, limit int) string {
+	return plain.Clip(j.messages.Mask.String(s), limit)
+}
+
+// Fail records, once, an error that is no one host's.
+func (j *Journal) Fail(err error) {
+	text := j.text(err.Error(), maxReason)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !slices.Contains(j.record.Errors, text) {
+		j.record.Errors = append(j.record.Errors, text)
+	}
+}
+
+// Ended records how a host's turn ended, and returns its entry.
+func (j *Journal) Ended(where Place, o runner.Outcome) record.Host {
+	h := record.Host{
+		Host: o.Host.ID, Playbook: where.Playbook, Play: where.Play, Action: where.Action, Result: o.Result,
+		Started: o.Started.UTC(), Seconds: math.Round(o.Duration.Seconds()*1000) / 1000,
+	}
+	h.Reason = j.text(h.Reason, maxReason)
+	for i, r := range h.Resources {
+		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
+	}
+	if !o.Started.IsZero() {
+		name := logrotate.HostLog(h.Host)
+		if log, err := j.openLog(name); err == nil {
+			h.Log = filepath.Join(j.folder.Dir, name)
+			fmt.Fprintln(log, "==", report.Outcome(h))
+			log.Close()
+		}
+	}
+	j.mu.Lock()
+	h.Output = j.outputs[h.Host]
+	delete(j.outputs, h.Host)
+	j.record.Hosts = append(j.record.Hosts, h)
+	j.mu.Unlock()
+	j.HostEnded(h)
+	return h
+}
+
+// Order puts the latest entries, which are those of outcomes, in the order of
+// outcomes rather than the order in which they ended.
+func (j *Journal) Order(outcomes []runner.Outcome) {
+	rank := make(map[string]int, len(outcomes))
+	for i, o := range outcomes {
+		rank[o.Host.ID] = i
+	}
+	latest := j.record.Hosts[len(j.record.Hosts)-len(outcomes):]
+	slices.SortStableFunc(latest, func(a, b record.Host) int { return rank[a.Host] - rank[b.Host] })
+}
+
+// Save stores the record as it stands. It is called between plays.
+func (j *Journal) Save() {
+	j.record.Warnings = j.messages.Warnings()
+	if err := j.record.Save(j.folder.Dir); err != nil {
+		j.Fail(fmt.Errorf("cannot store the record: %w", err))
+	}
+}
+
+// Finish settles the status of the run, stores its record and returns it.
+func (j *Journal) Finish(interrupted bool) *record.Run {
+	rec := &j.record
+	rec.Finished, rec.Groups = time.Now().UTC(), rec.Grouped()
+	settle := func() {
+		switch {
+		case interrupted:
+			rec.Status = record.Interrupted
+		case rec.Good():
+			rec.Status = record.OK
+		default:
+			rec.Status = record.Failed
+		}
+	}
+	settle()
+	for _, warning := range j.messages.Warnings() {
+		fmt.Fprintln(j.log, "warning:", plain.Line(warning))
+	}
+	report.Recap(j.log, rec, report.Style{})
+	j.log.Close()
+	settle() // a log or a record that cannot be written fails the run
+	j.Save()
+	settle()
+	if err := j.folder.End(); err != nil {
+		j.messages.Warn(err.Error())
+	}
+	return rec
+}

@@ -1,0 +1,87 @@
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"bridge/internal/lines"
+	"bridge/internal/plain"
+	"bridge/logrotate"
+)
+
+// A logFile never fails its writer, so that a full disk on the bastion costs
+// no host its result. It fails the run instead.
+type logFile struct {
+	file    *os.File
+	journal *Journal
+}
+
+func (j *Journal) openLog(name string) (*logFile, error) {
+	file, err := j.folder.Append(name)
+	return &logFile{file, j}, err
+}
+
+func (l *logFile) Write(p []byte) (int, error) {
+	_, err := l.file.Write(p)
+	l.note(err)
+	return len(p), nil
+}
+
+func (l *logFile) Close() { l.note(l.file.Close()) }
+
+func (l *logFile) note(err error) {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		l.journal.Fail(fmt.Errorf("the logs in %s are incomplete: %w", l.journal.folder.Dir, e.Err))
+	}
+}
+
+// A HostLog takes a host's raw output, and stores it masked and inert, a line
+// at a time as it arrives.
+type HostLog struct {
+	io.WriteCloser // the mask
+	lines          *lines.Writer
+	file           *logFile
+	host           string
+	kept           lines.Tail
+}
+
+// OpenHostLog begins a turn in a host's log. The caller closes it.
+func (j *Journal) OpenHostLog(where Place, host string) (*HostLog, error) {
+	file, err := j.openLog(logrotate.HostLog(host))
+	if err != nil {
+		return nil, err
+	}
+	fmt.Fprintln(file, "==", time.Now().UTC().Format(time.RFC3339), plain.Line(where.Playbook+": "+where.Play))
+	l := &HostLog{file: file, host: host}
+	l.lines = lines.NewWriter(l.store)
+	l.WriteCloser = j.messages.Mask.Writer(l.lines)
+	return l, nil
+}
+
+func (l *HostLog) store(raw []byte) {
+	line := plain.Line(strings.TrimRight(string(raw), "\r\n"))
+	fmt.Fprintln(l.file, line)
+	opts := &l.file.journal.opts
+	if opts.Output != nil {
+		opts.Output(l.host, line)
+	}
+	if opts.KeepOutput {
+		fmt.Fprintln(&l.kept, line)
+	}
+}
+
+// Close stores what is held back.
+func (l *HostLog) Close() {
+	l.WriteCloser.Close()
+	l.lines.Flush()
+	l.file.Close()
+	j := l.file.journal
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.outputs[l.host] = l.kept.String()
+}

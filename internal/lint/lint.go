@@ -1,0 +1,216 @@
+// Package lint is bridge check: it validates a site and looks for likely mistakes.
+package lint
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"bridge/internal/action"
+	"bridge/internal/config"
+	"bridge/internal/deploy"
+	"bridge/internal/inspect"
+	"bridge/internal/pki"
+	"bridge/internal/plain"
+	"bridge/internal/site"
+	"bridge/internal/systemd"
+	"bridge/inventory"
+)
+
+// Findings are what is wrong or odd about a site. No text holds a secret.
+type Findings struct {
+	Errors   []string    `json:"errors"` // each would stop or fail a run
+	Warnings []string    `json:"warnings"`
+	Hosts    int         `json:"hosts"`
+	Disabled int         `json:"disabled"`
+	Plays    int         `json:"plays"`
+	Steps    []PlaySteps `json:"steps,omitempty"`
+}
+
+// PlaySteps are the steps of an orchestrate play, in order.
+type PlaySteps struct {
+	Playbook string   `json:"playbook"`
+	Play     string   `json:"play"`
+	Steps    []string `json:"steps"`
+}
+
+type linter struct {
+	*site.Generation
+	engines action.Engines
+	found   *Findings
+	reached map[string]bool // the IDs of the hosts that some play matches
+	partial bool            // some playbook could not be planned
+}
+
+// Check validates a site and looks for likely mistakes. It touches no host.
+func Check(ctx context.Context, cfg *config.Config, engines action.Engines) *Findings {
+	found := &Findings{Errors: []string{}, Warnings: []string{}}
+	gen, err := site.Open(ctx, cfg, site.Options{Warn: func(text string) { found.Warnings = append(found.Warnings, text) }})
+	if err != nil {
+		found.Errors = append(found.Errors, err.Error())
+		return found
+	}
+	defer gen.Close()
+	l := &linter{Generation: gen, engines: engines, found: found, reached: map[string]bool{}}
+	l.settings()
+	l.playbooks(ctx)
+	l.hosts()
+	l.variables()
+	l.secrets()
+	l.permissions()
+	return found
+}
+
+// failed records an error, once, and reports whether there was one.
+func (l *linter) failed(err error) bool {
+	if err != nil {
+		if text := l.Mask.String(err.Error()); !slices.Contains(l.found.Errors, text) {
+			l.found.Errors = append(l.found.Errors, text)
+		}
+	}
+	return err != nil
+}
+
+func (l *linter) settings() {
+	l.failed(l.Incomplete())
+	if l.Schedule != "" {
+		l.failed(systemd.CheckSchedule(l.Schedule))
+	}
+	if client, err := l.Connect(); !l.failed(err) { // it reads the key and known_hosts
+		l.failed(client.Close())
+	}
+	_, err := l.Broker()
+	l.failed(err)
+	expiring, err := pki.Expiring(l.StateDir, time.Now())
+	l.failed(err)
+	for _, line := range expiring {
+		l.Warn(line)
+	}
+}
+
+func (l *linter) playbooks(ctx context.Context) {
+	books, err := site.ConfiguredBooks(l.Config)
+	if l.partial = err != nil; l.partial {
+		l.Warn(err.Error()) // the site still serves hosts, exec and inventory
+	}
+	l.books(ctx, books)
+	for _, event := range slices.Sorted(maps.Keys(l.Reactor)) {
+		r := l.Reactor[event]
+		if r.Limit != "" {
+			if _, err := l.Limited(r.Limit); err != nil {
+				l.Warn(fmt.Sprintf("the limit of event %s: %v", event, err))
+			}
+		}
+		own, err := site.Choose(l.Config, r.Playbooks)
+		if err != nil {
+			l.failed(fmt.Errorf("event %s: %w", event, err))
+		}
+		own = slices.DeleteFunc(own, func(b site.Book) bool {
+			return slices.ContainsFunc(books, func(seen site.Book) bool { return seen.File == b.File })
+		})
+		l.books(ctx, own)
+		books = append(books, own...)
+	}
+}
+
+func (l *linter) books(ctx context.Context, books []site.Book) {
+	_, invalid := deploy.Validate(ctx, l.Generation, l.engines, books, 0)
+	l.failed(invalid)
+	for _, book := range books {
+		plays, err := l.Plan(book)
+		l.partial = l.failed(err) || l.partial
+		l.found.Plays += len(plays)
+		for _, play := range plays {
+			if len(play.Matched) == 0 && !play.Remaining {
+				l.Warn(fmt.Sprintf("%s: %q matches no host, so this play does nothing; correct it", play.Source, play.Hosts))
+			}
+			for _, h := range play.Matched {
+				l.reached[h.ID] = true
+			}
+			l.play(ctx, book, play, invalid == nil)
+		}
+	}
+}
+
+// play lets a play's engine have its say.
+func (l *linter) play(ctx context.Context, book site.Book, play site.Play, valid bool) {
+	engine, ok := l.engines[play.Kind].(action.Linter)
+	if !ok {
+		return
+	}
+	steps, err := engine.Lint(ctx, &action.Play{Play: play, Generation: l.Generation})
+	if err != nil && valid { // otherwise its cause has been reported
+		l.failed(fmt.Errorf("%s: %w", play.Source, err))
+	} else if len(steps) > 0 {
+		l.found.Steps = append(l.found.Steps, PlaySteps{book.Name, play.Name, steps})
+	}
+}
+
+func (l *linter) hosts() {
+	disabled, err := l.Fleet.Disablings()
+	l.failed(err)
+	hosts := l.Fleet.Hosts()
+	l.found.Hosts, l.found.Disabled = len(hosts), len(disabled)
+	if len(hosts) == 0 {
+		l.Warn("the inventory has no hosts; add some to inventory.sources, or set inventory.openstack")
+	}
+	l.warnMisspeltDisables(disabled)
+	var unreached, empty []string
+	for _, h := range hosts {
+		if disabled[h.ID] == nil && !l.reached[h.ID] && !h.Local {
+			unreached = append(unreached, h.ID)
+		}
+	}
+	if len(unreached) > 0 && !l.partial {
+		l.Warn(fmt.Sprintf("no play reaches %s; add a play with remaining: true, or disable them", some(unreached)))
+	}
+	for name, members := range l.Fleet.Groups() {
+		if len(members) == 0 && !slices.Contains([]string{"all", "disabled", "emergency"}, name) {
+			empty = append(empty, name)
+		}
+	}
+	if slices.Sort(empty); len(empty) > 0 {
+		l.Warn(fmt.Sprintf("these groups have no host: %s; correct or remove their rules", some(empty)))
+	}
+}
+
+// some lists the first of many names.
+func some(names []string) string {
+	const shown = 20
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:shown], ", ") + " and " + plain.Count(len(names)-shown, "other")
+}
+
+func (l *linter) secrets() {
+	store, err := l.OpenSecrets()
+	if l.failed(err) {
+		return
+	}
+	for _, problem := range store.Problems() {
+		l.failed(problem)
+	}
+	hosts := l.Fleet.Hosts()
+	if l.reached[inventory.Localhost] {
+		hosts = append(hosts, l.Fleet.Host(inventory.Localhost))
+	}
+	sources, err := inspect.SentFiles(l.Generation, l.engines)
+	if l.failed(err) {
+		return // the playbook at fault may send any file
+	}
+	sent := slices.Concat(slices.Collect(maps.Values(sources))...)
+	for _, name := range store.Unreceived(hosts) {
+		if slices.Contains(sent, name) {
+			continue
+		}
+		remedy := "correct its name, or remove it"
+		if owner := l.likelyOwner(name); owner != "" {
+			remedy = fmt.Sprintf("did you mean %q?", owner)
+		}
+		l.Warn(fmt.Sprintf("no host receives the secret file %s; %s", name, remedy))
+	}
+}

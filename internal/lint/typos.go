@@ -1,0 +1,143 @@
+package lint
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"bridge/internal/secrets"
+	"bridge/internal/suggest"
+	"bridge/inventory"
+)
+
+// typoOf returns the known name that is one or two edits from name, or "".
+func typoOf(name string, known ...string) string {
+	if near := suggest.Nearest(name, known); near != name && suggest.Close(name, near) {
+		return near
+	}
+	return ""
+}
+
+// warnMisspeltDisables reports groups such as "disbled", which disable nothing.
+func (l *linter) warnMisspeltDisables(disabled map[string]*inventory.Disabling) {
+	groups := l.Fleet.Groups()
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		meant := typoOf(strings.ToLower(name), "disabled", "emergency")
+		if meant != "" && slices.ContainsFunc(groups[name], func(id string) bool { return disabled[id] == nil }) {
+			l.Warn(fmt.Sprintf("the group %s disables no host; did you mean %q?", name, meant))
+		}
+	}
+	if file := l.Abs("emergency"); l.Inventory.Emergency == "" && isFile(file) && !slices.Contains(l.Inventory.Sources, file) {
+		l.Warn(file + " is not read, so it disables no host; set inventory.emergency to it, or remove it")
+	}
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && !info.IsDir()
+}
+
+const (
+	useJump = "for a jump host set bridge_jump"
+	useKey  = "log in with a key, named in ssh.identity_file"
+	useSudo = "let the user run sudo without a password"
+)
+
+var (
+	// connectionVars say how bridge reaches a host.
+	connectionVars = []string{
+		"ansible_host", "ansible_port", "ansible_user", "ansible_ssh_host", "ansible_ssh_port", "ansible_ssh_user",
+		"ansible_ssh_private_key_file", "bridge_jump",
+	}
+	// ignoredVars would change how Ansible reaches a host. Each has its remedy.
+	ignoredVars = map[string]string{
+		"ansible_ssh_common_args": useJump, "ansible_ssh_extra_args": useJump, "ansible_ssh_args": useJump,
+		"ansible_password": useKey, "ansible_ssh_pass": useKey, "ansible_ssh_password": useKey,
+		"ansible_become_password": useSudo, "ansible_become_pass": useSudo,
+		"ansible_private_key_file": "name it ansible_ssh_private_key_file",
+	}
+)
+
+// A typo is a fault in a variable. It never holds the value, which may be secret.
+type typo struct{ cause, remedy string }
+
+// variables warns of faulty connection variables, in one line for each fault
+// however many hosts have it.
+func (l *linter) variables() {
+	byName := map[string]typo{}
+	hosts := map[typo][]string{}
+	for _, h := range l.Fleet.Hosts() {
+		if h.Local {
+			continue
+		}
+		typos := valueTypos(h)
+		for name := range h.Vars {
+			if _, seen := byName[name]; !seen {
+				byName[name] = nameTypo(name)
+			}
+			if byName[name] != (typo{}) {
+				typos = append(typos, byName[name])
+			}
+		}
+		for _, s := range typos {
+			hosts[s] = append(hosts[s], h.ID)
+		}
+	}
+	for _, s := range slices.SortedFunc(maps.Keys(hosts), func(a, b typo) int { return strings.Compare(a.cause, b.cause) }) {
+		l.Warn(fmt.Sprintf("%s, on %s; %s", s.cause, some(hosts[s]), s.remedy))
+	}
+}
+
+func nameTypo(name string) typo {
+	if remedy, ok := ignoredVars[name]; ok {
+		return typo{name + " is ignored", remedy}
+	}
+	if meant := typoOf(name, connectionVars...); meant != "" {
+		return typo{name + " is ignored", fmt.Sprintf("did you mean %q?", meant)}
+	}
+	return typo{}
+}
+
+func valueTypos(h *inventory.Host) (typos []typo) {
+	if how := h.Var("ansible_connection"); how != "" && how != "ssh" {
+		typos = append(typos, typo{"ansible_connection is ignored", "bridge uses SSH for every host but localhost, so remove it"})
+	}
+	for _, prefix := range []string{"ansible_", "ansible_ssh_"} {
+		host, port := prefix+"host", prefix+"port"
+		if _, _, err := net.SplitHostPort(h.Var(host)); err == nil {
+			typos = append(typos, typo{host + " holds a port", "move the port to ansible_port"})
+		}
+		if n, err := strconv.ParseUint(h.Var(port), 10, 16); h.Var(port) != "" && (err != nil || n == 0) {
+			typos = append(typos, typo{port + " is not a port number", "write digits alone, from 1 to 65535"})
+		}
+	}
+	return typos
+}
+
+// likelyOwner returns the host or group that a secret file was probably named
+// after, or "". A host's short name is as likely as a typing mistake.
+func (l *linter) likelyOwner(file string) string {
+	name, isGroup := secrets.Owner(file)
+	if name == "" {
+		return ""
+	}
+	full := map[string]string{}
+	if isGroup {
+		for group := range l.Fleet.Groups() {
+			full[group] = group
+		}
+	} else {
+		for _, h := range l.Fleet.Hosts() {
+			short, _, _ := strings.Cut(h.Name, ".")
+			full[short], full[h.Name] = h.Name, h.Name
+		}
+	}
+	if near := full[suggest.Nearest(name, slices.Sorted(maps.Keys(full)))]; near != name {
+		return near
+	}
+	return ""
+}

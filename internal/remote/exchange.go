@@ -1,0 +1,235 @@
+package remote
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"bridge/internal/lines"
+	"bridge/runner"
+)
+
+// Limits on what a job sends back.
+const (
+	MaxOutput = 10 << 20 // beyond it, only the last 64 KiB are kept
+	maxReport = 64 << 20
+)
+
+// An exchange is the bastion's side of one job; host.sh is the other.
+type exchange struct {
+	*Turn
+	job      Job
+	id       string
+	launched time.Time     // when the payload was sent, after which the job may be running
+	limit    time.Duration // what is left of the turn's time
+	output   *lines.Writer
+	offset   int64  // bytes of output received
+	ended    *shell // has sent the result, and waits to hear that it arrived
+}
+
+// run starts the job and returns its result, reconnecting if need be.
+func (x *exchange) run(ctx context.Context) (Exit, error) {
+	reused := x.conn != nil
+	exit, err := x.start(ctx)
+	if isLost(err) && x.launched.IsZero() && reused { // the job before may have restarted the network
+		x.disconnect()
+		exit, err = x.start(ctx)
+	}
+	switch {
+	case !isLost(err):
+		return exit, err
+	case x.launched.IsZero():
+		return exit, x.notStarted(ctx, err)
+	}
+	return x.resume(ctx, err)
+}
+
+// finish closes a shell, unless its result is still to be acknowledged.
+func (x *exchange) finish(sh *shell) {
+	if sh != x.ended {
+		sh.close()
+	}
+}
+
+func seconds(d time.Duration) int { return int(math.Ceil(d.Seconds())) }
+
+// open connects if need be, and starts host.sh.
+func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error) {
+	if x.conn == nil {
+		c, err := x.client.connect(ctx, x.task.Host)
+		if err != nil {
+			return nil, err
+		}
+		x.conn, x.unhook = c, context.AfterFunc(ctx, func() { c.Close() })
+	}
+	vars["id"], vars["offset"] = x.id, x.offset
+	vars["run"], vars["cache"], vars["lock"], vars["operator"] = x.client.folders.run, x.client.folders.cache, x.client.folders.run+"/lock", ""
+	return startShell(x.conn, x.job.AsOperator, vars, x.client.patience())
+}
+
+func (x *exchange) start(ctx context.Context) (Exit, error) {
+	var payload counter
+	if err := x.job.writePayload(&payload, x.id); err != nil {
+		return Exit{}, err
+	}
+	vars := map[string]any{
+		"mode": "start", "idle": seconds(x.client.silence()), "limit": seconds(x.limit), "cap": MaxOutput,
+		"size": payload.size, "locked": "1", "code": "", "turn": x.turnID, "later": "", "keep": "",
+	}
+	if x.job.Unlocked {
+		vars["locked"] = ""
+	} else if !x.job.Last {
+		vars["keep"] = seconds(x.client.patience())
+	}
+	if x.Sent() && x.lastAsOperator == x.job.AsOperator { // the same lock
+		vars["later"] = 1
+	}
+	if code := x.job.Code; code != nil {
+		vars["code"], vars["want"] = path.Join(x.client.folders.cache, code.Name), code.Hash
+	}
+	sh, err := x.open(ctx, vars)
+	if err != nil {
+		return Exit{}, err
+	}
+	defer x.finish(sh)
+
+	verb, have, err := sh.expect()
+	if verb == "have" && x.job.Code != nil {
+		if err := x.upload(sh, have); err != nil {
+			return Exit{}, err
+		}
+		verb, _, err = sh.expect()
+	}
+	if verb != "ready" {
+		return Exit{}, cmp.Or(err, unexpected(verb))
+	}
+	if err := x.task.Proceed(); err != nil {
+		return Exit{}, err
+	}
+	x.launched = time.Now()
+	x.began, x.lastAsOperator = cmp.Or(x.began, x.launched), x.job.AsOperator
+	sh.allow(x.limit + x.client.patience())
+	if len(payload.kept) == payload.size {
+		sh.send(bytes.NewReader(payload.kept))
+	} else {
+		out := bufio.NewWriter(sh.stdin)
+		_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // as with send, the next read tells
+	}
+	return x.follow(sh)
+}
+
+// upload sends what turns the tree that the host has into the job's.
+func (x *exchange) upload(sh *shell, have string) error {
+	delta, err := x.job.Code.From(have)
+	if err != nil {
+		return err
+	}
+	whole := 0
+	if delta.Whole {
+		whole = 1
+	}
+	sh.allow(x.limit + x.client.patience())
+	header := fmt.Sprintf("%-16d%-16d%-16d", whole, len(delta.Remove), delta.Size)
+	sh.send(io.MultiReader(strings.NewReader(header+delta.Remove), delta.Archive(), strings.NewReader(x.job.Code.Hash)))
+	return nil
+}
+
+func unexpected(verb string) error {
+	return runner.Unknown.Errorf("the host said %q out of turn", verb)
+}
+
+// Write receives the job's output. The host caps it, and is not trusted to.
+func (x *exchange) Write(p []byte) (int, error) {
+	if x.offset += int64(len(p)); x.offset > 2*MaxOutput {
+		return 0, runner.Unknown.Errorf("the host sent more output than it was allowed")
+	}
+	return x.output.Write(p)
+}
+
+// follow reads a running job's output and result.
+func (x *exchange) follow(sh *shell) (Exit, error) {
+	if verb, _, err := sh.expect(); verb != "running" {
+		return Exit{}, cmp.Or(err, unexpected(verb))
+	}
+	verb, status, err := sh.next(x)
+	if verb == "cut" {
+		x.output.Drop() // half a line may hold half a secret, which no mask knows
+		fmt.Fprintf(x.output, "[bridge: the output passed %d MiB or filled /run; only its end follows]\n", MaxOutput>>20)
+		verb, status, err = sh.next(x)
+	}
+	if verb != "ended" {
+		return Exit{}, cmp.Or(err, unexpected(verb))
+	}
+	var report reportBuffer
+	if verb, _, err := sh.next(&report); verb != "fetched" {
+		return Exit{}, cmp.Or(err, unexpected(verb))
+	}
+	sh.timer.Stop()
+	x.ended = sh
+
+	if status == "timeout" {
+		return Exit{}, runner.Timeout.Errorf("killed after %s, with its children", x.timeout())
+	}
+	code, err := strconv.Atoi(status)
+	if err != nil {
+		return Exit{}, unexpected(status)
+	}
+	return Exit{Code: code, Report: report.data}, nil
+}
+
+type reportBuffer struct{ data []byte }
+
+func (b *reportBuffer) Write(p []byte) (int, error) {
+	if len(b.data)+len(p) > maxReport {
+		return 0, runner.Unknown.Errorf("the report is larger than the limit of %d MiB", maxReport>>20)
+	}
+	b.data = append(b.data, p...)
+	return len(p), nil
+}
+
+func (x *exchange) notStarted(ctx context.Context, cause error) error {
+	x.disconnect()
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return runner.Blocked.Errorf("the run was interrupted")
+	}
+	return runner.Unreachable.Errorf("%v before anything was started", cause)
+}
+
+// resume reconnects to a job that may be running, until it has the result or
+// the host has been away for too long.
+func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
+	deadline := x.launched.Add(x.limit + x.client.patience())
+	heard := time.Now()
+	for pause := 100 * time.Millisecond; time.Since(heard) < 2*x.client.patience() && time.Now().Before(deadline); pause = min(2*pause, 5*time.Second) {
+		x.disconnect()
+		select {
+		case <-ctx.Done():
+			return Exit{}, runner.Unknown.Errorf("bridge stopped waiting; the job goes on, and the host removes its secrets")
+		case <-time.After(pause):
+		}
+		sh, err := x.open(ctx, map[string]any{"mode": "attach"})
+		if _, final := errors.AsType[*refusedError](err); final {
+			return Exit{}, runner.Unknown.Errorf("%v, and then: %v", cause, err)
+		} else if err != nil {
+			continue
+		}
+		sh.allow(time.Until(deadline))
+		exit, err := x.follow(sh)
+		x.finish(sh)
+		if !isLost(err) {
+			return exit, err
+		}
+		heard = time.Now()
+	}
+	x.disconnect()
+	return Exit{}, runner.Unknown.Errorf("%v after the job started, and its result could not be fetched", cause)
+}

@@ -1,0 +1,125 @@
+package site
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"bridge/clouds"
+	"bridge/internal/bundle"
+	"bridge/internal/secrets"
+	"bridge/inventory"
+)
+
+// A Generation is one reading of everything that a playbook runs from. Each
+// part is read once and never changes; only the emergency file is read again.
+// A run reads all the parts that its plays need before the first of them
+// starts, while other commands read only those that they ask for.
+type Generation struct {
+	*Site
+	Clouds *clouds.Config // nil for a static fleet
+	Fleet  *inventory.Inventory
+	// OpenSecrets returns the secrets folder.
+	OpenSecrets func() (*secrets.Store, error)
+
+	unclaimed   *inventory.Inventory // nil if what servers claim is trusted
+	bastionOnly bool
+	parts       map[string]part
+}
+
+type part struct {
+	value any
+	err   error
+}
+
+func (s *Site) generation(cloudConfig *clouds.Config, fleet *inventory.Inventory, err error) (*Generation, error) {
+	g := &Generation{Site: s, Clouds: cloudConfig, Fleet: fleet, parts: map[string]part{}}
+	if err == nil && cloudConfig != nil && !s.Secrets.TrustCloudGroups {
+		g.unclaimed, err = fleet.Unclaimed()
+	}
+	if err != nil {
+		return nil, s.Masked(err)
+	}
+	g.OpenSecrets = sync.OnceValues(func() (*secrets.Store, error) {
+		return secrets.Open(secrets.Options{
+			Dir: s.Secrets.Dir, AgeIdentity: s.Secrets.AgeIdentity, EyamlKey: s.Secrets.EyamlKey,
+			PublicKeys: s.Secrets.PublicKeys, Trusted: g.Trusted, Mask: s.Mask,
+		})
+	})
+	return g, nil
+}
+
+// Next returns a new generation, from the same cloud listings and the files as
+// they are now.
+func (g *Generation) Next(ctx context.Context) (*Generation, error) {
+	if g.bastionOnly {
+		return g.Read(ctx)
+	}
+	fleet, err := g.Fleet.Reload()
+	return g.generation(g.Clouds, fleet, err)
+}
+
+// Refreshed is Next with new listings of the clouds.
+func (g *Generation) Refreshed(ctx context.Context) (*Generation, error) {
+	fresh := *g.Site
+	fresh.opts.Refresh = true
+	return fresh.Read(ctx)
+}
+
+// Part returns the part of a generation that an engine keeps under a name, and
+// reads it the first time. A part that is an io.Closer ends with the generation.
+// Part is not safe for concurrent use.
+func Part[T any](g *Generation, name string, read func() (T, error)) (T, error) {
+	if _, ok := g.parts[name]; !ok {
+		value, err := read()
+		g.parts[name] = part{value, err}
+	}
+	return g.parts[name].value.(T), g.parts[name].err
+}
+
+// Close releases the files and processes that the generation's parts hold.
+func (g *Generation) Close() {
+	for _, p := range g.parts {
+		if closer, ok := p.value.(io.Closer); ok && p.err == nil {
+			closer.Close()
+		}
+	}
+	clear(g.parts)
+}
+
+// Snapshot returns the code that hosts keep under a name, without any private file.
+func (g *Generation) Snapshot(ctx context.Context, name string, sources []bundle.Source) (*bundle.Snapshot, error) {
+	return Part(g, "snapshot of "+name, func() (*bundle.Snapshot, error) {
+		private, err := g.private()
+		if err != nil {
+			return nil, err
+		}
+		snapshot, err := bundle.Take(ctx, bundle.Options{Name: name, Sources: sources, Private: private, Cache: filepath.Join(g.StateDir, "code")})
+		if err != nil {
+			return nil, fmt.Errorf("cannot snapshot the code on the bastion: %w", err)
+		}
+		return snapshot, nil
+	})
+}
+
+// private returns everything that must stay out of the code that hosts receive.
+func (g *Generation) private() ([]string, error) {
+	store, err := g.OpenSecrets()
+	if err != nil {
+		return nil, err
+	}
+	paths := append(g.Private(), store.Paths()...)
+	if g.Clouds != nil {
+		paths = append(paths, g.Clouds.Files...)
+	}
+	for _, h := range g.Fleet.Hosts() {
+		if key := h.Var("ansible_ssh_private_key_file"); key != "" {
+			paths = append(paths, g.Abs(key))
+		}
+	}
+	slices.Sort(paths)
+	return slices.Compact(paths), nil
+}

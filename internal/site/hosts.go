@@ -1,0 +1,88 @@
+package site
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"bridge/internal/plain"
+	"bridge/inventory"
+)
+
+// Matching returns the hosts that an operator's pattern matches. None is an error.
+func (g *Generation) Matching(pattern string) ([]*inventory.Host, error) {
+	hosts, err := g.Fleet.Select(pattern)
+	if err == nil && len(hosts) == 0 {
+		err = fmt.Errorf("%q matches no host; bridge hosts --all lists them", pattern)
+	}
+	return hosts, err
+}
+
+// Limited is Matching, as a set of IDs.
+func (g *Generation) Limited(limit string) (map[string]bool, error) {
+	hosts, err := g.Matching(limit)
+	return idSet(hosts), err
+}
+
+func idSet(hosts []*inventory.Host) map[string]bool {
+	set := make(map[string]bool, len(hosts))
+	for _, h := range hosts {
+		set[h.ID] = true
+	}
+	return set
+}
+
+// SoleHost returns the one host that a name, a short name, an address or a UUID stands for.
+func (g *Generation) SoleHost(name string) (*inventory.Host, error) {
+	if h := g.Fleet.Host(name); h != nil {
+		return h, nil
+	}
+	hosts, err := g.Fleet.Find(name)
+	if err != nil {
+		return nil, err
+	} else if len(hosts) == 1 {
+		return hosts[0], nil
+	}
+	var ids []string
+	for _, h := range hosts {
+		ids = append(ids, h.ID)
+	}
+	return nil, fmt.Errorf("%s stands for %d hosts; name one of %s", name, len(hosts), plain.Clip(strings.Join(ids, ", "), 400))
+}
+
+// Incomplete returns an error if the fleet lacks hosts, such as those of a region that is down.
+func (g *Generation) Incomplete() error {
+	if g.bastionOnly {
+		return errors.New("the inventory did not load")
+	}
+	for _, r := range g.Fleet.Regions() {
+		if r.State == inventory.RegionMissing {
+			return fmt.Errorf("cloud %s, region %s could not be listed, so its servers are missing", r.Cloud, r.Region)
+		}
+	}
+	return nil
+}
+
+// WriteGroups replaces the generated_groups file, if one is configured.
+func (g *Generation) WriteGroups() error {
+	file := g.Inventory.GeneratedGroups
+	if file == "" {
+		return nil
+	}
+	var text bytes.Buffer
+	if err := g.Fleet.WriteGroups(&text); err != nil {
+		return err
+	}
+	if old, err := os.ReadFile(file); err == nil && bytes.Equal(old, text.Bytes()) {
+		return nil
+	}
+	if err := renameio.WriteFile(file, text.Bytes(), 0o644, renameio.WithTempDir(filepath.Dir(file))); err != nil {
+		return fmt.Errorf("cannot write %s: %w; correct inventory.generated_groups", file, err)
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package site
+
+import (
+	"fmt"
+	"slices"
+
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/inventory"
+)
+
+// Members returns each host with its playbooks and what holds it back. After an
+// error the fleet is Partial and empty.
+func (g *Generation) Members() (record.Fleet, error) {
+	unknown := record.Fleet{Partial: true}
+	fleet := record.Fleet{Members: map[string]record.Member{}, Partial: g.Incomplete() != nil}
+	hosts := g.Fleet.Hosts()
+	playbooks := map[string][]string{}
+	idle := ""                            // a play that matches no host
+	books, _ := ConfiguredBooks(g.Config) // a site may have none, and name one for each run
+	for _, book := range books {
+		plan, err := g.Plan(book)
+		if err != nil {
+			return unknown, err
+		}
+		key := book.StateKey
+		for _, play := range plan {
+			for _, h := range play.Matched {
+				if !slices.Contains(playbooks[h.ID], key) {
+					playbooks[h.ID] = append(playbooks[h.ID], key)
+				}
+			}
+			if len(play.Matched) == 0 && !play.Remaining {
+				idle = play.Source
+			}
+			if play.OnBastion() {
+				hosts = append(hosts, play.Matched[0])
+			}
+		}
+	}
+	disablings, err := g.Fleet.Disablings()
+	if err == nil {
+		disablings[inventory.Localhost], err = g.Fleet.Disabling(g.Fleet.Host(inventory.Localhost))
+	}
+	if err != nil {
+		return unknown, err
+	}
+	unreached := 0
+	for _, h := range hosts {
+		m := record.Member{Playbooks: playbooks[h.ID], Stopped: h.Server != nil && h.Server.Stopped()}
+		if d := disablings[h.ID]; d != nil {
+			m.Disabled = &record.Disabled{Group: d.Group, Source: d.Source, Reason: d.Reason, By: d.By, Since: d.Since}
+		} else if len(m.Playbooks) == 0 {
+			unreached++
+		}
+		fleet.Members[h.ID] = m
+	}
+	// A typo in a pattern must not take hosts out of sight and leave all looking well.
+	if len(hosts) == 0 && !fleet.Partial {
+		fleet.Warnings = []string{"the inventory has no hosts; run bridge check"}
+	} else if idle != "" && unreached > 0 {
+		fleet.Warnings = []string{fmt.Sprintf("the play at %s matches no host, and no play reaches %s; run bridge check", idle, plain.Count(unreached, "host"))}
+	}
+	return fleet, nil
+}

@@ -1,0 +1,88 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"bridge/groups"
+	"bridge/inventory"
+	"bridge/playbooks"
+)
+
+// A Play is a playbook's play, with the hosts that it matches.
+type Play struct {
+	playbooks.Play
+	Kind    string            // names its engine
+	Matched []*inventory.Host // disabled ones included, and before any limit
+}
+
+// OnBastion reports whether the play is for localhost alone. A limit never
+// removes such a play.
+func (p Play) OnBastion() bool { return len(p.Matched) == 1 && p.Matched[0].Local }
+
+// IncludesBastion reports whether localhost is among the play's hosts.
+func (p Play) IncludesBastion() bool {
+	return slices.ContainsFunc(p.Matched, func(h *inventory.Host) bool { return h.Local })
+}
+
+// IsLocalCommand reports whether the play only runs a command on the bastion,
+// and so needs nothing else of the site.
+func (p Play) IsLocalCommand() bool {
+	_, runs := p.Action.(*playbooks.Run)
+	return runs && p.OnBastion()
+}
+
+// Plan reads a book and finds the hosts of each play.
+func (g *Generation) Plan(book Book) ([]Play, error) {
+	plays, err := book.Plays()
+	if err != nil {
+		return nil, err
+	}
+	taken := map[string]bool{} // hosts that an earlier play applies an engine to
+	if slices.ContainsFunc(plays, func(p playbooks.Play) bool { return p.Remaining }) {
+		// Every configured playbook comes before one that is not configured.
+		configured, _ := ConfiguredBooks(g.Config)
+		for _, earlier := range configured {
+			if earlier.File == book.File {
+				break
+			}
+			plays, err := earlier.Plays()
+			if err == nil {
+				_, err = g.match(plays, "", taken)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return g.match(plays, book.kind, taken)
+}
+
+func (g *Generation) match(plays []playbooks.Play, kind string, taken map[string]bool) ([]Play, error) {
+	planned := make([]Play, len(plays))
+	for i, play := range plays {
+		hosts, err := g.selectHosts(g.Fleet, play.Hosts)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", play.Source, err)
+		}
+		if play.Remaining {
+			hosts = slices.DeleteFunc(hosts, func(h *inventory.Host) bool { return taken[h.ID] })
+		}
+		for _, h := range hosts {
+			taken[h.ID] = taken[h.ID] || play.Applies()
+		}
+		planned[i] = Play{play, cmp.Or(kind, play.Kind()), hosts}
+	}
+	return planned, nil
+}
+
+// selectHosts returns the hosts of a play's pattern. Plays written for Ansible
+// say :!disabled, which must not keep an included host from its own play, nor
+// send it on to a remaining one.
+func (g *Generation) selectHosts(fleet *inventory.Inventory, pattern string) ([]*inventory.Host, error) {
+	if parsed, err := groups.ParsePattern(pattern); err == nil && g.opts.IncludeDisabled {
+		pattern = parsed.WithoutExclusions("disabled", "emergency").String()
+	}
+	return fleet.Select(pattern)
+}

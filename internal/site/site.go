@@ -1,0 +1,89 @@
+// Package site reads what a playbook runs from: the inventory, the secrets, the
+// playbooks and each engine's code and data, one generation at a time.
+package site
+
+import (
+	"context"
+	"path/filepath"
+
+	"bridge/clouds"
+	"bridge/internal/config"
+	"bridge/internal/notify"
+	"bridge/internal/remote"
+	"bridge/inventory"
+)
+
+// A Site is what stays the same for the length of one command.
+type Site struct {
+	*config.Config
+	*Messages
+	opts Options
+}
+
+// Options say how a Site is read.
+type Options struct {
+	Refresh         bool         // ask the clouds even if their listings are recent
+	Offline         bool         // ask no cloud, and use the last listings however old
+	IncludeDisabled bool         // plan as if no play excluded the disabled hosts
+	Warn            func(string) // receives each warning once, masked
+}
+
+// New returns a site of which nothing has been read yet.
+func New(cfg *config.Config, opts Options) *Site { return &Site{cfg, NewMessages(opts.Warn), opts} }
+
+// Open reads the first generation of a new site. The caller closes it.
+func Open(ctx context.Context, cfg *config.Config, opts Options) (*Generation, error) {
+	return New(cfg, opts).Read(ctx)
+}
+
+// Read reads clouds.yaml and the inventory, and so begins a generation.
+func (s *Site) Read(ctx context.Context) (_ *Generation, err error) {
+	sources := inventory.Options{
+		Sources: s.Inventory.Sources, Emergency: s.Inventory.Emergency, GeneratedGroups: s.Inventory.GeneratedGroups,
+		CacheDir: filepath.Join(s.StateDir, "regions"), Refresh: s.opts.Refresh, Offline: s.opts.Offline, Warn: s.Warn,
+	}
+	if o := s.Inventory.OpenStack; o != nil {
+		sources.Clouds, err = clouds.Load(clouds.Options{
+			File: o.CloudsFile, Clouds: o.Clouds, CacheDir: filepath.Join(s.StateDir, "profiles"), Offline: s.opts.Offline, Warn: s.Warn,
+		})
+		if err != nil {
+			return nil, err
+		}
+		s.Mask.Add(sources.Clouds.Secrets...)
+		sources.CacheTTL, sources.MaxStale = *o.CacheTTL, *o.MaxStale
+	}
+	fleet, err := inventory.Load(ctx, sources)
+	return s.generation(sources.Clouds, fleet, err)
+}
+
+// ReadBastionOnly is Read for a site whose inventory does not load. The only
+// host is localhost, and only the emergency file can disable it.
+func (s *Site) ReadBastionOnly(ctx context.Context) (*Generation, error) {
+	fleet, err := inventory.Load(ctx, inventory.Options{Emergency: s.Inventory.Emergency})
+	g, err := s.generation(nil, fleet, err)
+	if err == nil {
+		g.bastionOnly = true
+	}
+	return g, err
+}
+
+// Connect returns a client for the site's hosts. The caller closes it.
+func (s *Site) Connect() (*remote.Client, error) {
+	return remote.New(remote.Options{
+		User: s.SSH.User, IdentityFile: s.SSH.IdentityFile, KnownHosts: s.SSH.KnownHosts,
+		AcceptNew: s.SSH.HostKeys == "accept-new", Jump: s.SSH.Jump, ConnectTimeout: s.SSH.ConnectTimeout,
+		Abs: s.Abs, Warn: s.Warn, Dir: s.Dir(), LocalLock: filepath.Join(s.StateDir, "localhost.lock"),
+	})
+}
+
+// Broker reads the file that notify.mqtt names, if any, and masks its password.
+func (s *Site) Broker() (*notify.Broker, error) {
+	if s.Notify.MQTT == "" {
+		return nil, nil
+	}
+	broker, err := notify.LoadBroker(s.Notify.MQTT)
+	if broker != nil {
+		s.Mask.Add(broker.Password)
+	}
+	return broker, err
+}

@@ -1,0 +1,196 @@
+// Package trigger holds the bastion's run lock, and the queue of events that wait for it.
+package trigger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"bridge/internal/action"
+	"bridge/internal/config"
+	"bridge/internal/deploy"
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/internal/site"
+	"bridge/internal/suggest"
+)
+
+// answerEvery is how often a waiting caller looks for its answer and tries the lock.
+const answerEvery = 200 * time.Millisecond
+
+// A Holder is a command that takes the bastion's run lock. Whoever holds the
+// lock runs the waiting triggers before letting go.
+type Holder struct {
+	Config  *config.Config
+	Engines action.Engines
+	Command string
+	Stop    <-chan struct{} // once closed, triggers are left for the next holder
+	Warn    func(string)
+	// Waiting is told, once, whom a trigger waits for. It may be nil.
+	Waiting func(*LockedError)
+	// Starting returns the observers of a triggered run, and Ended gets its
+	// record. Either may be nil.
+	Starting func(event string) []record.Observer
+	Ended    func(*record.Run)
+
+	tried    map[string]bool // triggers that stay queued after their turn
+	own      string          // the holder's own trigger
+	answered *answer
+}
+
+// Hold calls work under the run lock and returns its error, or returns a
+// *LockedError. How the triggered runs went is for their callers to hear.
+func (h *Holder) Hold(ctx context.Context, work func() error) error {
+	unlock, err := lock(h.Config, h.Command)
+	if err != nil {
+		return err
+	}
+	err = work()
+	h.drain(ctx, unlock)
+	return err
+}
+
+// Trigger writes an event down, and returns the record of the first run of
+// that event to begin afterwards, which it starts itself if the lock is free.
+// After an error the trigger stays queued, unless the event is unknown.
+func (h *Holder) Trigger(ctx context.Context, event string) (_ *record.Run, err error) {
+	if _, err := reaction(h.Config, event); err != nil {
+		return nil, err
+	}
+	if h.own, err = h.queue().add(event); err != nil {
+		return nil, err
+	}
+	for told := false; h.answered == nil; {
+		if h.answered, err = h.queue().collect(h.own); err != nil {
+			return nil, err
+		} else if h.answered != nil {
+			break
+		}
+		err := h.Hold(ctx, func() error { return nil })
+		holder, busy := errors.AsType[*LockedError](err)
+		switch {
+		case h.answered != nil:
+			_, _ = h.queue().collect(h.own) // the same answer, which is not to be left lying
+			continue
+		case busy && !told && h.Waiting != nil:
+			told = true
+			h.Waiting(holder)
+		case !busy && err != nil:
+			return nil, err
+		}
+		select {
+		case <-h.Stop:
+			return nil, fmt.Errorf("%w; the trigger stays queued for the next run", deploy.ErrInterrupted)
+		case <-time.After(answerEvery):
+		}
+	}
+	if h.answered.Run == nil {
+		return nil, errors.New(h.answered.Error)
+	}
+	return h.answered.Run, nil
+}
+
+func (h *Holder) queue() queue { return queue{h.Config.StateDir} }
+
+// drain runs the waiting triggers and lets go of the lock. It then looks again,
+// for one that came in between and whose caller found the lock still taken.
+func (h *Holder) drain(ctx context.Context, unlock func()) {
+	if h.tried == nil {
+		h.tried = map[string]bool{}
+	}
+	for {
+		for event, names := h.next(); names != nil; event, names = h.next() {
+			h.serve(ctx, event, names)
+		}
+		unlock()
+		if _, names := h.next(); names == nil {
+			return
+		}
+		var err error
+		if unlock, err = lock(h.Config, h.Command); err != nil {
+			return // they are the new holder's
+		}
+	}
+}
+
+func (h *Holder) next() (event string, names []string) {
+	if deploy.Closed(h.Stop) {
+		return "", nil
+	}
+	return h.queue().next(h.tried, h.Warn)
+}
+
+// serve makes one run of all the triggers of an event.
+func (h *Holder) serve(ctx context.Context, event string, names []string) {
+	own := slices.Contains(names, h.own) && h.answered == nil
+	a, done := &answer{}, false
+	var err error
+	switch a.Run, done, err = h.react(ctx, event); {
+	case errors.Is(err, deploy.ErrInterrupted):
+		return // a caller that still waits takes over
+	case err != nil:
+		a.Error = fmt.Sprintf("%v\nthe trigger for %s stays queued, and each run tries it again; to withdraw it, remove its file in %s", err, event, h.queue().triggerFile(""))
+		if !own {
+			h.Warn(a.Error)
+		}
+	case h.Ended != nil:
+		h.Ended(a.Run)
+	}
+	if err := h.queue().settle(names, a, done); err != nil {
+		h.Warn(fmt.Sprintf("cannot answer every trigger for %s: %v", event, err))
+	}
+	for _, name := range names {
+		h.tried[name] = true
+	}
+	if own {
+		h.answered = a
+	}
+}
+
+// react runs an event, and reports whether a whole run of it is on record.
+func (h *Holder) react(ctx context.Context, event string) (_ *record.Run, done bool, _ error) {
+	cfg, err := config.Load(h.Config.File) // the holder's own may be hours old
+	if err != nil {
+		return nil, false, err
+	}
+	r, err := reaction(cfg, event)
+	if err != nil {
+		return nil, false, err
+	}
+	req := deploy.Request{Kind: deploy.Trigger, Event: event, Engines: h.Engines, Limit: r.Limit, Stop: h.Stop, Warn: h.Warn}
+	if len(r.Playbooks) == 0 {
+		req.Books, err = site.ConfiguredBooks(cfg)
+	} else {
+		req.Books, err = site.Choose(cfg, r.Playbooks)
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("%s: reactor %s: %w", cfg.File, event, err)
+	}
+	if h.Starting != nil {
+		req.Observers = h.Starting(event)
+	}
+	rec, err := deploy.Run(ctx, cfg, req)
+	if err != nil {
+		return nil, false, err
+	}
+	// An interrupted run left hosts out, and a full disk can cost a run its record.
+	stored, err := record.Read(cfg.LogDir, rec.ID)
+	lost := err == nil && stored.Finished.IsZero()
+	return rec, rec.Status != record.Interrupted && !lost, nil
+}
+
+// reaction returns what an event runs.
+func reaction(cfg *config.Config, event string) (config.Reaction, error) {
+	r, ok := cfg.Reactor[event]
+	if ok {
+		return r, nil
+	}
+	remedy := "add it under reactor"
+	if len(cfg.Reactor) > 0 {
+		remedy = suggest.OneOf(event, slices.Sorted(maps.Keys(cfg.Reactor)))
+	}
+	return r, fmt.Errorf("%s has no event %q; %s", cfg.File, plain.Clip(event, 100), remedy)
+}

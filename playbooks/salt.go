@@ -7,18 +7,25 @@ import (
 	"slices"
 
 	"bridge/internal/suggest"
+	"bridge/internal/yaml11"
 )
 
 // Salt applies a highstate, or the named states.
 type Salt struct {
 	States   []string `yaml:"states"`    // SLS names; none means a highstate
 	LogLevel string   `yaml:"log_level"` // of Salt's own messages; warning by default
+	// Pillar is a mapping that is merged over each host's pillar, as Salt's pillar=
+	// is. It stays a node, since the order and the types of its keys reach files.
+	Pillar    *yaml11.Node `yaml:"pillar"`
+	Saltenv   string       `yaml:"saltenv"`   // beats the host's variable of this name
+	Pillarenv string       `yaml:"pillarenv"` // likewise
 }
 
 var (
-	saltLogLevels = []string{"all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"}
-	stateName     = regexp.MustCompile(`^[\pL\pN_*][\pL\pN_*+@./-]*$`)
-	formulaName   = regexp.MustCompile(`^\w[\w-]*$`)
+	saltLogLevels   = []string{"all", "garbage", "trace", "debug", "profile", "info", "warning", "error", "critical", "quiet"}
+	stateName       = regexp.MustCompile(`^[\pL\pN_*][\pL\pN_*+@./-]*$`)
+	environmentName = regexp.MustCompile(`^\w[\w./-]*$`)
+	formulaName     = regexp.MustCompile(`^\w[\w-]*$`)
 )
 
 func (*Salt) applies() {}
@@ -26,6 +33,14 @@ func (*Salt) applies() {}
 func (s *Salt) validate() error {
 	if s.LogLevel != "" && !slices.Contains(saltLogLevels, s.LogLevel) {
 		return fmt.Errorf("%q is not one of Salt's log levels; %s", s.LogLevel, suggest.OneOf(s.LogLevel, saltLogLevels))
+	}
+	if s.Pillar != nil && s.Pillar.Kind != yaml11.Map {
+		return fmt.Errorf("pillar is %s; write a mapping, as in pillar: {version: 1.2.3}", s.Pillar.Kind)
+	}
+	for _, name := range []string{s.Saltenv, s.Pillarenv} {
+		if name != "" && !environmentName.MatchString(name) {
+			return fmt.Errorf("%q is not the name of an environment; give one, as in saltenv: dev", name)
+		}
 	}
 	if s.States != nil && len(s.States) == 0 {
 		return errors.New("states is empty; name some, or leave it out for a highstate")

@@ -1,0 +1,173 @@
+//go:build lab
+
+package e2e
+
+import (
+	"encoding/json"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"bridge/lab"
+)
+
+// A puppetCase is a small site, with what Puppet Server 7.9.5 and PuppetDB 7.12
+// left on each agent once nothing changed any more.
+type puppetCase struct {
+	Name        string
+	Hosts       []string
+	Files       map[string]string // environments/… and enc
+	Modules     []string          // Debian's puppet-module-NAME
+	Exports     []string          // resource types
+	Facts       map[string]json.RawMessage
+	Extensions  map[string]map[string]string
+	Environment map[string]string // each agent's own setting
+	Expect      map[string]any    // by host: the files under /etc/out, or "fails"
+}
+
+// unfinishedPuppetCases are the starts of the names of cases that cannot pass yet.
+var unfinishedPuppetCases = []string{
+	"exports/",
+	"eyaml/", "enc/", "other/trusted", "other/two-environments",
+}
+
+func TestPuppetMasterCases(t *testing.T) {
+	t.Parallel()
+	data, err := os.ReadFile("testdata/puppet-master.jsonl")
+	must(t, err)
+	for line := range strings.Lines(string(data)) {
+		var c puppetCase
+		must(t, json.Unmarshal([]byte(line), &c))
+		t.Run(c.Name, func(t *testing.T) {
+			if slices.ContainsFunc(unfinishedPuppetCases, func(start string) bool { return strings.HasPrefix(c.Name, start) }) {
+				t.Skip("not built yet")
+			}
+			c.run(newSite(t, c.Hosts...))
+		})
+	}
+}
+
+func (c puppetCase) run(s *site) {
+	c.writeSite(s)
+	code := 0
+	for _, host := range c.Hosts {
+		s.on(host, "mkdir -p /etc/out /etc/facter/facts.d")
+		if facts := c.Facts[host]; facts != nil {
+			must(s.t, os.WriteFile(s.Host(host).Path("/etc/facter/facts.d/case.json"), facts, 0o644))
+		}
+		if c.Expect[host] == "fails" {
+			code = 2
+		}
+	}
+	run := s.bridge(code, "run-all", "--json")
+	got := map[string]any{}
+	for _, entry := range run.record().Hosts { // a host's last entry is how it ended
+		got[entry.Host] = s.filesUnder(entry.Host, "/etc/out")
+		if entry.Status == "failed" {
+			got[entry.Host] = "fails"
+		}
+	}
+	equal(s.t, got, c.Expect)
+	if s.t.Failed() {
+		s.t.Log(run.output())
+	}
+}
+
+func (c puppetCase) writeSite(s *site) {
+	puppet, hostVars := map[string]any{"code": "environments/production"}, map[string]any{}
+	for name, text := range c.Files {
+		s.writeEncrypted(name, text)
+		if name == "enc" {
+			puppet["enc"] = name
+		} else if !strings.HasPrefix(name, "environments/production/") {
+			delete(puppet, "code")
+			puppet["environments"] = "environments"
+		}
+		if strings.Contains(text, "%{facts.os.") {
+			puppet["trusted_facts"] = []string{"os"}
+		}
+	}
+	for _, module := range c.Modules {
+		puppet["modules"] = []string{"modules"}
+		s.puppetModule("modules", module)
+	}
+	exports := map[string]any{}
+	for _, kind := range c.Exports {
+		capitalized := regexp.MustCompile(`\b[a-z]`).ReplaceAllStringFunc(kind, strings.ToUpper)
+		exports[capitalized] = map[string]string{"from": "all", "to": "all"}
+		puppet["exports"] = exports
+	}
+	for _, host := range c.Hosts {
+		vars := map[string]any{"ansible_host": s.Host(host).Address}
+		if extensions := c.Extensions[host]; extensions != nil {
+			vars["puppet_extensions"] = extensions
+		}
+		if environment := c.Environment[host]; environment != "" {
+			vars["puppet_environment"] = environment
+		}
+		hostVars[host] = vars
+	}
+	// The inventory keeps the case's order, which may put a collector first or last.
+	inventory := "all:\n  hosts:\n"
+	for _, host := range c.Hosts {
+		inventory += "    " + host + ": " + asJSON(s.t, hostVars[host]) + "\n"
+	}
+	s.write("hosts.yaml", inventory)
+	s.write("bridge.yaml", strings.Replace(s.eyamlConfig(), "[hosts]", "[hosts.yaml]", 1)+"puppet: "+asJSON(s.t, puppet)+"\n")
+}
+
+func asJSON(t *testing.T, value any) string {
+	t.Helper()
+	text, err := json.Marshal(value)
+	must(t, err)
+	return string(text)
+}
+
+// puppetModule copies one of Debian's modules, such as puppetlabs-stdlib, into a folder of the site.
+func (s *site) puppetModule(dir, module string) {
+	_, name, _ := strings.Cut(module, "-")
+	from := filepath.Join(lab.Tools, "puppet-modules/usr/share/puppet/modules.available", module)
+	must(s.t, os.CopyFS(filepath.Join(s.path(dir), strings.ReplaceAll(name, "-", "_")), os.DirFS(from)))
+}
+
+var toEncrypt = regexp.MustCompile(`ENCRYPT\[(.*?)\]`)
+
+// writeEncrypted writes a file with each ENCRYPT[text] in it as an eyaml value.
+// A file that starts with #! is executable.
+func (s *site) writeEncrypted(name, text string) {
+	s.t.Helper()
+	s.write(name, toEncrypt.ReplaceAllStringFunc(text, func(match string) string {
+		s.write("plaintext", toEncrypt.FindStringSubmatch(match)[1])
+		s.tool(`[ -d keys ] || eyaml createkeys; eyaml encrypt -q -o string -f plaintext >encrypted; rm plaintext`)
+		return strings.TrimSpace(s.read("encrypted"))
+	}))
+	if strings.HasPrefix(text, "#!") {
+		must(s.t, os.Chmod(s.path(name), 0o755))
+	}
+}
+
+// eyamlConfig is baseConfig with the key that writeEncrypted made, if it made one.
+func (s *site) eyamlConfig() string {
+	if _, err := os.Stat(s.path("keys")); err != nil {
+		return baseConfig
+	}
+	return strings.Replace(baseConfig, "{dir: secrets}", "{dir: secrets, eyaml_key: keys/private_key.pkcs7.pem}", 1)
+}
+
+// filesUnder returns the text of each file under a folder of a host, by path.
+func (s *site) filesUnder(host, dir string) map[string]any {
+	files, root := map[string]any{}, os.DirFS(s.Host(host).Path(dir))
+	must(s.t, fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := fs.ReadFile(root, name)
+		files[filepath.Join(dir, name)] = string(text)
+		return err
+	}))
+	return files
+}

@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A Status is how one play ended on one host.
@@ -39,13 +40,28 @@ type Result struct {
 	Resources []Resource `json:"resources,omitempty"`
 	Revision  string     `json:"revision,omitempty"`     // of the code that was applied
 	Secrets   []string   `json:"secret_files,omitempty"` // the names of the files that were sent
+	// Partial is set if the action applied only some of the host's resources, as
+	// with Puppet's tags. Its success does not show that the host has converged.
+	Partial bool `json:"partial,omitempty"`
+	// Skipped counts the resources that were not tried because one that they
+	// need had failed. SkippedResources names the first few.
+	Skipped          int      `json:"skipped,omitempty"`
+	SkippedResources []string `json:"skipped_resources,omitempty"`
+	Warnings         []string `json:"warnings,omitempty"` // the engine's, each once
 }
+
+// Limits on the lists of a Result. The host's log has the rest.
+const (
+	maxSkippedResources = 10
+	maxWarnings         = 50
+)
 
 // A Resource is one thing on a host that changed, would change or failed.
 type Resource struct {
 	Name    string `json:"name"`
 	Status  Status `json:"status"`
 	Message string `json:"message,omitempty"`
+	Output  string `json:"output,omitempty"` // what a failed command printed
 }
 
 // Add counts a resource and keeps it. The first failure gives the Reason.
@@ -55,6 +71,21 @@ func (r *Result) Add(resource Resource) {
 		r.Changed++
 	} else if r.Failed++; r.Reason == "" {
 		r.Reason = resource.Name + ": " + resource.Message
+	}
+}
+
+// Skip counts a resource that was not tried because one that it needs had failed.
+func (r *Result) Skip(name string) {
+	r.Skipped++
+	if len(r.SkippedResources) < maxSkippedResources {
+		r.SkippedResources = append(r.SkippedResources, name)
+	}
+}
+
+// Warn keeps a warning of the engine, unless the result has it already.
+func (r *Result) Warn(text string) {
+	if len(r.Warnings) < maxWarnings && !slices.Contains(r.Warnings, text) {
+		r.Warnings = append(r.Warnings, text)
 	}
 }
 

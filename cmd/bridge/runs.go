@@ -61,10 +61,7 @@ func (a *app) runs(last int) error {
 			unread = errors.Join(unread, err)
 			continue
 		}
-		s := runSummary{r.ID, r.Command, r.Event, r.Status, r.Noop, r.Limit, r.Started, r.Finished, map[runner.Status]int{}}
-		for _, h := range r.Hosts {
-			s.Counts[h.Status]++
-		}
+		s := runSummary{r.ID, r.Command, r.Event, r.Status, r.Noop, r.Limit, r.Started, r.Finished, r.Counts()}
 		if runs = append(runs, s); len(runs) == last {
 			break
 		}

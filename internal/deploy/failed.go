@@ -73,7 +73,7 @@ func Failed(cfg *config.Config, warn func(string)) (*HostSet, error) {
 			}
 		}
 		for _, h := range r.Hosts {
-			if !judged[h.Host] && !h.Status.OK() {
+			if !judged[h.Host] && h.Bad() {
 				failed.IDs[h.Host] = true
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"bridge/internal/action"
+	"bridge/internal/journal"
 	"bridge/internal/notify"
 	"bridge/internal/record"
 	"bridge/inventory"
@@ -50,6 +51,18 @@ func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry recor
 			turn.Refused = reason == ""
 		}
 		p.turns = append(p.turns, turn)
+	}
+}
+
+// supersede says that a host's latest entry of a place is about to be followed by another.
+func (p *playbookRun) supersede(where journal.Place, host string) {
+	p.journal.Supersede(where, host)
+	for i := range slices.Backward(p.turns) {
+		t := &p.turns[i].Host
+		if t.Host == host && t.Play == where.Play && t.Action == where.Action {
+			t.Superseded = true
+			return
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +27,9 @@ import (
 const (
 	maxReason  = 2000
 	maxMessage = 500
+
+	maxOutputLines = 5
+	maxOutputLine  = 200
 )
 
 // Options describe a run that is about to begin.
@@ -47,11 +51,17 @@ type Journal struct {
 
 	mu      sync.Mutex
 	record  record.Run
+	entries map[entryKey]int  // where in the record each host's latest entry of a place is
 	outputs map[string]string // for KeepOutput, by host, until it ends
 }
 
 // A Place is where in a run an outcome belongs.
 type Place struct{ Playbook, Play, Action string }
+
+type entryKey struct {
+	Place
+	host string
+}
 
 // Begin makes the run's folder, with its log and its record.
 func Begin(cfg *config.Config, messages *site.Messages, opts Options) (*Journal, error) {
@@ -60,7 +70,7 @@ func Begin(cfg *config.Config, messages *site.Messages, opts Options) (*Journal,
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the run's log: %w; free some space, run bridge as root, or set log_dir", err)
 	}
-	j := &Journal{cfg: cfg, messages: messages, opts: opts, folder: folder, outputs: map[string]string{}, record: opts.Run}
+	j := &Journal{cfg: cfg, messages: messages, opts: opts, folder: folder, entries: map[entryKey]int{}, outputs: map[string]string{}, record: opts.Run}
 	j.record.ID, j.record.Status, j.record.Started, j.record.Hosts = folder.ID, record.Running, now, []record.Host{}
 	j.SetRegions(opts.Run.Regions)
 	if j.log, err = j.openLog("run.log"); err == nil {
@@ -115,6 +125,29 @@ func (j *Journal) text(s string, limit int) string {
 	return plain.Clip(j.messages.Mask.String(s), limit)
 }
 
+func (j *Journal) texts(all []string) []string {
+	var texts []string
+	for _, s := range all {
+		texts = append(texts, j.text(s, maxMessage))
+	}
+	return texts
+}
+
+// lastLines masks a command's output, and then keeps its last lines that are not blank.
+func (j *Journal) lastLines(output string) string {
+	if output == "" {
+		return ""
+	}
+	var kept []string
+	for line := range strings.Lines(j.messages.Mask.String(output)) {
+		if strings.TrimSpace(line) != "" {
+			kept = append(kept, plain.Clip(strings.TrimRight(line, "\r\n"), maxOutputLine))
+			kept = kept[max(0, len(kept)-maxOutputLines):]
+		}
+	}
+	return strings.Join(kept, "\n")
+}
+
 // Fail records, once, an error that is no one host's.
 func (j *Journal) Fail(err error) {
 	text := j.text(err.Error(), maxReason)
@@ -134,7 +167,9 @@ func (j *Journal) Ended(where Place, o runner.Outcome) record.Host {
 	h.Reason = j.text(h.Reason, maxReason)
 	for i, r := range h.Resources {
 		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
+		h.Resources[i].Output = j.lastLines(r.Output)
 	}
+	h.SkippedResources, h.Warnings = j.texts(h.SkippedResources), j.texts(h.Warnings)
 	if !o.Started.IsZero() {
 		name := logrotate.HostLog(h.Host)
 		if log, err := j.openLog(name); err == nil {
@@ -146,6 +181,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome) record.Host {
 	j.mu.Lock()
 	h.Output = j.outputs[h.Host]
 	delete(j.outputs, h.Host)
+	j.entries[entryKey{where, h.Host}] = len(j.record.Hosts)
 	j.record.Hosts = append(j.record.Hosts, h)
 	j.mu.Unlock()
 	j.HostEnded(h)
@@ -159,8 +195,22 @@ func (j *Journal) Order(outcomes []runner.Outcome) {
 	for i, o := range outcomes {
 		rank[o.Host.ID] = i
 	}
-	latest := j.record.Hosts[len(j.record.Hosts)-len(outcomes):]
+	first := len(j.record.Hosts) - len(outcomes)
+	latest := j.record.Hosts[first:]
 	slices.SortStableFunc(latest, func(a, b record.Host) int { return rank[a.Host] - rank[b.Host] })
+	for i, h := range latest {
+		j.entries[entryKey{Place{h.Playbook, h.Play, h.Action}, h.Host}] = first + i
+	}
+}
+
+// Supersede marks a host's latest entry of a place, if it has one, as no longer
+// saying how the host stands. It is called before the next entry is recorded.
+func (j *Journal) Supersede(where Place, host string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if i, ok := j.entries[entryKey{where, host}]; ok {
+		j.record.Hosts[i].Superseded = true
+	}
 }
 
 // Save stores the record as it stands. It is called between plays.

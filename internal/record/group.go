@@ -33,11 +33,11 @@ type Group struct {
 func (r *Run) Grouped() []Group {
 	var errors, resources Grouper
 	for _, h := range r.Hosts {
-		if !h.Status.OK() {
+		if h.Bad() {
 			errors.AddError(h.Host, h.Status, h.Reason)
 		}
 		for _, resource := range h.Resources {
-			if resource.Status != runner.Failed || !strings.HasPrefix(h.Reason, resource.Name+": ") {
+			if resource.Status != runner.Failed || !h.Superseded && !strings.HasPrefix(h.Reason, resource.Name+": ") {
 				resources.add(h.Host, resource.Name, Group{Status: resource.Status, Resource: resource.Name, Reason: resource.Message})
 			}
 		}

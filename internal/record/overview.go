@@ -68,6 +68,9 @@ type Standing struct {
 // Failing reports whether the host's last result was bad and still matters.
 func (h Standing) Failing() bool { return !h.Status.OK() && h.Status != Never }
 
+// Held reports whether the host's last apply was made a dry run. Reason says why.
+func (h Standing) Held() bool { return h.Status.Converged() && h.Reason != "" }
+
 // Overview judges each host of a fleet that has a playbook or a result, or is disabled.
 func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Overview {
 	deadline := now.Add(-maxAge)
@@ -161,6 +164,11 @@ func stand(host string, m Member, results map[string]*Result, deadline time.Time
 		}
 	}
 	h.LastResult, h.Reason, h.Run, h.LastTried = cmp.Or(worst.Status, Never), worst.Reason, worst.Run, worst.At
+	for _, r := range last {
+		if h.LastResult.Converged() && r.Status.Converged() {
+			h.Reason = cmp.Or(h.Reason, r.Reason)
+		}
+	}
 	switch {
 	case m.Disabled != nil:
 		h.Status, h.Overdue, h.Disabled = runner.Disabled, false, new(*m.Disabled)

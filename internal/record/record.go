@@ -55,14 +55,31 @@ type Host struct {
 	Seconds float64   `json:"seconds"`
 	Log     string    `json:"log"`
 	Output  string    `json:"output,omitempty"` // the end of what the command printed, for exec --json
+	// Superseded is set if the play ran on the host again, later in the run. The
+	// later entry says how the host stands, and this one only what changed.
+	Superseded bool `json:"superseded,omitempty"`
 }
+
+// Bad reports whether the entry counts against its run.
+func (h Host) Bad() bool { return !h.Status.OK() && !h.Superseded }
 
 // Good reports whether every host converged or was rightly left alone, every
 // region was listed and nothing else went wrong.
 func (r *Run) Good() bool {
 	return len(r.Errors) == 0 &&
-		!slices.ContainsFunc(r.Hosts, func(h Host) bool { return !h.Status.OK() }) &&
+		!slices.ContainsFunc(r.Hosts, Host.Bad) &&
 		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
+}
+
+// Counts returns how many entries have each status, without the superseded ones.
+func (r *Run) Counts() map[runner.Status]int {
+	counts := map[runner.Status]int{}
+	for _, h := range r.Hosts {
+		if !h.Superseded {
+			counts[h.Status]++
+		}
+	}
+	return counts
 }
 
 // Save writes the record into a run's folder.

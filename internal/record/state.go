@@ -141,8 +141,10 @@ func (s *State) Add(run, playbook string, turns []Turn, now time.Time) {
 }
 
 func (r *Result) add(run string, turns []Turn, now time.Time) {
-	worst := slices.MinFunc(withoutSkipped(turns, func(t Turn) runner.Status { return t.Status }),
-		func(a, b Turn) int { return Compare(a.Status, b.Status) })
+	worst := worstTurn(turns)
+	if worst.Status.Converged() && onlyPartial(turns) {
+		return
+	}
 	at := worst.Ended
 	if worst.Status.Converged() && at.After(r.Success) {
 		r.Success = at
@@ -165,6 +167,7 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 		r.disable(reason, worst)
 		return
 	}
+	again := r.Run == run
 	r.Status, r.Reason, r.Run, r.At, r.Disabled = worst.Status, reason, run, at, nil
 	if r.Status.Converged() {
 		r.Success, r.Failing = at, time.Time{}
@@ -176,7 +179,32 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 			r.Revision = cmp.Or(t.Revision, r.Revision)
 		}
 	}
-	r.countChanges(turns)
+	r.countChanges(turns, again)
+}
+
+// worstTurn returns the turn that says how a playbook stands on a host. One
+// that converged with a reason was held to a dry run, and that must not be lost.
+func worstTurn(turns []Turn) Turn {
+	current := slices.DeleteFunc(slices.Clone(turns), func(t Turn) bool { return t.Superseded })
+	if len(current) == 0 {
+		current = turns
+	}
+	worst := slices.MinFunc(withoutSkipped(current, func(t Turn) runner.Status { return t.Status }),
+		func(a, b Turn) int { return Compare(a.Status, b.Status) })
+	for _, t := range current {
+		if worst.Status.Converged() && t.Status.Converged() {
+			worst.Reason = cmp.Or(worst.Reason, t.Reason)
+		}
+	}
+	return worst
+}
+
+// onlyPartial reports whether some engine applied a part of what it has for a
+// host, and in no other turn the whole.
+func onlyPartial(turns []Turn) bool {
+	return slices.ContainsFunc(turns, func(t Turn) bool {
+		return t.Partial && !slices.ContainsFunc(turns, func(other Turn) bool { return other.Action == t.Action && !other.Partial })
+	})
 }
 
 // withoutSkipped leaves out the plays or playbooks that had no work for a host,
@@ -203,14 +231,19 @@ func (r *Result) disable(reason string, t Turn) {
 
 // countChanges extends the streaks of the resources that changed again. Others
 // end only when the playbook converges, since a failure may not have reached them.
-func (r *Result) countChanges(turns []Turn) {
+// If the run has been counted already, its changes are not counted again.
+func (r *Result) countChanges(turns []Turn, again bool) {
 	streaks := map[string]int{}
 	if !r.Status.Converged() {
 		maps.Copy(streaks, r.Streaks)
 	}
 	for _, t := range turns {
 		for _, resource := range t.Resources {
-			if resource.Status == runner.Changed {
+			switch {
+			case resource.Status != runner.Changed:
+			case again:
+				streaks[resource.Name] = max(1, r.Streaks[resource.Name])
+			default:
 				streaks[resource.Name] = r.Streaks[resource.Name] + 1
 			}
 		}

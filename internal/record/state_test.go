@@ -39,6 +39,7 @@ var (
 	bad      = runner.Result{Status: runner.Failed, Reason: "broken", Revision: "bad"}
 	disabled = runner.Result{Status: runner.Disabled, Reason: "in group disabled"}
 	skipped  = runner.Result{Status: runner.Skipped, Reason: "no role"}
+	partial  = runner.Result{Status: runner.Changed, Revision: "r2", Partial: true}
 	refused  = runner.Result{Status: runner.Disabled, Reason: "on the host: restore"}
 )
 
@@ -73,6 +74,9 @@ func TestStanding(t *testing.T) {
 			func(s *State) { add(s, "apply", 190, bad); add(s, "apply", 180, good("r1")) }, "failed 180 r1"},
 		"the clock was put back": {one,
 			func(s *State) { add(s, "apply", 9999, bad); add(s, "apply", 190, good("r2")) }, "changed 190 r2"},
+		"a partial apply": {one, func(s *State) { add(s, "apply", 190, partial) }, "changed 0 r1 overdue"},
+		"a partial apply after a failure": {one,
+			func(s *State) { add(s, "apply", 180, bad); add(s, "apply", 190, partial) }, "failed 0 r1 overdue"},
 		"enabled again": {one, func(s *State) { add(s, "apply", 190, disabled) }, "changed 0 r1 overdue"},
 		"disabled": {Member{Playbooks: one.Playbooks, Disabled: &Disabled{}},
 			func(s *State) { add(s, "apply", 10, disabled); add(s, "apply", 190, disabled) }, "disabled 0 r1 since 10"},
@@ -174,5 +178,33 @@ func TestUpdateReplacesADamagedStateButNotANewerOne(t *testing.T) {
 		if warned != replaced || (err == nil) != replaced || (string(after) != text) != replaced {
 			t.Errorf("%s became %s; warned %v, error %v", text, after, warned, err)
 		}
+	}
+}
+
+func TestADryRunInARealRunKeepsItsReason(t *testing.T) {
+	var s State
+	add(&s, "apply", 0, runner.Result{Status: runner.Unchanged}, runner.Result{Status: runner.Unchanged, Reason: "noop = true"})
+	add(&s, "run", 1, good(""))
+	h := s.Overview(fleetOf(Member{Playbooks: []string{"run", "apply"}}), minute(2), time.Hour).Hosts[0]
+	if !h.Held() || h.Reason != "noop = true" {
+		t.Errorf("got %+v", h)
+	}
+}
+
+func TestASupersededEntryShowsOnlyItsChanges(t *testing.T) {
+	first := Host{Host: "a", Result: good("r1", "File[x]"), Superseded: true}
+	first.Status = runner.Failed
+	first.Add(runner.Resource{Name: "Exec[y]", Status: runner.Failed})
+	second := Host{Host: "a", Result: runner.Result{Status: runner.Unchanged}}
+	run := Run{Hosts: []Host{first, second}}
+	want := []Group{{Status: runner.Changed, Resource: "File[x]", Hosts: []string{"a"}}}
+	if diff := cmp.Diff(want, run.Grouped()); diff != "" || !run.Good() {
+		t.Errorf("good %v: %s", run.Good(), diff)
+	}
+	var s State
+	s.Add("run", "p", []Turn{{Host: first, Ended: noon}}, noon)
+	s.Add("run", "p", []Turn{{Host: first, Ended: noon}, {Host: second, Ended: minute(1)}}, minute(1))
+	if r := s.Hosts["a"]["p"]; r.Status != runner.Unchanged || r.Streaks["File[x]"] != 1 {
+		t.Errorf("got %+v", r)
 	}
 }

@@ -185,7 +185,7 @@ func grid(runs []*record.Run) []row {
 				r = &row{Host: h.Host, Cells: make([]runner.Status, len(runs))}
 				rows[h.Host] = r
 			}
-			if r.Cells[i] != "" && record.Compare(h.Status, r.Cells[i]) >= 0 {
+			if h.Superseded && !h.Status.OK() || r.Cells[i] != "" && record.Compare(h.Status, r.Cells[i]) >= 0 {
 				continue
 			}
 			if r.Cells[i] = h.Status; i == len(runs)-1 {

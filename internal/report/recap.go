@@ -50,7 +50,7 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 
 	counts := []string{"no hosts"}
 	if len(run.Hosts) > 0 {
-		counts = style.counts(tally(run.Hosts, func(h record.Host) runner.Status { return h.Status }))
+		counts = style.counts(ordered(run.Counts()))
 	}
 	fmt.Fprintf(w, "run %s %s in %.1fs: %s\n", run.ID, run.Status, took(run).Seconds(), strings.Join(counts, ", "))
 }

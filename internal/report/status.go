@@ -23,7 +23,7 @@ const maxOverdue = 10
 func Status(out io.Writer, o *record.Overview, style Style) error {
 	w := bufio.NewWriter(out)
 	v := statusView{w, o, style}
-	for _, section := range []func() bool{v.table, v.disabled, v.restless, v.failures, v.overdue} {
+	for _, section := range []func() bool{v.table, v.disabled, v.held, v.restless, v.failures, v.overdue} {
 		if section() {
 			fmt.Fprintln(w)
 		}
@@ -112,6 +112,21 @@ func (v statusView) disabled() bool {
 	for _, g := range groups {
 		printError(v.w, g, v.Style)
 	}
+	return len(groups) > 0
+}
+
+func (v statusView) held() bool {
+	var grouper record.Grouper
+	for _, h := range v.Hosts {
+		if h.Held() {
+			grouper.AddError(h.Host, h.Status, h.Reason)
+		}
+	}
+	groups := grouper.Groups()
+	for _, g := range groups[:min(maxErrors, len(groups))] {
+		printError(v.w, g, v.Style)
+	}
+	v.rest(len(groups)-maxErrors, "other reason")
 	return len(groups) > 0
 }
 

@@ -41,6 +41,9 @@ func detail(h record.Host) string {
 	if !h.Started.IsZero() && h.Status != runner.Skipped {
 		parts = append(parts, fmt.Sprintf("%.1fs", h.Seconds))
 	}
+	if h.Partial {
+		parts = append(parts, "partial")
+	}
 	if h.Reason != "" {
 		first, _, _ := strings.Cut(h.Reason, "\n")
 		parts = append(parts, plain.Line(first))
@@ -68,6 +71,10 @@ func tally[T any](items []T, status func(T) runner.Status) []count {
 	for _, item := range items {
 		n[status(item)]++
 	}
+	return ordered(n)
+}
+
+func ordered(n map[runner.Status]int) []count {
 	var counts []count
 	for _, s := range tallied {
 		if n[s] > 0 {

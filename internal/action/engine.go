@@ -44,7 +44,8 @@ type Play struct {
 	Generation *site.Generation
 
 	Settings
-	Targets []*inventory.Host          // those of Matched that this run is for
+	Targets []*inventory.Host // those of Matched that this run is for
+	Sharing *Sharing
 	Live    func(*inventory.Host) bool // reports whether a host is neither disabled nor stopped
 }
 
@@ -63,6 +64,8 @@ type Step struct {
 	// Gathers marks a step that only asks hosts something. The play's check does
 	// not follow it, and its success does not make a host converged.
 	Gathers bool
+	// Ungated keeps the step's failures from closing the play's gate.
+	Ungated bool
 	// Unlocked lets the turn run beside an apply. Its jobs can have no secrets or code.
 	Unlocked bool
 }
@@ -91,3 +94,8 @@ type Func func(context.Context, remote.Session) (runner.Result, error)
 
 // Apply calls f.
 func (f Func) Apply(ctx context.Context, s remote.Session) (runner.Result, error) { return f(ctx, s) }
+
+// Failing returns an action that fails each host without touching it.
+func Failing(err error) Action {
+	return Func(func(context.Context, remote.Session) (runner.Result, error) { return runner.Result{}, err })
+}

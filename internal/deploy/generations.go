@@ -15,12 +15,13 @@ import (
 // site, and the rest is validated again after each one that may change it.
 type generations struct {
 	gen       *site.Generation
-	used      bool  // a playbook has begun from gen
-	leading   bool  // every play so far has been a command on the bastion
-	validated bool  // the run has been found valid at some point
-	unchecked bool  // the rest of the run is not known to be valid
-	broken    error // what is wrong with it, while a leading command may still mend it
-	halted    bool  // it stayed wrong, so nothing more runs
+	open      []*site.Generation // to close when the run ends
+	used      bool               // a playbook has begun from gen
+	leading   bool               // every play so far has been a command on the bastion
+	validated bool               // the run has been found valid at some point
+	unchecked bool               // the rest of the run is not known to be valid
+	broken    error              // what is wrong with it, while a leading command may still mend it
+	halted    bool               // it stayed wrong, so nothing more runs
 }
 
 // A position is a place in a run: a playbook, and how many of its plays have run.
@@ -66,10 +67,10 @@ func (r *run) read(at position) error {
 }
 
 func (r *run) replace(gen *site.Generation) {
-	if r.gen != nil {
+	if r.gen != nil && len(r.collections) == 0 { // otherwise a play may be repeated from it
 		r.gen.Close()
 	}
-	r.gen, r.used = gen, false
+	r.gen, r.open, r.used = gen, append(r.open, gen), false
 }
 
 // mendable reports whether the plays from a position on are commands on the

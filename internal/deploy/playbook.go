@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"bridge/internal/action"
 	"bridge/internal/record"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"
@@ -21,12 +21,13 @@ const didNotRun = " did not run: "
 // A playbookRun is one playbook's part of a run.
 type playbookRun struct {
 	*run
-	index   int
-	book    site.Book
-	done    []site.Play
-	blocked string // why no more hosts may start
-	ok      bool
-	turns   []record.Turn // for bridge status
+	index     int
+	book      site.Book
+	done      []site.Play
+	blocked   string // why no more hosts may start
+	ok        bool
+	repeating bool          // its plays are over, and some hosts are applied once more
+	turns     []record.Turn // for bridge status
 }
 
 // A loadedPlay is a play that has read all that it runs from.
@@ -119,8 +120,8 @@ func (p *playbookRun) load(plays []site.Play) ([]loadedPlay, error) {
 	loaded := make([]loadedPlay, len(plays))
 	for i, planned := range plays {
 		play := &action.Play{
-			Play: planned, Generation: p.gen, Targets: p.targets(planned, chosen), Live: p.live,
-			Settings: action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: p.registered},
+			Play: planned, Generation: p.gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
+			Settings: action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: map[string]string{}},
 		}
 		loaded[i].Play = play
 		if len(play.Targets) == 0 || p.blocked != "" || p.stopped() {
@@ -132,7 +133,7 @@ func (p *playbookRun) load(plays []site.Play) ([]loadedPlay, error) {
 			loaded[i].steps, err = engine.Load(p.untilStop, play)
 		}
 		if err != nil {
-			loaded[i].steps = failing(play, err).Only()
+			loaded[i].steps = play.Step(action.Failing(err)).Only()
 		}
 	}
 	return loaded, nil
@@ -143,12 +144,13 @@ func (p *playbookRun) play(ctx context.Context, play loadedPlay) {
 	if len(play.Targets) == 0 {
 		return
 	}
+	maps.Copy(play.Registered, p.registered) // a copy, for when the play is repeated
 	take := func(step action.Step) []runner.Outcome {
 		outcomes := p.step(ctx, play.Play, step)
 		for _, o := range outcomes {
 			p.ok = p.ok && o.Status.OK()
-			if !o.Status.Converged() {
-				delete(p.registered, play.Register)
+			if play.Register != "" && o.Status.Converged() {
+				p.registered[play.Register] = play.Registered[play.Register]
 			}
 		}
 		return outcomes
@@ -156,14 +158,9 @@ func (p *playbookRun) play(ctx context.Context, play loadedPlay) {
 	if p.blocked != "" || p.stopped() {
 		take(play.Step(nil)) // no host starts
 	} else if err := play.steps(p.untilStop, take); err != nil {
-		take(failing(play.Play, err))
+		take(play.Step(action.Failing(err)))
 	}
 	p.journal.Save()
-}
-
-// failing returns the step of a play that could not be prepared. It touches no host.
-func failing(play *action.Play, err error) action.Step {
-	return play.Step(action.Func(func(context.Context, remote.Session) (runner.Result, error) { return runner.Result{}, err }))
 }
 
 // live reports whether a host would get a turn now.

@@ -85,6 +85,11 @@ func (r *run) publish(rec *record.Run) {
 	if whole || file != "" {
 		fleet, _ = r.gen.Members() // what is wrong with the files, the run has reported
 	}
+	if whole && len(rec.Errors) == 0 {
+		if err := r.site.Reports.Prune(r.gen.HasLeft); err != nil {
+			r.site.Warn(fmt.Sprint("cannot forget the reports of hosts that have left: ", err))
+		}
+	}
 	r.updateState(func(state *record.State) {
 		if state.Finish(rec, whole); whole {
 			state.Prune(fleet)

@@ -18,6 +18,7 @@ const (
 	LaunchNode Kind = "launch-node"
 	Exec       Kind = "exec"
 	Grains     Kind = "pillar"
+	Facts      Kind = "facts"
 )
 
 // targeted reports whether Limit is the point of the run: of the localhost
@@ -35,6 +36,7 @@ type Request struct {
 	Books   []site.Book
 	Engines action.Engines
 	Limit   string   // a pattern that narrows every play; it never removes localhost
+	Where   string   // an expression that narrows Limit
 	Only    *HostSet // if not nil, narrows every play as well
 	Forks   int      // replaces the configured forks, though not a playbook's lower ones
 	Noop    bool

@@ -3,9 +3,12 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"bridge/groups"
+	"bridge/internal/action"
 	"bridge/internal/config"
 	"bridge/internal/journal"
 	"bridge/internal/notify"
@@ -21,13 +24,15 @@ var ErrInterrupted = errors.New("interrupted before any host was touched")
 type run struct {
 	Request
 	generations
-	site       *site.Site
-	client     *remote.Client
-	journal    *journal.Journal
-	firehose   *notify.Firehose  // nil without a broker
-	registered map[string]string // the output of localhost plays
-	overridden map[string]bool   // hosts that IncludeDisabled applies to
-	blocked    string            // why no later playbook may start a host
+	site        *site.Site
+	client      *remote.Client
+	journal     *journal.Journal
+	firehose    *notify.Firehose  // nil without a broker
+	registered  map[string]string // the output of localhost plays
+	overridden  map[string]bool   // hosts that IncludeDisabled applies to
+	sharing     action.Sharing
+	collections []*collection
+	blocked     string // why no later playbook may start a host
 	// untilStop is for work on the bastion, which ends at the first interruption.
 	untilStop context.Context
 }
@@ -37,10 +42,13 @@ type run struct {
 // site was broken, and the commands that lead the run did not mend it. When ctx ends, running jobs are left to
 // finish by themselves.
 func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, error) {
+	if req.Where != "" {
+		req.Limit = cmp.Or(req.Limit, groups.All)
+	}
 	untilStop, cancel := UntilClosed(ctx, req.Stop)
 	defer cancel()
 	r := &run{
-		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Warn: req.Warn}),
+		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop, Warn: req.Warn}),
 		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, untilStop: untilStop,
 	}
 	defer r.close()
@@ -58,6 +66,7 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	for i := range r.Books {
 		r.playbook(ctx, i)
 	}
+	r.settle(ctx)
 	r.readLast()
 	rec := r.journal.Finish(r.stopped())
 	r.publish(rec)
@@ -83,15 +92,15 @@ func (r *run) writeGroups() error {
 
 func (r *run) beginJournal() (err error) {
 	r.journal, err = journal.Begin(r.site.Config, r.site.Messages, journal.Options{
-		Run:       record.Run{Command: string(r.Kind), Event: r.Event, Noop: r.Noop, Limit: r.Limit, Regions: r.gen.Fleet.Regions()},
+		Run:       record.Run{Command: string(r.Kind), Event: r.Event, Noop: r.Noop, Limit: r.Limit, Where: r.Where, Regions: r.gen.Fleet.Regions()},
 		Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
 	})
 	return err
 }
 
 func (r *run) close() {
-	if r.gen != nil {
-		r.gen.Close()
+	for _, gen := range r.open {
+		gen.Close()
 	}
 	if r.client != nil {
 		r.client.Close()

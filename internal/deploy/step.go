@@ -16,22 +16,36 @@ import (
 // step gives each host of a step its turn, and records how that ended.
 func (p *playbookRun) step(ctx context.Context, play *action.Play, step action.Step) []runner.Outcome {
 	where := journal.Place{Playbook: p.book.Name, Play: step.Name, Action: play.Kind}
+	asked := &collection{playbook: p, play: play, step: step, changed: map[*inventory.Host]func() bool{}}
+	gate := play.MaxFailPercentage
+	if step.Ungated {
+		gate = nil
+	}
 	p.journal.PlayStarted(where.Playbook, where.Play, len(step.Hosts))
 	timeout, blocked := cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout), cmp.Or(p.blocked, step.Blocked)
 	outcomes, closed := runner.Run(ctx, runner.Play{
 		Hosts: step.Hosts, Action: &turns{p.run, where, play, step}, Serial: step.Serial,
-		MaxFailPercentage: play.MaxFailPercentage, Timeout: timeout, Blocked: blocked,
+		MaxFailPercentage: gate, Timeout: timeout, Blocked: blocked,
 	}, runner.Options{
 		Forks: p.forks(len(step.Hosts)), Disabled: p.disabled, Stop: p.Stop,
 		Grace:   p.client.Grace() + timeout, // the first upload comes before the turn's time begins
 		Started: func(h *inventory.Host) { p.journal.HostStarted(h.ID) },
 		Ended: func(o runner.Outcome) {
+			if changed := p.sharing.EndTurn(o.Host); changed != nil {
+				asked.changed[o.Host] = changed
+			}
+			if p.repeating && (o.Status.Converged() || !o.Status.OK()) {
+				p.supersede(where, o.Host.ID)
+			}
 			if entry := p.journal.Ended(where, o); !step.Gathers || !o.Status.Converged() {
 				p.noteTurn(play, o.Host, entry)
 			}
 		},
 	})
 	p.journal.Order(outcomes)
+	if len(asked.changed) > 0 && !p.repeating && !step.Gathers && p.Kind.Converges() {
+		p.collections = append(p.collections, asked)
+	}
 	if closed != blocked {
 		p.blocked = closed
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/plain"
 	"bridge/internal/remote"
 )
 
@@ -40,7 +41,7 @@ func (l *linter) permissions() {
 		}
 	}
 	if exposed := exposedIn(l.Secrets.Dir); len(exposed) > 0 {
-		l.Warn(fmt.Sprintf("others can read %s in %s; run chmod -R o-rwx %[2]s", some(exposed), l.Secrets.Dir))
+		l.Warn(fmt.Sprintf("others can read %s in %s; run chmod -R o-rwx %[2]s", plain.Some(exposed), l.Secrets.Dir))
 	}
 	for _, file := range []string{l.File, l.Inventory.Emergency} {
 		if othersMay(file, 0o002) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"bridge/internal/action"
@@ -165,7 +164,7 @@ func (l *linter) hosts() {
 		}
 	}
 	if len(unreached) > 0 && !l.partial {
-		l.Warn(fmt.Sprintf("no play reaches %s; add a play with remaining: true, or disable them", some(unreached)))
+		l.Warn(fmt.Sprintf("no play reaches %s; add a play with remaining: true, or disable them", plain.Some(unreached)))
 	}
 	for name, members := range l.Fleet.Groups() {
 		if len(members) == 0 && !slices.Contains([]string{"all", "disabled", "emergency"}, name) {
@@ -173,17 +172,8 @@ func (l *linter) hosts() {
 		}
 	}
 	if slices.Sort(empty); len(empty) > 0 {
-		l.Warn(fmt.Sprintf("these groups have no host: %s; correct or remove their rules", some(empty)))
+		l.Warn(fmt.Sprintf("these groups have no host: %s; correct or remove their rules", plain.Some(empty)))
 	}
-}
-
-// some lists the first of many names.
-func some(names []string) string {
-	const shown = 20
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return strings.Join(names[:shown], ", ") + " and " + plain.Count(len(names)-shown, "other")
 }
 
 func (l *linter) secrets() {

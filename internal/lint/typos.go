@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"bridge/internal/plain"
 	"bridge/internal/secrets"
 	"bridge/internal/suggest"
 	"bridge/inventory"
@@ -88,7 +89,7 @@ func (l *linter) variables() {
 		}
 	}
 	for _, s := range slices.SortedFunc(maps.Keys(hosts), func(a, b typo) int { return strings.Compare(a.cause, b.cause) }) {
-		l.Warn(fmt.Sprintf("%s, on %s; %s", s.cause, some(hosts[s]), s.remedy))
+		l.Warn(fmt.Sprintf("%s, on %s; %s", s.cause, plain.Some(hosts[s]), s.remedy))
 	}
 }
 

@@ -35,6 +35,7 @@ type Run struct {
 	Status   Status             `json:"status"`
 	Noop     bool               `json:"noop"`
 	Limit    string             `json:"limit,omitempty"`
+	Where    string             `json:"where,omitempty"`
 	Started  time.Time          `json:"started"`
 	Finished time.Time          `json:"finished,omitzero"`
 	Regions  []inventory.Region `json:"regions"`

@@ -14,11 +14,18 @@ import (
 	"bridge/inventory"
 )
 
-// Matching returns the hosts that an operator's pattern matches. None is an error.
+// Matching returns the hosts that an operator's pattern matches and for which
+// --where holds. None is an error.
 func (g *Generation) Matching(pattern string) ([]*inventory.Host, error) {
 	hosts, err := g.Fleet.Select(pattern)
 	if err == nil && len(hosts) == 0 {
 		err = fmt.Errorf("%q matches no host; bridge hosts --all lists them", pattern)
+	}
+	if err == nil {
+		hosts, err = g.Where(hosts)
+	}
+	if err == nil && len(hosts) == 0 {
+		err = fmt.Errorf("--where holds for no host of %q; bridge facts shows what they have reported", pattern)
 	}
 	return hosts, err
 }

@@ -86,3 +86,16 @@ func (g *Generation) selectHosts(fleet *inventory.Inventory, pattern string) ([]
 	}
 	return fleet.Select(pattern)
 }
+
+// ConfiguredPlays returns the plays of those configured playbooks that can be read.
+func (g *Generation) ConfiguredPlays() []Play {
+	all, _ := Part(g, "configured plays", func() (all []Play, _ error) {
+		books, _ := ConfiguredBooks(g.Config)
+		for _, book := range books {
+			plays, _ := g.Plan(book) // whoever runs or checks the book reports its faults
+			all = append(all, plays...)
+		}
+		return all, nil
+	})
+	return all
+}

@@ -3,11 +3,13 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
 	"bridge/clouds"
 	"bridge/internal/config"
+	"bridge/internal/facts"
 	"bridge/internal/notify"
 	"bridge/internal/remote"
 	"bridge/inventory"
@@ -17,7 +19,9 @@ import (
 type Site struct {
 	*config.Config
 	*Messages
-	opts Options
+	Reports *facts.Store
+	opts    Options
+	kept    map[string]bool // by host ID, whether Options.Where holds
 }
 
 // Options say how a Site is read.
@@ -25,11 +29,17 @@ type Options struct {
 	Refresh         bool         // ask the clouds even if their listings are recent
 	Offline         bool         // ask no cloud, and use the last listings however old
 	IncludeDisabled bool         // plan as if no play excluded the disabled hosts
+	Where           string       // an expression that narrows what an operator's pattern matches
+	DryRun          bool         // store nothing that hosts report
 	Warn            func(string) // receives each warning once, masked
 }
 
 // New returns a site of which nothing has been read yet.
-func New(cfg *config.Config, opts Options) *Site { return &Site{cfg, NewMessages(opts.Warn), opts} }
+func New(cfg *config.Config, opts Options) *Site {
+	s := &Site{Config: cfg, Messages: NewMessages(opts.Warn), opts: opts, kept: map[string]bool{}}
+	s.Reports = &facts.Store{StateDir: cfg.StateDir, KeyFile: cmp.Or(cfg.Secrets.AgeIdentity, cfg.Secrets.EyamlKey), Mask: s.Mask, DryRun: opts.DryRun}
+	return s
+}
 
 // Open reads the first generation of a new site. The caller closes it.
 func Open(ctx context.Context, cfg *config.Config, opts Options) (*Generation, error) {

@@ -1,0 +1,112 @@
+package facts
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+
+	"bridge/internal/store"
+	"bridge/inventory"
+)
+
+// MaxPinned is the size of the largest value that can be pinned, as JSON.
+const MaxPinned = 64 << 10
+
+// ErrNotPinned is returned for a host that must first be asked.
+var ErrNotPinned = errors.New("what the bastion trusts it to say has not been fetched yet")
+
+// Pins are the facts or grains that may choose a host's secrets. They are kept
+// as the host gave them on first contact, so that a host which is taken over
+// later cannot choose another's.
+type Pins struct {
+	Dir     string
+	Names   []string // those that the operator trusts
+	Noun    string   // "fact" or "grain", for messages
+	Setting string   // the key of bridge.yaml that lists Names
+}
+
+type pinned struct {
+	store.Versioned
+	Server string         `json:"server"` // a new server with an old name is asked again
+	Asked  []string       `json:"asked"`
+	Values map[string]any `json:"grains"`
+}
+
+func serverID(h *inventory.Host) string {
+	if h.Server == nil {
+		return ""
+	}
+	return h.Server.ID
+}
+
+// File returns where a host's values are kept.
+func (p Pins) File(h *inventory.Host) string {
+	return filepath.Join(p.Dir, url.PathEscape(h.ID)+".json")
+}
+
+// Get returns a host's values. Callers can match ErrNotPinned and *store.NewerError.
+func (p Pins) Get(h *inventory.Host) (map[string]any, error) {
+	var stored pinned
+	if err := store.Read(p.File(h), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	unasked := func(name string) bool { return !slices.Contains(stored.Asked, name) }
+	if stored.Server != serverID(h) || slices.ContainsFunc(p.Names, unasked) {
+		return nil, ErrNotPinned
+	}
+	return stored.Values, nil
+}
+
+// Pin keeps the trusted ones among the values that a host has reported. It
+// refuses a value with which a host could write lines of its own, such as an
+// include, into a file that prints it.
+func (p Pins) Pin(h *inventory.Host, reported map[string]any) error {
+	values := map[string]any{}
+	for _, name := range p.Names {
+		value, ok := reported[name]
+		if !ok {
+			continue
+		}
+		if data, _ := json.Marshal(value); len(data) > MaxPinned {
+			return fmt.Errorf("its %s %s is larger than the limit of %d KiB; remove it from %s", p.Noun, name, MaxPinned>>10, p.Setting)
+		}
+		if breaksLines(value) {
+			return fmt.Errorf("its %s %s holds a line break or a control character; correct it on the host", p.Noun, name)
+		}
+		values[name] = value
+	}
+	return store.Write(p.File(h), &pinned{Server: serverID(h), Asked: p.Names, Values: values})
+}
+
+func breaksLines(value any) bool {
+	switch v := value.(type) {
+	case string:
+		return strings.ContainsFunc(v, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) })
+	case []any:
+		return slices.ContainsFunc(v, breaksLines)
+	case map[string]any:
+		for key, item := range v {
+			if breaksLines(key) || breaksLines(item) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Changed returns the names whose values, as a host reports them now, are not
+// the pinned ones.
+func (p Pins) Changed(h *inventory.Host, now map[string]any) []string {
+	values, err := p.Get(h)
+	if err != nil || now == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.Names), func(name string) bool { return reflect.DeepEqual(values[name], now[name]) })
+}

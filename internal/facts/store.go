@@ -1,0 +1,236 @@
+package facts
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"bridge/internal/mask"
+	"bridge/internal/store"
+	"bridge/inventory"
+)
+
+// A Store is the reports in a state_dir. It reads each once, and is safe for
+// concurrent use.
+type Store struct {
+	StateDir string
+	KeyFile  string // a private key of the site, from which the seal's is derived; may be ""
+	Mask     *mask.Masker
+	// DryRun keeps what hosts report in memory, for this run alone.
+	DryRun bool
+
+	mu      sync.Mutex
+	reports map[string]*Report // by file
+	listed  map[Engine]map[string]*Report
+	sealer  sealer
+}
+
+// storedFacts are kept as written, so that a reader parses only those it needs.
+type storedFacts struct {
+	store.Versioned
+	Values map[string]json.RawMessage `json:"values"`
+}
+
+func (s *Store) file(folder string, e Engine, id string) string {
+	return filepath.Join(s.StateDir, folder, e.Name, url.PathEscape(id)+".json")
+}
+
+// Get returns a host's report, which is empty if there is none. Treat it as read-only.
+func (s *Store) Get(e Engine, id string) *Report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.get(e, id)
+}
+
+func (s *Store) get(e Engine, id string) *Report {
+	file := s.file("reports", e, id)
+	if s.reports[file] == nil {
+		s.remember(e, id, s.Read(e, id))
+	}
+	return s.reports[file]
+}
+
+func (s *Store) remember(e Engine, id string, r *Report) {
+	if s.reports == nil {
+		s.reports = map[string]*Report{}
+	}
+	s.reports[s.file("reports", e, id)] = r
+	if listed := s.listed[e]; listed != nil {
+		listed[id] = r
+	}
+}
+
+// Read is Get from the disk, for a caller that passes over many hosts once.
+func (s *Store) Read(e Engine, id string) *Report {
+	r, file := &Report{}, s.file("reports", e, id)
+	if err := store.Read(file, r); errors.Is(err, fs.ErrNotExist) {
+		return r
+	} else if err != nil {
+		return &Report{Problem: err}
+	}
+	for i := range r.Shared {
+		if err := s.unseal(&r.Shared[i]); err != nil {
+			r.Shared, r.Problem = nil, fmt.Errorf("%s: %w", file, err)
+			break
+		}
+	}
+	return r
+}
+
+// All returns every report of an engine by host ID, those of hosts that have
+// left the inventory included.
+func (s *Store) All(e Engine) (map[string]*Report, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.listed[e] == nil {
+		ids, err := s.stored(e)
+		if err != nil {
+			return nil, err
+		}
+		all := map[string]*Report{}
+		for _, id := range ids {
+			all[id] = s.get(e, id)
+		}
+		for file, r := range s.reports { // a dry run's are only here
+			if filepath.Base(filepath.Dir(file)) == e.Name {
+				all[hostOf(file)] = r
+			}
+		}
+		if s.listed == nil {
+			s.listed = map[Engine]map[string]*Report{}
+		}
+		s.listed[e] = all
+	}
+	return maps.Clone(s.listed[e]), nil
+}
+
+func hostOf(file string) string {
+	id, _ := url.PathUnescape(strings.TrimSuffix(filepath.Base(file), ".json"))
+	return id
+}
+
+func (s *Store) stored(e Engine) (ids []string, _ error) {
+	entries, err := os.ReadDir(filepath.Join(s.StateDir, "reports", e.Name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".json") && name[0] != '.' {
+			ids = append(ids, hostOf(name))
+		}
+	}
+	return ids, nil
+}
+
+// Put stores what a host has reported: its facts as a JSON object, unless they
+// are nil, and whatever change makes of a copy of its last report.
+func (s *Store) Put(e Engine, h *inventory.Host, facts json.RawMessage, change func(*Report)) error {
+	if len(facts) > MaxFacts {
+		return fmt.Errorf("its %s are larger than the limit of %d MiB; keep the large ones out of them", e.Facts, MaxFacts>>20)
+	}
+	err := s.Update(e, h.ID, func(r *Report) {
+		r.Time, r.Accepted, r.Region = time.Now().UTC(), false, ""
+		if h.Server != nil {
+			r.Region = h.Server.Cloud + "/" + h.Server.Region
+		}
+		change(r)
+	})
+	if err != nil || facts == nil || s.DryRun {
+		return err
+	}
+	var stored storedFacts
+	if err := json.Unmarshal(facts, &stored.Values); err != nil {
+		return fmt.Errorf("its %s are not a mapping", e.Facts)
+	}
+	if s.holdsSecret(facts) {
+		stored.Values = s.masked(stored.Values)
+	}
+	return store.Write(s.file("facts", e, h.ID), &stored)
+}
+
+// Update changes a host's report without counting that as the host's reporting.
+func (s *Store) Update(e Engine, id string, change func(*Report)) error {
+	last := s.Get(e, id)
+	if _, newer := errors.AsType[*store.NewerError](last.Problem); newer {
+		return last.Problem
+	}
+	r := &Report{Region: last.Region, Applied: map[string][]string{}, Shared: slices.Clone(last.Shared), Asked: slices.Clone(last.Asked), Accepted: last.Accepted}
+	if last.Problem == nil {
+		r.Time = last.Time
+	}
+	maps.Copy(r.Applied, last.Applied)
+	change(r)
+	if last.Problem != nil && r.Time.IsZero() && !r.Accepted {
+		return nil // only a new report or the operator can settle what was lost
+	}
+	stored, err := s.forDisk(r)
+	if err == nil && !s.DryRun {
+		err = store.Write(s.file("reports", e, id), stored)
+	}
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.remember(e, id, r)
+	return nil
+}
+
+// forDisk returns a report with its names masked and its secret items sealed.
+func (s *Store) forDisk(r *Report) (*Report, error) {
+	size := 0
+	for part, names := range r.Applied {
+		r.Applied[part] = slices.Clone(names)
+		for i, name := range names {
+			r.Applied[part][i], size = s.Mask.String(name), size+len(name)
+		}
+	}
+	for _, item := range r.Shared {
+		size += len(item.Type) + len(item.Name) + len(item.Data)
+	}
+	if size > MaxShared {
+		return nil, fmt.Errorf("what it shares is larger than the limit of %d MiB; share less", MaxShared>>20)
+	}
+	stored := *r
+	stored.Shared = slices.Clone(r.Shared)
+	for i := range stored.Shared {
+		if err := s.seal(&r.Shared[i], &stored.Shared[i]); err != nil {
+			return nil, err
+		}
+	}
+	return &stored, nil
+}
+
+// Facts returns a host's facts as they were written, or nil if it has none.
+func (s *Store) Facts(e Engine, id string) (map[string]json.RawMessage, error) {
+	var stored storedFacts
+	if err := store.Read(s.file("facts", e, id), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	return stored.Values, nil
+}
+
+// Prune forgets the hosts that have left the inventory.
+func (s *Store) Prune(left func(id string, r *Report) bool) error {
+	var problem error
+	for _, e := range Engines {
+		all, err := s.All(e)
+		problem = errors.Join(problem, err)
+		for id, r := range all {
+			if _, newer := errors.AsType[*store.NewerError](r.Problem); !newer && left(id, r) {
+				problem = cmp.Or(problem, os.RemoveAll(s.file("facts", e, id)), os.RemoveAll(s.file("reports", e, id)))
+			}
+		}
+	}
+	return problem
+}

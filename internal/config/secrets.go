@@ -2,9 +2,13 @@ package config
 
 // Secrets says where secrets are and how to decrypt them.
 type Secrets struct {
-	Dir              string   `yaml:"dir" path:""`
-	AgeIdentity      string   `yaml:"age_identity" path:""`
-	EyamlKey         string   `yaml:"eyaml_key" path:""`
-	PublicKeys       []string `yaml:"public_keys"`
-	TrustCloudGroups bool     `yaml:"trust_cloud_groups"`
+	Dir               string   `yaml:"dir" path:""`
+	AgeIdentity       string   `yaml:"age_identity" path:""`
+	EyamlKey          string   `yaml:"eyaml_key" path:""`
+	VaultPasswordFile string   `yaml:"vault_password_file" path:""`
+	PublicKeys        []string `yaml:"public_keys"`
+	TrustCloudGroups  bool     `yaml:"trust_cloud_groups"`
 }
+
+// Keys returns the files that decrypt secrets. One that is not set is empty.
+func (s Secrets) Keys() []string { return []string{s.AgeIdentity, s.EyamlKey, s.VaultPasswordFile} }

@@ -14,7 +14,7 @@ import (
 
 // permissions warns of keys and secrets that any user of the bastion can read.
 func (l *linter) permissions() {
-	keys := []string{l.SSH.IdentityFile, l.Secrets.AgeIdentity, l.Secrets.EyamlKey}
+	keys := append([]string{l.SSH.IdentityFile}, l.Secrets.Keys()...)
 	if l.SSH.IdentityFile == "" {
 		keys = append(keys, remote.DefaultIdentities()...)
 	}

@@ -47,14 +47,17 @@ type Snapshot struct {
 	// Revision is for people: the start of Hash, after the commit and a slash if
 	// the first source is a git checkout.
 	Revision string
+	// Commit is the whole ID of that commit, or empty.
+	Commit string
 
 	dir      string
-	manifest []byte // parsed only if some host lacks the tree
+	manifest []byte // parsed only if some host lacks the tree, or a file is read
 	pack     *os.File
 
-	mu      sync.Mutex
-	entries []entry
-	deltas  map[string]*Delta
+	index func() (*index, error)
+
+	mu     sync.Mutex
+	deltas map[string]*Delta
 }
 
 // Take snapshots a tree. Later changes to the sources do not reach it.
@@ -87,7 +90,10 @@ func Take(ctx context.Context, opts Options) (_ *Snapshot, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Hash, s.Revision, s.entries = m.Hash, id+m.Hash[:8], m.Entries
+	s.Hash, s.Revision, s.Commit, s.index = m.Hash, m.Hash[:8], id, sync.OnceValues(s.readIndex)
+	if id != "" {
+		s.Revision = id[:10] + "/" + s.Revision
+	}
 	if s.manifest, err = os.ReadFile(filepath.Join(s.dir, m.Hash+".json")); err != nil {
 		return nil, err
 	}
@@ -95,16 +101,16 @@ func Take(ctx context.Context, opts Options) (_ *Snapshot, err error) {
 	return s, err
 }
 
-// commit returns the commit of a git checkout and a slash, or "" for another folder.
+// commit returns the commit of a git checkout, or "" for another folder.
 func commit(ctx context.Context, dir string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, gitWait)
 	defer cancel()
-	git := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--short=10", "HEAD")
+	git := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "HEAD")
 	git.WaitDelay = time.Second
 	id, err := git.Output()
 	switch {
 	case err == nil:
-		return strings.TrimSpace(string(id)) + "/", nil
+		return strings.TrimSpace(string(id)), nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return "", fmt.Errorf("git rev-parse in %s did not answer within %s; see whether its filesystem hangs", dir, gitWait)
 	}

@@ -136,12 +136,16 @@ func TestSnapshotsAreFixedAndSendOnlyTheDifference(t *testing.T) {
 	}
 	time.Sleep(clockTick + 100*time.Millisecond) // so that the files' stat can be trusted
 	must(t, os.Remove(filepath.Join(dir, "kept")))
+	packed := time.Time{}
 	for _, repacked := range []bool{true, false} {
 		snapshot, err := Take(t.Context(), opts)
 		must(t, err)
-		if (snapshot.entries != nil) != repacked {
+		pack, err := snapshot.pack.Stat()
+		must(t, err)
+		if pack.ModTime().Equal(packed) == repacked {
 			t.Error("repacked is not", repacked)
 		}
+		packed = pack.ModTime()
 		host := tree{}
 		host.apply(t, snapshot, "none")
 		if diff := cmp.Diff(readTree(t, dir), host); diff != "" {

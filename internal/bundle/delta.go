@@ -33,22 +33,19 @@ func (s *Snapshot) From(hash string) (*Delta, error) {
 	if !hashPattern.MatchString(hash) {
 		hash = ""
 	}
+	x, err := s.index()
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.entries == nil {
-		var own manifest
-		if err := store.Decode(filepath.Join(s.dir, s.Hash+".json"), s.manifest, &own); err != nil {
-			return nil, err
-		}
-		s.entries = own.Entries
-	}
 	if s.deltas[hash] == nil {
 		var base manifest
 		known := hash != "" && store.Read(filepath.Join(s.dir, hash+".json"), &base) == nil
-		if !known || !exact(base.Entries) || !exact(s.entries) {
+		if !known || !exact(base.Entries) || !exact(x.entries) {
 			base.Entries = nil
 		}
-		s.deltas[hash] = s.diff(base.Entries)
+		s.deltas[hash] = s.diff(base.Entries, x)
 	}
 	return s.deltas[hash], nil
 }
@@ -63,9 +60,9 @@ func exact(entries []entry) bool {
 	return true
 }
 
-func (s *Snapshot) diff(base []entry) *Delta {
+func (s *Snapshot) diff(base []entry, x *index) *Delta {
 	d := &Delta{Whole: len(base) == 0, Size: int64(len(trailer)), pack: s.pack}
-	old, current := byPath(base), byPath(s.entries)
+	old, current := byPath(base), x.byPath
 	var remove strings.Builder
 	gone := "/" // the last path removed; what lies under it goes with it
 	for _, was := range base {
@@ -75,7 +72,7 @@ func (s *Snapshot) diff(base []entry) *Delta {
 		}
 	}
 	d.Remove = remove.String()
-	for _, e := range s.entries {
+	for _, e := range x.entries {
 		if was := old[e.Path]; was.Sum == e.Sum && was.Mode == e.Mode {
 			continue
 		}

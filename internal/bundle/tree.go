@@ -1,0 +1,191 @@
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"bridge/internal/store"
+)
+
+// maxLinks is how many symlinks one path may pass through, as on Linux.
+const maxLinks = 40
+
+// A Snapshot is the file system that hosts receive. Its top holds each Source
+// under its As. Symlinks are followed within the tree, and one that leads out
+// of it leads to nothing.
+var _ interface {
+	fs.ReadFileFS
+	fs.StatFS
+} = (*Snapshot)(nil)
+
+// An index finds the entries of a snapshot.
+type index struct {
+	entries  []entry
+	byPath   map[string]entry
+	children map[string][]fs.DirEntry
+}
+
+func (s *Snapshot) readIndex() (*index, error) {
+	var m manifest
+	if err := store.Decode(filepath.Join(s.dir, s.Hash+".json"), s.manifest, &m); err != nil {
+		return nil, err
+	}
+	x := &index{m.Entries, byPath(m.Entries), map[string][]fs.DirEntry{}}
+	x.byPath["."] = entry{Path: ".", Mode: fs.ModeDir | 0o755}
+	for _, e := range m.Entries {
+		x.children[path.Dir(e.Path)] = append(x.children[path.Dir(e.Path)], fs.FileInfoToDirEntry(info{path.Base(e.Path), e}))
+	}
+	return x, nil
+}
+
+// Paths returns every folder, file and symlink of the tree, each folder before
+// what it holds.
+func (s *Snapshot) Paths() ([]string, error) {
+	x, err := s.index()
+	if err != nil {
+		return nil, err
+	}
+	paths := make([]string, len(x.entries))
+	for i, e := range x.entries {
+		paths[i] = e.Path
+	}
+	return paths, nil
+}
+
+// find returns the file or folder that a name leads to.
+func (s *Snapshot) find(name string) (entry, error) {
+	x, err := s.index()
+	if err != nil {
+		return entry{}, err
+	}
+	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) {
+		return entry{}, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+	}
+	at, rest, links := x.byPath["."], name, 0
+	for rest != "" {
+		var step string
+		step, rest, _ = strings.Cut(rest, "/")
+		next, ok := x.byPath[path.Join(at.Path, step)]
+		if !ok || !at.Mode.IsDir() {
+			return entry{}, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+		}
+		if next.Mode.Type() != fs.ModeSymlink {
+			at = next
+			continue
+		}
+		header, _, err := s.unpack(next)
+		if err != nil {
+			return entry{}, err
+		}
+		links++
+		if links > maxLinks || path.IsAbs(header.Linkname) {
+			return entry{}, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+		}
+		rest = header.Linkname + "/" + rest
+	}
+	return at, nil
+}
+
+// unpack reads one entry from the pack.
+func (s *Snapshot) unpack(e entry) (header *tar.Header, data []byte, err error) {
+	member, err := gzip.NewReader(io.NewSectionReader(s.pack, e.Offset, e.Length))
+	if err == nil {
+		data, err = io.ReadAll(member) // to its end, where the checksum is
+	}
+	archive := bytes.NewReader(data)
+	if err == nil {
+		header, err = tar.NewReader(archive).Next()
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("%s is damaged (%w); remove it, and run again", s.pack.Name(), err)
+	}
+	return header, data[len(data)-archive.Len():][:header.Size], nil
+}
+
+// Stat describes a file or folder of the tree.
+func (s *Snapshot) Stat(name string) (fs.FileInfo, error) {
+	e, err := s.find(name)
+	if err != nil {
+		return nil, err
+	}
+	return info{path.Base(name), e}, nil
+}
+
+// ReadFile returns the bytes that hosts receive under a name, such as code/hiera.yaml.
+func (s *Snapshot) ReadFile(name string) ([]byte, error) {
+	e, err := s.find(name)
+	if err != nil {
+		return nil, err
+	}
+	if e.Mode.IsDir() {
+		return nil, &fs.PathError{Op: "read", Path: name, Err: syscall.EISDIR}
+	}
+	_, data, err := s.unpack(e)
+	return data, err
+}
+
+// Open opens a file or folder of the tree.
+func (s *Snapshot) Open(name string) (fs.File, error) {
+	e, err := s.find(name)
+	if err != nil {
+		return nil, err
+	}
+	f := &file{info: info{path.Base(name), e}}
+	if e.Mode.IsDir() {
+		x, _ := s.index() // find has read it
+		f.unlisted = x.children[e.Path]
+		return f, nil
+	}
+	_, data, err := s.unpack(e)
+	if err != nil {
+		return nil, err
+	}
+	f.content.Reset(data)
+	return f, nil
+}
+
+type file struct {
+	info     info
+	content  bytes.Reader
+	unlisted []fs.DirEntry
+}
+
+func (f *file) Stat() (fs.FileInfo, error) { return f.info, nil }
+func (f *file) Read(p []byte) (int, error) { return f.content.Read(p) }
+func (f *file) Close() error               { return nil }
+
+func (f *file) ReadDir(n int) ([]fs.DirEntry, error) {
+	switch {
+	case !f.info.IsDir():
+		return nil, &fs.PathError{Op: "readdir", Path: f.info.entry.Path, Err: syscall.ENOTDIR}
+	case n > 0 && len(f.unlisted) == 0:
+		return nil, io.EOF
+	case n <= 0 || n > len(f.unlisted):
+		n = len(f.unlisted)
+	}
+	listed := append([]fs.DirEntry{}, f.unlisted[:n]...) // the caller may sort it
+	f.unlisted = f.unlisted[n:]
+	return listed, nil
+}
+
+type info struct {
+	name  string
+	entry entry
+}
+
+func (i info) Name() string       { return i.name }
+func (i info) Size() int64        { return i.entry.Stat.Size }
+func (i info) Mode() fs.FileMode  { return i.entry.Mode }
+func (i info) ModTime() time.Time { return time.Time{} }
+func (i info) IsDir() bool        { return i.entry.Mode.IsDir() }
+func (i info) Sys() any           { return nil }

@@ -270,3 +270,18 @@ func TestSources(t *testing.T) {
 		refused(t, err, want)
 	}
 }
+
+func TestAFileOfTheCodeHasOnlyItsEncryptedValuesMasked(t *testing.T) {
+	opts := folder(t, nil)
+	s := must(Open(opts))
+	text := "port: 0644\nname: an ordinary value\ndb: {users: [&a " + enc("first-secret") + "]}\nagain: *a\n"
+	equal(t, HasEyaml([]byte(text)), true)
+	d := must(s.DecryptFile("data/common.yaml", []byte(text)))
+	equal(t, must(yaml11.Parse("", d.Data)).Value(),
+		must(yaml11.Parse("", []byte("{port: 420, name: an ordinary value, db: {users: [first-secret]}, again: first-secret}"))).Value())
+	equal(t, []int{d.Keys[0].Line, d.Keys[1].Line, len(d.Keys)}, []int{3, 4, 2})
+	equal(t, must(s.DecryptValue(enc("second-secret\n"))), "second-secret")
+	equal(t, opts.Mask.String("first-secret, second-secret, an ordinary value"), "********, ********, an ordinary value")
+	_, err := s.DecryptFile("data/common.yaml", []byte("\nk: ENC[PKCS7,bWFya2Vk]"))
+	refused(t, err, "data/common.yaml:2: cannot be decrypted")
+}

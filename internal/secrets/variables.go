@@ -22,7 +22,7 @@ func (s *Store) load(f *variables) error {
 		f.err, err = err, nil
 	}
 	if f.Root != nil {
-		s.learn(f.Root, map[*yaml11.Node]bool{})
+		s.learn(f.Root, func(*yaml11.Node) bool { return true })
 	}
 	return err
 }
@@ -45,32 +45,37 @@ func (s *Store) parse(f *File) (err error) {
 		return f.Root.Errorf("a secrets file holds %s; write it as key: value lines, or move it to %s/", f.Root.Kind, filesFolder)
 	}
 	opened := map[*yaml11.Node]bool{}
-	if err := s.decrypt(f.Root, opened); err != nil || len(opened) == 0 {
-		return err
+	err = walk(f.Root, func(n *yaml11.Node) error {
+		if n.Tag == "!vault" || strings.HasPrefix(n.Text, vaultHeader) {
+			return locked(n.Pos, errVault)
+		}
+		return s.openEyaml(n, opened)
+	})
+	if err == nil && len(opened) > 0 {
+		f.Data, err = marshal(f.Root)
 	}
-	if f.Data, err = yaml.Marshal(emit(f.Root)); err != nil {
-		return pos.Errorf("cannot be written as YAML once decrypted; remove its unusual tags")
-	}
-	return nil
+	return err
 }
 
-// decrypt replaces the encrypted values under n, and notes them in opened. An
-// alias leads to the same node again.
-func (s *Store) decrypt(n *yaml11.Node, opened map[*yaml11.Node]bool) error {
+// walk visits n and each value under it. An alias leads to the same node again.
+func walk(n *yaml11.Node, visit func(*yaml11.Node) error) error {
 	for _, item := range n.Items {
-		if err := s.decrypt(item, opened); err != nil {
+		if err := walk(item, visit); err != nil {
 			return err
 		}
 	}
 	for _, p := range n.Pairs {
-		if err := s.decrypt(p.Value, opened); err != nil {
+		if err := walk(p.Value, visit); err != nil {
 			return err
 		}
 	}
+	return visit(n)
+}
+
+// openEyaml decrypts n if it is an eyaml value, and notes it in opened.
+func (s *Store) openEyaml(n *yaml11.Node, opened map[*yaml11.Node]bool) error {
 	switch {
 	case opened[n]:
-	case n.Tag == "!vault", strings.HasPrefix(n.Text, vaultHeader):
-		return locked(n.Pos, errVault)
 	case eyamlEdit.MatchString(n.Text):
 		return locked(n.Pos, errors.New("it is still as eyaml edit shows it; encrypt it with eyaml encrypt --eyaml"))
 	case eyamlStart.MatchString(n.Text):
@@ -78,12 +83,26 @@ func (s *Store) decrypt(n *yaml11.Node, opened map[*yaml11.Node]bool) error {
 		if err != nil {
 			return locked(n.Pos, err)
 		}
-		n.Text, n.Typed, n.Tag, opened[n] = text, false, "", true
-		if !utf8.ValidString(text) {
-			n.Text, n.Tag = base64.StdEncoding.EncodeToString([]byte(text)), "!!binary"
-		}
+		setText(n, text)
+		opened[n] = true
 	}
 	return nil
+}
+
+// setText makes n a string, or binary if the text is not UTF-8.
+func setText(n *yaml11.Node, text string) {
+	n.Text, n.Typed, n.Tag = text, false, ""
+	if !utf8.ValidString(text) {
+		n.Text, n.Tag = base64.StdEncoding.EncodeToString([]byte(text)), "!!binary"
+	}
+}
+
+func marshal(root *yaml11.Node) ([]byte, error) {
+	data, err := yaml.Marshal(emit(root))
+	if err != nil {
+		return nil, textfile.Pos{File: root.File}.Errorf("cannot be written as YAML once decrypted; remove its unusual tags")
+	}
+	return data, nil
 }
 
 // emit converts n for the encoder. What was written bare stays bare, so that
@@ -114,30 +133,39 @@ func emit(n *yaml11.Node) *yaml.Node {
 	return y
 }
 
-// learn has the values under n masked, as written and as an engine prints them.
-func (s *Store) learn(n *yaml11.Node, seen map[*yaml11.Node]bool) {
-	if seen[n] {
-		return
-	}
-	seen[n] = true
-	if n.Kind == yaml11.Scalar {
-		s.opts.Mask.Add(n.Text)
-		if number, ok := n.Value().(int); ok {
-			s.opts.Mask.Add(strconv.Itoa(number))
+// learn has the secret values under root masked, as written and as an engine prints them.
+func (s *Store) learn(root *yaml11.Node, isSecret func(*yaml11.Node) bool) {
+	seen := map[*yaml11.Node]bool{}
+	var visit func(n *yaml11.Node)
+	visit = func(n *yaml11.Node) {
+		if seen[n] {
+			return
 		}
-		if n.Tag == "!!binary" {
-			data, _ := base64.StdEncoding.DecodeString(withoutSpace(n.Text))
-			s.opts.Mask.Add(string(data))
+		seen[n] = true
+		if n.Kind == yaml11.Scalar && isSecret(n) {
+			s.hide(n)
+		}
+		for _, item := range n.Items {
+			visit(item)
+		}
+		for _, p := range n.Pairs {
+			// lookup_options holds Hiera's own words, such as Sensitive and unique.
+			if key := p.Key.Text; key != "lookup_options" && !slices.Contains(s.opts.PublicKeys, key) {
+				visit(p.Value)
+			}
 		}
 	}
-	for _, item := range n.Items {
-		s.learn(item, seen)
+	visit(root)
+}
+
+func (s *Store) hide(n *yaml11.Node) {
+	s.opts.Mask.Add(n.Text)
+	if number, ok := n.Value().(int); ok {
+		s.opts.Mask.Add(strconv.Itoa(number))
 	}
-	for _, p := range n.Pairs {
-		// lookup_options holds Hiera's own words, such as Sensitive and unique.
-		if key := p.Key.Text; key != "lookup_options" && !slices.Contains(s.opts.PublicKeys, key) {
-			s.learn(p.Value, seen)
-		}
+	if n.Tag == "!!binary" {
+		data, _ := base64.StdEncoding.DecodeString(withoutSpace(n.Text))
+		s.opts.Mask.Add(string(data))
 	}
 }
 

@@ -1,0 +1,66 @@
+package secrets
+
+import (
+	"slices"
+
+	"bridge/internal/textfile"
+	"bridge/internal/yaml11"
+)
+
+// HasEyaml reports whether text may hold an eyaml value, even a damaged one.
+func HasEyaml(text []byte) bool { return eyamlStart.Match(text) || eyamlEdit.Match(text) }
+
+// A Decrypted is a YAML file from outside the secrets folder, with its eyaml
+// values decrypted.
+type Decrypted struct {
+	Data []byte // the whole file, as plain YAML
+	Root *yaml11.Node
+	// Keys are the top-level keys that had an encrypted value under them.
+	Keys []*yaml11.Node
+}
+
+// DecryptFile decrypts the eyaml values of a file of the code, such as
+// data/common.eyaml. Those values are masked, and the file's others are not.
+// Errors name file.
+func (s *Store) DecryptFile(file string, text []byte) (Decrypted, error) {
+	text, err := textfile.Decode(text)
+	if err != nil {
+		return Decrypted{}, textfile.Pos{File: file}.Errorf("%w", err)
+	}
+	d := Decrypted{Data: text}
+	if d.Root, err = yaml11.Parse(file, text); err != nil {
+		return Decrypted{}, err
+	}
+	opened := map[*yaml11.Node]bool{}
+	if err := walk(d.Root, func(n *yaml11.Node) error { return s.openEyaml(n, opened) }); err != nil {
+		return Decrypted{}, err
+	}
+	if len(opened) == 0 {
+		return d, nil
+	}
+	s.learn(d.Root, func(n *yaml11.Node) bool { return opened[n] })
+	for _, p := range d.Root.Pairs {
+		if holds(p.Value, opened) {
+			d.Keys = append(d.Keys, p.Key)
+		}
+	}
+	d.Data, err = marshal(d.Root)
+	return d, err
+}
+
+// holds reports whether n or a value under it is in a set.
+func holds(n *yaml11.Node, set map[*yaml11.Node]bool) bool {
+	return set[n] || slices.ContainsFunc(n.Items, func(item *yaml11.Node) bool { return holds(item, set) }) ||
+		slices.ContainsFunc(n.Pairs, func(p yaml11.Pair) bool { return holds(p.Value, set) })
+}
+
+// DecryptValue decrypts each ENC[…] in one value, as Hiera's eyaml backend
+// does, and has the result masked.
+func (s *Store) DecryptValue(value string) (string, error) {
+	text, err := s.keys.decryptEyaml(value)
+	if err != nil {
+		return "", err
+	}
+	s.opts.Mask.Add(text)
+	return text, nil
+}

@@ -168,7 +168,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 // code, wherever they lie.
 func (c *Config) Private() []string {
 	paths := append(remote.DefaultIdentities(),
-		c.Secrets.Dir, c.Secrets.AgeIdentity, c.Secrets.EyamlKey, c.SSH.IdentityFile, c.Notify.MQTT, c.StateDir, c.LogDir)
+		c.Secrets.Dir, c.Secrets.AgeIdentity, c.Secrets.EyamlKey, c.Secrets.VaultPasswordFile, c.SSH.IdentityFile, c.Notify.MQTT, c.StateDir, c.LogDir)
 	if c.Salt != nil {
 		paths = append(paths, c.Salt.PillarRoots...)
 		if c.Salt.Reclass != nil {

@@ -274,7 +274,7 @@ func TestSources(t *testing.T) {
 func TestAFileOfTheCodeHasOnlyItsEncryptedValuesMasked(t *testing.T) {
 	opts := folder(t, nil)
 	s := must(Open(opts))
-	text := "port: 0644\nname: an ordinary value\ndb: {users: [&a " + enc("first-secret") + "]}\nagain: *a\n"
+	text := "port: 0644\nname: an ordinary value\ndb: {users: [&a '" + enc("first-secret") + "']}\nagain: *a\n"
 	equal(t, HasEyaml([]byte(text)), true)
 	d := must(s.DecryptFile("data/common.yaml", []byte(text)))
 	equal(t, must(yaml11.Parse("", d.Data)).Value(),

@@ -43,6 +43,8 @@ type Report struct {
 	// host each have a part, under a name that the engine chooses.
 	Applied map[string][]string `json:"applied,omitempty"`
 	Shared  []Item              `json:"shared,omitempty"`
+	// Tried are the types that the host was set up to share, with or without success.
+	Tried []string `json:"tried,omitempty"`
 	// Asked are the types of shared data that the host has collected.
 	Asked []string `json:"asked,omitempty"`
 	// Accepted is set if the operator lets collectors go on without the host.

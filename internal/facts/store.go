@@ -33,6 +33,8 @@ type Store struct {
 	reports map[string]*Report // by file
 	listed  map[Engine]map[string]*Report
 	sealer  sealer
+
+	dryFacts sync.Map // of a dry run, by file
 }
 
 // storedFacts are kept as written, so that a reader parses only those it needs.
@@ -138,15 +140,22 @@ func (s *Store) Put(e Engine, h *inventory.Host, facts json.RawMessage, change f
 	if len(facts) > MaxFacts {
 		return fmt.Errorf("its %s are larger than the limit of %d MiB; keep the large ones out of them", e.Facts, MaxFacts>>20)
 	}
-	err := s.Update(e, h.ID, func(r *Report) {
+	// The facts go first, so that whoever sees the new report finds them.
+	if err := s.putFacts(e, h.ID, facts); err != nil {
+		return err
+	}
+	return s.Update(e, h.ID, func(r *Report) {
 		r.Time, r.Accepted, r.Region = time.Now().UTC(), false, ""
 		if h.Server != nil {
 			r.Region = h.Server.Cloud + "/" + h.Server.Region
 		}
 		change(r)
 	})
-	if err != nil || facts == nil || s.DryRun {
-		return err
+}
+
+func (s *Store) putFacts(e Engine, id string, facts json.RawMessage) error {
+	if _, newer := errors.AsType[*store.NewerError](s.Get(e, id).Problem); newer || facts == nil {
+		return nil
 	}
 	var stored storedFacts
 	if err := json.Unmarshal(facts, &stored.Values); err != nil {
@@ -155,7 +164,11 @@ func (s *Store) Put(e Engine, h *inventory.Host, facts json.RawMessage, change f
 	if s.holdsSecret(facts) {
 		stored.Values = s.masked(stored.Values)
 	}
-	return store.Write(s.file("facts", e, h.ID), &stored)
+	if s.DryRun {
+		s.dryFacts.Store(s.file("facts", e, id), stored.Values)
+		return nil
+	}
+	return store.Write(s.file("facts", e, id), &stored)
 }
 
 // Update changes a host's report without counting that as the host's reporting.
@@ -164,7 +177,7 @@ func (s *Store) Update(e Engine, id string, change func(*Report)) error {
 	if _, newer := errors.AsType[*store.NewerError](last.Problem); newer {
 		return last.Problem
 	}
-	r := &Report{Region: last.Region, Applied: map[string][]string{}, Shared: slices.Clone(last.Shared), Asked: slices.Clone(last.Asked), Accepted: last.Accepted}
+	r := &Report{Region: last.Region, Applied: map[string][]string{}, Shared: slices.Clone(last.Shared), Tried: last.Tried, Asked: slices.Clone(last.Asked), Accepted: last.Accepted}
 	if last.Problem == nil {
 		r.Time = last.Time
 	}
@@ -213,6 +226,9 @@ func (s *Store) forDisk(r *Report) (*Report, error) {
 
 // Facts returns a host's facts as they were written, or nil if it has none.
 func (s *Store) Facts(e Engine, id string) (map[string]json.RawMessage, error) {
+	if values, ok := s.dryFacts.Load(s.file("facts", e, id)); ok {
+		return values.(map[string]json.RawMessage), nil
+	}
 	var stored storedFacts
 	if err := store.Read(s.file("facts", e, id), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

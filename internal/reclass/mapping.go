@@ -21,7 +21,6 @@ type mapping struct {
 
 var (
 	regexMapping  = regexp.MustCompile(`^/((?:[^/\\]|\\.)*)/(\s.*)?$`)
-	globPart      = regexp.MustCompile(`\[!?.[^\]]*\]|.`)
 	backreference = regexp.MustCompile(`\\(\d\d?)|\\g<(\w+)>`)
 )
 
@@ -41,7 +40,7 @@ func parseMapping(text string) (*mapping, error) {
 		expr = strings.NewReplacer(`\\`, `\`, `\/`, `/`).Replace(m[1])
 		words, err = shlex.Split(m[2])
 	} else if len(words) > 0 && text[0] != '/' {
-		expr, words = globRegex(words[0]), words[1:]
+		expr, words = pyregex.FromGlob(words[0]), words[1:]
 	} else {
 		words = nil
 	}
@@ -50,25 +49,6 @@ func parseMapping(text string) (*mapping, error) {
 	}
 	regex, err := pyregex.Compile(expr, pyregex.Options{})
 	return &mapping{regex, words}, err
-}
-
-// globRegex translates a pattern of Python's fnmatch, where * also matches a slash.
-func globRegex(glob string) string {
-	return `^` + globPart.ReplaceAllStringFunc(glob, func(part string) string {
-		switch {
-		case part == "*":
-			return ".*"
-		case part == "?":
-			return "."
-		case len(part) < 3 || part[0] != '[':
-			return regexp.QuoteMeta(part)
-		}
-		set, negated := strings.CutPrefix(part[1:len(part)-1], "!")
-		if negated {
-			return "[^" + regexp.QuoteMeta(set) + "]"
-		}
-		return "[" + regexp.QuoteMeta(set) + "]"
-	}) + `$`
 }
 
 // mapped returns the classes that the mappings give a node.

@@ -37,6 +37,7 @@ func TestRegions(t *testing.T) {
 		"regions: [A, {name: B}, A]":         "c/A c/B",
 		"regions: [A], region_name: B":       "c/A",
 		"profile: otc":                       "c/eu-de c/eu-nl",
+		"profile: ovh-us":                    "c/US-EAST-VA-1 c/US-WEST-OR-1 c/US-EAST-VA c/US-WEST-OR",
 		"cloud: otc":                         "c/eu-de c/eu-nl",
 		"profile: otc, region_name: A":       "c/A",
 		"profile: vexxhost, regions: [sjc1]": "c/sjc1",
@@ -50,7 +51,7 @@ func TestRegions(t *testing.T) {
 func TestEveryBuiltInProfileLoads(t *testing.T) {
 	table, err := vendors()
 	must(t, err)
-	equal(t, len(table.Pairs), 22)
+	equal(t, len(table.Pairs), 25)
 	for _, p := range table.Pairs {
 		config := load(t, fmt.Sprintf("clouds: {c: {profile: %s, %s}}", p.Key.Text, login))
 		if unnamed := config.Regions[0].Name == ""; unnamed != (p.Value.Get("profile").Kind != yaml11.Null) {
@@ -195,7 +196,7 @@ func TestRefusals(t *testing.T) {
 		"clouds:\n  c:\n":                        ":2: cloud c has no auth_url",
 		"clouds:\n  c: {auth: " + password + "}": ":2: auth is a single value",
 		"clouds:\n  c:\n    profile: rackspase":  `:3: unknown profile "rackspase"; did you mean "rackspace"?`,
-		"clouds:\n  c: {profile: ovh, username: u}": ":2: cloud c has no password",
+		"clouds:\n  c: {profile: otc, username: u}": ":2: cloud c has no password",
 		"clouds:\n  c: {auth_url: keystone}":        ":2: auth_url is not a URL",
 		cloud("auth_type: v3oidcpassword"):          `auth_type "v3oidcpassword"`,
 		cloud("auth_type: token"):                   "has no token",
@@ -286,7 +287,7 @@ func TestURLProfile(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add("clouds: {c: {" + login + ", regions: [A, {name: B, values: {networks: [{name: n}]}}]}}")
-	f.Add("clouds: {c: {profile: ovh, token: t, region_name: 'A,B'}}\nansible: {fail_on_errors: no}\nclient: {force_ipv4: yes}")
+	f.Add("clouds: {c: {profile: otc, token: t, region_name: 'A,B'}}\nansible: {fail_on_errors: no}\nclient: {force_ipv4: yes}")
 	f.Fuzz(func(t *testing.T, text string) {
 		file := filepath.Join(t.TempDir(), "clouds.yaml")
 		write(t, file, text)

@@ -49,11 +49,11 @@ func (r *Region) Connect(ctx context.Context) (*Connection, error) {
 		return nil, err
 	}
 	provider.IdentityBase, _, _ = splitVersion(s.AuthURL)
-	provider.HTTPClient = http.Client{Transport: limitedTransport{transport}, Timeout: s.timeout()}
+	provider.HTTPClient = http.Client{Transport: limitedTransport{transport}, Timeout: s.timeout(), CheckRedirect: checkRedirect}
 	provider.RetryFunc = s.retry
 	provider.UserAgent.Prepend("bridge")
 	c := &Connection{region: r, spec: s, provider: provider}
-	if err := openstack.Authenticate(ctx, provider, s.authOptions()); err != nil {
+	if err := logIn(ctx, provider, s.authOptions()); err != nil {
 		failure := c.failed("cannot log in", err)
 		if status(err) == http.StatusUnauthorized {
 			failure = &cloudError{failure.Error(), errors.Join(failure, ErrSettings)}
@@ -62,6 +62,29 @@ func (r *Region) Connect(ctx context.Context) (*Connection, error) {
 	}
 	c.novaErr = c.discoverNova(ctx)
 	return c, nil
+}
+
+// logIn asks Keystone which versions it has, unless auth_url names one. The
+// answer gives only the path: behind a proxy its link often has http or an
+// inner host, and the password must go where clouds.yaml says.
+func logIn(ctx context.Context, provider *gophercloud.ProviderClient, opts gophercloud.AuthOptions) error {
+	versions := []*utils.Version{{ID: "v2.0", Priority: 20, Suffix: "/v2.0/"}, {ID: "v3", Priority: 30, Suffix: "/v3/"}}
+	chosen, offered, err := utils.ChooseVersion(ctx, provider, versions)
+	if err != nil {
+		return err
+	}
+	endpoint, err := url.Parse(provider.IdentityBase)
+	if err != nil {
+		return err
+	}
+	link, err := endpoint.Parse(offered)
+	if err == nil && strings.HasSuffix(link.Path, chosen.Suffix) && strings.HasPrefix(link.Path, endpoint.Path) {
+		endpoint.Path = link.Path
+	} else { // the proxy adds a path of its own
+		endpoint = endpoint.JoinPath(chosen.Suffix)
+	}
+	provider.IdentityEndpoint = endpoint.String()
+	return openstack.Authenticate(ctx, provider, opts)
 }
 
 // Compute returns a client for Nova, with no microversion set.

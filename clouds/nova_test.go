@@ -52,7 +52,7 @@ func TestListingNeverShrinks(t *testing.T) {
 		"answered 500":                   later(500, ""),
 		"page 2 of the servers answered": later(404, ""),
 		"is not a list of servers":       later(200, `{"servers": null}`),
-		"page 2 from":                    later(200, "{}"),
+		"page 2 is not":                  later(200, "{}"),
 		"invalid character":              later(200, "<html>"),
 		"unexpected EOF":                 later(200, `{"servers": [{"id": "1"`),
 		"broken link":                    later(200, `{"servers": [], "servers_links": 7}`),

@@ -66,13 +66,30 @@ func (l *loader) profile(c *cloud) (*profile, error) {
 		}
 		name = p.known.text("profile")
 	}
+	l.locate(p, name)
+	return p, nil
+}
+
+// publishedRegions returns the regions that a vendor gives at its profile's
+// regions_url, or nil if the profile's own list has to serve.
+func (l *loader) publishedRegions(c *cloud, known *profile) *yaml11.Node {
+	p := &profile{offline: l.Offline}
+	l.locate(p, known.known.text("regions_url"))
+	s, err := p.settings(context.Background())
+	if err != nil && !l.Offline {
+		l.Warn(fmt.Sprintf("%s: cloud %s has a built-in list of regions, which may lack some; name its regions, because bridge %v", c.pos, c.name, err))
+	}
+	return s["regions"]
+}
+
+// locate gives a profile its URL, if name is one.
+func (l *loader) locate(p *profile, name string) {
 	if u := profileURL(name); u != nil {
 		p.url = u.Scheme + "://" + u.Host + "/.well-known/openstack/api"
 		if l.CacheDir != "" {
 			p.saved = filepath.Join(l.CacheDir, url.QueryEscape(u.Scheme+"-"+u.Host)+".json")
 		}
 	}
-	return p, nil
 }
 
 func profileURL(name string) *url.URL {

@@ -61,6 +61,9 @@ func (l *loader) addRegions(c *cloud) error {
 	}
 	list := cmp.Or(c.settings["regions"], c.settings["region_name"])
 	if list == nil {
+		list = l.publishedRegions(c, p)
+	}
+	if list == nil {
 		// If the profile cannot be had, Connect says so: the cloud is down, not misconfigured.
 		s, _ := p.settings(context.Background())
 		list = cmp.Or(s["regions"], s["region_name"], &yaml11.Node{})

@@ -62,6 +62,22 @@ func (t limitedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	return response, err
 }
 
+// checkRedirect keeps a password from following a redirect to another server,
+// and a token from following one out of https.
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	first := via[0]
+	downgraded := first.URL.Scheme == "https" && next.URL.Scheme != "https"
+	hasToken := next.Header.Get("X-Auth-Token") != ""
+	hasPassword := next.Method == http.MethodPost && strings.HasSuffix(first.URL.Path, "/tokens")
+	switch {
+	case len(via) >= 10:
+		return errors.New("redirected 10 times")
+	case downgraded && (hasToken || hasPassword), hasPassword && next.URL.Hostname() != first.URL.Hostname():
+		return fmt.Errorf("%s redirects there, and credentials do not follow; if that address is right, put it in clouds.yaml", first.URL.Host)
+	}
+	return nil
+}
+
 // retry waits and returns nil if a request should be sent again. A 429 means
 // that nothing was done. A 503 can come from a proxy that lost the real reply,
 // so no POST but a login is repeated after one. Nothing else is retried.

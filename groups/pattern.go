@@ -29,9 +29,26 @@ type term struct {
 type bareRegexError struct{ text, mark string }
 
 func (e *bareRegexError) Error() string {
-	return fmt.Sprintf("%s looks like a regex but does not start with %s, so it matches nothing; write %s%s",
-		e.text, e.mark, e.mark, strings.TrimPrefix(e.text, "^"))
+	fault := fmt.Sprintf("%s looks like a regex but does not start with %s, so it matches nothing", e.text, e.mark)
+	expr := strings.TrimPrefix(e.text, "^")
+	err := checkTerm("~" + expr)
+	if err == nil {
+		return fmt.Sprintf("%s; write %s%s", fault, e.mark, expr)
+	}
+	// A backslash before a letter that makes no escape has usually lost its dot.
+	mended := escape.ReplaceAllStringFunc(expr, func(pair string) string {
+		if checkTerm("~"+pair) != nil && !strings.ContainsAny(pair, "xuUN") {
+			return `\.` + pair[1:]
+		}
+		return pair
+	})
+	if checkTerm("~"+mended) == nil {
+		return fmt.Sprintf("%s, and it has a bad escape; write %s%s if a dot is missing there", fault, e.mark, mended)
+	}
+	return fmt.Sprintf("%s; also, %v, and then put %s before it", fault, err, e.mark)
 }
+
+var escape = regexp.MustCompile(`\\[\\A-Za-z]`)
 
 // ParsePattern parses one of Ansible's host patterns. Commas, colons and
 // spaces all separate terms, except inside brackets and IPv6 addresses.
@@ -45,6 +62,13 @@ func ParsePattern(text string) (*Pattern, error) {
 
 // parsePattern returns a usable Pattern beside a *bareRegexError.
 func parsePattern(text string) (*Pattern, error) {
+	if err := checkNotSalt(text); err != nil {
+		return nil, err
+	}
+	return splitPattern(text)
+}
+
+func splitPattern(text string) (*Pattern, error) {
 	p := &Pattern{}
 	var slip error
 	for rest := text; ; {
@@ -182,6 +206,18 @@ func (p *Pattern) Names() []string {
 		names = append(names, t.text)
 	}
 	return names
+}
+
+// Renamed returns the pattern with each plain name replaced by what rename
+// gives for it.
+func (p *Pattern) Renamed(rename func(name string) string) *Pattern {
+	terms := slices.Clone(p.terms)
+	for i, t := range terms {
+		if !t.dead && !isGlob(t.text) && !strings.ContainsAny(t.text, "~/") {
+			terms[i].text = rename(t.text)
+		}
+	}
+	return &Pattern{terms: terms, hostsOnly: p.hostsOnly}
 }
 
 // StartsFromAll reports whether every term is an intersection or an exclusion,

@@ -91,6 +91,9 @@ func ParseYAMLGroups(file string, text []byte) ([]Rule, error) {
 				entries = []*yaml11.Node{p.Value}
 			}
 			for _, entry := range entries {
+				if len(entry.Pairs) == 1 && entry.Pairs[0].Value.Kind == yaml11.Null {
+					entry = entry.Pairs[0].Key // "- db1.example.org:" is that name
+				}
 				if entry.Kind == yaml11.Null && entry.Tag == "" {
 					continue
 				}

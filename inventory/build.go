@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -36,6 +37,8 @@ type builder struct {
 	checks  []func() error  // run once every source is applied
 	guards  []func() error  // run after them, once hosts have their addresses
 	changed map[string]bool // hosts that a guard has put in a group
+	holds   []hold
+	origins map[string][]string
 }
 
 func newBuilder(s *sources, warn func(string)) *builder {
@@ -44,6 +47,7 @@ func newBuilder(s *sources, warn func(string)) *builder {
 		hosts:   map[string]*Host{Localhost: {ID: Localhost, Name: Localhost, Local: true}},
 		servers: map[string][]string{}, hostVars: map[string][]map[string]any{}, groupVars: map[string]map[string]any{},
 		defined: map[string]bool{groups.All: true, groups.Ungrouped: true}, orphans: map[string]bool{}, changed: map[string]bool{},
+		origins: map[string][]string{},
 	}
 }
 
@@ -63,7 +67,15 @@ func (b *builder) build(listings []listing) error {
 	if err := each(b.guards); err != nil {
 		return err
 	}
-	return b.resolve(sortedKeys(b.changed))
+	for origin, ids := range b.origins {
+		slices.Sort(ids)
+		b.origins[origin] = slices.Compact(ids)
+	}
+	err := b.resolve(sortedKeys(b.changed))
+	for i, h := range b.holds { // a rule may name a group without taking in its hosts
+		b.holds[i].ids = slices.DeleteFunc(h.ids, func(id string) bool { return !slices.ContainsFunc(b.hosts[id].Groups, disables) })
+	}
+	return err
 }
 
 func each(steps []func() error) error {
@@ -155,6 +167,9 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 				delete(b.orphans, name)
 			}
 			b.addHost(name, name)
+		}
+		if b.servers[name] == nil && !b.isGuarded(group) {
+			b.origins[pos.File] = append(b.origins[pos.File], name)
 		}
 		for _, id := range ids {
 			b.graph.Join(id, group, source)

@@ -31,6 +31,9 @@ type Region struct {
 	Reason string      `json:"reason,omitempty"` // why it is not fresh
 }
 
+// String returns "cloud NAME, region NAME".
+func (r Region) String() string { return fmt.Sprintf("cloud %s, region %s", r.Cloud, r.Region) }
+
 type listing struct {
 	Region
 	servers []clouds.Server

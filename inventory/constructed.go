@@ -44,6 +44,7 @@ type formula struct {
 	*expr.Expr
 	pos  textfile.Pos
 	name string
+	text string
 }
 
 func parseFormula(name string, n *yaml11.Node, parse func(string) (*expr.Expr, error)) (formula, error) {
@@ -58,7 +59,7 @@ func parseFormula(name string, n *yaml11.Node, parse func(string) (*expr.Expr, e
 	if err != nil {
 		return formula{}, n.Errorf("%s: %w", name, err)
 	}
-	return formula{x, n.Pos, name}, nil
+	return formula{x, n.Pos, name, text}, nil
 }
 
 func parseFormulas(what string, n *yaml11.Node, parse func(string) (*expr.Expr, error)) ([]formula, error) {
@@ -220,6 +221,7 @@ func (k keyedGroup) names(value any, leadingSeparator bool) []string {
 
 func (b *builder) guardCondition(f formula) error {
 	ids, err := f.disabled(b.graph, b.hosts, b.warn)
+	b.hold(f.pos, f.name, f.text, ids)
 	if b.joinLate(f.pos, ansibleName(f.name), ids...); b.trial {
 		return nil
 	}

@@ -3,7 +3,9 @@ package inventory
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"regexp"
@@ -20,6 +22,19 @@ type Disabling struct {
 	Reason string    `json:"reason,omitempty"` // what Disable recorded, or the entry's comment
 	By     string    `json:"by,omitempty"`
 	Since  time.Time `json:"since,omitzero"`
+	// Formerly is the name under which a renamed host was disabled.
+	Formerly string `json:"formerly,omitempty"`
+	// SameAs is the disabled host that a login to this one would reach.
+	SameAs string `json:"same_as,omitempty"`
+}
+
+// noting returns a copy with a remark after the reason.
+func (d *Disabling) noting(remark string) *Disabling {
+	noted := *d
+	if noted.Reason = remark; d.Reason != "" {
+		noted.Reason = d.Reason + " (" + remark + ")"
+	}
+	return &noted
 }
 
 // String completes the sentence "the host is".
@@ -50,7 +65,7 @@ func (e entry) disabling() *Disabling {
 }
 
 // Disabled returns why a host must not be touched, or "" if it may be. It
-// reads the emergency file on every call. After an error no host may be touched.
+// looks at the emergency file on every call. After an error no host may be touched.
 func (inv *Inventory) Disabled(h *Host) (reason string, err error) {
 	d, err := inv.Disabling(h)
 	if d == nil {
@@ -102,10 +117,13 @@ func (inv *Inventory) disabledByGroup(h *Host) *Disabling {
 
 // A reading is the emergency file at one moment.
 type reading struct {
-	text  []byte
-	hosts map[string]*Disabling
-	err   error
-	final bool // hosts holds for as long as the file has this text
+	text, memory  []byte
+	hosts         map[string]*Disabling // all but those that only a group disables
+	renames       []rename
+	learnt, freed []sighting // how the memory is out of date
+	err           error
+	unsaved       error // why the memory stays out of date
+	final         bool  // hosts holds for as long as both files stay the same
 }
 
 // settleTime is how long the emergency file must have been left alone before
@@ -118,38 +136,54 @@ var settleTime = time.Second
 // more disabled hosts are believed at once, but fewer only when the file has
 // settled, and an empty file releases no host that has been seen in it.
 func (inv *Inventory) emergencyHosts() (map[string]*Disabling, error) {
-	if inv.opts.Emergency == "" {
-		return nil, nil
-	}
-	text, err := textfile.Read(inv.opts.Emergency)
 	inv.mu.Lock()
 	defer inv.mu.Unlock()
 	last := inv.emergency
-	if err == nil && last.final && bytes.Equal(text, last.text) {
+	if inv.watch.unchanged(inv.opts.Emergency, inv.opts.MachinesFile) && last.final {
 		return last.hosts, nil
 	}
-	now := inv.readEmergency()
-	doubtful := len(now.text) == 0 || releases(last.hosts, now.hosts)
+	now := inv.readFiles()
+	if now.err == nil && last.final && bytes.Equal(now.text, last.text) && bytes.Equal(now.memory, last.memory) {
+		return last.hosts, nil
+	}
+	// Later in a run the inventory may be out of date, so only Reload forgets machines.
+	forgets := inv.graph == nil && !inv.opts.Offline
+	now = inv.interpret(now)
+	empty := func() bool { return len(now.text) == 0 && inv.opts.Emergency != "" }
+	doubtful := empty() || releases(last.hosts, now.hosts) || forgets && len(now.freed) > 0
 	if now.err != nil {
 		doubtful = last.hosts != nil && last.err == nil
 	}
 	settled := true
-	if doubtful {
+	if doubtful && inv.opts.Emergency != "" {
 		modified := inv.emergencyModified()
 		time.Sleep(min(settleTime, time.Until(modified.Add(settleTime))))
 		first := now
-		now = inv.readEmergency()
+		now = inv.interpret(inv.readFiles())
 		settled = bytes.Equal(first.text, now.text) && modified.Equal(inv.emergencyModified())
 	}
-	if now.err != nil || !settled || len(now.text) == 0 {
+	if now.err != nil || !settled || empty() {
 		held := map[string]*Disabling{}
 		maps.Copy(held, last.hosts)
 		maps.Copy(held, now.hosts)
 		now.hosts = held
 	}
 	now.final = settled && now.err == nil
+	changes := now.learnt
+	if forgets && now.final {
+		changes = append(changes, now.freed...)
+	}
+	// A user who may only look at the fleet notes nothing, and that is no error.
+	now.unsaved = inv.remember(changes)
+	if now.unsaved != nil && !errors.Is(now.unsaved, fs.ErrPermission) {
+		inv.opts.Warn(unnoted(now.unsaved))
+	}
 	inv.emergency = now
 	return now.hosts, now.err
+}
+
+func unnoted(err error) string {
+	return fmt.Sprintf("cannot note which machines are disabled, so renaming one would release it: %v; run bridge check as the owner of state_dir", err)
 }
 
 func releases(before, after map[string]*Disabling) bool {
@@ -168,33 +202,84 @@ func (inv *Inventory) emergencyModified() time.Time {
 	return time.Now()
 }
 
-func (inv *Inventory) readEmergency() (r reading) {
-	if r.text, r.err = textfile.Read(inv.opts.Emergency); r.err != nil {
-		r.err = fmt.Errorf("cannot read the emergency file: %w; restore it, empty if no host is disabled", r.err)
-	} else {
-		r.hosts, r.err = inv.resolveEmergency(r.text, inv.opts.Warn)
+func (inv *Inventory) readFiles() (r reading) {
+	if inv.opts.Emergency != "" {
+		if r.text, r.err = textfile.Read(inv.opts.Emergency); r.err != nil {
+			r.err = fmt.Errorf("cannot read the emergency file: %w; restore it, empty if no host is disabled", r.err)
+			return r
+		}
 	}
+	r.memory, r.err = inv.readMemory()
 	return r
 }
 
-func (inv *Inventory) resolveEmergency(text []byte, warn func(string)) (map[string]*Disabling, error) {
+// interpret works out which hosts the files of a reading disable.
+func (inv *Inventory) interpret(r reading) reading {
+	var m *memory
+	var holds []hold
+	if r.err == nil {
+		m, r.err = inv.decodeMemory(r.memory)
+	}
+	if r.err == nil {
+		holds, r.err = inv.emergencyHolds(r.text, inv.opts.Warn, m)
+	}
+	if r.err != nil {
+		return r
+	}
+	r.hosts = hostsOf(holds)
+	r.renames, r.learnt, r.freed = inv.follow(append(holds, inv.holds...), m)
+	inv.disableRenamed(r.renames, r.hosts, inv.opts.Warn)
+	inv.disableTwins(r.hosts, inv.opts.Warn)
+	return r
+}
+
+func (inv *Inventory) emergencyHolds(text []byte, warn func(string), m *memory) ([]hold, error) {
 	f, err := parseEmergency(inv.opts.Emergency, text)
 	if err != nil {
 		return nil, err
 	}
-	hosts := map[string]*Disabling{}
+	var holds []hold
 	var hinted hints
 	for _, e := range f.entries {
-		ids, err := inv.match(e, warn, &hinted)
+		var warnings []string
+		ids, err := inv.match(e, func(text string) { warnings = append(warnings, text) }, &hinted)
 		if err != nil {
 			return nil, err
 		}
-		d := e.disabling()
-		for _, id := range ids {
-			hosts[id] = cmp.Or(hosts[id], d)
+		// An entry whose machine has a new name must not be called one to remove.
+		if len(ids) > 0 || !inv.hasAny(m.Entries[e.key()]) {
+			for _, text := range warnings {
+				warn(text)
+			}
+		}
+		holds = append(holds, hold{e.key(), e.disabling(), ids})
+	}
+	return holds, nil
+}
+
+func (inv *Inventory) hasAny(machines map[string]string) bool {
+	for machine := range machines {
+		if inv.byMachine()[machine] != nil {
+			return true
 		}
 	}
-	return hosts, nil
+	return false
+}
+
+func hostsOf(holds []hold) map[string]*Disabling {
+	hosts := map[string]*Disabling{}
+	for _, h := range holds {
+		for _, id := range h.ids {
+			hosts[id] = cmp.Or(hosts[id], h.why)
+		}
+	}
+	return hosts
+}
+
+// resolveEmergency returns the hosts that a text disables by their present names.
+func (inv *Inventory) resolveEmergency(text []byte) (map[string]*Disabling, error) {
+	holds, err := inv.emergencyHolds(text, func(string) {}, &memory{})
+	return hostsOf(holds), err
 }
 
 // match returns the IDs of the hosts that an entry disables.
@@ -202,7 +287,7 @@ func (inv *Inventory) match(e entry, warn func(string), hinted *hints) ([]string
 	if e.condition != nil {
 		return e.condition.disabled(inv.rules, inv.hosts, warn)
 	}
-	selected, err := inv.rules.SelectGenerously(e.pattern)
+	selected, err := inv.opts.selectToDisable(inv.rules, inv.hosts, e.pattern)
 	switch {
 	case err != nil:
 		return nil, e.pos.Errorf("%w", err)

@@ -48,7 +48,21 @@ func (inv *Inventory) Disable(pattern string, note Note) ([]*Host, error) {
 	if literal {
 		kept = ""
 	}
-	return hosts, addEntries(inv.opts.Emergency, idsOf(hosts), kept, note)
+	if err := addEntries(inv.opts.Emergency, idsOf(hosts), kept, note); err != nil {
+		return nil, err
+	}
+	// The next reading notes the machines. If it fails, whoever asks for them hears why.
+	if r := inv.reread(); r.unsaved != nil {
+		inv.opts.Warn(unnoted(r.unsaved))
+	}
+	return hosts, nil
+}
+
+func (inv *Inventory) reread() reading {
+	_, _ = inv.emergencyHosts()
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	return inv.emergency
 }
 
 func inGroup(h *Host, name string) bool {
@@ -70,23 +84,25 @@ func DisableUnchecked(file, pattern string, note Note) error {
 }
 
 func addEntries(file string, names []string, pattern string, note Note) error {
-	return rewrite(file, func(text []byte) ([]byte, error) {
-		before, broken := parseEmergency(file, text)
-		has := before.texts()
-		names = slices.DeleteFunc(names, func(name string) bool { return has[name] })
-		for _, insert := range inserters(file, text, before) {
-			lines := insert(names, note.comment())
-			if pattern != "" && !has[pattern] {
-				lines = append(lines, directivePrefix+pattern+note.comment())
-			}
-			edited := joinLines(lines, text)
-			after, err := parseEmergency(file, edited)
-			if broken != nil || err == nil && holdsAll(after.texts(), has, names) {
-				return edited, nil
-			}
+	return rewrite(file, func(text []byte) ([]byte, error) { return withEntries(file, text, names, pattern, note.comment()) })
+}
+
+func withEntries(file string, text []byte, names []string, pattern, comment string) ([]byte, error) {
+	before, broken := parseEmergency(file, text)
+	has := before.texts()
+	names = slices.DeleteFunc(names, func(name string) bool { return has[name] })
+	for _, insert := range inserters(file, text, before) {
+		lines := insert(names, comment)
+		if pattern != "" && !has[pattern] {
+			lines = append(lines, directivePrefix+pattern+comment)
 		}
-		return nil, fmt.Errorf("%s is laid out in a way that bridge cannot add to; add the hosts by hand", file)
-	})
+		edited := joinLines(lines, text)
+		after, err := parseEmergency(file, edited)
+		if broken != nil || err == nil && holdsAll(after.texts(), has, names) {
+			return edited, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is laid out in a way that bridge cannot add to; add the hosts by hand", file)
 }
 
 // texts returns the set of the entries that are meant to match something.
@@ -108,32 +124,71 @@ func holdsAll(texts, earlier map[string]bool, names []string) bool {
 // the hosts that it matches. Some may remain disabled, by a group or by an
 // entry that also covers other hosts. If that holds for all, or the file has
 // nothing of the pattern, Enable changes nothing and fails.
+//
+// If a host has taken the name of one that was disabled and then renamed,
+// enabling it gives the renamed one a line of its own.
 func (inv *Inventory) Enable(pattern string) ([]*Host, error) {
 	p, err := parseEntry(pattern)
 	if err != nil {
 		return nil, err
 	}
 	hosts, unmatched := inv.Find(p.String()) // an entry may have outlived its host
-	e := enabling{inv: inv, pattern: p, chosen: map[string]bool{}}
+	now := inv.reread()
+	e := &enabling{inv: inv, pattern: p, chosen: map[string]bool{}, renames: map[string][]rename{}}
 	for _, h := range hosts {
 		e.chosen[h.ID] = true
+	}
+	var freed []sighting
+	for _, r := range now.renames {
+		e.renames[r.key] = append(e.renames[r.key], r)
+		if e.chosen[r.host.ID] {
+			freed = append(freed, sighting{key: r.key, machine: inv.machineOf(r.host)})
+		}
 	}
 	err = rewrite(inv.opts.Emergency, func(text []byte) ([]byte, error) {
 		edited, err := e.edit(text)
 		if flat, ok := inBlockStyle(text); errors.Is(err, errCannotRemove) && ok {
 			edited, err = e.edit(flat)
 		}
-		if errors.Is(err, errNotListed) && unmatched != nil {
+		switch {
+		case !errors.Is(err, errNotListed):
+			return edited, err
+		case unmatched != nil:
 			return nil, unmatched
+		case len(freed) > 0:
+			return text, nil
+		case len(hosts) == 1 && now.hosts[hosts[0].ID] != nil && now.hosts[hosts[0].ID].SameAs != "":
+			return nil, fmt.Errorf("%s has the address of %s, which is disabled; correct its ansible_host, or enable %[2]s", hosts[0].ID, now.hosts[hosts[0].ID].SameAs)
 		}
-		return edited, err
+		return nil, err
 	})
-	if err == nil { // this release needs no waiting for
-		inv.mu.Lock()
-		defer inv.mu.Unlock()
-		inv.emergency = reading{}
+	if err != nil && (inv.opts.Emergency != "" || len(freed) == 0) {
+		return hosts, err
 	}
-	return hosts, err
+	if err := inv.remember(append(freed, e.freed(now)...)); err != nil && len(freed) > 0 {
+		return hosts, fmt.Errorf("cannot release a host that was renamed: %w; run this as the owner of state_dir", err)
+	}
+	inv.mu.Lock()
+	defer inv.mu.Unlock()
+	inv.emergency = reading{} // this release needs no waiting for
+	return hosts, nil
+}
+
+// freed returns the machines of the entries that were removed.
+func (e *enabling) freed(before reading) []sighting {
+	var freed []sighting
+	m, _ := e.inv.decodeMemory(before.memory) // the reading has checked it
+	for _, s := range before.learnt {
+		if e.removed[s.key] {
+			freed = append(freed, sighting{key: s.key, machine: s.machine})
+		}
+	}
+	for key := range e.removed {
+		for machine := range m.Entries[key] {
+			freed = append(freed, sighting{key: key, machine: machine})
+		}
+	}
+	return freed
 }
 
 var (
@@ -145,9 +200,11 @@ type enabling struct {
 	inv     *Inventory
 	pattern *groups.Pattern
 	chosen  map[string]bool
+	renames map[string][]rename // by hold.key
+	removed map[string]bool     // the keys of the entries that edit took out
 }
 
-func (e enabling) edit(text []byte) ([]byte, error) {
+func (e *enabling) edit(text []byte) ([]byte, error) {
 	file, quiet := e.inv.opts.Emergency, func(string) {}
 	f, err := parseEmergency(file, text)
 	if err != nil {
@@ -156,6 +213,8 @@ func (e enabling) edit(text []byte) ([]byte, error) {
 	lines, dropped := splitLines(text), map[int]bool{}
 	var wider *entry // one that holds a chosen host, and others too
 	others, unlisted := map[string]bool{}, false
+	var orphaned []rename // renamed hosts that lose their entry, and are not chosen
+	e.removed = map[string]bool{}
 	for _, en := range f.entries {
 		ids, err := e.inv.match(en, quiet, new(hints(maxHints)))
 		if err != nil {
@@ -163,9 +222,13 @@ func (e enabling) edit(text []byte) ([]byte, error) {
 		}
 		chosen := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !e.chosen[id] })
 		same := en.pattern != nil && en.kind != misplaced && strings.EqualFold(en.pattern.String(), e.pattern.String())
+		renamed := e.renames[en.key()]
+		left := slices.DeleteFunc(slices.Clone(renamed), func(r rename) bool { return e.chosen[r.host.ID] })
+		onlyRenamed := len(ids) == 0 && len(renamed) > 0 && len(left) == 0 && en.pattern != nil && en.pattern.Names() != nil
 		switch at := en.pos.Line - 1; {
-		case same || len(ids) > 0 && len(chosen) == len(ids):
+		case same || onlyRenamed || len(ids) > 0 && len(chosen) == len(ids):
 			dropped[at], unlisted = true, unlisted || len(ids) == 0
+			orphaned, e.removed[en.key()] = append(orphaned, left...), true
 			continue
 		case len(chosen) > 0 && en.kind == directive:
 			lines[at] = strings.Replace(lines[at], directivePrefix+en.text, directivePrefix+en.text+",!"+strings.Join(chosen, ",!"), 1)
@@ -177,8 +240,18 @@ func (e enabling) edit(text []byte) ([]byte, error) {
 		}
 	}
 	edited := joinLines(dropLines(lines, dropped, f.root != nil), text)
-	before, _ := e.inv.resolveEmergency(text, quiet) // each entry has just been matched
-	after, err := e.inv.resolveEmergency(edited, quiet)
+	for _, r := range orphaned {
+		why := r.why.noting("it was " + r.was)
+		comment := plain.Line("  # " + why.Reason)
+		if why.By != "" {
+			comment = Note{why.Reason, why.By, why.Since}.comment()
+		}
+		if edited, err = withEntries(file, edited, []string{r.host.ID}, "", comment); err != nil {
+			return nil, err
+		}
+	}
+	before, _ := e.inv.resolveEmergency(text) // each entry has just been matched
+	after, err := e.inv.resolveEmergency(edited)
 	switch {
 	case err != nil || slices.ContainsFunc(sortedKeys(others), func(id string) bool { return others[id] && after[id] == nil }):
 		return nil, fmt.Errorf("%s %w", file, errCannotRemove)

@@ -41,7 +41,7 @@ func (b *builder) isGuarded(group string) bool { return b.guarded[strings.ToLowe
 // guard applies a rule once more, to the finished inventory.
 func (b *builder) guard(pos textfile.Pos, group string, p *groups.Pattern) {
 	b.guards = append(b.guards, func() error {
-		selected, err := b.graph.SelectGenerously(p)
+		selected, err := b.opts.selectToDisable(b.graph, b.hosts, p)
 		if err != nil {
 			return pos.Errorf("%w", err)
 		}
@@ -55,8 +55,14 @@ func (b *builder) guard(pos textfile.Pos, group string, p *groups.Pattern) {
 			b.warn(fmt.Sprintf("%s: in group %s, %s", pos, group, b.hints.matchesNothing(selected.Hosts[0], known)))
 		}
 		b.joinLate(pos, group, selected.Hosts...)
+		b.hold(pos, group, p.String(), selected.Hosts)
 		return nil
 	})
+}
+
+// hold notes the hosts of a rule that feeds a group which disables.
+func (b *builder) hold(pos textfile.Pos, group, rule string, ids []string) {
+	b.holds = append(b.holds, hold{holdKey("group "+group, rule), &Disabling{Group: group, Source: pos.String()}, ids})
 }
 
 func (b *builder) joinLate(pos textfile.Pos, group string, ids ...string) {

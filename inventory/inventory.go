@@ -5,6 +5,7 @@ package inventory
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +13,7 @@ import (
 
 	"bridge/clouds"
 	"bridge/groups"
+	"bridge/internal/plain"
 	"bridge/internal/suggest"
 	"bridge/internal/textfile"
 )
@@ -27,7 +29,12 @@ type Options struct {
 	Sources         []string       // files or folders, in order
 	Emergency       string         // the emergency file, which must exist if named
 	GeneratedGroups string         // the output of WriteGroups, never read as a source
+	MachinesFile    string         // keeps the machines that are disabled, so that they stay so when renamed; none if empty
+	Jump            string         // the jump hosts of a host without bridge_jump
 	Warn            func(string)   // receives what is odd but no error; may be nil
+	// Endpoint says where a login to a host goes, if its variables alone do not.
+	// It is asked only when some host is disabled, and must be safe for concurrent use.
+	Endpoint func(*Host) (address, port, jump string)
 }
 
 // An Inventory is the fleet at one moment. It is safe for concurrent use.
@@ -38,9 +45,14 @@ type Inventory struct {
 	rules     *groups.Graph    // what the clouds and the sources say
 	graph     *groups.Graph    // rules, with the emergency file's hosts in the group disabled
 	unclaimed *builder         // the same files without what servers claim; nil if none claims anything
+	holds     []hold           // the sources' rules that disable
+	origins   map[string][]string
+	at        func() map[endpoint][]*Host
+	byMachine func() map[string][]*Host
 
 	mu        sync.Mutex
 	emergency reading // the last one
+	watch     watch
 }
 
 // Load lists the clouds and reads the sources and the emergency file.
@@ -70,14 +82,21 @@ func (inv *Inventory) Reload() (*Inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	next := &Inventory{opts: inv.opts, listings: inv.listings, hosts: b.hosts, rules: b.graph, unclaimed: unclaimed}
+	next := &Inventory{opts: inv.opts, listings: inv.listings, hosts: b.hosts, rules: b.graph, unclaimed: unclaimed, holds: b.holds, origins: b.origins}
+	next.byMachine = sync.OnceValue(next.indexMachines)
+	next.at = sync.OnceValue(func() map[endpoint][]*Host {
+		at, _ := next.byEndpoint(next.endpointOf)
+		return at
+	})
 	inv.mu.Lock()
-	next.emergency.hosts = inv.emergency.hosts
+	next.emergency.hosts = maps.Clone(inv.emergency.hosts)
 	inv.mu.Unlock()
+	maps.DeleteFunc(next.emergency.hosts, func(id string, _ *Disabling) bool { return next.hosts[id] == nil })
 	disabled, err := next.emergencyHosts()
 	if err != nil {
 		return nil, err
 	}
+	next.warnOfTwins(disabled)
 	next.graph = next.rules.With(disabledGroup, sortedKeys(disabled))
 	return next, nil
 }
@@ -87,6 +106,11 @@ func (inv *Inventory) Hosts() []*Host { return inv.lookup(inv.graph.Members(grou
 
 // Host returns the host with an ID, or nil.
 func (inv *Inventory) Host(id string) *Host { return inv.hosts[id] }
+
+// Origins returns the IDs of the hosts that each region and each source lists.
+// A region is called "cloud NAME, region NAME", and a source by its path. What
+// only disables hosts does not count. Treat the result as read-only.
+func (inv *Inventory) Origins() map[string][]string { return inv.origins }
 
 // Select returns the hosts that a pattern matches, in Ansible's order and
 // disabled ones included. A term @FILE stands for the terms in that file. It
@@ -118,17 +142,64 @@ func (inv *Inventory) Select(pattern string) ([]*Host, error) {
 }
 
 // Find returns the hosts that a name stands for in the emergency file: in any
-// letter case, or as a short name, an address, a UUID or a group. None is an error.
+// letter case, or as a short name, an address, a UUID or a group. Failing
+// that, it returns the disabled hosts that used to have the name. None is an error.
 func (inv *Inventory) Find(name string) ([]*Host, error) {
 	p, err := groups.ParsePattern(name)
 	if err != nil {
 		return nil, err
 	}
-	selected, err := inv.rules.SelectGenerously(p)
+	selected, err := inv.opts.selectToDisable(inv.rules, inv.hosts, p)
 	if err == nil && len(selected.Hosts) == 0 {
+		if renamed := inv.formerly(name); renamed != nil {
+			return renamed, nil
+		}
 		err = fmt.Errorf("%q matches no host; %s", name, suggest.Or(name, inv.rules.Names(), "bridge hosts --all lists them"))
 	}
 	return inv.lookup(selected.Hosts), err
+}
+
+// Spell returns an operator's pattern with the full name in place of each name
+// that matches nothing as it stands, but by which Find knows one host. A short
+// name of several hosts is an error.
+func (inv *Inventory) Spell(pattern string) (string, error) {
+	listed, err := includeFiles(pattern)
+	if err != nil {
+		return "", err
+	}
+	p, err := groups.ParsePattern(listed)
+	if err != nil {
+		return "", err
+	}
+	changed := false
+	spelt := p.Renamed(func(name string) string {
+		if inv.hosts[name] != nil || inv.graph.HasGroup(name) || disables(name) {
+			return name
+		}
+		hosts := inv.known(name)
+		switch {
+		case len(hosts) == 0 || inGroup(hosts[0], name) || hosts[0].Name == name:
+			return name
+		case len(hosts) > 1:
+			err = fmt.Errorf("%s stands for %d hosts; name one of %s", name, len(hosts), plain.Clip(strings.Join(idsOf(hosts), ", "), 400))
+		}
+		changed = true
+		return hosts[0].ID
+	})
+	if !changed {
+		return pattern, nil
+	}
+	return spelt.String(), err
+}
+
+// known is Find for one plain name, without the cost of a suggestion.
+func (inv *Inventory) known(name string) []*Host {
+	if p, err := groups.ParsePattern(name); err == nil {
+		if selected, _ := inv.rules.SelectGenerously(p); len(selected.Hosts) > 0 {
+			return inv.lookup(selected.Hosts)
+		}
+	}
+	return inv.formerly(name)
 }
 
 // Memberships returns why a host is in each of its Groups.

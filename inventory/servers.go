@@ -37,6 +37,9 @@ func (b *builder) addServers(listings []listing) {
 		}
 	}
 	for _, l := range listings {
+		if l.State != RegionMissing {
+			b.origins[l.String()] = []string{}
+		}
 		for i := range l.servers {
 			s := &l.servers[i]
 			uuid := tame(s.ID)
@@ -52,6 +55,7 @@ func (b *builder) addServers(listings []listing) {
 				id = uuid
 			}
 			b.addServer(s, id, name, l.State == RegionStale)
+			b.origins[l.String()] = append(b.origins[l.String()], id)
 			for _, key := range []string{name, uuid} {
 				if !slices.Contains(b.servers[key], id) {
 					b.servers[key] = append(b.servers[key], id)

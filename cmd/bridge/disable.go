@@ -70,6 +70,15 @@ func (a *app) disable(ctx context.Context, pattern string, o disableOptions) err
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was disabled", err)
 	}
+	behind, err := gen.Fleet.JumpHosts()
+	if err != nil {
+		return err
+	}
+	for _, h := range hosts {
+		if ids := behind[h.ID]; ids != nil {
+			a.warn(fmt.Sprintf("%s is the jump host of %s; bridge still logs in to it for them, and runs nothing there", h.ID, plain.Clip(strings.Join(ids, ", "), 200)))
+		}
+	}
 	return a.printDisablings(gen, hosts)
 }
 

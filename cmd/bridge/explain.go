@@ -71,6 +71,12 @@ func printExplanation(w io.Writer, e *inspect.Explanation) error {
 	} else {
 		row("disabled", e.Disabled.String())
 	}
+	if len(e.JumpFor) > 0 {
+		row("jump host", "of "+plain.Clip(strings.Join(e.JumpFor, ", "), 200)+"; bridge logs in to it for them even while it is disabled")
+	}
+	for _, gateway := range e.DisabledJumps {
+		row("through", gateway+", which is disabled; bridge logs in to it, and runs nothing there")
+	}
 	heading("Groups", len(e.Groups))
 	for _, g := range e.Groups {
 		row(g.Name, g.Why())

@@ -100,11 +100,14 @@ func (a *app) launchNode(ctx context.Context, o launch.NodeOptions) error {
 		if err := a.printJSON(result); err != nil {
 			return &exitError{exitFailed, err}
 		}
-	} else if result.Status == record.OK {
+	} else if result.Status == record.OK || result.Converged {
 		fmt.Fprintln(a.stdout, plain.Line(fmt.Sprintf("; %s UUID=%s", result.Name, result.ID)))
 		for _, r := range result.Records {
 			fmt.Fprintln(a.stdout, r)
 		}
+	}
+	if result.Converged {
+		return &exitError{exitFailed, fmt.Errorf("%s: %s", result.Name, result.Reason)}
 	}
 	if result.Status != record.OK {
 		return &exitError{exitFailed, fmt.Errorf("%s was not launched: %s", result.Name, result.Reason)}

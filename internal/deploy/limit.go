@@ -79,16 +79,25 @@ func (r *run) checkLimit(plays []site.Play) error {
 // named returns the hosts of a limit that is a list of host names.
 func (r *run) named() (map[string]bool, error) {
 	named := map[string]bool{}
+	limit, err := r.gen.Fleet.Spell(r.Limit)
+	if err != nil {
+		return nil, err
+	}
 	separators := ","
-	if !strings.Contains(r.Limit, ",") && r.gen.Fleet.Host(r.Limit) == nil {
+	if !strings.Contains(limit, ",") && r.gen.Fleet.Host(limit) == nil {
 		separators = ": "
 	}
-	for _, name := range strings.FieldsFunc(r.Limit, func(c rune) bool { return strings.ContainsRune(separators, c) }) {
+	for _, name := range strings.FieldsFunc(limit, func(c rune) bool { return strings.ContainsRune(separators, c) }) {
 		name = strings.TrimSpace(name)
 		if r.gen.Fleet.Host(name) == nil {
 			return nil, fmt.Errorf("--include-disabled needs literal host names, and %q is not one; list each host as bridge hosts --all prints it", name)
 		}
 		named[name] = true
+	}
+	for name := range named {
+		if d, _ := r.gen.Fleet.Disabling(r.gen.Fleet.Host(name)); d != nil && d.SameAs != "" && !named[d.SameAs] {
+			return nil, fmt.Errorf("a login to %s would reach %s, which is disabled; correct its ansible_host, or name both", name, d.SameAs)
+		}
 	}
 	return named, nil
 }

@@ -20,7 +20,9 @@ type Explanation struct {
 	AddressReason string               `json:"address_reason"`
 	Server        *ExplainedServer     `json:"server,omitempty"`
 	Disabled      *inventory.Disabling `json:"disabled"`
-	Groups        []ExplainedGroup     `json:"groups"` // in rising order of precedence
+	JumpFor       []string             `json:"jump_for,omitempty"`       // the live hosts that are reached through it
+	DisabledJumps []string             `json:"disabled_jumps,omitempty"` // the disabled hosts that it is reached through
+	Groups        []ExplainedGroup     `json:"groups"`                   // in rising order of precedence
 	Plays         []ExplainedPlay      `json:"plays"`
 	SecretFiles   []string             `json:"secret_files"` // the one that wins first; nil if they are not known
 }
@@ -76,6 +78,9 @@ func Explain(g *site.Generation, engines action.Engines, name string) (*Explanat
 	if e.Disabled, err = g.Fleet.Disabling(h); err != nil {
 		return nil, err
 	}
+	if err := e.explainJumps(g.Fleet); err != nil {
+		return nil, err
+	}
 	for _, m := range g.Fleet.Memberships(h) {
 		e.Groups = append(e.Groups, ExplainedGroup{m.Group, m.Source, m.Via, slices.Contains(h.CloudGroups, m.Group)})
 	}
@@ -98,6 +103,22 @@ func Explain(g *site.Generation, engines action.Engines, name string) (*Explanat
 		}
 	}
 	return e, nil
+}
+
+func (e *Explanation) explainJumps(fleet *inventory.Inventory) error {
+	behind, err := fleet.JumpHosts()
+	if err != nil {
+		return err
+	}
+	disabled, err := fleet.Disablings()
+	e.JumpFor = behind[e.Host]
+	for gateway, ids := range behind {
+		if disabled[gateway] != nil && slices.Contains(ids, e.Host) {
+			e.DisabledJumps = append(e.DisabledJumps, gateway)
+		}
+	}
+	slices.Sort(e.DisabledJumps)
+	return err
 }
 
 func addressReason(h *inventory.Host) string {

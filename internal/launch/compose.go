@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +18,7 @@ func (n *node) compose(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	image, err := chooseFrom(ctx, rest.Images(n.conn), n.Image)
+	image, err := n.chooseImage(ctx)
 	if err != nil {
 		return err
 	} else if image.Status != "active" {
@@ -40,6 +41,23 @@ func (n *node) compose(ctx context.Context) error {
 		return err
 	}
 	return n.composeNetworks(ctx)
+}
+
+var uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
+
+// chooseImage asks for an ID directly, since Glance's list leaves out hidden
+// and community images.
+func (n *node) chooseImage(ctx context.Context) (rest.Image, error) {
+	images := rest.Images(n.conn)
+	if uuid.MatchString(n.Image) {
+		image, err := images.Get(ctx, strings.ToLower(n.Image))
+		if err != nil {
+			return rest.Image{}, fmt.Errorf("cannot read the image %s: %w", n.Image, err)
+		} else if image != nil {
+			return *image, nil
+		}
+	}
+	return chooseFrom(ctx, images, n.Image)
 }
 
 // add appends to a list in the request.

@@ -136,10 +136,29 @@ func (n *node) verdict(run *record.Run) error {
 			return h.Status.Errorf("%s is %s in %s: %s", h.Host, h.Status, h.Playbook, h.Reason)
 		}
 	}
-	if len(run.Errors) > 0 {
+	switch {
+	case len(run.Errors) > 0 && ran && n.finished(run):
+		return keptError{fmt.Errorf("the server converged and is kept, but %s", run.Errors[0])}
+	case len(run.Errors) > 0:
 		return errors.New(run.Errors[0])
-	} else if !ran {
+	case !ran:
 		return fmt.Errorf("no play ran on %s", n.host.ID)
 	}
 	return nil
+}
+
+// finished reports whether a run gave the host a turn in every play that matches it.
+func (n *node) finished(run *record.Run) bool {
+	for _, book := range n.books {
+		plays, err := n.gen.Plan(book)
+		if err != nil {
+			return false
+		}
+		plays = slices.DeleteFunc(plays, func(p site.Play) bool { return !slices.ContainsFunc(p.Matched, n.is) })
+		turns := slices.DeleteFunc(slices.Clone(run.Hosts), func(h record.Host) bool { return h.Host != n.host.ID || h.Playbook != book.Name })
+		if len(turns) < len(plays) {
+			return false
+		}
+	}
+	return true
 }

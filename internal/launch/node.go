@@ -69,6 +69,8 @@ type Launched struct {
 	Run     *record.Run   `json:"run,omitempty"` // of the playbooks
 	Deleted []Resource    `json:"deleted"`
 	Left    []Resource    `json:"left"` // what was kept after a failure, or could not be deleted
+	// Converged is set if only the bastion failed, afterwards, so the server is kept.
+	Converged bool `json:"converged,omitempty"`
 }
 
 // A node is a launch under way.
@@ -97,6 +99,10 @@ type node struct {
 
 var errInterrupted = errors.New("interrupted")
 
+// A keptError is a failure on the bastion after the server has converged, which
+// is no reason to delete it.
+type keptError struct{ error }
+
 // Node creates a server and converges it. An error means that nothing was
 // created; whatever goes wrong later is in the result, after a rollback. When ctx
 // ends, even the rollback is given up.
@@ -115,7 +121,13 @@ func Node(ctx context.Context, cfg *config.Config, opts NodeOptions) (*Launched,
 		Records: []Record{}, Deleted: []Resource{}, Left: []Resource{},
 	}
 	n.say("launching %s in %s", n.Name, place(n.region))
-	if err := n.launch(ctx, work); err != nil {
+	err := n.launch(ctx, work)
+	if _, kept := errors.AsType[keptError](err); kept {
+		n.result.Status, n.result.Reason, n.result.Converged = record.Failed, n.masked(err.Error()), true
+		n.result.Records = records(n.Name, n.server, n.hostKeys)
+		n.undo(ctx, n.made[0])
+		n.keep(n.made[1:], "kept, since it converged")
+	} else if err != nil {
 		if n.result.Status = record.Failed; deploy.Closed(n.Stop) {
 			n.result.Status, err = record.Interrupted, errInterrupted
 		}

@@ -31,8 +31,7 @@ func (n *node) rollBack(ctx context.Context) {
 	n.say("the launch failed: %s", n.result.Reason)
 	for _, m := range slices.Backward(n.made) {
 		if n.Keep {
-			m.Reason = "kept, as --keep asks"
-			n.result.Left = append(n.result.Left, m.Resource)
+			n.keep([]made{m}, "kept, as --keep asks")
 		} else {
 			n.undo(ctx, m)
 		}
@@ -49,6 +48,13 @@ func (n *node) rollBack(ctx context.Context) {
 	}
 	if err != nil {
 		n.gen.Warn("the bastion's files may still name the server: " + err.Error())
+	}
+}
+
+func (n *node) keep(things []made, why string) {
+	for _, m := range things {
+		m.Reason = why
+		n.result.Left = append(n.result.Left, m.Resource)
 	}
 }
 

@@ -15,9 +15,13 @@ import (
 )
 
 // Matching returns the hosts that an operator's pattern matches and for which
-// --where holds. None is an error.
+// --where holds. A host may go by its short name. None is an error.
 func (g *Generation) Matching(pattern string) ([]*inventory.Host, error) {
-	hosts, err := g.Fleet.Select(pattern)
+	spelt, err := g.Fleet.Spell(pattern)
+	if err != nil {
+		return nil, err
+	}
+	hosts, err := g.Fleet.Select(spelt)
 	if err == nil && len(hosts) == 0 {
 		err = fmt.Errorf("%q matches no host; bridge hosts --all lists them", pattern)
 	}

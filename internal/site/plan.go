@@ -39,6 +39,12 @@ func (g *Generation) Plan(book Book) ([]Play, error) {
 	if err != nil {
 		return nil, err
 	}
+	if book.kind != "" { // its pattern was typed, so a host may go by its short name
+		plays = slices.Clone(plays)
+		if plays[0].Hosts, err = g.Fleet.Spell(plays[0].Hosts); err != nil {
+			return nil, err
+		}
+	}
 	taken := map[string]bool{} // hosts that an earlier play applies an engine to
 	if slices.ContainsFunc(plays, func(p playbooks.Play) bool { return p.Remaining }) {
 		// Every configured playbook comes before one that is not configured.

@@ -51,6 +51,7 @@ func (s *Site) Read(ctx context.Context) (_ *Generation, err error) {
 	sources := inventory.Options{
 		Sources: s.Inventory.Sources, Emergency: s.Inventory.Emergency, GeneratedGroups: s.Inventory.GeneratedGroups,
 		CacheDir: filepath.Join(s.StateDir, "regions"), Refresh: s.opts.Refresh, Offline: s.opts.Offline, Warn: s.Warn,
+		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), Jump: s.SSH.Jump,
 	}
 	if o := s.Inventory.OpenStack; o != nil {
 		sources.Clouds, err = clouds.Load(clouds.Options{

@@ -46,6 +46,35 @@ func (s *session) keystoneID(ctx context.Context, noun, name string) (string, er
 	return found.ID, nil
 }
 
+// defaultDomain is where Keystone puts a project that is created without a domain.
+const defaultDomain = "default"
+
+// grantee is keystoneID for a grant that is to be revoked, which takes a name
+// only from the domain that the layout gives it, or else from the default one.
+func (s *session) grantee(ctx context.Context, noun, name string) (string, error) {
+	if written := s.domains[noun+" "+name]; written != "" {
+		domain, err := s.keystoneID(ctx, "domain", written)
+		if domain == "" {
+			return "", err
+		}
+		found, err := s.identify(ctx, noun, name, domain, false)
+		if found == nil {
+			return "", err
+		}
+		return found.ID, nil
+	}
+	found, err := s.identify(ctx, noun, name, "", false)
+	switch {
+	case err != nil:
+		return "", err
+	case found == nil:
+		return s.keystoneID(ctx, noun, name)
+	case found.DomainID != defaultDomain && noun != "role":
+		return "", fmt.Errorf("the only %s %q is in the domain %s, so nothing is revoked; if it is the one, write its ID, %s", noun, name, found.DomainID, found.ID)
+	}
+	return found.ID, nil
+}
+
 type project struct {
 	named
 	Description *string `yaml:"description"`
@@ -72,6 +101,9 @@ func (p *project) plan(ctx context.Context, s *session) (_ *change, err error) {
 	found, err := s.identify(ctx, "project", p.Name, domain, p.absent())
 	if err != nil {
 		return nil, err
+	}
+	if found != nil && p.absent() && domain == "" && found.DomainID != defaultDomain {
+		return nil, fmt.Errorf("the only project %q is in the domain %s, and is not deleted; add that domain to delete it, or domain: default", p.Name, found.DomainID)
 	}
 	if found != nil && !p.absent() {
 		return describing(s.keystone("project"), http.MethodPatch, found, p.Description), nil
@@ -105,8 +137,12 @@ func (u *userRole) check(e entry) error {
 
 func (u *userRole) plan(ctx context.Context, s *session) (*change, error) {
 	var path []string // projects/ID/users/ID/roles/ID
+	find := s.keystoneID
+	if u.absent() {
+		find = s.grantee
+	}
 	for _, part := range [][2]string{{"project", u.Project}, {"user", u.User}, {"role", u.Role}} {
-		id, err := s.keystoneID(ctx, part[0], part[1])
+		id, err := find(ctx, part[0], part[1])
 		if err != nil || id == "" && u.absent() {
 			return nil, err
 		} else if id == "" {

@@ -34,14 +34,20 @@ type change struct {
 type session struct {
 	Options
 	conn    *clouds.Connection
-	pending map[string]bool // what a dry run would have created so far
+	pending map[string]bool   // what a dry run would have created so far
+	domains map[string]string // of the layout's projects, by "project NAME"
 }
 
 // Reconcile creates and updates resources in dependency order, and then deletes
 // the absent ones in reverse. A failure does not stop the other items, but
 // nothing is deleted from a list in which a replacement could not be made.
 func (c *Cloud) Reconcile(ctx context.Context, conn *clouds.Connection, opts Options) {
-	s := &session{Options: opts, conn: conn, pending: map[string]bool{}}
+	s := &session{Options: opts, conn: conn, pending: map[string]bool{}, domains: map[string]string{}}
+	for _, e := range c.entries {
+		if p, ok := e.item.(*project); ok {
+			s.domains["project "+p.Name] = p.Domain
+		}
+	}
 	incomplete := map[*list]bool{}
 	for _, e := range c.entries {
 		if !e.absent() {
@@ -146,6 +152,7 @@ func describing(c rest.Collection[described], method string, found *described, w
 type described struct {
 	rest.Named
 	Description string
+	DomainID    string `json:"domain_id"` // in Keystone
 }
 
 // only returns the one resource of a list that matches, or nil if none does.

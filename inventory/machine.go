@@ -1,0 +1,242 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"bridge/groups"
+	"bridge/internal/plain"
+)
+
+// This file tells which names stand for one machine, and which machines are on
+// the way to others.
+
+// An endpoint is where a login goes, in one spelling.
+type endpoint struct {
+	address, port string
+	jump          string // "" for Options.Jump
+}
+
+func (e endpoint) String() string {
+	text := net.JoinHostPort(e.address, e.port)
+	if e.jump != "" {
+		text += " with the jump host " + e.jump
+	}
+	return text
+}
+
+func foldAddress(address string) string {
+	if strings.Contains(address, ":") {
+		if ip, err := netip.ParseAddr(strings.Trim(address, "[]")); err == nil {
+			return ip.Unmap().String()
+		}
+	}
+	return strings.ToLower(strings.TrimSuffix(address, "."))
+}
+
+// hops returns the jump hosts of a list such as gw1,admin@gw2:2222.
+func hops(jump string) []endpoint {
+	var list []endpoint
+	for hop := range strings.SplitSeq(jump, ",") {
+		hop = strings.TrimPrefix(strings.TrimSpace(hop), "ssh://")
+		address, port := cutPort(hop[strings.LastIndex(hop, "@")+1:])
+		if address != "" && address != "none" {
+			list = append(list, endpoint{address: foldAddress(address), port: strconv.Itoa(cmp.Or(port, 22))})
+		}
+	}
+	return list
+}
+
+func (inv *Inventory) jumpOf(h *Host) string {
+	if _, own := h.Vars["bridge_jump"]; own {
+		return h.Var("bridge_jump")
+	}
+	return inv.opts.Jump
+}
+
+// endpointOf returns where a login to a host goes.
+func (inv *Inventory) endpointOf(h *Host) endpoint {
+	if inv.opts.Endpoint != nil {
+		return inv.newEndpoint(inv.opts.Endpoint(h))
+	}
+	return inv.writtenEndpoint(h)
+}
+
+// writtenEndpoint goes by the host's variables alone, which costs nothing.
+func (inv *Inventory) writtenEndpoint(h *Host) endpoint {
+	return inv.newEndpoint(h.Address, cmp.Or(h.Var("ansible_ssh_port"), h.Var("ansible_port")), inv.jumpOf(h))
+}
+
+func (inv *Inventory) newEndpoint(address, port, jump string) endpoint {
+	e := endpoint{address: foldAddress(address), port: cmp.Or(port, "22")}
+	if jump != inv.opts.Jump && !slices.Equal(hops(jump), hops(inv.opts.Jump)) {
+		var names []string
+		for _, hop := range hops(jump) {
+			names = append(names, hop.String())
+		}
+		e.jump = cmp.Or(strings.Join(names, ","), "none")
+	}
+	return e
+}
+
+// machineOf names what a host is, whatever it is called: its server, or else its endpoint.
+func (inv *Inventory) machineOf(h *Host) string {
+	if h.Server != nil {
+		return "server " + h.Server.ID
+	}
+	return inv.endpointOf(h).String()
+}
+
+// addressesOf returns the names and addresses at which a host answers.
+func addressesOf(h *Host) []string {
+	addresses := []string{foldAddress(h.Address), foldAddress(h.Name)}
+	if s := h.Server; s != nil {
+		addresses = append(addresses, s.Address, s.PublicV4, s.PublicV6)
+	}
+	return addresses
+}
+
+// byEndpoint returns the hosts at each endpoint, and the endpoints that have several.
+func (inv *Inventory) byEndpoint(of func(*Host) endpoint) (at map[endpoint][]*Host, shared []endpoint) {
+	hosts := slices.DeleteFunc(inv.lookup(inv.rules.Members(groups.All)), func(h *Host) bool { return h.Local || h.Address == "" })
+	at = make(map[endpoint][]*Host, len(hosts))
+	for i, e := range iter.Map(hosts, func(h **Host) endpoint { return of(*h) }) {
+		if at[e] == nil {
+			at[e] = hosts[i : i+1 : i+1]
+			continue
+		}
+		at[e] = append(at[e], hosts[i])
+		if len(at[e]) == 2 {
+			shared = append(shared, e)
+		}
+	}
+	return at, shared
+}
+
+// routedTo returns the hosts that only Options.Endpoint puts at an address or in a network.
+func (o Options) routedTo(text string, hosts map[string]*Host) []string {
+	if o.Endpoint == nil {
+		return nil
+	}
+	network, _ := netip.ParsePrefix(text)
+	return slices.DeleteFunc(sortedKeys(hosts), func(id string) bool {
+		if hosts[id].Local || hosts[id].Address == "" {
+			return true
+		}
+		address, _, _ := o.Endpoint(hosts[id])
+		ip, _ := netip.ParseAddr(address)
+		return foldAddress(address) != foldAddress(text) && !network.Contains(ip)
+	})
+}
+
+// selectToDisable is SelectGenerously, with the addresses that ssh's config gives.
+func (o Options) selectToDisable(g *groups.Graph, hosts map[string]*Host, p *groups.Pattern) (groups.Selection, error) {
+	selected, err := g.SelectGenerously(p)
+	if _, notNetwork := netip.ParsePrefix(p.String()); notNetwork == nil {
+		selected.Hosts = append(selected.Hosts, slices.DeleteFunc(o.routedTo(p.String(), hosts), func(id string) bool { return slices.Contains(selected.Hosts, id) })...)
+		if len(selected.Hosts) > 0 {
+			selected.Unmatched = nil
+		}
+	} else if p.Names() != nil {
+		selected.Unmatched = slices.DeleteFunc(selected.Unmatched, func(name string) bool {
+			routed := o.routedTo(name, hosts)
+			selected.Hosts = append(selected.Hosts, routed...)
+			return len(routed) > 0
+		})
+	}
+	return selected, err
+}
+
+// disableTwins adds to some disabled hosts those whose login would reach one of them.
+func (inv *Inventory) disableTwins(disabled map[string]*Disabling, warn func(string)) {
+	twins, seen := map[string]*Disabling{}, map[endpoint]bool{}
+	for _, h := range inv.lookup(inv.rules.Members(groups.All)) {
+		if h.Local || disabled[h.ID] == nil && !slices.ContainsFunc(h.Groups, disables) {
+			continue
+		}
+		e := inv.endpointOf(h)
+		for _, e.address = range append(addressesOf(h), e.address) {
+			if seen[e] {
+				continue
+			}
+			seen[e] = true
+			for _, twin := range inv.at()[e] {
+				if disabled[twin.ID] != nil || slices.ContainsFunc(twin.Groups, disables) {
+					continue
+				}
+				why := cmp.Or(disabled[h.ID], inv.disabledByGroup(h))
+				twins[twin.ID] = why.noting(fmt.Sprintf("that disables %s, and %s has its address", h.ID, twin.ID))
+				twins[twin.ID].SameAs = h.ID
+				if len(twins) <= maxHints {
+					warn(fmt.Sprintf("%s is left alone, because %s is the address of %s, which is disabled; correct its ansible_host, or disable it too", twin.ID, e, h.ID))
+				}
+			}
+		}
+	}
+	maps.Copy(disabled, twins)
+}
+
+// warnOfTwins reports live hosts that are one machine.
+func (inv *Inventory) warnOfTwins(disabled map[string]*Disabling) {
+	at, shared := inv.byEndpoint(inv.writtenEndpoint)
+	shared = slices.DeleteFunc(shared, func(e endpoint) bool {
+		h := at[e][0]
+		return disabled[h.ID] != nil || slices.ContainsFunc(h.Groups, disables)
+	})
+	for _, e := range shared[:min(len(shared), maxHints)] {
+		inv.opts.Warn(fmt.Sprintf("%s are all at %s, so one machine gets the plays and secrets of each; correct ansible_host, or keep one name",
+			plain.Clip(strings.Join(idsOf(at[e]), ", "), 200), e))
+	}
+	if more := len(shared) - maxHints; more > 0 {
+		inv.opts.Warn(fmt.Sprintf("%d more addresses each belong to several hosts", more))
+	}
+}
+
+// JumpHosts returns, for each host that others are reached through, the IDs of
+// the live hosts behind it. Bridge logs in to a jump host even if it is
+// disabled, and runs nothing there.
+func (inv *Inventory) JumpHosts() (map[string][]string, error) {
+	disabled, err := inv.Disablings()
+	if err != nil {
+		return nil, err
+	}
+	hosts := slices.DeleteFunc(inv.Hosts(), func(h *Host) bool { return h.Local })
+	found, behind := map[string][]*Host{}, map[string][]string{}
+	for _, h := range hosts {
+		jump := inv.jumpOf(h)
+		if inv.opts.Endpoint != nil {
+			_, _, jump = inv.opts.Endpoint(h)
+		}
+		if jump == "" || disabled[h.ID] != nil {
+			continue
+		}
+		if _, known := found[jump]; !known {
+			found[jump] = inv.hostsOnTheWay(hops(jump), hosts)
+		}
+		for _, gateway := range found[jump] {
+			if gateway != h {
+				behind[gateway.ID] = append(behind[gateway.ID], h.ID)
+			}
+		}
+	}
+	return behind, nil
+}
+
+func (inv *Inventory) hostsOnTheWay(way []endpoint, hosts []*Host) []*Host {
+	return slices.DeleteFunc(slices.Clone(hosts), func(h *Host) bool {
+		short, _, _ := strings.Cut(foldAddress(h.Name), ".")
+		return !slices.ContainsFunc(way, func(hop endpoint) bool {
+			named := hop.address == foldAddress(h.Name) || hop.address == short
+			e := inv.endpointOf(h)
+			return named || slices.Contains(append(addressesOf(h), e.address), hop.address) && hop.port == e.port
+		})
+	})
+}

@@ -2,7 +2,8 @@
 // ones and removes the oldest.
 //
 // A run's folder is DIR/runs/ID, and DIR/latest points to the newest. Its files
-// are run.json, run.log and each HostLog. Compressed, it is DIR/runs/ID.tar.gz.
+// are run.json, run.jsonl, run.log and each HostLog. Compressed, it is
+// DIR/runs/ID.tar.gz. DIR/.order.json has the order in which the runs began.
 // Anything else under DIR is someone else's, and is left where it is.
 //
 // Any number of processes may write, read and rotate the same DIR at once.
@@ -30,13 +31,15 @@ const (
 
 // A Run is the folder of a run that is under way.
 type Run struct {
-	ID  string // its start in UTC, such as 20261225T113000Z-3f2a; IDs sort by time
+	ID  string // its start in UTC, such as 20261225T113000Z-3f2a
 	Dir string
 
-	live *flock.Flock
+	live   *flock.Flock
+	before string // the run that latest pointed to
 }
 
-// Begin makes the folder for a new run under dir and points latest at it.
+// Begin makes the folder for a new run under dir and points latest at it. After
+// an error it leaves no folder.
 func Begin(dir string, now time.Time) (*Run, error) {
 	if err := os.MkdirAll(filepath.Join(dir, "runs"), 0o750); err != nil {
 		return nil, err
@@ -46,22 +49,48 @@ func Begin(dir string, now time.Time) (*Run, error) {
 		return nil, err
 	}
 	defer gate.Close()
-	r := &Run{}
+	r := &Run{before: latestID(dir)}
 	for ; r.ID == "" || exists(r.Dir) || exists(r.Dir+archiveExt); now = now.Add(tick) {
 		r.ID = fmt.Sprintf("%s-%04x", now.UTC().Format(timeLayout), now.Nanosecond()/int(tick))
 		r.Dir = folder(dir, r.ID)
 	}
-	if err := os.MkdirAll(filepath.Join(r.Dir, "hosts"), 0o750); err != nil {
+	if err := putLast(dir, r.ID); err != nil {
 		return nil, err
 	}
 	r.live = flock.New(filepath.Join(r.Dir, liveName), flock.SetPermissions(0o640))
-	if err := r.live.Lock(); err != nil {
-		return nil, err
+	err = os.MkdirAll(filepath.Join(r.Dir, "hosts"), 0o750)
+	if err == nil {
+		err = r.live.Lock()
 	}
-	if err := renameio.Symlink(filepath.Join("runs", r.ID), filepath.Join(dir, "latest")); err != nil {
-		return nil, errors.Join(err, r.End())
+	if err == nil {
+		err = pointLatest(dir, r.ID)
+	}
+	if err != nil {
+		return nil, errors.Join(err, discard(r.Dir), r.live.Close())
 	}
 	return r, nil
+}
+
+func pointLatest(dir, id string) error {
+	return renameio.Symlink(filepath.Join("runs", id), filepath.Join(dir, "latest"))
+}
+
+// Discard ends a run that could not start, and removes its folder.
+func (r *Run) Discard() error {
+	dir := filepath.Dir(filepath.Dir(r.Dir))
+	gate, err := shutGate(dir)
+	if err != nil {
+		return errors.Join(err, r.End())
+	}
+	defer gate.Close()
+	err = errors.Join(discard(r.Dir), r.live.Close())
+	switch {
+	case latestID(dir) != r.ID:
+		return err
+	case r.before == "":
+		return errors.Join(err, remove(filepath.Join(dir, "latest")))
+	}
+	return errors.Join(err, pointLatest(dir, r.before))
 }
 
 // shutGate keeps runs from beginning until the lock is closed, so that the
@@ -71,7 +100,7 @@ func shutGate(dir string) (*flock.Flock, error) {
 	return gate, gate.Lock()
 }
 
-// Append opens a log in the run's folder: "run.log" or a HostLog.
+// Append opens a log in the run's folder: "run.log", "run.jsonl" or a HostLog.
 func (r *Run) Append(name string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(r.Dir, name), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 }

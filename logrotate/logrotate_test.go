@@ -112,12 +112,12 @@ func TestRotateSparesLiveNewestAndChosenRuns(t *testing.T) {
 	ids := finished(t, dir, 29, 28, 20, 25) // the clock was set back before the last
 	opts := Options{Keep: time.Hour, MaxSize: 1, Spare: func(id string) bool { return id == ids[0] }}
 	must(t, Rotate(dir, opts))
-	equal(t, entries(t, dir), []string{live.ID, ids[0], ids[3], ids[2]})
-	whole(t, dir, live.ID, ids[0], ids[3], ids[2])
+	equal(t, entries(t, dir), []string{live.ID, ids[0], ids[3]})
+	whole(t, dir, live.ID, ids[0], ids[3])
 
 	must(t, live.End())
 	must(t, Rotate(dir, opts))
-	whole(t, dir, ids[0], ids[3], ids[2])
+	whole(t, dir, ids[0], ids[3])
 }
 
 func TestRotateLeavesOthersFiles(t *testing.T) {
@@ -232,4 +232,32 @@ func TestOpenStaysInsideTheRun(t *testing.T) {
 			t.Errorf("Open(%q): %v", c, err)
 		}
 	}
+}
+
+func TestOrderDoesNotDependOnTheClock(t *testing.T) {
+	dir := t.TempDir()
+	ids := finished(t, dir, 9, -400, 8, -300, 2, 3, 0)
+	whole(t, dir, ids...)
+	must(t, Rotate(dir, Options{Plain: 2, Keep: 7 * 24 * time.Hour}))
+	whole(t, dir, ids[3:]...)
+	equal(t, entries(t, dir), []string{ids[5], ids[4] + archiveExt, ids[6], ids[3] + archiveExt})
+}
+
+func TestAMisdatedRunOfAnEarlierVersionHidesNoOther(t *testing.T) {
+	dir := t.TempDir()
+	ids := finished(t, dir, 3, -400, 2, 1)
+	must(t, os.Remove(filepath.Join(dir, orderName)))
+	ids[0], ids[1] = ids[1], ids[0]
+	whole(t, dir, ids...)
+	whole(t, dir, append(ids, finished(t, dir, 5)...)...)
+}
+
+func TestADiscardedRunLeavesNothing(t *testing.T) {
+	dir := t.TempDir()
+	ids := finished(t, dir, 9)
+	must(t, begin(t, dir, 0).Discard())
+	equal(t, entries(t, dir), ids)
+	equal(t, latestID(dir), ids[0])
+	must(t, Rotate(dir, Options{Keep: time.Hour, MakeRoom: true}))
+	equal(t, entries(t, dir), nil)
 }

@@ -2,6 +2,7 @@ package logrotate
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -14,11 +15,12 @@ import (
 var (
 	idPattern = regexp.MustCompile(`^\d{8}T\d{6}Z-[0-9a-f]{4}$`)
 	// filePattern matches the files that make up a run.
-	filePattern = regexp.MustCompile(`^(run\.json|run\.log|hosts/[^/]*\.log)$`)
+	filePattern = regexp.MustCompile(`^(run\.jsonl?|run\.log|hosts/[^/]*\.log)$`)
 )
 
-// List returns the IDs of the runs under dir, plain and compressed alike,
-// oldest first. A dir that does not exist has none.
+// List returns the IDs of the runs under dir, plain and compressed alike, in
+// the order in which they began, whatever the clock said. A dir that does not
+// exist has none.
 func List(dir string) ([]string, error) {
 	entries, err := os.ReadDir(filepath.Join(dir, "runs"))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -31,7 +33,7 @@ func List(dir string) ([]string, error) {
 			ids = append(ids, id)
 		}
 	}
-	return slices.Compact(ids), err
+	return inOrder(dir, slices.Compact(ids)), err
 }
 
 // isRun tells a run's folder from one that stays only for someone else's files.
@@ -77,6 +79,17 @@ func Open(dir, id, name string) (io.ReadCloser, error) {
 			return nil, err
 		}
 	}
+}
+
+// Stamp returns a text that changes whenever one file of a run does, without
+// reading the file. It is empty if there is no such run.
+func Stamp(dir, id, name string) string {
+	for _, path := range []string{folder(dir, id) + "/" + name, folder(dir, id) + archiveExt} {
+		if info, err := os.Stat(path); err == nil {
+			return fmt.Sprintf("%x-%x", info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return ""
 }
 
 // files returns the names and sizes of the run's own files in a folder.

@@ -18,6 +18,9 @@ type Options struct {
 	Plain   int           // how many of the newest runs stay uncompressed
 	Keep    time.Duration // remove runs that began longer ago; zero is no limit
 	MaxSize int64         // remove the oldest runs until all fit in this many bytes; zero is no limit
+	// MakeRoom says that a new run is waiting for the space, so that the newest
+	// is removed like any other if it is too old.
+	MakeRoom bool
 	// Spare, if not nil, is asked before a run is compressed or removed, and
 	// returns true to leave it as it is.
 	Spare func(id string) bool
@@ -35,24 +38,24 @@ func Rotate(dir string, opts Options) error {
 		return nil
 	}
 	lock := flock.New(filepath.Join(dir, ".rotate.lock"))
-	if held, err := lock.TryLock(); !held {
+	if locked, err := lock.TryLock(); !locked {
 		return err
 	}
 	defer lock.Close()
-	ids, latest, err := survey(dir)
+	ids, err := survey(dir)
 	if err != nil {
 		return err
 	}
-	untouchable := func(id string) bool {
-		return id == ids[len(ids)-1] || id == latest || Live(dir, id) || opts.Spare != nil && opts.Spare(id)
-	}
+	held := func(id string) bool { return Live(dir, id) || opts.Spare != nil && opts.Spare(id) }
+	untouchable := func(id string) bool { return id == ids[len(ids)-1] || held(id) }
+	expired := opts.expired(ids)
 	problems := []error{remove(filepath.Join(dir, "runs", partialName))}
 	var total int64
 	sizes := map[string]int64{}
 	for i, id := range ids {
 		path := folder(dir, id)
 		switch {
-		case opts.expired(id) && !untouchable(id):
+		case expired[id] && (opts.MakeRoom || i < len(ids)-1) && !held(id):
 			problems = append(problems, discard(path))
 			continue
 		case i < len(ids)-opts.Plain && isRun(path) && !untouchable(id):
@@ -72,22 +75,29 @@ func Rotate(dir string, opts Options) error {
 	return errors.Join(problems...)
 }
 
-// survey returns the runs, and the one that began last, which is not the last
-// of them if the clock has been set back.
-func survey(dir string) (ids []string, latest string, err error) {
+// survey returns the runs, at a moment when none is beginning.
+func survey(dir string) ([]string, error) {
 	gate, err := shutGate(dir)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	defer gate.Close()
-	target, _ := os.Readlink(filepath.Join(dir, "latest"))
-	ids, err = List(dir)
-	return ids, filepath.Base(target), err
+	return List(dir)
 }
 
-func (o Options) expired(id string) bool {
-	began, err := time.Parse(timeLayout, id[:len(timeLayout)])
-	return err == nil && o.Keep > 0 && time.Since(began) > o.Keep
+// expired returns the runs that are too old. One that is dated in the future is
+// as old as the run after it.
+func (o Options) expired(ids []string) map[string]bool {
+	expired := map[string]bool{}
+	var age time.Duration
+	for _, id := range slices.Backward(ids) {
+		began, err := time.Parse(timeLayout, id[:len(timeLayout)])
+		if err == nil && time.Since(began) >= 0 {
+			age = time.Since(began)
+		}
+		expired[id] = err == nil && o.Keep > 0 && age > o.Keep
+	}
+	return expired
 }
 
 // size returns the bytes that a run takes, as far as they can be read.

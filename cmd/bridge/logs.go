@@ -23,6 +23,7 @@ func newLogsCommand(a *app) *cobra.Command {
 		Short:   "Print a host's log",
 		GroupID: groupObserve,
 		Long: `Print what HOST wrote in the newest run that reached it, plain or compressed.
+HOST may be in any letter case, and without its domain.
 
 During a run, --follow waits for the host's turn, prints its output as it
 arrives, and ends when the run does.`,
@@ -43,6 +44,9 @@ func (a *app) logs(ctx context.Context, host string, o logsOptions) error {
 	}
 	cfg, err := a.config()
 	if err != nil {
+		return err
+	}
+	if host, err = record.FullName(cfg.LogDir, o.run, host); err != nil {
 		return err
 	}
 	var log *record.Log

@@ -72,14 +72,17 @@ func (a *app) reportedRuns(logDir, id string) (run *record.Run, earlier []*recor
 			return nil, nil, err
 		}
 	}
+	reached := false // the run to show
 	for r, err := range record.History(logDir) {
 		switch {
 		case err != nil:
 			a.warn(err.Error())
+		case run != nil && !reached:
+			reached = r.ID == run.ID
 		case !deploy.Kind(r.Command).Converges():
 		case run == nil && r.Status != record.Running:
-			run = r
-		case run != nil && r.Started.Before(run.Started) && !r.Noop:
+			run, reached = r, true
+		case reached && !r.Noop:
 			earlier = append(earlier, r)
 		}
 		if len(earlier) == report.EarlierRuns {

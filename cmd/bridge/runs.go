@@ -13,7 +13,6 @@ import (
 
 	"bridge/internal/plain"
 	"bridge/internal/record"
-	"bridge/runner"
 )
 
 func newRunsCommand(a *app) *cobra.Command {
@@ -22,8 +21,8 @@ func newRunsCommand(a *app) *cobra.Command {
 		Use:     "runs",
 		Short:   "List past runs",
 		GroupID: groupObserve,
-		Long: `List the runs in log_dir, plain and compressed, newest first. An ID is the
-run's start in UTC, and is what --run takes in other commands.`,
+		Long: `List the runs in log_dir, plain and compressed, the last to begin first. An ID is
+the run's start in UTC, and is what --run takes in other commands.`,
 		Example: `  bridge runs --last 10`,
 		Args:    arguments(0, 0),
 		RunE:    func(*cobra.Command, []string) error { return a.runs(last) },
@@ -31,19 +30,6 @@ run's start in UTC, and is what --run takes in other commands.`,
 	cmd.Flags().IntVarP(&last, "last", "n", 0, "list only the newest `N`")
 	a.jsonFlag(cmd)
 	return cmd
-}
-
-// A runSummary is a record with its hosts counted.
-type runSummary struct {
-	ID       string                `json:"id"`
-	Command  string                `json:"command"`
-	Event    string                `json:"event,omitempty"`
-	Status   record.Status         `json:"status"`
-	Noop     bool                  `json:"noop"`
-	Limit    string                `json:"limit,omitempty"`
-	Started  time.Time             `json:"started"`
-	Finished time.Time             `json:"finished,omitzero"`
-	Counts   map[runner.Status]int `json:"counts"` // of the record's entries
 }
 
 func (a *app) runs(last int) error {
@@ -54,18 +40,7 @@ func (a *app) runs(last int) error {
 	if err != nil {
 		return err
 	}
-	runs := []runSummary{}
-	var unread error
-	for r, err := range record.History(cfg.LogDir) {
-		if err != nil {
-			unread = errors.Join(unread, err)
-			continue
-		}
-		s := runSummary{r.ID, r.Command, r.Event, r.Status, r.Noop, r.Limit, r.Started, r.Finished, r.Counts()}
-		if runs = append(runs, s); len(runs) == last {
-			break
-		}
-	}
+	runs, unread := record.List(cfg.LogDir, last)
 	switch {
 	case a.json:
 		return errors.Join(a.printJSON(runs), unread)
@@ -76,7 +51,7 @@ func (a *app) runs(last int) error {
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATUS\tTOOK\tCOMMAND\tHOSTS")
 	for _, s := range runs {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cell(s.ID), cell(string(s.Status)), s.took(), cell(plain.Clip(s.invocation(), 50)), cell(s.hosts()))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cell(s.ID), cell(string(s.Status)), timeTaken(s), cell(plain.Clip(invocation(s), 50)), cell(hostCounts(s)))
 	}
 	return errors.Join(table.Flush(), unread)
 }
@@ -84,14 +59,14 @@ func (a *app) runs(last int) error {
 // cell keeps a text in its column.
 func cell(text string) string { return strings.ReplaceAll(plain.Line(text), "\t", " ") }
 
-func (s runSummary) took() string {
+func timeTaken(s record.Listing) string {
 	if s.Finished.IsZero() {
 		return "-"
 	}
 	return s.Finished.Sub(s.Started).Round(time.Second).String()
 }
 
-func (s runSummary) invocation() string {
+func invocation(s record.Listing) string {
 	words := []string{s.Command}
 	switch {
 	case s.Event != "":
@@ -107,8 +82,8 @@ func (s runSummary) invocation() string {
 	return strings.Join(words, " ")
 }
 
-// hosts puts the statuses that need attention first.
-func (s runSummary) hosts() string {
+// hostCounts puts the statuses that need attention first.
+func hostCounts(s record.Listing) string {
 	var counts []string
 	for _, ok := range []bool{false, true} {
 		for _, status := range slices.Sorted(maps.Keys(s.Counts)) {

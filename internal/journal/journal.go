@@ -3,10 +3,12 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,6 +50,8 @@ type Journal struct {
 	opts     Options
 	folder   *logrotate.Run
 	log      *logFile
+	progress *logFile
+	saved    struct{ entries, errors int } // what the stored record has
 
 	mu      sync.Mutex
 	record  record.Run
@@ -58,6 +62,10 @@ type Journal struct {
 // A Place is where in a run an outcome belongs.
 type Place struct{ Playbook, Play, Action string }
 
+func (p Place) entry(host string) record.Host {
+	return record.Host{Host: host, Playbook: p.Playbook, Play: p.Play, Action: p.Action}
+}
+
 type entryKey struct {
 	Place
 	host string
@@ -65,25 +73,40 @@ type entryKey struct {
 
 // Begin makes the run's folder, with its log and its record.
 func Begin(cfg *config.Config, messages *site.Messages, opts Options) (*Journal, error) {
-	now := time.Now().UTC()
-	folder, err := logrotate.Begin(cfg.LogDir, now)
+	j := &Journal{cfg: cfg, messages: messages, opts: opts, entries: map[entryKey]int{}, outputs: map[string]string{}, record: opts.Run}
+	j.SetRegions(opts.Run.Regions)
+	j.removeExpired()
+	err := j.start()
+	if err != nil {
+		j.makeRoom()
+		err = j.start()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot start the run's log: %w; free some space, run bridge as root, or set log_dir", err)
-	}
-	j := &Journal{cfg: cfg, messages: messages, opts: opts, folder: folder, entries: map[entryKey]int{}, outputs: map[string]string{}, record: opts.Run}
-	j.record.ID, j.record.Status, j.record.Started, j.record.Hosts = folder.ID, record.Running, now, []record.Host{}
-	j.SetRegions(opts.Run.Regions)
-	if j.log, err = j.openLog("run.log"); err == nil {
-		err = j.record.Save(folder.Dir)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot start the run's log: %w; free some space in log_dir", errors.Join(err, folder.End()))
 	}
 	j.observers = append(observers{report.NewLog(j.log)}, opts.Observers...)
 	if err := markAbandoned(cfg.LogDir); err != nil {
 		messages.Warn(err.Error())
 	}
 	return j, nil
+}
+
+// start makes the folder and its first files, or else leaves nothing.
+func (j *Journal) start() (err error) {
+	now := time.Now().UTC()
+	if j.folder, err = logrotate.Begin(j.cfg.LogDir, now); err != nil {
+		return err
+	}
+	j.record.ID, j.record.Status, j.record.Started, j.record.Hosts = j.folder.ID, record.Running, now, []record.Host{}
+	var logErr, progressErr error
+	j.log, logErr = j.openLog("run.log")
+	j.progress, progressErr = j.openLog(record.ProgressName)
+	if err := cmp.Or(logErr, progressErr, j.record.Save(j.folder.Dir)); err != nil {
+		j.log.file.Close()
+		j.progress.file.Close()
+		return errors.Join(err, j.folder.Discard())
+	}
+	return nil
 }
 
 // ID returns the run's ID.
@@ -106,12 +129,7 @@ func (j *Journal) Note(line string) {
 func markAbandoned(logDir string) error {
 	folders, problem := logrotate.Abandoned(logDir)
 	for _, folder := range folders {
-		rec, err := record.Load(folder.Dir)
-		if err == nil && rec.Status == record.Running {
-			rec.Status, rec.Groups = record.Interrupted, rec.Grouped()
-			rec.Errors = append(rec.Errors, "bridge died during this run; hosts that had started finished by themselves")
-			err = rec.Save(folder.Dir)
-		}
+		err := record.CloseAbandoned(folder.Dir)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
@@ -160,10 +178,8 @@ func (j *Journal) Fail(err error) {
 
 // Ended records how a host's turn ended, and returns its entry.
 func (j *Journal) Ended(where Place, o runner.Outcome) record.Host {
-	h := record.Host{
-		Host: o.Host.ID, Playbook: where.Playbook, Play: where.Play, Action: where.Action, Result: o.Result,
-		Started: o.Started.UTC(), Seconds: math.Round(o.Duration.Seconds()*1000) / 1000,
-	}
+	h := where.entry(o.Host.ID)
+	h.Result, h.Started, h.Seconds = o.Result, o.Started.UTC(), math.Round(o.Duration.Seconds()*1000)/1000
 	h.Reason = j.text(h.Reason, maxReason)
 	for i, r := range h.Resources {
 		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
@@ -184,6 +200,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome) record.Host {
 	j.entries[entryKey{where, h.Host}] = len(j.record.Hosts)
 	j.record.Hosts = append(j.record.Hosts, h)
 	j.mu.Unlock()
+	j.noteProgress(record.TurnEnded, h)
 	j.HostEnded(h)
 	return h
 }
@@ -206,6 +223,7 @@ func (j *Journal) Order(outcomes []runner.Outcome) {
 // Supersede marks a host's latest entry of a place, if it has one, as no longer
 // saying how the host stands. It is called before the next entry is recorded.
 func (j *Journal) Supersede(where Place, host string) {
+	j.noteProgress(record.TurnSuperseded, where.entry(host))
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if i, ok := j.entries[entryKey{where, host}]; ok {
@@ -213,12 +231,27 @@ func (j *Journal) Supersede(where Place, host string) {
 	}
 }
 
-// Save stores the record as it stands. It is called between plays.
+func (j *Journal) noteProgress(event record.Event, entry record.Host) {
+	_ = record.WriteProgress(j.progress, event, entry) // a logFile reports its own errors
+}
+
+// Save is called between plays. It stores the record if that has a new error or
+// has grown by half, so that many small plays do not each pay for the whole of
+// it. The progress file has the entries in between.
 func (j *Journal) Save() {
+	if len(j.record.Errors) > j.saved.errors || 2*len(j.record.Hosts) >= 3*j.saved.entries {
+		j.store()
+	}
+}
+
+func (j *Journal) store() (stored bool) {
 	j.record.Warnings = j.messages.Warnings()
-	if err := j.record.Save(j.folder.Dir); err != nil {
+	j.saved.entries, j.saved.errors = len(j.record.Hosts), len(j.record.Errors)
+	err := j.record.Save(j.folder.Dir)
+	if err != nil {
 		j.Fail(fmt.Errorf("cannot store the record: %w", err))
 	}
+	return err == nil
 }
 
 // Finish settles the status of the run, stores its record and returns it.
@@ -241,8 +274,11 @@ func (j *Journal) Finish(interrupted bool) *record.Run {
 	}
 	report.Recap(j.log, rec, report.Style{})
 	j.log.Close()
+	j.progress.Close()
 	settle() // a log or a record that cannot be written fails the run
-	j.Save()
+	if j.store() {
+		_ = os.Remove(j.progress.file.Name()) // beside a finished record it is not read
+	}
 	settle()
 	if err := j.folder.End(); err != nil {
 		j.messages.Warn(err.Error())

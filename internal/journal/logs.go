@@ -11,6 +11,7 @@ import (
 
 	"bridge/internal/lines"
 	"bridge/internal/plain"
+	"bridge/internal/record"
 	"bridge/logrotate"
 )
 
@@ -57,6 +58,9 @@ func (j *Journal) OpenHostLog(where Place, host string) (*HostLog, error) {
 		return nil, err
 	}
 	fmt.Fprintln(file, "==", time.Now().UTC().Format(time.RFC3339), plain.Line(where.Playbook+": "+where.Play))
+	entry := where.entry(host)
+	entry.Started, entry.Log = time.Now().UTC(), file.file.Name()
+	j.noteProgress(record.TurnStarted, entry)
 	l := &HostLog{file: file, host: host}
 	l.lines = lines.NewWriter(l.store)
 	l.WriteCloser = j.messages.Mask.Writer(l.lines)

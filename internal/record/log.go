@@ -7,15 +7,26 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
+	"net"
 	"slices"
+	"strings"
 	"time"
 
+	"bridge/internal/plain"
 	"bridge/internal/suggest"
 	"bridge/logrotate"
 )
 
 // followEvery is how often a live run's log is looked at.
 const followEvery = 200 * time.Millisecond
+
+// How many of the newest runs are quicker to look through than the index, for
+// a log and for their records.
+const (
+	recentLogs = 5
+	recentRuns = 20
+)
 
 // A Log is one host's output in one run.
 type Log struct {
@@ -39,32 +50,86 @@ func OpenLog(logDir, id, host string, warn func(string)) (*Log, error) {
 		}
 		return log, err
 	}
-	known := map[string]bool{}
-	var why error
-	for r, err := range History(logDir) {
+	if log, err := recentLog(logDir, host); !errors.Is(err, fs.ErrNotExist) {
+		return log, err
+	}
+	ix, err := readIndex(logDir, math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	for _, err := range ix.unread {
 		if errors.Is(err, fs.ErrPermission) {
 			return nil, err
-		} else if err != nil {
-			warn(err.Error())
-			continue
 		}
-		started := r.Finished.IsZero() // an unfinished record lacks its last play
-		for _, h := range r.Hosts {
-			known[h.Host], started = true, started || h.Host == host && h.Log != ""
-		}
-		if started {
-			if log, err := openLog(logDir, r.ID, host); !errors.Is(err, fs.ErrNotExist) {
+		warn(err.Error())
+	}
+	last, known := ix.Hosts[host]
+	for _, r := range slices.Backward(ix.Runs) {
+		if r.Folder == last.Log || r.Finished.IsZero() { // an unfinished record may lack its last play
+			if log, err := openLog(logDir, r.Folder, host); !errors.Is(err, fs.ErrNotExist) {
 				return log, err
 			}
 		}
-		if why == nil && known[host] {
-			why = r.whyNoLog(host)
+	}
+	if known {
+		r, err := Read(logDir, last.Entry)
+		if err != nil {
+			return nil, err
+		}
+		return nil, r.whyNoLog(host)
+	}
+	return nil, fmt.Errorf("no run in %s has a log of %q; %s", logDir, host, suggest.Or(host, slices.Sorted(maps.Keys(ix.Hosts)), "bridge hosts lists the names"))
+}
+
+// recentLog looks for a host's log in the last few runs, which needs no index.
+func recentLog(logDir, host string) (*Log, error) {
+	ids, err := logrotate.List(logDir)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range slices.Backward(ids[max(0, len(ids)-recentLogs):]) {
+		log, err := openLog(logDir, id, host)
+		if err == nil || errors.Is(err, fs.ErrPermission) {
+			return log, err
 		}
 	}
-	if why != nil {
-		return nil, why
+	return nil, fs.ErrNotExist
+}
+
+// FullName returns the recorded host that a name stands for, in any letter case
+// and with or without its domain, or else the name. If id is not empty, only
+// that run's hosts count.
+func FullName(logDir, id, name string) (string, error) {
+	known := map[string]bool{}
+	if id != "" {
+		r, err := Read(logDir, id)
+		if err != nil {
+			return "", err
+		}
+		for _, h := range r.Hosts {
+			known[h.Host] = true
+		}
+	} else if log, err := recentLog(logDir, name); err == nil {
+		return name, log.Close()
+	} else if ix, err := readIndex(logDir, math.MaxInt); err == nil {
+		for host := range ix.Hosts {
+			known[host] = true
+		}
 	}
-	return nil, fmt.Errorf("no run in %s has a log of %q; %s", logDir, host, suggest.Or(host, slices.Sorted(maps.Keys(known)), "bridge hosts lists the names"))
+	var found []string
+	for _, host := range slices.Sorted(maps.Keys(known)) {
+		short, _, _ := strings.Cut(host, ".")
+		if strings.EqualFold(host, name) || strings.EqualFold(short, name) && net.ParseIP(host) == nil {
+			found = append(found, host)
+		}
+	}
+	switch {
+	case known[name] || len(found) == 0:
+		return name, nil
+	case len(found) > 1:
+		return "", fmt.Errorf("%s stands for %d hosts; name one of %s", name, len(found), plain.Clip(strings.Join(found, ", "), 400))
+	}
+	return found[0], nil
 }
 
 func openLog(logDir, id, host string) (*Log, error) {

@@ -48,6 +48,12 @@ func Read(logDir, id string) (*Run, error) {
 	if r.Status == Running && !live {
 		r.Status = Interrupted
 	}
+	if r.Finished.IsZero() {
+		if progress, err := logrotate.Open(logDir, id, ProgressName); err == nil {
+			defer progress.Close()
+			r.catchUp(progress)
+		}
+	}
 	return &r, nil
 }
 

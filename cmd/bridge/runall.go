@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bridge/internal/config"
 	"bridge/internal/deploy"
 	"bridge/internal/record"
 	"bridge/internal/site"
@@ -33,14 +34,20 @@ last run-all that was not a dry run.`,
   bridge run-all --failed`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := o.validate(); err != nil {
+				return err
+			}
 			cfg, err := a.config()
 			if err != nil {
-				return err
+				cfg = config.Salvage(a.configFile)
+			} else if o.Books, err = site.ConfiguredBooks(cfg); err == nil {
+				err = a.run(cmd.Context(), cfg, o)
 			}
-			if o.Books, err = site.ConfiguredBooks(cfg); err != nil {
-				return err
+			code, _ := exitCode(err)
+			if code == exitUsage && cfg != nil && o.Whole() && !o.Noop && !o.failed {
+				deploy.Refused(cfg, err, a.warn)
 			}
-			return a.run(cmd.Context(), cfg, o)
+			return err
 		},
 	}
 	limitFlag(cmd, &o.Limit)

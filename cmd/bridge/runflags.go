@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +13,6 @@ import (
 	"bridge/internal/record"
 	"bridge/internal/report"
 	"bridge/internal/trigger"
-	"bridge/runner"
 )
 
 const stopNotice = "starting no more hosts and waiting for the running ones; interrupt again to leave them running"
@@ -22,9 +20,8 @@ const stopNotice = "starting no more hosts and waiting for the running ones; int
 // runOptions are the flags of the commands that run plays.
 type runOptions struct {
 	deploy.Request
-	locked      bool // take the bastion's run lock
-	failed      bool
-	failOnDrift bool
+	locked bool // take the bastion's run lock
+	failed bool
 }
 
 func (o *runOptions) forksFlag(cmd *cobra.Command) {
@@ -35,7 +32,7 @@ func (o *runOptions) applyFlags(cmd *cobra.Command) {
 	o.forksFlag(cmd)
 	cmd.Flags().BoolVar(&o.Noop, "noop", false, "change nothing, and report what would change")
 	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show changes to files, with known secrets masked")
-	cmd.Flags().BoolVar(&o.failOnDrift, "fail-on-drift", false, "with --noop, exit 2 if anything would change")
+	cmd.Flags().BoolVar(&o.FailOnDrift, "fail-on-drift", false, "with --noop, exit 2 if anything would change")
 }
 
 func (o *runOptions) includeDisabledFlag(cmd *cobra.Command) {
@@ -67,7 +64,7 @@ func (o *runOptions) validate() error {
 	switch {
 	case o.Forks < 0:
 		return fmt.Errorf("--forks is %d; use 1 or more", o.Forks)
-	case o.failOnDrift && !o.Noop:
+	case o.FailOnDrift && !o.Noop:
 		return errors.New("--fail-on-drift judges a dry run; add --noop")
 	}
 	return nil
@@ -119,21 +116,20 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	case rec == nil:
 		return err
 	case err != nil:
-		_ = a.conclude(rec, false) // the broken site decides the exit code
+		_ = a.conclude(rec) // the broken site decides the exit code
 		return err
 	}
-	return a.conclude(rec, o.failOnDrift)
+	return a.conclude(rec)
 }
 
 // conclude prints a run's record or recap, and turns it into an exit code.
-func (a *app) conclude(rec *record.Run, failOnDrift bool) error {
+func (a *app) conclude(rec *record.Run) error {
 	if !a.json {
 		report.Recap(a.stdout, rec, styleOf(a.stdout))
 	} else if err := a.printJSON(rec); err != nil {
 		return &exitError{exitFailed, err}
 	}
-	drift := slices.ContainsFunc(rec.Hosts, func(h record.Host) bool { return h.Changed > 0 || h.Status == runner.WouldChange })
-	if rec.Status != record.OK || failOnDrift && drift {
+	if rec.Status != record.OK {
 		return errFailed
 	}
 	return nil

@@ -25,21 +25,15 @@ const DefaultFile = "/etc/bridge/bridge.yaml"
 
 // Load reads file, or if that is empty $BRIDGE_CONFIG, or DefaultFile.
 func Load(file string) (*Config, error) {
-	file, err := filepath.Abs(cmp.Or(file, os.Getenv("BRIDGE_CONFIG"), DefaultFile))
+	c, err := defaults(file)
 	if err != nil {
 		return nil, err
 	}
-	root, err := yaml11.Read(file)
+	root, err := yaml11.Read(c.File)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist; name another with --config or $BRIDGE_CONFIG, or write one with bridge init", file)
+		return nil, fmt.Errorf("%s does not exist; name another with --config or $BRIDGE_CONFIG, or write one with bridge init", c.File)
 	} else if err != nil {
 		return nil, err
-	}
-	c := &Config{
-		File: file, Forks: 50, Timeout: 30 * time.Minute, Schedule: "*:0/15",
-		StateDir: "/var/lib/bridge", LogDir: "/var/log/bridge", Logs: Logs{Keep: 7 * 24 * time.Hour},
-		SSH:     SSH{User: "root", HostKeys: "strict", ConnectTimeout: 15 * time.Second},
-		Secrets: Secrets{TrustCloudGroups: true},
 	}
 	if err := root.Decode(c); err != nil {
 		return nil, err
@@ -47,6 +41,20 @@ func Load(file string) (*Config, error) {
 	c.fillSections()
 	c.anchor(reflect.ValueOf(c), false)
 	return c, c.validate(root)
+}
+
+// defaults returns the configuration that a file starts from.
+func defaults(file string) (*Config, error) {
+	file, err := filepath.Abs(cmp.Or(file, os.Getenv("BRIDGE_CONFIG"), DefaultFile))
+	if err != nil {
+		return nil, err
+	}
+	return &Config{
+		File: file, Forks: 50, Timeout: 30 * time.Minute, Schedule: "*:0/15",
+		StateDir: "/var/lib/bridge", LogDir: "/var/log/bridge", Logs: Logs{Keep: 7 * 24 * time.Hour},
+		SSH:     SSH{User: "root", HostKeys: "strict", ConnectTimeout: 15 * time.Second},
+		Secrets: Secrets{TrustCloudGroups: true},
+	}, nil
 }
 
 // fillSections gives the optional sections their defaults.

@@ -26,8 +26,10 @@ type playbookRun struct {
 	done      []site.Play
 	blocked   string // why no more hosts may start
 	ok        bool
-	repeating bool          // its plays are over, and some hosts are applied once more
-	turns     []record.Turn // for bridge status
+	repeating bool           // its plays are over, and some hosts are applied once more
+	turns     []record.Turn  // for bridge status
+	playsLeft map[string]int // by host
+	data      string         // see record.Turn
 }
 
 // A loadedPlay is a play that has read all that it runs from.
@@ -104,6 +106,7 @@ func (p *playbookRun) plan() ([]site.Play, error) {
 	if !slices.EqualFunc(p.done, plays[:min(len(p.done), len(plays))], same) {
 		return nil, errors.New("its first plays changed while they ran, so bridge cannot tell which are left; run it again")
 	}
+	p.expect(plays[len(p.done):])
 	return plays[len(p.done):], nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"bridge/internal/journal"
 	"bridge/internal/notify"
 	"bridge/internal/record"
+	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -38,6 +39,38 @@ func (r *run) subscribe() error {
 	return nil
 }
 
+// beginTracking tells the state that the run has begun, so that it shows if the run is killed.
+func (r *run) beginTracking() {
+	if !r.published() {
+		return
+	}
+	now := time.Now().UTC()
+	r.updateState(func(state *record.State) {
+		var err error
+		if r.pending, err = record.BeginPending(r.site.StateDir, r.journal.ID(), r.Whole(), now); err != nil {
+			r.site.Warn(fmt.Sprint("bridge status will not show this run if it is killed: ", err))
+		}
+		state.ForgetFuture(time.Now().UTC())
+		if state.Died != nil && r.site.Notify.Prometheus != "" { // this run may die as well
+			fleet, _ := r.gen.Members()
+			r.writeMetrics(state.Overview(fleet, now, record.DefaultMaxAge))
+		}
+	})
+}
+
+// expect takes note of the plays that the playbook has still to run.
+func (p *playbookRun) expect(plays []site.Play) {
+	if !p.published() {
+		return
+	}
+	p.data, p.playsLeft = p.gen.DataStamp(p.book), map[string]int{}
+	for _, play := range plays {
+		for _, h := range play.Matched {
+			p.playsLeft[h.ID]++
+		}
+	}
+}
+
 // noteTurn keeps a host's entry for the state, if it says how the host stands.
 func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry record.Host) {
 	switch {
@@ -45,12 +78,16 @@ func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry recor
 	case h.Local && p.Kind.targeted(): // a kick runs only some of the bastion's plays
 	case p.book.StateKey == record.Unlisted && !play.Applies():
 	default:
-		turn := record.Turn{Host: entry, Ended: time.Now().UTC()}
+		turn := record.Turn{Host: entry, Ended: time.Now().UTC(), Data: p.data}
 		if entry.Status == runner.Disabled && !entry.Started.IsZero() {
 			reason, _ := p.disabled(h)
 			turn.Refused = reason == ""
 		}
 		p.turns = append(p.turns, turn)
+		if entry.Play == play.Name { // the steps of a play that has several go by other names
+			p.playsLeft[h.ID]--
+		}
+		p.pending.Add(p.book.StateKey, turn, !p.repeating && p.playsLeft[h.ID] == 0)
 	}
 }
 
@@ -71,6 +108,20 @@ func (p *playbookRun) supersede(where journal.Place, host string) {
 func (p *playbookRun) track() {
 	if len(p.turns) > 0 {
 		p.updateState(func(state *record.State) { state.Add(p.journal.ID(), p.book.StateKey, p.turns, time.Now()) })
+		p.pending.Stored(p.book.StateKey)
+	}
+}
+
+// takeCensus records which hosts have left or joined since the last run-all.
+func (r *run) takeCensus() {
+	if r.Kind != RunAll {
+		return
+	}
+	census := r.gen.Census()
+	state, err := record.ReadState(r.site.StateDir)
+	if census != nil && err == nil {
+		r.turnover = state.Turnover(census)
+		r.journal.SetTurnover(r.turnover)
 	}
 }
 
@@ -79,8 +130,13 @@ func (r *run) publish(rec *record.Run) {
 	if !r.published() {
 		return
 	}
-	whole := r.Kind == RunAll && r.Limit == "" && r.Only == nil
-	file := r.site.Notify.Prometheus
+	defer r.pending.End()
+	whole, file := r.Whole(), r.site.Notify.Prometheus
+	if whole && r.validated {
+		if err := record.ClearRefusal(r.site.StateDir, r.site.LogDir); err != nil {
+			r.site.Warn(fmt.Sprint("bridge status still shows that an earlier run was refused: ", err))
+		}
+	}
 	fleet := record.Fleet{Partial: true}
 	if whole || file != "" {
 		fleet, _ = r.gen.Members() // what is wrong with the files, the run has reported
@@ -94,14 +150,15 @@ func (r *run) publish(rec *record.Run) {
 		if state.Finish(rec, whole); whole {
 			state.Prune(fleet)
 		}
-		if file == "" {
-			return
-		}
-		// Under the state's lock, so that older figures never replace newer ones.
-		if err := notify.WriteMetrics(file, state.Overview(fleet, rec.Finished, record.DefaultMaxAge)); err != nil {
-			r.site.Warn(fmt.Sprintf("cannot write %s: %v; make its folder, or correct notify.prometheus", file, err))
+		state.Accept(r.turnover, rec.Finished)
+		if file != "" { // under the state's lock, so that older figures never replace newer ones
+			r.writeMetrics(state.Overview(fleet, rec.Finished, record.DefaultMaxAge))
 		}
 	})
+}
+
+func (r *run) writeMetrics(o *record.Overview) {
+	writeMetrics(r.site.Config, o, record.ReadRefusal(r.site.StateDir, r.site.LogDir), r.site.Warn)
 }
 
 func (r *run) updateState(change func(*record.State)) {

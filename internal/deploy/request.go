@@ -44,6 +44,7 @@ type Request struct {
 	// IncludeDisabled overrides groups and the emergency file for the hosts that
 	// Limit names, which it must do literally.
 	IncludeDisabled bool
+	FailOnDrift     bool // a dry run fails if anything would change
 	KeepOutput      bool // put the end of each host's output in the record
 
 	Stop      <-chan struct{} // once closed, no more hosts start

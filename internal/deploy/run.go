@@ -27,7 +27,9 @@ type run struct {
 	site        *site.Site
 	client      *remote.Client
 	journal     *journal.Journal
-	firehose    *notify.Firehose  // nil without a broker
+	firehose    *notify.Firehose // nil without a broker
+	pending     *record.Pending  // nil unless the run is published
+	turnover    record.Turnover
 	registered  map[string]string // the output of localhost plays
 	overridden  map[string]bool   // hosts that IncludeDisabled applies to
 	sharing     action.Sharing
@@ -63,11 +65,13 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 			return nil, err
 		}
 	}
+	r.beginTracking()
 	for i := range r.Books {
 		r.playbook(ctx, i)
 	}
 	r.settle(ctx)
 	r.readLast()
+	r.takeCensus()
 	rec := r.journal.Finish(r.stopped())
 	r.publish(rec)
 	r.journal.Rotate()
@@ -92,7 +96,7 @@ func (r *run) writeGroups() error {
 
 func (r *run) beginJournal() (err error) {
 	r.journal, err = journal.Begin(r.site.Config, r.site.Messages, journal.Options{
-		Run:       record.Run{Command: string(r.Kind), Event: r.Event, Noop: r.Noop, Limit: r.Limit, Where: r.Where, Regions: r.gen.Fleet.Regions()},
+		Run:       record.Run{Command: string(r.Kind), Event: r.Event, Noop: r.Noop, FailOnDrift: r.FailOnDrift, Limit: r.Limit, Where: r.Where, Regions: r.gen.Fleet.Regions()},
 		Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
 	})
 	return err

@@ -2,8 +2,11 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"syscall"
 	"time"
 
 	"bridge/internal/config"
@@ -36,12 +39,17 @@ func Overview(ctx context.Context, cfg *config.Config, pattern string, maxAge ti
 			return nil, err
 		}
 		maps.DeleteFunc(state.Hosts, func(host string, _ map[string]*record.Result) bool { return !chosen[host] })
+		fleet.Census, state.Shrinks = nil, nil // they are about the whole fleet
 		maps.DeleteFunc(fleet.Members, func(host string, _ record.Member) bool { return !chosen[host] })
 	}
 	now := time.Now().UTC()
 	o := state.Overview(fleet, now, maxAge)
 	if err != nil {
 		o.Warnings = append(o.Warnings, fmt.Sprint("hosts are shown as the last runs found them: ", err))
+	}
+	o.Refusal = record.ReadRefusal(cfg.StateDir, cfg.LogDir)
+	if err := tryWriting(cfg.StateDir); err != nil {
+		o.Warnings = append(o.Warnings, fmt.Sprintf("runs cannot write to %s: %v; free some space, or correct state_dir", cfg.StateDir, err))
 	}
 	if pattern == "" {
 		expiring, err := pki.Expiring(cfg.StateDir, now)
@@ -50,4 +58,21 @@ func Overview(ctx context.Context, cfg *config.Config, pattern string, maxAge ti
 		}
 	}
 	return o, nil
+}
+
+// tryWriting finds a state_dir in which no run could say that it was refused.
+// A reader who does not own the folder cannot tell.
+func tryWriting(dir string) error {
+	var stat syscall.Stat_t
+	if syscall.Stat(dir, &stat) != nil || os.Geteuid() != 0 && os.Geteuid() != int(stat.Uid) {
+		return nil
+	}
+	file, err := os.CreateTemp(dir, ".probe")
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	_, err = file.WriteString("\n")
+	return errors.Unwrap(err)
 }

@@ -120,6 +120,14 @@ func (j *Journal) SetRegions(regions []inventory.Region) {
 	}
 }
 
+// SetTurnover records which hosts have left or joined the fleet.
+func (j *Journal) SetTurnover(t record.Turnover) {
+	j.record.Left, j.record.Joined = t.Left, t.Joined
+	for _, loss := range t.Losses {
+		j.messages.Warn("the fleet has shrunk: " + loss)
+	}
+}
+
 // Note adds a line to the run's own log.
 func (j *Journal) Note(line string) {
 	fmt.Fprintln(j.log, time.Now().UTC().Format(time.RFC3339), plain.Line(j.messages.Mask.String(line)))

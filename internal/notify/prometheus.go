@@ -28,8 +28,20 @@ func WriteMetrics(file string, o *record.Overview) error {
 	if run := o.LastRun; run != nil {
 		gauge("last_run_timestamp_seconds", "When the last whole run-all finished.")(unix(run.Finished))
 		gauge("last_run_duration_seconds", "How long the last whole run-all took.")(run.Finished.Sub(run.Started).Seconds())
-		gauge("last_run_success", "Whether the last whole run-all ended ok.")(truth(run.Status == record.OK))
+		gauge("last_run_success", "Whether the last whole run-all ended ok.")(truth(run.Status == record.OK && o.Refusal == nil && o.Died == nil))
 	}
+	refused := gauge("last_run_refused", "Whether the last whole run-all could not start, and why.", "reason")
+	if o.Refusal != nil {
+		refused(1, o.Refusal.Reason)
+	} else {
+		refused(0, "")
+	}
+	gauge("last_run_died", "Whether a whole run-all has been killed since the last one finished.")(truth(o.Died != nil))
+	var shrank float64
+	for _, shrink := range o.Shrinks {
+		shrank = max(shrank, unix(shrink.At))
+	}
+	gauge("fleet_shrank_timestamp_seconds", "When a source emptied or many hosts left, if within a day; else 0.")(shrank)
 
 	success := gauge("host_last_success_timestamp_seconds", "When all of a host's playbooks last converged; 0 if never.", "host")
 	status := gauge("host_status", "A host's present status, as a label.", "host", "status")

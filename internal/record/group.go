@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ type Group struct {
 	Resource string        `json:"resource,omitempty"`
 	Reason   string        `json:"reason,omitempty"` // the error or message, as the first host gave it
 	Varies   bool          `json:"varies,omitempty"` // not every host gave it in the same words
+	Output   string        `json:"output,omitempty"` // the last lines that a failed command printed on the first host
 	Hosts    []string      `json:"hosts"`
 }
 
@@ -33,16 +35,58 @@ type Group struct {
 func (r *Run) Grouped() []Group {
 	var errors, resources Grouper
 	for _, h := range r.Hosts {
-		if h.Bad() {
-			errors.AddError(h.Host, h.Status, h.Reason)
-		}
+		cause := Group{Status: h.Status, Reason: h.Reason}
 		for _, resource := range h.Resources {
-			if resource.Status != runner.Failed || !h.Superseded && !strings.HasPrefix(h.Reason, resource.Name+": ") {
-				resources.add(h.Host, resource.Name, Group{Status: resource.Status, Resource: resource.Name, Reason: resource.Message})
+			like := Group{Status: resource.Status, Resource: resource.Name, Reason: resource.Message, Output: resource.Output}
+			switch {
+			case resource.Status != runner.Failed:
+				resources.add(h.Host, resource.Name, like)
+			case h.Superseded:
+			case strings.HasPrefix(h.Reason, resource.Name+": "):
+				cause.Output = cmp.Or(cause.Output, resource.Output)
+			default:
+				resources.addAlike(h.Host, like)
 			}
+		}
+		if h.Bad() {
+			errors.addAlike(h.Host, cause)
 		}
 	}
 	return append(errors.Groups(), resources.Groups()...)
+}
+
+// SkippedGroups returns the hosts that skipped the same resources after a
+// failure. Each group's Reason names the first few.
+func (r *Run) SkippedGroups() []Group {
+	const named = 3
+	var skipped Grouper
+	for _, h := range r.Hosts {
+		if h.Skipped == 0 || h.Superseded {
+			continue
+		}
+		names := h.SkippedResources[:min(named, len(h.SkippedResources))]
+		text := strings.Join(names, ", ")
+		if h.Skipped > len(names) {
+			text += fmt.Sprintf(" and %d more", h.Skipped-len(names))
+		}
+		skipped.AddError(h.Host, runner.Skipped, text)
+	}
+	return skipped.Groups()
+}
+
+// WarningGroups returns each of the engines' warnings, and each reason for
+// holding a host to a dry run, with the hosts that gave it.
+func (r *Run) WarningGroups() []Group {
+	var warnings Grouper
+	for _, h := range r.Hosts {
+		if h.Status.Converged() && h.Reason != "" {
+			warnings.AddError(h.Host, "", h.Reason)
+		}
+		for _, text := range h.Warnings {
+			warnings.AddError(h.Host, "", text)
+		}
+	}
+	return warnings.Groups()
 }
 
 // A Grouper gathers hosts into groups. The zero value is ready.
@@ -71,12 +115,16 @@ var (
 // AddError adds a host to the group of an error. Errors are alike if they
 // differ only in naming their own host, or the far end of a failed connection.
 func (g *Grouper) AddError(host string, status runner.Status, reason string) {
-	like := Group{Status: status, Reason: reason}
+	g.addAlike(host, Group{Status: status, Reason: reason})
+}
+
+func (g *Grouper) addAlike(host string, like Group) {
+	status, reason := like.Status, like.Resource+"\n"+like.Reason
 	if _, known := g.index[groupKey{status, reason}]; known {
 		g.add(host, reason, like)
 		return
 	}
-	key := reason
+	key := like.Reason
 	if status == runner.Unreachable || status == runner.Unknown {
 		key = endpoint.ReplaceAllString(key, "\x00")
 	}
@@ -88,6 +136,7 @@ func (g *Grouper) AddError(host string, status runner.Status, reason string) {
 			return w
 		})
 	}
+	key = like.Resource + "\n" + key
 	g.add(host, key, like)
 	// A host's name may be an ordinary word of an error that others share.
 	g.index[groupKey{status, reason}] = g.index[groupKey{status, key}]

@@ -17,8 +17,11 @@ const Never runner.Status = "never"
 // without finishing a run. It leaves room for runs that wait out a hung host.
 const DefaultMaxAge = 2 * time.Hour
 
-// RestlessAfter is how many applies in a row must change a resource before it
-// counts as changing on every run.
+// clockSlack is how far the clock may be put back without a warning.
+const clockSlack = 5 * time.Minute
+
+// RestlessAfter is how many applies in a row, of the same code and data, must
+// change a resource before it counts as changing on every run.
 const RestlessAfter = 3
 
 // A Fleet is what the inventory and the playbooks say now.
@@ -28,6 +31,7 @@ type Fleet struct {
 	// alone knows has not necessarily left.
 	Partial  bool
 	Warnings []string
+	Census   *Census // nil if the inventory did not load
 }
 
 // A Member is a host of a Fleet.
@@ -42,7 +46,10 @@ type Overview struct {
 	Time     time.Time          `json:"time"`
 	MaxAge   float64            `json:"max_age_seconds"`
 	LastRun  *Summary           `json:"last_run"`
-	Stalled  bool               `json:"stalled"` // no whole run has finished within MaxAge
+	Stalled  bool               `json:"stalled"`           // no whole run has finished within MaxAge
+	Refusal  *Refusal           `json:"refusal,omitempty"` // of a run-all since LastRun
+	Died     *Summary           `json:"died,omitempty"`    // a run-all since LastRun
+	Shrinks  []Shrink           `json:"shrinks,omitempty"` // of the last day
 	Regions  []inventory.Region `json:"regions"`
 	Hosts    []Standing         `json:"hosts"`
 	Restless []Group            `json:"restless"` // resources that change on every run
@@ -77,6 +84,14 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 	o := &Overview{
 		Time: now, MaxAge: maxAge.Seconds(), LastRun: s.LastRun, Stalled: s.LastRun == nil || s.LastRun.Finished.Before(deadline),
 		Regions: append([]inventory.Region{}, s.Regions...), Hosts: []Standing{}, Warnings: append([]string{}, fleet.Warnings...),
+	}
+	var turnover Turnover
+	if fleet.Census != nil && s.Roster != nil {
+		turnover = s.Turnover(fleet.Census)
+	}
+	o.Died, o.Shrinks = s.Died, s.recentShrinks(turnover, now)
+	if s.LastRun != nil && s.LastRun.Finished.After(now.Add(clockSlack)) {
+		o.Warnings = append(o.Warnings, "the last run-all is dated in the future, so its age is not known; check the clock, and run bridge run-all")
 	}
 	members := map[string]Member{}
 	if fleet.Partial {

@@ -29,20 +29,23 @@ const (
 // A Run is the record of one run. Its free text is masked.
 type Run struct {
 	store.Versioned
-	ID       string             `json:"id"`
-	Command  string             `json:"command"`
-	Event    string             `json:"event,omitempty"` // of a trigger
-	Status   Status             `json:"status"`
-	Noop     bool               `json:"noop"`
-	Limit    string             `json:"limit,omitempty"`
-	Where    string             `json:"where,omitempty"`
-	Started  time.Time          `json:"started"`
-	Finished time.Time          `json:"finished,omitzero"`
-	Regions  []inventory.Region `json:"regions"`
-	Hosts    []Host             `json:"hosts"`
-	Groups   []Group            `json:"groups,omitempty"` // Grouped, once the run has ended
-	Errors   []string           `json:"errors,omitempty"` // what went wrong apart from hosts
-	Warnings []string           `json:"warnings,omitempty"`
+	ID          string             `json:"id"`
+	Command     string             `json:"command"`
+	Event       string             `json:"event,omitempty"` // of a trigger
+	Status      Status             `json:"status"`
+	Noop        bool               `json:"noop"`
+	FailOnDrift bool               `json:"fail_on_drift,omitempty"`
+	Limit       string             `json:"limit,omitempty"`
+	Where       string             `json:"where,omitempty"`
+	Started     time.Time          `json:"started"`
+	Finished    time.Time          `json:"finished,omitzero"`
+	Regions     []inventory.Region `json:"regions"`
+	Left        []string           `json:"left,omitempty"` // the hosts that the last run-all had, and this one lacks
+	Joined      []string           `json:"joined,omitempty"`
+	Hosts       []Host             `json:"hosts"`
+	Groups      []Group            `json:"groups,omitempty"` // Grouped, once the run has ended
+	Errors      []string           `json:"errors,omitempty"` // what went wrong apart from hosts
+	Warnings    []string           `json:"warnings,omitempty"`
 }
 
 // A Host is how one play ended on one host.
@@ -67,9 +70,21 @@ func (h Host) Bad() bool { return !h.Status.OK() && !h.Superseded }
 // Good reports whether every host converged or was rightly left alone, every
 // region was listed and nothing else went wrong.
 func (r *Run) Good() bool {
-	return len(r.Errors) == 0 &&
+	return len(r.Errors) == 0 && (!r.FailOnDrift || len(r.Drifted()) == 0) &&
 		!slices.ContainsFunc(r.Hosts, Host.Bad) &&
 		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
+}
+
+// Drifted returns the hosts on which something changed, or would.
+func (r *Run) Drifted() []string {
+	var hosts []string
+	for _, h := range r.Hosts {
+		if h.Changed > 0 || h.Status == runner.WouldChange {
+			hosts = append(hosts, h.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
 }
 
 // Counts returns how many entries have each status, without the superseded ones.

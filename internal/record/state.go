@@ -42,6 +42,9 @@ type State struct {
 	Regions   []inventory.Region            `json:"regions"`
 	RegionsAt time.Time                     `json:"regions_at,omitzero"`
 	Hosts     map[string]map[string]*Result `json:"hosts"`
+	Died      *Summary                      `json:"died,omitempty"`  // a whole run since LastRun whose process was killed
+	Roster    Roster                        `json:"roster,omitzero"` // of the last run-all
+	Shrinks   []Shrink                      `json:"shrinks,omitempty"`
 }
 
 // A Summary is a run without its hosts.
@@ -49,7 +52,7 @@ type Summary struct {
 	ID       string    `json:"id"`
 	Status   Status    `json:"status"`
 	Started  time.Time `json:"started"`
-	Finished time.Time `json:"finished"`
+	Finished time.Time `json:"finished,omitzero"`
 	Errors   []string  `json:"errors,omitempty"`
 }
 
@@ -63,6 +66,7 @@ type Result struct {
 	Failing  time.Time      `json:"failing,omitzero"`   // its first failure since then
 	Revision string         `json:"revision,omitempty"` // of the code that last converged
 	Streaks  map[string]int `json:"streaks,omitempty"`  // how many applies in a row changed a resource
+	Inputs   string         `json:"inputs,omitempty"`   // stands for the code and data that those applies had
 	Disabled *Disabled      `json:"disabled,omitempty"` // if it was left alone the last time
 	Stopped  bool           `json:"stopped,omitempty"`  // likewise
 }
@@ -82,12 +86,22 @@ const OnHost = "the host itself"
 // A Turn is how a play ended on a host, and when.
 type Turn struct {
 	Host
-	Ended   time.Time
-	Refused bool // the host itself said that it is disabled
+	Ended   time.Time `json:"ended"`
+	Refused bool      `json:"refused,omitempty"` // the host itself said that it is disabled
+	Data    string    `json:"data,omitempty"`    // changes when the playbook, the secrets or the pillar do
 }
 
 // ReadState returns the state in a folder, which is empty before the first run.
+// It includes what runs that died had found.
 func ReadState(dir string) (*State, error) {
+	s, err := readState(dir)
+	if err == nil {
+		s.addDeadRuns(dir)
+	}
+	return s, err
+}
+
+func readState(dir string) (*State, error) {
 	var s State
 	if err := store.Read(filepath.Join(dir, stateName), &s); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -109,15 +123,49 @@ func UpdateState(dir string, warn func(string), change func(*State)) error {
 	}
 	defer lock.Close()
 	file := filepath.Join(dir, stateName)
-	s, err := ReadState(dir)
+	s, err := readState(dir)
 	if errors.As(err, new(*fs.PathError)) || errors.As(err, new(*store.NewerError)) {
 		return err
 	} else if err != nil {
 		s = &State{}
 		warn(file + " was damaged, so bridge status starts afresh")
 	}
+	dead := s.addDeadRuns(dir)
 	change(s)
-	return store.Write(file, s)
+	if err := store.Write(file, s); err != nil {
+		return err
+	}
+	for _, file := range dead {
+		if err := os.RemoveAll(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ForgetFuture brings every time that is after now back to now. It is called as
+// a run begins, so that what a wrong clock dated cannot outrank the run's results.
+func (s *State) ForgetFuture(now time.Time) {
+	times := []*time.Time{&s.RegionsAt}
+	if s.LastRun != nil && s.LastRun.Finished.After(now) {
+		s.LastRun.Started = now.Add(s.LastRun.Started.Sub(s.LastRun.Finished))
+		times = append(times, &s.LastRun.Finished)
+	}
+	for i := range s.Shrinks {
+		times = append(times, &s.Shrinks[i].At)
+	}
+	for _, results := range s.Hosts {
+		for _, r := range results {
+			if r != nil {
+				times = append(times, &r.At, &r.Success, &r.Failing)
+			}
+		}
+	}
+	for _, t := range times {
+		if t.After(now) {
+			*t = now
+		}
+	}
 }
 
 // Add takes in all the turns of one playbook in a real run.
@@ -137,12 +185,28 @@ func (s *State) Add(run, playbook string, turns []Turn, now time.Time) {
 		}
 		results[playbook] = cmp.Or(results[playbook], &Result{})
 		results[playbook].add(run, turns, now)
+		for _, r := range results {
+			if playbook == Unlisted && r != nil {
+				r.forgetStreaks(turns)
+			}
+		}
+	}
+}
+
+// forgetStreaks ends the streaks of what a trial has changed, since the next
+// run has good reason to change it back.
+func (r *Result) forgetStreaks(trial []Turn) {
+	for _, t := range trial {
+		for _, resource := range t.Resources {
+			delete(r.Streaks, resource.Name)
+		}
 	}
 }
 
 func (r *Result) add(run string, turns []Turn, now time.Time) {
 	worst := worstTurn(turns)
 	if worst.Status.Converged() && onlyPartial(turns) {
+		r.forgetStreaks(turns)
 		return
 	}
 	at := worst.Ended
@@ -231,8 +295,12 @@ func (r *Result) disable(reason string, t Turn) {
 
 // countChanges extends the streaks of the resources that changed again. Others
 // end only when the playbook converges, since a failure may not have reached them.
-// If the run has been counted already, its changes are not counted again.
+// All end when the code or the data changes. If the run has been counted
+// already, its changes are not counted again.
 func (r *Result) countChanges(turns []Turn, again bool) {
+	if inputs := inputsOf(turns); inputs != "" && inputs != r.Inputs {
+		r.Inputs, r.Streaks = inputs, nil
+	}
 	streaks := map[string]int{}
 	if !r.Status.Converged() {
 		maps.Copy(streaks, r.Streaks)
@@ -255,6 +323,19 @@ func (r *Result) countChanges(turns []Turn, again bool) {
 	r.Streaks = streaks
 }
 
+// inputsOf returns a text that stands for the code and data of some turns, or ""
+// if none of them applied any.
+func inputsOf(turns []Turn) string {
+	var inputs []string
+	for _, t := range turns {
+		if t.Revision != "" || len(t.Resources) > 0 {
+			inputs = append(inputs, t.Data, t.Revision)
+		}
+	}
+	slices.Sort(inputs)
+	return strings.TrimSpace(strings.Join(slices.Compact(inputs), " "))
+}
+
 // Finish takes in the end of a real run. Only a whole run, of every playbook on
 // every host, shows that runs are still happening.
 func (s *State) Finish(run *Run, whole bool) {
@@ -262,6 +343,7 @@ func (s *State) Finish(run *Run, whole bool) {
 		s.Regions, s.RegionsAt = run.Regions, run.Started
 	}
 	if whole {
+		s.Died = nil
 		s.LastRun = &Summary{ID: run.ID, Status: run.Status, Started: run.Started, Finished: run.Finished, Errors: run.Errors}
 	}
 }

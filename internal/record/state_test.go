@@ -208,3 +208,34 @@ func TestASupersededEntryShowsOnlyItsChanges(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
+
+func TestOnlyChangesUnderTheSameCodeAndDataAreRestless(t *testing.T) {
+	type apply struct{ playbook, revision, data string }
+	for name, c := range map[string]struct {
+		applies []apply
+		want    int
+	}{
+		"the same three times":           {[]apply{{"p", "A", "d"}, {"p", "A", "d"}, {"p", "A", "d"}}, 1},
+		"a deploy, a trial and a revert": {[]apply{{"p", "A", "d"}, {"p", "B", "d"}, {"p", "A", "d"}}, 0},
+		"the same in the secrets":        {[]apply{{"p", "A", "d"}, {"p", "A", "e"}, {"p", "A", "f"}}, 0},
+		"trials from another playbook":   {[]apply{{"p", "A", "d"}, {Unlisted, "A", "e"}, {"p", "A", "d"}, {Unlisted, "A", "e"}, {"p", "A", "d"}}, 0},
+	} {
+		var s State
+		for i, a := range c.applies {
+			s.Add(fmt.Sprint(i), a.playbook, []Turn{{Host: Host{Host: "a", Result: good(a.revision, "File[x]")}, Ended: minute(i), Data: a.data}}, minute(i))
+		}
+		if got := s.Overview(fleetOf(Member{Playbooks: []string{"p"}}), noon, time.Hour).Restless; len(got) != c.want {
+			t.Errorf("%s: %v", name, got)
+		}
+	}
+}
+
+func TestASuccessDatedInTheFutureDoesNotLast(t *testing.T) {
+	var s State
+	add(&s, "p", 900, good("r1"))
+	s.ForgetFuture(minute(0))
+	add(&s, "p", 1, bad)
+	if h := s.Overview(fleetOf(Member{Playbooks: []string{"p"}}), minute(200), 2*time.Hour).Hosts[0]; !h.Overdue || h.Status != runner.Failed {
+		t.Errorf("got %+v", h)
+	}
+}

@@ -32,10 +32,13 @@ func (l Level) Line(text string) string {
 // findings first, with performance data.
 func Check(o *record.Overview) (Level, string) {
 	var late, failing []string
-	n := map[runner.Status]int{}
+	n, held := map[runner.Status]int{}, 0
 	for _, h := range o.Hosts {
 		if n[h.Status]++; h.Overdue {
 			late = append(late, h.Host)
+		}
+		if h.Held() {
+			held++
 		}
 		if h.Failing() {
 			failing = append(failing, h.Host)
@@ -48,6 +51,9 @@ func Check(o *record.Overview) (Level, string) {
 	}
 	if len(late) > 0 {
 		note(Critical, "%s (%s)", overdue(o, len(late)), names(late))
+	}
+	for _, text := range setbacks(o) {
+		note(Warning, "%s", text)
 	}
 	if len(failing) > 0 {
 		note(Warning, "%s failing (%s)", plain.Count(len(failing), "host"), names(failing))
@@ -62,7 +68,7 @@ func Check(o *record.Overview) (Level, string) {
 	}
 	data := fmt.Sprintf("hosts=%d failing=%d overdue=%d disabled=%d restless=%d", len(o.Hosts), len(failing), len(late), n[runner.Disabled], len(o.Restless))
 	if run := o.LastRun; run != nil {
-		if len(run.Errors) > 0 {
+		if len(run.Errors) > 0 && o.Refusal == nil {
 			note(Warning, "the last run-all had an error: %s", plain.Clip(run.Errors[0], 200))
 		} else if run.Status == record.Interrupted {
 			note(Warning, "the last run-all was interrupted")
@@ -77,9 +83,12 @@ func Check(o *record.Overview) (Level, string) {
 	}
 	text := strings.Join(append(found[Critical], found[Warning]...), ", ")
 	if level == OK {
-		converged := n[runner.Unchanged] + n[runner.Changed] + n[runner.WouldChange]
-		text = fmt.Sprintf("%d of %s converged, %d disabled, last run-all %s ago",
-			converged, plain.Count(len(o.Hosts), "host"), n[runner.Disabled], brief(o.Time.Sub(o.LastRun.Finished)))
+		converged := n[runner.Unchanged] + n[runner.Changed] + n[runner.WouldChange] - held
+		text = fmt.Sprintf("%d of %s converged, %d disabled", converged, plain.Count(len(o.Hosts), "host"), n[runner.Disabled])
+		if held > 0 {
+			text += fmt.Sprintf(", %d held to a dry run", held)
+		}
+		text += fmt.Sprintf(", last run-all %s ago", brief(o.Time.Sub(o.LastRun.Finished)))
 	}
 	return level, level.Line(text) + " | " + data
 }

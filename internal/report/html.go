@@ -52,15 +52,15 @@ func tone(s runner.Status) string {
 // A page is what the template shows.
 type page struct {
 	*record.Run
-	Took              time.Duration
-	Counts            []count
-	Regions           []inventory.Region // that are not fresh
-	Errors, Resources []record.Group
-	Ticks             []time.Duration
-	Plays             []timeline
-	Columns           []*record.Run
-	Rows              []row
-	Legend            []count
+	Took                      time.Duration
+	Counts                    []count
+	Regions                   []inventory.Region // that are not fresh
+	Errors, Failed, Resources []record.Group
+	Ticks                     []time.Duration
+	Plays                     []timeline
+	Columns                   []*record.Run
+	Rows                      []row
+	Legend                    []count
 
 	CSS        template.CSS
 	Script     template.JS
@@ -93,7 +93,7 @@ type row struct {
 func HTML(w io.Writer, run *record.Run, earlier []*record.Run) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"line": plain.Line, "text": plain.Text, "count": plain.Count, "clip": plain.Clip, "verb": verb, "tone": tone,
-		"mark": func(s runner.Status) string { return marks[s] }, "span": span, "short": short, "detail": detail,
+		"mark": func(s runner.Status) string { return marks[s] }, "span": span, "join": strings.Join, "short": short, "detail": detail,
 	}).Parse(pageHTML)
 	if err != nil {
 		return err
@@ -105,6 +105,7 @@ func HTML(w io.Writer, run *record.Run, earlier []*record.Run) error {
 		CSS:     template.CSS(pageCSS), Script: template.JS(pageJS), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
 	p.Errors, p.Resources = split(run.Grouped())
+	p.Failed, p.Resources = splitFailed(p.Resources)
 	for i := range time.Duration(5) {
 		p.Ticks = append(p.Ticks, p.Took*i/4)
 	}

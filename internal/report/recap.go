@@ -15,11 +15,13 @@ import (
 
 // Limits that keep a recap short for any fleet. The record has everything.
 const (
-	maxErrors  = 20
-	maxChanges = 20
-	maxPlanned = 100 // under --noop the changes are what the reader came for
-	maxNames   = 5
-	maxLogs    = 3
+	maxErrors   = 20
+	maxChanges  = 20
+	maxPlanned  = 100 // under --noop the changes are what the reader came for
+	maxNotes    = 10
+	maxTurnover = 20
+	maxNames    = 5
+	maxLogs     = 3
 )
 
 // Recap prints how a run ended: failures first, each with its error and its
@@ -39,6 +41,14 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 		recapError(w, run, g, style)
 	}
 	more(w, len(errors)-maxErrors, "other error", run.ID)
+	failed, resources := splitFailed(resources)
+	for _, g := range failed[:min(maxErrors, len(failed))] {
+		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, "failed"), "on", where(g.Hosts))
+		printReason(w, g)
+	}
+	more(w, len(failed)-maxErrors, "other failed resource", run.ID)
+	recapNotes(w, run.SkippedGroups(), "skipped after a failure", "other skipped list", run.ID)
+	recapNotes(w, run.WarningGroups(), "warning", "other warning", run.ID)
 	limit := maxChanges
 	if run.Noop {
 		limit = maxPlanned
@@ -47,6 +57,11 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, verb(g.Status)), "on", where(g.Hosts))
 	}
 	more(w, len(resources)-limit, "other resource", run.ID)
+	recapTurnover(w, run.Left, "left")
+	recapTurnover(w, run.Joined, "joined")
+	if drifted := run.Drifted(); run.FailOnDrift && len(drifted) > 0 {
+		fmt.Fprintf(w, "%s on %s, and --fail-on-drift is set\n", style.paint(runner.Failed, "drift"), plain.Count(len(drifted), "host"))
+	}
 
 	counts := []string{"no hosts"}
 	if len(run.Hosts) > 0 {
@@ -62,6 +77,29 @@ func split(groups []record.Group) (errors, resources []record.Group) {
 		return groups, nil
 	}
 	return groups[:i], groups[i:]
+}
+
+// splitFailed separates the resources that failed, which come first, from the others.
+func splitFailed(resources []record.Group) (failed, others []record.Group) {
+	i := slices.IndexFunc(resources, func(g record.Group) bool { return g.Status != runner.Failed })
+	if i < 0 {
+		return resources, nil
+	}
+	return resources[:i], resources[i:]
+}
+
+func recapNotes(w io.Writer, groups []record.Group, heading, noun, id string) {
+	for _, g := range groups[:min(maxNotes, len(groups))] {
+		fmt.Fprintln(w, heading, "on", where(g.Hosts))
+		printReason(w, g)
+	}
+	more(w, len(groups)-maxNotes, noun, id)
+}
+
+func recapTurnover(w io.Writer, hosts []string, verb string) {
+	if len(hosts) > 0 {
+		fmt.Fprintf(w, "%s %s since the last run-all: %s\n", plain.Count(len(hosts), "host"), verb, firstNames(hosts, maxTurnover))
+	}
 }
 
 func recapError(w io.Writer, run *record.Run, g record.Group, style Style) {
@@ -82,14 +120,28 @@ func recapError(w io.Writer, run *record.Run, g record.Group, style Style) {
 }
 
 func printError(w io.Writer, g record.Group, style Style) {
-	hosts, reason := names(g.Hosts), plain.Line(g.Reason)
+	hosts := names(g.Hosts)
 	if len(g.Hosts) > 1 {
 		hosts = fmt.Sprintf("on %d hosts: %s", len(g.Hosts), hosts)
 	}
+	fmt.Fprintln(w, style.paint(g.Status, string(g.Status)), hosts)
+	printReason(w, g)
+}
+
+// printReason prints what a group's first host said.
+func printReason(w io.Writer, g record.Group) {
+	first := plain.Line(g.Hosts[0])
 	if g.Varies {
-		reason = "as on " + plain.Line(g.Hosts[0]) + ": " + reason
+		fmt.Fprintf(w, "  as on %s: %s\n", first, plain.Line(g.Reason))
+	} else if g.Reason != "" {
+		fmt.Fprintf(w, "  %s\n", plain.Line(g.Reason))
 	}
-	fmt.Fprintf(w, "%s %s\n  %s\n", style.paint(g.Status, string(g.Status)), hosts, reason)
+	if g.Output != "" && len(g.Hosts) > 1 {
+		fmt.Fprintf(w, "  output on %s:\n", first)
+	}
+	for line := range strings.Lines(g.Output) {
+		fmt.Fprintln(w, "  |", plain.Line(strings.TrimSuffix(line, "\n")))
+	}
 }
 
 func more(w io.Writer, n int, noun, id string) {
@@ -110,10 +162,12 @@ func where(hosts []string) string {
 }
 
 // names lists the first few hosts.
-func names(hosts []string) string {
-	text := plain.Line(strings.Join(hosts[:min(maxNames, len(hosts))], ", "))
-	if len(hosts) > maxNames {
-		text += fmt.Sprintf(" and %d more", len(hosts)-maxNames)
+func names(hosts []string) string { return firstNames(hosts, maxNames) }
+
+func firstNames(hosts []string, most int) string {
+	text := plain.Line(strings.Join(hosts[:min(most, len(hosts))], ", "))
+	if len(hosts) > most {
+		text += fmt.Sprintf(" and %d more", len(hosts)-most)
 	}
 	return text
 }

@@ -61,6 +61,7 @@ unreachable on 2 hosts: web178, web179
   log: /logs/web178.log
   log: /logs/web179.log
 Service[x] failed on 30 hosts
+  would not start
 File[/etc/motd] changed on 148 hosts
 run ID failed in 60.0s: 31 failed, 2 unreachable, 148 changed, 819 unchanged
 `
@@ -75,5 +76,51 @@ func TestRecapStaysShortWhenNothingIsAlike(t *testing.T) {
 	}))
 	if lines := strings.Count(got, "\n"); lines > 90 || !strings.Contains(got, "and 980 other errors; bridge report --run ID") || !strings.Contains(got, "and 980 other resources") {
 		t.Errorf("%d lines:\n%s", lines, got)
+	}
+}
+
+func TestRecapGivesEachFailureItsReason(t *testing.T) {
+	run := runOf(4, func(i int, host string) (r runner.Result) {
+		r.Status = runner.Failed
+		r.Add(runner.Resource{Name: "Exec[migrate]", Status: runner.Failed, Message: "returned 1", Output: "connecting\nno table on " + host})
+		r.Add(runner.Resource{Name: "Package[x]", Status: runner.Failed, Message: []string{"not found for " + host, "the disk is full"}[i/3]})
+		for n := range 12 {
+			r.Skip(fmt.Sprintf("File[%d]", n))
+		}
+		r.Warn("$x is deprecated")
+		r.Warn("$x is deprecated")
+		return r
+	})
+	run.Left, run.Joined = []string{"old1", "old2"}, []string{"web003"}
+	want := `
+failed on 4 hosts: web000, web001, web002, web003
+  Exec[migrate]: returned 1
+  output on web000:
+  | connecting
+  | no table on web000
+  log: /logs/web000.log, and the others in /logs
+Package[x] failed on 3 hosts: web000, web001, web002
+  as on web000: not found for web000
+Package[x] failed on 1 host: web003
+  the disk is full
+skipped after a failure on 4 hosts
+  File[0], File[1], File[2] and 9 more
+warning on 4 hosts
+  $x is deprecated
+2 hosts left since the last run-all: old1, old2
+1 host joined since the last run-all: web003
+run ID failed in 60.0s: 4 failed
+`
+	if diff := cmp.Diff(want, recapOf(run)); diff != "" {
+		t.Error(diff)
+	}
+	var page strings.Builder
+	if err := HTML(&page, run, nil); err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{"no table on web000", "the disk is full", "File[2] and 9 more", "$x is deprecated", "old1, old2"} {
+		if !strings.Contains(page.String(), text) {
+			t.Errorf("the page lacks %q", text)
+		}
 	}
 }

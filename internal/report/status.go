@@ -42,6 +42,9 @@ func Status(out io.Writer, o *record.Overview, style Style) error {
 		}
 		fmt.Fprintf(w, "last run-all: %s %s, %s\n", plain.Line(run.ID), run.Status, v.ago(run.Finished))
 	}
+	for _, text := range setbacks(o) {
+		fmt.Fprintln(w, style.paint(runner.Failed, plain.Line(text)))
+	}
 	if o.Stalled {
 		fmt.Fprintf(w, "%s; see systemctl status bridge-run-all.timer bridge-run-all.service\n", style.paint(runner.Failed, stalled(o)))
 	}
@@ -175,6 +178,21 @@ func (v statusView) rest(n int, noun string) {
 	if n > 0 {
 		fmt.Fprintf(v.w, "and %s; --json lists them all\n", plain.Count(n, noun))
 	}
+}
+
+// setbacks says what has gone wrong with runs, or with the fleet as a whole.
+func setbacks(o *record.Overview) []string {
+	var texts []string
+	if r := o.Refusal; r != nil {
+		texts = append(texts, fmt.Sprintf("run-all was refused %s ago: %s", brief(o.Time.Sub(r.At)), r.Reason))
+	}
+	if run := o.Died; run != nil {
+		texts = append(texts, fmt.Sprintf("run-all %s was killed before it finished", run.ID))
+	}
+	for _, shrink := range o.Shrinks {
+		texts = append(texts, fmt.Sprintf("the fleet shrank %s ago: %s", brief(o.Time.Sub(shrink.At)), shrink.Reason))
+	}
+	return texts
 }
 
 func stalled(o *record.Overview) string {

@@ -1,7 +1,12 @@
 package site
 
 import (
+	"encoding/hex"
 	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"bridge/internal/plain"
@@ -13,7 +18,7 @@ import (
 // error the fleet is Partial and empty.
 func (g *Generation) Members() (record.Fleet, error) {
 	unknown := record.Fleet{Partial: true}
-	fleet := record.Fleet{Members: map[string]record.Member{}, Partial: g.Incomplete() != nil}
+	fleet := record.Fleet{Members: map[string]record.Member{}, Partial: g.Incomplete() != nil, Census: g.Census()}
 	hosts := g.Fleet.Hosts()
 	playbooks := map[string][]string{}
 	idle := ""                            // a play that matches no host
@@ -62,4 +67,51 @@ func (g *Generation) Members() (record.Fleet, error) {
 		fleet.Warnings = []string{fmt.Sprintf("the play at %s matches no host, and no play reaches %s; run bridge check", idle, plain.Count(unreached, "host"))}
 	}
 	return fleet, nil
+}
+
+// Census returns the hosts by where they come from, or nil if the inventory did not load.
+func (g *Generation) Census() *record.Census {
+	if g.bastionOnly {
+		return nil
+	}
+	c, listed := &record.Census{Roster: record.Roster{}}, map[string]bool{}
+	for source, ids := range g.Fleet.Origins() {
+		c.Roster[source] = ids
+		for _, id := range ids {
+			listed[id] = true
+		}
+	}
+	for _, h := range g.Fleet.Hosts() {
+		if !listed[h.ID] {
+			c.Roster[""] = append(c.Roster[""], h.ID)
+		}
+	}
+	for _, r := range g.Fleet.Regions() {
+		if r.State == inventory.RegionMissing {
+			c.Missing = append(c.Missing, r.String())
+		}
+	}
+	return c
+}
+
+// DataStamp returns a text that changes when a playbook, the secrets or the
+// pillar do. It comes from the names, sizes and times of files, and reads none.
+func (g *Generation) DataStamp(book Book) string {
+	sum := fnv.New32a()
+	for _, root := range append(g.Private(), book.File) {
+		if root == "" || root == g.StateDir || root == g.LogDir {
+			continue
+		}
+		root, _ = filepath.EvalSymlinks(root)
+		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && (entry.Name() == ".git" && entry.IsDir() || path == g.StateDir || path == g.LogDir) {
+				return fs.SkipDir
+			}
+			if info, err := os.Stat(path); err == nil && !info.IsDir() {
+				fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
+			}
+			return nil
+		})
+	}
+	return hex.EncodeToString(sum.Sum(nil))
 }

@@ -22,6 +22,7 @@ import (
 type app struct {
 	stdout, stderr io.Writer
 	configFile     string
+	where          string
 	json           bool
 }
 
@@ -38,7 +39,7 @@ func (a *app) site(ctx context.Context, refresh bool) (*site.Generation, error) 
 	if err != nil {
 		return nil, err
 	}
-	return site.Open(ctx, cfg, site.Options{Refresh: refresh, Warn: a.warn})
+	return site.Open(ctx, cfg, site.Options{Refresh: refresh, Where: a.where, Warn: a.warn})
 }
 
 func (a *app) warn(text string) { a.say("warning: " + plain.Line(text)) }

@@ -59,12 +59,17 @@ func (a *app) disable(ctx context.Context, pattern string, o disableOptions) err
 		return err
 	}
 	note := inventory.Note{Reason: o.reason, By: trigger.Operator(), Since: time.Now()}
-	if o.force {
+	if o.force && a.where != "" {
+		return errors.New("--where needs the inventory, which --force does without; leave out one of the two")
+	} else if o.force {
 		return a.forceDisable(ctx, cfg, pattern, note)
 	}
-	gen, err := site.Open(ctx, cfg, site.Options{Warn: a.warn})
+	gen, err := site.Open(ctx, cfg, site.Options{Where: a.where, Warn: a.warn})
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was disabled; --force works without the inventory", err)
+	}
+	if pattern, err = a.narrowed(gen, pattern); err != nil {
+		return fmt.Errorf("%w\nnothing was disabled", err)
 	}
 	hosts, err := gen.Fleet.Disable(pattern, note)
 	if err != nil {

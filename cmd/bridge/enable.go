@@ -27,6 +27,9 @@ func (a *app) enable(ctx context.Context, pattern string) error {
 	if err != nil {
 		return err
 	}
+	if pattern, err = a.narrowed(gen, pattern); err != nil {
+		return err
+	}
 	hosts, err := gen.Fleet.Enable(pattern)
 	if err != nil {
 		return err

@@ -47,6 +47,9 @@ func (a *app) hosts(ctx context.Context, o hostsOptions) error {
 		return err
 	}
 	hosts, err := gen.Fleet.Select(o.pattern)
+	if err == nil {
+		hosts, err = gen.Where(hosts)
+	}
 	if err != nil {
 		return err
 	}

@@ -68,9 +68,10 @@ run holds the lock.`,
 		newRunAllCommand(a), newRunCommand(a), newKickCommand(a), newExecCommand(a), newTriggerCommand(a),
 		newLaunchNodeCommand(a), newLaunchCloudsCommand(a),
 		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newExplainCommand(a), newDisableCommand(a), newEnableCommand(a),
-		newStatusCommand(a), newRunsCommand(a), newLogsCommand(a), newReportCommand(a), newPillarCommand(a), newSecretsCommand(a),
+		newStatusCommand(a), newFactsCommand(a), newRunsCommand(a), newLogsCommand(a), newReportCommand(a), newPillarCommand(a), newSecretsCommand(a),
 		newInitCommand(a), newCheckCommand(a), newKeyscanCommand(a), newCACommand(a), newSystemdCommand(a), newGenerateCommand(a),
 	)
+	a.addWhereFlags(root)
 	return root
 }
 

@@ -77,7 +77,7 @@ func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
 	}
 	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
-	o.Stop = stop
+	o.Stop, o.Where = stop, a.where
 	if !o.locked {
 		return a.deploy(ctx, cfg, o)
 	}

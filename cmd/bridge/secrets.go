@@ -76,8 +76,8 @@ func (a *app) secretsAudit(ctx context.Context, limit string) (*secretsAudit, er
 		gen.Warn(problem.Error())
 	}
 	hosts := gen.Fleet.Hosts()
-	if limit != "" {
-		limited, err := gen.Limited(limit)
+	if limit != "" || a.where != "" {
+		limited, err := gen.Limited(cmp.Or(limit, "all"))
 		if err != nil {
 			return nil, err
 		}
@@ -110,7 +110,7 @@ func (a *app) secretFiles(ctx context.Context, limit string) error {
 		entries = append(entries, entry{h.ID, append(append([]string{}, audit.NamesFor(h)...), sources[h.ID]...)})
 	}
 	// The bastion is in no list of hosts unless the inventory names it.
-	if own := sources[inventory.Localhost]; own != nil && limit == "" &&
+	if own := sources[inventory.Localhost]; own != nil && limit == "" && a.where == "" &&
 		!slices.ContainsFunc(entries, func(e entry) bool { return e.Host == inventory.Localhost }) {
 		entries = append(entries, entry{inventory.Localhost, own})
 	}

@@ -77,7 +77,7 @@ func (a *app) overview(ctx context.Context, o statusOptions, args []string) (*re
 	if err != nil {
 		return nil, err
 	}
-	return inspect.Overview(ctx, cfg, string(pattern), o.maxAge)
+	return inspect.Overview(ctx, cfg, string(pattern), a.where, o.maxAge)
 }
 
 // checked prints a plugin's line, and makes its level the exit code.

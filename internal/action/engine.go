@@ -64,7 +64,8 @@ type Step struct {
 	// Gathers marks a step that only asks hosts something. The play's check does
 	// not follow it, and its success does not make a host converged.
 	Gathers bool
-	// Ungated keeps the step's failures from closing the play's gate.
+	// Ungated marks a gathering step for hosts that may be another play's. Its
+	// failures fail the run, but neither close the gate nor stop a required playbook.
 	Ungated bool
 	// Unlocked lets the turn run beside an apply. Its jobs can have no secrets or code.
 	Unlocked bool

@@ -6,4 +6,5 @@ type Puppet struct {
 	Manifest    string   `yaml:"manifest"`
 	Modules     []string `yaml:"modules" path:""`
 	HieraConfig string   `yaml:"hiera_config" path:""`
+	Exports     Exports  `yaml:"exports"`
 }

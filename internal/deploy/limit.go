@@ -25,7 +25,7 @@ func (r *run) chooser() (_ func(*inventory.Host) bool, err error) {
 func (r *run) targets(play site.Play, chosen func(*inventory.Host) bool) []*inventory.Host {
 	return slices.DeleteFunc(slices.Clone(play.Matched), func(h *inventory.Host) bool {
 		if play.OnBastion() {
-			return r.Kind.targeted() && !play.ReadOnly
+			return !play.ReadOnly && (r.Kind.targeted() || r.Kind == Facts && !chosen(h))
 		}
 		return !chosen(h)
 	})

@@ -151,7 +151,7 @@ func (p *playbookRun) play(ctx context.Context, play loadedPlay) {
 	take := func(step action.Step) []runner.Outcome {
 		outcomes := p.step(ctx, play.Play, step)
 		for _, o := range outcomes {
-			p.ok = p.ok && o.Status.OK()
+			p.ok = p.ok && (o.Status.OK() || step.Ungated)
 			if play.Register != "" && o.Status.Converged() {
 				p.registered[play.Register] = play.Registered[play.Register]
 			}

@@ -24,17 +24,18 @@ var ErrInterrupted = errors.New("interrupted before any host was touched")
 type run struct {
 	Request
 	generations
-	site        *site.Site
-	client      *remote.Client
-	journal     *journal.Journal
-	firehose    *notify.Firehose // nil without a broker
-	pending     *record.Pending  // nil unless the run is published
-	turnover    record.Turnover
-	registered  map[string]string // the output of localhost plays
-	overridden  map[string]bool   // hosts that IncludeDisabled applies to
-	sharing     action.Sharing
-	collections []*collection
-	blocked     string // why no later playbook may start a host
+	site           *site.Site
+	client         *remote.Client
+	journal        *journal.Journal
+	firehose       *notify.Firehose // nil without a broker
+	pending        *record.Pending  // nil unless the run is published
+	turnover       record.Turnover
+	registered     map[string]string // the output of localhost plays
+	overridden     map[string]bool   // hosts that IncludeDisabled applies to
+	sharing        action.Sharing
+	failedToReport map[string]journal.Place // by host ID, the gathering step in which it did
+	collections    []*collection
+	blocked        string // why no later playbook may start a host
 	// untilStop is for work on the bastion, which ends at the first interruption.
 	untilStop context.Context
 }
@@ -51,7 +52,7 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	defer cancel()
 	r := &run{
 		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop, Warn: req.Warn}),
-		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, untilStop: untilStop,
+		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, failedToReport: map[string]journal.Place{}, untilStop: untilStop,
 	}
 	defer r.close()
 

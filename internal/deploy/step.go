@@ -34,12 +34,7 @@ func (p *playbookRun) step(ctx context.Context, play *action.Play, step action.S
 			if changed := p.sharing.EndTurn(o.Host); changed != nil {
 				asked.changed[o.Host] = changed
 			}
-			if p.repeating && (o.Status.Converged() || !o.Status.OK()) {
-				p.supersede(where, o.Host.ID)
-			}
-			if entry := p.journal.Ended(where, o); !step.Gathers || !o.Status.Converged() {
-				p.noteTurn(play, o.Host, entry)
-			}
+			p.ended(where, play, step, o)
 		},
 	})
 	p.journal.Order(outcomes)
@@ -50,6 +45,27 @@ func (p *playbookRun) step(ctx context.Context, play *action.Play, step action.S
 		p.blocked = closed
 	}
 	return outcomes
+}
+
+// ended records a host's outcome, and what it makes of the host's earlier ones.
+func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.Step, o runner.Outcome) {
+	id, converged := o.Host.ID, o.Status.Converged()
+	if p.repeating && (converged || !o.Status.OK()) {
+		p.supersede(where, id)
+	}
+	// A catalog may compile only once the host can collect, so a host that could
+	// not report in advance has not failed if its apply goes well.
+	if gathering, failed := p.failedToReport[id]; failed && converged && play.Applies() && !step.Gathers {
+		p.journal.Supersede(gathering, id)
+		delete(p.failedToReport, id)
+	}
+	entry := p.journal.Ended(where, o)
+	switch {
+	case step.Ungated && !o.Status.OK():
+		p.failedToReport[id] = where
+	case !step.Ungated && (!step.Gathers || !converged):
+		p.noteTurn(play, o.Host, entry)
+	}
 }
 
 // forks returns how many hosts may run at once. A playbook's own number is

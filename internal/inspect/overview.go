@@ -1,11 +1,13 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -18,14 +20,22 @@ import (
 // Overview sets what runs have left in the state beside the inventory and the
 // playbooks as they are now. It reads no log and asks no cloud. If those files
 // are broken it warns, and shows the fleet as the last runs found it. A pattern,
-// unless empty, chooses the hosts.
-func Overview(ctx context.Context, cfg *config.Config, pattern string, maxAge time.Duration) (*record.Overview, error) {
+// unless empty, chooses the hosts, and so does an expression for --where.
+func Overview(ctx context.Context, cfg *config.Config, pattern, where string, maxAge time.Duration) (*record.Overview, error) {
 	state, err := record.ReadState(cfg.StateDir)
 	if err != nil {
 		return nil, err
 	}
 	fleet := record.Fleet{Partial: true}
-	gen, err := site.Open(ctx, cfg, site.Options{Offline: true, Warn: func(string) {}})
+	var leftOut []string
+	if where != "" {
+		pattern = cmp.Or(pattern, "all")
+	}
+	gen, err := site.Open(ctx, cfg, site.Options{Offline: true, Where: where, Warn: func(text string) {
+		if strings.HasPrefix(text, "--where") {
+			leftOut = append(leftOut, text)
+		}
+	}})
 	if err == nil {
 		defer gen.Close()
 		fleet, err = gen.Members()
@@ -44,6 +54,7 @@ func Overview(ctx context.Context, cfg *config.Config, pattern string, maxAge ti
 	}
 	now := time.Now().UTC()
 	o := state.Overview(fleet, now, maxAge)
+	o.Warnings = append(o.Warnings, leftOut...)
 	if err != nil {
 		o.Warnings = append(o.Warnings, fmt.Sprint("hosts are shown as the last runs found them: ", err))
 	}

@@ -2,6 +2,7 @@ package site
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	"bridge/inventory"
@@ -40,4 +41,17 @@ func (g *Generation) Recipient(play Play) (Recipient, error) {
 		}
 		return g.Trusted(h), nil
 	}, err
+}
+
+// TrustedMatches returns the IDs of the hosts that a pattern matches, apart from
+// those that it matches only by claims that the site does not trust.
+func (g *Generation) TrustedMatches(pattern string) (map[string]bool, error) {
+	hosts, err := g.Fleet.Select(pattern)
+	matched := idSet(hosts)
+	if err == nil && g.unclaimed != nil {
+		hosts, err = g.unclaimed.Select(pattern)
+		unclaimed := idSet(hosts)
+		maps.DeleteFunc(matched, func(id string, _ bool) bool { return !unclaimed[id] })
+	}
+	return matched, err
 }

@@ -31,7 +31,7 @@ type puppetCase struct {
 
 // unfinishedPuppetCases are the starts of the names of cases that cannot pass yet.
 var unfinishedPuppetCases = []string{
-	"exports/",
+	"exports/across-environments",
 	"eyaml/", "enc/", "other/trusted", "other/two-environments",
 }
 

@@ -27,6 +27,21 @@ func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) erro
 
 // Load implements action.Engine.
 func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+	a, err := loadAction(ctx, play)
+	return gatherThenApply(play, a), err
+}
+
+// Lint implements action.Linter.
+func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
+	g := play.Generation
+	if g.Puppet == nil {
+		return nil, nil
+	}
+	return lintCollectors(g, append([]string{g.Puppet.Code}, g.Puppet.Modules...)), nil
+}
+
+// loadAction returns an action with all that it runs from.
+func loadAction(ctx context.Context, play *action.Play) (*Action, error) {
 	a, err := newAction(play)
 	if err != nil {
 		return nil, err
@@ -34,8 +49,11 @@ func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error)
 	if a.Secrets, err = play.Generation.OpenSecrets(); err != nil {
 		return nil, err
 	}
+	if a.exchange, err = newExchange(play); err != nil {
+		return nil, err
+	}
 	a.Snapshot, err = play.Generation.Snapshot(ctx, "puppet", a.Layout.Sources())
-	return play.Step(a).Only(), err
+	return a, err
 }
 
 // newAction returns an action that still needs its secrets and its snapshot.

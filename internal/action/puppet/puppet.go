@@ -29,6 +29,7 @@ type Action struct {
 	Snapshot *bundle.Snapshot // of the layout's Sources
 	Secrets  *secrets.Store
 
+	exchange    *exchange
 	manifest    string
 	environment string
 }
@@ -46,7 +47,7 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 	var said output
 	watcher := lines.NewWriter(said.read)
 	job.Output = watcher
-	exit, err := s.Run(ctx, job)
+	exit, err := a.exchange.run(ctx, s, job)
 	watcher.Flush()
 	var result runner.Result
 	if err == nil {
@@ -114,9 +115,10 @@ func (a *Action) command(h *inventory.Host) string {
 		"--detailed-exitcodes", "--color=false", "--no-splay", toggle[a.Diff] + "show_diff",
 		"--report", "--reports=none", "--certname=" + strings.ToLower(h.Name), "--environment=" + a.environment,
 		toggle[a.Noop] + "noop", "--tags=", "--skip_tags=",
-		// A catalog, a graph and the titles in the state file can all hold secrets.
-		"--catalog_cache_terminus=", "--no-graph", "--statefile=/run/bridge/puppet-state.yaml",
+		// A graph and the titles in the state file can hold secrets.
+		"--no-graph", "--statefile=/run/bridge/puppet-state.yaml",
 	}
+	args = append(args, storeconfigsFlags...)
 	if len(a.Layout.modulepath) > 0 {
 		dirs := make([]string, len(a.Layout.modulepath))
 		for i, dir := range a.Layout.modulepath {

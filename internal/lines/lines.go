@@ -11,6 +11,7 @@ const Max = 64 << 10
 type Writer struct {
 	each    func(line []byte)
 	pending []byte
+	blocks  bool
 }
 
 // NewWriter returns a Writer that calls each with every line and its newline.
@@ -18,12 +19,28 @@ type Writer struct {
 // during the call.
 func NewWriter(each func(line []byte)) *Writer { return &Writer{each: each} }
 
+// NewBlockWriter is NewWriter for a function that takes all the whole lines of
+// a write at once.
+func NewBlockWriter(each func(lines []byte)) *Writer { return &Writer{each: each, blocks: true} }
+
 func (w *Writer) Write(p []byte) (int, error) {
-	for line := range bytes.Lines(p) {
-		w.pending = append(w.pending, line...)
-		if line[len(line)-1] == '\n' || len(w.pending) >= Max {
+	find := bytes.IndexByte
+	if w.blocks {
+		find = bytes.LastIndexByte
+	}
+	rest := p
+	for end := find(rest, '\n') + 1; end > 0; end = find(rest, '\n') + 1 {
+		if len(w.pending) == 0 {
+			w.each(rest[:end])
+		} else {
+			w.pending = append(w.pending, rest[:end]...)
 			w.Flush()
 		}
+		rest = rest[end:]
+	}
+	w.pending = append(w.pending, rest...)
+	if len(w.pending) >= Max {
+		w.Flush()
 	}
 	return len(p), nil
 }

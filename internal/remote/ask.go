@@ -4,82 +4,92 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	_ "embed"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/klauspost/compress/gzip"
 )
 
-//go:embed ask.sh
-var askScript string
+var (
+	//go:embed ask.sh
+	askSource string
+	//go:embed answer.sh
+	answerSource string
+
+	askScript, answerScript = compact(askSource), compact(answerSource)
+)
 
 // maxQuestions is how many questions one job may ask.
 const maxQuestions = 1000
 
-// questions takes a job's questions out of its output, and answers each by a
-// small job of its own.
-type questions struct {
-	*Turn
-	jobID   string
-	answer  func(question string) ([]byte, error)
-	mark    []byte
-	partial []byte // the start of a line that a question interrupted
-	count   int
-	err     error // the first question that had no answer
+// askFile is the script with which a job asks. It holds the mark without its
+// first byte, so that printing the script sends no message.
+func (x *exchange) askFile() File {
+	return File{Name: "ask", Data: fmt.Appendf(nil, "mark=%s\n%s", x.mark[1:], askScript)}
 }
 
-// listen gives a job the means to ask.
-func (t *Turn) listen(job *Job, id string) *questions {
-	q := &questions{Turn: t, jobID: id, answer: job.Answer, mark: []byte("bridge-asks-" + rand.Text())}
-	job.Files = append(slices.Clip(job.Files), File{Name: "ask", Data: fmt.Appendf(nil, "mark=%s\n%s", q.mark, askScript)})
-	return q
-}
-
-// filter answers a line that holds a question, and returns what belongs in the log.
-func (q *questions) filter(ctx context.Context, line []byte) []byte {
-	before, asked, found := bytes.Cut(line, q.mark)
-	before = append(q.partial, before...)
-	q.partial = nil
-	if !found {
-		return before
+// answer replies to a message from ask.sh. If the connection is lost first, the
+// message does not count as received, so it comes again after reconnecting.
+func (x *exchange) answer(ctx context.Context, asker *shell, message string) error {
+	process, question, _ := strings.Cut(message, " ")
+	if _, err := strconv.ParseUint(process, 10, 32); err != nil {
+		return unexpected("asks")
 	}
-	q.partial = before
-	process, question, _ := strings.Cut(strings.TrimSpace(string(asked)), " ")
-	if _, err := strconv.ParseUint(process, 10, 32); err == nil && q.count <= maxQuestions {
-		q.err = cmp.Or(q.err, q.reply(ctx, process, question))
+	reply, err := x.lookUp(question)
+	if err != nil {
+		x.unanswered = cmp.Or(x.unanswered, err)
+		reply = fmt.Appendln(nil, "1\n"+err.Error())
+	}
+	file := fmt.Sprintf("%s/jobs/%s/answer.%s", asker.vars["run"], x.id, process)
+	err = x.deliver(ctx, file, reply)
+	if err != nil && !isLost(err) {
+		x.unanswered = cmp.Or(x.unanswered, fmt.Errorf("cannot send it the shared data that it asked for: %v", err)) //nolint:errorlint // its status is not the job's
+		err = x.deliver(ctx, file, nil)                                                                              // this needs no space, and ends the wait
+	}
+	if isLost(err) {
+		return err
+	}
+	return x.count(len(x.mark + "asks " + message + "\n"))
+}
+
+// lookUp returns what ask.sh reads: an exit status on one line, and the answer.
+func (x *exchange) lookUp(question string) ([]byte, error) {
+	x.questions++
+	if x.questions > maxQuestions {
+		return nil, fmt.Errorf("it asked the bastion more than %d questions", maxQuestions)
+	}
+	answer, err := x.job.Answer(question)
+	return slices.Concat([]byte("0\n"), answer), err
+}
+
+// deliver writes a file on the host, through a shell of its own.
+func (x *exchange) deliver(ctx context.Context, file string, data []byte) error {
+	var packed bytes.Buffer
+	z, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression)
+	_, _ = z.Write(data) // a buffer takes it all
+	_ = z.Close()
+	p := program{answerScript, x.mark, map[string]any{"file": file, "size": packed.Len()}}
+	sh, err := p.start(x.conn, x.job.AsOperator, x.client.patience())
+	if isLost(err) { // sshd may allow only one session on a connection
+		second, dialErr := x.client.connect(ctx, x.task.Host)
+		if dialErr != nil {
+			return err
+		}
+		defer second.Close()
+		defer context.AfterFunc(ctx, func() { second.Close() })()
+		sh, err = p.start(second, x.job.AsOperator, x.client.patience())
+	}
+	if err != nil {
+		return err
+	}
+	defer sh.close()
+	sh.allow(x.limit)
+	sh.send(&packed)
+	if verb, _, err := sh.expect(); verb != "stored" {
+		return cmp.Or(err, unexpected(verb))
 	}
 	return nil
-}
-
-func (q *questions) reply(ctx context.Context, process, question string) (err error) {
-	var answer []byte
-	q.count++
-	if q.count > maxQuestions {
-		err = fmt.Errorf("it asked the bastion more than %d questions", maxQuestions)
-	} else {
-		answer, err = q.answer(question)
-	}
-	file := File{Name: "answer", Data: slices.Concat([]byte("0\n"), answer)}
-	if err != nil {
-		file.Data = fmt.Appendln(nil, "1\n"+err.Error())
-	}
-	task := q.task
-	task.Proceed = func() error { return nil } // the job that asks is running already
-	courier := q.client.Begin(task, io.Discard)
-	courier.conn, courier.unhook = q.conn, func() bool { return true }
-	_, sendErr := courier.Run(ctx, Job{
-		Command: fmt.Sprintf(`mv "$BRIDGE_JOB/answer" "$BRIDGE_JOB/../%s/answer.%s"`, q.jobID, process),
-		Files:   []File{file}, Unlocked: true,
-	})
-	courier.release()
-	if courier.conn != q.conn {
-		courier.disconnect()
-	}
-	if err == nil && sendErr != nil {
-		return fmt.Errorf("cannot send it the shared data that it asked for: %v", sendErr) //nolint:errorlint // its status is not the job's
-	}
-	return err
 }

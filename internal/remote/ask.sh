@@ -2,21 +2,26 @@
 #
 # sh "$BRIDGE_JOB/ask" QUESTION puts one line to the bastion from within a job,
 # and prints the answer. If there is none, it prints why and exits 1. It follows
-# an assignment to mark, by which the bastion knows the line in the job's output.
+# an assignment to mark, which makes the line a message within the job's output.
 
+fail() {
+	echo "$*"
+	exit 1
+}
+
+case $1 in *'
+'*) fail "a question for the bastion must be one line" ;; esac
 answer=${0%/*}/answer.$$
-printf '%s %s %s\n' "$mark" $$ "$1" >>"${0%/*}/output"
+rm -f "$answer"
+# dd makes one write of it, so that no other output gets in between.
+printf '\036%sasks %s %s\n' "$mark" $$ "$1" | dd obs=262144 >>"${0%/*}/output" 2>/dev/null ||
+	fail "cannot ask the bastion; see whether /run is full"
 tries=0
 until [ -e "$answer" ]; do
-	[ $((tries += 1)) -le 6000 ] || {
-		echo "the bastion did not answer within 5 minutes"
-		exit 1
-	}
+	[ $((tries += 1)) -le 6000 ] || fail "the bastion did not answer within 5 minutes"
 	sleep 0.05
 done
-{
-	read -r status
-	cat
-} <"$answer"
+exec <"$answer"
 rm -f "$answer"
-exit "$status"
+read -r status || fail "the bastion's answer could not be stored; see whether /run is full"
+cat && exit "$status"

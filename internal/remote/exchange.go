@@ -29,19 +29,25 @@ type exchange struct {
 	*Turn
 	job      Job
 	id       string
+	mark     string
 	launched time.Time     // when the payload was sent, after which the job may be running
 	limit    time.Duration // what is left of the turn's time
 	output   *lines.Writer
 	offset   int64  // bytes of output received
 	ended    *shell // has sent the result, and waits to hear that it arrived
+
+	questions  int
+	unanswered error // of the first question that had no answer
 }
 
 // run starts the job and returns its result, reconnecting if need be.
 func (x *exchange) run(ctx context.Context) (Exit, error) {
 	reused := x.conn != nil
 	exit, err := x.start(ctx)
-	if isLost(err) && x.launched.IsZero() && reused { // the job before may have restarted the network
-		x.disconnect()
+	if isLost(err) && x.launched.IsZero() && reused {
+		// The job before may have restarted the network. Or sshd allows one session
+		// on a connection, and that one must stay open to keep the host.
+		x.conn, x.id = nil, newID()
 		exit, err = x.start(ctx)
 	}
 	switch {
@@ -65,15 +71,13 @@ func seconds(d time.Duration) int { return int(math.Ceil(d.Seconds())) }
 // open connects if need be, and starts host.sh.
 func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error) {
 	if x.conn == nil {
-		c, err := x.client.connect(ctx, x.task.Host)
-		if err != nil {
+		if err := x.connect(ctx); err != nil {
 			return nil, err
 		}
-		x.conn, x.unhook = c, context.AfterFunc(ctx, func() { c.Close() })
 	}
 	vars["id"], vars["offset"] = x.id, x.offset
 	vars["run"], vars["cache"], vars["lock"], vars["operator"] = x.client.folders.run, x.client.folders.cache, x.client.folders.run+"/lock", ""
-	return startShell(x.conn, x.job.AsOperator, vars, x.client.patience())
+	return program{hostScript, x.mark, vars}.start(x.conn, x.job.AsOperator, x.client.patience())
 }
 
 func (x *exchange) start(ctx context.Context) (Exit, error) {
@@ -87,10 +91,14 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	}
 	if x.job.Unlocked {
 		vars["locked"] = ""
-	} else if !x.job.Last {
+	} else {
+		vars["holder"] = x.holder()
+	}
+	if !x.job.Unlocked && !x.job.Last {
 		vars["keep"] = seconds(x.client.patience())
 	}
-	if x.Sent() && x.lastAsOperator == x.job.AsOperator { // the same lock
+	previous, later := x.keepers[x.job.AsOperator]
+	if later {
 		vars["later"] = 1
 	}
 	if code := x.job.Code; code != nil {
@@ -116,7 +124,7 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 		return Exit{}, err
 	}
 	x.launched = time.Now()
-	x.began, x.lastAsOperator = cmp.Or(x.began, x.launched), x.job.AsOperator
+	x.began = cmp.Or(x.began, x.launched)
 	sh.allow(x.limit + x.client.patience())
 	if len(payload.kept) == payload.size {
 		sh.send(bytes.NewReader(payload.kept))
@@ -124,7 +132,11 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 		out := bufio.NewWriter(sh.stdin)
 		_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // as with send, the next read tells
 	}
-	return x.follow(sh)
+	if !x.job.Unlocked {
+		x.keepers[x.job.AsOperator] = nil // this job has the lock now
+		previous.acknowledge(x.client.silence())
+	}
+	return x.follow(ctx, sh)
 }
 
 // upload sends what turns the tree that the host has into the job's.
@@ -147,20 +159,35 @@ func unexpected(verb string) error {
 	return runner.Unknown.Errorf("the host said %q out of turn", verb)
 }
 
-// Write receives the job's output. The host caps it, and is not trusted to.
+// Write receives the job's output.
 func (x *exchange) Write(p []byte) (int, error) {
-	if x.offset += int64(len(p)); x.offset > 2*MaxOutput {
-		return 0, runner.Unknown.Errorf("the host sent more output than it was allowed")
+	if err := x.count(len(p)); err != nil {
+		return 0, err
 	}
 	return x.output.Write(p)
 }
 
+// count notes that output has arrived. The host caps it, and is not trusted to.
+func (x *exchange) count(size int) error {
+	x.offset += int64(size)
+	if x.offset > 2*MaxOutput {
+		return runner.Unknown.Errorf("the host sent more output than it was allowed")
+	}
+	return nil
+}
+
 // follow reads a running job's output and result.
-func (x *exchange) follow(sh *shell) (Exit, error) {
+func (x *exchange) follow(ctx context.Context, sh *shell) (Exit, error) {
 	if verb, _, err := sh.expect(); verb != "running" {
 		return Exit{}, cmp.Or(err, unexpected(verb))
 	}
 	verb, status, err := sh.next(x)
+	for verb == "asks" && x.job.Answer != nil {
+		if err := x.answer(ctx, sh, status); err != nil {
+			return Exit{}, err
+		}
+		verb, status, err = sh.next(x)
+	}
 	if verb == "cut" {
 		x.output.Drop() // half a line may hold half a secret, which no mask knows
 		fmt.Fprintf(x.output, "[bridge: the output passed %d MiB or filled /run; only its end follows]\n", MaxOutput>>20)
@@ -183,7 +210,7 @@ func (x *exchange) follow(sh *shell) (Exit, error) {
 	if err != nil {
 		return Exit{}, unexpected(status)
 	}
-	return Exit{Code: code, Report: report.data}, nil
+	return Exit{Code: code, Report: report.data, Unanswered: x.unanswered}, nil
 }
 
 type reportBuffer struct{ data []byte }
@@ -223,7 +250,7 @@ func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
 			continue
 		}
 		sh.allow(time.Until(deadline))
-		exit, err := x.follow(sh)
+		exit, err := x.follow(ctx, sh)
 		x.finish(sh)
 		if !isLost(err) {
 			return exit, err

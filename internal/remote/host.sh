@@ -13,15 +13,17 @@
 #   idle     seconds to wait for the bastion while holding the lock
 #   limit    seconds that the job may take
 #   cap      bytes of output to keep
+#   holder   what to tell others who find the host busy
 #   locked   1 if the job takes the host's lock
-#   later    1 if an earlier job of this turn has run
+#   later    1 if an earlier job of this turn has had the lock
 #   keep     seconds to keep the host for the turn's next job, if one may follow
 #   size     bytes in the job's payload
 #   code     the folder of the code that the job needs, if any; want, its hash
 #   offset   bytes of output that the bastion already has
 #
 # docs/architecture.md shows the exchange. Builtins are preferred throughout,
-# since each process costs every host a millisecond on every run.
+# since each process costs every host a millisecond on every run. It must work
+# with dash, bash and BusyBox, and with the coreutils of GNU, uutils and BusyBox.
 
 job=$run/jobs/$id
 secrets=$run/secrets
@@ -35,12 +37,14 @@ refuse() {
 }
 
 # receive BYTES: copies that much of the input, unless the bastion falls silent.
+# Unlike some builds of head, dd reads no further. BusyBox's timeout gives 143,
+# and leaves a process behind for a second, which must not hold the lock.
 receive() {
 	left=$1
 	while [ "$left" -gt 0 ]; do
 		chunk=$((left < 524288 ? left : 524288))
-		timeout "$idle" head -c "$chunk" || {
-			[ $? = 124 ] && kill -ALRM $$
+		timeout "$idle" dd bs="$chunk" count=1 iflag=fullblock status=none 9>&- || {
+			case $? in 124 | 143) kill -ALRM $$ ;; esac
 			return 1
 		}
 		left=$((left - chunk))
@@ -119,26 +123,30 @@ turn_goes_on() {
 }
 
 # A job holds the kernel's lock, on descriptor 9, which dies with its last
-# holder. Between two jobs of a turn, $lock.turn names the turn and its last job.
+# holder. $lock.turn names the last turn to take it, its job and its holder.
 take_lock() {
 	exec 9>"$lock"
+	free=1
 	# Within a turn, the lock is held at most by a run that is about to be refused.
-	flock -w "${later:-0}" 9 || refuse busy "another apply holds $lock"
-	owner=$turn
-	[ -s "$lock.turn" ] && read -r owner previous <"$lock.turn"
+	flock -n 9 || { [ "$later" ] && timeout 5 flock 9; } || free=''
+	owner=$turn previous=$job
+	[ -s "$lock.turn" ] && { read -r owner who && read -r previous; } <"$lock.turn"
 	if [ "$owner" != "$turn" ]; then
 		[ "$later" ] && refuse failed "another run took the host while bridge was away between two jobs; run again"
-		turn_goes_on "$previous" && refuse busy "another apply holds $lock, between two of its jobs"
+		[ "$free" ] && turn_goes_on "$previous" && refuse busy "$who"
+		[ -z "$free" ] && in_use "$previous" && refuse busy "$who"
 	fi
+	[ "$free" ] || refuse busy "another process holds $lock; lslocks names it"
 	[ "$later" ] || refuse_if_agent_runs
-	echo "$turn $job" >"$lock.turn" || refuse failed "cannot write $lock.turn; free some space"
+	printf '%s\n' "$turn $holder" "$job" >"$lock.turn" || refuse failed "cannot write $lock.turn; free some space"
 }
 
 refuse_if_agent_runs() {
 	for file in $agents; do
 		[ -f "$file" ] || continue
 		read -r pid <"$file"
-		grep -qas puppet "/proc/$pid/cmdline" && refuse busy "puppet agent is running, as process $pid"
+		grep -qas puppet "/proc/$pid/cmdline" &&
+			refuse busy "puppet agent is running, as process $pid, since $(date -ur "$file" +%FT%TZ)"
 	done
 }
 
@@ -148,13 +156,17 @@ alive() {
 	return 1
 }
 
-# Removes what earlier jobs left. JOB.pids lists a job's session and supervisor.
+# Succeeds while the job $1 has a session or a supervisor, which JOB.pids lists.
+in_use() {
+	[ -s "$1.pids" ] && read -r session supervisor <"$1.pids" && alive "$session" "${supervisor:-$session}"
+}
+
+# Removes what earlier jobs left.
 sweep() {
 	[ -e "$secrets" ] && rm -rf "$secrets"
 	for file in "$run"/jobs/*.pids; do
 		[ -s "$file" ] || continue
-		read -r session supervisor <"$file"
-		alive "$session" "${supervisor:-$session}" || rm -rf "${file%.pids}" "$file"
+		in_use "${file%.pids}" || rm -rf "${file%.pids}" "$file"
 	done
 }
 
@@ -194,9 +206,9 @@ launch() {
 	{
 		umask "$job_umask"
 		# This timeout is a backstop. It also gives the command a process group
-		# of its own, and the default handling of signals.
-		# shellcheck disable=SC2016 # the inner shell expands these
-		BRIDGE_JOB=$job timeout -s KILL $((limit + 60)) sh -c 'echo $PPID >"$BRIDGE_JOB/pid"; . "$BRIDGE_JOB/command"' 5>&-
+		# of its own, and the default handling of signals. BusyBox's needs setsid.
+		# shellcheck disable=SC2016,SC2086 # the inner shell expands these
+		BRIDGE_JOB=$job timeout -s KILL $((limit + 60)) ${not_gnu:+setsid} sh -c 'echo $PPID $$ >"$BRIDGE_JOB/pid"; . "$BRIDGE_JOB/command"' 5>&-
 		echo $? >&5
 	} 2>&1 | {
 		trap '' XFSZ
@@ -243,22 +255,39 @@ expire() {
 supervise() {
 	exec >/dev/null 2>&1
 	trap : HUP TERM # as logind may send; the secrets must still go
-	status=$(timeout "$limit" head -n 1)
-	[ $? = 124 ] && status=timeout
+	clock && due=$((now + limit))
+	status=$(timeout "$limit" head -n 1 9>&-)
+	[ -z "$status" ] && clock && [ "$now" -ge "$due" ] && status=timeout
 	case $status in timeout | '') expire ;; esac
-	[ -e "$job/stored" ] || timeout 2 cat
+	[ -e "$job/stored" ] || timeout 2 cat 9>&-
 	[ "$locked" ] && [ -e "$secrets" ] && rm -rf "$secrets"
 	[ "$keep" ] && clock && echo $((now + keep)) >"$job/kept"
 	[ "$status" ] && echo "$status" >"$job/status"
 }
 
-# Streams the output until the supervisor ends, sends the result, and removes
-# both once the bastion says that it has them.
+# Sets $not_gnu unless tail is GNU's, which alone follows a file to its very end.
+find_tools() {
+	case $(tail --version 2>&1) in *'GNU coreutils'*) not_gnu='' ;; *) not_gnu=1 ;; esac
+}
+
+# Copies its input from $offset, as it grows, until the supervisor ends.
+stream() {
+	if [ -z "$not_gnu" ] && ! [ -e "$job/status" ]; then
+		tail -c "+$((offset + 1))" -f -s 0.01 "--pid=$supervisor"
+		return
+	fi
+	[ "$offset" = 0 ] || dd bs="$offset" count=1 iflag=fullblock >/dev/null || return
+	while ! [ -e "$job/status" ] && alive "$supervisor"; do
+		cat || return
+		sleep 0.1
+	done
+	cat
+}
+
+# Streams the output, sends the result, and removes both once the bastion says
+# that it has them.
 follow() {
-	wait_for="-f -s 0.01 --pid=$supervisor"
-	[ -e "$job/status" ] && wait_for=''
-	# shellcheck disable=SC2086 # $wait_for is a list
-	tail -c "+$((offset + 1))" $wait_for <"$job/output" 2>/dev/null || exit 1
+	stream <"$job/output" 2>/dev/null || exit 1
 	if [ -e "$job/tail" ]; then
 		say cut
 		tail -n +2 "$job/tail"
@@ -291,6 +320,7 @@ start() {
 	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code; if its disk is full, free some space"
 	[ "$later" ] && clock && limit=$((limit > now - began ? limit - now + began : 1))
 	say ready
+	find_tools # while the payload is on its way
 	receive "$size" | tar -xzm --no-same-owner -f - -C "$run" || refuse failed "cannot unpack the job in $run; if that is full, free some space"
 	[ -s "$job/command" ] || exit 1
 	launch </dev/null | supervise &
@@ -308,6 +338,7 @@ attach() {
 		refuse unreachable "the connection was lost before the job started"
 	fi
 	echo $$ "$supervisor" >"$job.pids"
+	find_tools
 }
 
 main() {
@@ -316,8 +347,13 @@ main() {
 	[ -z "$operator" ] || job_umask=$(umask)
 	umask 077
 	unset GZIP POSIXLY_CORRECT TAR_OPTIONS
+	# shellcheck disable=SC3028,SC3040 # otherwise bash's ulimit counts larger blocks
+	[ "$BASH_VERSION" ] && set -o posix
 	PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin
 	say hello
+	for tool in dd flock gzip tail tar timeout; do
+		command -v $tool >/dev/null || refuse failed "$tool is not installed; install it, as bridge needs it on every host"
+	done
 	"$mode"
 	say running
 	follow

@@ -45,11 +45,13 @@ type Job struct {
 	// the site's folder, under a lock of the site's own. It can have no Secrets or
 	// Code. Other hosts ignore it.
 	AsOperator bool
-	// Output receives what the command prints, beside the session's Log. It is
-	// not masked.
+	// Output receives what the command prints, beside the session's Log, many
+	// lines at a time. It is not masked.
 	Output io.Writer
 	// Answer, if set, lets the command ask the bastion for something, with
 	// sh "$BRIDGE_JOB/ask" QUESTION. A question is one line of untrusted text.
+	// Questions come one at a time, and one may come twice if the connection drops.
+	// The text of an error goes to the host.
 	Answer func(question string) ([]byte, error)
 }
 

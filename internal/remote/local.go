@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"bridge/internal/lines"
@@ -19,14 +20,15 @@ const operatorShell = `sh | { cat; exec cat >/dev/null; }; rm -rf "$1"`
 type localConn struct {
 	client *Client
 
-	mu    sync.Mutex
-	pipes []io.Closer
+	mu     sync.Mutex
+	pipes  []io.Closer
+	closed bool
 }
 
 // command returns the shell to start, and the variables that host.sh needs in it.
 func (c *localConn) command(asOperator bool) (*exec.Cmd, map[string]any, error) {
 	if !asOperator && os.Geteuid() != 0 && c.client.folders == hostFolders {
-		return exec.Command("sudo", "-n", "-H", "sh"), nil, nil
+		return exec.Command("sh", "-c", throughSudo("sh")), nil, nil
 	} else if !asOperator {
 		return exec.Command("sh"), nil, nil
 	}
@@ -40,6 +42,11 @@ func (c *localConn) command(asOperator bool) (*exec.Cmd, map[string]any, error) 
 }
 
 func (c *localConn) shell(asOperator bool) (*process, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil, os.ErrClosed
+	}
 	cmd, vars, err := c.command(asOperator)
 	if err != nil {
 		return nil, err
@@ -49,27 +56,37 @@ func (c *localConn) shell(asOperator bool) (*process, error) {
 	stdout, writer := io.Pipe()
 	cmd.Stdout, cmd.Stderr = writer, &stderr
 	stdin, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
 	if err != nil {
+		if run, made := vars["run"].(string); made {
+			os.RemoveAll(run)
+		}
 		return nil, err
 	}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	c.mu.Lock()
 	c.pipes = append(c.pipes, stdin, stdout)
-	c.mu.Unlock()
-	wait := sync.OnceValues(func() (string, bool) {
+	var exited atomic.Bool
+	go func() {
 		_ = cmd.Wait()
+		exited.Store(true)
 		writer.Close()
+	}()
+	wait := func() (string, bool) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.closed || !exited.Load() {
+			return "", false
+		}
 		return stderr.Last(), true
-	})
-	go wait()
-	return &process{stdin: stdin, stdout: stdout, vars: vars, wait: wait}, nil
+	}
+	return &process{stdin: stdin, stdout: stdout, ownVars: vars, wait: wait}, nil
 }
 
 func (c *localConn) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.closed = true
 	for _, pipe := range c.pipes {
 		pipe.Close()
 	}

@@ -5,9 +5,14 @@ import (
 	"context"
 	"crypto/rand"
 	"io"
+	"os"
+	"os/user"
+	"slices"
+	"sync"
 	"time"
 
 	"bridge/internal/lines"
+	"bridge/internal/plain"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -29,22 +34,30 @@ type Session interface {
 // when it is first used. Its jobs share the connection, the host's lock and one
 // deadline, which starts with the first of them.
 type Turn struct {
+	// RunID, if set, names the run to others who find the host busy.
+	RunID string
+
 	task   runner.Task
 	log    io.Writer
 	client *Client
 	turnID string
+	opened time.Time
 
-	conn           conn
-	unhook         func() bool
-	began          time.Time // when the first job was sent
-	waiting        *shell    // of the last job, whose result is not yet acknowledged
-	lastAsOperator bool
+	conn    conn
+	hangUps []func()  // one for each connection that the turn has made
+	began   time.Time // when the first job was sent
+	// keepers has an entry for each lock that the turn has taken, by AsOperator.
+	// It is the shell of the last job, which keeps the host until it is
+	// acknowledged, or nil while a job runs.
+	keepers map[bool]*shell
 }
 
 // Begin starts a host's turn. The caller closes it.
 func (c *Client) Begin(task runner.Task, log io.Writer) *Turn {
-	return &Turn{task: task, log: log, client: c, turnID: rand.Text()[:12]}
+	return &Turn{task: task, log: log, client: c, turnID: newID(), opened: time.Now(), keepers: map[bool]*shell{}}
 }
+
+func newID() string { return rand.Text()[:12] }
 
 // Host implements Session.
 func (t *Turn) Host() *inventory.Host { return t.task.Host }
@@ -62,17 +75,11 @@ func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
 	if job.Output != nil {
 		out = io.MultiWriter(t.log, job.Output)
 	}
-	x := &exchange{Turn: t, job: job, id: rand.Text()[:12], limit: t.timeout()}
-	var asked *questions
+	x := &exchange{Turn: t, job: job, id: newID(), mark: newMark(), limit: t.timeout()}
 	if job.Answer != nil {
-		asked = t.listen(&x.job, x.id)
+		x.job.Files = append(slices.Clip(job.Files), x.askFile())
 	}
-	x.output = lines.NewWriter(func(line []byte) {
-		if asked != nil {
-			line = asked.filter(ctx, line)
-		}
-		_, _ = out.Write(line)
-	})
+	x.output = lines.NewBlockWriter(func(block []byte) { _, _ = out.Write(block) })
 	defer x.output.Flush()
 	if t.Sent() {
 		x.limit -= time.Since(t.began)
@@ -81,36 +88,61 @@ func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
 		return Exit{}, runner.Timeout.Errorf("its earlier jobs took all of the %s", t.timeout())
 	}
 	exit, err := x.run(ctx)
-	// The host is kept for as long as its last job is not acknowledged.
-	if x.ended != nil {
-		t.release()
-		t.waiting = x.ended
-	}
-	if asked != nil {
-		exit.Unanswered = asked.err
+	if job.Unlocked {
+		x.ended.acknowledge(t.client.silence())
+	} else if x.ended != nil {
+		t.keepers[job.AsOperator] = x.ended
 	}
 	return exit, err
 }
 
 func (t *Turn) timeout() time.Duration { return cmp.Or(t.task.Timeout, 24*time.Hour) }
 
-func (t *Turn) release() {
-	if t.waiting != nil {
-		t.waiting.acknowledge(t.client.silence())
-		t.waiting = nil
+// operator is who runs bridge, and where.
+var operator = sync.OnceValue(func() string {
+	name := os.Getenv("SUDO_USER")
+	if u, err := user.Current(); name == "" && err == nil {
+		name = u.Username
 	}
+	bastion, _ := os.Hostname()
+	return name + "@" + bastion
+})
+
+// holder is what another run is told if it finds the host busy.
+func (t *Turn) holder() string {
+	who := operator()
+	if t.RunID != "" {
+		who = "run " + t.RunID + " of " + who
+	}
+	return plain.Line(who) + " has held it since " + t.opened.UTC().Format(time.RFC3339)
 }
 
-// Close frees the host and ends the connection.
+func (t *Turn) connect(ctx context.Context) error {
+	c, err := t.client.connect(ctx, t.task.Host)
+	if err != nil {
+		return err
+	}
+	unhook := context.AfterFunc(ctx, func() { c.Close() })
+	t.conn = c
+	t.hangUps = append(t.hangUps, func() {
+		unhook()
+		c.Close()
+	})
+	return nil
+}
+
+// Close frees the host and ends its connections.
 func (t *Turn) Close() {
-	t.release()
+	for _, sh := range t.keepers {
+		sh.acknowledge(t.client.silence())
+	}
+	clear(t.keepers)
 	t.disconnect()
 }
 
 func (t *Turn) disconnect() {
-	if t.conn != nil {
-		t.unhook()
-		t.conn.Close()
-		t.conn, t.waiting = nil, nil
+	for _, hangUp := range t.hangUps {
+		hangUp()
 	}
+	t.conn, t.hangUps = nil, nil
 }

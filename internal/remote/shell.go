@@ -23,17 +23,22 @@ import (
 //go:embed host.sh
 var hostSource string
 
-// hostScript is host.sh without the comments and indentation that would
-// otherwise travel to every host on every run.
-var hostScript = func() string {
+var hostScript = compact(hostSource)
+
+// compact removes the comments and indentation that would otherwise travel to
+// every host on every run.
+func compact(source string) string {
 	var b strings.Builder
-	for line := range strings.Lines(hostSource) {
+	for line := range strings.Lines(source) {
 		if line, _, _ = strings.Cut(" "+strings.TrimSpace(line), " #"); line != "" && line != " " {
 			b.WriteString(line[1:] + "\n")
 		}
 	}
 	return b.String()
-}()
+}
+
+// maxMessage is the longest message, which is more than a question can be.
+const maxMessage = 256 << 10
 
 // A conn can start a shell on one host.
 type conn interface {
@@ -45,9 +50,9 @@ type conn interface {
 
 // A process is a shell that reads its program from stdin.
 type process struct {
-	stdin  io.WriteCloser
-	stdout io.Reader
-	vars   map[string]any // replace those of host.sh, for a shell that has its own folders
+	stdin   io.WriteCloser
+	stdout  io.Reader
+	ownVars map[string]any // replace those of host.sh, for a shell that has its own folders
 	// wait returns what the process wrote to stderr, once stdout has ended, and
 	// whether it exited rather than lost its connection.
 	wait func() (stderr string, exited bool)
@@ -64,20 +69,29 @@ func isLost(err error) bool {
 	return lost
 }
 
-// A shell is host.sh, running.
+// A program is a script that defines main, and the variables that it needs.
+type program struct {
+	script string
+	mark   string // starts each of its messages
+	vars   map[string]any
+}
+
+func newMark() string { return "\x1e" + rand.Text()[:12] }
+
+// A shell is a program, running.
 type shell struct {
 	*process
-	conn    conn
+	vars    map[string]any
 	reader  *bufio.Reader
 	mark    []byte
 	timer   *time.Timer
 	expired atomic.Bool
 }
 
-// startShell runs host.sh with some variables, and waits for its greeting.
-// Whatever a login shell prints before that is dropped.
-func startShell(c conn, asOperator bool, vars map[string]any, patience time.Duration) (*shell, error) {
-	sh := &shell{conn: c, mark: []byte("\x1e" + rand.Text()[:12])}
+// start runs the program, and waits for its greeting. Whatever a login shell
+// prints before that is dropped.
+func (p program) start(c conn, asOperator bool, patience time.Duration) (*shell, error) {
+	sh := &shell{mark: []byte(p.mark), vars: maps.Clone(p.vars)}
 	sh.timer = time.AfterFunc(patience, func() {
 		sh.expired.Store(true)
 		c.Close()
@@ -88,14 +102,14 @@ func startShell(c conn, asOperator bool, vars map[string]any, patience time.Dura
 		return nil, &lostError{"cannot start a shell: " + err.Error()}
 	}
 	sh.reader = bufio.NewReader(sh.stdout)
-	maps.Copy(vars, sh.vars)
-	var program strings.Builder
-	fmt.Fprintf(&program, "{ mark=%s", shellescape.Quote(string(sh.mark)))
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		fmt.Fprintf(&program, " %s=%s", name, shellescape.Quote(fmt.Sprint(vars[name])))
+	maps.Copy(sh.vars, sh.ownVars)
+	var text strings.Builder
+	fmt.Fprintf(&text, "{ mark=%s", shellescape.Quote(p.mark))
+	for _, name := range slices.Sorted(maps.Keys(sh.vars)) {
+		fmt.Fprintf(&text, " %s=%s", name, shellescape.Quote(fmt.Sprint(sh.vars[name])))
 	}
 	// The braces make the shell read all of the program before it runs any.
-	sh.send(strings.NewReader(program.String() + "\n" + hostScript + "main; exit; }\n"))
+	sh.send(strings.NewReader(text.String() + "\n" + p.script + "main; exit; }\n"))
 	var banner lines.Tail
 	if _, _, err := sh.next(&banner); err != nil {
 		defer sh.close()
@@ -122,8 +136,11 @@ func (sh *shell) allow(d time.Duration) { sh.timer.Reset(d) }
 func (sh *shell) send(r io.Reader) { _, _ = io.Copy(sh.stdin, r) }
 
 // acknowledge tells the host that its result has arrived, and waits until the
-// host has removed the job.
+// host has removed the job. A nil shell has no result.
 func (sh *shell) acknowledge(patience time.Duration) {
+	if sh == nil {
+		return
+	}
 	sh.allow(patience)
 	sh.send(strings.NewReader("\n"))
 	_, _, _ = sh.next(io.Discard) // the result stands even if the next run must do the removing
@@ -172,11 +189,19 @@ func (sh *shell) next(w io.Writer) (verb, rest string, err error) {
 }
 
 func (sh *shell) message() (verb, rest string, err error) {
-	line, err := sh.reader.ReadSlice('\n')
-	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+	var line []byte
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+		if len(line) > maxMessage {
+			return "", "", runner.Unknown.Errorf("the host sent a message of more than %d KiB", maxMessage>>10)
+		}
+		var part []byte
+		part, err = sh.reader.ReadSlice('\n')
+		line = append(line, part...)
+	}
+	if err != nil {
 		return "", "", sh.lost()
 	}
-	verb, rest, _ = strings.Cut(strings.TrimSpace(string(line[len(sh.mark):])), " ")
+	verb, rest, _ = strings.Cut(string(line[len(sh.mark):len(line)-1]), " ")
 	if verb != "refused" {
 		return verb, rest, nil
 	}
@@ -185,7 +210,7 @@ func (sh *shell) message() (verb, rest string, err error) {
 	if !slices.Contains([]runner.Status{runner.Disabled, runner.Busy, runner.Unknown, runner.Unreachable}, status) {
 		status = runner.Failed
 	}
-	return "", "", status.Errorf("%s", reason)
+	return "", "", status.Errorf("%s", strings.TrimSpace(reason))
 }
 
 func (sh *shell) lost() error {

@@ -73,7 +73,7 @@ func (c *sshConn) shell(bool) (*process, error) {
 	}
 	command := "exec sh"
 	if c.sudo {
-		command = "exec sudo -n -H sh"
+		command = "exec sh -c '" + throughSudo("sh") + "'"
 	}
 	// Asking for no reply lets the script follow in the same round trip.
 	if _, err := channel.SendRequest("exec", false, ssh.Marshal(struct{ Command string }{command})); err != nil {

@@ -1,0 +1,7 @@
+package remote
+
+// UseFolders moves the folders of host.sh, so that it needs no root.
+func (c *Client) UseFolders(run, cache string) { c.folders = folders{run, cache} }
+
+// ScriptSize is how many bytes of script each job sends.
+func ScriptSize() int { return len(hostScript) }

@@ -144,11 +144,11 @@ func TestUploadThatEndsBetweenTwoFiles(t *testing.T) {
 	s.bridge(0, "run-all")
 	s.scripted("touch /tmp/applied")
 	s.write("code/new", "new")
-	s.on("a", `cd /usr/local/bin; printf '#!/bin/sh\n/usr/bin/head "$@"; test "$2" = 48 || touch /tmp/ended\n' >head
-		sed -i '1a test -e /tmp/ended && exit' head; chmod +x head`)
+	s.on("a", `cd /usr/local/bin; printf '#!/bin/sh\n/usr/bin/dd "$@"; test "$1" = bs=48 || touch /tmp/ended\n' >dd
+		sed -i '1a test -e /tmp/ended && exit' dd; chmod +x dd`)
 	s.bridge(2, "run-all", "--json").statuses("a unreachable")
 	equal(t, s.exists("a", "/tmp/applied") || s.exists("a", "/var/cache/bridge/puppet/marker"), false)
-	s.on("a", "rm /usr/local/bin/head")
+	s.on("a", "rm /usr/local/bin/dd")
 	s.recovers("a")
 }
 

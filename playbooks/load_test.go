@@ -71,7 +71,7 @@ func TestErrorsGiveTheLineAndTheRemedy(t *testing.T) {
 		"- hosts: a\n  run: x\n  serial: 0":   `p.yaml:3: an entry of serial: "0" is not a batch size`,
 		"- hosts: a\n  run: x\n  timeout: 5":  "p.yaml:3: timeout is not a length of time; write it with a unit",
 		"- hosts: a\n  run: x\n  register: r": "p.yaml:3: register works only for a run play on localhost",
-		"- hosts: a\n  run: x {{ y | z }}":    "p.yaml:2: only a variable's name",
+		"- hosts: a\n  run: x {{ y | z }}":    "p.yaml:2: what follows {{ is not an expression",
 		"- hosts: a\n  run:":                  "p.yaml:2: run has no command",
 		"- hosts: a\n\trun: x":                "p.yaml:2: not valid YAML: a tab in the indentation; indent with spaces",
 		"- run: x\n  hosts: web\\d+":          "p.yaml:2: ",

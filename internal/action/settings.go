@@ -1,9 +1,11 @@
 package action
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
+	"bridge/internal/site"
 	"bridge/internal/template"
 	"bridge/inventory"
 )
@@ -13,10 +15,12 @@ type Settings struct {
 	Noop       bool              // change nothing, and report what would change
 	Diff       bool              // show changes to files
 	Registered map[string]string // the output of earlier localhost plays
+	// FleetVar gives groups and hostvars. It is nil outside a run.
+	FleetVar func(h *inventory.Host, name string) map[string]any
 }
 
 // Vars returns the variables that a play can use on a host: registered values,
-// inventory_hostname, and the host's own.
+// the host's own, and those that Ansible defines.
 func (s Settings) Vars(h *inventory.Host) template.Vars {
 	return func(name string) any {
 		// Ansible plays spell a registered value in these longer ways.
@@ -24,16 +28,37 @@ func (s Settings) Vars(h *inventory.Host) template.Vars {
 		if value, ok := s.Registered[short]; ok {
 			return value
 		}
-		if name == "inventory_hostname" {
-			return h.Name
+		first, rest, nested := strings.Cut(name, ".")
+		value := site.HostVar(h, first)
+		if value == nil {
+			value = s.fleetVar(h, first)
 		}
-		var value any = h.Vars
-		for key := range strings.SplitSeq(name, ".") {
+		if !nested {
+			return value
+		}
+		for key := range strings.SplitSeq(rest, ".") {
 			mapping, _ := value.(map[string]any)
 			value = mapping[key]
 		}
 		return value
 	}
+}
+
+// fleetVar returns groups, or hostvars with the registered values under localhost.
+func (s Settings) fleetVar(h *inventory.Host, name string) any {
+	if s.FleetVar == nil || s.FleetVar(h, name) == nil {
+		return nil
+	}
+	value := s.FleetVar(h, name)
+	if name == "hostvars" && len(s.Registered) > 0 {
+		local := maps.Clone(value[inventory.Localhost].(map[string]any))
+		for name, output := range s.Registered {
+			local[name] = map[string]any{"stdout": output}
+		}
+		value = maps.Clone(value)
+		value[inventory.Localhost] = local
+	}
+	return value
 }
 
 // A Fact is what bridge tells an engine about a host: Puppet's bridge fact and

@@ -124,7 +124,7 @@ func (p *playbookRun) load(plays []site.Play) ([]loadedPlay, error) {
 	for i, planned := range plays {
 		play := &action.Play{
 			Play: planned, Generation: p.gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
-			Settings: action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: map[string]string{}},
+			Settings: action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: map[string]string{}, FleetVar: p.gen.FleetVar},
 		}
 		loaded[i].Play = play
 		if len(play.Targets) == 0 || p.blocked != "" || p.stopped() {

@@ -69,6 +69,7 @@ var filters = map[string]function{
 		}
 		return both
 	}),
+	"map":           takes("filter? container? key? attribute?", mapItems),
 	"regex_replace": takes("pattern replacement? ignorecase?", regexReplace),
 	"regex_search": takes("pattern", func(c *call) any {
 		if m := search(c); m != nil {
@@ -204,4 +205,36 @@ func regexReplace(c *call) any {
 	result, err := re.Replace(subject, with, -1, -1)
 	c.check(err)
 	return result
+}
+
+// mapItems is map('extract', CONTAINER, KEY) and map(attribute=NAME), with which
+// plays turn a group into its hosts' addresses.
+func mapItems(c *call) any {
+	var keys []any
+	switch key := c.args["key"].(type) {
+	case []any:
+		keys = key
+	case string, int:
+		keys = []any{key}
+	}
+	extracts := c.args["filter"] == "extract" && c.args["container"] != nil
+	if attribute, ok := c.args["attribute"].(string); ok && len(c.args) == 1 {
+		keys = anys(strings.Split(attribute, "."))
+	} else if !extracts {
+		c.check(errors.New("write map('extract', CONTAINER, KEY) or map(attribute=NAME)"))
+	}
+	mapped := []any{}
+	for _, item := range c.items() {
+		if extracts {
+			item = index(c.args["container"], item)
+		}
+		for _, key := range keys {
+			item = index(item, key)
+		}
+		if missing, ok := item.(*UndefinedError); ok {
+			c.check(missing)
+		}
+		mapped = append(mapped, item)
+	}
+	return mapped
 }

@@ -25,9 +25,10 @@ type Generation struct {
 	// OpenSecrets returns the secrets folder.
 	OpenSecrets func() (*secrets.Store, error)
 
-	unclaimed   *inventory.Inventory // nil if what servers claim is trusted
-	bastionOnly bool
-	parts       map[string]part
+	unclaimed         *inventory.Inventory // nil if what servers claim is trusted
+	bastionOnly       bool
+	parts             map[string]part
+	vars, trustedVars fleetVars
 }
 
 type part struct {
@@ -43,6 +44,7 @@ func (s *Site) generation(cloudConfig *clouds.Config, fleet *inventory.Inventory
 	if err != nil {
 		return nil, s.Masked(err)
 	}
+	g.vars, g.trustedVars = g.newFleetVars(func(h *inventory.Host) *inventory.Host { return h }), g.newFleetVars(g.Trusted)
 	g.OpenSecrets = sync.OnceValues(func() (*secrets.Store, error) {
 		return secrets.Open(secrets.Options{
 			Dir: s.Secrets.Dir, AgeIdentity: s.Secrets.AgeIdentity, EyamlKey: s.Secrets.EyamlKey,

@@ -6,11 +6,9 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/sourcegraph/conc/iter"
 
-	"bridge/groups"
 	"bridge/internal/expr"
 	"bridge/internal/facts"
 	"bridge/internal/plain"
@@ -101,30 +99,6 @@ func (g *Generation) whereVars(h *inventory.Host, names []string) (map[string]an
 		return nil, errNeverReported
 	}
 	return vars, nil
-}
-
-// HostVar returns one of a host's variables, or one of those that Ansible gives
-// every host, or nil.
-func HostVar(h *inventory.Host, name string) any {
-	switch name {
-	case "inventory_hostname":
-		return h.Name
-	case "inventory_hostname_short":
-		short, _, _ := strings.Cut(h.Name, ".")
-		return short
-	case "group_names":
-		return texts(slices.DeleteFunc(slices.Sorted(slices.Values(h.Groups)), func(group string) bool { return group == groups.All }))
-	}
-	return h.Vars[name]
-}
-
-// texts returns a list as expressions take it.
-func texts(list []string) []any {
-	values := make([]any, len(list))
-	for i, text := range list {
-		values[i] = text
-	}
-	return values
 }
 
 // HasLeft reports whether the host of a report has left the inventory, rather

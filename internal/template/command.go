@@ -11,7 +11,7 @@ import (
 
 // CheckCommand reports a placeholder that Command would refuse.
 func CheckCommand(command string) error {
-	_, err := Command(command, func(string) any { return "any" })
+	_, err := Command(command, nil)
 	return err
 }
 

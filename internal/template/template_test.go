@@ -2,6 +2,7 @@ package template
 
 import (
 	"os/exec"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -41,12 +42,18 @@ func TestCommandRefusesWhatItCannotQuote(t *testing.T) {
 func TestText(t *testing.T) {
 	vars := func(name string) any { return map[string]any{"n": 22, "a.b": "x", "empty": ""}[name] }
 	for text, want := range map[string]string{
-		"{{ n }}-{{a.b}}":       "22-x",
-		"{{ '{{' }}.State}}":    "{{.State}}",
-		"{{ missing }}":         "error: {{ missing }} is undefined",
-		"{{ empty }}":           "error: {{ empty }} is empty",
-		"{{ n | default(1) }}":  "error: only a variable's name",
-		"docker -f {{.State}} ": "error: only a variable's name",
+		"{{ n }}-{{a.b}}":                          "22-x",
+		"{{ '{{' }}.State}}":                       "{{.State}}",
+		"{{ missing }}":                            "error: {{ missing }} is undefined",
+		"{{ empty }}":                              "error: {{ empty }} is empty",
+		"{{ n | default(1) }}":                     "22",
+		"docker -f {{.State}} ":                    "error: what follows {{ is not an expression",
+		"{{ n + 1 }}/{{ {'a': {'b': '}}'}}.a.b }}": "23/}}",
+		"{{ missing | upper }}":                    "error: {{ missing | upper }} is undefined",
+		"{{ empty | trim }}":                       "error: {{ empty | trim }} is empty",
+		"<{{ missing | default('') }}>":            "<>",
+		"{{ n | shuffle }}":                        "error: what follows {{ is not an expression",
+		"{{ n":                                     "error: what follows {{ is not an expression (it is not closed)",
 	} {
 		got, err := Text(text, vars)
 		if err != nil {
@@ -55,5 +62,15 @@ func TestText(t *testing.T) {
 		if !strings.HasPrefix(got, want) || err == nil && got != want {
 			t.Errorf("%s gave %q, want %q", text, got, want)
 		}
+	}
+}
+
+func TestAWholePlaceholderKeepsItsType(t *testing.T) {
+	vars := func(name string) any {
+		return map[string]any{"n": 22, "groups": map[string]any{"web": []any{"a", "b"}}}[name]
+	}
+	got, err := Value([]any{"{{ groups.web }}", "{{ n }}", "{{ n > 1 }}", "{{ n }} ", "{{ groups.web.1 }}", "x{{ groups.web }}"}, vars)
+	if want := []any{[]any{"a", "b"}, 22, true, "22 ", "b", `x["a","b"]`}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %#v, %v", got, err)
 	}
 }

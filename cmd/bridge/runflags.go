@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -109,7 +110,10 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
 	o.Warn, o.Observers = a.warn, append(o.Observers, console)
 	if o.Kind == deploy.Exec && !a.json || o.Diff {
-		o.Output = func(host, line string) { console.Println(plain.Line(host) + ": " + line) }
+		o.Output = func(host, lines string) {
+			prefix := plain.Line(host) + ": "
+			console.Println(prefix + strings.ReplaceAll(lines, "\n", "\n"+prefix))
+		}
 	}
 	rec, err := deploy.Run(ctx, cfg, o.Request)
 	switch {

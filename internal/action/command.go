@@ -20,8 +20,8 @@ const maxCaptured = 1 << 20
 var captureScript = fmt.Sprintf(`mkfifo "$BRIDGE_JOB/stdout" || exit
 (ulimit -f %d && exec tee "$BRIDGE_JOB/report") <"$BRIDGE_JOB/stdout" &
 (. "$BRIDGE_JOB/script") >"$BRIDGE_JOB/stdout"
-status=$?
-timeout 2 tail -f -s 0.01 --pid=$! /dev/null
+status=$? tries=200
+while kill -0 $! 2>/dev/null && [ $((tries -= 1)) -gt 0 ]; do sleep 0.01; done
 exit $status`, 2*maxCaptured/512)
 
 // jobPath is the name of the job's script in a shell's message. It differs on

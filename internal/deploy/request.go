@@ -49,6 +49,6 @@ type Request struct {
 
 	Stop      <-chan struct{} // once closed, no more hosts start
 	Observers []record.Observer
-	Output    func(host, line string) // receives hosts' output, masked; may be nil
+	Output    func(host, lines string) // receives hosts' output, masked, without its last newline; may be nil
 	Warn      func(string)
 }

@@ -36,6 +36,7 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 	}
 	turn := t.client.Begin(task, log)
 	defer turn.Close()
+	turn.RunID = t.journal.ID()
 
 	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers
 	result, err := t.step.Action.Apply(ctx, session{turn, t.step.Unlocked, hasCheck})

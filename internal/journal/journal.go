@@ -38,8 +38,8 @@ const (
 type Options struct {
 	Run        record.Run // what is known of it already, such as its command
 	Observers  []record.Observer
-	Output     func(host, line string) // receives hosts' output, masked; may be nil
-	KeepOutput bool                    // put the end of each host's output in the record
+	Output     func(host, lines string) // receives hosts' output, masked, without its last newline; may be nil
+	KeepOutput bool                     // put the end of each host's output in the record
 }
 
 // A Journal keeps a run's record and logs, and tells the observers.

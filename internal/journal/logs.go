@@ -41,8 +41,8 @@ func (l *logFile) note(err error) {
 	}
 }
 
-// A HostLog takes a host's raw output, and stores it masked and inert, a line
-// at a time as it arrives.
+// A HostLog takes a host's raw output, and stores it masked and inert, as each
+// line is complete.
 type HostLog struct {
 	io.WriteCloser // the mask
 	lines          *lines.Writer
@@ -62,20 +62,28 @@ func (j *Journal) OpenHostLog(where Place, host string) (*HostLog, error) {
 	entry.Started, entry.Log = time.Now().UTC(), file.file.Name()
 	j.noteProgress(record.TurnStarted, entry)
 	l := &HostLog{file: file, host: host}
-	l.lines = lines.NewWriter(l.store)
+	l.lines = lines.NewBlockWriter(l.store)
 	l.WriteCloser = j.messages.Mask.Writer(l.lines)
 	return l, nil
 }
 
+// store takes many lines at once, since a write for each would let a chatty job
+// take all of the bastion's CPU.
 func (l *HostLog) store(raw []byte) {
-	line := plain.Line(strings.TrimRight(string(raw), "\r\n"))
-	fmt.Fprintln(l.file, line)
+	text := make([]byte, 0, len(raw)+1)
+	for line := range strings.Lines(string(raw)) {
+		if line != "\n" {
+			text = append(text, plain.Line(strings.TrimRight(line, "\r\n"))...)
+		}
+		text = append(text, '\n')
+	}
+	_, _ = l.file.Write(text)
 	opts := &l.file.journal.opts
 	if opts.Output != nil {
-		opts.Output(l.host, line)
+		opts.Output(l.host, string(text[:len(text)-1]))
 	}
 	if opts.KeepOutput {
-		fmt.Fprintln(&l.kept, line)
+		_, _ = l.kept.Write(text)
 	}
 }
 

@@ -1,9 +1,11 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -166,7 +168,8 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 			} else if !disables(group) {
 				delete(b.orphans, name)
 			}
-			b.addHost(name, name)
+			h := b.addHost(name, name)
+			h.dir = cmp.Or(h.dir, filepath.Dir(pos.File))
 		}
 		if b.servers[name] == nil && !b.isGuarded(group) {
 			b.origins[pos.File] = append(b.origins[pos.File], name)
@@ -190,7 +193,7 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 func (b *builder) addHost(id, name string) *Host {
 	b.graph.AddHost(id, name)
 	if b.hosts[id] == nil {
-		b.hosts[id] = &Host{ID: id, Name: name}
+		b.hosts[id] = &Host{ID: id, Name: name, fleet: b.hosts}
 	}
 	return b.hosts[id]
 }

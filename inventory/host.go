@@ -33,6 +33,9 @@ type Host struct {
 	Stale bool
 	// Local is set for the bastion itself, which is reached without SSH.
 	Local bool
+
+	dir   string           // of the first file that lists it
+	fleet map[string]*Host // for hostvars
 }
 
 // Var returns a variable as text, or "" if it is not set.

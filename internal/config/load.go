@@ -15,6 +15,7 @@ import (
 
 	"bridge/groups"
 	"bridge/internal/remote"
+	"bridge/internal/remote/route"
 	"bridge/internal/yaml11"
 )
 
@@ -133,7 +134,7 @@ func (c *Config) validate(root *yaml11.Node) error {
 			return p.Key.Errorf("emergency is empty, so no file would disable hosts; name the file, or remove the key")
 		}
 	}
-	if _, _, _, err := remote.ParseJump(c.SSH.Jump); c.SSH.Jump != "" && err != nil {
+	if err := route.CheckJump(c.SSH.Jump); err != nil {
 		return root.Get("ssh", "jump").Errorf("%w", err)
 	}
 	for event, reaction := range c.Reactor {

@@ -8,6 +8,7 @@ type SSH struct {
 	IdentityFile   string        `yaml:"identity_file" path:""`
 	KnownHosts     string        `yaml:"known_hosts" path:""`
 	HostKeys       string        `yaml:"host_keys"`
+	Config         string        `yaml:"config" path:""`
 	Jump           string        `yaml:"jump"`
 	ConnectTimeout time.Duration `yaml:"connect_timeout"`
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"bridge/internal/launch/rest"
 	"bridge/internal/lines"
 	"bridge/internal/remote"
+	"bridge/internal/remote/route"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -91,12 +91,16 @@ var admitScript string
 // logIn makes sure that later runs can log in: if the image does not let their
 // user in, it logs in as the image's user and sees to that.
 func (n *node) logIn(ctx context.Context) error {
-	user := cmp.Or(n.host.Var("ansible_user"), n.host.Var("ansible_ssh_user"), n.gen.SSH.User)
+	usual, err := n.gen.Routes.Of(n.host)
+	if err != nil {
+		return err
+	}
+	user, through := usual.User, ""
 	try := func(ctx context.Context, h *inventory.Host) error {
 		return n.run(ctx, h, remote.Job{Command: "true"}, io.Discard)
 	}
 	var other *inventory.Host
-	err := n.await(ctx, "a login", n.Timeout, func(ctx context.Context) error {
+	err = n.await(ctx, "a login", n.Timeout, func(ctx context.Context) error {
 		first := try(ctx, n.host)
 		if first == nil {
 			other = nil
@@ -109,15 +113,16 @@ func (n *node) logIn(ctx context.Context) error {
 			users = hint[1:]
 		}
 		for _, name := range users {
-			if other = n.as(name); (name != user || n.ownKey() != "") && try(ctx, other) == nil {
+			other, through = route.FirstLogin(n.host, name), name
+			if (name != user || usual.Keys.Named) && try(ctx, other) == nil {
 				return nil
 			}
 		}
 		return notYet{fmt.Errorf("%w; nor could bridge become root as %s; name the image's user with --login-user", first, strings.Join(users, ", "))}
 	})
 	if err == nil && other != nil {
-		n.say("logged in as %s, to let %s in", other.Var("ansible_user"), user)
-		if err := n.admit(ctx, other, user); err != nil {
+		n.say("logged in as %s, to let %s in", through, user)
+		if err := n.admit(ctx, other, usual); err != nil {
 			return fmt.Errorf("cannot let %s in: %w", user, err)
 		}
 		err = n.await(ctx, "a login as "+user, min(n.Timeout, lookupTime), func(ctx context.Context) error {
@@ -133,33 +138,13 @@ func (n *node) logIn(ctx context.Context) error {
 	return err
 }
 
-// ownKey returns the file of the key that the inventory gives the host, if any.
-func (n *node) ownKey() string { return n.host.Var("ansible_ssh_private_key_file") }
-
-// as returns the host with another user, and the key that it was created with.
-func (n *node) as(user string) *inventory.Host {
-	h := *n.host
-	h.Vars = map[string]any{}
-	maps.Copy(h.Vars, n.host.Vars)
-	delete(h.Vars, "ansible_ssh_private_key_file")
-	h.Vars["ansible_user"] = user
-	return &h
-}
-
 // admit authorizes the key of later runs for their user.
-func (n *node) admit(ctx context.Context, through *inventory.Host, user string) error {
-	key := n.key
-	if file := n.ownKey(); file != "" {
-		client, err := remote.New(remote.Options{IdentityFile: n.gen.Abs(file), KnownHosts: n.gen.SSH.KnownHosts, Warn: n.gen.Warn})
-		if err != nil {
-			return err
-		}
-		defer client.Close()
-		if key, err = client.PublicKey(); err != nil {
-			return err
-		}
+func (n *node) admit(ctx context.Context, through *inventory.Host, usual *route.Route) error {
+	key, err := n.client.PublicKeyOf(usual)
+	if err != nil {
+		return err
 	}
-	command := fmt.Sprintf("user=%s key=%s\n%s", shellescape.Quote(user), shellescape.Quote(authorized(key)), admitScript)
+	command := fmt.Sprintf("user=%s key=%s\n%s", shellescape.Quote(usual.User), shellescape.Quote(authorized(key)), admitScript)
 	return n.run(ctx, through, remote.Job{Command: command}, io.Discard)
 }
 

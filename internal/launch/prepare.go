@@ -123,6 +123,9 @@ func (n *node) checkName(ctx context.Context) error {
 		}
 	}
 	future := &inventory.Host{ID: n.Name, Name: n.Name, Address: n.Name}
+	if _, err := n.gen.Routes.Of(future); err != nil {
+		return err
+	}
 	// No host has bridge's own key, so any known key contradicts it.
 	if !errors.Is(n.client.Known(future, n.key), remote.ErrUnknownKey) {
 		file := cmp.Or(n.gen.SSH.KnownHosts, "~/.ssh/known_hosts")

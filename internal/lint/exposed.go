@@ -18,11 +18,7 @@ func (l *linter) permissions() {
 	if l.SSH.IdentityFile == "" {
 		keys = append(keys, remote.DefaultIdentities()...)
 	}
-	for _, h := range l.Fleet.Hosts() {
-		if key := h.Var("ansible_ssh_private_key_file"); key != "" && !slices.Contains(keys, l.Abs(key)) {
-			keys = append(keys, l.Abs(key))
-		}
-	}
+	keys = append(keys, l.KeyFiles()...)
 	authorities, _ := filepath.Glob(filepath.Join(l.StateDir, "ca", "*", "*.key")) // none, if state_dir is no valid glob
 	keys = append(keys, authorities...)
 	if broker, _ := l.Broker(); broker != nil && broker.Password != "" {

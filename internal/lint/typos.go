@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"bridge/internal/plain"
+	"bridge/internal/remote/route"
 	"bridge/internal/secrets"
 	"bridge/internal/suggest"
 	"bridge/inventory"
@@ -43,25 +44,15 @@ func isFile(path string) bool {
 }
 
 const (
-	useJump = "for a jump host set bridge_jump"
 	useKey  = "log in with a key, named in ssh.identity_file"
 	useSudo = "let the user run sudo without a password"
 )
 
-var (
-	// connectionVars say how bridge reaches a host.
-	connectionVars = []string{
-		"ansible_host", "ansible_port", "ansible_user", "ansible_ssh_host", "ansible_ssh_port", "ansible_ssh_user",
-		"ansible_ssh_private_key_file", "bridge_jump",
-	}
-	// ignoredVars would change how Ansible reaches a host. Each has its remedy.
-	ignoredVars = map[string]string{
-		"ansible_ssh_common_args": useJump, "ansible_ssh_extra_args": useJump, "ansible_ssh_args": useJump,
-		"ansible_password": useKey, "ansible_ssh_pass": useKey, "ansible_ssh_password": useKey,
-		"ansible_become_password": useSudo, "ansible_become_pass": useSudo,
-		"ansible_private_key_file": "name it ansible_ssh_private_key_file",
-	}
-)
+// ignoredVars would change how Ansible reaches a host. Each has its remedy.
+var ignoredVars = map[string]string{
+	"ansible_password": useKey, "ansible_ssh_pass": useKey, "ansible_ssh_password": useKey, "ansible_ssh_pkcs11_provider": useKey,
+	"ansible_become_password": useSudo, "ansible_become_pass": useSudo, "ansible_sudo_pass": useSudo,
+}
 
 // A typo is a fault in a variable. It never holds the value, which may be secret.
 type typo struct{ cause, remedy string }
@@ -69,6 +60,7 @@ type typo struct{ cause, remedy string }
 // variables warns of faulty connection variables, in one line for each fault
 // however many hosts have it.
 func (l *linter) variables() {
+	l.routes()
 	byName := map[string]typo{}
 	hosts := map[typo][]string{}
 	for _, h := range l.Fleet.Hosts() {
@@ -93,26 +85,55 @@ func (l *linter) variables() {
 	}
 }
 
+// routes reports the live hosts that bridge would refuse to dial, and the
+// settings that it would leave unused.
+func (l *linter) routes() {
+	disabled, _ := l.Fleet.Disablings() // an error has been reported
+	if l.Routes.Check() != nil {
+		return // and so has this
+	}
+	refused, unused := map[string][]string{}, map[string][]string{}
+	for _, h := range l.Fleet.Hosts() {
+		if h.Local || disabled[h.ID] != nil {
+			continue
+		}
+		r, err := l.Routes.Of(h)
+		if err != nil {
+			refused[err.Error()] = append(refused[err.Error()], h.ID)
+		}
+		for _, note := range r.Unused {
+			unused[note] = append(unused[note], h.ID)
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(refused)) {
+		l.failed(fmt.Errorf("cannot log in to %s: %s", plain.Some(refused[cause]), cause))
+	}
+	for _, note := range slices.Sorted(maps.Keys(unused)) {
+		l.Warn(fmt.Sprintf("on %s, %s", plain.Some(unused[note]), note))
+	}
+}
+
 func nameTypo(name string) typo {
 	if remedy, ok := ignoredVars[name]; ok {
 		return typo{name + " is ignored", remedy}
 	}
-	if meant := typoOf(name, connectionVars...); meant != "" {
+	if meant := typoOf(name, route.Variables...); meant != "" {
 		return typo{name + " is ignored", fmt.Sprintf("did you mean %q?", meant)}
 	}
 	return typo{}
 }
 
 func valueTypos(h *inventory.Host) (typos []typo) {
-	if how := h.Var("ansible_connection"); how != "" && how != "ssh" {
-		typos = append(typos, typo{"ansible_connection is ignored", "bridge uses SSH for every host but localhost, so remove it"})
+	if how := h.Var("ansible_become_method"); how != "" && !strings.HasSuffix(how, "sudo") {
+		typos = append(typos, typo{"ansible_become_method is ignored", "log in as root, or " + useSudo})
 	}
 	for _, prefix := range []string{"ansible_", "ansible_ssh_"} {
 		host, port := prefix+"host", prefix+"port"
 		if _, _, err := net.SplitHostPort(h.Var(host)); err == nil {
 			typos = append(typos, typo{host + " holds a port", "move the port to ansible_port"})
 		}
-		if n, err := strconv.ParseUint(h.Var(port), 10, 16); h.Var(port) != "" && (err != nil || n == 0) {
+		number, _ := h.Filled(port) // routes reports an error
+		if n, err := strconv.ParseUint(number, 10, 16); number != "" && (err != nil || n == 0) {
 			typos = append(typos, typo{port + " is not a port number", "write digits alone, from 1 to 65535"})
 		}
 	}

@@ -4,14 +4,18 @@
 package remote
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"os"
+	"slices"
 	"strconv"
+	"strings"
+	"sync"
 	"time"
 
+	"bridge/internal/remote/route"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -22,19 +26,29 @@ type Options struct {
 	IdentityFile   string // by default the agent, then OpenSSH's usual keys
 	KnownHosts     string // by default OpenSSH's files
 	AcceptNew      bool   // trust a host's key on first contact
-	Jump           string // [user@]host[:port]
+	Jump           string // [user@]host[:port], with commas between several
+	Config         string // OpenSSH's file, if it is to be read
 	ConnectTimeout time.Duration
 	Abs            func(path string) string // resolves the key file that a host variable names
 	Warn           func(string)
-	Dir            string // where the operator's commands run on localhost
-	LocalLock      string // the file that those commands lock
+	Dir            string          // where the operator's commands run on localhost
+	LocalLock      string          // the file that those commands lock
+	Routes         *route.Resolver // from NewRoutes, if it is shared with others
+}
+
+// NewRoutes returns what works out the way to each host.
+func NewRoutes(opts Options) *route.Resolver {
+	return route.New(route.Settings{
+		User: opts.User, IdentityFile: opts.IdentityFile, KnownHosts: opts.KnownHosts, AcceptNew: opts.AcceptNew,
+		Jump: opts.Jump, Config: opts.Config, Timeout: opts.ConnectTimeout, Dir: opts.Dir, Abs: opts.Abs,
+	})
 }
 
 // A Client logs in to hosts. It is safe for concurrent use.
 type Client struct {
 	opts       Options
 	keys       keyring
-	hostKeys   *hostKeys
+	hostKeys   sync.Map // a function that gives the *hostKeys, by their files
 	jumps      jumps
 	handshakes handshakes
 	folders    folders
@@ -42,14 +56,20 @@ type Client struct {
 
 // New reads the known hosts and the configured key.
 func New(opts Options) (*Client, error) {
+	if opts.Routes == nil {
+		opts.Routes = NewRoutes(opts)
+	}
 	c := &Client{opts: opts, folders: hostFolders}
-	var err error
-	if c.hostKeys, err = loadHostKeys(opts.KnownHosts, opts.Warn); err != nil {
+	usual := opts.Routes.Default()
+	if _, err := c.trustOf(usual); err != nil {
+		return nil, err
+	}
+	if err := opts.Routes.Check(); err != nil {
 		return nil, err
 	}
 	if opts.IdentityFile != "" {
-		if _, err := c.keys.signers(opts.IdentityFile); err != nil {
-			return nil, errors.Join(err, c.Close())
+		if ring := c.keys.ring(usual.Keys); len(ring.signers) == 0 {
+			return nil, errors.Join(ring.problem, c.Close())
 		}
 	}
 	return c, nil
@@ -70,52 +90,40 @@ func (c *Client) patience() time.Duration { return max(4*c.opts.ConnectTimeout, 
 // Grace is the longest that a host's turn outlasts the timeout of its jobs.
 func (c *Client) Grace() time.Duration { return 4 * c.patience() }
 
-// A target is where and how to log in.
-type target struct {
-	name      string // in the inventory
-	alias     string // the name that it shares with other servers, if it does
-	address   string
-	port      string
-	user      string
-	identity  string
-	jump      string
-	acceptNew bool
-}
+// A target is what a connection knows of its route.
+type target struct{ user, address string }
 
-func (t target) endpoint() string { return net.JoinHostPort(t.address, t.port) }
+func (t target) endpoint() string { return t.address }
 
-func (c *Client) target(h *inventory.Host) target {
-	t := target{
-		name: h.ID, address: h.Address, jump: c.opts.Jump, acceptNew: c.opts.AcceptNew && !h.Stale,
-		port:     cmp.Or(h.Var("ansible_port"), h.Var("ansible_ssh_port"), "22"),
-		user:     cmp.Or(h.Var("ansible_user"), h.Var("ansible_ssh_user"), c.opts.User),
-		identity: cmp.Or(c.opts.Abs(h.Var("ansible_ssh_private_key_file")), c.opts.IdentityFile),
-	}
-	if h.Name != h.ID {
-		t.alias = h.Name
-	}
-	if _, set := h.Vars["bridge_jump"]; set {
-		t.jump = h.Var("bridge_jump")
-	}
-	if t.jump == "none" {
-		t.jump = ""
-	}
-	return t
-}
-
-// dialable returns a host's target, or a *runner.StatusError if it cannot be dialled.
-func (c *Client) dialable(h *inventory.Host) (target, error) {
-	t := c.target(h)
+// dialable returns a host's route, or a *runner.StatusError if it cannot be dialled.
+func (c *Client) dialable(h *inventory.Host) (*route.Route, error) {
 	if h.Address == "" {
-		return t, runner.Unreachable.Errorf("the cloud gives it no address; attach a network, or set ansible_host")
+		return nil, runner.Unreachable.Errorf("the cloud gives it no address; attach a network, or set ansible_host")
 	}
-	if _, err := strconv.ParseUint(t.port, 10, 16); err != nil {
-		return t, runner.Unreachable.Errorf("ansible_port is %q; give a port's number", t.port)
+	r, err := c.opts.Routes.Of(h)
+	if err != nil {
+		return nil, runner.Unreachable.Errorf("%v", err)
 	}
-	if _, _, err := net.SplitHostPort(t.address); err == nil {
-		return t, runner.Unreachable.Errorf("its address, %s, holds a port; put that in ansible_port", t.address)
+	if _, err := strconv.ParseUint(r.Port, 10, 16); err != nil {
+		return nil, runner.Unreachable.Errorf("ansible_port is %q; give a port's number", r.Port)
 	}
-	return t, nil
+	if _, _, err := net.SplitHostPort(r.Address); err == nil {
+		return nil, runner.Unreachable.Errorf("its address, %s, holds a port; put that in ansible_port", r.Address)
+	}
+	return r, nil
+}
+
+// unread returns what to add to a failed login's error: the settings that ssh
+// would have used, and bridge has not.
+func (c *Client) unread(r *route.Route) string {
+	notes := r.Unused
+	if _, err := os.Stat(route.UserFile("config")); err == nil && c.opts.Config == "" {
+		notes = append(slices.Clip(notes), "if ssh logs in by ~/.ssh/config, set ssh.config to that file in bridge.yaml")
+	}
+	if len(notes) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(notes, "; ") + ")"
 }
 
 // connect logs in to a host. Its error is a *runner.StatusError.
@@ -123,16 +131,16 @@ func (c *Client) connect(ctx context.Context, h *inventory.Host) (conn, error) {
 	if h.Local {
 		return &localConn{client: c}, nil
 	}
-	t, err := c.dialable(h)
+	r, err := c.dialable(h)
 	if err != nil {
 		return nil, err
 	}
-	conn, err := c.login(ctx, t)
+	conn, err := c.login(ctx, r)
 	switch {
 	case err == nil:
 		return conn, nil
 	case errors.Is(ctx.Err(), context.Canceled):
 		return nil, runner.Blocked.Errorf("the run was interrupted")
 	}
-	return nil, fmt.Errorf("%w%w", runner.Unreachable.Errorf(""), err)
+	return nil, fmt.Errorf("%w%w%s", runner.Unreachable.Errorf(""), err, c.unread(r))
 }

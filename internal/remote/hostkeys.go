@@ -33,11 +33,7 @@ type hostKeys struct {
 	added map[string][]ssh.PublicKey
 }
 
-func loadHostKeys(file string, warn func(string)) (_ *hostKeys, err error) {
-	files := []string{file}
-	if file == "" {
-		files = []string{userFile("known_hosts"), "/etc/ssh/ssh_known_hosts"}
-	}
+func loadHostKeys(files []string, warn func(string)) (_ *hostKeys, err error) {
 	k := &hostKeys{file: files[0], literal: map[string][]ssh.PublicKey{}, added: map[string][]ssh.PublicKey{}}
 	fd, err := unix.MemfdCreate("known_hosts", unix.MFD_CLOEXEC) // the library reads only files
 	if err != nil {

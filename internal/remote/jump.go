@@ -1,19 +1,19 @@
 package remote
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
-	"net/url"
 	"sync"
 	"time"
+
+	"bridge/internal/remote/route"
 )
 
 // jumps hold one shared connection for each jump host.
-type jumps struct{ bySpec sync.Map }
+type jumps struct{ byRoute sync.Map }
 
 type jump struct {
 	mu     sync.Mutex
@@ -22,23 +22,10 @@ type jump struct {
 	failed time.Time
 }
 
-// ParseJump splits [user@]host[:port].
-func ParseJump(spec string) (user, host, port string, err error) {
-	u, err := url.Parse("ssh://" + spec)
-	if err != nil || u.Hostname() == "" || u.Path != "" {
-		return "", "", "", fmt.Errorf("%q is not a jump host; write [user@]host[:port]", spec)
-	}
-	return u.User.Username(), u.Hostname(), cmp.Or(u.Port(), "22"), nil
-}
-
 // jump returns the connection to a jump host, dialling it if it is down. Those
 // who wait for a dial share its failure, so a dead jump host costs one timeout.
-func (c *Client) jump(ctx context.Context, spec string) (*sshConn, error) {
-	user, host, port, err := ParseJump(spec)
-	if err != nil {
-		return nil, err
-	}
-	entry, _ := c.jumps.bySpec.LoadOrStore(spec, &jump{})
+func (c *Client) jump(ctx context.Context, r *route.Route) (*sshConn, error) {
+	entry, _ := c.jumps.byRoute.LoadOrStore(jumpKey(r), &jump{})
 	j, arrived := entry.(*jump), time.Now()
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -52,18 +39,27 @@ func (c *Client) jump(ctx context.Context, spec string) (*sshConn, error) {
 	if _, refused := errors.AsType[*refusedError](j.err); refused || j.failed.After(arrived) {
 		return nil, j.err
 	}
-	t := target{name: host, address: host, port: port, user: cmp.Or(user, c.opts.User), identity: c.opts.IdentityFile, acceptNew: c.opts.AcceptNew}
-	if j.conn, j.err = c.login(ctx, t); j.err != nil {
+	if j.conn, j.err = c.login(ctx, r); j.err != nil {
 		j.failed = time.Now()
 	}
 	return j.conn, j.err
 }
 
+// jumpKey is the same for routes that log in the same way at every hop.
+func jumpKey(r *route.Route) string {
+	if r == nil {
+		return ""
+	}
+	last := *r
+	last.Jump = nil
+	return fmt.Sprint(jumpKey(r.Jump), last)
+}
+
 // tunnel dials through a jump host. Closing the channel itself only asks the
 // jump host to close it, which unblocks nothing if the host behind is frozen.
 // Every deadline here works by Close, so the channel is put behind a pipe.
-func (c *sshConn) tunnel(ctx context.Context, network, address string) (net.Conn, error) {
-	channel, err := c.DialContext(ctx, network, address)
+func (c *sshConn) tunnel(ctx context.Context, _, address string) (net.Conn, error) {
+	channel, err := c.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +74,7 @@ func (c *sshConn) tunnel(ctx context.Context, network, address string) (net.Conn
 }
 
 func (js *jumps) close() {
-	for _, entry := range js.bySpec.Range {
+	for _, entry := range js.byRoute.Range {
 		j := entry.(*jump)
 		j.mu.Lock()
 		if j.conn != nil {

@@ -2,127 +2,211 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"bridge/internal/remote/route"
 )
 
 const agentTimeout = 30 * time.Second
 
-// A keyring holds the keys that bridge logs in with, each read once.
+// A keyring holds the keys that bridge logs in with, each set of them read once.
 type keyring struct {
 	mu     sync.Mutex
-	byFile map[string][]ssh.Signer // "" is the default: the agent, then the usual files
-	agent  net.Conn
-	held   []ssh.Signer // by the agent
+	rings  map[string]*ring
+	agents []net.Conn
+	held   map[string][]ssh.Signer // by the agent's socket
+}
+
+// A ring is the keys for the routes that name the same ones.
+type ring struct {
+	signers []ssh.Signer
+	problem error // why a key is missing; never nil if all are
+
+	mu     sync.Mutex
+	worked ssh.Signer
+}
+
+// ordered returns the keys, from the one that worked last, so that other hosts
+// do not count the same failures against the bastion.
+func (r *ring) ordered() []ssh.Signer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if i := slices.Index(r.signers, r.worked); i > 0 {
+		return slices.Concat(r.signers[i:i+1], r.signers[:i], r.signers[i+1:])
+	}
+	return r.signers
+}
+
+func (r *ring) prefer(worked ssh.Signer) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.worked = worked
 }
 
 // DefaultIdentities returns the key files that OpenSSH tries.
 func DefaultIdentities() []string {
-	return []string{userFile("id_ed25519"), userFile("id_ecdsa"), userFile("id_rsa")}
+	return []string{route.UserFile("id_ed25519"), route.UserFile("id_ecdsa"), route.UserFile("id_rsa")}
 }
 
-// userFile returns the path of a file in ~/.ssh.
-func userFile(name string) string {
-	home, _ := os.UserHomeDir()
-	return filepath.Join(home, ".ssh", name)
-}
-
-// signers returns the keys to offer for an identity file, in order.
-func (k *keyring) signers(file string) (signers []ssh.Signer, err error) {
+func (k *keyring) ring(keys route.Keys) *ring {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if signers = k.byFile[file]; signers != nil {
+	name := fmt.Sprintf("%#v", keys)
+	if k.rings == nil {
+		k.rings, k.held = map[string]*ring{}, map[string][]ssh.Signer{}
+	}
+	if k.rings[name] == nil {
+		k.rings[name] = k.load(keys)
+	}
+	return k.rings[name]
+}
+
+// load finds the keys to offer, in order: the named ones, the agent's, the usual ones.
+func (k *keyring) load(keys route.Keys) *ring {
+	r := &ring{}
+	read := func(files []string, mustExist bool) {
+		for _, file := range files {
+			signers, err := k.read(file, keys.Agent)
+			if err == nil {
+				signers, err = withCertificate(file+"-cert.pub", signers, false)
+			}
+			if mustExist || !errors.Is(err, os.ErrNotExist) {
+				r.problem = cmp.Or(r.problem, err)
+			}
+			r.signers = append(r.signers, signers...)
+		}
+	}
+	read(keys.Files, true)
+	if keys.WholeAgent {
+		r.signers = append(r.signers, k.fromAgent(keys.Agent)...)
+	}
+	if keys.Usual {
+		read(DefaultIdentities(), false)
+	}
+	for _, file := range keys.Certificates {
+		var err error
+		r.signers, err = withCertificate(file, r.signers, true)
+		r.problem = cmp.Or(r.problem, err)
+	}
+	if r.signers = offerable(r.signers); len(r.signers) == 0 {
+		r.problem = cmp.Or(r.problem, errors.New("no SSH key to log in with; set ssh.identity_file, or load a key into ssh-agent"))
+	}
+	return r
+}
+
+// read returns a file's key, or the agent's copy if bridge cannot use the file
+// itself. An encrypted PEM file does not show which key it holds, so without a
+// .pub beside it, it stands for all of the agent's.
+func (k *keyring) read(file, socket string) ([]ssh.Signer, error) {
+	pem, err := os.ReadFile(file)
+	var public ssh.PublicKey
+	locked := false
+	if err == nil {
+		signer, parseErr := ssh.ParsePrivateKey(pem)
+		if parseErr == nil {
+			return []ssh.Signer{signer}, nil
+		}
+		public, _, _, _, _ = ssh.ParseAuthorizedKey(pem)
+		missing, ok := errors.AsType[*ssh.PassphraseMissingError](parseErr)
+		if ok {
+			public = missing.PublicKey
+		}
+		locked = ok || bytes.Contains(pem, []byte("BEGIN ENCRYPTED PRIVATE KEY"))
+		err = fmt.Errorf("%s is not an SSH private key (%w); name the file without .pub, or load the key with ssh-add", file, parseErr)
+	} else if errors.Is(err, os.ErrNotExist) {
+		err = fmt.Errorf("cannot read the SSH key: %w; make one with ssh-keygen -t ed25519", err)
+	} else {
+		err = fmt.Errorf("cannot read the SSH key: %w", err)
+	}
+	if locked {
+		err = fmt.Errorf("%s is encrypted, and bridge never asks for a passphrase; load it with ssh-add, or use a key without one", file)
+	}
+	if public == nil {
+		public = readPublicKey(file + ".pub")
+	}
+	if public == nil && !locked {
+		return nil, err
+	}
+	held := slices.DeleteFunc(k.fromAgent(socket), func(s ssh.Signer) bool { return public != nil && !sameKey(public)(plainKey(s)) })
+	if len(held) == 0 {
+		return nil, err
+	}
+	return held, nil
+}
+
+// plainKey returns a signer's key, without any certificate.
+func plainKey(s ssh.Signer) ssh.PublicKey {
+	if key, err := ssh.ParsePublicKey(s.PublicKey().Marshal()); err == nil { // the agent's are not parsed
+		return bareKey(key)
+	}
+	return s.PublicKey()
+}
+
+func readPublicKey(file string) ssh.PublicKey {
+	text, _ := os.ReadFile(file)
+	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
+	return key
+}
+
+// withCertificate puts a file's certificate before some keys, of which it is for one.
+func withCertificate(file string, signers []ssh.Signer, mustExist bool) ([]ssh.Signer, error) {
+	if _, err := os.Stat(file); err != nil && !mustExist {
 		return signers, nil
 	}
-	if file != "" {
-		signers, err = k.read(file)
-	} else {
-		signers, err = k.defaults()
-	}
-	if k.byFile == nil {
-		k.byFile = map[string][]ssh.Signer{}
-	}
-	k.byFile[file] = signers
-	return signers, err
-}
-
-// prefer moves keys that worked to the front, so that other hosts do not count
-// the same failures against the bastion.
-func (k *keyring) prefer(file string, worked []ssh.Signer) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	rest := slices.DeleteFunc(slices.Clone(k.byFile[file]), func(s ssh.Signer) bool { return slices.Contains(worked, s) })
-	k.byFile[file] = slices.Concat(worked, rest)
-}
-
-func (k *keyring) defaults() ([]ssh.Signer, error) {
-	signers := k.fromAgent(nil)
-	problem := errors.New("no SSH key to log in with; set ssh.identity_file, or load a key into ssh-agent")
-	for _, file := range DefaultIdentities() {
-		more, err := k.read(file)
-		if err != nil && !errors.Is(err, os.ErrNotExist) {
-			problem = err
-		}
-		signers = append(signers, more...)
-	}
-	if len(signers) == 0 {
-		return nil, problem
-	}
-	return signers, nil
-}
-
-// read returns a key file's certificate, if it has one, and its key.
-func (k *keyring) read(file string) ([]ssh.Signer, error) {
-	pem, err := os.ReadFile(file)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("cannot read the SSH key: %w; make one with ssh-keygen -t ed25519", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot read the SSH key: %w", err)
-	}
-	signer, err := ssh.ParsePrivateKey(pem)
-	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
-		if locked.PublicKey == nil || len(k.fromAgent(locked.PublicKey)) == 0 {
-			return nil, fmt.Errorf("%s is encrypted, and bridge never asks for a passphrase; load it with ssh-add, or use a key without one", file)
-		}
-		signer = k.fromAgent(locked.PublicKey)[0]
-	} else if err != nil {
-		return nil, fmt.Errorf("%s is not an SSH private key (%w); name the file without .pub", file, err)
-	}
-	text, err := os.ReadFile(file + "-cert.pub")
-	if errors.Is(err, os.ErrNotExist) {
-		return []ssh.Signer{signer}, nil
-	}
-	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
-	if cert, ok := key.(*ssh.Certificate); ok {
-		if certified, err := ssh.NewCertSigner(cert, signer); err == nil {
-			return []ssh.Signer{certified, signer}, nil
+	if cert, ok := readPublicKey(file).(*ssh.Certificate); ok {
+		for _, signer := range signers {
+			if certified, err := ssh.NewCertSigner(cert, signer); err == nil {
+				return slices.Insert(signers, 0, certified), nil
+			}
 		}
 	}
-	return nil, fmt.Errorf("%s-cert.pub is not a certificate for the key beside it; sign the key again, or remove the file", file)
+	return signers, fmt.Errorf("%s is not a certificate for a key that bridge has; sign the key again, or remove the file", file)
 }
 
-// fromAgent returns the agent's keys, or just the one wanted. No agent has none.
-func (k *keyring) fromAgent(want ssh.PublicKey) []ssh.Signer {
-	if k.agent == nil {
-		conn, err := net.Dial("unix", os.Getenv("SSH_AUTH_SOCK"))
-		if err != nil {
-			return nil
+// offerable drops repeated keys. An RSA key signs with SHA-512, as for OpenSSH,
+// and comes again at the end with SHA-256, since an sshd may claim to take both
+// and refuse either.
+func offerable(signers []ssh.Signer) []ssh.Signer {
+	var first, again []ssh.Signer
+	seen := map[string]bool{}
+	for _, signer := range signers {
+		key := string(signer.PublicKey().Marshal())
+		if seen[key] {
+			continue
 		}
-		k.agent = conn
-		k.held, _ = agent.NewClient(timedConn{conn}).Signers()
+		seen[key] = true
+		if rsa, ok := signer.(ssh.AlgorithmSigner); ok && strings.HasPrefix(signer.PublicKey().Type(), ssh.KeyAlgoRSA) {
+			if strong, err := ssh.NewSignerWithAlgorithms(rsa, []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA}); err == nil {
+				first, again = append(first, strong), append(again, signer)
+				continue
+			}
+		}
+		first = append(first, signer)
 	}
-	return slices.DeleteFunc(slices.Clone(k.held), func(s ssh.Signer) bool {
-		return want != nil && !bytes.Equal(s.PublicKey().Marshal(), want.Marshal())
-	})
+	return slices.Concat(first, again)
+}
+
+// fromAgent returns an agent's keys. No agent has none.
+func (k *keyring) fromAgent(socket string) []ssh.Signer {
+	if _, asked := k.held[socket]; !asked {
+		k.held[socket] = nil
+		if conn, err := net.Dial("unix", socket); err == nil {
+			k.agents = append(k.agents, conn)
+			k.held[socket], _ = agent.NewClient(timedConn{conn}).Signers()
+		}
+	}
+	return slices.Clone(k.held[socket])
 }
 
 // A timedConn gives each request to the agent a deadline.
@@ -135,9 +219,9 @@ func (t timedConn) Write(p []byte) (int, error) {
 	return t.conn.Write(p)
 }
 
-func (k *keyring) close() error {
-	if k.agent == nil {
-		return nil
+func (k *keyring) close() (err error) {
+	for _, conn := range k.agents {
+		err = errors.Join(err, conn.Close())
 	}
-	return k.agent.Close()
+	return err
 }

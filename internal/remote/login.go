@@ -1,13 +1,13 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -15,16 +15,13 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+
+	"bridge/internal/remote/route"
 )
 
-const (
-	// maxHandshakes keeps under sshd's default MaxStartups, which starts to
-	// drop connections at ten.
-	maxHandshakes = 8
-	// maxKeys is how many keys are offered on one connection. sshd hangs up
-	// after MaxAuthTries, which is 6 by default and often hardened to 3.
-	maxKeys = 3
-)
+// maxHandshakes keeps under sshd's default MaxStartups, which starts to drop
+// connections at ten.
+const maxHandshakes = 8
 
 // A refusedError is a login that failed on a key, the host's or bridge's. It
 // is never tried again.
@@ -37,8 +34,9 @@ func refusedf(format string, args ...any) error { return &refusedError{fmt.Error
 // handshakes limits the handshakes in progress with each sshd.
 type handshakes struct{ byEndpoint sync.Map }
 
-func (h *handshakes) enter(ctx context.Context, t target) (leave func(), err error) {
-	entry, _ := h.byEndpoint.LoadOrStore(t.jump+" "+t.endpoint(), make(chan struct{}, maxHandshakes))
+func (h *handshakes) enter(ctx context.Context, r *route.Route) (leave func(), err error) {
+	// A ProxyCommand most likely logs in to one gateway, for all of its hosts.
+	entry, _ := h.byEndpoint.LoadOrStore(cmp.Or(r.Gateway, r.Via()+" "+r.Endpoint()), make(chan struct{}, maxHandshakes))
 	slots := entry.(chan struct{})
 	select {
 	case slots <- struct{}{}:
@@ -48,62 +46,98 @@ func (h *handshakes) enter(ctx context.Context, t target) (leave func(), err err
 	}
 }
 
-func (c *Client) login(ctx context.Context, t target) (*sshConn, error) {
-	signers, err := c.keys.signers(t.identity)
+func (c *Client) login(ctx context.Context, r *route.Route) (*sshConn, error) {
+	trust, err := c.trustOf(r)
 	if err != nil {
 		return nil, &refusedError{err}
 	}
-	trust := c.hostKeys.of(t)
-	for offer := range slices.Chunk(signers, maxKeys) {
-		conn, err := c.handshake(ctx, t, &ssh.ClientConfig{
-			User: t.user, Auth: []ssh.AuthMethod{ssh.PublicKeys(offer...)},
-			HostKeyCallback: trust.verify, HostKeyAlgorithms: trust.algorithms(),
+	ring := c.keys.ring(r.Keys)
+	offer := &offer{untried: ring.ordered()}
+	for {
+		before := len(offer.untried)
+		conn, err := c.handshake(ctx, r, &ssh.ClientConfig{
+			User: r.User, AuthCallback: offer.begin(), HostKeyCallback: trust.verify, HostKeyAlgorithms: trust.algorithms(),
 		})
-		if err == nil {
-			c.keys.prefer(t.identity, offer)
+		switch {
+		case err == nil:
+			ring.prefer(offer.last)
 			return conn, nil
-		}
-		if text := err.Error(); !strings.Contains(text, "unable to authenticate") && !strings.Contains(text, "Too many authentication failures") {
+		case !errors.Is(err, errKeysRefused) && !strings.Contains(err.Error(), "Too many authentication failures"):
 			return nil, err
+		case len(offer.untried) > 0 && len(offer.untried) < before:
+			continue
+		case len(ring.signers) == 0:
+			return nil, &refusedError{ring.problem}
 		}
+		refusal := refusedf("%s refused the key for user %s; add bridge's public key to that user's authorized_keys", r.Endpoint(), r.User)
+		if ring.problem != nil {
+			refusal = refusedf("%w. Also, %w", refusal, ring.problem)
+		}
+		return nil, refusal
 	}
-	return nil, refusedf("%s refused the key for user %s; add bridge's public key to that user's authorized_keys", t.endpoint(), t.user)
 }
 
 // handshake dials and authenticates within the connect timeout. It tries again
 // only if sshd dropped it before showing a key, as a busy one does.
-func (c *Client) handshake(ctx context.Context, t target, config *ssh.ClientConfig) (*sshConn, error) {
-	leave, err := c.handshakes.enter(ctx, t)
+func (c *Client) handshake(ctx context.Context, r *route.Route, config *ssh.ClientConfig) (*sshConn, error) {
+	if err := chooseAlgorithms(config, r); err != nil {
+		return nil, err
+	}
+	leave, err := c.handshakes.enter(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	dial := (&net.Dialer{KeepAlive: -1}).DialContext
-	if t.jump != "" {
-		jump, err := c.jump(ctx, t.jump)
-		if err != nil {
-			return nil, fmt.Errorf("jump host %s: %w", t.jump, err)
-		}
-		dial = jump.tunnel
+	dial, err := c.dialer(ctx, r)
+	if err != nil {
+		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.opts.ConnectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	for attempt := 1; ; attempt++ {
-		socket, err := dial(ctx, "tcp", t.endpoint())
+		socket, err := dial(ctx, r.Network, r.Endpoint())
 		if err != nil {
-			return nil, c.explain(ctx, t, err)
+			return nil, explain(ctx, r, err)
 		}
-		conn, sawKey, err := c.authenticate(ctx, socket, t, *config)
+		conn, sawKey, err := c.authenticate(ctx, socket, r, *config)
 		dropped := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
+		if proxy, ok := socket.(*proxyConn); ok && dropped && !sawKey {
+			return nil, proxy.failure()
+		}
 		if !dropped || sawKey || attempt == 4 || ctx.Err() != nil {
-			return conn, c.explain(ctx, t, err)
+			return conn, explain(ctx, r, err)
 		}
 		time.Sleep(rand.N(time.Duration(attempt) * 200 * time.Millisecond))
 	}
 }
 
+type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+// dialer returns what opens a connection by a route's way.
+func (c *Client) dialer(ctx context.Context, r *route.Route) (dialFunc, error) {
+	switch {
+	case r.Jump != nil:
+		jump, err := c.jump(ctx, r.Jump)
+		if err != nil {
+			return nil, fmt.Errorf("jump host %s: %w", r.Jump.Name, err)
+		}
+		return jump.tunnel, nil
+	case r.Command != "":
+		return func(context.Context, string, string) (net.Conn, error) { return startProxy(r.Command, c.opts.Dir) }, nil
+	}
+	dialer := &net.Dialer{KeepAlive: -1}
+	if r.Bind != "" {
+		local, err := net.ResolveTCPAddr(r.Network, net.JoinHostPort(r.Bind, "0"))
+		if err != nil {
+			return nil, fmt.Errorf("BindAddress %s: %w; give an address of the bastion", r.Bind, err)
+		}
+		dialer.LocalAddr = local
+	}
+	return dialer.DialContext, nil
+}
+
 // authenticate runs the SSH handshake, which has no deadline of its own.
-func (c *Client) authenticate(ctx context.Context, socket net.Conn, t target, config ssh.ClientConfig) (_ *sshConn, sawKey bool, _ error) {
+func (c *Client) authenticate(ctx context.Context, socket net.Conn, r *route.Route, config ssh.ClientConfig) (_ *sshConn, sawKey bool, _ error) {
 	var saw atomic.Bool
 	verify := config.HostKeyCallback
 	config.HostKeyCallback = func(name string, remote net.Addr, key ssh.PublicKey) error {
@@ -111,12 +145,12 @@ func (c *Client) authenticate(ctx context.Context, socket net.Conn, t target, co
 		return verify(name, remote, key)
 	}
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	conn, err := newSSHConn(socket, t, &config, c.silence())
+	conn, err := newSSHConn(socket, target{r.User, r.Endpoint()}, &config, c.silence())
 	return conn, saw.Load(), err
 }
 
 // explain words a failed login for an operator.
-func (c *Client) explain(ctx context.Context, t target, err error) error {
+func explain(ctx context.Context, r *route.Route, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -124,13 +158,17 @@ func (c *Client) explain(ctx context.Context, t target, err error) error {
 		return refused
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok {
-		return fmt.Errorf("cannot resolve %s (%s); correct the name, or set ansible_host", t.address, dns.Err)
+		return fmt.Errorf("cannot resolve %s (%s); correct the name, or set ansible_host", r.Address, dns.Err)
+	}
+	if mismatch, ok := errors.AsType[*ssh.AlgorithmNegotiationError](err); ok {
+		return refusedf("%s and bridge have no %s in common; it offers %s, so let its sshd use one of %s too", r.Endpoint(),
+			mismatch.What, strings.Join(mismatch.RequestedAlgorithms, ", "), strings.Join(mismatch.SupportedAlgorithms[:min(3, len(mismatch.SupportedAlgorithms))], ", "))
 	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
-		return fmt.Errorf("%s: %w", t.endpoint(), errno)
+		return fmt.Errorf("%s: %w", r.Endpoint(), errno)
 	}
 	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
-		return fmt.Errorf("%s: no login within %s", t.endpoint(), c.opts.ConnectTimeout)
+		return fmt.Errorf("%s: no login within %s", r.Endpoint(), r.Timeout)
 	}
-	return fmt.Errorf("%s: %w", t.endpoint(), err)
+	return fmt.Errorf("%s: %w", r.Endpoint(), err)
 }

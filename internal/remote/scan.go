@@ -3,21 +3,26 @@ package remote
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 
 	"golang.org/x/crypto/ssh"
 
+	"bridge/internal/remote/route"
 	"bridge/inventory"
 )
 
-// PublicKey returns the key that bridge logs in with.
-func (c *Client) PublicKey() (ssh.PublicKey, error) {
-	signers, err := c.keys.signers(c.opts.IdentityFile)
-	if err != nil {
-		return nil, err
+// PublicKey returns the key that bridge logs in with, where a host names none.
+func (c *Client) PublicKey() (ssh.PublicKey, error) { return c.PublicKeyOf(c.opts.Routes.Default()) }
+
+// PublicKeyOf returns the first key that bridge offers on a route.
+func (c *Client) PublicKeyOf(r *route.Route) (ssh.PublicKey, error) {
+	ring := c.keys.ring(r.Keys)
+	if len(ring.signers) == 0 {
+		return nil, ring.problem
 	}
-	return bareKey(signers[0].PublicKey()), nil
+	return bareKey(ring.signers[0].PublicKey()), nil
 }
 
 // A shownKey ends a handshake as soon as the host has proved its key.
@@ -27,24 +32,45 @@ func (shownKey) Error() string { return "the host has shown its key" }
 
 // Scan returns the key that a host shows, without logging in.
 func (c *Client) Scan(ctx context.Context, h *inventory.Host) (ssh.PublicKey, error) {
-	t, err := c.dialable(h)
+	r, err := c.dialable(h)
 	if err != nil {
 		return nil, err
 	}
-	_, err = c.handshake(ctx, t, &ssh.ClientConfig{
-		HostKeyAlgorithms: c.hostKeys.of(t).algorithms(),
+	tr, err := c.trustOf(r)
+	if err != nil {
+		return nil, err
+	}
+	_, err = c.handshake(ctx, r, &ssh.ClientConfig{
+		HostKeyAlgorithms: tr.algorithms(),
 		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return &refusedError{shownKey{key}} },
 	})
 	if shown, ok := errors.AsType[shownKey](err); ok {
 		return shown.key, nil
 	}
-	return nil, err
+	return nil, fmt.Errorf("%w%s", err, c.unread(r))
+}
+
+// trustOfHost is trustOf for a host that need not be dialled. With byName, it
+// leaves out what is known of the host's address.
+func (c *Client) trustOfHost(h *inventory.Host, byName bool) (*trust, error) {
+	r, err := c.opts.Routes.Of(h)
+	if err != nil {
+		return nil, err
+	}
+	if byName {
+		r.Address = r.Name
+	}
+	return c.trustOf(r)
 }
 
 // Known returns nil if a key is trusted for a host, ErrUnknownKey if no key is,
 // and another error if it is revoked or contradicts one that is.
 func (c *Client) Known(h *inventory.Host, key ssh.PublicKey) error {
-	return c.hostKeys.of(c.target(h)).check(key)
+	tr, err := c.trustOfHost(h, false)
+	if err != nil {
+		return err
+	}
+	return tr.check(key)
 }
 
 // Trust appends a host's keys to known_hosts under its ID, unless one of them
@@ -52,9 +78,10 @@ func (c *Client) Known(h *inventory.Host, key ssh.PublicKey) error {
 // name that has another. A key that an earlier holder of the address left
 // behind is no obstacle.
 func (c *Client) Trust(h *inventory.Host, keys ...ssh.PublicKey) error {
-	t := c.target(h)
-	t.address = t.name
-	tr := c.hostKeys.of(t)
+	tr, err := c.trustOfHost(h, true)
+	if err != nil {
+		return err
+	}
 	if len(keys) == 0 || slices.ContainsFunc(keys, func(key ssh.PublicKey) bool { return tr.check(key) == nil }) {
 		return nil
 	}
@@ -68,5 +95,9 @@ func (c *Client) Trust(h *inventory.Host, keys ...ssh.PublicKey) error {
 
 // Forget removes the lines that this client's Trust added for a host.
 func (c *Client) Forget(h *inventory.Host) error {
-	return c.hostKeys.forget(c.hostKeys.of(c.target(h)).names[0])
+	tr, err := c.trustOfHost(h, true)
+	if err != nil {
+		return err
+	}
+	return tr.forget(tr.names[0])
 }

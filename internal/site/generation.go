@@ -117,11 +117,7 @@ func (g *Generation) private() ([]string, error) {
 	if g.Clouds != nil {
 		paths = append(paths, g.Clouds.Files...)
 	}
-	for _, h := range g.Fleet.Hosts() {
-		if key := h.Var("ansible_ssh_private_key_file"); key != "" {
-			paths = append(paths, g.Abs(key))
-		}
-	}
+	paths = append(paths, g.KeyFiles()...)
 	slices.Sort(paths)
 	return slices.Compact(paths), nil
 }

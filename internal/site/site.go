@@ -12,6 +12,7 @@ import (
 	"bridge/internal/facts"
 	"bridge/internal/notify"
 	"bridge/internal/remote"
+	"bridge/internal/remote/route"
 	"bridge/inventory"
 )
 
@@ -20,6 +21,7 @@ type Site struct {
 	*config.Config
 	*Messages
 	Reports *facts.Store
+	Routes  *route.Resolver
 	opts    Options
 	kept    map[string]bool // by host ID, whether Options.Where holds
 }
@@ -37,6 +39,7 @@ type Options struct {
 // New returns a site of which nothing has been read yet.
 func New(cfg *config.Config, opts Options) *Site {
 	s := &Site{Config: cfg, Messages: NewMessages(opts.Warn), opts: opts, kept: map[string]bool{}}
+	s.Routes = remote.NewRoutes(s.remoteOptions())
 	s.Reports = &facts.Store{StateDir: cfg.StateDir, KeyFile: cmp.Or(cfg.Secrets.AgeIdentity, cfg.Secrets.EyamlKey), Mask: s.Mask, DryRun: opts.DryRun}
 	return s
 }
@@ -51,7 +54,7 @@ func (s *Site) Read(ctx context.Context) (_ *Generation, err error) {
 	sources := inventory.Options{
 		Sources: s.Inventory.Sources, Emergency: s.Inventory.Emergency, GeneratedGroups: s.Inventory.GeneratedGroups,
 		CacheDir: filepath.Join(s.StateDir, "regions"), Refresh: s.opts.Refresh, Offline: s.opts.Offline, Warn: s.Warn,
-		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), Jump: s.SSH.Jump,
+		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), Jump: s.SSH.Jump, Endpoint: s.Routes.Endpoint,
 	}
 	if o := s.Inventory.OpenStack; o != nil {
 		sources.Clouds, err = clouds.Load(clouds.Options{
@@ -76,15 +79,6 @@ func (s *Site) ReadBastionOnly(ctx context.Context) (*Generation, error) {
 		g.bastionOnly = true
 	}
 	return g, err
-}
-
-// Connect returns a client for the site's hosts. The caller closes it.
-func (s *Site) Connect() (*remote.Client, error) {
-	return remote.New(remote.Options{
-		User: s.SSH.User, IdentityFile: s.SSH.IdentityFile, KnownHosts: s.SSH.KnownHosts,
-		AcceptNew: s.SSH.HostKeys == "accept-new", Jump: s.SSH.Jump, ConnectTimeout: s.SSH.ConnectTimeout,
-		Abs: s.Abs, Warn: s.Warn, Dir: s.Dir(), LocalLock: filepath.Join(s.StateDir, "localhost.lock"),
-	})
 }
 
 // Broker reads the file that notify.mqtt names, if any, and masks its password.

@@ -59,8 +59,9 @@ func TestUserKeys(t *testing.T) {
 	identity("  identity_file: locked\n")
 	contains(t, s.login(1), "locked is encrypted", "ssh-add")
 	identity("  identity_file: key1\n")
+	before := s.Host("a").Connections()
 	contains(t, s.login(2), "refused the key for user root")
-	equal(t, s.Host("a").Connections(), 1) // a refused key is not tried again
+	equal(t, s.Host("a").Connections(), before+1) // a refused key is not tried again
 
 	s.inventory("[all:vars]\nansible_ssh_private_key_file=" + s.Key)
 	s.login(0)

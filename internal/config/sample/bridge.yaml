@@ -7,6 +7,7 @@ inventory:
   generated_groups: generated-groups
 
 ssh:
+  config: ~/.ssh/config         # host variables beat it, and it beats the keys below
   user: root                    # any other user works through sudo -n
   # identity_file: id_ed25519   # default: the agent, then OpenSSH's usual keys
   # known_hosts: known_hosts    # default: OpenSSH's; bridge keyscan adds to it

@@ -1,0 +1,198 @@
+package route
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"bridge/internal/plain"
+)
+
+const systemConfig = "/etc/ssh/ssh_config"
+
+// arguments are some of ssh's, without the host.
+type arguments struct {
+	words []string
+	given bool // they say more than the port and the user
+}
+
+// configArgument returns the file of the last -F.
+func configArgument(words []string) (file string) {
+	for i, word := range words {
+		if m := configFlag.FindStringSubmatch(word); m != nil && m[1] != "" {
+			file = m[1]
+		} else if m != nil && i+1 < len(words) {
+			file = words[i+1]
+		}
+	}
+	return file
+}
+
+var (
+	configFlag = regexp.MustCompile(`^-[46AaCfGgKkMNnqsTtVvXxYy]*F(.*)$`)
+	safeName   = regexp.MustCompile(`^[\pL\pN_:][\pL\pM\pN_.:%-]*$`)
+)
+
+// A memo keeps the result of a function for each key.
+type memo[T any] struct{ results sync.Map }
+
+func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
+	result, _ := m.results.LoadOrStore(key, sync.OnceValues(compute))
+	return result.(func() (T, error))()
+}
+
+// openSSH asks ssh -G what its configuration says, so that Host, Match, Include
+// and every argument mean just what they mean to ssh.
+type openSSH struct {
+	Settings
+	// configured returns the file for -F, or "" for the ones that ssh reads by itself.
+	configured func() (string, error)
+	defaults   func() (options, error)
+	outlines   memo[*outline]
+	answers    memo[options]
+}
+
+func newOpenSSH(s Settings) *openSSH {
+	o := &openSSH{Settings: s}
+	o.configured = sync.OnceValues(o.findConfig)
+	o.defaults = sync.OnceValues(func() (options, error) { return o.run("host.invalid", nil, "-F", os.DevNull) })
+	return o
+}
+
+func (o *openSSH) findConfig() (string, error) {
+	if o.Config == "" {
+		return os.DevNull, nil
+	}
+	_, noSSH := exec.LookPath("ssh")
+	info, err := os.Stat(o.Config)
+	absent := errors.Is(err, fs.ErrNotExist) && o.Config == UserFile("config") // as init leaves it
+	switch {
+	case err != nil && !absent:
+		return "", fmt.Errorf("cannot read ssh.config: %w; correct it in bridge.yaml", err)
+	case err == nil && info.IsDir():
+		return "", fmt.Errorf("ssh.config is the folder %s; name the file", o.Config)
+	case err == nil && info.Mode().IsRegular() && info.Mode()&0o002 != 0:
+		return "", fmt.Errorf("others can write %s, and so choose the hosts that get secrets; run chmod o-w %[1]s", o.Config)
+	case o.Config == ownConfig() && (noSSH == nil || !absent):
+		return "", nil
+	case absent:
+		return os.DevNull, nil
+	}
+	return o.Config, nil
+}
+
+func ownConfig() string { return filepath.Join(localUser().HomeDir, ".ssh", "config") }
+
+// options returns what ssh would do with some arguments and a host's name.
+func (o *openSSH) options(name string, args arguments) (options, error) {
+	file, err := o.configured()
+	if err != nil || file == os.DevNull && !args.given {
+		return nil, err
+	}
+	if !safeName.MatchString(name) {
+		return nil, fmt.Errorf("its address, %q, is neither a name nor a number; correct ansible_host", name)
+	}
+	words := args.words
+	if file != "" {
+		words = slices.Concat([]string{"-F", file}, words)
+	}
+	files := []string{ownConfig(), systemConfig}
+	if file := configArgument(words); file == "none" {
+		files = []string{os.DevNull}
+	} else if file != "" {
+		files = []string{absolute(file, o.Dir)}
+	}
+	key := strings.Join(words, "\x00") + "\x00"
+	ask := func() (options, error) {
+		return o.answers.get(key+name, func() (options, error) { return o.ask(name, words, files) })
+	}
+	shape, _ := o.outlines.get(files[0], func() (*outline, error) { return readOutline(files), nil })
+	class, shared := shape.classOf(name)
+	if !shared || slices.ContainsFunc(words, argumentUsesName) {
+		return ask()
+	}
+	// One answer serves all the names that the configuration cannot tell apart.
+	opts, err := o.answers.get(key+"\x00"+class, ask)
+	if err != nil || !strings.EqualFold(opts.get("hostname"), opts.get("host")) {
+		return ask()
+	}
+	return opts.without("host", "hostname"), nil
+}
+
+// ask returns the options that the arguments or the configuration's files set.
+func (o *openSSH) ask(name string, words, files []string) (options, error) {
+	defaults, err := o.defaults()
+	if err != nil {
+		return nil, err
+	}
+	opts, err := o.run(name, nil, words...)
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(opts, func(option string, values []string) bool {
+		return !slices.Contains([]string{"host", "hostname", "port", "user"}, option) && slices.Equal(values, defaults[option])
+	})
+	userInDoubt := opts.get("user") == defaults.get("user") && o.User != defaults.get("user")
+	jumpInDoubt := !opts.has("proxyjump") && !opts.has("proxycommand") && o.Jump != ""
+	if !userInDoubt && !jumpInDoubt {
+		return opts, nil
+	}
+	// ssh prints the same for "User root" and "ProxyJump none" as for no such line.
+	// The first value counts, so one that is added at the end shows which it was.
+	const unset = "unset.invalid"
+	text, _ := os.ReadFile(files[0]) // ssh has just read it, or it is absent
+	for _, file := range files[1:] {
+		text = fmt.Appendf(text, "\nMatch all\nInclude %s", file)
+	}
+	text = fmt.Appendf(text, "\nMatch all\nUser %s\nProxyJump %[1]s\n", unset)
+	probed, err := o.run(name, text, slices.Concat(words, []string{"-F", "/dev/stdin"})...)
+	if err != nil {
+		return nil, err
+	}
+	if userInDoubt && probed.get("user") == unset {
+		delete(opts, "user")
+	}
+	if jumpInDoubt && probed.get("proxyjump") != unset {
+		opts["proxyjump"] = []string{"none"}
+	}
+	return opts, nil
+}
+
+func (o *openSSH) run(name string, input []byte, words ...string) (options, error) {
+	limit := max(o.Timeout, 10*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), limit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "ssh", slices.Concat([]string{"-G", "-T"}, words, []string{"--", name})...)
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = o.Dir, bytes.NewReader(input), &stderr, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so that a Match exec cannot prompt
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	output, err := cmd.Output()
+	opts := parseOptions(string(output))
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return nil, errors.New("bridge needs the ssh command to read ssh.config and ansible_ssh_common_args; install openssh-client")
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("ssh -G did not end within %s; mend the Match exec or the CanonicalizeHostname that it waits for", limit)
+	case err != nil:
+		said, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
+		return nil, fmt.Errorf("ssh refuses its configuration or its ansible_ssh_*args (%s); correct that", cmp.Or(plain.Line(strings.TrimSpace(said)), err.Error()))
+	case !opts.has("hostname") || opts.has("host") && !strings.EqualFold(opts.get("host"), name):
+		return nil, errors.New("its ansible_ssh_*args hold a word that is not an option of ssh; quote it, or remove it")
+	}
+	opts["host"] = []string{name}
+	return opts, nil
+}

@@ -1,0 +1,113 @@
+package route
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// An outline holds every way in which an ssh_config can tell one name from
+// another. It gives no option a value. It only spares a large fleet a process
+// for each host, and wherever it is in doubt the host gets its own.
+type outline struct {
+	names    map[string]bool // in lower case
+	patterns []string
+	opaque   bool // any name may be a case of its own
+	seen     map[string]bool
+}
+
+var (
+	configLine = regexp.MustCompile(`^\s*"?(\w+)"?[\s=]*(.*)`)
+	// expandedLater are the options whose tokens ssh -G leaves alone, or bridge does not use.
+	expandedLater = []string{"proxycommand", "proxyjump", "identityfile", "certificatefile", "controlpath", "localcommand"}
+)
+
+func readOutline(files []string) *outline {
+	o := &outline{names: map[string]bool{}, seen: map[string]bool{}}
+	for _, file := range files {
+		o.read(file)
+	}
+	return o
+}
+
+func (o *outline) read(file string) {
+	if o.seen[file] {
+		return
+	}
+	o.seen[file] = true
+	text, _ := os.ReadFile(file) // ssh reports what cannot be read
+	for line := range strings.Lines(string(text)) {
+		m := configLine.FindStringSubmatch(line)
+		if m == nil {
+			continue
+		}
+		option, value := strings.ToLower(m[1]), m[2]
+		o.opaque = o.opaque || usesName(option, value)
+		switch option {
+		case "host", "match", "hostname":
+			o.opaque = o.opaque || strings.ContainsAny(value, `[\`)
+			o.addPatterns(value)
+		case "include":
+			o.opaque = o.opaque || strings.ContainsAny(value, `"'\$`)
+			for _, pattern := range strings.Fields(value) {
+				o.include(pattern)
+			}
+		}
+	}
+}
+
+func (o *outline) addPatterns(value string) {
+	for _, word := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \t\r,=!\"'", r) }) {
+		if !strings.ContainsAny(word, "*?") {
+			o.names[strings.ToLower(word)] = true
+		} else if !slices.Contains(o.patterns, word) {
+			o.patterns = append(o.patterns, word)
+		}
+	}
+}
+
+func (o *outline) include(pattern string) {
+	for _, dir := range []string{filepath.Dir(ownConfig()), filepath.Dir(systemConfig)} {
+		files, _ := filepath.Glob(absolute(pattern, dir))
+		for _, file := range files {
+			o.read(file)
+		}
+	}
+}
+
+// usesName reports whether a line's effect depends on more than which patterns a name matches.
+func usesName(option, value string) bool {
+	return option == "canonicalizehostname" || option == "match" && strings.Contains(strings.ToLower(value), "exec") ||
+		strings.Contains(value, "%") && !slices.Contains(expandedLater, option)
+}
+
+func argumentUsesName(word string) bool {
+	m := configLine.FindStringSubmatch(strings.TrimPrefix(word, "-o"))
+	if m == nil {
+		return strings.Contains(word, "%") || strings.Contains(strings.ToLower(word), "hostname")
+	}
+	return strings.EqualFold(m[1], "hostname") || usesName(strings.ToLower(m[1]), m[2])
+}
+
+// classOf returns a text that is equal for names that get the same options.
+func (o *outline) classOf(name string) (class string, shared bool) {
+	lower := strings.ToLower(name)
+	if o.opaque || o.names[lower] {
+		return "", false
+	}
+	var matches []byte
+	for _, pattern := range o.patterns {
+		// ssh compares in each of these ways, at one place or another.
+		for _, pair := range [][2]string{{pattern, name}, {pattern, lower}, {strings.ToLower(pattern), lower}} {
+			mark := byte('-')
+			if ok, _ := path.Match(pair[0], pair[1]); ok {
+				mark = '+'
+			}
+			matches = append(matches, mark)
+		}
+	}
+	return string(matches), true
+}

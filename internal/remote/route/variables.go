@@ -1,0 +1,129 @@
+package route
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/shlex"
+
+	"bridge/inventory"
+)
+
+// Variables are the host variables that say how to log in.
+var Variables = []string{
+	"ansible_host", "ansible_port", "ansible_user", "ansible_ssh_host", "ansible_ssh_port", "ansible_ssh_user",
+	"ansible_ssh_private_key_file", "ansible_private_key_file", "ansible_ssh_timeout", "bridge_jump",
+	"ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args", "ansible_connection", "ansible_ssh_executable",
+}
+
+// variables are what a host's own variables say.
+type variables struct {
+	port, user, key string
+	timeout         time.Duration
+	jump            string
+	hasJump         bool
+	first, last     []string // ssh's arguments, before and after those for the port and the user
+	firstLogin      bool
+	unused          []string
+	refusal         error // they are understood, and ask for what bridge does not do
+}
+
+// An imageUser is the value of ansible_ssh_user in a host from FirstLogin.
+type imageUser string
+
+// FirstLogin returns a new server as it is reached before it has been set up:
+// as one of its image's users, with bridge's usual key.
+func FirstLogin(h *inventory.Host, user string) *inventory.Host {
+	first := *h
+	first.Vars = map[string]any{}
+	maps.Copy(first.Vars, h.Vars)
+	first.Vars["ansible_ssh_user"] = imageUser(user)
+	return &first
+}
+
+func readVariables(h *inventory.Host) (v variables, err error) {
+	// Of several spellings the first that is set counts, wherever each was set.
+	read := func(names ...string) string {
+		for _, name := range names {
+			if h.Vars[name] != nil {
+				text, fillErr := h.Filled(name)
+				err = cmp.Or(err, fillErr)
+				return text
+			}
+		}
+		return ""
+	}
+	split := func(name string) []string {
+		words, splitErr := shlex.Split(read(name))
+		if splitErr != nil {
+			err = cmp.Or(err, fmt.Errorf("%s has an unclosed quote; close it", name))
+		}
+		return words
+	}
+	v.port, v.user = read("ansible_ssh_port", "ansible_port"), read("ansible_ssh_user", "ansible_user")
+	v.key, v.jump = read("ansible_ssh_private_key_file", "ansible_private_key_file"), read("bridge_jump")
+	v.first, v.last = split("ansible_ssh_args"), slices.Concat(split("ansible_ssh_common_args"), split("ansible_ssh_extra_args"))
+	_, v.hasJump = h.Vars["bridge_jump"]
+	_, v.firstLogin = h.Vars["ansible_ssh_user"].(imageUser)
+	if seconds, _ := strconv.ParseUint(read("ansible_ssh_timeout"), 10, 16); seconds > 0 {
+		v.timeout = time.Duration(seconds) * time.Second
+	}
+	if check := read("ansible_ssh_host_key_checking", "ansible_host_key_checking"); slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(check)) {
+		v.unused = []string{"ansible_host_key_checking is ignored, since nothing turns host key checks off"}
+	}
+	v.refusal = refuseTransport(h, read("ansible_connection"), read("ansible_ssh_executable"))
+	return v, err
+}
+
+// refuseTransport refuses a host that Ansible would not reach with ssh, since
+// whatever answers at its address may be another machine.
+func refuseTransport(h *inventory.Host, connection, program string) error {
+	switch plugin := strings.TrimPrefix(strings.TrimPrefix(connection, "ansible.builtin."), "ansible.legacy."); {
+	case plugin == "local" && isBastion(h.Address):
+	case plugin == "local":
+		return fmt.Errorf("ansible_connection is local, and bridge works without SSH only on %s; use that name in the play, or remove the variable", inventory.Localhost)
+	case !slices.Contains([]string{"", "ssh", "smart", "paramiko", "paramiko_ssh"}, plugin):
+		return fmt.Errorf("ansible_connection is %s, and bridge reaches hosts only over SSH; remove it if the host has sshd, or else disable the host", connection)
+	case program != "" && path.Base(program) != "ssh":
+		return fmt.Errorf("ansible_ssh_executable is %s, which bridge does not run; remove it, and give the way to the host as ProxyCommand or ProxyJump", program)
+	}
+	return nil
+}
+
+func isBastion(address string) bool {
+	if ip, err := netip.ParseAddr(address); err == nil {
+		return ip.IsLoopback()
+	}
+	own, _ := os.Hostname()
+	short, _, _ := strings.Cut(address, ".")
+	return address == inventory.Localhost || strings.EqualFold(address, own) || strings.EqualFold(short, own)
+}
+
+// arguments returns what Ansible would pass to ssh, in its order.
+func (v variables) arguments() arguments {
+	a := arguments{words: slices.Clone(v.first), given: len(v.first)+len(v.last) > 0}
+	if v.port != "" {
+		a.words = append(a.words, "-p", v.port)
+	}
+	if v.user != "" {
+		a.words = append(a.words, "-l", v.user)
+	}
+	a.words = append(a.words, v.last...)
+	return a
+}
+
+// hopArguments returns those that ssh passes on for a jump host, which is only -F.
+func (v variables) hopArguments() arguments {
+	if file := configArgument(slices.Concat(v.first, v.last)); file != "" {
+		return arguments{words: []string{"-F", file}, given: true}
+	}
+	return arguments{}
+}

@@ -1,0 +1,35 @@
+package site
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"bridge/internal/remote"
+	"bridge/inventory"
+)
+
+// Connect returns a client for the site's hosts. The caller closes it.
+func (s *Site) Connect() (*remote.Client, error) { return remote.New(s.remoteOptions()) }
+
+func (s *Site) remoteOptions() remote.Options {
+	return remote.Options{
+		User: s.SSH.User, IdentityFile: s.SSH.IdentityFile, KnownHosts: s.SSH.KnownHosts, Config: s.SSH.Config,
+		AcceptNew: s.SSH.HostKeys == "accept-new", Jump: s.SSH.Jump, ConnectTimeout: s.SSH.ConnectTimeout,
+		Abs: s.Abs, Warn: s.Warn, Dir: s.Dir(), LocalLock: filepath.Join(s.StateDir, "localhost.lock"), Routes: s.Routes,
+	}
+}
+
+// KeyFiles returns the SSH keys that are named for any host or jump host.
+func (g *Generation) KeyFiles() []string {
+	files := slices.Concat(iter.Map(g.Fleet.Hosts(), func(h **inventory.Host) (files []string) {
+		r, _ := g.Routes.Of(*h) // even a host that is refused may name a key
+		for ; r != nil; r = r.Jump {
+			files = append(files, r.Keys.Files...)
+		}
+		return files
+	})...)
+	slices.Sort(files)
+	return slices.Compact(files)
+}

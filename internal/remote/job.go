@@ -48,6 +48,9 @@ type Job struct {
 	// Output receives what the command prints, beside the session's Log, many
 	// lines at a time. It is not masked.
 	Output io.Writer
+	// Rewrite, if set, changes the output before Log and Output get it. It too is
+	// given many whole lines at a time, and must not change them in place.
+	Rewrite func(lines []byte) []byte
 	// Answer, if set, lets the command ask the bastion for something, with
 	// sh "$BRIDGE_JOB/ask" QUESTION. A question is one line of untrusted text.
 	// Questions come one at a time, and one may come twice if the connection drops.

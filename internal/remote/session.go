@@ -79,7 +79,12 @@ func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
 	if job.Answer != nil {
 		x.job.Files = append(slices.Clip(job.Files), x.askFile())
 	}
-	x.output = lines.NewBlockWriter(func(block []byte) { _, _ = out.Write(block) })
+	x.output = lines.NewBlockWriter(func(block []byte) {
+		if job.Rewrite != nil {
+			block = job.Rewrite(block)
+		}
+		_, _ = out.Write(block)
+	})
 	defer x.output.Flush()
 	if t.Sent() {
 		x.limit -= time.Since(t.began)

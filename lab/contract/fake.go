@@ -45,6 +45,7 @@ func (f *Fake) Run(_ context.Context, job remote.Job) (remote.Exit, error) {
 	if job.Output != nil {
 		output = io.MultiWriter(output, job.Output)
 	}
+	var printed bytes.Buffer
 	var unanswered error
 	if answer := job.Answer; answer != nil {
 		job.Answer = func(question string) ([]byte, error) {
@@ -55,7 +56,12 @@ func (f *Fake) Run(_ context.Context, job remote.Job) (remote.Exit, error) {
 			return data, err
 		}
 	}
-	exit, err := f.Reply(job, output)
+	exit, err := f.Reply(job, &printed)
+	text := printed.Bytes()
+	if job.Rewrite != nil {
+		text = job.Rewrite(text)
+	}
+	_, _ = output.Write(text)
 	if err == nil && unanswered != nil {
 		exit.Unanswered = unanswered
 	}

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"bytes"
 	"crypto/rand"
 	"os"
 	"path/filepath"
@@ -26,11 +27,12 @@ func testResult(h *host) {
 		Command: `cat; echo out; echo err >&2; cat "$BRIDGE_JOB/link" >"$BRIDGE_JOB/report"; echo "$BRIDGE_JOB" >job; printf 'a\036b'; exit 7`,
 		Files:   []remote.File{{Name: "in/large", Data: large}, {Name: "link", Link: "in/large"}},
 		Output:  &output,
+		Rewrite: func(lines []byte) []byte { return bytes.ReplaceAll(lines, []byte("err"), []byte("error")) },
 	})
 	h.check(err)
 	h.equal(exit.Code, 7)
 	h.equal(string(exit.Report) == string(large), true)
-	h.equal([]string{t.log.String(), output.String()}, []string{"out\nerr\na\x1eb", "out\nerr\na\x1eb"})
+	h.equal([]string{t.log.String(), output.String()}, []string{"out\nerror\na\x1eb", "out\nerror\na\x1eb"})
 	h.equal(t.Sent(), true)
 	t.Close()
 	h.equal(h.exists(strings.TrimSpace(h.read("job"))), false)

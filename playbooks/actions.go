@@ -19,9 +19,45 @@ type applier interface{ applies() }
 // Puppet applies the control repository.
 type Puppet struct {
 	Manifest    string         `yaml:"manifest"`    // replaces puppet.manifest
-	Environment string         `yaml:"environment"` // what Puppet calls the code; production by default
+	Environment string         `yaml:"environment"` // chooses among puppet.environments, or names puppet.code
 	Facts       map[string]any `yaml:"facts"`       // text in them may hold {{ variables }}
 	Noop        bool           `yaml:"noop"`        // a dry run, always
+	Tags        Tags           `yaml:"tags"`        // apply only the resources that have one of these
+	SkipTags    Tags           `yaml:"skip_tags"`
+	Debug       bool           `yaml:"debug"`
+	ShowDiff    bool           // the role's show_diff
+	IsRole      bool           // the play is Ansible's puppet role
+}
+
+// Tags are Puppet's tags.
+type Tags []string
+
+var tagName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_:.-]*$`)
+
+// Add adds the tags of a list with commas.
+func (t *Tags) Add(list string) error {
+	for tag := range strings.SplitSeq(list, ",") {
+		tag = strings.TrimSpace(tag)
+		if !tagName.MatchString(tag) {
+			return fmt.Errorf("%q is not a tag that Puppet allows; use letters, digits and _ : . -", tag)
+		}
+		*t = append(*t, tag)
+	}
+	return nil
+}
+
+// DecodeYAML reads a list, or one text with commas.
+func (t *Tags) DecodeYAML(n *yaml11.Node) error {
+	var lists []string
+	if err := n.Decode(&lists); err != nil {
+		return err
+	}
+	for _, list := range lists {
+		if err := t.Add(list); err != nil {
+			return n.Errorf("%w", err)
+		}
+	}
+	return nil
 }
 
 func (*Puppet) applies() {}

@@ -9,7 +9,10 @@ import (
 )
 
 // inertKeys are accepted in an Ansible play or its puppet role, and do nothing.
-var inertKeys = []string{"strategy", "gather_facts", "manage_config", "puppet_reports", "futureparser"}
+var inertKeys = []string{
+	"strategy", "gather_facts", "manage_config", "puppet_reports", "futureparser",
+	"copy_hieradata", "copy_puppet", "manifest_base", "facter_basename",
+}
 
 // fromAnsible returns a play or role without its inert keys, and refuses the
 // keys that only Ansible can carry out.
@@ -43,6 +46,8 @@ type puppetRole struct {
 	Timeout     roleTimeout    `yaml:"puppet_timeout"`
 	Environment string         `yaml:"puppet_environment"`
 	Noop        bool           `yaml:"puppet_noop"`
+	Debug       bool           `yaml:"puppet_debug"`
+	ShowDiff    bool           `yaml:"show_diff"`
 }
 
 func (r *puppetRole) DecodeYAML(n *yaml11.Node) error {
@@ -65,7 +70,7 @@ func (r *puppetRole) DecodeYAML(n *yaml11.Node) error {
 }
 
 func (r *puppetRole) action() *Puppet {
-	return &Puppet{Manifest: r.Manifest, Environment: r.Environment, Facts: r.Facts, Noop: r.Noop}
+	return &Puppet{Manifest: r.Manifest, Environment: r.Environment, Facts: r.Facts, Noop: r.Noop, Debug: r.Debug, ShowDiff: r.ShowDiff, IsRole: true}
 }
 
 // A roleTimeout was an argument of timeout(1), so a bare number is seconds.

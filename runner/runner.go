@@ -4,6 +4,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -48,6 +49,8 @@ type Play struct {
 	MaxFailPercentage *float64          // the gate; nil for none
 	Timeout           time.Duration     // for one host; 0 for none
 	Blocked           string            // if set, why no host may start
+	// Timeouts, by host ID, replace Timeout for those hosts.
+	Timeouts map[string]time.Duration
 }
 
 // An Outcome is one host's Result, with its timing if it was started.
@@ -174,7 +177,7 @@ func (r *run) start(h *inventory.Host) error {
 }
 
 func (r *run) turn(ctx context.Context, h *inventory.Host) (outcome Outcome, err error) {
-	task := Task{Host: h, Timeout: r.Timeout, Proceed: func() error { return r.proceed(ctx, h) }}
+	task := Task{Host: h, Timeout: cmp.Or(r.Timeouts[h.ID], r.Timeout), Proceed: func() error { return r.proceed(ctx, h) }}
 	if err := task.Proceed(); err != nil {
 		return outcome, err
 	}
@@ -185,9 +188,9 @@ func (r *run) turn(ctx context.Context, h *inventory.Host) (outcome Outcome, err
 		return outcome, Unreachable.Errorf("the cloud says ERROR; see openstack server show %s", h.Server.ID)
 	}
 	bounded := ctx
-	if r.Timeout > 0 {
+	if task.Timeout > 0 {
 		var cancel context.CancelFunc
-		bounded, cancel = context.WithTimeout(ctx, r.Timeout+r.opts.Grace)
+		bounded, cancel = context.WithTimeout(ctx, task.Timeout+r.opts.Grace)
 		defer cancel()
 	}
 	outcome.Started = time.Now()

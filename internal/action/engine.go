@@ -4,6 +4,7 @@ package action
 
 import (
 	"context"
+	"time"
 
 	"bridge/internal/remote"
 	"bridge/internal/site"
@@ -61,6 +62,8 @@ type Step struct {
 	Action  Action
 	Serial  []playbooks.Batch
 	Blocked string // if set, why no host may start
+	// Timeouts, by host ID, replace the play's for those hosts.
+	Timeouts map[string]time.Duration
 	// Gathers marks a step that only asks hosts something. The play's check does
 	// not follow it, and its success does not make a host converged.
 	Gathers bool

@@ -63,7 +63,7 @@ func (c *Config) fillSections() {
 	if o := c.Inventory.OpenStack; o != nil {
 		o.CacheTTL, o.MaxStale = cmp.Or(o.CacheTTL, new(5*time.Minute)), cmp.Or(o.MaxStale, new(24*time.Hour))
 	}
-	if p := c.Puppet; p != nil {
+	if p := c.Puppet; p != nil && p.Environments == "" {
 		p.Code = cmp.Or(p.Code, "/opt/system-config")
 	}
 	if s := c.Salt; s != nil {
@@ -126,6 +126,8 @@ func (c *Config) validate(root *yaml11.Node) error {
 		return root.Get("ssh", "connect_timeout").Errorf("connect_timeout is zero; give a length of time, such as 15s")
 	case c.SSH.HostKeys != "strict" && c.SSH.HostKeys != "accept-new":
 		return root.Get("ssh", "host_keys").Errorf("host_keys is %q; use strict or accept-new, since nothing turns the check off", c.SSH.HostKeys)
+	case c.Puppet != nil && c.Puppet.Code != "" && c.Puppet.Environments != "":
+		return root.Get("puppet", "environments").Errorf("puppet has both code and environments; remove code, which is for a site with one environment")
 	case c.StateDir == "" || c.LogDir == "":
 		return root.Errorf("state_dir or log_dir is empty; name a folder, or leave the key out")
 	}

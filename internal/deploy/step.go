@@ -25,7 +25,7 @@ func (p *playbookRun) step(ctx context.Context, play *action.Play, step action.S
 	timeout, blocked := cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout), cmp.Or(p.blocked, step.Blocked)
 	outcomes, closed := runner.Run(ctx, runner.Play{
 		Hosts: step.Hosts, Action: &turns{p.run, where, play, step}, Serial: step.Serial,
-		MaxFailPercentage: gate, Timeout: timeout, Blocked: blocked,
+		MaxFailPercentage: gate, Timeout: timeout, Timeouts: step.Timeouts, Blocked: blocked,
 	}, runner.Options{
 		Forks: p.forks(len(step.Hosts)), Disabled: p.disabled, Stop: p.Stop,
 		Grace:   p.client.Grace() + timeout, // the first upload comes before the turn's time begins

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -29,12 +28,6 @@ type puppetCase struct {
 	Expect      map[string]any    // by host: the files under /etc/out, or "fails"
 }
 
-// unfinishedPuppetCases are the starts of the names of cases that cannot pass yet.
-var unfinishedPuppetCases = []string{
-	"exports/across-environments",
-	"eyaml/", "enc/", "other/trusted", "other/two-environments",
-}
-
 func TestPuppetMasterCases(t *testing.T) {
 	t.Parallel()
 	data, err := os.ReadFile("testdata/puppet-master.jsonl")
@@ -43,9 +36,6 @@ func TestPuppetMasterCases(t *testing.T) {
 		var c puppetCase
 		must(t, json.Unmarshal([]byte(line), &c))
 		t.Run(c.Name, func(t *testing.T) {
-			if slices.ContainsFunc(unfinishedPuppetCases, func(start string) bool { return strings.HasPrefix(c.Name, start) }) {
-				t.Skip("not built yet")
-			}
 			c.run(newSite(t, c.Hosts...))
 		})
 	}

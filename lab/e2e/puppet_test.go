@@ -20,7 +20,7 @@ func (s *site) manifest(text string) {
 func TestPuppetConverges(t *testing.T) {
 	s := newSite(t, "a")
 	s.manifest(`file { '/etc/motd': content => "hello\n" }`)
-	s.on("a", `printf '[main]\nnoop = true\ntags = nothing\nskip_tags = file\nreport = false\n' >/etc/puppet/puppet.conf; echo old >/etc/motd`)
+	s.on("a", `printf '[main]\nlogdest = syslog\nlog_level = err\nnode_name_value = other\ntags = nothing\nskip_tags = file\nreport = false\n' >/etc/puppet/puppet.conf; echo old >/etc/motd`)
 
 	h := s.bridge(2, "run-all", "--noop", "--fail-on-drift", "--json").statuses("a would-change")[0]
 	equal(t, h.Changed, 1)

@@ -12,10 +12,11 @@ import (
 	"strings"
 
 	"bridge/internal/bundle"
+	"bridge/internal/remote"
 	"bridge/internal/textfile"
 )
 
-// Code is the puppet section of bridge.yaml.
+// Code is one control repository, with what bridge.yaml adds to it.
 type Code struct {
 	Dir         string   // the control repository
 	Manifest    string   // within Dir; by default what environment.conf says, or manifests
@@ -35,16 +36,20 @@ func (c Code) Sources() []bundle.Source {
 // A Layout is how Puppet is to find the code, read when its snapshot is taken.
 type Layout struct {
 	Code
-	manifest    string   // unless a play names its own
-	modulepath  []string // within the shipped tree; empty if environment.conf can be left to decide
-	hieraConfig []byte
+	manifest      string   // unless a play names its own
+	modulepath    []string // within the shipped tree; empty if environment.conf can be left to decide
+	moduleFolders []string // those of the module path that are shipped
+	configVersion string
+	hieraConfig   []byte
+	unshipped     []string // module folders that environment.conf names, and only the bastion may have
+	hostData      []level  // the levels whose datadir the bastion has, and each host must have too
 }
 
 // Layout reads the settings that go with the code.
 func (c Code) Layout() (*Layout, error) {
 	key := "puppet.code"
 	for _, source := range c.Sources() {
-		if info, err := os.Stat(source.Dir); err != nil || !info.IsDir() {
+		if !isFolder(source.Dir) {
 			return nil, fmt.Errorf("%s is not a folder; correct %s in bridge.yaml", source.Dir, key)
 		}
 		key = "puppet.modules"
@@ -53,20 +58,46 @@ func (c Code) Layout() (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{
-		Code: c, manifest: cmp.Or(c.Manifest, conf["manifest"], "manifests"),
-		modulepath: c.withModules(cmp.Or(conf["modulepath"], "modules:$basemodulepath")),
-	}
+	l := &Layout{Code: c, manifest: cmp.Or(c.Manifest, conf["manifest"], "manifests"), configVersion: conf["config_version"]}
+	l.readModulepath(cmp.Or(conf["modulepath"], "modules:$basemodulepath"))
 	if c.HieraConfig != "" {
 		if l.hieraConfig, err = textfile.Read(c.HieraConfig); err != nil {
 			return nil, fmt.Errorf("%w; correct puppet.hiera_config in bridge.yaml", err)
 		}
 	}
-	return l, nil
+	return l, l.findOutsideData()
 }
 
-// Manifest returns the path within the code of a play's manifest, or of the default one.
-func (l *Layout) Manifest(manifest string) (string, error) {
+func isFolder(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}
+
+// findOutsideData looks for data that Hiera would read on the bastion and that
+// is not shipped. Hiera takes a missing folder for an empty one.
+func (l *Layout) findOutsideData() error {
+	file := filepath.Join(l.Dir, "hiera.yaml")
+	text, _ := textfile.Read(file) // Puppet reports what is wrong with it
+	for _, level := range slices.Concat(readHierarchy(l.HieraConfig, l.hieraConfig, ""), readHierarchy(file, text, "code")) {
+		level.datadir = fixedFolder(environmentVariable.ReplaceAllLiteralString(level.datadir, filepath.Base(l.Dir)) + "/")
+		shipped := level.File == file && filepath.IsLocal(level.datadir)
+		switch {
+		case shipped, strings.HasPrefix(level.datadir, path.Dir(remote.SecretsDir)):
+		case path.IsAbs(level.datadir):
+			if isFolder(level.datadir) {
+				l.hostData = append(l.hostData, level)
+			}
+		case isFolder(filepath.Join(filepath.Dir(level.File), level.datadir)):
+			return level.Errorf("the datadir %s does not reach hosts, so Hiera would find nothing in it; %s", level.datadir, moveData)
+		}
+	}
+	return nil
+}
+
+const moveData = "name it in the control repository's own hiera.yaml, as a folder or a symlink within the repository"
+
+// findManifest returns the path within the code of a play's manifest, or of the default one.
+func (l *Layout) findManifest(code fs.FS, manifest string) (string, error) {
 	manifest = cmp.Or(manifest, l.manifest)
 	if rel, err := filepath.Rel(l.Dir, manifest); err == nil {
 		manifest = rel
@@ -74,50 +105,91 @@ func (l *Layout) Manifest(manifest string) (string, error) {
 	if !filepath.IsLocal(manifest) {
 		return "", fmt.Errorf("the manifest %s is outside %s, so hosts would not have it; give its path within puppet.code", manifest, l.Dir)
 	}
-	return manifest, findManifest(filepath.Join(l.Dir, manifest))
+	if !hasManifest(code, filepath.Clean(manifest)) {
+		return "", fmt.Errorf("no manifest at %s; add one, or correct manifest in the play or in bridge.yaml", filepath.Join(l.Dir, manifest))
+	}
+	return manifest, nil
 }
 
-// findManifest refuses a folder without manifests, which Puppet would apply as
-// an empty catalog and call a success.
-func findManifest(manifest string) error {
-	if info, err := os.Stat(manifest); err == nil && !info.IsDir() {
-		return nil
+// hasManifest is false for a folder without manifests, which Puppet would apply
+// as an empty catalog and call a success.
+func hasManifest(code fs.FS, manifest string) bool {
+	if info, err := fs.Stat(code, manifest); err == nil && !info.IsDir() {
+		return true
 	}
 	found := false
-	_ = fs.WalkDir(os.DirFS(manifest), ".", func(name string, _ fs.DirEntry, _ error) error {
-		found = found || path.Ext(name) == ".pp"
+	_ = fs.WalkDir(code, manifest, func(name string, _ fs.DirEntry, _ error) error {
+		if found = found || path.Ext(name) == ".pp"; found {
+			return fs.SkipAll
+		}
 		return nil
 	})
-	if !found {
-		return fmt.Errorf("no manifest at %s; add one, or correct manifest in the play or in bridge.yaml", manifest)
-	}
-	return nil
+	return found
 }
 
-// withModules puts the further module folders into the environment's path,
-// ahead of the modules installed on the host.
-func (c Code) withModules(setting string) []string {
-	if len(c.Modules) == 0 {
-		return nil
-	}
-	var dirs, further []string
+// readModulepath puts the further module folders into the environment's path:
+// where it names them, or else ahead of the modules installed on the host.
+func (l *Layout) readModulepath(setting string) {
+	var dirs []string
+	moved := len(l.Modules) > 0
 	for _, entry := range filepath.SplitList(setting) {
-		if path.IsAbs(entry) || strings.HasPrefix(entry, "$") {
+		if strings.HasPrefix(entry, "$") {
 			dirs = append(dirs, entry)
 			continue
 		}
-		matches, _ := fs.Glob(os.DirFS(c.Dir), path.Clean(entry))
-		for _, match := range matches {
-			dirs = append(dirs, path.Join("code", match))
+		if filepath.IsLocal(entry) {
+			matches, _ := fs.Glob(os.DirFS(l.Dir), path.Clean(entry))
+			for _, match := range matches {
+				dirs = append(dirs, path.Join("code", match))
+			}
+			continue
+		}
+		if !path.IsAbs(entry) {
+			entry = filepath.Join(l.Dir, entry)
+		}
+		shipped, ok := l.inTree(entry)
+		if held, _ := os.ReadDir(entry); !ok && len(held) > 0 {
+			l.unshipped = append(l.unshipped, entry)
+		}
+		dirs, moved = append(dirs, cmp.Or(shipped, entry)), moved || ok
+	}
+	for _, source := range l.Sources()[1:] {
+		at := slices.Index(dirs, "$basemodulepath")
+		if at < 0 {
+			at = len(dirs)
+		}
+		if !slices.Contains(dirs, source.As) {
+			dirs = slices.Insert(dirs, at, source.As)
 		}
 	}
-	for _, source := range c.Sources()[1:] {
-		further = append(further, source.As)
+	if moved {
+		l.modulepath = dirs
 	}
-	if base := slices.Index(dirs, "$basemodulepath"); base >= 0 {
-		return slices.Insert(dirs, base, further...)
+	l.moduleFolders = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !isShipped(dir) })
+}
+
+// isShipped reports whether an entry of a module path is within the shipped tree.
+func isShipped(dir string) bool { return !path.IsAbs(dir) && !strings.HasPrefix(dir, "$") }
+
+// inTree returns where a path of the bastion is in the shipped tree.
+func (c Code) inTree(file string) (string, bool) {
+	for _, source := range c.Sources() {
+		if rel, err := filepath.Rel(source.Dir, file); err == nil && filepath.IsLocal(rel) {
+			return path.Join(source.As, rel), true
+		}
 	}
-	return append(dirs, further...)
+	return "", false
+}
+
+// onBastion returns where a path of the shipped tree is on the bastion.
+func (c Code) onBastion(name string) string {
+	top, rest, _ := strings.Cut(name, "/")
+	for _, source := range c.Sources() {
+		if source.As == top {
+			return filepath.Join(source.Dir, rest)
+		}
+	}
+	return name
 }
 
 func environmentConf(file string) (map[string]string, error) {

@@ -30,15 +30,17 @@ func gatherThenApply(play *action.Play, a *Action) action.Steps {
 		if len(live) > 0 {
 			play.Gather(ctx, take, facts.Puppet, Engine{}, a.exchange.peers, a.exchange.sources(live))
 		}
-		take(play.Step(a))
+		step := play.Step(a)
+		step.Timeouts = a.timeouts()
+		take(step)
 		return nil
 	}
 }
 
 // Report implements action.Reporter. Its action compiles a host's catalog and
 // applies none of it.
-func (Engine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
-	a, err := loadAction(ctx, play)
+func (e Engine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
+	a, err := e.newAction(ctx, play)
 	if err != nil {
 		return nil, err
 	}

@@ -4,67 +4,106 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
+	"slices"
 
 	"bridge/internal/action"
 	"bridge/internal/site"
 	"bridge/playbooks"
 )
 
-// Engine carries out puppet plays.
-type Engine struct{}
+// Engine carries out puppet plays. Its fields are flags of the command line.
+type Engine struct {
+	Tags, SkipTags playbooks.Tags
+	Debug          bool
+}
 
 // Check implements action.Engine.
 func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) error {
-	if play.Generation.Puppet == nil {
+	g, options := play.Generation, play.Action.(*playbooks.Puppet)
+	if g.Puppet == nil {
 		return errors.New("this play runs Puppet, which is not configured; set puppet.code in bridge.yaml")
 	}
 	if !codeIsFinal {
 		return nil
 	}
-	_, err := newAction(play)
+	if g.Puppet.ENC != "" {
+		if _, err := encCommand(g.Puppet.ENC); err != nil {
+			return err
+		}
+	}
+	if g.Puppet.Environments != "" {
+		names, err := environmentNames(g)
+		if err != nil || options.Environment == "" {
+			return err // each host's environment is checked in its turn
+		}
+		if !slices.Contains(names, options.Environment) {
+			return noEnvironment(g, options.Environment, "the play", names)
+		}
+	}
+	layout, err := layoutOf(g, options.Environment)
+	if err != nil {
+		return err
+	}
+	for _, h := range play.Matched {
+		if options.Manifest == "" && h.Vars["manifest"] != nil {
+			return nil // as is each host's manifest
+		}
+	}
+	_, err = layout.findManifest(os.DirFS(layout.Dir), options.Manifest)
 	return err
 }
 
 // Load implements action.Engine.
-func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
-	a, err := loadAction(ctx, play)
-	return gatherThenApply(play, a), err
-}
-
-// Lint implements action.Linter.
-func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
-	g := play.Generation
-	if g.Puppet == nil {
-		return nil, nil
-	}
-	return lintCollectors(g, append([]string{g.Puppet.Code}, g.Puppet.Modules...)), nil
-}
-
-// loadAction returns an action with all that it runs from.
-func loadAction(ctx context.Context, play *action.Play) (*Action, error) {
-	a, err := newAction(play)
+func (e Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+	a, err := e.newAction(ctx, play)
 	if err != nil {
 		return nil, err
 	}
-	if a.Secrets, err = play.Generation.OpenSecrets(); err != nil {
+	a.readAhead(ctx)
+	return gatherThenApply(play, a), nil
+}
+
+// newAction reads all that a play runs from.
+func (e Engine) newAction(ctx context.Context, play *action.Play) (_ *Action, err error) {
+	g := play.Generation
+	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Puppet), engine: e, play: play, gen: g}
+	a.Noop = a.Noop || a.Play.Noop
+	if a.store, err = g.OpenSecrets(); err != nil {
+		return nil, err
+	}
+	if a.recipient, err = g.Recipient(play.Play); err != nil {
 		return nil, err
 	}
 	if a.exchange, err = newExchange(play); err != nil {
 		return nil, err
 	}
-	a.Snapshot, err = play.Generation.Snapshot(ctx, "puppet", a.Layout.Sources())
-	return a, err
+	if g.Puppet.ENC != "" {
+		a.enc, err = site.Part(g, "puppet enc", func() (*classifier, error) { return newClassifier(ctx, g.Puppet.ENC, g.Dir()) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	return a, a.loadEnvironments(ctx)
 }
 
-// newAction returns an action that still needs its secrets and its snapshot.
-func newAction(play *action.Play) (_ *Action, err error) {
-	options, cfg := play.Action.(*playbooks.Puppet), play.Generation.Puppet
-	a := &Action{Settings: play.Settings, Play: options, environment: cmp.Or(options.Environment, "production")}
-	a.Noop = a.Noop || options.Noop
-	code := Code{Dir: cfg.Code, Manifest: cfg.Manifest, Modules: cfg.Modules, HieraConfig: cfg.HieraConfig}
-	if a.Layout, err = site.Part(play.Generation, "puppet", code.Layout); err != nil {
-		return nil, err
+// readAhead runs the site's own programs now, so that their answers go with the
+// snapshots, and warns of what the hosts' variables cannot do.
+func (a *Action) readAhead(ctx context.Context) {
+	var certnames []string
+	for _, h := range a.play.Targets {
+		o, err := a.optionsOf(a.gen.Trusted(h))
+		if err != nil || a.enc != nil && a.play.Live != nil && !a.play.Live(h) {
+			continue
+		}
+		a.warnUnused(h)
+		certnames = append(certnames, o.certname)
+		name := cmp.Or(o.environment, defaultEnvironment)
+		if e, err := a.environment(name, ""); err == nil && e.configVersion != "" {
+			e.version(ctx, name, a.gen.Warn)
+		}
 	}
-	a.manifest, err = a.Layout.Manifest(options.Manifest)
-	return a, err
+	if a.enc != nil {
+		a.enc.askAhead(certnames)
+	}
 }

@@ -4,19 +4,16 @@ package puppet
 import (
 	"context"
 	"encoding/json"
-	"maps"
+	"fmt"
 	"path"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
-	"bridge/internal/bundle"
-	"bridge/internal/lines"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
-	"bridge/internal/template"
-	"bridge/inventory"
+	"bridge/internal/site"
 	"bridge/playbooks"
 	"bridge/runner"
 )
@@ -24,83 +21,86 @@ import (
 // An Action applies the code to each host.
 type Action struct {
 	action.Settings
-	Play     *playbooks.Puppet
-	Layout   *Layout
-	Snapshot *bundle.Snapshot // of the layout's Sources
-	Secrets  *secrets.Store
+	Play *playbooks.Puppet
 
-	exchange    *exchange
-	manifest    string
-	environment string
+	engine       Engine
+	play         *action.Play
+	gen          *site.Generation
+	store        *secrets.Store
+	recipient    site.Recipient
+	exchange     *exchange
+	enc          *classifier                  // nil without puppet.enc
+	environments map[string]loadedEnvironment // by name; puppet.code is under ""
+	refreshFacts bool                         // pin the trusted facts anew
 }
 
 // Apply ships the code and the host's secrets, and runs Puppet once.
 func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
-	files, err := a.Secrets.For(s.Host())
-	if err != nil {
-		return runner.Result{}, err
-	}
-	job, err := a.job(s.Host(), files)
+	n, err := a.prepare(ctx, s)
 	if err != nil {
 		return runner.Result{}, err
 	}
 	var said output
-	watcher := lines.NewWriter(said.read)
-	job.Output = watcher
-	exit, err := a.exchange.run(ctx, s, job)
-	watcher.Flush()
+	exit, err := a.exchange.run(ctx, s, said.watch(a.job(n, storeconfigsFlags...)))
 	var result runner.Result
 	if err == nil {
-		result = judge(exit, said)
-		result.Reason = a.bastionPaths(result.Reason)
-		result.Revision = a.Snapshot.Revision
+		result = a.result(n, exit, said)
 	}
 	if s.Sent() {
-		result.Secrets = secrets.Names(files)
+		result.Secrets = n.secretNames()
 	}
 	return result, err
 }
 
-func (a *Action) job(h *inventory.Host, files []secrets.File) (remote.Job, error) {
-	facts, err := a.facts(h)
-	if err != nil {
-		return remote.Job{}, err
+func (n *node) secretNames() []string { return append(secrets.Names(n.secrets), n.eyaml.names()...) }
+
+// job returns the whole of a node's job, with some further settings for Puppet.
+func (a *Action) job(n *node, settings ...string) remote.Job {
+	facts, _ := json.Marshal(n.facts) // prepare has tried it
+	pinned := map[string]any{}
+	if n.pinned != nil {
+		pinned = n.choosingFacts()
 	}
-	job := remote.Job{Command: a.command(h), Code: a.Snapshot, Last: true, Files: []remote.File{
-		{Name: "hiera.yaml", Data: a.hiera(files)},
+	about, _ := json.Marshal(map[string]any{"extensions": n.extensions, "pinned": pinned})
+	job := remote.Job{Command: a.command(n, settings), Code: n.env.snapshot, Last: true, Files: []remote.File{
+		{Name: "hiera.yaml", Data: n.globalHiera()},
 		{Name: "facts.d/bridge.json", Data: facts},
-		{Name: "environments/" + a.environment, Link: a.onHost("code")},
+		{Name: "node.json", Data: about},
+		{Name: "environments/" + n.environment, Link: n.env.onHost("code")},
+		factsTerminus,
 	}}
-	for _, f := range files {
+	rewrite := a.bastionPaths(n)
+	job.Rewrite = func(line []byte) []byte { return []byte(rewrite(string(line))) }
+	if n.version != nil {
+		job.Files = append(job.Files, remote.File{Name: "version", Data: n.version})
+	}
+	if n.enc != nil {
+		job.Files = append(job.Files, remote.File{Name: "enc", Data: []byte(`exec cat "$0.yaml"`)}, remote.File{Name: "enc.yaml", Data: n.enc.text})
+	}
+	for _, f := range n.secrets {
 		job.Secrets = append(job.Secrets, remote.File{Name: f.OnHost, Data: f.Data})
 	}
-	return job, nil
+	if n.env.data().usesEyaml() {
+		job.Files, job.Secrets = append(job.Files, eyamlLibrary...), append(job.Secrets, n.eyaml.secret())
+	}
+	return job
 }
 
-func (a *Action) onHost(dir string) string {
-	if path.IsAbs(dir) || strings.HasPrefix(dir, "$") {
+// onHost returns where a host has an entry of the module path, or a path of the shipped tree.
+func (e *environment) onHost(dir string) string {
+	if !isShipped(dir) {
 		return dir
 	}
-	return path.Join(remote.CodeDir(a.Snapshot), dir)
+	return path.Join(remote.CodeDir(e.snapshot), dir)
 }
 
-func (a *Action) facts(h *inventory.Host) ([]byte, error) {
-	own, err := template.Value(a.Play.Facts, a.Vars(h))
-	if err != nil {
-		return nil, err
-	}
-	facts := map[string]any{"bridge": action.FactOf(h)}
-	maps.Copy(facts, own.(map[string]any))
-	return json.Marshal(facts)
-}
-
-// hiera returns the global layer, which Hiera consults before the repository's.
-func (a *Action) hiera(files []secrets.File) []byte {
-	if a.Layout.HieraConfig != "" {
-		return a.Layout.hieraConfig
+// globalHiera returns the global layer, which Hiera consults before the repository's.
+func (n *node) globalHiera() []byte {
+	if n.env.HieraConfig != "" {
+		return n.env.hieraConfig
 	}
 	levels := []any{}
-	for _, f := range files {
+	for _, f := range n.secrets {
 		levels = append(levels, map[string]any{"name": f.OnHost, "datadir": remote.SecretsDir, "data_hash": "yaml_data", "path": f.OnHost})
 	}
 	config, _ := json.Marshal(map[string]any{"version": 5, "hierarchy": levels})
@@ -109,35 +109,36 @@ func (a *Action) hiera(files []secrets.File) []byte {
 
 // command spells out every setting that a host's puppet.conf could otherwise
 // turn against the run.
-func (a *Action) command(h *inventory.Host) string {
-	toggle := map[bool]string{true: "--", false: "--no-"}
-	args := []string{
-		"--detailed-exitcodes", "--color=false", "--no-splay", toggle[a.Diff] + "show_diff",
-		"--report", "--reports=none", "--certname=" + strings.ToLower(h.Name), "--environment=" + a.environment,
-		toggle[a.Noop] + "noop", "--tags=", "--skip_tags=",
+func (a *Action) command(n *node, settings []string) string {
+	only, skipped := a.tags()
+	args := append([]string{
+		"--detailed-exitcodes", "--color=false", "--no-splay", "--report", "--reports=none", "--logdest=console",
+		"--certname=" + n.certname, "--node_name_value=" + n.certname, "--node_name_fact=", "--environment=" + n.environment,
+		"--facts_terminus=bridge_facts", "--data_binding_terminus=hiera",
+		"--tags=" + strings.Join(only, ","), "--skip_tags=" + strings.Join(skipped, ","),
+		map[bool]string{true: "--show_diff", false: "--no-show_diff"}[n.diff],
+		map[bool]string{true: "--debug", false: "--log_level=notice"}[n.debug],
 		// A graph and the titles in the state file can hold secrets.
 		"--no-graph", "--statefile=/run/bridge/puppet-state.yaml",
-	}
-	args = append(args, storeconfigsFlags...)
-	if len(a.Layout.modulepath) > 0 {
-		dirs := make([]string, len(a.Layout.modulepath))
-		for i, dir := range a.Layout.modulepath {
-			dirs[i] = a.onHost(dir)
+	}, settings...)
+	if len(n.env.modulepath) > 0 {
+		dirs := make([]string, len(n.env.modulepath))
+		for i, dir := range n.env.modulepath {
+			dirs[i] = n.env.onHost(dir)
 		}
 		args = append(args, "--modulepath="+strings.Join(dirs, ":"))
 	}
-	args = append(args, a.onHost(path.Join("code", a.manifest)))
-	return `export LC_ALL=C.UTF-8; cd /; exec puppet apply --environmentpath="$BRIDGE_JOB/environments"` +
-		` --hiera_config="$BRIDGE_JOB/hiera.yaml" --pluginfactdest="$BRIDGE_JOB/facts.d"` +
-		` --lastrunreport="$BRIDGE_JOB/report" ` + shellescape.QuoteCommand(args)
-}
+	args = append(args, n.env.onHost(path.Join("code", n.manifest)))
 
-// bastionPaths rewrites the host's paths in a message to the files that the
-// operator can edit.
-func (a *Action) bastionPaths(message string) string {
-	message = environmentPath.ReplaceAllLiteralString(message, a.Layout.Dir+"/")
-	for _, source := range a.Layout.Sources() {
-		message = strings.ReplaceAll(message, a.onHost(source.As)+"/", source.Dir+"/")
+	var script strings.Builder
+	for _, l := range n.env.hostData {
+		missing := l.Errorf("the datadir %s is on the bastion and not on this host, so Hiera would find nothing in it; %s", l.datadir, moveData)
+		fmt.Fprintf(&script, "[ -d %s ] || { echo Error: %s; exit 1; }\n", shellescape.Quote(l.datadir), shellescape.Quote(missing.Error()))
 	}
-	return message
+	expected := ""
+	if n.chooser == "" {
+		expected = n.environment
+	}
+	fmt.Fprintf(&script, "noop=%t expected=%s\nset -- %s\n", n.noop, expected, shellescape.QuoteCommand(args))
+	return script.String() + settingScript + applyScript
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"bridge/internal/remote"
@@ -12,46 +13,103 @@ import (
 )
 
 var (
-	environmentPath = regexp.MustCompile(`/run/bridge/jobs/\w+/environments/\w+/`)
-	onNode          = regexp.MustCompile(` on node \S+$`)
+	onNode = regexp.MustCompile(` on node \S+$`)
+	// aboutSkipping matches the warnings that only follow from a failure.
+	aboutSkipping = regexp.MustCompile(`: Skipping (because|resources in class)`)
 )
 
-// output keeps the lines of Puppet's output that explain a failure. A compile
-// error is nowhere else.
-type output struct{ firstError, last string }
+// output keeps the lines of Puppet's output that explain a failure or warn. What
+// the compiler says is nowhere else.
+type output struct {
+	firstError, last string
+	warnings         []string
+	open             *string // the message that the next line may continue
+}
 
-func (o *output) read(data []byte) {
-	line := strings.TrimSpace(string(data))
-	if message, ok := strings.CutPrefix(line, "Error: "); ok && o.firstError == "" {
-		o.firstError = onNode.ReplaceAllString(message, "")
+// watch returns a job whose output o reads.
+func (o *output) watch(job remote.Job) remote.Job {
+	job.Output = o
+	return job
+}
+
+// Write takes whole lines, as a session writes them.
+func (o *output) Write(data []byte) (int, error) {
+	for line := range strings.Lines(string(data)) {
+		o.read(strings.TrimSpace(line))
 	}
-	o.last = cmp.Or(line, o.last)
+	return len(data), nil
+}
+
+func (o *output) read(line string) {
+	const maxWarnings = 100
+	open := o.open
+	o.last, o.open = cmp.Or(line, o.last), nil
+	if message, ok := strings.CutPrefix(line, "Error: "); ok && o.firstError == "" {
+		o.firstError, o.open = onNode.ReplaceAllString(message, ""), &o.firstError
+	} else if message, ok := strings.CutPrefix(line, "Warning: "); ok {
+		if len(o.warnings) < maxWarnings && !aboutSkipping.MatchString(message) {
+			o.warnings = append(o.warnings, message)
+			o.open = &o.warnings[len(o.warnings)-1]
+		}
+	} else if open != nil && (strings.HasPrefix(line, "(file: ") || strings.HasPrefix(line, "when looking up ")) {
+		*open = ciphertext.ReplaceAllString(*open+" "+onNode.ReplaceAllString(line, ""), "${1}a value $2")
+	}
+}
+
+// failure says why a job went wrong.
+func (o *output) failure(exit remote.Exit) string {
+	if exit.Code == 127 && len(exit.Report) == 0 {
+		return "puppet is not installed on the host; install puppet-agent or openvox-agent"
+	}
+	return cmp.Or(o.firstError, strings.TrimSuffix(fmt.Sprintf("puppet exited %d: %s", exit.Code, o.last), ": "))
+}
+
+// result is the judgement of a node's apply, with what only the bastion knows.
+func (a *Action) result(n *node, exit remote.Exit, said output) runner.Result {
+	result, report := judge(exit, said)
+	only, skipped := a.tags()
+	result.Revision, result.Partial = n.env.snapshot.Revision, len(only)+len(skipped) > 0
+	if result.Status.Converged() {
+		for _, tag := range unusedTags(report, slices.Concat(only, skipped)) {
+			result.Warn("no resource has the tag " + tag)
+		}
+		switch {
+		case a.Noop || report.Get("noop").Value() != true:
+		case n.noop:
+			result.Reason = "a dry run, since the inventory sets puppet_noop"
+		default:
+			result.Reason = "a dry run, since its puppet.conf sets noop"
+		}
+	}
+	rewrite := a.bastionPaths(n)
+	result.Reason = rewrite(result.Reason)
+	for i := range result.Resources {
+		r := &result.Resources[i]
+		r.Message, r.Output = rewrite(r.Message), rewrite(r.Output)
+	}
+	return result
 }
 
 // judge needs the exit code and this run's own report to agree before it calls
 // anything a success: Puppet exits 0 after some failures, and under --noop
 // whatever it would change.
-func judge(exit remote.Exit, said output) runner.Result {
-	var result runner.Result
+func judge(exit remote.Exit, said output) (result runner.Result, report *yaml11.Node) {
 	report, err := yaml11.Parse("Puppet's report", exit.Report)
 	status := ""
 	if err == nil {
 		status = report.Get("status").Text
-		for _, p := range report.Get("resource_statuses").Pairs {
-			if resource := readResource(p.Key.Text, p.Value); resource.Status != "" {
-				result.Add(resource)
-			}
-		}
+		readResources(report, &result)
+	}
+	for _, warning := range said.warnings {
+		result.Warn(warning)
 	}
 	switch {
-	case exit.Code == 127 && len(exit.Report) == 0:
-		result.Reason = "puppet is not installed on the host; install puppet-agent or openvox-agent"
 	case err != nil:
 		result.Reason = err.Error()
 	case status == "" && (exit.Code == 0 || exit.Code == 2):
 		result.Reason = fmt.Sprintf("puppet exited %d but wrote no report", exit.Code)
 	case exit.Code != 0 && exit.Code != 2, status != "changed" && status != "unchanged", result.Failed > 0:
-		result.Reason = cmp.Or(result.Reason, said.firstError, strings.TrimSuffix(fmt.Sprintf("puppet exited %d: %s", exit.Code, said.last), ": "))
+		result.Reason = cmp.Or(result.Reason, said.failure(exit))
 	case status == "changed" || exit.Code == 2:
 		result.Status = runner.Changed
 	case result.Changed > 0 || report.Get("noop_pending").Value() == true:
@@ -60,7 +118,50 @@ func judge(exit remote.Exit, said output) runner.Result {
 		result.Status = runner.Unchanged
 	}
 	result.Status = cmp.Or(result.Status, runner.Failed)
-	return result
+	return result, report
+}
+
+func readResources(report *yaml11.Node, result *runner.Result) {
+	logs := map[string][]*yaml11.Node{} // by the path of the resource or property that wrote them
+	for _, entry := range report.Get("logs").Items {
+		source := entry.Get("source").Text
+		logs[source] = append(logs[source], entry)
+	}
+	for _, p := range report.Get("resource_statuses").Pairs {
+		resource := readResource(p.Key.Text, p.Value)
+		var source string
+		for _, container := range p.Value.Get("containment_path").Items {
+			source += "/" + container.Text
+		}
+		if resource.Status == runner.Failed {
+			explain(&resource, logs[source], logs[source+"/returns"])
+		}
+		// Tags and schedules skip resources too, without a word.
+		afterFailure := slices.ContainsFunc(logs[source], func(entry *yaml11.Node) bool { return strings.HasPrefix(entry.Get("message").Text, "Skipping because") })
+		if resource.Status != "" {
+			result.Add(resource)
+		} else if afterFailure {
+			result.Skip(resource.Name)
+		}
+	}
+}
+
+// explain gives a failed resource the error that it logged, if its events hold
+// none, and what its command printed.
+func explain(resource *runner.Resource, own, printed []*yaml11.Node) {
+	for _, entry := range own {
+		if entry.Get("level").Text == "err" {
+			resource.Message = cmp.Or(resource.Message, entry.Get("message").Text)
+		}
+	}
+	resource.Message = cmp.Or(resource.Message, "failed; see the log")
+	var output []string
+	for _, entry := range printed {
+		if message := entry.Get("message").Text; message != resource.Message {
+			output = append(output, message)
+		}
+	}
+	resource.Output = strings.Join(output, "\n")
 }
 
 // readResource gives no Status to a resource that was already right.
@@ -78,7 +179,17 @@ func readResource(name string, n *yaml11.Node) runner.Resource {
 		}
 	}
 	if n.Get("failed").Value() == true || n.Get("failed_to_restart").Value() == true {
-		resource.Status, resource.Message = runner.Failed, "failed; see the log"
+		return runner.Resource{Name: name, Status: runner.Failed}
 	}
 	return resource
+}
+
+// unusedTags returns those of some tags that no resource of a report has, which are likely misspelt.
+func unusedTags(report *yaml11.Node, tags []string) []string {
+	for _, p := range report.Get("resource_statuses").Pairs {
+		for _, had := range p.Value.Get("tags").Items {
+			tags = slices.DeleteFunc(tags, func(tag string) bool { return strings.EqualFold(tag, had.Text) })
+		}
+	}
+	return tags
 }

@@ -24,8 +24,8 @@ func TestJudgeNeedsBothTheCodeAndTheReport(t *testing.T) {
 		{4, root + "status: failed\nresource_statuses:\n  Service[x]: {failed_to_restart: true}", "", "failed: Service[x]: failed"},
 	} {
 		var said output
-		said.read([]byte(test.output))
-		result := judge(remote.Exit{Code: test.code, Report: []byte(test.report)}, said)
+		said.read(test.output)
+		result, _ := judge(remote.Exit{Code: test.code, Report: []byte(test.report)}, said)
 		if got := fmt.Sprint(result.Status, ": ", result.Reason); !strings.HasPrefix(got, test.want) {
 			t.Errorf("exit %d with %q: got %q, want %q", test.code, test.report, got, test.want)
 		}

@@ -1,0 +1,52 @@
+package puppet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"bridge/internal/lines"
+)
+
+// Limits on a program of the site's that runs on the bastion.
+const (
+	programTimeout = 30 * time.Second
+	maxProgramText = 4 << 20
+)
+
+// runProgram returns what a program prints. Past a limit, it is killed with its children.
+func runProgram(ctx context.Context, dir string, timeout time.Duration, argv ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var stderr lines.Tail
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	stdout, writer := io.Pipe()
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, writer, &stderr, time.Second
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	ended := make(chan error, 1)
+	go func() {
+		ended <- cmd.Run()
+		writer.Close()
+	}()
+	text, _ := io.ReadAll(io.LimitReader(stdout, maxProgramText+1))
+	stdout.Close()
+	if len(text) > maxProgramText {
+		cancel()
+		<-ended
+		return nil, fmt.Errorf("it printed more than the limit of %d MiB", maxProgramText>>20)
+	}
+	err := <-ended
+	switch {
+	case err == nil:
+		return text, nil
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, fmt.Errorf("it did not end within %s", timeout)
+	}
+	return nil, errors.New(strings.TrimSuffix(fmt.Sprintf("%v: %s", err, stderr.Last()), ": "))
+}

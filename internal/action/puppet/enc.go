@@ -1,0 +1,118 @@
+package puppet
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"bridge/internal/yaml11"
+)
+
+// encProcesses is how many copies of the ENC run ahead of the hosts' turns.
+const encProcesses = 8
+
+// A classifier asks the site's ENC about each host, once in a generation.
+type classifier struct {
+	command []string
+	dir     string
+	timeout time.Duration
+	ctx     context.Context // ends with the generation
+	cancel  context.CancelFunc
+	ahead   sync.WaitGroup
+	answers sync.Map // by certname, a function that returns its classification
+}
+
+// A classification is the ENC's answer for one host.
+type classification struct {
+	text        []byte // as printed, for Puppet to read on the host
+	environment string
+	parameters  map[string]any
+}
+
+// encCommand returns the program that puppet.enc names, with its arguments.
+func encCommand(setting string) ([]string, error) {
+	command := []string{setting}
+	if _, err := os.Stat(setting); err != nil {
+		command = strings.Fields(setting) // as a master reads external_nodes
+	}
+	if _, err := exec.LookPath(command[0]); err != nil {
+		return nil, fmt.Errorf("%s is not a program; make it executable, or correct puppet.enc in bridge.yaml", command[0])
+	}
+	return command, nil
+}
+
+func newClassifier(ctx context.Context, setting, dir string) (*classifier, error) {
+	command, err := encCommand(setting)
+	if err != nil {
+		return nil, err
+	}
+	c := &classifier{command: command, dir: dir, timeout: programTimeout}
+	c.ctx, c.cancel = context.WithCancel(ctx)
+	return c, nil
+}
+
+// Close ends the programs that are still running.
+func (c *classifier) Close() error {
+	c.cancel()
+	c.ahead.Wait()
+	return nil
+}
+
+// askAhead starts asking about some hosts. Nothing waits for it, so an ENC that
+// hangs for one host holds up no other.
+func (c *classifier) askAhead(certnames []string) {
+	queue := make(chan string, len(certnames))
+	for _, name := range certnames {
+		queue <- name
+	}
+	close(queue)
+	for range encProcesses {
+		c.ahead.Go(func() {
+			for name := range queue {
+				_, _ = c.classify(name) // the host's turn reports an error
+			}
+		})
+	}
+}
+
+func (c *classifier) classify(certname string) (*classification, error) {
+	answer, _ := c.answers.LoadOrStore(certname, sync.OnceValues(func() (*classification, error) {
+		found, err := c.ask(certname)
+		if err != nil {
+			return nil, fmt.Errorf("the ENC failed: %w; try %s %s", err, strings.Join(c.command, " "), certname)
+		}
+		return found, nil
+	}))
+	return answer.(func() (*classification, error))()
+}
+
+func (c *classifier) ask(certname string) (*classification, error) {
+	text, err := runProgram(c.ctx, c.dir, c.timeout, append(slices.Clip(c.command), certname)...)
+	if err != nil {
+		return nil, err
+	}
+	root, err := yaml11.Parse("its answer", text)
+	if err != nil {
+		return nil, err
+	}
+	if root.Kind != yaml11.Map {
+		return nil, fmt.Errorf("it printed %s, and not a mapping with classes, parameters or environment", root.Kind)
+	}
+	found := &classification{text: text}
+	for _, p := range root.Pairs {
+		switch strings.TrimPrefix(p.Key.Text, ":") { // Ruby prints a symbol so
+		case "environment":
+			if p.Value.Kind != yaml11.Null {
+				err = p.Value.Decode(&found.environment)
+			}
+		case "parameters":
+			found.parameters, _ = p.Value.Value().(map[string]any)
+		}
+	}
+	return found, err
+}

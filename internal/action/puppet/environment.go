@@ -1,0 +1,216 @@
+package puppet
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"bridge/internal/bundle"
+	"bridge/internal/scratch"
+	"bridge/internal/site"
+	"bridge/internal/suggest"
+)
+
+const (
+	defaultEnvironment = "production"
+	treeName           = "puppet" // of the code on hosts, and of its cache on the bastion
+)
+
+var environmentName = regexp.MustCompile(`^\w+$`)
+
+// An environment is one control repository, as a generation has it.
+type environment struct {
+	*Layout
+	snapshot *bundle.Snapshot
+	data     func() *hieraData
+	versions sync.Map // by the name that it runs under, a function that returns its config_version
+
+	defaultManifest   string
+	noDefaultManifest error
+}
+
+// A loadedEnvironment is an environment, or why it cannot be had. A broken
+// branch fails only the hosts that use it.
+type loadedEnvironment struct {
+	*environment
+	err error
+}
+
+// environmentNames lists the folders of puppet.environments that Puppet would use.
+func environmentNames(g *site.Generation) ([]string, error) {
+	return site.Part(g, "puppet environments", func() ([]string, error) {
+		dir := g.Puppet.Environments
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, fmt.Errorf("%w; correct puppet.environments in bridge.yaml", err)
+		}
+		var names []string
+		for _, entry := range entries {
+			if environmentName.MatchString(entry.Name()) && isFolder(filepath.Join(dir, entry.Name())) {
+				names = append(names, entry.Name())
+			}
+		}
+		if len(names) == 0 || slices.Contains(names, "manifests") {
+			return nil, fmt.Errorf("%s holds no environments; deploy them, or name a single control repository as puppet.code", dir)
+		}
+		return names, nil
+	})
+}
+
+// layoutOf reads the settings of an environment. With puppet.code, every name is the same one.
+func layoutOf(g *site.Generation, name string) (*Layout, error) {
+	cfg := g.Puppet
+	code := Code{Dir: cfg.Code, Manifest: cfg.Manifest, Modules: cfg.Modules, HieraConfig: cfg.HieraConfig}
+	if cfg.Environments != "" {
+		code.Dir = filepath.Join(cfg.Environments, name)
+	}
+	return site.Part(g, "puppet layout of "+code.Dir, code.Layout)
+}
+
+func loadEnvironment(ctx context.Context, g *site.Generation, name string) (*environment, error) {
+	cache := treeName
+	if g.Puppet.Environments != "" {
+		cache += "-" + name
+	}
+	return site.Part(g, "environment "+cache, func() (*environment, error) {
+		store, err := g.OpenSecrets()
+		if err != nil {
+			return nil, err
+		}
+		e := &environment{}
+		if e.Layout, err = layoutOf(g, name); err != nil {
+			return nil, err
+		}
+		if e.snapshot, err = g.Snapshot(ctx, cache, e.Sources()); err != nil {
+			return nil, err
+		}
+		e.snapshot.Name = treeName // a host keeps one tree, so nothing stays of its last environment
+		e.defaultManifest, e.noDefaultManifest = e.findManifest(os.DirFS(e.Dir), "")
+		e.data = sync.OnceValue(func() *hieraData { return e.readData(store, g.Secrets.EyamlKey != "") })
+		return e, nil
+	})
+}
+
+// loadEnvironments snapshots each environment that a host of the play may turn out to use.
+func (a *Action) loadEnvironments(ctx context.Context) error {
+	if a.gen.Puppet.Environments == "" {
+		e, err := loadEnvironment(ctx, a.gen, "")
+		a.environments = map[string]loadedEnvironment{"": {environment: e}}
+		return err
+	}
+	names, err := environmentNames(a.gen)
+	if err != nil {
+		return err
+	}
+	named := a.namedEnvironments()
+	a.environments = map[string]loadedEnvironment{}
+	for _, name := range names {
+		var loaded loadedEnvironment
+		if named[name] || named[""] || a.enc != nil {
+			loaded.environment, loaded.err = loadEnvironment(ctx, a.gen, name)
+		}
+		a.environments[name] = loaded
+	}
+	a.forgetEnvironments(names)
+	return nil
+}
+
+// namedEnvironments returns those that the play and the inventory name, and ""
+// if some host is left to choose.
+func (a *Action) namedEnvironments() map[string]bool {
+	named := map[string]bool{}
+	for _, h := range a.play.Matched {
+		o, _ := a.optionsOf(h) // its turn reports an error
+		named[o.environment] = true
+	}
+	return named
+}
+
+// forgetEnvironments removes the snapshots of branches that are gone.
+func (a *Action) forgetEnvironments(names []string) {
+	dir := filepath.Join(a.gen.StateDir, "code")
+	caches, _ := os.ReadDir(dir)
+	for _, cache := range caches {
+		name, ok := strings.CutPrefix(cache.Name(), treeName+"-")
+		if ok && !slices.Contains(names, name) {
+			_ = os.RemoveAll(filepath.Join(dir, cache.Name())) // the next run tries again
+		}
+	}
+}
+
+// environment returns the loaded environment of a name.
+func (a *Action) environment(name, chooser string) (*environment, error) {
+	if !environmentName.MatchString(name) {
+		return nil, fmt.Errorf("%s gives the environment %q, which is not a name that Puppet allows; use letters, digits and _", chooser, name)
+	}
+	if only, ok := a.environments[""]; ok {
+		return only.environment, nil
+	}
+	loaded := a.environments[name]
+	if loaded.environment == nil && loaded.err == nil {
+		return nil, noEnvironment(a.gen, name, chooser, slices.Sorted(maps.Keys(a.environments)))
+	}
+	return loaded.environment, loaded.err
+}
+
+func noEnvironment(g *site.Generation, name, chooser string, names []string) error {
+	return fmt.Errorf("%s gives the environment %s, which is not in %s; %s", chooser, name, g.Puppet.Environments,
+		suggest.Or(name, names, "deploy it, or choose another"))
+}
+
+// manifestOf is findManifest in the snapshot, where only the default one has been found already.
+func (e *environment) manifestOf(manifest string) (string, error) {
+	if manifest == "" {
+		return e.defaultManifest, e.noDefaultManifest
+	}
+	code, _ := fs.Sub(e.snapshot, "code")
+	return e.findManifest(code, manifest)
+}
+
+// version returns what config_version prints on the bastion, where the checkout
+// has its .git. It only labels a catalog, so if it fails the revision stands in.
+func (e *environment) version(ctx context.Context, name string, warn func(string)) []byte {
+	version, _ := e.versions.LoadOrStore(name, sync.OnceValue(func() []byte {
+		text, err := e.runConfigVersion(ctx, name)
+		if err != nil {
+			warn(fmt.Sprintf("%s: config_version failed on the bastion (%v), so catalogs have the revision as their version; mend it or remove it",
+				filepath.Join(e.Dir, "environment.conf"), err))
+			return []byte(e.snapshot.Revision)
+		}
+		return text
+	}))
+	return version.(func() []byte)()
+}
+
+func (e *environment) runConfigVersion(ctx context.Context, name string) ([]byte, error) {
+	parent := filepath.Dir(e.Dir)
+	if filepath.Base(e.Dir) != name {
+		links, err := scratch.New(os.TempDir(), "bridge-environments-")
+		if err != nil {
+			return nil, err
+		}
+		defer links.Remove() //nolint:errcheck // the next one removes what is left
+		if err := os.Symlink(e.Dir, filepath.Join(links.Path, name)); err != nil {
+			return nil, err
+		}
+		parent = links.Path
+	}
+	settings := map[string]string{"environmentpath": parent, "environment": name, "codedir": filepath.Dir(parent)}
+	command := os.Expand(e.configVersion, func(setting string) string {
+		if value, ok := settings[setting]; ok {
+			return shellescape.Quote(value)
+		}
+		return "${" + setting + "}"
+	})
+	// As for Puppet, a relative command starts at the environment.
+	return runProgram(ctx, e.Dir, programTimeout, "sh", "-c", "PATH=$PWD:$PATH; "+command)
+}

@@ -1,0 +1,149 @@
+package puppet
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"bridge/internal/remote"
+	"bridge/internal/secrets"
+	"bridge/internal/textfile"
+	"bridge/internal/yaml11"
+)
+
+func (f *dataFile) decrypt(store *secrets.Store, text []byte) error {
+	decrypted, err := store.DecryptFile(f.name, text)
+	if err != nil {
+		return err
+	}
+	text, _ = textfile.Decode(text) // DecryptFile has done both
+	original, _ := yaml11.Parse(f.name, text)
+	f.values = map[string][]byte{}
+	f.pair(original, decrypted.Root)
+	for _, p := range decrypted.Root.Pairs {
+		if slices.Contains(decrypted.Keys, p.Key) {
+			f.secrets = append(f.secrets, p)
+		}
+	}
+	return nil
+}
+
+// pair notes each value that differs between a file and its decrypted form.
+func (f *dataFile) pair(original, decrypted *yaml11.Node) {
+	for i, item := range original.Items {
+		f.pair(item, decrypted.Items[i])
+	}
+	for i, p := range original.Pairs {
+		f.pair(p.Value, decrypted.Pairs[i].Value)
+	}
+	if original.Text == decrypted.Text {
+		return
+	}
+	value := []byte(decrypted.Text)
+	if decrypted.Tag == "!!binary" {
+		value, _ = base64.StdEncoding.DecodeString(decrypted.Text)
+	}
+	f.values[fmt.Sprintf("%x", sha256.Sum256([]byte(original.Text)))] = value
+}
+
+// An allowance is the encrypted files of its environment that a host's hierarchy reaches.
+type allowance struct {
+	files []*dataFile
+	// withheld says why the host may reach others, which it is not given. It fails
+	// only if it looks up a value in one.
+	withheld []error
+}
+
+// allow works out a host's files from what the bastion itself knows about it.
+func (d *hieraData) allow(variable scope) allowance {
+	var own allowance
+	possible := map[*dataLevel][]string{}
+	for i := range d.levels {
+		l := &d.levels[i]
+		if len(l.encrypted) == 0 {
+			continue
+		}
+		var certain []string
+		certain, possible[l] = l.reach(l.encrypted, variable)
+		for _, name := range certain {
+			if f := d.files[name]; f.err != nil {
+				own.withheld = append(own.withheld, f.err)
+			} else if !slices.Contains(own.files, f) {
+				own.files = append(own.files, f)
+			}
+		}
+	}
+	for i := range d.levels {
+		l := &d.levels[i]
+		at := slices.IndexFunc(possible[l], func(name string) bool { return !slices.Contains(own.files, d.files[name]) })
+		if at >= 0 {
+			own.withheld = append(own.withheld, l.untrusted(d.files[possible[l][at]], variable))
+		}
+	}
+	return own
+}
+
+// untrusted returns the error for a level by which a host could choose its own secrets.
+func (l *level) untrusted(example *dataFile, variable scope) error {
+	unknown := slices.DeleteFunc(l.variables(), func(name string) bool {
+		_, known := variable(name)
+		return known
+	})
+	fact := factName(unknown[0])
+	remedy := fmt.Sprintf("add %s to puppet.trusted_facts in bridge.yaml, or set it in the play's facts or by the ENC", fact[0])
+	if _, ok := fromCertname(strings.Join(fact, "."), ""); ok {
+		remedy = "use %{trusted.certname}, or " + remedy
+	}
+	return l.Errorf("the level %q depends on the fact %s, which a host could forge, and reaches encrypted values such as those in %s; %s",
+		l.name, strings.Join(fact, "."), example.name, remedy)
+}
+
+// factName returns the segments of a variable's name, without a leading facts.
+func factName(variable string) []string {
+	parts := segments(variable)
+	if len(parts) > 1 && parts[0] == "facts" {
+		return parts[1:]
+	}
+	return parts
+}
+
+// encryptedBy returns the variables that choose among the encrypted files.
+func (d *hieraData) encryptedBy() []string {
+	var names []string
+	for _, l := range d.levels {
+		if len(l.encrypted) > 0 {
+			names = append(names, l.variables()...)
+		}
+	}
+	return names
+}
+
+// names returns the files' paths on the bastion.
+func (own allowance) names() []string {
+	var names []string
+	for _, f := range own.files {
+		names = append(names, f.name)
+	}
+	return names
+}
+
+// secret returns the file from which a host's Hiera takes the decrypted values.
+func (own allowance) secret() remote.File {
+	values := map[string][]byte{}
+	for _, f := range own.files {
+		maps.Copy(values, f.values)
+	}
+	var reasons []string
+	for _, err := range own.withheld {
+		reasons = append(reasons, err.Error())
+	}
+	why := cmp.Or(strings.Join(reasons, "; or "), "by what the bastion knows of this host, its hierarchy does not reach that file; "+
+		"if a trusted fact has rightly changed, run bridge lookup HOST KEY --refresh-facts")
+	data, _ := json.Marshal(map[string]any{"values": values, "withheld": "the value was not sent: " + why})
+	return remote.File{Name: "eyaml.json", Data: data}
+}

@@ -1,0 +1,93 @@
+package puppet
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"bridge/internal/secrets"
+	"bridge/internal/yaml11"
+)
+
+// How few hosts a file of data is for.
+const (
+	forAll = iota
+	forSome
+	forOne
+)
+
+// fromCertname guesses a fact that usually follows from a host's name.
+func fromCertname(fact, certname string) (string, bool) {
+	short, _, _ := strings.Cut(certname, ".")
+	switch fact {
+	case "fqdn", "networking.fqdn", "trusted.certname", "clientcert":
+		return certname, true
+	case "hostname", "networking.hostname", "trusted.hostname":
+		return short, true
+	}
+	return "", false
+}
+
+func (l *level) narrowness() int {
+	narrowness := forAll
+	for _, name := range l.variables() {
+		fact := strings.Join(factName(name), ".")
+		if _, ok := fromCertname(fact, ""); ok || fact == "bridge.name" {
+			return forOne
+		}
+		if fact != "environment" {
+			narrowness = forSome
+		}
+	}
+	return narrowness
+}
+
+func secretNarrowness(f secrets.File) int {
+	switch owner, isGroup := secrets.Owner(f.Name); {
+	case owner == "" || isGroup && owner == "all":
+		return forAll
+	case isGroup:
+		return forSome
+	}
+	return forOne
+}
+
+// warnHidden names each key that the repository sets for a host or its kind,
+// and that the host never sees because the secrets folder comes first. A value
+// that overrides a more general one is what that folder is for.
+func (a *Action) warnHidden(n *node) {
+	likely := func(name string) (any, bool) {
+		if value, known := n.variable(name); known {
+			return value, true
+		}
+		return fromCertname(strings.Join(factName(name), "."), n.certname)
+	}
+	data := n.env.data()
+	for _, l := range data.levels {
+		if len(l.contested) == 0 {
+			continue
+		}
+		narrowness := l.narrowness()
+		if narrowness == forAll {
+			continue
+		}
+		certain, possible := l.reach(l.contested, likely)
+		a.warnHiddenIn(data, certain, n.secrets, narrowness)
+		a.warnHiddenIn(data, possible, n.secrets, forAll)
+	}
+}
+
+// warnHiddenIn warns of the keys of some files whose value comes from a secret
+// file that is no narrower than a limit.
+func (a *Action) warnHiddenIn(data *hieraData, files []string, own []secrets.File, limit int) {
+	for _, file := range files {
+		for _, key := range data.files[file].contested {
+			winner := slices.IndexFunc(own, func(f secrets.File) bool { return f.Root.Get(key.Text).Kind != yaml11.Null })
+			if winner >= 0 && secretNarrowness(own[winner]) <= limit {
+				a.gen.Warn(fmt.Sprintf("%s: %s is hidden by the same key in %s, since the secrets folder comes before the repository; keep the key in only one of the two",
+					key.Pos, key.Text, filepath.Join(a.gen.Secrets.Dir, own[winner].Name)))
+			}
+		}
+	}
+}

@@ -1,0 +1,33 @@
+# shellcheck shell=sh disable=SC2154
+#
+# Runs puppet apply. It follows setting.sh, and these assignments:
+#
+#   $@        the settings that the bastion has decided, and last the manifest
+#   noop      true for a dry run
+#   expected  the environment that the host is given although nothing chose it
+
+export LC_ALL=C.UTF-8
+cd / || exit
+
+[ "$noop" = true ] || { own_setting noop && noop=$value; }
+case $noop in
+'' | [Ff][Aa][Ll][Ss][Ee]) set -- --no-noop "$@" ;;
+*) set -- --noop "$@" ;;
+esac
+
+if [ "$expected" ] && own_setting environment && [ "${value:-$expected}" != "$expected" ]; then
+	echo "Warning: its puppet.conf asks for the environment $value, and gets puppet.code; set puppet.environments in bridge.yaml, or remove that line"
+fi
+
+# What an agent once took from its master stays in $vardir/lib, and would win
+# over the modules. So libdir is the job's own, and factpath leaves it out.
+own_setting factpath
+# shellcheck disable=SC2016 # Puppet expands it
+[ "$value" ] || set -- '--factpath=$vardir/facts' "$@"
+
+[ -f "$BRIDGE_JOB/enc" ] && set -- --node_terminus=exec "--external_nodes=/bin/sh $BRIDGE_JOB/enc" "$@"
+[ -f "$BRIDGE_JOB/version" ] && set -- "--config_version=/bin/cat $BRIDGE_JOB/version" "$@"
+
+exec puppet apply --environmentpath="$BRIDGE_JOB/environments" --libdir="$BRIDGE_JOB/lib" \
+	--hiera_config="$BRIDGE_JOB/hiera.yaml" --pluginfactdest="$BRIDGE_JOB/facts.d" \
+	--lastrunreport="$BRIDGE_JOB/report" "$@"

@@ -1,0 +1,45 @@
+# frozen_string_literal: true
+
+require 'json'
+require 'puppet/indirector/facts/facter'
+
+module Puppet
+  class Node
+    class Facts
+      # The host's facts, with those that the bastion gives above any of its own.
+      class BridgeFacts < Facter
+        JOB = ENV.fetch('BRIDGE_JOB')
+        GIVEN = JSON.parse(File.read("#{JOB}/facts.d/bridge.json"))
+        NODE = JSON.parse(File.read("#{JOB}/node.json"))
+        ABOVE_EXTERNAL_FACTS = 1_000_000
+
+        # Gives $trusted what a master read from the agent's certificate.
+        module Trusted
+          def local(node)
+            own = super
+            new('remote', Puppet[:certname], NODE['extensions'], proc { own.external })
+          end
+        end
+        Puppet::Context::TrustedInformation.singleton_class.prepend(Trusted)
+
+        # Runs after Facter is reset, so custom facts and providers see the same values.
+        def self.setup_search_paths(request)
+          super
+          GIVEN.each { |name, value| ::Facter.add(name, weight: ABOVE_EXTERNAL_FACTS) { setcode { value } } }
+        end
+
+        def find(request)
+          facts = super
+          facts.values.merge!(GIVEN)
+          NODE['pinned'].each do |name, value|
+            next if name.split('.').reduce(facts.values) { |at, key| at[key] if at.is_a?(Hash) } == value
+
+            Puppet.warning("its fact #{name} is no longer the one that chooses its encrypted values; " \
+                           'if that is right, run bridge lookup HOST KEY --refresh-facts')
+          end
+          facts
+        end
+      end
+    end
+  end
+end

@@ -1,0 +1,202 @@
+package puppet
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"bridge/internal/action"
+	"bridge/internal/facts"
+	"bridge/internal/remote"
+	"bridge/internal/secrets"
+	"bridge/inventory"
+)
+
+// A node is a host as Puppet is to see it.
+type node struct {
+	options
+	host    *inventory.Host
+	facts   map[string]any // those that the bastion gives it
+	enc     *classification
+	secrets []secrets.File
+
+	chooser string // what chose the environment, for messages; empty if nothing has
+	claimed bool   // only the host's own word chose it
+	env     *environment
+	version []byte // of its catalog, if the environment has a config_version
+
+	trusted map[string]any // the given facts that may choose its secrets
+	pins    facts.Pins
+	pinned  map[string]any
+	eyaml   allowance
+}
+
+// describe returns what the bastion knows of a host without asking it.
+func (a *Action) describe(h *inventory.Host) (*node, error) {
+	o, err := a.optionsOf(h)
+	if err != nil {
+		return nil, err
+	}
+	n := &node{options: o, host: h, pins: a.pins()}
+	// What a cloud server claims about itself may choose code, but no secret.
+	trustedHost := a.gen.Trusted(h)
+	trusted, err := a.optionsOf(trustedHost)
+	if err != nil {
+		return nil, err
+	}
+	_, playClaimed := a.recipient(h)
+	n.certname, n.extensions = trusted.certname, trusted.extensions
+	n.claimed = o.environment != trusted.environment || playClaimed != nil && a.Play.Environment != ""
+	n.trusted = map[string]any{"bridge": plainFact(trustedHost), "clientcert": n.certname}
+	if given, err := a.factsOf(trustedHost); err == nil && playClaimed == nil {
+		delete(given, "clientcert")
+		delete(given, "bridge")
+		maps.Copy(n.trusted, given)
+	}
+	if a.enc != nil {
+		if n.enc, err = a.enc.classify(n.certname); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case n.enc != nil && n.enc.environment != "":
+		n.environment, n.chooser, n.claimed = n.enc.environment, "the ENC", false
+	case a.Play.Environment != "":
+		n.chooser = "the play"
+	case n.environment != "":
+		n.chooser = "puppet_environment"
+	default:
+		n.environment = defaultEnvironment
+	}
+	return n, nil
+}
+
+// plainFact returns the bridge fact as maps and lists.
+func plainFact(h *inventory.Host) (fact any) {
+	data, _ := json.Marshal(action.FactOf(h))
+	_ = json.Unmarshal(data, &fact)
+	return fact
+}
+
+// secretOwner returns the host whose files of the secrets folder a node receives.
+// The bastion's are under its own name as well as under localhost.
+func (n *node) secretOwner() *inventory.Host {
+	if n.host.Name != inventory.Localhost {
+		return n.host
+	}
+	named := *n.host
+	named.Name = n.certname
+	return &named
+}
+
+// prepare finds all that a host's job needs. It asks the host only for what the
+// bastion cannot know, by jobs that change nothing.
+func (a *Action) prepare(ctx context.Context, s remote.Session) (*node, error) {
+	n, err := a.describe(s.Host())
+	if err != nil {
+		return nil, err
+	}
+	if n.facts, err = a.factsOf(n.host); err != nil {
+		return nil, err
+	}
+	n.facts["bridge"] = action.FactOf(n.host)
+	if _, err := json.Marshal(n.facts); err != nil {
+		return nil, fmt.Errorf("a fact of the play cannot be sent (%w); put it in quotes", err)
+	}
+	files, err := a.store.For(n.secretOwner())
+	if err != nil {
+		return nil, err
+	}
+	if n.chooser == "" && a.gen.Puppet.Environments != "" {
+		if err := askEnvironment(ctx, s, n); err != nil {
+			return nil, err
+		}
+	}
+	if err := a.enter(n); err != nil {
+		return nil, err
+	}
+	if err := a.pinFacts(ctx, s, n); err != nil {
+		return nil, err
+	}
+	n.secrets, n.eyaml = files, n.env.data().allow(n.variable)
+	if n.claimed && len(n.eyaml.files) > 0 {
+		return nil, fmt.Errorf("the host itself chose the environment %s, which would give it the encrypted values of %s; if that is right, set puppet_environment: %[1]s for it in the inventory",
+			n.environment, n.eyaml.files[0].name)
+	}
+	a.warnHidden(n)
+	switch {
+	case n.env.configVersion == "":
+	case n.claimed: // a host cannot have the bastion run a branch's script
+		n.version = []byte(n.env.snapshot.Revision)
+		fmt.Fprintln(s.Log(), "bridge: config_version is not run for an environment that only the host chose, so the catalog's version is the revision")
+	default:
+		n.version = n.env.version(ctx, n.environment, a.gen.Warn)
+	}
+	return n, nil
+}
+
+// askEnvironment takes the environment from the host's own puppet.conf.
+func askEnvironment(ctx context.Context, s remote.Session, n *node) error {
+	exit, err := s.Run(ctx, remote.Job{Command: settingScript + `own_setting environment; printf %.200s "$value" >"$BRIDGE_JOB/report"`})
+	if err != nil {
+		return err
+	}
+	if exit.Code != 0 {
+		return errors.New("cannot read the environment from its puppet.conf; see its log")
+	}
+	if len(exit.Report) > 0 {
+		n.environment, n.chooser = string(exit.Report), "its puppet.conf"
+		n.claimed = n.environment != defaultEnvironment
+	}
+	return nil
+}
+
+// enter gives a node the environment that has been chosen for it.
+func (a *Action) enter(n *node) (err error) {
+	chooser := n.chooser
+	if chooser == "" {
+		chooser = "Puppet's default"
+	}
+	if n.env, err = a.environment(n.environment, chooser); err != nil {
+		return err
+	}
+	sole := a.gen.Puppet.Code
+	if sole != "" && n.environment != a.Play.Environment && n.environment != defaultEnvironment && n.environment != filepath.Base(sole) {
+		a.gen.Warn(fmt.Sprintf("%s gives hosts the environment %s, and they get puppet.code under that name; to give them other code, set puppet.environments in bridge.yaml", chooser, n.environment))
+	}
+	n.manifest, err = n.env.manifestOf(n.manifest)
+	return err
+}
+
+// variable is the node's scope, as far as it may choose secrets.
+func (n *node) variable(name string) (any, bool) {
+	parts := segments(name)
+	if len(parts) == 0 {
+		return nil, true
+	}
+	switch parts[0] {
+	case "trusted":
+		hostname, domain, _ := strings.Cut(n.certname, ".")
+		trusted := map[string]any{"authenticated": "remote", "certname": n.certname, "hostname": hostname, "domain": domain, "extensions": n.extensions}
+		return dig(trusted, parts[1:]), !slices.Contains(parts, "external")
+	case "server_facts":
+		return n.environment, slices.Equal(parts[1:], []string{"environment"})
+	case "environment":
+		return n.environment, true
+	}
+	if n.enc != nil && parts[0] != "facts" {
+		if value, ok := n.enc.parameters[parts[0]]; ok {
+			return dig(value, parts[1:]), true
+		}
+	}
+	fact := factName(name)
+	if value, ok := n.trusted[fact[0]]; ok {
+		return dig(value, fact[1:]), true
+	}
+	return n.pinnedFact(fact)
+}

@@ -1,0 +1,202 @@
+package puppet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"bridge/internal/template"
+	"bridge/inventory"
+	"bridge/playbooks"
+)
+
+// options are what the play and a host's variables say about its run. The
+// variables are those of Ansible's puppet role, and as there, the play's own win.
+type options struct {
+	certname, environment, manifest string
+	noop, debug, diff               bool
+	timeout                         time.Duration
+	extensions                      map[string]any
+}
+
+// unusedVariables are the role's variables that have no effect here, with what
+// takes the place of each. The role's others only said what to copy where.
+var unusedVariables = [][2]string{
+	{"puppet_basemodulepath", "list the folders under puppet.modules in bridge.yaml"},
+	{"puppet_data_binding_terminus", "name the backend in hiera.yaml"},
+	{"puppet_environment_basedir", "set puppet.environments in bridge.yaml"},
+	{"puppet_environmentpath", "set puppet.environments in bridge.yaml"},
+	{"puppet_hiera_datadir", "name the folder in the repository's hiera.yaml, or as secrets.dir"},
+	{"puppet_logdest", "read the host's log with bridge logs"},
+	{"puppet_report_as", "read reports with bridge status and bridge facts"},
+	{"puppet_server", "there is no server"},
+	{"puppetdb", "read reports with bridge status and bridge facts"},
+}
+
+// variables reads a host's variables, and keeps the first error.
+type variables struct {
+	host *inventory.Host
+	vars template.Vars
+	err  error
+}
+
+func (v *variables) fail(name, problem string) {
+	v.err = cmp.Or(v.err, fmt.Errorf("the variable %s %s; correct it in the inventory", name, problem))
+}
+
+func (v *variables) value(name string) any {
+	value, err := template.Value(v.host.Vars[name], v.vars)
+	if err != nil {
+		v.err = cmp.Or(v.err, fmt.Errorf("the variable %s: %w", name, err))
+	}
+	return value
+}
+
+func (v *variables) text(name string) string {
+	if _, isText := v.host.Vars[name].(string); !isText {
+		return v.scalar(name, v.host.Vars[name])
+	}
+	text, err := v.host.Filled(name)
+	v.err = cmp.Or(v.err, err)
+	return text
+}
+
+func (v *variables) scalar(name string, value any) string {
+	switch value.(type) {
+	case nil:
+		return ""
+	case []any, map[string]any:
+		v.fail(name, "is not a single value")
+		return ""
+	}
+	return fmt.Sprint(value)
+}
+
+// flag reads a boolean as Ansible does.
+func (v *variables) flag(name string) bool {
+	switch strings.ToLower(v.text(name)) {
+	case "true", "yes", "on", "y", "t", "1":
+		return true
+	case "", "false", "no", "off", "n", "f", "0":
+	default:
+		v.fail(name, "is neither true nor false")
+	}
+	return false
+}
+
+func (v *variables) mapping(name string) map[string]any {
+	value := v.value(name)
+	mapping, ok := value.(map[string]any)
+	if !ok && value != nil {
+		v.fail(name, "is not a mapping")
+	}
+	return mapping
+}
+
+// duration reads an argument of timeout(1), in which a bare number is seconds.
+func (v *variables) duration(name string) time.Duration {
+	text := v.text(name)
+	if text == "" {
+		return 0
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	length, err := time.ParseDuration(text)
+	if err != nil || length <= 0 {
+		v.fail(name, "is not a length of time, such as 30m")
+	}
+	return max(0, length)
+}
+
+func (a *Action) optionsOf(h *inventory.Host) (options, error) {
+	v := &variables{host: h, vars: a.Vars(h)}
+	o := options{
+		certname: h.Name, environment: a.Play.Environment, manifest: a.Play.Manifest,
+		noop:  a.Noop || a.Play.Noop || v.flag("puppet_noop"),
+		debug: a.engine.Debug || a.Play.Debug || v.flag("puppet_debug"),
+		diff:  a.Diff || a.Play.ShowDiff || v.flag("show_diff"), extensions: map[string]any{},
+	}
+	if o.environment == "" {
+		o.environment = v.text("puppet_environment")
+	}
+	if o.manifest == "" {
+		o.manifest = v.text("manifest")
+	}
+	if a.play.Timeout == 0 {
+		o.timeout = v.duration("puppet_timeout")
+	}
+	if a.Play.IsRole && h.Name == inventory.Localhost {
+		o.certname = bastionName()
+	}
+	if a.Play.IsRole { // in another play, a variable with so common a name may mean anything
+		o.certname = cmp.Or(v.text("certname"), o.certname)
+	}
+	o.certname = strings.ToLower(o.certname)
+	for name, value := range v.mapping("puppet_extensions") {
+		o.extensions[name] = v.scalar("puppet_extensions."+name, value) // a certificate holds only text
+	}
+	if a.Play.IsRole && h.Vars["puppetmaster"] != nil {
+		return o, errors.New("the variable puppetmaster asks for a run against a master, and bridge runs puppet apply; remove it from the inventory")
+	}
+	return o, v.err
+}
+
+// factsOf returns the facts that the play gives a host, or else its variable facts.
+func (a *Action) factsOf(h *inventory.Host) (map[string]any, error) {
+	v := &variables{host: h, vars: a.Vars(h)}
+	given, err := template.Value(a.Play.Facts, v.vars)
+	if err != nil {
+		return nil, err
+	}
+	if a.Play.Facts == nil {
+		given = v.mapping("facts")
+	}
+	facts := map[string]any{}
+	for name, value := range given.(map[string]any) {
+		facts[strings.ToLower(name)] = value // as Facter does
+	}
+	return facts, v.err
+}
+
+// bastionName returns the name by which Puppet knows the bastion when it is given no certname.
+var bastionName = sync.OnceValue(func() string {
+	full, _ := runProgram(context.Background(), "/", programTimeout, "hostname", "--fqdn")
+	short, _ := os.Hostname()
+	return cmp.Or(strings.TrimSpace(string(full)), short)
+})
+
+// timeouts returns those that the inventory gives the play's hosts, by host ID.
+func (a *Action) timeouts() map[string]time.Duration {
+	timeouts := map[string]time.Duration{}
+	for _, h := range a.play.Targets {
+		if o, _ := a.optionsOf(h); o.timeout > 0 {
+			timeouts[h.ID] = o.timeout
+		}
+	}
+	return timeouts
+}
+
+// tags returns the tags to apply and those to skip. The flag's tags replace the play's.
+func (a *Action) tags() (only, skipped playbooks.Tags) {
+	only = a.engine.Tags
+	if len(only) == 0 {
+		only = a.Play.Tags
+	}
+	return only, append(append(skipped, a.Play.SkipTags...), a.engine.SkipTags...)
+}
+
+// warnUnused names the role's variables that a host has and that do nothing.
+func (a *Action) warnUnused(h *inventory.Host) {
+	for _, unused := range unusedVariables {
+		if h.Vars[unused[0]] != nil {
+			a.gen.Warn(fmt.Sprintf("the variable %s of Ansible's puppet role has no effect; %s, and remove it from the inventory", unused[0], unused[1]))
+		}
+	}
+}

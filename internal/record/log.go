@@ -98,38 +98,68 @@ func recentLog(logDir, host string) (*Log, error) {
 
 // FullName returns the recorded host that a name stands for, in any letter case
 // and with or without its domain, or else the name. If id is not empty, only
-// that run's hosts count.
+// that run's hosts count. Otherwise those of the last few runs come first.
 func FullName(logDir, id, name string) (string, error) {
-	known := map[string]bool{}
-	if id != "" {
-		r, err := Read(logDir, id)
-		if err != nil {
-			return "", err
-		}
-		for _, h := range r.Hosts {
-			known[h.Host] = true
-		}
-	} else if log, err := recentLog(logDir, name); err == nil {
-		return name, log.Close()
-	} else if ix, err := readIndex(logDir, math.MaxInt); err == nil {
-		for host := range ix.Hosts {
-			known[host] = true
-		}
-	}
-	var found []string
-	for _, host := range slices.Sorted(maps.Keys(known)) {
-		short, _, _ := strings.Cut(host, ".")
-		if strings.EqualFold(host, name) || strings.EqualFold(short, name) && net.ParseIP(host) == nil {
-			found = append(found, host)
-		}
-	}
+	found, err := candidates(logDir, id, name)
 	switch {
-	case known[name] || len(found) == 0:
+	case err != nil:
+		return "", err
+	case len(found) == 0 || slices.Contains(found, name):
 		return name, nil
 	case len(found) > 1:
 		return "", fmt.Errorf("%s stands for %d hosts; name one of %s", name, len(found), plain.Clip(strings.Join(found, ", "), 400))
 	}
 	return found[0], nil
+}
+
+func candidates(logDir, id, name string) ([]string, error) {
+	if id != "" {
+		r, err := Read(logDir, id)
+		if err != nil {
+			return nil, err
+		}
+		return goingBy(name, r.hostNames()), nil
+	}
+	if log, err := recentLog(logDir, name); err == nil {
+		return nil, log.Close()
+	}
+	var recent []string
+	read := 0
+	for r, err := range History(logDir) {
+		if err == nil { // OpenLog reports the others
+			recent = append(recent, r.hostNames()...)
+		}
+		read++
+		if read == recentLogs {
+			break
+		}
+	}
+	if found := goingBy(name, recent); len(found) > 0 {
+		return found, nil
+	}
+	ix, err := readIndex(logDir, math.MaxInt)
+	if err != nil {
+		return nil, err
+	}
+	return goingBy(name, slices.Collect(maps.Keys(ix.Hosts))), nil
+}
+
+// goingBy returns those of some hosts that a name may stand for, sorted.
+func goingBy(name string, hosts []string) []string {
+	hosts = slices.DeleteFunc(hosts, func(host string) bool {
+		short, _, _ := strings.Cut(host, ".")
+		return !strings.EqualFold(host, name) && (!strings.EqualFold(short, name) || net.ParseIP(host) != nil)
+	})
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+func (r *Run) hostNames() []string {
+	names := make([]string, len(r.Hosts))
+	for i, h := range r.Hosts {
+		names[i] = h.Host
+	}
+	return names
 }
 
 func openLog(logDir, id, host string) (*Log, error) {
@@ -141,14 +171,12 @@ func openLog(logDir, id, host string) (*Log, error) {
 }
 
 func (r *Run) whyNoLog(host string) error {
-	var names []string
 	for _, h := range r.Hosts {
 		if h.Host == host {
 			return fmt.Errorf("run %s has no log of %s, which was %s: %s", r.ID, host, h.Status, h.Reason)
 		}
-		names = append(names, h.Host)
 	}
-	return fmt.Errorf("run %s has no log of %q; %s", r.ID, host, suggest.Or(host, names, "leave out --run for the newest run that has one"))
+	return fmt.Errorf("run %s has no log of %q; %s", r.ID, host, suggest.Or(host, r.hostNames(), "leave out --run for the newest run that has one"))
 }
 
 // AwaitLog is OpenLog for a reader who wants to watch: while runs are live, it

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,19 +9,19 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v4"
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt"
 	"bridge/internal/deploy"
-	"bridge/internal/mask"
 	"bridge/internal/plain"
 	"bridge/internal/site"
+	"bridge/inventory"
 	"bridge/playbooks"
 )
 
 type pillarOptions struct {
-	host            string
+	host, rendered  string
+	env             salt.Env
 	reveal, refresh bool
 }
 
@@ -33,11 +32,13 @@ func newPillarCommand(a *app) *cobra.Command {
 		Short:   "Show the Salt pillar that a host receives",
 		GroupID: groupHosts,
 		Long: `Show the pillar that HOST receives: salt.pillar_roots, then reclass, then the
-secrets folder. Every value is masked unless --reveal is given.
+secrets folder. Every value is masked unless --reveal is given, and only then
+can an error quote a file.
 
 The host is contacted only if its trusted grains are needed and not yet cached.`,
 		Example: `  bridge pillar web01.example.org
   bridge pillar web01.example.org --reveal --json
+  bridge pillar web01.example.org --reveal --rendered nginx/init.sls
   bridge pillar web01.example.org --refresh-grains`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -47,11 +48,17 @@ The host is contacted only if its trusted grains are needed and not yet cached.`
 	}
 	cmd.Flags().BoolVar(&o.reveal, "reveal", false, "print the values, secrets included")
 	cmd.Flags().BoolVar(&o.refresh, "refresh-grains", false, "ask the host for its trusted grains again, as after an upgrade")
+	cmd.Flags().StringVar(&o.rendered, "rendered", "", "print this `file` of the pillar tree as Jinja leaves it; needs --reveal")
+	cmd.Flags().StringVar(&o.env.Saltenv, "saltenv", "", "show it as for a play with this saltenv")
+	cmd.Flags().StringVar(&o.env.Pillarenv, "pillarenv", "", "show it as for a play with this pillarenv")
 	a.jsonFlag(cmd)
 	return cmd
 }
 
 func (a *app) pillar(ctx context.Context, o pillarOptions) error {
+	if o.rendered != "" && (!o.reveal || a.json) {
+		return errors.New("--rendered prints a file's text, secrets included; add --reveal, and leave out --json")
+	}
 	gen, err := a.site(ctx, false)
 	if err != nil {
 		return err
@@ -59,79 +66,69 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 	defer gen.Close()
 	ctx, cancel := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer cancel()
-	pillar, err := a.hostPillar(ctx, gen, o)
+	h, err := gen.SoleHost(o.host)
 	if err != nil {
 		return err
 	}
-	data := mapLeaves(pillar.Data.Plain(), func(value any) any {
-		number, isNumber := value.(json.Number)
-		switch {
-		case !o.reveal:
-			return mask.Hidden
-		case isNumber && !a.json:
-			return &yaml.Node{Kind: yaml.ScalarNode, Value: number.String()}
-		}
-		return value
-	})
-	if a.json {
-		return a.printJSON(data)
+	pillars, err := salt.OpenPillars(gen)
+	if err != nil {
+		return err
 	}
-	text, err := yaml.Dump(data, yaml.WithIndent(2))
+	if pillars.LacksGrains(h) || o.refresh {
+		if err := askForGrains(ctx, gen, h, o.refresh); err != nil {
+			return err
+		}
+	}
+	if err = a.printPillar(ctx, pillars, h, o); err == nil {
+		return nil
+	}
+	if err = fmt.Errorf("%s: %w", h.ID, err); o.reveal {
+		return err
+	}
+	return gen.Masked(err)
+}
+
+func (a *app) printPillar(ctx context.Context, pillars *salt.Pillars, h *inventory.Host, o pillarOptions) error {
+	if o.rendered != "" {
+		text, err := pillars.Rendered(ctx, h, o.env, o.rendered)
+		fmt.Fprint(a.stdout, plain.Text(text))
+		return err
+	}
+	pillar, err := pillars.Preview(ctx, h, o.env, o.reveal)
+	if err != nil {
+		return err
+	}
+	data := pillar.Data
+	if !o.reveal {
+		data = data.Hidden()
+	}
+	if a.json {
+		return a.printJSON(salt.InOrder{Map: data})
+	}
+	text, err := data.YAML()
 	if err == nil {
 		_, err = fmt.Fprint(a.stdout, plain.Text(string(text)))
 	}
 	return err
 }
 
-// hostPillar returns what a host would receive. A run of its own asks the host
-// for its trusted grains, if they are not cached or a refresh is wanted.
-func (a *app) hostPillar(ctx context.Context, gen *site.Generation, o pillarOptions) (*salt.Pillar, error) {
-	h, err := gen.SoleHost(o.host)
+// askForGrains asks a host for its trusted grains, in a run of its own.
+func askForGrains(ctx context.Context, gen *site.Generation, h *inventory.Host, refresh bool) error {
+	rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
+		Kind: deploy.Grains, Engines: action.Engines{"salt": salt.GrainsEngine{Refresh: refresh}}, Limit: h.ID, Warn: gen.Warn,
+		Only:  &deploy.HostSet{IDs: map[string]bool{h.ID: true}},
+		Books: []site.Book{site.AdHoc("pillar", "salt", playbooks.Play{Name: "grains", Hosts: h.ID})},
+	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	pillars, err := salt.OpenPillars(gen)
-	if err != nil {
-		return nil, err
-	}
-	if pillars.LacksGrains(h) || o.refresh && pillars.AsksGrains() {
-		rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
-			Kind: deploy.Grains, Engines: action.Engines{"salt": salt.GrainsEngine{}}, Limit: h.ID, Warn: gen.Warn,
-			Only:  &deploy.HostSet{IDs: map[string]bool{h.ID: true}},
-			Books: []site.Book{site.AdHoc("pillar", "salt", playbooks.Play{Name: "grains", Hosts: h.ID})},
-		})
-		if err != nil {
-			return nil, err
-		}
-		for _, entry := range rec.Hosts {
-			if !entry.Status.Converged() {
-				return nil, fmt.Errorf("%s: its pillar needs its trusted grains, and it is %s: %s", h.ID, entry.Status, entry.Reason)
-			}
-		}
-		if len(rec.Errors) > 0 {
-			return nil, errors.New(rec.Errors[0])
+	for _, entry := range rec.Hosts {
+		if !entry.Status.Converged() {
+			return fmt.Errorf("%s: its pillar needs its trusted grains, and it is %s: %s", h.ID, entry.Status, entry.Reason)
 		}
 	}
-	pillar, err := pillars.For(ctx, h)
-	if err != nil {
-		return nil, gen.Masked(fmt.Errorf("%s: %w", h.ID, err))
+	if len(rec.Errors) > 0 {
+		return errors.New(rec.Errors[0])
 	}
-	return pillar, nil
-}
-
-// mapLeaves replaces, in place, each value that is not a mapping or a list.
-func mapLeaves(value any, f func(any) any) any {
-	switch v := value.(type) {
-	case map[string]any:
-		for key, item := range v {
-			v[key] = mapLeaves(item, f)
-		}
-	case []any:
-		for i, item := range v {
-			v[i] = mapLeaves(item, f)
-		}
-	default:
-		return f(value)
-	}
-	return value
+	return nil
 }

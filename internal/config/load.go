@@ -68,7 +68,7 @@ func (c *Config) fillSections() {
 	}
 	if s := c.Salt; s != nil {
 		if s.FileRoots == nil {
-			s.FileRoots = []string{"/srv/salt"}
+			s.FileRoots = Roots{{"base", []string{"/srv/salt"}}}
 		}
 		if s.TrustedGrains == nil {
 			s.TrustedGrains = []string{"os", "os_family", "osrelease", "oscodename", "kernel", "cpuarch"}
@@ -181,10 +181,7 @@ func (c *Config) Private() []string {
 	paths := append(remote.DefaultIdentities(),
 		c.Secrets.Dir, c.Secrets.AgeIdentity, c.Secrets.EyamlKey, c.Secrets.VaultPasswordFile, c.SSH.IdentityFile, c.Notify.MQTT, c.StateDir, c.LogDir)
 	if c.Salt != nil {
-		paths = append(paths, c.Salt.PillarRoots...)
-		if c.Salt.Reclass != nil {
-			paths = append(paths, c.Salt.Reclass.Private()...)
-		}
+		paths = append(paths, c.Salt.Private()...)
 	}
 	return paths
 }

@@ -36,17 +36,6 @@ var saltCasesToCome = []string{
 	"mine/send-from-state",
 	"mine/nothing-sent",
 	"mine/runner-in-pillar",
-	// These need environments or the master's config.
-	"env/one-top-file",
-	"env/top-file-in-each",
-	"env/minion-saltenv-pillarenv",
-	"env/pillarenv-from-saltenv-on-minion",
-	"env/pillarenv-from-saltenv-on-master",
-	"env/same-name-in-two",
-	"top/nodegroups",
-	"top/list-and-merge-order",
-	"other/master-jinja-env",
-	"other/minion-names-old-roots",
 }
 
 func TestSaltMasterCases(t *testing.T) {

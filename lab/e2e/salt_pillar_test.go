@@ -20,7 +20,7 @@ func TestSaltPillar(t *testing.T) {
 -- pillar/top.sls
 base:
   '*': [both]
-  'G@bridge:groups:dbs or G@role:db': [db]
+  'G@bridge:groups:dbs or G@tier:db': [db]
   bad: [broken]
 -- pillar/both.sls
 password: {{ {'web': 'marked-web', 'db': 'marked-db'}.get(salt['grains.get']('id'), '') }}
@@ -55,7 +55,7 @@ first: test.succeed_with_changes
 
 	run := s.bridge(2, "run-all", "--json")
 	hosts := run.statuses("web changed", "bad failed", "db changed")
-	contains(t, run.stderr.String(), s.path("pillar/top.sls")+" matches on the grain role")
+	contains(t, run.stderr.String(), s.path("pillar/top.sls")+" matches on the grain tier")
 	contains(t, hosts[1].Reason, s.path("pillar/broken.sls")+":2: invalid YAML")
 	equal(t, s.exists("bad", "/var/cache/bridge/salt"), false)
 	equal(t, [2]string{hosts[0].Resources[0].Name, hosts[0].Resources[1].Name}, [2]string{"test.succeed_with_changes[first]", "file.managed[/tmp/seen]"})
@@ -135,14 +135,24 @@ func TestSaltPillarErrors(t *testing.T) {
 	s.configure("salt: {file_roots: [salt], pillar_roots: [pillar], trusted_grains: []}")
 	s.write("salt/top.sls", "")
 	s.write("pillar/top.sls", "base: {'*': [{{ grains.id }}]}\n")
-	s.write("pillar/map.jinja", "\n\n{% set x = marked.y %}\n")
+	s.write("pillar/map.jinja", "\n\n{% set x = nothing.y %}\n")
 	faults := []struct{ host, text, want string }{
 		{"alias", "a: 1\nb: *marked\n", "alias.sls:2: invalid YAML"},
 		{"twice", "marked: 1\nmarked: 2\n", "twice.sls:2: a key is repeated"},
 		{"crlf", "a: 1\r\nb: marked\r\n\tc: 2\r\n", "crlf.sls:3: invalid YAML"},
 		{"jinja", "a: marked\nb: {% marked %}\n", "jinja.sls:2: invalid Jinja"},
-		{"grain", "a: marked\nb: {{ grains.fqdn }}\n", "grain.sls:2: a Jinja variable, or a grain not in salt.trusted_grains, is undefined"},
-		{"imports", "{% from 'map.jinja' import x %}\n", "map.jinja:3: a Jinja variable"},
+		{"grain", "a: marked\nb: {{ grains.fqdn }}\n", "grain.sls:2: the key or grain fqdn is undefined"},
+		{"imports", "{% from 'map.jinja' import x %}\n", "map.jinja:3: the variable nothing is undefined"},
+		{"key", "{% set d = {'a': 'marked'} %}\nb: {{ d.prot }}\n", "key.sls:2: the key prot is undefined"},
+		{"function", "a: marked\nb: {{ salt['pillar.gte']('a') }}\n", "function.sls:2: Salt has no function or module pillar.gte"},
+		{"dotted", "a: marked\nb: {{ salt.pillar.gte('a') }}\n", "dotted.sls:2: the module has no function gte"},
+		{"filter", "a: {{ 'marked' | to_jason }}\n", "filter.sls:1: invalid Jinja: No filter named 'to_jason'"},
+		{"raises", "a: marked\n{{ raise('no port for ' ~ grains.id) }}\n", "raises.sls:2: it raised: no port for raises"},
+		{"calls", "a: {{ salt['file.read']('/marked') }}\n", "calls.sls:1: file.read raised FileNotFoundError"},
+		{"lost", "{% import 'mpa.jinja' as m %}\n", "lost.sls:1: it imports mpa.jinja, which does not exist"},
+		{"sdb", "a: {{ salt['sdb.get']('sdb://mydb/marked') }}\n", "sdb.sls:1: the master's config has no sdb profile mydb"},
+		{"runner", "a: {{ salt.saltutil.runner('manage.up') }}\n", "runner.sls:1: the runner manage.up needs a running master"},
+		{"publish", "a: {{ salt['publish.publish']('*', 'test.ping') }}\n", "publish.sls:1: publish.publish needs a running master"},
 		{"latin", "a: marked\xe9\n", "latin.sls: it is not UTF-8"},
 		{"exits", "#!py\nimport os\ndef run(): os._exit(1)\n", "a template made it exit"},
 		{"list", "- marked\n", "'list' does not render to a dictionary"},
@@ -155,7 +165,7 @@ func TestSaltPillarErrors(t *testing.T) {
 	}
 	s.write("hosts", strings.Join(names, " ansible_host=127.0.0.1\n")+" ansible_host=127.0.0.1\n")
 	// Python reports each use of the network to this hook.
-	s.write("hook/sitecustomize.py", "import sys\nlog = open('"+s.path("audit")+"', 'a', 1)\nlog.write('started\\n')\n"+
+	s.write("hook/sitecustomize.py", "import sys\nlog = open('"+s.path("audit")+"', 'a', 1)\nif 'bridge_render' in sys.orig_argv[-1]: log.write('started\\n')\n"+
 		"sys.addaudithook(lambda event, _: event.startswith(('socket.get', 'socket.connect', 'socket.send')) and log.write(event + '\\n'))\n")
 	s.env = []string{"PYTHONPATH=" + s.path("hook"), "PYTHONDONTWRITEBYTECODE=1"}
 

@@ -5,8 +5,10 @@ import (
 	"context"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -15,6 +17,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/bundle"
+	"bridge/internal/config"
 	"bridge/internal/lines"
 	"bridge/internal/remote"
 	"bridge/inventory"
@@ -46,6 +49,10 @@ type call struct {
 type outcome struct {
 	Local  json.RawMessage `json:"local"`
 	Grains map[string]any  `json:"grains"` // the trusted ones
+	Minion *minion         `json:"minion"`
+	Logged []string        `json:"logged"` // errors that Salt logged and went on from
+	// Stopped is why the host stopped Salt before any state.
+	Stopped string `json:"stopped"`
 
 	code     int
 	lastSaid string
@@ -62,9 +69,18 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	exit, err := s.Run(ctx, job)
 	watcher.Flush()
 	if o.code = exit.Code; json.Unmarshal(exit.Report, o) != nil {
-		o.Local, o.Grains = nil, nil
+		o.Local, o.Grains, o.Minion = nil, nil, nil
 	}
-	return o, err
+	if err != nil || o.Stopped == "" {
+		return o, err
+	}
+	if c.pillar != nil && o.Minion != nil {
+		if err := c.code.objection(c.pillar, o.Minion); err != nil {
+			o.Minion.Refused = true
+			return o, fmt.Errorf("pillar: %w", err)
+		}
+	}
+	return o, errors.New(summarize(o.Stopped))
 }
 
 // noResult explains an outcome that has none.
@@ -76,27 +92,39 @@ func (o *outcome) noResult() string {
 }
 
 // roots returns the file_roots as they are on the host.
-func (c call) roots() []string {
-	var roots []string
-	if c.snapshot != nil {
-		for _, source := range c.code.Sources() {
-			roots = append(roots, path.Join(remote.CodeDir(c.snapshot), source.As))
-		}
+func (c call) roots() config.Roots {
+	if c.snapshot == nil {
+		return config.Roots{{Name: "base", Dirs: []string{}}}
 	}
-	return roots
+	sources := c.code.Sources()
+	return c.code.FileRoots.Moved(func(i int) string { return path.Join(remote.CodeDir(c.snapshot), sources[i].As) })
+}
+
+// moduleRoots returns the roots whose custom modules are in place from the
+// start, the one that wins last.
+func (c call) moduleRoots() []string {
+	saltenv := c.host.Var("saltenv")
+	if c.pillar != nil {
+		saltenv = c.pillar.env.saltenv
+	}
+	roots := c.roots()
+	dirs := slices.Clone(roots.Of("base"))
+	if saltenv != "" && saltenv != "base" {
+		dirs = slices.Concat(roots.Of(saltenv), dirs)
+	}
+	slices.Reverse(dirs)
+	return dirs
 }
 
 func (c call) job() (remote.Job, error) {
 	args := slices.Concat([]string{"--log-level", cmp.Or(c.logLevel, "warning")}, c.args)
-	roots := c.roots()
-	slices.Reverse(roots)
 	job := remote.Job{
 		Code: c.snapshot, Last: c.last,
 		Command: fmt.Sprintf("home=%s roots=%s\nset -- %s\n%s",
-			home, shellescape.Quote(strings.Join(roots, " ")), shellescape.QuoteCommand(args), callScript),
+			home, shellescape.Quote(strings.Join(c.moduleRoots(), " ")), shellescape.QuoteCommand(args), callScript),
 		Secrets: []remote.File{
 			{Name: "salt/etc/grains", Link: "/etc/salt/grains"},
-			{Name: "salt/etc/layers/2", Link: "/etc/salt/minion.d"},
+			{Name: "salt/etc/layers/1", Link: "/etc/salt/minion.d"},
 		},
 	}
 	modules, _ := fs.Glob(hostModules, "host/*/*.py")
@@ -104,33 +132,28 @@ func (c call) job() (remote.Job, error) {
 		data, _ := hostModules.ReadFile(name)
 		job.Secrets = append(job.Secrets, remote.File{Name: "salt/" + name, Data: data})
 	}
-	// The host's own settings come first, as layers 1 and 2, and bridge's last.
-	settings := c.settings()
+	// Salt reads the host's main file, and then the layers, whose keys replace its
+	// own. Within each of those two stages, mappings merge and lists are joined. So
+	// after layer 1, the host's minion.d, layer 2 empties what layer 3 will set.
+	settings, emptied := c.settings(), map[string]any{}
+	for key := range settings {
+		emptied[key] = nil
+	}
 	documents := map[string]any{
-		"etc/minion":               map[string]any{"default_include": "layers/*/*.conf"},
+		"etc/minion":               map[string]any{"default_include": "main/*.conf", "include": "layers/*/*.conf"},
+		"etc/main/host.conf":       map[string]any{"include": "/etc/salt/minion"},
+		"etc/main/modules.conf":    map[string]any{"module_dirs": []string{home + "/host"}},
+		"etc/layers/2/bridge.conf": emptied,
 		"etc/layers/3/bridge.conf": settings,
 		"pillar.json":              &Map{},
 	}
 	if c.pillar != nil {
 		documents["pillar.json"] = c.pillar.Data
 	}
-	if c.pillar != nil && len(c.pillar.Applications) > 0 {
-		// As with reclass's top adapter, they follow what the tree's top file gives.
-		tops := []string{"bridge_applications"}
-		if c.code.has("top.sls") {
-			tops = slices.Insert(tops, 0, "top")
-		}
-		settings["state_top"] = "bridge_top.sls"
-		documents["top/bridge_top.sls"] = map[string]any{"include": tops}
-		documents["top/bridge_applications.sls"] = map[string]any{"base": map[string]any{"E@.|reclass": c.pillar.Applications}}
-	}
 	for name, document := range documents {
 		data, err := json.Marshal(document)
 		if err != nil {
 			return job, err
-		}
-		if path.Ext(name) == ".sls" {
-			data = append([]byte("#!json\n"), data...)
 		}
 		job.Secrets = append(job.Secrets, remote.File{Name: "salt/" + name, Data: data})
 	}
@@ -140,22 +163,40 @@ func (c call) job() (remote.Job, error) {
 // settings spells out whatever a host's minion configuration could otherwise
 // turn against the run.
 func (c call) settings() map[string]any {
-	none := []string{}
-	return map[string]any{
-		"id":     c.host.Name,
-		"bridge": map[string]any{"grains": ownGrains(action.FactOf(c.host)), "trusted": append(none, c.code.TrustedGrains...)},
+	none, roots := []string{}, map[string]any{}
+	for _, env := range c.roots() {
+		roots[env.Name] = env.Dirs
+	}
+	bridge := map[string]any{"grains": ownGrains(action.FactOf(c.host)), "trusted": append(none, c.code.TrustedGrains...)}
+	settings := map[string]any{
+		"id": c.host.Name, "append_domain": "", "append_minionid_config_dirs": none, "bridge": bridge,
 
-		"file_client": "local", "use_master_when_local": false, "master_tops": map[string]any{},
-		"fileserver_backend": []string{"roots"}, "file_roots": map[string]any{"base": append(c.roots(), home+"/top")},
-		"state_top": "top.sls", "pillarenv": nil,
+		"file_client": "local", "use_master_when_local": false, "local_state": false, "master_tops": map[string]any{},
+		"fileserver_backend": []string{"roots"}, "file_roots": roots,
+		"fileserver_followsymlinks": true, "fileserver_ignoresymlinks": false,
 
-		"pillar_roots": map[string]any{"base": none}, "ext_pillar": []any{map[string]any{"bridge_pillar": home + "/pillar.json"}},
-		"exclude_ext_pillar": none, "decrypt_pillar": none, "pillar_cache": false, "pillar_mask_output": false,
+		"pillar_roots": map[string]any{"base": none}, "pillar": map[string]any{}, "pillarenv": nil, "pillarenv_from_saltenv": false,
+		"ext_pillar":         []any{map[string]any{"bridge_guard": nil}, map[string]any{"bridge_pillar": home + "/pillar.json"}},
+		"exclude_ext_pillar": none, "decrypt_pillar": none, "pillar_opts": false, "pillar_mask_output": false,
+		"pillar_cache": false, "minion_pillar_cache": false,
 
 		"root_dir": "/", "user": "root", "cachedir": home + "/cache", "pki_dir": home + "/pki", "sock_dir": home + "/sock",
 		"log_file": home + "/log", "log_level_logfile": "quiet", "cache_jobs": false, "grains_cache": false,
-		"module_dirs": []string{home + "/host"}, "extension_modules": home + "/extmods", "autoload_dynamic_modules": false,
+		"extension_modules": home + "/extmods",
+		// Only the top file can tell which environments' modules a highstate needs.
+		"autoload_dynamic_modules": len(roots) > 1,
 
 		"test": false, "state_data": "", "state_queue": false, "state_events": false,
 	}
+	maps.Copy(settings, c.code.Master.forMinions())
+	if saltenv := c.host.Var("saltenv"); saltenv != "" {
+		settings["saltenv"] = saltenv
+	}
+	if c.pillar != nil {
+		bridge["allowed"], bridge["unread"], bridge["tops"] = c.pillar.env.allowed, grainNames(c.pillar.reads), InOrder{c.pillar.tops}
+		if name := c.pillar.env.pillarenv; name != "" {
+			settings["pillarenv"], bridge["pillarenv"] = name, name
+		}
+	}
+	return settings
 }

@@ -11,9 +11,16 @@ cd "$home" || exit
 
 # What outlasts a run: the host's grains, and what states save on purpose.
 kept=/var/cache/salt/minion
-mkdir -p etc/layers/1 cache extmods /etc/salt $kept/file_backup $kept/archive_hash &&
+mkdir -p cache extmods /etc/salt $kept/file_backup $kept/archive_hash &&
 	ln -s $kept/file_backup $kept/archive_hash cache || exit
-[ ! -f /etc/salt/minion ] || ln -s /etc/salt/minion etc/layers/1/minion.conf || exit
+
+# Salt copies each salt:// file before it uses it. They are no secret, so the
+# copies go on the disk, and a large one does not have to fit in memory.
+rm -rf $kept/bridge_files && mkdir -m 700 $kept/bridge_files && ln -s $kept/bridge_files cache/files || exit
+trap 'rm -rf $kept/bridge_files' EXIT
+
+# If minion.d replaces the main file's module_dirs, bridge's are added again.
+! grep -qs '^[^#]*module_dirs' /etc/salt/minion.d/*.conf || cp etc/main/modules.conf etc/layers/3 || exit
 
 # Salt would sync these only after matching the top file, which may need them.
 for root in $roots; do
@@ -23,5 +30,5 @@ for root in $roots; do
 done
 
 cd / || exit
-exec salt-call --local --config-dir "$home/etc" --retcode-passthrough --no-color \
+salt-call --local --config-dir "$home/etc" --retcode-passthrough --no-color \
 	--out bridge_report --out-file "$BRIDGE_JOB/report" "$@"

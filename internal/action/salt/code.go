@@ -9,12 +9,14 @@ import (
 	"slices"
 
 	"bridge/internal/bundle"
+	"bridge/internal/config"
 )
 
 // Code is the salt section of bridge.yaml, without reclass.
 type Code struct {
-	FileRoots     []string // the first that has a file wins
-	PillarRoots   []string
+	FileRoots     config.Roots
+	PillarRoots   config.Roots
+	Master        Master
 	TrustedGrains []string
 	Python        string // the interpreter that has Salt; by default, salt-call's
 
@@ -24,7 +26,7 @@ type Code struct {
 // Sources returns the folders to ship.
 func (c Code) Sources() []bundle.Source {
 	var sources []bundle.Source
-	for i, dir := range c.FileRoots {
+	for i, dir := range c.FileRoots.Dirs() {
 		sources = append(sources, bundle.Source{Dir: dir, As: fmt.Sprint("root", i)})
 	}
 	return sources
@@ -32,19 +34,24 @@ func (c Code) Sources() []bundle.Source {
 
 // Check reports what would stop the trees from being applied.
 func (c Code) Check() error {
-	if len(c.FileRoots) == 0 {
+	if len(c.FileRoots.Dirs()) == 0 {
 		return errors.New("salt.file_roots is empty; list the folders of the state tree")
 	}
-	for _, dir := range slices.Concat(c.FileRoots, c.PillarRoots) {
+	for _, dir := range slices.Concat(c.FileRoots.Dirs(), c.PillarRoots.Dirs()) {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return fmt.Errorf("%s is not a folder; correct salt.file_roots or salt.pillar_roots", dir)
 		}
 	}
-	if len(c.PillarRoots) == 0 {
+	if !c.rendersPillar() {
 		return nil
 	}
 	_, err := c.python()
 	return err
+}
+
+// rendersPillar reports whether any of a host's pillar or tops come from Salt on the bastion.
+func (c Code) rendersPillar() bool {
+	return len(c.PillarRoots)+len(c.Master.plugins("ext_pillar"))+len(c.Master.plugins("master_tops")) > 0
 }
 
 // has reports whether the generation's copy of the state tree has a file.
@@ -64,7 +71,7 @@ func find(roots []string, name string) string {
 // host cannot, because it leads out of its root.
 func (c Code) StrayLinks() []string {
 	var warnings []string
-	for _, root := range c.FileRoots {
+	for _, root := range c.FileRoots.Dirs() {
 		_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() && entry.Name() == ".git" {
 				return fs.SkipDir

@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
+	"bridge/internal/config"
 	"bridge/internal/scratch"
 )
 
@@ -21,9 +23,10 @@ const maxTemplate = 1 << 20
 // copies are the trees as they were when a generation began. Salt opens a file
 // when it needs it, so it renders from these and never from the site's own.
 type copies struct {
-	fileRoots, pillarRoots []string
-	// addFormulas completes fileRoots, which at first hold only Salt's own
-	// folders, such as _modules, and the top file.
+	fileEnvs, pillarEnvs config.Roots
+	fileRoots            []string // of the base environment
+	// addFormulas completes fileEnvs, which at first hold only Salt's own
+	// folders, such as _modules.
 	addFormulas    func() error
 	toOriginal     *strings.Replacer
 	states, pillar *scratch.Dir
@@ -40,31 +43,49 @@ func copyTrees(code Code) (*copies, error) {
 	}
 	c := &copies{states: states, pillar: pillar}
 	var names []string
-	place := func(dir string, roots []string) (placed []string) {
-		for i, root := range roots {
-			placed = append(placed, filepath.Join(dir, strconv.Itoa(i)))
-			names = append(names, placed[i]+"/", root+"/")
+	place := func(dir string, roots config.Roots) config.Roots {
+		placed := roots.Moved(func(i int) string { return filepath.Join(dir, strconv.Itoa(i)) })
+		for i, root := range roots.Dirs() {
+			names = append(names, placed.Dirs()[i]+"/", root+"/")
 		}
 		return placed
 	}
-	c.fileRoots, c.pillarRoots = place(states.Path, code.FileRoots), place(pillar.Path, code.PillarRoots)
-	c.toOriginal = strings.NewReplacer(names...)
-	own := func(name string) bool { return name == "top.sls" || strings.HasPrefix(name, "_") }
+	c.fileEnvs, c.pillarEnvs = place(states.Path, code.FileRoots), place(pillar.Path, code.PillarRoots)
+	c.fileRoots, c.toOriginal = c.fileEnvs.Of("base"), strings.NewReplacer(names...)
+	own := func(name string) bool { return strings.HasPrefix(name, "_") }
 	c.addFormulas = sync.OnceValue(func() error {
-		return copyRoots(code.FileRoots, c.fileRoots, maxTemplate, func(name string) bool { return !own(name) })
+		return copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, func(name string) bool { return !own(name) })
 	})
-	err = errors.Join(copyRoots(code.FileRoots, c.fileRoots, maxTemplate, own), copyRoots(code.PillarRoots, c.pillarRoots, maxReply, nil))
+	err = errors.Join(copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, own), copyRoots(code.PillarRoots, c.pillarEnvs, maxReply, nil))
+	if err == nil && (len(code.Master.plugins("ext_pillar")) > 0 || readsStateTree(pillar.Path)) {
+		err = c.addFormulas()
+	}
 	if err != nil {
 		return nil, errors.Join(err, c.remove())
 	}
 	return c, nil
 }
 
+// fileFunction matches the functions with which pillar can read the state tree.
+var fileFunction = regexp.MustCompile(`\bsalt(__)?(\.|\[\s*['"])(cp|slsutil|defaults)\.`)
+
+// readsStateTree reports whether any file under a folder calls such a function.
+func readsStateTree(dir string) (found bool) {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() && !found {
+			data, _ := os.ReadFile(path)
+			found = fileFunction.Match(data)
+		}
+		return nil
+	})
+	return found
+}
+
 func (c *copies) remove() error { return errors.Join(c.states.Remove(), c.pillar.Remove()) }
 
-func copyRoots(from, to []string, maxSize int64, wanted func(name string) bool) error {
-	for i, root := range from {
-		if err := copyTree(root, to[i], maxSize, wanted, nil); err != nil {
+func copyRoots(from, to config.Roots, maxSize int64, wanted func(name string) bool) error {
+	for i, root := range from.Dirs() {
+		if err := copyTree(root, to.Dirs()[i], maxSize, wanted, nil); err != nil {
 			return fmt.Errorf("cannot copy %s to render from it: %w", root, err)
 		}
 	}

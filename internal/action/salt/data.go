@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,12 +75,26 @@ func (m *Map) all(yield func(string, any) bool) {
 
 // merge returns layers as one, the last winning. Mappings merge, and all else,
 // lists included, is replaced. No layer is changed.
-func merge(layers ...*Map) *Map {
+func merge(layers ...*Map) *Map { return mergeWith(false, layers...) }
+
+// mergeWith is merge. With lists set, a list gains the later items that it
+// lacks, as under Salt's pillar_merge_lists.
+func mergeWith(lists bool, layers ...*Map) *Map {
 	merged := &Map{}
 	for _, layer := range layers {
 		for key, value := range layer.all {
-			if over, ok := value.(*Map); ok && merged.child(key) != nil {
-				value = merge(merged.child(key), over)
+			switch over := value.(type) {
+			case *Map:
+				if merged.child(key) != nil {
+					value = mergeWith(lists, merged.child(key), over)
+				}
+			case []any:
+				if under, ok := merged.get(key).([]any); ok && lists {
+					known := func(item any) bool {
+						return slices.ContainsFunc(under, func(old any) bool { return reflect.DeepEqual(plainValue(old), plainValue(item)) })
+					}
+					value = append(slices.Clip(under), slices.DeleteFunc(slices.Clone(over), known)...)
+				}
 			}
 			merged.set(key, value)
 		}
@@ -149,6 +164,11 @@ func samePlain(read, value any) bool {
 	return err == nil && reflect.DeepEqual(plainValue(read), plainValue(again))
 }
 
+// integer matches a whole number in base 8 or 10, and captures it without leading zeros.
+var integer = regexp.MustCompile(`^(?:0+([0-7]+)|(-?[1-9][0-9]*))$`)
+
+// fromYAML returns a value as Salt reads it. Unlike Ansible, Salt drops leading
+// zeros, so that 0640 is 640 and not 416.
 func fromYAML(n *yaml11.Node) any {
 	switch {
 	case n.Kind == yaml11.List:
@@ -157,9 +177,9 @@ func fromYAML(n *yaml11.Node) any {
 		m := &Map{}
 		for _, p := range n.Pairs {
 			key := p.Key.Text
-			switch typed := p.Key.Value().(type) {
-			case int, bool:
-				key = fmt.Sprint(tag, typed)
+			if _, isText := fromYAML(p.Key).(string); !isText {
+				typed, _ := appendJSON(nil, fromYAML(p.Key))
+				key = tag + string(typed)
 			}
 			m.set(key, fromYAML(p.Value))
 		}
@@ -168,6 +188,8 @@ func fromYAML(n *yaml11.Node) any {
 		if data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(n.Text), "")); err == nil {
 			return string(data)
 		}
+	case n.Typed && integer.MatchString(n.Text):
+		return plainValue(json.Number(integer.ReplaceAllString(n.Text, "$1$2")))
 	}
 	return n.Value()
 }

@@ -26,7 +26,7 @@ func jsonOf(t *testing.T, value any) string {
 }
 
 func TestMapKeepsOrderAndTypes(t *testing.T) {
-	const want = `{"z":1.0,"\u000080":[],"80":{},"\u0000true":null,"a":[420,"0644",{"\u0000float":"-Inf"},{"\u0000bytes":"/w=="},"é,"]}`
+	const want = `{"z":1.0,"\u000080":[],"80":{},"\u0000true":null,"a":[644,"0644",{"\u0000float":"-Inf"},{"\u0000bytes":"/w=="},"é,"]}`
 	m := mapOf(t, `{z: 1.0, 80: [], "80": {}, yes: ~, a: [0644, "0644", -.inf, !!binary /w==, "é,"]}`)
 	if got := jsonOf(t, m); got != want {
 		t.Errorf("from YAML:\n got %s\nwant %s", got, want)

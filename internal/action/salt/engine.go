@@ -23,7 +23,10 @@ func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) erro
 	if !codeIsFinal && play.Generation.Salt != nil {
 		return nil
 	}
-	_, err := OpenPillars(play.Generation)
+	pillars, err := OpenPillars(play.Generation)
+	if options, ok := play.Action.(*playbooks.Salt); ok && err == nil {
+		return pillars.Code.checkSaltenv(options.Saltenv)
+	}
 	return err
 }
 
@@ -33,12 +36,19 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 	if g.Salt == nil {
 		return nil, nil
 	}
-	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots, "top.sls") == "" {
+	master, err := readMaster(g.Salt)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range master.unservedKeys() {
+		g.Warn(warning)
+	}
+	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots.Expanded().Dirs(), master.stateTop()) == "" {
 		g.Warn(noPillarTop)
 	}
-	options, ok := play.Action.(*playbooks.Salt)
-	if ok && len(options.States) == 0 && g.Salt.Reclass == nil && find(g.Salt.FileRoots, "top.sls") == "" {
-		g.Warn(play.Source + ": salt.file_roots has no top.sls, so this highstate has nothing to apply; add one, or name the play's states")
+	hasTops := g.Salt.Reclass != nil || master.on("master_tops") || find(g.Salt.FileRoots.Expanded().Dirs(), master.stateTop()) != ""
+	if options, ok := play.Action.(*playbooks.Salt); ok && len(options.States) == 0 && !hasTops {
+		g.Warn(play.Source + ": salt.file_roots has no " + master.stateTop() + ", so this highstate has nothing to apply; add one, or name the play's states")
 	}
 	return nil, nil
 }
@@ -46,7 +56,9 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 // Load implements action.Engine.
 func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
 	a, err := newAction(ctx, play)
-	a.Play = play.Action.(*playbooks.Salt)
+	if a.Play = play.Action.(*playbooks.Salt); a.Play.Pillar != nil {
+		a.Override, _ = fromYAML(a.Play.Pillar).(*Map)
+	}
 	return play.Step(&a).Only(), err
 }
 
@@ -60,18 +72,22 @@ func newAction(ctx context.Context, play *action.Play) (a Action, err error) {
 	return a, err
 }
 
-// GrainsEngine asks hosts for their trusted grains, whether or not they are cached.
-type GrainsEngine struct{ Engine }
+// GrainsEngine asks hosts about themselves, as on first contact.
+type GrainsEngine struct {
+	Engine
+	Refresh bool // replace the trusted grains that are cached
+}
 
 // Load implements action.Engine.
-func (GrainsEngine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+func (e GrainsEngine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
 	a, err := newAction(ctx, play)
+	a.refreshGrains = e.Refresh
 	return a.grainsStep(play.Name, play.Targets).Only(), err
 }
 
 func (a Action) grainsStep(name string, hosts []*inventory.Host) action.Step {
 	ask := func(ctx context.Context, s remote.Session) (runner.Result, error) {
-		return runner.Result{Status: runner.Unchanged}, a.Pillars.fetchGrains(ctx, s, a.Snapshot)
+		return runner.Result{Status: runner.Unchanged}, a.Pillars.fetchGrains(ctx, s, a.Snapshot, a.refreshGrains)
 	}
 	return action.Step{Name: name, Hosts: hosts, Action: action.Func(ask), Gathers: true}
 }
@@ -85,17 +101,26 @@ func OpenPillars(g *site.Generation) (*Pillars, error) {
 }
 
 func readPillars(g *site.Generation) (_ *Pillars, err error) {
-	code := Code{FileRoots: g.Salt.FileRoots, PillarRoots: g.Salt.PillarRoots, TrustedGrains: g.Salt.TrustedGrains, Python: g.Salt.Python}
+	code := Code{FileRoots: g.Salt.FileRoots.Expanded(), PillarRoots: g.Salt.PillarRoots.Expanded(), TrustedGrains: g.Salt.TrustedGrains, Python: g.Salt.Python}
 	if strings.Contains(code.Python, "/") {
 		code.Python = g.Abs(code.Python)
+	}
+	if code.Master, err = readMaster(g.Salt); err != nil {
+		return nil, err
 	}
 	if err := code.Check(); err != nil {
 		return nil, err
 	}
+	for _, warning := range code.Master.missingSources(g.Salt) {
+		g.Warn(warning)
+	}
 	for _, warning := range code.StrayLinks() {
 		g.Warn(warning)
 	}
-	p := &Pillars{Code: code, GrainsDir: filepath.Join(g.StateDir, "grains"), Trusted: g.Trusted, PublicKeys: g.Secrets.PublicKeys, Mask: g.Mask, Warn: g.Warn}
+	p := &Pillars{
+		Code: code, GrainsDir: filepath.Join(g.StateDir, "grains"), MinionsDir: filepath.Join(g.StateDir, "minions"),
+		Trusted: g.Trusted, PublicKeys: g.Secrets.PublicKeys, Mask: g.Mask, Warn: g.Warn,
+	}
 	if r := g.Salt.Reclass; r != nil {
 		if p.Reclass, err = reclass.Open(r.Options()); err != nil {
 			return nil, err

@@ -18,23 +18,26 @@ func (p *Pillars) pins() facts.Pins {
 	return facts.Pins{Dir: p.GrainsDir, Names: p.Code.TrustedGrains, Noun: "grain", Setting: "salt.trusted_grains"}
 }
 
-// AsksGrains reports whether any pillar can depend on what a host says.
+// AsksGrains reports whether anything that the bastion renders can depend on
+// what a host says.
 func (p *Pillars) AsksGrains() bool {
-	return len(p.Code.PillarRoots) > 0 && len(p.Code.TrustedGrains) > 0
+	return len(p.Code.TrustedGrains) > 0 && (p.Code.rendersPillar() || p.templatesReadGrains.Load())
 }
 
-// reported returns a host's cached grains, or facts.ErrNotPinned.
+// reported returns a host's cached grains, or facts.ErrNotPinned if they are needed.
 func (p *Pillars) reported(h *inventory.Host) (map[string]any, error) {
+	grains, err := p.pins().Get(h)
 	if !p.AsksGrains() {
-		return nil, nil
+		return grains, nil
 	}
-	return p.pins().Get(h)
+	return grains, err
 }
 
 // LacksGrains reports whether a host must be asked before its pillar is made.
 func (p *Pillars) LacksGrains(h *inventory.Host) bool {
 	_, err := p.reported(h)
-	return errors.Is(err, facts.ErrNotPinned)
+	heard, _ := p.lastHeard(h)
+	return errors.Is(err, facts.ErrNotPinned) || heard != nil && heard.Refused
 }
 
 // ownGrains returns the grains that bridge gives a host.
@@ -54,16 +57,15 @@ func (p *Pillars) rendererGrains(h *inventory.Host, reported map[string]any) map
 	return grains
 }
 
-// fetchGrains asks a host for its trusted grains, and caches them.
-func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundle.Snapshot) error {
-	if !p.AsksGrains() {
-		return nil
-	}
-	if _, err := p.reported(s.Host()); errors.As(err, new(*store.NewerError)) {
-		return err
+// fetchGrains asks a host about itself. It pins the trusted grains only on
+// first contact, or for an operator who asks to refresh them.
+func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundle.Snapshot, refresh bool) error {
+	_, unpinned := p.pins().Get(s.Host())
+	if errors.As(unpinned, new(*store.NewerError)) {
+		return unpinned
 	}
 	c := call{host: s.Host(), code: p.Code, args: []string{"test.true"}}
-	if p.Code.has("_grains") {
+	if find(p.Code.copies.fileEnvs.Dirs(), "_grains") != "" {
 		c.snapshot = code
 	}
 	answer, err := c.run(ctx, s)
@@ -72,6 +74,9 @@ func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundl
 	}
 	if answer.Grains == nil {
 		return fmt.Errorf("cannot fetch its grains: %s", answer.noResult())
+	}
+	if err := p.hear(s.Host(), answer.Minion); err != nil || unpinned == nil && !refresh {
+		return err
 	}
 	return p.pins().Pin(s.Host(), answer.Grains)
 }

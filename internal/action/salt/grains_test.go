@@ -26,12 +26,12 @@ func TestRendererSeesOnlyWhatIsTrusted(t *testing.T) {
 }
 
 func TestGrainsOfANewerFormatAreNotReplaced(t *testing.T) {
-	p := &Pillars{Code: Code{PillarRoots: []string{"pillar"}, TrustedGrains: []string{"os"}}, GrainsDir: t.TempDir()}
+	p := &Pillars{Code: Code{TrustedGrains: []string{"os"}}, GrainsDir: t.TempDir()}
 	h := &inventory.Host{ID: "a"}
 	if err := os.WriteFile(p.pins().File(h), []byte(`{"format": 99}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := p.fetchGrains(t.Context(), new(remote.Client).Begin(runner.Task{Host: h}, nil), nil); !errors.As(err, new(*store.NewerError)) {
+	if err := p.fetchGrains(t.Context(), new(remote.Client).Begin(runner.Task{Host: h}, nil), nil, true); !errors.As(err, new(*store.NewerError)) {
 		t.Errorf("got %v", err)
 	}
 }

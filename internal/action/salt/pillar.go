@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
+
+	"github.com/sourcegraph/conc/iter"
 
 	"bridge/internal/bundle"
 	"bridge/internal/mask"
@@ -28,60 +30,119 @@ type Pillars struct {
 	Trusted    func(*inventory.Host) *inventory.Host
 	PublicKeys []string // keys whose values need no masking
 	GrainsDir  string   // where trusted grains are cached
+	MinionsDir string   // where each host's minion is kept
 	Mask       *mask.Masker
 	Warn       func(string)
+
+	templatesReadGrains atomic.Bool // a file of the state tree has asked for a trusted grain
 }
 
 // A Pillar is all the data that one host receives.
 type Pillar struct {
-	Host         *inventory.Host
-	Data         *Map
-	Applications []string // from reclass
-	SecretFiles  []string
+	Host        *inventory.Host
+	Data        *Map
+	SecretFiles []string
 
 	grains map[string]any // that it was rendered with
+	reads  []grainRead    // of the grains that it was not given
+	env    environments
+	tops   *Map // by environment, the states from reclass and master_tops
 }
 
-// Fetch is For, and on first contact it asks the host for its trusted grains.
+// Fetch is FetchEnv for a play that names no environment.
 func (p *Pillars) Fetch(ctx context.Context, s remote.Session, code *bundle.Snapshot) (*Pillar, error) {
-	if p.LacksGrains(s.Host()) {
-		if err := p.fetchGrains(ctx, s, code); err != nil {
-			return nil, err
+	return p.FetchEnv(ctx, s, code, Env{})
+}
+
+// FetchEnv is ForEnv, and first asks the host about itself if it has to.
+func (p *Pillars) FetchEnv(ctx context.Context, s remote.Session, code *bundle.Snapshot, env Env) (*Pillar, error) {
+	if !p.LacksGrains(s.Host()) {
+		// A refusal needs the host's word of today.
+		if pillar, err := p.ForEnv(ctx, s.Host(), env); !errors.As(err, new(refusal)) {
+			return pillar, err
 		}
 	}
-	return p.For(ctx, s.Host())
+	if err := p.fetchGrains(ctx, s, code, false); err != nil {
+		return nil, err
+	}
+	return p.ForEnv(ctx, s.Host(), env)
 }
 
-// For returns a host's pillar without touching the host. No error holds a value.
+// For is ForEnv for a play that names no environment.
 func (p *Pillars) For(ctx context.Context, h *inventory.Host) (*Pillar, error) {
-	reported, err := p.reported(h)
+	return p.ForEnv(ctx, h, Env{})
+}
+
+// ForEnv returns a host's pillar without touching the host. No error holds a value.
+func (p *Pillars) ForEnv(ctx context.Context, h *inventory.Host, env Env) (*Pillar, error) {
+	pillar, err := p.begin(h, env)
 	if err != nil {
 		return nil, err
 	}
-	pillar, err := p.build(ctx, h, reported)
+	err = p.build(ctx, pillar)
+	if refused := p.refuse(pillar); refused != nil {
+		err = refused // it is the likely cause of any other error
+	}
 	if err != nil {
 		return nil, fmt.Errorf("pillar: %w", err)
 	}
 	return pillar, nil
 }
 
+// ForAll is For on many hosts, with as many cores as that is worth.
+func (p *Pillars) ForAll(ctx context.Context, hosts []*inventory.Host) ([]*Pillar, []error) {
+	pillars, errs := make([]*Pillar, len(hosts)), make([]error, len(hosts))
+	iter.Iterator[*inventory.Host]{MaxGoroutines: len(hosts)}.ForEachIdx(hosts, func(i int, h **inventory.Host) {
+		pillars[i], errs[i] = p.For(ctx, *h)
+	})
+	return pillars, errs
+}
+
 // Guess is For, but makes do without the grains of a host that has never been
 // reached. It returns nil if that is not enough.
 func (p *Pillars) Guess(ctx context.Context, h *inventory.Host) *Pillar {
 	reported, _ := p.reported(h)
-	pillar, _ := p.build(ctx, h, reported)
+	env, err := p.Code.environments(h, Env{})
+	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, reported), env: env}
+	if err != nil || p.build(ctx, pillar) != nil {
+		return nil
+	}
 	return pillar
 }
 
-func (p *Pillars) build(ctx context.Context, h *inventory.Host, reported map[string]any) (*Pillar, error) {
-	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, reported)}
-	rendered, err := p.fromRoots(ctx, h, pillar.grains)
+// Overridden returns a pillar with more data merged over it, as by Salt's pillar=.
+func (p *Pillars) Overridden(pillar *Pillar, override *Map) *Pillar {
+	if override == nil {
+		return pillar
+	}
+	p.maskByKey(override)
+	changed := *pillar
+	changed.Data = mergeWith(p.Code.Master.on("pillar_merge_lists"), pillar.Data, override)
+	return &changed
+}
+
+// begin returns a pillar that has all that it is made from, and no data yet.
+func (p *Pillars) begin(h *inventory.Host, asked Env) (*Pillar, error) {
+	reported, err := p.reported(h)
 	if err != nil {
 		return nil, err
 	}
-	files, err := p.Secrets.For(h)
+	env, err := p.Code.environments(h, asked)
+	return &Pillar{Host: h, grains: p.rendererGrains(h, reported), env: env}, err
+}
+
+func (pillar *Pillar) request() request {
+	return request{ID: pillar.Host.Name, Grains: pillar.grains, Saltenv: pillar.env.pillarSaltenv, Pillarenv: pillar.env.pillarenv}
+}
+
+func (p *Pillars) build(ctx context.Context, pillar *Pillar) error {
+	rendered, err := p.fromRoots(ctx, pillar)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	files, err := p.Secrets.For(pillar.Host)
+	if err != nil {
+		return err
 	}
 	secret := &Map{}
 	for _, file := range slices.Backward(files) {
@@ -90,87 +151,118 @@ func (p *Pillars) build(ctx context.Context, h *inventory.Host, reported map[str
 	}
 	var classes *Map
 	if p.Reclass != nil {
-		if classes, pillar.Applications, err = p.fromReclass(h, rendered, secret); err != nil {
-			return nil, err
+		if classes, err = p.fromReclass(pillar, rendered, secret); err != nil {
+			return err
 		}
 	}
-	pillar.Data, pillar.SecretFiles = merge(rendered, classes, secret), secrets.Names(files)
-	eachText("", pillar.Data, func(key, text string) {
-		if secretKey.MatchString(key) && !slices.Contains(p.PublicKeys, key) {
-			p.Mask.Add(text)
-		}
-	})
-	return pillar, nil
+	pillar.Data = merge(mergeWith(p.Code.Master.on("pillar_merge_lists"), rendered, classes), secret)
+	pillar.SecretFiles = secrets.Names(files)
+	p.maskByKey(pillar.Data)
+	return nil
 }
 
-// secretKey picks out the secrets that a pillar tree holds in the clear.
-var secretKey = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(private|secret|api|access)_?key)s?$`)
-
-// fromRoots renders pillar_roots.
-func (p *Pillars) fromRoots(ctx context.Context, h *inventory.Host, grains map[string]any) (*Map, error) {
+// fromRoots renders pillar_roots, and runs the master's ext_pillar and master_tops.
+func (p *Pillars) fromRoots(ctx context.Context, pillar *Pillar) (*Map, error) {
 	data := &Map{}
-	if len(p.Code.PillarRoots) == 0 {
+	if !p.Code.rendersPillar() {
 		return data, nil
 	}
-	answer, err := p.Renderer.render(ctx, request{ID: h.Name, Grains: grains})
+	answer, err := p.Renderer.render(ctx, pillar.request())
 	if err != nil {
 		return nil, err
 	}
-	p.Mask.Add(answer.Decrypted...)
+	pillar.reads, pillar.tops = p.untrustedReads(answer), answer.Tops
 	if answer.Error != "" {
-		return nil, errors.New(answer.Error)
+		p.Mask.Add(answer.Decrypted...)
+		return nil, p.renderError(answer)
 	}
 	if err := data.UnmarshalJSON(answer.Data); err != nil {
 		return nil, err
 	}
-	if len(answer.Decrypted) > 0 {
-		// Where a whole file was encrypted, each value in it is a secret by itself.
-		plaintext := strings.Join(answer.Decrypted, "\n")
-		eachText("", data, func(_, text string) {
-			for line := range strings.Lines(text) {
-				if strings.Contains(plaintext, strings.TrimSpace(line)) {
-					p.Mask.Add(line)
-				}
-			}
-		})
-	}
-	p.warnAbout(answer)
+	p.maskDecrypted(data, answer.Decrypted)
+	p.warnAbout(answer, pillar)
 	return data, nil
 }
 
-// fromReclass returns a node's layer and its applications.
-func (p *Pillars) fromReclass(h *inventory.Host, others ...*Map) (*Map, []string, error) {
+// A renderError is a fault in a file that the renderer read.
+type renderError struct {
+	error
+	quoted string // Salt's own words, which may hold secrets
+}
+
+func (p *Pillars) renderError(answer *reply) error {
+	message := answer.Error
+	if reads := p.untrustedReads(answer); len(reads) > 0 {
+		last := reads[len(reads)-1]
+		message += fmt.Sprintf(". The grain %s, which %s reads, is not in salt.trusted_grains; %s", last.Name, last.Place, p.Code.howToTrust(reads))
+	}
+	return &renderError{errors.New(message), answer.Quoted}
+}
+
+// untrustedReads returns the reads of grains that the renderer is never given.
+func (p *Pillars) untrustedReads(answer *reply) []grainRead {
+	return slices.DeleteFunc(slices.Clone(answer.Reads), func(r grainRead) bool {
+		return r.Name == "*" || slices.Contains(p.Code.TrustedGrains, r.Name)
+	})
+}
+
+// fromReclass returns a node's layer, and adds its applications to the pillar.
+func (p *Pillars) fromReclass(pillar *Pillar, others ...*Map) (*Map, error) {
 	var given *Map
 	if p.Propagate {
 		given = merge(others...)
 	}
-	node, err := p.Reclass.Node(h.Name, given.Plain())
+	node, err := p.Reclass.Node(pillar.Host.Name, given.Plain())
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for _, warning := range node.Warnings {
 		p.Warn(warning)
 	}
 	data := &Map{}
-	err = data.UnmarshalJSON(node.PillarJSON())
-	return additions(data, given), node.Applications, err
+	if err := data.UnmarshalJSON(node.PillarJSON()); err != nil {
+		return nil, err
+	}
+	if len(node.Applications) > 0 {
+		env, tops := "base", &Map{}
+		if !slices.Equal(p.Code.FileRoots.Names(), []string{env}) {
+			env = text(data.child("__reclass__").get("environment"))
+		}
+		tops.set(env, mapList(node.Applications, func(name string) any { return name }))
+		pillar.tops = mergeWith(true, pillar.tops, tops)
+	}
+	data = additions(data, given)
+	if p.Code.Master.decryptsReclass() {
+		eachText("", data, func(key, text string) {
+			if strings.Contains(text, "-----BEGIN PGP MESSAGE-----") {
+				err = fmt.Errorf("reclass gives %s a value that a master would decrypt with gpg, and bridge does not; move it to salt.pillar_roots or the secrets folder", key)
+			}
+		})
+	}
+	return data, err
 }
 
 const noPillarTop = "salt.pillar_roots has no top.sls, so it gives no host any pillar; add one"
 
-// warnAbout points out where the result may differ from a master's.
-func (p *Pillars) warnAbout(answer *reply) {
-	if answer.Top == "" {
+// warnAbout points out where the result may differ from what was meant.
+func (p *Pillars) warnAbout(answer *reply, pillar *Pillar) {
+	if roots := p.Code.copies.pillarEnvs; len(roots) > 0 && find(roots.Dirs(), p.Code.Master.stateTop()) == "" {
 		p.Warn(noPillarTop)
 	}
-	for _, name := range answer.TopGrains {
-		if !slices.Contains(p.Code.TrustedGrains, name) && !slices.Contains([]string{"id", "bridge", "cloud"}, name) {
-			p.Warn(fmt.Sprintf("%s matches on the grain %s, which no host has there because a host could set it to get another's pillar; match on G@bridge:groups:NAME, or add it to salt.trusted_grains", answer.Top, name))
+	if name := pillar.env.pillarenv; name != "" && p.Code.PillarRoots.Of(name) == nil {
+		p.Warn(fmt.Sprintf("the pillarenv %s is not an environment of salt.pillar_roots, so it gives no pillar; correct the name, or add it", name))
+	}
+	for _, read := range answer.Reads {
+		if read.Name == "*" {
+			p.Warn(read.Place + " reads all of the grains, and sees only those of salt.trusted_grains; add any others that it needs")
 		}
 	}
-	for _, name := range answer.ExtPillars {
-		if name != "reclass" {
-			p.Warn(fmt.Sprintf("the master's configuration lists the ext_pillar %s, which bridge does not run; move its data to salt.pillar_roots or the secrets folder", name))
+	for _, read := range p.untrustedReads(answer) {
+		if slices.Contains(answer.TopFiles, read.Place) {
+			p.Warn(fmt.Sprintf("%s matches on the grain %s, which no host has there because a host could set it to get another's pillar; match on G@bridge:groups:NAME, or add it to salt.trusted_grains", read.Place, read.Name))
 		}
+	}
+	for _, warning := range answer.Warnings {
+		p.Warn(warning)
 	}
 }

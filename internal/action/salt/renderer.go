@@ -4,25 +4,29 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
+	"bridge/internal/config"
 	"bridge/internal/lines"
 	"bridge/internal/textfile"
 	"bridge/runner"
 )
 
-//go:embed renderer.py
-var rendererScript string
+//go:embed renderer/*.py
+var rendererScripts embed.FS
 
 // Limits on one render.
 const (
@@ -32,12 +36,22 @@ const (
 
 const howToGetSalt = "install it with python3 -m venv /opt/salt && /opt/salt/bin/pip install salt, and set salt.python to /opt/salt/bin/python3"
 
-// A Renderer is Salt's own renderer, in one Python process that starts when it
-// is first needed. It is safe for concurrent use, and serves one caller at a time.
+// A Renderer is Salt's own renderer, in Python processes that each serve one
+// caller at a time. The first starts when it is needed, and there is at most one
+// for each core. It is safe for concurrent use.
 type Renderer struct {
 	code Code
-	turn chan struct{} // holds a token while the process is in use
+	idle chan *process
 
+	mu        sync.Mutex
+	processes int
+	waiting   int     // callers
+	startCost float64 // the CPU seconds of a process's first render, with its start
+	cost      float64 // of a later render, on average
+}
+
+// A process is one Python, which need not be running yet.
+type process struct {
 	cmd      *exec.Cmd
 	requests io.WriteCloser
 	replies  *bufio.Scanner
@@ -46,24 +60,35 @@ type Renderer struct {
 }
 
 // NewRenderer returns a renderer for a site's trees. The caller closes it.
-func NewRenderer(code Code) *Renderer { return &Renderer{code: code, turn: make(chan struct{}, 1)} }
+func NewRenderer(code Code) *Renderer {
+	r := &Renderer{code: code, idle: make(chan *process, runtime.GOMAXPROCS(0)), processes: 1}
+	r.idle <- &process{}
+	return r
+}
 
 // A request asks for a host's pillar or, given that, for a template.
 type request struct {
-	ID       string         `json:"id"`
-	Grains   map[string]any `json:"grains"`
-	Template string         `json:"template"`
-	Pillar   *Map           `json:"pillar"`
+	ID        string         `json:"id"`
+	Grains    map[string]any `json:"grains"`
+	Saltenv   string         `json:"saltenv"`
+	Pillarenv string         `json:"pillarenv"`
+	Template  string         `json:"template"`
+	Pillar    *Map           `json:"pillar"`
+	Show      []string       `json:"show"` // files, of which the first to be rendered is sent back as text
 }
 
 type reply struct {
-	Data       json.RawMessage `json:"data"`
-	Error      string          `json:"error"`
-	Undefined  bool            `json:"undefined"` // the error is a missing variable
-	Decrypted  []string        `json:"decrypted"`
-	Top        string          `json:"top"`
-	TopGrains  []string        `json:"top_grains"`
-	ExtPillars []string        `json:"ext_pillars"` // that a master's configuration lists
+	Data      json.RawMessage `json:"data"`
+	Tops      *Map            `json:"tops"` // from master_tops
+	Error     string          `json:"error"`
+	Quoted    string          `json:"quoted"`    // the error in Salt's words, which may hold secrets
+	Undefined bool            `json:"undefined"` // the error is a missing variable
+	Warnings  []string        `json:"warnings"`
+	Decrypted []string        `json:"decrypted"` // by gpg, or given by sdb
+	Reads     []grainRead     `json:"reads"`
+	TopFiles  []string        `json:"top_files"`
+	Shown     *string         `json:"shown"`
+	Cost      float64         `json:"cost"` // in CPU seconds
 }
 
 // python returns the command line of the interpreter that has Salt.
@@ -94,8 +119,8 @@ func (c Code) python() ([]string, error) {
 	return nil, fmt.Errorf("cannot tell which Python runs %s; set salt.python", script)
 }
 
-func (r *Renderer) start() error {
-	python, err := r.code.python()
+func (r *process) start(code Code) error {
+	python, err := code.python()
 	if err != nil {
 		return err
 	}
@@ -103,7 +128,11 @@ func (r *Renderer) start() error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(python[0], append(python[1:], "-c", rendererScript)...)
+	scripts, _ := fs.Sub(rendererScripts, "renderer")
+	if err := os.CopyFS(scratch, scripts); err != nil {
+		return errors.Join(err, os.RemoveAll(scratch))
+	}
+	cmd := exec.Command(python[0], append(python[1:], "-c", "import sys; sys.path.insert(0, '.'); import bridge_render; bridge_render.main()")...)
 	cmd.Dir, cmd.WaitDelay = scratch, time.Second // Python imports from its working directory
 	// In a group of its own, it outlives the Ctrl-C that lets running hosts finish.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -118,13 +147,24 @@ func (r *Renderer) start() error {
 	r.cmd, r.requests, r.replies, r.scratch = cmd, requests, bufio.NewScanner(replies), scratch
 	r.replies.Buffer(nil, maxReply)
 	// If the process has died already, the first request finds out why.
-	_ = json.NewEncoder(requests).Encode(map[string]any{"file_roots": r.code.copies.fileRoots, "pillar_roots": r.code.copies.pillarRoots, "scratch": scratch})
+	_ = json.NewEncoder(requests).Encode(map[string]any{
+		"file_roots": rootsMap(code.copies.fileEnvs), "pillar_roots": rootsMap(code.copies.pillarEnvs), "scratch": scratch,
+		"master": merge(code.Master.settings), "master_file": code.Master.File, "nodegroups": code.Master.Nodegroups(), "not_rendered": notRendered,
+	})
 	return nil
 }
 
-func (r *Renderer) kill() { _ = syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL) }
+func rootsMap(roots config.Roots) *Map {
+	m := &Map{}
+	for _, env := range roots {
+		m.set(env.Name, mapList(env.Dirs, func(dir string) any { return dir }))
+	}
+	return m
+}
 
-func (r *Renderer) stop() {
+func (r *process) kill() { _ = syscall.Kill(-r.cmd.Process.Pid, syscall.SIGKILL) }
+
+func (r *process) stop() {
 	if r.cmd != nil {
 		r.kill()
 		_ = r.cmd.Wait()
@@ -133,27 +173,85 @@ func (r *Renderer) stop() {
 	}
 }
 
-// Close ends the process.
+// Close ends the processes, once their callers have been served.
 func (r *Renderer) Close() {
-	r.turn <- struct{}{}
-	defer func() { <-r.turn }()
-	r.stop()
+	var stopped []*process
+	for len(stopped) < r.count(0) {
+		p := <-r.idle
+		p.stop()
+		stopped = append(stopped, p)
+	}
+	for _, p := range stopped {
+		r.idle <- p
+	}
+}
+
+// count changes the number of waiting callers, and returns that of the processes.
+func (r *Renderer) count(callers int) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.waiting += callers
+	return r.processes
+}
+
+// grow notes what a render cost, and adds processes for as long as each would
+// have more work waiting for it than it takes to start one.
+func (r *Renderer) grow(cost float64, first bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if first {
+		r.startCost = cost
+		return
+	}
+	r.cost = (cost + 3*cmp.Or(r.cost, cost)) / 4
+	for r.processes < cap(r.idle) && float64(r.waiting)*r.cost > float64(r.processes)*r.startCost {
+		r.processes++
+		r.idle <- &process{}
+	}
 }
 
 // render makes one request. A process that hangs or dies fails that request
 // alone, and the next starts another.
 func (r *Renderer) render(ctx context.Context, req request) (*reply, error) {
+	var p *process
+	r.count(1)
 	select {
-	case r.turn <- struct{}{}:
-		defer func() { <-r.turn }()
+	case p = <-r.idle:
+		defer func() { r.idle <- p }()
 	case <-ctx.Done():
+	}
+	if r.count(-1); p == nil {
 		return nil, gaveUp(ctx)
 	}
-	if r.cmd == nil {
-		if err := r.start(); err != nil {
+	first := p.cmd == nil
+	if first {
+		if err := p.start(r.code); err != nil {
 			return nil, err
 		}
 	}
+	answer, err := p.ask(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	r.grow(answer.Cost, first)
+	answer.rename(r.code.copies.toOriginal.Replace)
+	return answer, nil
+}
+
+// rename turns the paths of the copies in a reply into those of the site's files.
+func (a *reply) rename(original func(string) string) {
+	a.Error, a.Quoted = original(a.Error), original(a.Quoted)
+	for i := range a.Reads {
+		a.Reads[i].Place = original(a.Reads[i].Place)
+	}
+	for _, texts := range [][]string{a.TopFiles, a.Warnings} {
+		for i := range texts {
+			texts[i] = original(texts[i])
+		}
+	}
+}
+
+func (r *process) ask(ctx context.Context, req request) (*reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, renderTimeout)
 	defer cancel()
 	answered := make(chan bool)
@@ -167,10 +265,7 @@ func (r *Renderer) render(ctx context.Context, req request) (*reply, error) {
 	case ok := <-answered:
 		if ok {
 			var answer reply
-			err := json.Unmarshal(r.replies.Bytes(), &answer)
-			original := r.code.copies.toOriginal.Replace
-			answer.Error, answer.Top = original(answer.Error), original(answer.Top)
-			return &answer, err
+			return &answer, json.Unmarshal(r.replies.Bytes(), &answer)
 		}
 	}
 	python := r.cmd.Path

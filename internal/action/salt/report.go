@@ -14,8 +14,7 @@ import (
 )
 
 var (
-	renderingSLS = regexp.MustCompile(`Rendering SLS 'base:([\w.-]+)'`)
-	disabledSLS  = regexp.MustCompile(`^The state file "[^"]*" is currently disabled`)
+	disabledSLS = regexp.MustCompile(`^The state file "[^"]*" is currently disabled`)
 	// excerpt is where an error starts to quote the rendered file.
 	excerpt = regexp.MustCompile(`(?s)\n---\n.*`)
 )

@@ -7,6 +7,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"regexp"
 	"strings"
 
 	"bridge/internal/action"
@@ -23,29 +25,43 @@ type Action struct {
 	Snapshot *bundle.Snapshot // of the Code's Sources
 	Pillars  *Pillars
 	Made     map[string]*Pillar // by host ID, for hosts whose pillar has been made already
+	Override *Map               // merged over each host's pillar; may be nil
+
+	refreshGrains bool
 }
 
 // Apply makes the host's pillar, ships it with the code, and runs Salt once.
 func (a *Action) Apply(ctx context.Context, s remote.Session) (_ runner.Result, err error) {
-	pillar := a.Made[s.Host().ID]
-	if pillar == nil {
-		if pillar, err = a.Pillars.Fetch(ctx, s, a.Snapshot); err != nil {
-			return runner.Result{}, err
-		}
+	pillar, err := a.pillar(ctx, s)
+	if err != nil {
+		return runner.Result{}, err
 	}
 	c := call{host: s.Host(), code: a.Pillars.Code, snapshot: a.Snapshot, pillar: pillar, logLevel: a.Play.LogLevel, args: a.args(), last: true}
 	o, err := c.run(ctx, s)
+	a.Pillars.takeNote(s.Host(), o)
 	if status := runner.StatusOf(err); status == runner.Timeout || status == runner.Unknown {
 		return runner.Result{Secrets: pillar.SecretFiles}, err
 	} else if err != nil {
 		return runner.Result{}, err
 	}
-	a.Pillars.compareGrains(s.Host(), o.Grains)
 	result, states := judge(o, a.Noop)
 	writeLog(s.Log(), states, a.Diff)
 	result.Reason = a.bastionPaths(c, result.Reason)
 	result.Revision, result.Secrets = a.Snapshot.Revision, pillar.SecretFiles
 	return result, nil
+}
+
+// pillar returns what the host receives in this play.
+func (a *Action) pillar(ctx context.Context, s remote.Session) (_ *Pillar, err error) {
+	asked := Env{Saltenv: a.Play.Saltenv, Pillarenv: a.Play.Pillarenv, Named: len(a.Play.States) > 0}
+	env, _ := a.Pillars.Code.environments(s.Host(), asked)
+	pillar := a.Made[s.Host().ID]
+	if pillar == nil || !reflect.DeepEqual(pillar.env, env) {
+		if pillar, err = a.Pillars.FetchEnv(ctx, s, a.Snapshot, asked); err != nil {
+			return nil, err
+		}
+	}
+	return a.Pillars.Overridden(pillar, a.Override), nil
 }
 
 func (a *Action) args() []string {
@@ -54,17 +70,26 @@ func (a *Action) args() []string {
 		states, _ := json.Marshal(a.Play.States) // Salt reads arguments as YAML
 		args = append(args, string(states))
 	}
+	if a.Play.Saltenv != "" { // as an argument, it has to pass the host's lock_saltenv
+		args = append(args, fmt.Sprintf("saltenv=%q", a.Play.Saltenv))
+	}
 	return append(args, fmt.Sprint("test=", a.Noop))
 }
+
+var (
+	cachedFile   = regexp.MustCompile(regexp.QuoteMeta(home) + `/cache/files/[^/]+/`)
+	renderingSLS = regexp.MustCompile(`Rendering SLS '([^':]+):([\w.-]+)'`)
+)
 
 // bastionPaths rewrites the names of files in a message to those that the
 // operator can edit.
 func (a *Action) bastionPaths(c call, message string) string {
-	message = strings.ReplaceAll(message, home+"/cache/files/base/", "salt://")
+	message = cachedFile.ReplaceAllString(message, "salt://")
 	return renderingSLS.ReplaceAllStringFunc(message, func(found string) string {
-		name := strings.ReplaceAll(renderingSLS.FindStringSubmatch(found)[1], ".", "/")
+		parts := renderingSLS.FindStringSubmatch(found)
+		name := strings.ReplaceAll(parts[2], ".", "/")
 		for _, file := range []string{name + ".sls", name + "/init.sls"} {
-			if path := find(c.code.FileRoots, file); path != "" {
+			if path := find(c.code.FileRoots.Of(parts[1]), file); path != "" {
 				return "Rendering " + path
 			}
 		}

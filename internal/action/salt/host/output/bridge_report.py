@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -25,4 +26,6 @@ def output(data: "Mapping[str, Any]", **_: Any) -> str:
     """Returns the report."""
     grains = __opts__["grains"]
     trusted = {k: grains[k] for k in __opts__["bridge"]["trusted"] if k in grains}
-    return json.dumps(_plain({"local": data["local"], "grains": trusted}), default=str)
+    report = {"local": data["local"], "grains": trusted}
+    report.update(sys.modules["bridge_notes"].report)  # see bridge_errors.py
+    return json.dumps(_plain(report), default=str)

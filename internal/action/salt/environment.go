@@ -1,0 +1,88 @@
+package salt
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"bridge/internal/suggest"
+	"bridge/inventory"
+)
+
+// An Env is what a play or a command says about environments. It beats the
+// host's variables, as Salt's command line beats a minion's config.
+type Env struct {
+	Saltenv, Pillarenv string
+	Named              bool // the states are named, so they come from base by default
+}
+
+// environments are those that one host's run uses. Empty means all of them.
+type environments struct {
+	saltenv   string // for states
+	pillarenv string
+	// pillarSaltenv is the saltenv that the renderer is told. For named states a
+	// minion asks its master with base.
+	pillarSaltenv string
+	// allowed gives, for each setting of the host's own config with which a master
+	// would have picked its pillar, the one value that picks the same as here.
+	allowed map[string]any
+}
+
+// environments chooses for a host, by the inventory and the play alone.
+func (c Code) environments(h *inventory.Host, asked Env) (environments, error) {
+	e := environments{
+		saltenv:   cmp.Or(asked.Saltenv, h.Var("saltenv")),
+		pillarenv: cmp.Or(asked.Pillarenv, h.Var("pillarenv")),
+		allowed:   map[string]any{},
+	}
+	if err := c.checkSaltenv(e.saltenv); err != nil {
+		return e, err
+	}
+	e.pillarSaltenv = e.saltenv
+	if e.pillarenv == "" && c.saltenvPicksPillar() {
+		if asked.Named {
+			e.pillarSaltenv = cmp.Or(e.saltenv, "base")
+		}
+		if asked.Saltenv == "" && len(c.PillarRoots) > 0 {
+			e.allowed["saltenv"] = c.sameAs(e.pillarSaltenv)
+		}
+	}
+	if asked.Pillarenv == "" && len(c.PillarRoots) > 0 {
+		picked := c.pickedPillarenv(e)
+		e.allowed["pillarenv"] = c.sameAs(picked)
+		if asked.Saltenv != "" && asked.Saltenv != c.sameAs(picked) {
+			e.allowed["pillarenv_from_saltenv"] = false
+		}
+	}
+	return e, nil
+}
+
+func (c Code) checkSaltenv(name string) error {
+	if names := c.FileRoots.Names(); name != "" && c.FileRoots.Of(name) == nil {
+		return fmt.Errorf("its saltenv %s is not an environment of salt.file_roots; %s", name, suggest.OneOf(name, names))
+	}
+	return nil
+}
+
+// saltenvPicksPillar reports whether pillar follows saltenv, when no pillarenv is given.
+func (c Code) saltenvPicksPillar() bool {
+	return c.Master.on("pillarenv_from_saltenv") || c.Master.Get("pillar_source_merging_strategy") == "none" ||
+		slices.Contains(c.PillarRoots.Names(), "__env__")
+}
+
+// pickedPillarenv returns the one environment that pillar comes from, or "".
+func (c Code) pickedPillarenv(e environments) string {
+	if c.Master.on("pillarenv_from_saltenv") {
+		return cmp.Or(e.pillarenv, e.pillarSaltenv)
+	}
+	return cmp.Or(e.pillarenv, text(c.Master.Get("pillarenv")))
+}
+
+// sameAs returns the name that picks the same pillar as name does. On a site
+// with base alone, naming base is the same as naming none.
+func (c Code) sameAs(name string) string {
+	if name == "" && slices.Equal(c.PillarRoots.Names(), []string{"base"}) {
+		return "base"
+	}
+	return name
+}

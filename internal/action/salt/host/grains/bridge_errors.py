@@ -1,0 +1,37 @@
+"""Collects the errors that Salt logs and goes on from.
+
+Salt loads each module many times, so what bridge's modules share is kept in one
+of their own, bridge_notes. Its `report` is added to the call's report.
+"""
+
+import logging
+import sys
+import types
+from typing import Any
+
+MAX_LOGGED = 10
+# A command's exit code is the caller's to judge, and a state's result is in the report.
+ORDINARY = ("/cmdmod.py", "/salt/template.py")
+
+
+class _Errors(logging.Handler):
+    def __init__(self, notes: Any) -> None:
+        super().__init__(logging.ERROR)
+        self.notes = notes
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.pathname.endswith(ORDINARY) or record.funcName == "format_log":
+            return
+        self.notes.errors.append(record)
+        if len(self.notes.report["logged"]) < MAX_LOGGED:
+            self.notes.report["logged"].append(record.getMessage())
+
+
+def __virtual__() -> bool:
+    if "bridge_notes" not in sys.modules:
+        notes: Any = types.ModuleType("bridge_notes")
+        notes.errors, notes.report = [], {"logged": []}
+        sys.modules["bridge_notes"] = notes
+        logging.root.addHandler(_Errors(notes))
+        logging.root.setLevel(min(logging.root.level, logging.ERROR))
+    return True

@@ -1,0 +1,129 @@
+"""Stops Salt before any state, where it would go on to a wrong result in silence.
+
+It is an ext_pillar because Salt calls those once the grains are loaded, and
+before it runs any function.
+"""
+
+import json
+import logging
+import os
+import sys
+from typing import Any, NoReturn
+
+import salt.config
+import salt.state
+
+__opts__: "dict[str, Any]" = {}  # Salt fills these
+__grains__: "dict[str, Any]" = {}
+
+MINION = "/etc/salt/minion"
+# The host's own settings that the bastion is told of.
+TOLD = (
+    *("saltenv", "pillarenv", "pillarenv_from_saltenv", "file_client"),
+    *("renderer", "failhard", "state_auto_order"),
+    *("jinja_env", "jinja_sls_env", "jinja_lstrip_blocks", "jinja_trim_blocks"),
+)
+
+log = logging.getLogger(__name__)
+
+
+def _notes() -> Any:
+    return sys.modules["bridge_notes"]  # see bridge_errors.py
+
+
+def _stop(reason: str) -> NoReturn:
+    """Ends salt-call, which would catch an exception and go on."""
+    path = os.path.join(os.environ["BRIDGE_JOB"], "report")
+    with open(path, "w", encoding="utf-8") as file:
+        json.dump({**_notes().report, "stopped": reason}, file, default=str)
+    os._exit(1)
+
+
+def _own_settings() -> "dict[str, Any]":
+    """Reads the host's config as its minion would, without bridge's part."""
+    config = salt.config
+    own = config.load_config(MINION, "", MINION, exit_on_config_errors=False)
+    for include in (own.get("default_include", "minion.d/*.conf"), own.get("include")):
+        own.update(config.include_config(include, MINION, verbose=False))
+    own["saltenv"] = own.get("saltenv") or own.get("environment")
+    for key in ("saltenv", "pillarenv"):
+        own[key] = str(own[key]) if own.get(key) else None
+    return {key: own[key] for key in TOLD if own.get(key) is not None}
+
+
+def _check_minion(bridge: "dict[str, Any]") -> None:
+    """Makes the test of objection, in minion.go, which then words the error."""
+    own = _own_settings()
+    _notes().report["minion"] = {
+        "grains": sorted(map(str, __grains__)),
+        "settings": own,
+    }
+    for record in _notes().errors:
+        message = record.getMessage()
+        if message.startswith("Error parsing configuration file"):
+            place = message.split(" - ")[0].split(": ", 1)[1]
+            _stop(f"{place} on the host is not valid YAML; correct it")
+        if message.startswith("Failed to load grains defined in grain file"):
+            cause = repr(record.exc_info[1]) if record.exc_info else "it failed"
+            _stop(f"{message.split(' in function ')[0]}: {cause}; correct the module")
+    differs = any(own.get(k, v) != v for k, v in bridge.get("allowed", {}).items())
+    if differs or any(name in __grains__ for name in bridge.get("unread", [])):
+        _stop("a master would have given it another pillar")
+
+
+def _stop_if_logged(function: Any) -> Any:
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        before = len(_notes().errors)
+        result = function(*args, **kwargs)
+        for record in _notes().errors[before:]:
+            in_matcher = "/matchers/" in record.pathname
+            if in_matcher or record.funcName in ("get_top", "nodegroup_comp", "_match"):
+                _stop(
+                    f"the top file of salt.file_roots: {record.getMessage()}\n"
+                    "(correct it, or the config that salt.master_config names)"
+                )
+        return result
+
+    return checked
+
+
+def _watch_top(tops: "dict[str, list[str]]") -> None:
+    highstate = salt.state.BaseHighState
+    top_matches = _stop_if_logged(highstate.top_matches)
+
+    def checked_matches(self: Any, top: Any) -> Any:
+        # Salt does not even log that `match: nodegroup` names an unknown one.
+        known = self.opts["nodegroups"]
+        for targets in top.values():
+            for name, items in targets.items():
+                by_nodegroup = (
+                    isinstance(items, list) and {"match": "nodegroup"} in items
+                )
+                if by_nodegroup and name not in known:
+                    message = (
+                        f"the top file matches on the nodegroup {name}, which the"
+                        " master's config does not have; add it, or name the config"
+                        " that has it in salt.master_config"
+                    )
+                    if not known:
+                        _stop(message)
+                    log.error(message)
+        return top_matches(self, top)
+
+    highstate.top_matches = checked_matches
+    highstate.get_top = _stop_if_logged(highstate.get_top)
+    highstate._master_tops = lambda _: {env: list(sls) for env, sls in tops.items()}
+
+
+def ext_pillar(_minion_id: str, _pillar: Any, _argument: Any) -> "dict[str, Any]":
+    """Adds nothing to the pillar."""
+    bridge = __opts__["bridge"]
+    if "minion" not in _notes().report:  # a state can have the pillar made again
+        _check_minion(bridge)
+        _watch_top(bridge.get("tops", {}))
+    if __opts__["pillarenv"] not in (None, bridge.get("pillarenv", "base")):
+        _stop(
+            f"a state asks for the pillar of the environment {__opts__['pillarenv']},"
+            " and a host receives only one; set pillarenv in the play"
+        )
+    return {}

@@ -1,0 +1,136 @@
+package salt
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"bridge/internal/config"
+)
+
+// unserved are the master's settings that change a result and that bridge does
+// not honour, each with what to do about it.
+var unserved = map[string]string{
+	"reactor":                   "list what each event runs under reactor in bridge.yaml, and fire it with bridge trigger",
+	"engines":                   "run them as services of their own",
+	"schedule":                  "make each job a playbook, or give it a timer of its own",
+	"peer":                      "hosts cannot call each other, so share the data through the mine",
+	"peer_run":                  "hosts cannot call runners, so use a localhost play",
+	"file_recv":                 "cp.push has nowhere to send files, so use bridge fetch",
+	"ext_job_cache":             "read results with bridge report, or set notify",
+	"event_return":              "read results with bridge report, or set notify",
+	"syndic_master":             "put every host in the inventory",
+	"order_masters":             "put every host in the inventory",
+	"range_server":              "replace R@ targets with nodegroups",
+	"enforce_mine_cache":        "remove it, since the mine is always kept",
+	"extmod_whitelist":          "pillar can call every module of the state tree, so remove those that it must not",
+	"extmod_blacklist":          "pillar can call every module of the state tree, so remove those that it must not",
+	"fileserver_ignoresymlinks": "hosts see what links lead to, so remove those that they must not",
+}
+
+// at starts a message about a setting with its file and line.
+func (m Master) at(key, format string, args ...any) string {
+	return m.places[key].Key.Errorf(format, args...).Error()
+}
+
+// unservedKeys names the settings of services that end with the master. Only
+// bridge check prints these.
+func (m Master) unservedKeys() []string {
+	var warnings []string
+	name := func(key, remedy string) {
+		warnings = append(warnings, m.at(key, "bridge does not honour the master's %s; %s", key, remedy))
+	}
+	for _, key := range slices.Sorted(maps.Keys(unserved)) {
+		if m.on(key) {
+			name(key, unserved[key])
+		}
+	}
+	if m.Get("fileserver_followsymlinks") == false {
+		name("fileserver_followsymlinks", unserved["fileserver_ignoresymlinks"])
+	}
+	if m.Get("minion_data_cache") == false {
+		name("minion_data_cache", "the mine is always kept, so remove mine_functions that must not publish")
+	}
+	if m.on("master_job_cache") && m.Get("master_job_cache") != "local_cache" {
+		name("master_job_cache", unserved["ext_job_cache"])
+	}
+	for _, key := range []string{"file_ignore_regex", "file_ignore_glob"} {
+		if m.on(key) {
+			warnings = append(warnings, m.at(key, "states do not see the files that %s matches, but hosts still receive them; move any secret ones out of salt.file_roots", key))
+		}
+	}
+	return warnings
+}
+
+// missingSources names the sources of states and pillar that the master had
+// and bridge.yaml does not. Every run prints these.
+func (m Master) missingSources(s *config.Salt) []string {
+	var warnings []string
+	warn := func(key, format string, args ...any) { warnings = append(warnings, m.at(key, format, args...)) }
+	for key, ours := range map[string]config.Roots{"file_roots": s.FileRoots, "pillar_roots": s.PillarRoots} {
+		for env, dirs := range m.settings.child(key).all {
+			// The folders may have moved with the master, so only their number is compared.
+			listed, _ := dirs.([]any)
+			if len(ours.Expanded().Of(env)) < len(listed) {
+				warn(key, "the master's %s gives %s the folders %s, and salt.%[1]s in bridge.yaml has fewer; list them there, or remove them here", key, env, listed)
+			}
+		}
+	}
+	if m.found && !m.settings.has("pillar_roots") && s.PillarRoots == nil && find([]string{"/srv/pillar"}, m.stateTop()) != "" {
+		warnings = append(warnings, "a master reads /srv/pillar by default, and bridge does not; set salt.pillar_roots, to [] if that is right")
+	}
+	for backend := range strings.Lines(text(m.Get("fileserver_backend"))) {
+		if backend = strings.TrimSpace(backend); backend != "roots" {
+			warn("fileserver_backend", "bridge does not serve files from %s; check them out with a localhost play, list the folders in salt.file_roots, and remove it here", backend)
+		}
+	}
+	for _, key := range []string{"ext_pillar", "master_tops"} {
+		for name := range m.entries(key).all {
+			switch {
+			case name == "reclass" && s.Reclass == nil:
+				warn(key, "the master's %s has reclass, and bridge.yaml does not; copy its options to salt.reclass", key)
+			case name != "reclass" && slices.Contains(notRendered, name):
+				warn(key, "bridge does not run the %s %s; check it out with a localhost play, list the folder in salt.pillar_roots, and remove it here", key, name)
+			}
+		}
+	}
+	if s.Reclass != nil {
+		warnings = append(warnings, m.reclassDifferences(s.Reclass)...)
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
+// reclassDifferences names what a master did with reclass that bridge will not.
+func (m Master) reclassDifferences(ours *config.Reclass) (warnings []string) {
+	if !m.entries("ext_pillar").has("reclass") {
+		return nil
+	}
+	warn := func(key, message string) { warnings = append(warnings, m.at(key, "%s", message)) }
+	if strategy := text(m.Get("pillar_source_merging_strategy")); strategy == "overwrite" || strategy == "aggregate" {
+		warn("pillar_source_merging_strategy", "reclass's values are merged into pillar key by key, and not by "+strategy+"; set each key in only one of the two")
+	}
+	after := false
+	for name := range m.entries("ext_pillar").all {
+		if after && name != "gpg" {
+			warn("ext_pillar", fmt.Sprintf("bridge runs the ext_pillar %s before reclass, whose values win; set each key in only one of the two, and list reclass last", name))
+		}
+		after = after || name == "reclass"
+	}
+	for _, item := range m.places["ext_pillar"].Value.Items {
+		var theirs config.Reclass
+		if options := item.Get("reclass"); len(options.Pairs) == 0 {
+			continue
+		} else if err := options.Decode(&theirs); err != nil {
+			return append(warnings, err.Error())
+		}
+		a, b := theirs.Options(), ours.Options()
+		a.NodesDir, a.ClassesDir = b.NodesDir, b.ClassesDir // they may have moved
+		if !reflect.DeepEqual(a, b) {
+			warn("ext_pillar", "the master gives reclass other options than salt.reclass in bridge.yaml does; make the two the same")
+		}
+	}
+	return warnings
+}

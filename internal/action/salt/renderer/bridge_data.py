@@ -1,0 +1,35 @@
+"""Turns Python's values into JSON and back. data.go describes the format."""
+
+import base64
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+TAG = "\0"
+
+
+def encode(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {encode_key(k): encode(v) for k, v in value.items()}
+    if isinstance(value, (list, tuple, set)):
+        return [encode(item) for item in value]
+    if isinstance(value, bytes):
+        return {TAG + "bytes": base64.b64encode(value).decode()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {TAG + "float": str(value)}
+    return value
+
+
+def encode_key(key: Any) -> str:
+    if isinstance(key, str) and not key.startswith(TAG):
+        return key
+    return TAG + json.dumps(key, default=str)
+
+
+def decode(pairs: "list[tuple[str, Any]]") -> Any:
+    if pairs and pairs[0][0] == TAG + "bytes":
+        return base64.b64decode(pairs[0][1])
+    if pairs and pairs[0][0] == TAG + "float":
+        return float(pairs[0][1])
+    return {json.loads(k[1:]) if k.startswith(TAG) else k: v for k, v in pairs}

@@ -1,0 +1,276 @@
+"""Renders pillar, and formulas' meta/salt.yml, with Salt's own code.
+
+It reads one JSON request a line and answers each with one. It never loads the
+grains of the machine that it runs on.
+"""
+
+import contextlib
+import copy
+import functools
+import gc
+import json
+import logging
+import os
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any
+
+gc.disable()  # until main: collecting is a quarter of the cost of importing Salt
+
+import bridge_grains_read as grains_read
+import bridge_master
+import bridge_masterless as masterless
+import salt.config
+import salt.fileclient
+import salt.loader
+import salt.pillar
+import salt.template
+import salt.utils.dictupdate
+import salt.utils.entrypoints
+import salt.utils.templates
+from bridge_data import decode, encode
+from bridge_faults import MatchErrors, RenderError, describe
+
+
+def remember_listings() -> None:
+    """Spares each host's dozen loaders from searching for Salt's modules again.
+
+    That is most of the cost of a render. Only the names of files are shared
+    between hosts, never a loaded module.
+    """
+    search = getattr(salt.loader.LazyLoader, "_refresh_file_mapping", None)
+    if search is None:
+        return
+    found: dict[Any, Any] = {}
+
+    def recall(loader: Any) -> None:
+        dirs = filter(os.path.isdir, loader.module_dirs)
+        key = (loader.tag, *((d, os.stat(d).st_mtime_ns) for d in dirs))
+        if key not in found:
+            search(loader)
+            found[key] = (loader.file_mapping, loader.suffix_map, loader.suffix_order)
+        copies = map(copy.copy, found[key])
+        loader.file_mapping, loader.suffix_map, loader.suffix_order = copies
+
+    salt.loader.LazyLoader._refresh_file_mapping = recall
+    points = salt.utils.entrypoints
+    points.iter_entry_points = functools.cache(points.iter_entry_points)
+
+
+@contextlib.contextmanager
+def reading(source: str) -> "Iterator[None]":
+    """Names what is to blame for the grains that are read meanwhile."""
+    grains_read.sources.append(source)
+    try:
+        yield
+    finally:
+        grains_read.sources.pop()
+
+
+class Renderer:
+    """Salt's configuration, from which each request gets loaders of its own."""
+
+    def __init__(self, setup: "dict[str, Any]") -> None:
+        trees = (setup["file_roots"], setup["pillar_roots"])
+        self.roots = tuple(d for tree in trees for dirs in tree.values() for d in dirs)
+        self.failures: list[RenderError] = []
+        self.compiled: list[str] = []
+        self.show: list[str] = []
+        self.reply: dict[str, Any] = {}
+        self.match_errors = MatchErrors()
+        logging.root.handlers = [self.match_errors]
+        logging.disable(logging.WARNING)
+        salt.pillar.compile_template = self.compile
+        self.salts_jinja = salt.utils.templates.JINJA
+        salt.utils.templates.JINJA = self.jinja
+        remember_listings()
+        masterless.install()
+        self.opts = bridge_master.options(setup)
+        salt.config.apply_sdb(self.opts)
+        self.config_secrets = list(masterless.plaintexts)
+
+    def jinja(self, *args: Any, **kwargs: Any) -> Any:
+        result = self.salts_jinja(*args, **kwargs)
+        if result.get("result") and kwargs.get("tmplpath") in self.show:
+            self.reply.setdefault("shown", result["data"])
+        return result
+
+    def compile(self, path: str, *args: Any, **kwargs: Any) -> Any:
+        self.compiled.append(path)
+        try:
+            with reading(path):
+                data = salt.template.compile_template(path, *args, **kwargs)
+        except Exception as error:
+            self.failures.append(describe(path, error, self.roots))
+            raise self.failures[-1] from error
+        if path in self.show:  # it may have no Jinja
+            with open(path, encoding="utf-8") as file:
+                self.reply.setdefault("shown", file.read())
+        return data
+
+    def watch_top(self, pillar: Any) -> None:
+        """Makes the faults in a top file's targets known."""
+        top_matches = pillar.top_matches
+
+        def watched(top: Any, **kwargs: Any) -> Any:
+            files = self.reply["top_files"] = list(self.compiled)
+            if not files:
+                return top_matches(top, **kwargs)
+            self.match_errors.messages.clear()
+            with reading(files[0]):
+                matches = top_matches(top, **kwargs)
+            if self.match_errors.messages:
+                raise RenderError(
+                    f"{files[0]}: {self.match_errors.messages[0]}; correct the target,"
+                    " or the nodegroups of the config that salt.master_config names"
+                )
+            self.check_nodegroups(top, files[0])
+            return matches
+
+        pillar.top_matches = watched
+
+    def check_nodegroups(self, top: Any, path: str) -> None:
+        """Salt does not even log that `match: nodegroup` names an unknown one."""
+        known = self.opts["nodegroups"]
+        for targets in top.values():
+            for name, items in targets.items():
+                if {"match": "nodegroup"} in items and name not in known:
+                    message = (
+                        f"{path}: the master's config has no nodegroup {name}; add it,"
+                        " or name the config that has it in salt.master_config"
+                    )
+                    if not known:
+                        raise RenderError(message)
+                    self.reply.setdefault("warnings", []).append(message)
+
+    def watch_ext_pillars(self, pillar: Any) -> None:
+        """Makes an ext_pillar that is missing or fails an error that quotes nothing."""
+        for name in (name for entry in self.opts["ext_pillar"] for name in entry):
+            if name not in pillar.ext_pillars:
+                raise RenderError(unavailable("ext_pillar", name))
+        run = pillar._external_pillar_data
+
+        def watched(data: Any, arguments: Any, name: str) -> Any:
+            with self.plugin(f"the ext_pillar {name}"):
+                return run(data, arguments, name)
+
+        pillar._external_pillar_data = watched
+
+    @contextlib.contextmanager
+    def plugin(self, name: str) -> "Iterator[None]":
+        """Fails the request if a plugin raises an error, or logs one and goes on."""
+        errors: list[str] = []
+        handler = logging.Handler(logging.ERROR)
+        handler.emit = lambda record: errors.append(record.getMessage())  # type: ignore[method-assign]
+        logging.root.addHandler(handler)
+        try:
+            with reading(name):
+                yield
+        except Exception as error:  # noqa: BLE001 - its text may hold a value
+            errors.append(str(error))
+        finally:
+            logging.root.removeHandler(handler)
+        if errors:
+            message = f"{name} failed; bridge pillar HOST --reveal shows why"
+            self.failures.append(RenderError(message, quoted="\n".join(errors)))
+
+    def master_tops(self, opts: "dict[str, Any]") -> Any:
+        tops: Any = {}
+        functions = salt.loader.tops(opts) if opts["master_tops"] else {}
+        for name in opts["master_tops"]:
+            if name not in functions:
+                raise RenderError(unavailable("master_tops", name))
+            with self.plugin(f"the master_tops {name}"):
+                found = functions[name](opts=opts, grains=opts["grains"])
+                tops = salt.utils.dictupdate.merge(tops, found, merge_lists=True)
+        return tops
+
+    def pillar(self, opts: "dict[str, Any]", request: "dict[str, Any]") -> Any:
+        saltenv, pillarenv = request["saltenv"] or None, request["pillarenv"] or None
+        pillar = salt.pillar.Pillar(
+            opts, opts["grains"], opts["id"], saltenv, pillarenv=pillarenv
+        )
+        self.watch_top(pillar)
+        self.watch_ext_pillars(pillar)
+        data = pillar.compile_pillar()
+        self.reply["tops"] = encode(self.master_tops(opts))
+        if self.failures:
+            raise self.failures[0]
+        if data.get("_errors"):
+            quoted = str(data["_errors"][0])
+            first = quoted.splitlines()[0]
+            if first.startswith("Failed to decrypt pillar key"):
+                first = first.split("': ")[0] + "'; check gpg_keydir"
+            first = first.replace("on the salt master", "in salt.pillar_roots")
+            raise RenderError(first, quoted=quoted)
+        return data
+
+    def template(self, opts: "dict[str, Any]", path: str) -> Any:
+        client = salt.fileclient.get_file_client(opts)
+        functions = salt.loader.minion_mods(opts, utils=salt.loader.utils(opts))
+        renderers = salt.loader.render(opts, functions, file_client=client)
+        return self.compile(path, renderers, "jinja|yaml", [], [])
+
+    def answer(self, request: "dict[str, Any]") -> "dict[str, Any]":
+        masterless.plaintexts[:] = self.config_secrets
+        grains_read.reads.clear()
+        self.failures, self.compiled, self.reply = [], [], {}
+        self.show = request["show"] or []
+        grains = grains_read.Grains(request["grains"])
+        # Salt's own function returns a plain copy, whose reads would go unseen.
+        masterless.replaced["grains.items"] = lambda *_, **__: grains.copy()
+        opts = copy.deepcopy(self.opts)
+        opts.update(id=request["id"], grains=grains)
+        reply = self.reply
+        try:
+            if request["template"]:
+                opts["pillar"] = request["pillar"]
+                reply["data"] = encode(self.template(opts, request["template"]))
+            else:
+                reply["data"] = encode(self.pillar(opts, request))
+        except Exception as error:  # noqa: BLE001 - its text may hold a value
+            kind = type(error).__name__
+            other = f"Salt raised {kind}; check the shape of the top file"
+            if self.failures:
+                fault = self.failures[0]
+            elif isinstance(error, RenderError):
+                fault = error
+            else:
+                fault = RenderError(other, quoted=str(error))
+            reply.update(error=str(fault), undefined=fault.undefined)
+            reply["quoted"] = fault.quoted
+        reply["reads"] = [{"name": k, "place": v} for k, v in grains_read.reads.items()]
+        return {**reply, "decrypted": masterless.plaintexts}
+
+
+def unavailable(kind: str, name: str) -> str:
+    return (
+        f"Salt on the bastion cannot load the {kind} {name}; install it in the Python"
+        " that salt.python names, or remove it from the master's config"
+    )
+
+
+def cpu_seconds() -> float:
+    """Counts gpg and the commands that templates run too."""
+    return time.process_time() + sum(os.times()[2:4])
+
+
+def main() -> None:
+    # Whatever a template prints or runs must stay out of the conversation.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    sys.dont_write_bytecode = True  # the state tree's modules must leave it unchanged
+    renderer = Renderer(json.loads(requests.readline(), object_pairs_hook=decode))
+    os.dup2(nowhere, 2)
+    gc.freeze()
+    gc.enable()
+    spent = 0.0
+    for line in requests:
+        reply = renderer.answer(json.loads(line, object_pairs_hook=decode))
+        reply["cost"] = cpu_seconds() - spent
+        spent += reply["cost"]
+        print(json.dumps(reply, default=str), file=replies, flush=True)
+    os._exit(0)  # tearing down Salt's loaders takes longer than a render

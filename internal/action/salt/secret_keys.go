@@ -1,0 +1,69 @@
+package salt
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// secretKey picks out the secrets that a pillar tree holds in the clear.
+	secretKey = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(private|secret|api|access)_?key)s?$`)
+	// publicKey picks out the ordinary words and web servers' directives among those.
+	publicKey = regexp.MustCompile(`(?i)(^|[^a-z])(bypass|compass|server_?tokens|(fastcgi|uwsgi|scgi|grpc)_pass)$`)
+	// A key such as proxy_pass holds a password, or else an address to pass requests to.
+	addressKey = regexp.MustCompile(`(?i)(proxy|memcached)_?pass$`)
+	address    = regexp.MustCompile(`^((/\S* +)?([a-z]+|\$scheme)://[^@]*|unix:/[^@]*|[\w.-]+:\d{1,5})$`)
+)
+
+// maskByKey masks the values whose keys say that they are secret.
+func (p *Pillars) maskByKey(data *Map) {
+	p.eachPrivate("", data, func(key, text string) {
+		passesOn := addressKey.MatchString(key) && address.MatchString(text)
+		if secretKey.MatchString(key) && !publicKey.MatchString(key) && !passesOn {
+			p.Mask.Add(text)
+		}
+	})
+}
+
+// maskDecrypted masks what gpg decrypted or sdb gave, and each value of data
+// that came from it, since a whole file can be encrypted.
+func (p *Pillars) maskDecrypted(data *Map, plaintexts []string) {
+	if len(plaintexts) == 0 {
+		return
+	}
+	public := map[string]bool{}
+	eachText("", data, func(_, text string) { public[strings.TrimSpace(text)] = true })
+	all := strings.Join(plaintexts, "\n")
+	p.eachPrivate("", data, func(_, text string) {
+		delete(public, strings.TrimSpace(text))
+		for line := range strings.Lines(text) {
+			if strings.Contains(all, strings.TrimSpace(line)) {
+				p.Mask.Add(line)
+			}
+		}
+	})
+	for _, text := range plaintexts {
+		if !public[strings.TrimSpace(text)] {
+			p.Mask.Add(text)
+		}
+	}
+}
+
+// eachPrivate is eachText without all that lies under one of public_keys.
+func (p *Pillars) eachPrivate(key string, value any, f func(key, text string)) {
+	switch v := value.(type) {
+	case *Map:
+		for key, item := range v.all {
+			if !slices.Contains(p.PublicKeys, strings.TrimPrefix(key, tag)) {
+				p.eachPrivate(key, item, f)
+			}
+		}
+	case []any:
+		for _, item := range v {
+			p.eachPrivate(key, item, f)
+		}
+	default:
+		eachText(key, v, f)
+	}
+}

@@ -13,10 +13,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -27,7 +25,6 @@ const (
 	attempts = 5
 	// lockWait is how long another run may take to pack the same code.
 	lockWait = 5 * time.Minute
-	gitWait  = 30 * time.Second
 )
 
 var errChanging = errors.New("the code keeps changing while bridge reads it; run again when the update is over")
@@ -36,8 +33,10 @@ var errChanging = errors.New("the code keeps changing while bridge reads it; run
 type Options struct {
 	Name    string   // the tree's folder on hosts, such as "puppet"
 	Sources []Source // at least one
-	Private []string // files and folders that never ship
-	Cache   string   // where snapshots are kept
+	// Private are the files and folders that never ship. Nor do the backups
+	// beside them, or copies of the files.
+	Private []string
+	Cache   string // where snapshots are kept
 }
 
 // A Snapshot is a tree at one moment. It is safe for concurrent use.
@@ -45,16 +44,20 @@ type Snapshot struct {
 	Name string
 	Hash string
 	// Revision is for people: the start of Hash, after the commit and a slash if
-	// the first source is a git checkout.
+	// the first source is in git. A Dirty commit ends in -dirty.
 	Revision string
 	// Commit is the whole ID of that commit, or empty.
 	Commit string
+	// Dirty is set if the tree has edits that the commit lacks.
+	Dirty bool
+	// Warnings name what was withheld, and what perhaps should have been.
+	Warnings []string
 
 	dir      string
 	manifest []byte // parsed only if some host lacks the tree, or a file is read
 	pack     *os.File
-
-	index func() (*index, error)
+	checksum uint32 // of the pack
+	index    func() (*index, error)
 
 	mu     sync.Mutex
 	deltas map[string]*Delta
@@ -75,64 +78,44 @@ func Take(ctx context.Context, opts Options) (_ *Snapshot, err error) {
 		return nil, err
 	}
 	defer lock.Close()
-	checkedOut := sync.OnceValues(func() (string, error) { return commit(ctx, opts.Sources[0].Dir) })
-	go checkedOut() //nolint:errcheck // its result is taken below
 
-	m, err := refresh(s.dir, opts)
+	last, err := refresh(ctx, s.dir, opts)
 	for attempt := 1; attempt < attempts && (errors.Is(err, errChanging) || errors.Is(err, fs.ErrNotExist)); attempt++ {
 		time.Sleep(time.Duration(attempt) * 100 * time.Millisecond)
-		m, err = refresh(s.dir, opts)
+		last, err = refresh(ctx, s.dir, opts)
 	}
 	if err != nil {
 		return nil, err
 	}
-	id, err := checkedOut()
-	if err != nil {
+	s.Hash, s.Revision, s.Commit, s.Dirty, s.Warnings = last.Hash, last.revision(), last.Commit, last.Dirty, last.Warnings
+	s.checksum, s.index = last.Checksum, sync.OnceValues(s.readIndex)
+	if s.manifest, err = os.ReadFile(filepath.Join(s.dir, last.Hash+".json")); err != nil {
 		return nil, err
 	}
-	s.Hash, s.Revision, s.Commit, s.index = m.Hash, m.Hash[:8], id, sync.OnceValues(s.readIndex)
-	if id != "" {
-		s.Revision = id[:10] + "/" + s.Revision
-	}
-	if s.manifest, err = os.ReadFile(filepath.Join(s.dir, m.Hash+".json")); err != nil {
-		return nil, err
-	}
-	s.pack, err = os.Open(filepath.Join(s.dir, m.Pack))
+	s.pack, err = os.Open(filepath.Join(s.dir, last.Pack))
 	return s, err
-}
-
-// commit returns the commit of a git checkout, or "" for another folder.
-func commit(ctx context.Context, dir string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, gitWait)
-	defer cancel()
-	git := exec.CommandContext(ctx, "git", "-C", dir, "rev-parse", "--verify", "HEAD")
-	git.WaitDelay = time.Second
-	id, err := git.Output()
-	switch {
-	case err == nil:
-		return strings.TrimSpace(string(id)), nil
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		return "", fmt.Errorf("git rev-parse in %s did not answer within %s; see whether its filesystem hangs", dir, gitWait)
-	}
-	return "", ctx.Err()
 }
 
 // Close releases the snapshot.
 func (s *Snapshot) Close() error { return s.pack.Close() }
 
-// refresh returns the manifest of the sources as they are. If they were packed
-// already, it has no Entries.
-func refresh(dir string, opts Options) (*manifest, error) {
+// refresh returns the summary of the sources as they are, and packs them unless
+// they were packed already.
+func refresh(ctx context.Context, dir string, opts Options) (*summary, error) {
 	taken := time.Now()
-	entries, err := scan(opts.Sources, opts.Private)
+	checkedOut := sync.OnceValues(func() (string, error) { return head(ctx, opts.Sources[0].Dir) })
+	go checkedOut() //nolint:errcheck // its result is taken below
+	found, err := scan(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
-	link, _ := os.Readlink(filepath.Join(dir, "latest"))
-	m := &manifest{Taken: taken, Hash: strings.TrimSuffix(link, ".json")}
-	m.Pack = packName(entries, m.Hash)
-	if exists(filepath.Join(dir, m.Pack)) && exists(filepath.Join(dir, link)) {
-		return m, nil
+	next := &summary{Scan: found.fingerprint()}
+	if next.Head, err = checkedOut(); err != nil {
+		return nil, err
+	}
+	last, err := readSummary(dir)
+	if err != nil || (last.Scan == next.Scan && last.Head == next.Head) {
+		return last, err
 	}
 
 	file, err := os.CreateTemp(dir, "new")
@@ -141,45 +124,52 @@ func refresh(dir string, opts Options) (*manifest, error) {
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	m.Entries = entries
-	if err := m.fill(dir, newPacker(file)); err != nil {
+	m := &manifest{Taken: taken, Pack: fmt.Sprintf("%d.pack", taken.UnixNano())}
+	if err := m.fill(dir, last, found, newPacker(file)); err != nil {
 		return nil, err
 	}
-	if again, err := scan(opts.Sources, opts.Private); err != nil {
+	if err := next.askGit(ctx, found, m.Entries); err != nil {
 		return nil, err
-	} else if !slices.EqualFunc(entries, again, sameStat) {
+	}
+	// The pack and git's answers are of one tree only if nothing has moved since the scan.
+	if again, err := scan(ctx, opts); err != nil {
+		return nil, err
+	} else if again.fingerprint() != next.Scan {
 		return nil, errChanging
 	}
-	m.Pack = packName(entries, m.Hash)
-	if slices.ContainsFunc(entries, func(e entry) bool { return !m.settled(e) }) {
-		m.Pack = fmt.Sprintf("%d.pack", taken.UnixNano()) // so that the next run looks again
+	if slices.ContainsFunc(slices.Concat(found.entries, found.private.files), func(e entry) bool { return !m.settled(e) }) {
+		next.Scan = "" // so that the next run looks again
 	}
-	return m, save(dir, m, file)
+	next.Warnings = found.warnings()
+	return next, save(dir, m, file, next)
 }
 
-func exists(file string) bool {
-	_, err := os.Stat(file)
-	return err == nil
-}
-
-// fill packs m's entries, from the latest pack where it has them, and sets Hash.
-func (m *manifest) fill(dir string, p *packer) error {
-	old, oldPack, err := latest(dir)
+// fill packs the entries that were found, from the last pack where it has them,
+// and sets Hash. It leaves out copies of private files.
+func (m *manifest) fill(dir string, last *summary, found *scanner, p *packer) error {
+	old, oldPack, err := latest(dir, last)
 	if err != nil {
 		return err
 	}
 	defer oldPack.Close()
 	previous, sum := byPath(old.Entries), sha256.New()
-	for i := range m.Entries {
-		e := &m.Entries[i]
-		if was := previous[e.Path]; sameStat(was, *e) && old.settled(was) {
-			err = p.reuse(e, was, oldPack)
+	for _, e := range found.entries {
+		if was := previous[e.Path]; e.link == "" && sameStat(was, e) && old.settled(was) {
+			err = p.reuse(&e, was, oldPack)
 		} else {
-			err = p.add(e)
+			err = p.add(&e)
 		}
 		if err != nil {
 			return err
 		}
+		if original := found.private.originalOf(e); original != "" {
+			found.withhold(e.source, "a copy of "+original)
+			if err := p.takeBack(e); err != nil {
+				return err
+			}
+			continue
+		}
+		m.Entries = append(m.Entries, e)
 		fmt.Fprintf(sum, "%s\x00%d %s\x00", e.Path, e.Mode, e.Sum)
 	}
 	m.Hash = fmt.Sprintf("%x", sum.Sum(nil)[:16])

@@ -75,7 +75,7 @@ func must(t rapid.TB, err error) {
 func TestAnyHostReachesTheBastionsTree(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		dir := t.TempDir()
-		opts := Options{Name: "x", Sources: []Source{{dir, "code"}}, Cache: t.TempDir()}
+		opts := Options{Name: "x", Sources: []Source{{Dir: dir, As: "code"}}, Cache: t.TempDir()}
 		host, have := tree{}, "none"
 		for range rapid.IntRange(1, 6).Draw(rt, "steps") {
 			parts := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "a.b", "b\n", "\xe9"}), 1, 3).Draw(rt, "path")
@@ -110,7 +110,7 @@ func TestAnyHostReachesTheBastionsTree(t *testing.T) {
 
 func TestSnapshotsAreFixedAndSendOnlyTheDifference(t *testing.T) {
 	dir := t.TempDir()
-	opts := Options{Name: "x", Sources: []Source{{dir, "code"}}, Cache: t.TempDir()}
+	opts := Options{Name: "x", Sources: []Source{{Dir: dir, As: "code"}}, Cache: t.TempDir()}
 	take := func(name, content string) *Snapshot {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
 		snapshot, err := Take(t.Context(), opts)

@@ -5,9 +5,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"unicode/utf8"
-
-	"bridge/internal/store"
 )
 
 // A Delta turns one tree into another.
@@ -41,23 +38,12 @@ func (s *Snapshot) From(hash string) (*Delta, error) {
 	defer s.mu.Unlock()
 	if s.deltas[hash] == nil {
 		var base manifest
-		known := hash != "" && store.Read(filepath.Join(s.dir, hash+".json"), &base) == nil
-		if !known || !exact(base.Entries) || !exact(x.entries) {
+		if hash == "" || base.read(filepath.Join(s.dir, hash+".json")) != nil || !base.exact() {
 			base.Entries = nil
 		}
 		s.deltas[hash] = s.diff(base.Entries, x)
 	}
 	return s.deltas[hash], nil
-}
-
-// exact reports whether every path survived JSON, which holds only UTF-8.
-func exact(entries []entry) bool {
-	for _, e := range entries {
-		if strings.ContainsRune(e.Path, utf8.RuneError) {
-			return false
-		}
-	}
-	return true
 }
 
 func (s *Snapshot) diff(base []entry, x *index) *Delta {

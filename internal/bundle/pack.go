@@ -3,10 +3,12 @@ package bundle
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -17,14 +19,16 @@ import (
 // A packer writes a pack: one gzip member for each entry, holding that entry's
 // part of a tar file. Any choice of members, joined, is therefore a .tar.gz.
 type packer struct {
+	file    *os.File
 	out     *bufio.Writer
 	written int64
 	gzip    *gzip.Writer
 	buffer  []byte
+	small   bytes.Buffer // the content of the last file, if it is searched for keys
 }
 
-func newPacker(w io.Writer) *packer {
-	return &packer{out: bufio.NewWriterSize(w, 256<<10), gzip: gzip.NewWriter(nil), buffer: make([]byte, 64<<10)}
+func newPacker(file *os.File) *packer {
+	return &packer{file: file, out: bufio.NewWriterSize(file, 256<<10), gzip: gzip.NewWriter(nil), buffer: make([]byte, 64<<10)}
 }
 
 func (p *packer) Write(data []byte) (int, error) {
@@ -35,7 +39,7 @@ func (p *packer) Write(data []byte) (int, error) {
 
 // reuse copies an entry's member from an older pack.
 func (p *packer) reuse(e *entry, old entry, pack io.ReaderAt) error {
-	e.Sum, e.Offset, e.Length = old.Sum, p.written, old.Length
+	e.Sum, e.Key, e.Offset, e.Length = old.Sum, old.Key, p.written, old.Length
 	_, err := io.CopyBuffer(p, io.NewSectionReader(pack, old.Offset, old.Length), p.buffer)
 	return err
 }
@@ -46,10 +50,7 @@ func (p *packer) add(e *entry) (err error) {
 	content := io.MultiReader() // nothing, unless it is a file
 	switch e.Mode.Type() {
 	case fs.ModeSymlink:
-		header.Typeflag = tar.TypeSymlink
-		if header.Linkname, err = os.Readlink(e.source); err != nil {
-			return err
-		}
+		header.Typeflag, header.Linkname = tar.TypeSymlink, e.link
 	case 0:
 		f, err := os.Open(e.source)
 		if err != nil {
@@ -57,6 +58,10 @@ func (p *packer) add(e *entry) (err error) {
 		}
 		defer f.Close()
 		header.Typeflag, header.Size, content = tar.TypeReg, e.Stat.Size, io.LimitReader(f, e.Stat.Size)
+	}
+	p.small.Reset()
+	if header.Size <= maxSearched {
+		content = io.TeeReader(content, &p.small)
 	}
 	e.Offset = p.written
 	p.gzip.Reset(p)
@@ -71,9 +76,21 @@ func (p *packer) add(e *entry) (err error) {
 		return errChanging
 	}
 	err = errors.Join(archive.Flush(), p.gzip.Close())
-	e.Sum, e.Length = base64.RawStdEncoding.EncodeToString(sum.Sum(nil)[:18]), p.written-e.Offset
+	e.Sum, e.Key, e.Length = short(sum), keySum(p.small.Bytes()), p.written-e.Offset
 	return err
 }
+
+// takeBack removes the last entry from the pack.
+func (p *packer) takeBack(e entry) error {
+	if err := p.out.Flush(); err != nil {
+		return err
+	}
+	p.written = e.Offset
+	_, err := p.file.Seek(e.Offset, io.SeekStart)
+	return errors.Join(err, p.file.Truncate(e.Offset))
+}
+
+func short(sum hash.Hash) string { return base64.RawStdEncoding.EncodeToString(sum.Sum(nil)[:18]) }
 
 // trailer is the gzip member that ends an archive: tar's two empty blocks.
 const trailer = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x63\x60\x18\x05\xa3\x60\x14\x8c\x54\x00\x00\x2e\xaf\xb5\xef\x00\x04\x00\x00"

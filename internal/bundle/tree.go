@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -13,8 +14,6 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
-
-	"bridge/internal/store"
 )
 
 // maxLinks is how many symlinks one path may pass through, as on Linux.
@@ -37,8 +36,10 @@ type index struct {
 
 func (s *Snapshot) readIndex() (*index, error) {
 	var m manifest
-	if err := store.Decode(filepath.Join(s.dir, s.Hash+".json"), s.manifest, &m); err != nil {
-		return nil, err
+	err := m.decode(filepath.Join(s.dir, s.Hash+".json"), s.manifest)
+	if err != nil || checksum(s.pack) != s.checksum {
+		os.Remove(filepath.Join(s.dir, summaryFile))
+		return nil, fmt.Errorf("the bastion's packed copy of the code in %s is damaged; the next run packs it again, and if this recurs, check the bastion's disk", s.dir)
 	}
 	x := &index{m.Entries, byPath(m.Entries), map[string][]fs.DirEntry{}}
 	x.byPath["."] = entry{Path: ".", Mode: fs.ModeDir | 0o755}

@@ -30,7 +30,7 @@ func write(t *testing.T, dir string, files map[string]string) {
 func site(t *testing.T, files map[string]string) (string, Options) {
 	dir := t.TempDir()
 	write(t, dir, files)
-	return dir, Options{Name: "x", Sources: []Source{{dir + "/code", "code"}}, Cache: t.TempDir()}
+	return dir, Options{Name: "x", Sources: []Source{{Dir: dir + "/code", As: "code"}}, Cache: t.TempDir()}
 }
 
 func take(t *testing.T, opts Options) *Snapshot {

@@ -1,0 +1,116 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"bridge/internal/checkout"
+	"bridge/internal/plain"
+)
+
+// head returns the commit that is checked out in a folder, or "".
+func head(ctx context.Context, dir string) (string, error) {
+	dir, err := realPath(dir)
+	if err != nil {
+		return "", err
+	}
+	if c, ok := checkout.Holding(dir); ok {
+		return c.Head(ctx)
+	}
+	return "", nil
+}
+
+func (s *summary) revision() string {
+	switch {
+	case s.Commit == "":
+		return s.Hash[:8]
+	case s.Dirty:
+		return s.Commit[:10] + "-dirty/" + s.Hash[:8]
+	}
+	return s.Commit[:10] + "/" + s.Hash[:8]
+}
+
+// askGit finds out how the entries that ship stand to the commit, and which of
+// them hold a private key that nobody committed.
+func (s *summary) askGit(ctx context.Context, found *scanner, shipped []entry) error {
+	err := warnOfKeys(ctx, found, shipped)
+	if c, ok := checkout.Holding(shipped[0].source); ok && s.Head != "" && err == nil {
+		err = s.compare(ctx, c, found, shipped)
+	}
+	if errors.Is(err, checkout.ErrNoAnswer) {
+		found.warn("%v, so the revision names no commit and uncommitted private keys go unnoticed; run that command to see why", err)
+		return nil
+	}
+	return err
+}
+
+func (s *summary) compare(ctx context.Context, c checkout.Checkout, found *scanner, shipped []entry) error {
+	tracked, err := c.Tracked(ctx)
+	if err != nil {
+		return err
+	}
+	edits, err := c.Edits(ctx)
+	if err != nil {
+		return err
+	}
+	sources := map[string]bool{}
+	for _, e := range shipped {
+		sources[e.source] = true
+	}
+	// A path that was removed counts by the nearest folder that is still there.
+	ships := func(path string) bool {
+		for ; !sources[path]; path = filepath.Dir(path) {
+			if found.left[path] != "" || path == "/" {
+				return false
+			}
+		}
+		return true
+	}
+	dirty := slices.ContainsFunc(edits, ships)
+	if dirty {
+		if err := c.AwaitHead(ctx); err != nil {
+			return err
+		}
+	}
+	if now, err := c.Head(ctx); err != nil {
+		return err
+	} else if now != s.Head {
+		return errChanging
+	}
+	if slices.ContainsFunc(tracked, ships) { // otherwise the code merely lies inside some checkout
+		s.Commit, s.Dirty = s.Head, dirty
+	}
+	return nil
+}
+
+// warnOfKeys names the private keys that lie in a checkout and are no part of it.
+func warnOfKeys(ctx context.Context, found *scanner, shipped []entry) error {
+	tracked := map[string][]string{} // by checkout
+	var strays []string
+	for _, e := range shipped {
+		if e.Key == "" {
+			continue
+		}
+		c, ok := checkout.Holding(filepath.Dir(e.source))
+		if !ok {
+			continue
+		}
+		if _, asked := tracked[c.Top]; !asked {
+			files, err := c.Tracked(ctx)
+			if err != nil {
+				return fmt.Errorf("%s holds a private key, and %w", e.source, err)
+			}
+			tracked[c.Top] = files
+		}
+		if !slices.Contains(tracked[c.Top], e.source) {
+			strays = append(strays, e.source)
+		}
+	}
+	if len(strays) > 0 {
+		found.warn("every host receives the private key in %s, which git ignores or does not track; move it out of the code, or commit it if it is no secret", plain.Some(strays))
+	}
+	return nil
+}

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,6 +16,11 @@ const (
 	everyone    = "common" // the owner of common.yaml
 	filesFolder = "files"  // where the sources of files plays belong
 	ageSuffix   = ".age"
+
+	// Before any play asks for them, all files of up to alwaysMasked bytes are
+	// masked, and larger ones up to a total of largeMasked.
+	alwaysMasked = 64 << 10
+	largeMasked  = 2 << 20
 )
 
 var (
@@ -117,10 +123,29 @@ func (s *Store) other(name string) {
 	if top != filesFolder && plain == name {
 		return
 	}
-	if info, err := os.Stat(s.path(name)); err != nil || info.Size() > maxMasked || s.isKey(info) {
-		return
-	}
-	if _, err := s.Source(name); err != nil {
-		s.failed = append(s.failed, err)
+	if info := s.listed[name]; info != nil && info.Size() <= maxMasked && !s.isKey(info) {
+		s.unmasked = append(s.unmasked, name)
 	}
 }
+
+// maskOthers masks the files that other chose, the smallest first. Masking costs
+// time and memory by the byte, so large ones may have to wait for a play.
+func (s *Store) maskOthers() {
+	slices.SortStableFunc(s.unmasked, func(a, b string) int { return cmp.Compare(s.listed[a].Size(), s.listed[b].Size()) })
+	var spent int64
+	for ; len(s.unmasked) > 0; s.unmasked = s.unmasked[1:] {
+		if size := s.listed[s.unmasked[0]].Size(); size > alwaysMasked {
+			spent += size
+		}
+		if spent > largeMasked {
+			return
+		}
+		if _, err := s.Source(s.unmasked[0]); err != nil {
+			s.failed = append(s.failed, err)
+		}
+	}
+}
+
+// Unmasked returns the files that are masked only in a run that sends them,
+// because the folder has too many of their size.
+func (s *Store) Unmasked() []string { return s.unmasked }

@@ -47,13 +47,14 @@ type variables struct {
 
 // A Store is the secrets folder, read once. It is safe for concurrent use.
 type Store struct {
-	opts   Options
-	keys   keys
-	owned  map[string][]*variables // by owner, the one that wins first
-	strays []string                // files that look like secrets, and belong to no owner
-	paths  []string
-	listed map[string]fs.FileInfo // each name as it was when the folder was read
-	failed []error
+	opts     Options
+	keys     keys
+	owned    map[string][]*variables // by owner, the one that wins first
+	strays   []string                // files that look like secrets, and belong to no owner
+	unmasked []string                // files that are plainly secret, and were left for a play to ask for
+	paths    []string
+	listed   map[string]fs.FileInfo // each name as it was when the folder was read
+	failed   []error
 
 	mu      sync.Mutex
 	sources map[string]Source
@@ -87,6 +88,7 @@ func Open(opts Options) (*Store, error) {
 		files = append(files, f)
 		s.owned[owner] = slices.Insert(s.owned[owner], 0, f) // as in Ansible, the last file wins
 	}
+	s.maskOthers()
 	// Each eyaml value costs an RSA operation, so every core helps.
 	for i, err := range iter.Map(files, func(f **variables) error { return s.load(*f) }) {
 		if err != nil {

@@ -236,13 +236,15 @@ func TestKeys(t *testing.T) {
 
 func TestMalformedFoldersAreRefused(t *testing.T) {
 	for want, files := range map[string]map[string]string{
-		"db.yaml:2: not valid YAML":  {"host_vars/db.yaml": "a: b\nk: 'marked"},
-		"holds a list":               {"host_vars/db.yaml": "- marked"},
-		"or move it to files/":       {"host_vars/db.key": "marked"},
-		"are for the same hosts":     {"host_vars/db.yaml": "", "host_vars/db.yaml.age": ""},
-		"a link to nothing":          {"host_vars/db.yaml": "-> nowhere"},
-		"not a regular file":         {"host_vars/db.yaml": "-> /dev/null"},
-		"cannot read the secrets fo": {"host_vars": "-> nowhere"},
+		"db.yaml:2: not valid YAML":        {"host_vars/db.yaml": "a: b\nk: 'marked"},
+		"db.yaml:2: a value starts with !": {"host_vars/db.yaml": "a: b\nk: !marked"},
+		"db.yaml:1: a value starts with &": {"host_vars/db.yaml": "k: &marked\na: b"},
+		"holds a list":                     {"host_vars/db.yaml": "- marked"},
+		"or move it to files/":             {"host_vars/db.key": "marked"},
+		"are for the same hosts":           {"host_vars/db.yaml": "", "host_vars/db.yaml.age": ""},
+		"a link to nothing":                {"host_vars/db.yaml": "-> nowhere"},
+		"not a regular file":               {"host_vars/db.yaml": "-> /dev/null"},
+		"cannot read the secrets fo":       {"host_vars": "-> nowhere"},
 	} {
 		_, err := Open(folder(t, files))
 		refused(t, err, want)
@@ -284,4 +286,16 @@ func TestAFileOfTheCodeHasOnlyItsEncryptedValuesMasked(t *testing.T) {
 	equal(t, opts.Mask.String("first-secret, second-secret, an ordinary value"), "********, ********, an ordinary value")
 	_, err := s.DecryptFile("data/common.yaml", []byte("\nk: ENC[PKCS7,bWFya2Vk]"))
 	refused(t, err, "data/common.yaml:2: cannot be decrypted")
+}
+
+func TestManyLargeFilesAreMaskedOnlyWhenAPlayAsks(t *testing.T) {
+	files := map[string]string{"files/small": "small-secret"}
+	for _, name := range []string{"a", "b", "c", "d"} {
+		files["files/"+name] = name + "-secret" + strings.Repeat("\n", 900_000)
+	}
+	opts := folder(t, files)
+	s := must(Open(opts))
+	equal(t, s.Unmasked(), []string{"files/c", "files/d"})
+	must(s.Source("files/d"))
+	equal(t, opts.Mask.String("small-secret a-secret b-secret c-secret d-secret"), "******** ******** ******** c-secret ********")
 }

@@ -41,6 +41,9 @@ func (s *Store) parse(f *File) (err error) {
 	if f.Root, err = yaml11.Parse(pos.File, f.Data); err != nil {
 		return err
 	}
+	if err := f.Root.CheckQuoting(); err != nil {
+		return err
+	}
 	if f.Root.Kind != yaml11.Map && f.Root.Kind != yaml11.Null {
 		return f.Root.Errorf("a secrets file holds %s; write it as key: value lines, or move it to %s/", f.Root.Kind, filesFolder)
 	}

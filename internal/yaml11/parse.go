@@ -18,8 +18,9 @@ import (
 
 // Limits on one document.
 const (
-	MaxDepth   = 100
-	MaxAliased = 1_000_000 // values that aliases may add
+	MaxDepth        = 100
+	MaxAliased      = 1_000_000 // values that aliases may add
+	MaxAliasedBytes = 64 << 20  // text that they may add
 )
 
 // A Kind is the shape of a Node.
@@ -47,7 +48,8 @@ type Node struct {
 	Items []*Node // a List
 	Pairs []Pair  // a Map, in order, duplicates included
 
-	size, depth int
+	size, bytes, depth int
+	idleAnchor         bool // it has an anchor that no alias uses
 }
 
 // A Pair is one entry of a mapping.
@@ -145,13 +147,13 @@ func tooDeep(pos textfile.Pos) error {
 }
 
 type converter struct {
-	file    string
-	anchors map[*yaml.Node]*Node
-	aliased int
+	file                  string
+	anchors               map[*yaml.Node]*Node
+	aliased, aliasedBytes int
 }
 
 func (c *converter) convert(y *yaml.Node, depth int) (*Node, error) {
-	n := &Node{Pos: textfile.Pos{File: c.file, Line: y.Line}, size: 1}
+	n := &Node{Pos: textfile.Pos{File: c.file, Line: y.Line}, size: 1, bytes: len(y.Value), idleAnchor: y.Anchor != ""}
 	if y.Kind == yaml.AliasNode {
 		return c.alias(n.Pos, y, depth)
 	}
@@ -169,6 +171,7 @@ func (c *converter) convert(y *yaml.Node, depth int) (*Node, error) {
 		}
 		children[i] = child
 		n.size += child.size
+		n.bytes += child.bytes
 		n.depth = max(n.depth, child.depth+1)
 	}
 	switch y.Kind {
@@ -196,8 +199,14 @@ func (c *converter) alias(pos textfile.Pos, y *yaml.Node, depth int) (*Node, err
 	if target == nil {
 		return nil, pos.Errorf("an alias refers to the value that holds it; break the loop")
 	}
-	if c.aliased += target.size; c.aliased > MaxAliased {
+	target.idleAnchor = false
+	c.aliased += target.size
+	c.aliasedBytes += target.bytes
+	if c.aliased > MaxAliased {
 		return nil, pos.Errorf("aliases expand past the limit of %d values; use fewer", MaxAliased)
+	}
+	if c.aliasedBytes > MaxAliasedBytes {
+		return nil, pos.Errorf("aliases expand past the limit of %d MiB; use fewer", MaxAliasedBytes>>20)
 	}
 	if depth+target.depth > MaxDepth {
 		return nil, tooDeep(pos)

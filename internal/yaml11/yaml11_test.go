@@ -34,7 +34,9 @@ func TestErrorsNameTheLineAndNeverTheText(t *testing.T) {
 	for i := 1; i < 9; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
 	}
+	long := "a: &a [" + strings.Repeat("x", 1<<20) + "]\nb: [" + strings.Repeat("*a,", 20_000) + "]"
 	for text, want := range map[string]string{
+		long:                             "f:2: aliases expand past the limit of 64 MiB",
 		"a: 1\nb: *hunter2":              "f:2: not valid YAML: an alias without an anchor",
 		"a: 1\nb: \"hunter2\nc: 1\n":     "f:2: not valid YAML",
 		"a: 1\nb: hunter2: x":            "f:2: not valid YAML",
@@ -67,4 +69,21 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("%s has the value %v", n.Kind, n.Value())
 		}
 	})
+}
+
+func TestAPasswordThatYAMLTakesForATagOrAnAnchor(t *testing.T) {
+	for value, refused := range map[string]bool{
+		"!hunter2": true, "&hunter2": true, "!!hunter2": true, "!hunter2 more": true, "&hunter2 more": true, "[x, &hunter2 ]": true,
+		"\n  - !hunter2\n  - x": true, "{k: !hunter2 }": true, "!<hunter2>": true, "!hunter2%21": true,
+		"'!hunter2'": false, "x!y&z": false, "!!str 12": false, "!!binary eA==": false, "!vault x": false, "!unsafe '{{'": false, "!ruby/sym x": false,
+		"&used x\nc: *used": false, "&idle {k: v}": false, "&idle 'x'": false, "&idle |\n  x": false, "": false,
+	} {
+		n, err := Parse("f", []byte("a: 1\nb: "+value))
+		if err == nil {
+			err = n.CheckQuoting()
+		}
+		if (err != nil) != refused || refused && (strings.Contains(err.Error(), "hunter2") || !strings.Contains(err.Error(), "quote")) {
+			t.Errorf("%q gave %v", value, err)
+		}
+	}
 }

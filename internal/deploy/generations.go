@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"bridge/internal/action"
+	"bridge/internal/checkout"
 	"bridge/internal/site"
 )
 
@@ -15,6 +16,7 @@ import (
 // site, and the rest is validated again after each one that may change it.
 type generations struct {
 	gen       *site.Generation
+	watched   *checkout.Watch    // the checkouts that gen is read from
 	open      []*site.Generation // to close when the run ends
 	used      bool               // a playbook has begun from gen
 	leading   bool               // every play so far has been a command on the bastion
@@ -40,6 +42,34 @@ func (r *run) readLast() {
 
 // read begins a new generation, for the plays from a position on.
 func (r *run) read(at position) error {
+	var gen *site.Generation
+	var plays []site.Play
+	err := r.steadily(func() (err error) {
+		gen, err = r.next()
+		if err == nil && r.unchecked {
+			plays, err = Validate(r.untilStop, gen, r.Engines, r.Books[at.book:], at.play)
+		}
+		return err
+	})
+	if !r.unchecked {
+		return err
+	}
+	if r.broken = err; err == nil {
+		r.validated, r.unchecked = true, false
+		err = r.checkLimit(plays)
+	} else if r.watched != nil && r.mendable(gen, at) {
+		r.site.Warn(fmt.Sprint("running the first localhost plays, since they may mend this: ", err))
+		return nil
+	}
+	r.halted = err != nil
+	return err
+}
+
+// next reads the inventory of a new generation, and makes that the run's.
+func (r *run) next() (*site.Generation, error) {
+	if err := r.watch(); err != nil {
+		return nil, err
+	}
 	read := r.site.Read
 	if r.gen != nil {
 		read = r.gen.Next
@@ -48,22 +78,7 @@ func (r *run) read(at position) error {
 	if err == nil {
 		r.replace(gen)
 	}
-	if !r.unchecked {
-		return err
-	}
-	var plays []site.Play
-	if err == nil {
-		plays, err = Validate(r.untilStop, gen, r.Engines, r.Books[at.book:], at.play)
-	}
-	if r.broken = err; err == nil {
-		r.validated, r.unchecked = true, false
-		err = r.checkLimit(plays)
-	} else if r.mendable(gen, at) {
-		r.site.Warn(fmt.Sprint("running the first localhost plays, since they may mend this: ", err))
-		return nil
-	}
-	r.halted = err != nil
-	return err
+	return gen, err
 }
 
 func (r *run) replace(gen *site.Generation) {

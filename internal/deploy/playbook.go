@@ -58,15 +58,19 @@ func (r *run) playbook(ctx context.Context, index int) {
 // play that may have changed the files on the bastion.
 func (p *playbookRun) plays(ctx context.Context) error {
 	for {
-		rest, err := p.plan()
-		if err != nil {
+		var rest []site.Play
+		var loaded []loadedPlay
+		err := p.steadily(func() (err error) {
+			if rest, err = p.plan(); err != nil {
+				return err
+			}
+			count := len(rest)
+			if i := slices.IndexFunc(rest, p.updates); i >= 0 {
+				count = i + 1
+			}
+			loaded, err = p.load(rest[:count])
 			return err
-		}
-		count := len(rest)
-		if i := slices.IndexFunc(rest, p.updates); i >= 0 {
-			count = i + 1
-		}
-		loaded, err := p.load(rest[:count])
+		})
 		if err != nil {
 			return err
 		}
@@ -75,7 +79,8 @@ func (p *playbookRun) plays(ctx context.Context) error {
 			p.play(ctx, play)
 			p.unchecked = p.unchecked || p.leading && p.updates(play.Play.Play)
 		}
-		if p.done = append(p.done, rest[:count]...); count == len(rest) {
+		p.done = append(p.done, rest[:len(loaded)]...)
+		if len(loaded) == len(rest) {
 			return nil
 		}
 	}

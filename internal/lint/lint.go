@@ -53,6 +53,7 @@ func Check(ctx context.Context, cfg *config.Config, engines action.Engines) *Fin
 		return found
 	}
 	defer gen.Close()
+	gen.Checking = true
 	l := &linter{Generation: gen, engines: engines, found: found, reached: map[string]bool{}}
 	l.settings()
 	l.playbooks(ctx)
@@ -116,7 +117,10 @@ func (l *linter) playbooks(ctx context.Context) {
 }
 
 func (l *linter) books(ctx context.Context, books []site.Book) {
-	_, invalid := deploy.Validate(ctx, l.Generation, l.engines, books, 0)
+	_, invalid := l.Watch(ctx, books, true)
+	if invalid == nil {
+		_, invalid = deploy.Validate(ctx, l.Generation, l.engines, books, 0)
+	}
 	l.failed(invalid)
 	for _, book := range books {
 		plays, err := l.Plan(book)
@@ -183,6 +187,9 @@ func (l *linter) secrets() {
 	}
 	for _, problem := range store.Problems() {
 		l.failed(problem)
+	}
+	if unmasked := store.Unmasked(); len(unmasked) > 0 {
+		l.Warn(fmt.Sprintf("the secrets folder has too many large files to mask them all in every run, so these are masked only in a run that sends them: %s; remove those that no play sends", plain.Some(unmasked)))
 	}
 	hosts := l.Fleet.Hosts()
 	if l.reached[inventory.Localhost] {

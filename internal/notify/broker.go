@@ -51,6 +51,9 @@ func LoadBroker(file string) (*Broker, error) {
 			return nil, p.Key.Errorf("this is not a key; write key: value, with a space after the colon")
 		}
 	}
+	if err := root.CheckQuoting(); err != nil {
+		return nil, err
+	}
 	b := &Broker{Port: 1883, BaseTopic: "ansible"}
 	if err := root.Decode(b); err != nil {
 		return nil, err

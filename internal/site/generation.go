@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -24,6 +23,8 @@ type Generation struct {
 	Fleet  *inventory.Inventory
 	// OpenSecrets returns the secrets folder.
 	OpenSecrets func() (*secrets.Store, error)
+	// Checking is set if no run follows, so that state_dir need not be there or be writable.
+	Checking bool
 
 	unclaimed         *inventory.Inventory // nil if what servers claim is trusted
 	bastionOnly       bool
@@ -99,7 +100,7 @@ func (g *Generation) Snapshot(ctx context.Context, name string, sources []bundle
 		if err != nil {
 			return nil, err
 		}
-		snapshot, err := bundle.Take(ctx, bundle.Options{Name: name, Sources: sources, Private: private, Cache: filepath.Join(g.StateDir, "code")})
+		snapshot, err := g.take(ctx, bundle.Options{Name: name, Sources: sources, Private: private})
 		if err != nil {
 			return nil, fmt.Errorf("cannot snapshot the code on the bastion: %w", err)
 		}

@@ -19,7 +19,7 @@ type Engine struct {
 }
 
 // Check implements action.Engine.
-func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) error {
+func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) error {
 	g, options := play.Generation, play.Action.(*playbooks.Puppet)
 	if g.Puppet == nil {
 		return errors.New("this play runs Puppet, which is not configured; set puppet.code in bridge.yaml")
@@ -41,7 +41,7 @@ func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) erro
 			return noEnvironment(g, options.Environment, "the play", names)
 		}
 	}
-	layout, err := layoutOf(g, options.Environment)
+	env, err := loadEnvironment(ctx, g, options.Environment)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) erro
 			return nil // as is each host's manifest
 		}
 	}
-	_, err = layout.findManifest(os.DirFS(layout.Dir), options.Manifest)
+	_, err = env.findManifest(os.DirFS(env.Dir), options.Manifest)
 	return err
 }
 

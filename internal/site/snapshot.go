@@ -1,0 +1,47 @@
+package site
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"bridge/internal/bundle"
+	"bridge/internal/checkout"
+	"bridge/internal/scratch"
+)
+
+// take snapshots the code, and passes on its warnings.
+func (g *Generation) take(ctx context.Context, opts bundle.Options) (*bundle.Snapshot, error) {
+	opts.Cache = filepath.Join(g.StateDir, "code")
+	if g.Checking && unix.Access(filepath.Join(opts.Cache, opts.Name), unix.W_OK) != nil {
+		cache, err := scratch.New(os.TempDir(), "bridge-code-")
+		if err != nil {
+			return nil, err
+		}
+		defer cache.Remove() //nolint:errcheck // the snapshot has its pack open, and a later command clears what is left
+		opts.Cache = cache.Path
+	}
+	snapshot, err := bundle.Take(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range snapshot.Warnings {
+		g.Warn(warning)
+	}
+	return snapshot, nil
+}
+
+// Watch waits for git to finish with the checkouts that a generation of some
+// books is read from, and begins to watch them.
+func (s *Site) Watch(ctx context.Context, books []Book, withCode bool) (*checkout.Watch, error) {
+	paths := append([]string{s.Secrets.Dir}, s.Inventory.Sources...)
+	for _, book := range books {
+		paths = append(paths, book.File)
+	}
+	if withCode {
+		paths = append(paths, s.CodePaths()...)
+	}
+	return checkout.Begin(ctx, paths)
+}

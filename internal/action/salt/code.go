@@ -3,7 +3,6 @@ package salt
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -27,7 +26,7 @@ type Code struct {
 func (c Code) Sources() []bundle.Source {
 	var sources []bundle.Source
 	for i, dir := range c.FileRoots.Dirs() {
-		sources = append(sources, bundle.Source{Dir: dir, As: fmt.Sprint("root", i)})
+		sources = append(sources, bundle.Source{Dir: dir, As: fmt.Sprint("root", i), ServesTargets: true})
 	}
 	return sources
 }
@@ -65,25 +64,4 @@ func find(roots []string, name string) string {
 		}
 	}
 	return ""
-}
-
-// StrayLinks returns a warning for each link that a master would follow and a
-// host cannot, because it leads out of its root.
-func (c Code) StrayLinks() []string {
-	var warnings []string
-	for _, root := range c.FileRoots.Dirs() {
-		_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() && entry.Name() == ".git" {
-				return fs.SkipDir
-			} else if err != nil || entry.Type() != fs.ModeSymlink {
-				return nil
-			}
-			link := filepath.Join(root, name)
-			if target, _ := os.Readlink(link); filepath.IsAbs(target) || !filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) {
-				warnings = append(warnings, fmt.Sprintf("%s links to %s, which hosts do not receive; remove the link and add the folder that holds its target to salt.file_roots", link, target))
-			}
-			return nil
-		})
-	}
-	return warnings
 }

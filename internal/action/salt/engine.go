@@ -19,11 +19,14 @@ import (
 type Engine struct{}
 
 // Check implements action.Engine.
-func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) error {
+func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) error {
 	if !codeIsFinal && play.Generation.Salt != nil {
 		return nil
 	}
 	pillars, err := OpenPillars(play.Generation)
+	if err == nil {
+		_, err = play.Generation.Snapshot(ctx, "salt", pillars.Code.Sources())
+	}
 	if options, ok := play.Action.(*playbooks.Salt); ok && err == nil {
 		return pillars.Code.checkSaltenv(options.Saltenv)
 	}
@@ -112,9 +115,6 @@ func readPillars(g *site.Generation) (_ *Pillars, err error) {
 		return nil, err
 	}
 	for _, warning := range code.Master.missingSources(g.Salt) {
-		g.Warn(warning)
-	}
-	for _, warning := range code.StrayLinks() {
 		g.Warn(warning)
 	}
 	p := &Pillars{

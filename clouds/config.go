@@ -26,10 +26,16 @@ type Options struct {
 	CacheDir string       // keeps fetched profiles for when their site is down; none if empty
 	Offline  bool         // fetch no profile; only those in CacheDir are known
 	Warn     func(string) // receives what is odd but no error; may be nil
+
+	Private     bool // set private for every cloud
+	ForceIPv4   bool // set force_ipv4 for every cloud
+	AllProjects bool // list the servers of every project, which only an administrator may
 }
 
 // A Config is what clouds.yaml and its companions say.
 type Config struct {
+	// Source is the clouds.yaml that was read, if any.
+	Source string
 	// Regions are those of the chosen clouds, in the file's order.
 	Regions []*Region
 	// Files hold credentials, or would if they existed: clouds.yaml, secure.yaml
@@ -79,7 +85,13 @@ func Load(opts Options) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.Source = l.File
 	for _, c := range chosen {
+		for key, set := range map[string]bool{"private": l.Private, "force_ipv4": l.ForceIPv4} {
+			if set {
+				c.settings[key] = &yaml11.Node{Pos: c.pos, Kind: yaml11.Scalar, Typed: true, Text: "true"}
+			}
+		}
 		if err := l.addRegions(c); err != nil {
 			return nil, err
 		}

@@ -33,7 +33,11 @@ func (r *Region) Servers(ctx context.Context) ([]Server, error) {
 	if c.novaErr != nil {
 		return nil, c.novaErr
 	}
-	found, err := all[*novaServer](ctx, &c.nova, "servers/detail", nil)
+	var query url.Values
+	if r.allProjects {
+		query = url.Values{"all_tenants": {"true"}}
+	}
+	found, err := all[*novaServer](ctx, &c.nova, "servers/detail", query)
 	if err != nil {
 		return nil, c.failed("cannot list servers", err)
 	}

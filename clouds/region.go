@@ -23,6 +23,8 @@ type Region struct {
 	profile  *profile
 	own      settings // the cloud's, under the region's values
 	mask     *mask.Masker
+
+	allProjects bool
 }
 
 // String returns "cloud rax, region DFW".
@@ -47,6 +49,9 @@ func (r *Region) Fingerprint() string {
 		keys = append(keys, "token") // it alone says which project is meant
 	}
 	values := map[string]any{}
+	if r.allProjects {
+		values["all_projects"] = true
+	}
 	for key, n := range s.only(keys...) {
 		values[key] = n.Value()
 	}
@@ -82,7 +87,7 @@ func (l *loader) addRegions(c *cloud) error {
 		if err != nil {
 			return err
 		}
-		r := &Region{Cloud: c.name, Name: name.Text, pos: c.pos, defaults: l.defaults, profile: p, own: overlay(c.settings, values), mask: l.mask}
+		r := &Region{Cloud: c.name, Name: name.Text, pos: c.pos, defaults: l.defaults, profile: p, own: overlay(c.settings, values), mask: l.mask, allProjects: l.AllProjects}
 		if p.url == "" {
 			if _, err := r.resolve(context.Background()); err != nil {
 				return err

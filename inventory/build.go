@@ -33,14 +33,15 @@ type builder struct {
 	// trial is set for a build that leaves out what servers claim; see markCloudGroups.
 	trial bool
 
-	guarded map[string]bool // groups whose hosts are disabled, in lower case
-	orphans map[string]bool // hosts that only a list of disabled hosts mentions
-	hints   hints
-	checks  []func() error  // run once every source is applied
-	guards  []func() error  // run after them, once hosts have their addresses
-	changed map[string]bool // hosts that a guard has put in a group
-	holds   []hold
-	origins map[string][]string
+	guarded   map[string]bool // groups whose hosts are disabled, in lower case
+	orphans   map[string]bool // hosts that only a list of disabled hosts mentions
+	hints     hints
+	checks    []func() error  // run once every source is applied
+	guards    []func() error  // run after them, once hosts have their addresses
+	changed   map[string]bool // hosts that a guard has put in a group
+	holds     []hold
+	origins   map[string][]string
+	addresses addressBook // for the guards
 }
 
 func newBuilder(s *sources, warn func(string)) *builder {
@@ -66,6 +67,7 @@ func (b *builder) build(listings []listing) error {
 	if err := b.resolve(append(b.graph.Members(groups.All), Localhost)); err != nil {
 		return err
 	}
+	b.addresses = b.opts.addressBook(b.hosts)
 	if err := each(b.guards); err != nil {
 		return err
 	}
@@ -131,8 +133,9 @@ func (b *builder) addChild(pos textfile.Pos, parent, child string, mustExist boo
 	return nil
 }
 
+const priorityVar = "ansible_group_priority"
+
 func (b *builder) setGroupVars(pos textfile.Pos, group string, vars map[string]any) error {
-	const priorityVar = "ansible_group_priority"
 	if b.groupVars[group] == nil {
 		b.groupVars[group] = map[string]any{}
 	}

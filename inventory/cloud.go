@@ -31,21 +31,27 @@ type Region struct {
 	Reason string      `json:"reason,omitempty"` // why it is not fresh
 }
 
-// String returns "cloud NAME, region NAME".
-func (r Region) String() string { return fmt.Sprintf("cloud %s, region %s", r.Cloud, r.Region) }
+// String returns "cloud NAME, region NAME", or "script PATH".
+func (r Region) String() string {
+	if r.Cloud == ScriptCloud {
+		return "script " + r.Region
+	}
+	return fmt.Sprintf("cloud %s, region %s", r.Cloud, r.Region)
+}
 
 type listing struct {
 	Region
 	servers []clouds.Server
+	plugin  string // the file that asked for it, if any
 }
 
-// Regions returns the state of each region.
+// Regions returns the state of each region, and then of each inventory script.
 func (inv *Inventory) Regions() []Region {
 	regions := make([]Region, len(inv.listings))
 	for i, l := range inv.listings {
 		regions[i] = l.Region
 	}
-	return regions
+	return append(regions, inv.scripts...)
 }
 
 // list lists all regions at once, each with its own deadline and cache. A

@@ -26,6 +26,7 @@ type constructed struct {
 	KeyedGroups      []keyedGroup `yaml:"keyed_groups"`
 
 	variables, conditions []formula
+	only                  func(*Host) bool // the hosts that it is for; nil for all
 }
 
 type keyedGroup struct {
@@ -45,6 +46,31 @@ type formula struct {
 	pos  textfile.Pos
 	name string
 	text string
+	only func(*Host) bool // the hosts that it is for; nil for all
+}
+
+func (f formula) skips(h *Host) bool { return f.only != nil && !f.only(h) }
+
+func (c *constructed) formulas() []*formula {
+	var all []*formula
+	for i := range c.variables {
+		all = append(all, &c.variables[i])
+	}
+	for i := range c.conditions {
+		all = append(all, &c.conditions[i])
+	}
+	for i := range c.KeyedGroups {
+		all = append(all, &c.KeyedGroups[i].formula)
+	}
+	return all
+}
+
+// restrict makes the file apply only to some hosts.
+func (c *constructed) restrict(only func(*Host) bool) {
+	c.only = only
+	for _, f := range c.formulas() {
+		f.only = only
+	}
 }
 
 func parseFormula(name string, n *yaml11.Node, parse func(string) (*expr.Expr, error)) (formula, error) {
@@ -59,7 +85,7 @@ func parseFormula(name string, n *yaml11.Node, parse func(string) (*expr.Expr, e
 	if err != nil {
 		return formula{}, n.Errorf("%s: %w", name, err)
 	}
-	return formula{x, n.Pos, name, text}, nil
+	return formula{Expr: x, pos: n.Pos, name: name, text: text}, nil
 }
 
 func parseFormulas(what string, n *yaml11.Node, parse func(string) (*expr.Expr, error)) ([]formula, error) {
@@ -105,6 +131,9 @@ func (b *builder) construct(c *constructed) error {
 	}
 	failed := map[textfile.Pos]bool{}
 	for _, id := range b.graph.Members(groups.All) {
+		if c.only != nil && !c.only(b.hosts[id]) {
+			continue
+		}
 		var fatal error
 		// As in Ansible, a host that lacks a variable is left out. Any other fault is at least told, once.
 		ok := func(f formula, err error) bool {
@@ -136,13 +165,17 @@ func (b *builder) constructHost(c *constructed, h *Host, ok func(formula, error)
 	if err != nil {
 		return err
 	}
-	vars, composed := withMagic(vars, h, in), map[string]any{}
+	withMarks := vars
+	vars, composed := withMagic(unmarked(vars), h, in), map[string]any{}
 	for _, f := range c.variables {
 		if value, err := f.Composed(vars); ok(f, err) {
 			composed[f.name] = value
 		}
 	}
 	maps.Copy(vars, composed)
+	for name, value := range composed {
+		composed[name] = b.markComposed(value, h, withMarks)
+	}
 	b.hostVars[h.ID] = append(b.hostVars[h.ID], composed)
 	for _, f := range c.conditions {
 		if member, err := f.True(vars, false); ok(f, err) && member {
@@ -220,6 +253,9 @@ func (k keyedGroup) names(value any, leadingSeparator bool) []string {
 }
 
 func (b *builder) guardCondition(f formula) error {
+	if len(b.locked) > 0 {
+		return errLocked(f, b.locked[0])
+	}
 	ids, err := f.disabled(b.graph, b.hosts, b.warn)
 	b.hold(f.pos, f.name, f.text, ids)
 	if b.joinLate(f.pos, ansibleName(f.name), ids...); b.trial {
@@ -228,12 +264,19 @@ func (b *builder) guardCondition(f formula) error {
 	return err
 }
 
+func errLocked(f formula, file string) error {
+	return f.pos.Errorf("the condition of group %s may depend on %s, which is encrypted with ansible-vault; %s", f.name, file, setPassword)
+}
+
 // disabled returns the hosts for which a condition that disables holds, with
 // or without regard to letter case, given all of their variables.
 func (f formula) disabled(g *groups.Graph, hosts map[string]*Host, warn func(string)) ([]string, error) {
 	var ids []string
 	for _, id := range g.Members(groups.All) {
 		h := hosts[id]
+		if f.skips(h) {
+			continue
+		}
 		vars := withMagic(maps.Clone(h.Vars), h, h.Groups)
 		exact, err := f.True(vars, false)
 		if _, undefined := errors.AsType[*expr.UndefinedError](err); err != nil && !undefined {

@@ -284,10 +284,13 @@ func (inv *Inventory) resolveEmergency(text []byte) (map[string]*Disabling, erro
 
 // match returns the IDs of the hosts that an entry disables.
 func (inv *Inventory) match(e entry, warn func(string), hinted *hints) ([]string, error) {
+	if e.condition != nil && len(inv.locked) > 0 {
+		return nil, errLocked(*e.condition, inv.locked[0])
+	}
 	if e.condition != nil {
 		return e.condition.disabled(inv.rules, inv.hosts, warn)
 	}
-	selected, err := inv.opts.selectToDisable(inv.rules, inv.hosts, e.pattern)
+	selected, err := inv.addresses.selectToDisable(inv.rules, e.pattern)
 	switch {
 	case err != nil:
 		return nil, e.pos.Errorf("%w", err)

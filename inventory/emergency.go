@@ -56,7 +56,7 @@ func parseEmergency(file string, text []byte) (*emergencyFile, error) {
 	var err error
 	switch {
 	case isVault(text):
-		err = textfile.Pos{File: file}.Errorf("encrypted with ansible-vault, which bridge does not read; decrypt it")
+		err = textfile.Pos{File: file}.Errorf("encrypted with ansible-vault, so nobody could add to it in a hurry; decrypt it")
 	case isYAML(file, text) && !bulletsInINI(text):
 		err = f.readYAML(file, text)
 	default:

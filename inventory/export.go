@@ -53,13 +53,19 @@ var jinjaMark = regexp.MustCompile(`\{[{%#]`)
 
 // AnsibleVars returns what an inventory script prints for --host, as a value
 // for encoding/json. Ansible runs the templates in variables on the bastion, so
-// if a cloud says one, all of the host's are marked as plain text.
+// if a cloud says one, all of the host's are marked as plain text. What was
+// !unsafe stays so, and what ansible-vault had encrypted is encrypted.
 func (h *Host) AnsibleVars() any {
-	return forAnsible(h.Vars, h.Server != nil && jinjaMark.MatchString(fmt.Sprint(h.Server.Vars())))
+	return forAnsible(h.withMarks(), h.Server != nil && jinjaMark.MatchString(fmt.Sprint(h.Server.Vars())))
 }
 
 func forAnsible(value any, inert bool) any {
 	switch v := value.(type) {
+	case *marked:
+		if isSecret(v) {
+			return map[string]any{"__ansible_vault": v.encrypted()}
+		}
+		return map[string]any{"__ansible_unsafe": v.value}
 	case string:
 		if inert && jinjaMark.MatchString(v) {
 			return map[string]any{"__ansible_unsafe": v}

@@ -23,10 +23,10 @@ var (
 // Filled is Var with each {{ expression }} evaluated, as Ansible does before it
 // connects. An expression can use the host's variables, which may be templates
 // too, as well as hostvars, inventory_dir and lookup('env', NAME). What a cloud
-// says is never evaluated.
+// says, and what is tagged !unsafe or !vault, is never evaluated.
 func (h *Host) Filled(name string) (string, error) {
 	text, ok := h.Vars[name].(string)
-	if !ok || !jinjaMark.MatchString(text) {
+	if !ok || !jinjaMark.MatchString(text) || h.Unsafe(name) {
 		return h.Var(name), nil
 	}
 	f := filler{open: map[[2]string]bool{{h.ID, name}: true}}
@@ -144,7 +144,7 @@ func (f *filler) scope(h *Host, names []string) (map[string]any, error) {
 			continue
 		}
 		f.open[key] = true
-		value, err := f.value(h, h.Vars[name])
+		value, err := f.value(h, h.withMarks()[name])
 		delete(f.open, key)
 		_, undefined := errors.AsType[*expr.UndefinedError](err)
 		switch {
@@ -161,6 +161,11 @@ func (f *filler) scope(h *Host, names []string) (map[string]any, error) {
 
 func (f *filler) value(h *Host, value any) (_ any, err error) {
 	switch v := value.(type) {
+	case *marked:
+		if v.literal {
+			return v.value, nil
+		}
+		return f.value(h, v.value)
 	case string:
 		return f.text(h, v)
 	case []any:

@@ -41,7 +41,7 @@ func (b *builder) isGuarded(group string) bool { return b.guarded[strings.ToLowe
 // guard applies a rule once more, to the finished inventory.
 func (b *builder) guard(pos textfile.Pos, group string, p *groups.Pattern) {
 	b.guards = append(b.guards, func() error {
-		selected, err := b.opts.selectToDisable(b.graph, b.hosts, p)
+		selected, err := b.addresses.selectToDisable(b.graph, p)
 		if err != nil {
 			return pos.Errorf("%w", err)
 		}

@@ -34,8 +34,10 @@ type Host struct {
 	// Local is set for the bastion itself, which is reached without SSH.
 	Local bool
 
-	dir   string           // of the first file that lists it
-	fleet map[string]*Host // for hostvars
+	dir      string           // of the first file that lists it
+	fleet    map[string]*Host // for hostvars
+	marked   map[string]any   // Vars with their marks, if any has one
+	listedBy string           // the file for the OpenStack plugin that lists its server
 }
 
 // Var returns a variable as text, or "" if it is not set.

@@ -86,7 +86,7 @@ func (s *sources) readVariable(pos textfile.Pos, group, line string) error {
 	if !ok {
 		return pos.Errorf("this is not key=value; write hosts under [%s]", group)
 	}
-	vars := map[string]any{strings.TrimSpace(key): expr.Literal(strings.TrimSpace(value))}
+	vars := s.protect(pos.File, map[string]any{strings.TrimSpace(key): expr.Literal(strings.TrimSpace(value))})
 	s.add(func(b *builder) error { return b.setGroupVars(pos, group, vars) })
 	return nil
 }
@@ -107,6 +107,7 @@ func (s *sources) readHost(pos textfile.Pos, group, line string) error {
 		}
 		vars[key] = expr.Literal(value)
 	}
+	s.protect(pos.File, vars)
 	s.add(func(b *builder) error { return b.place(pos, group, words[0], vars) })
 	return nil
 }

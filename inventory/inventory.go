@@ -25,13 +25,25 @@ type Options struct {
 	CacheTTL        time.Duration  // how long a listing is reused
 	MaxStale        time.Duration  // how old a listing may stand in for a region that is down
 	Refresh         bool           // ask the clouds even within CacheTTL
-	Offline         bool           // ask no cloud and save nothing: use each region's last listing, however old
+	Offline         bool           // ask no cloud, run no script and save nothing: use the last listings, however old
 	Sources         []string       // files or folders, in order
 	Emergency       string         // the emergency file, which must exist if named
 	GeneratedGroups string         // the output of WriteGroups, never read as a source
 	MachinesFile    string         // keeps the machines that are disabled, so that they stay so when renamed; none if empty
 	Jump            string         // the jump hosts of a host without bridge_jump
 	Warn            func(string)   // receives what is odd but no error; may be nil
+
+	// CloudOptions are what a file for Ansible's OpenStack plugin adds its own to.
+	// The clouds of such files are listed in place of Clouds.
+	CloudOptions   clouds.Options
+	Dir            string          // where scripts run, and where a relative clouds_yaml_path starts
+	ScriptTimeout  time.Duration   // for all calls of one script; a minute if zero
+	ScriptMaxStale time.Duration   // how old an output may stand in for a script that fails
+	NoteOffline    bool            // write MachinesFile even when Offline
+	Vault          Vault           // nil if there is no password for ansible-vault
+	Secret         func(...string) // receives each value that must be masked; may be nil
+	DistrustClaims bool            // a server's metadata and tags bring it no variable from the vault
+
 	// Endpoint says where a login to a host goes, if its variables alone do not.
 	// It is asked only when some host is disabled, and must be safe for concurrent use.
 	Endpoint func(*Host) (address, port, jump string)
@@ -41,6 +53,10 @@ type Options struct {
 type Inventory struct {
 	opts      Options
 	listings  []listing
+	clouds    *clouds.Config // of the listings
+	cloudsKey string         // what the sources said of the clouds when they were listed
+	scripts   []Region
+	locked    []string         // files with secrets that there is no password for
 	hosts     map[string]*Host // localhost included
 	rules     *groups.Graph    // what the clouds and the sources say
 	graph     *groups.Graph    // rules, with the emergency file's hosts in the group disabled
@@ -48,6 +64,7 @@ type Inventory struct {
 	holds     []hold           // the sources' rules that disable
 	origins   map[string][]string
 	at        func() map[endpoint][]*Host
+	addresses addressBook
 	byMachine func() map[string][]*Host
 
 	mu        sync.Mutex
@@ -60,29 +77,45 @@ func Load(ctx context.Context, opts Options) (*Inventory, error) {
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
 	}
-	listings, err := list(ctx, opts)
-	if err != nil {
-		return nil, err
-	}
-	return (&Inventory{opts: opts, listings: listings}).Reload()
+	return (&Inventory{opts: opts, cloudsKey: "not listed yet"}).ReloadContext(ctx)
 }
 
-// Reload returns a new Inventory from the same cloud listings and the files as
-// they are now.
-func (inv *Inventory) Reload() (*Inventory, error) {
-	src, err := readSources(inv.opts)
+// Reload is ReloadContext with a context that never ends.
+func (inv *Inventory) Reload() (*Inventory, error) { return inv.ReloadContext(context.Background()) }
+
+// Clouds returns the clouds that were listed, or nil for a static fleet.
+func (inv *Inventory) Clouds() *clouds.Config { return inv.clouds }
+
+// ReloadContext returns a new Inventory from the files and the scripts as they
+// are now. It keeps the cloud listings, unless the files ask for other ones.
+func (inv *Inventory) ReloadContext(ctx context.Context) (*Inventory, error) {
+	opts := inv.opts
+	if opts.Secret == nil {
+		opts.Secret = func(...string) {}
+	}
+	src, err := readSources(ctx, opts)
 	if err != nil {
 		return nil, err
+	}
+	next := &Inventory{opts: opts, listings: inv.listings, clouds: inv.clouds, cloudsKey: src.cloudsKey(), scripts: src.scripts}
+	if next.cloudsKey != inv.cloudsKey {
+		if next.clouds, next.listings, err = src.listClouds(ctx); err != nil {
+			return nil, err
+		}
 	}
 	b := newBuilder(src, inv.opts.Warn)
-	if err := b.build(inv.listings); err != nil {
+	if err := b.build(next.listings); err != nil {
 		return nil, err
 	}
-	unclaimed, err := b.markCloudGroups(inv.listings)
+	next.unclaimed, err = b.markCloudGroups(next.listings)
+	if err == nil && next.unclaimed != nil && opts.DistrustClaims {
+		err = b.withholdClaimedSecrets(next.unclaimed)
+	}
 	if err != nil {
 		return nil, err
 	}
-	next := &Inventory{opts: inv.opts, listings: inv.listings, hosts: b.hosts, rules: b.graph, unclaimed: unclaimed, holds: b.holds, origins: b.origins}
+	next.hosts, next.rules, next.holds, next.origins, next.locked = b.hosts, b.graph, b.holds, b.origins, src.locked
+	next.addresses = opts.addressBook(next.hosts)
 	next.byMachine = sync.OnceValue(next.indexMachines)
 	next.at = sync.OnceValue(func() map[endpoint][]*Host {
 		at, _ := next.byEndpoint(next.endpointOf)
@@ -149,7 +182,7 @@ func (inv *Inventory) Find(name string) ([]*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	selected, err := inv.opts.selectToDisable(inv.rules, inv.hosts, p)
+	selected, err := inv.addresses.selectToDisable(inv.rules, p)
 	if err == nil && len(selected.Hosts) == 0 {
 		if renamed := inv.formerly(name); renamed != nil {
 			return renamed, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/sourcegraph/conc/iter"
 
@@ -121,36 +122,47 @@ func (inv *Inventory) byEndpoint(of func(*Host) endpoint) (at map[endpoint][]*Ho
 	return at, shared
 }
 
-// routedTo returns the hosts that only Options.Endpoint puts at an address or in a network.
-func (o Options) routedTo(text string, hosts map[string]*Host) []string {
-	if o.Endpoint == nil {
-		return nil
-	}
-	network, _ := netip.ParsePrefix(text)
-	return slices.DeleteFunc(sortedKeys(hosts), func(id string) bool {
-		if hosts[id].Local || hosts[id].Address == "" {
-			return true
+// An addressBook returns the IDs of the hosts at each address that
+// Options.Endpoint gives. It asks for them when it is first used.
+type addressBook func() map[string][]string
+
+func (o Options) addressBook(hosts map[string]*Host) addressBook {
+	return sync.OnceValue(func() map[string][]string {
+		if o.Endpoint == nil {
+			return nil
 		}
-		address, _, _ := o.Endpoint(hosts[id])
-		ip, _ := netip.ParseAddr(address)
-		return foldAddress(address) != foldAddress(text) && !network.Contains(ip)
+		ids := slices.DeleteFunc(sortedKeys(hosts), func(id string) bool { return hosts[id].Local || hosts[id].Address == "" })
+		addresses := iter.Map(ids, func(id *string) string {
+			address, _, _ := o.Endpoint(hosts[*id])
+			return foldAddress(address)
+		})
+		book := map[string][]string{}
+		for i, address := range addresses {
+			book[address] = append(book[address], ids[i])
+		}
+		return book
 	})
 }
 
-// selectToDisable is SelectGenerously, with the addresses that ssh's config gives.
-func (o Options) selectToDisable(g *groups.Graph, hosts map[string]*Host, p *groups.Pattern) (groups.Selection, error) {
+// selectToDisable is SelectGenerously, with the addresses that only ssh's config gives.
+func (book addressBook) selectToDisable(g *groups.Graph, p *groups.Pattern) (groups.Selection, error) {
 	selected, err := g.SelectGenerously(p)
-	if _, notNetwork := netip.ParsePrefix(p.String()); notNetwork == nil {
-		selected.Hosts = append(selected.Hosts, slices.DeleteFunc(o.routedTo(p.String(), hosts), func(id string) bool { return slices.Contains(selected.Hosts, id) })...)
-		if len(selected.Hosts) > 0 {
-			selected.Unmatched = nil
+	var more []string
+	if network, notNetwork := netip.ParsePrefix(p.String()); notNetwork == nil {
+		for address, ids := range book() {
+			if ip, _ := netip.ParseAddr(address); network.Contains(ip) {
+				more, selected.Unmatched = append(more, ids...), nil
+			}
 		}
 	} else if p.Names() != nil {
 		selected.Unmatched = slices.DeleteFunc(selected.Unmatched, func(name string) bool {
-			routed := o.routedTo(name, hosts)
-			selected.Hosts = append(selected.Hosts, routed...)
-			return len(routed) > 0
+			ids := book()[foldAddress(name)]
+			more = append(more, ids...)
+			return len(ids) > 0
 		})
+	}
+	if len(more) > 0 {
+		selected.Hosts = slices.Compact(slices.Sorted(slices.Values(append(selected.Hosts, more...))))
 	}
 	return selected, err
 }
@@ -208,35 +220,31 @@ func (inv *Inventory) JumpHosts() (map[string][]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	hosts := slices.DeleteFunc(inv.Hosts(), func(h *Host) bool { return h.Local })
-	found, behind := map[string][]*Host{}, map[string][]string{}
-	for _, h := range hosts {
-		jump := inv.jumpOf(h)
-		if inv.opts.Endpoint != nil {
-			_, _, jump = inv.opts.Endpoint(h)
+	jumps := map[*Host]string{}
+	gateways := map[endpoint][]*Host{} // a name stands here with no port
+	for e, hosts := range inv.at() {
+		for _, h := range hosts {
+			jumps[h] = cmp.Or(e.jump, inv.opts.Jump)
+			short, _, _ := strings.Cut(foldAddress(h.Name), ".")
+			keys := []endpoint{{address: foldAddress(h.Name)}, {address: short}}
+			for _, address := range append(addressesOf(h), e.address) {
+				keys = append(keys, endpoint{address: address, port: e.port})
+			}
+			for _, key := range keys {
+				gateways[key] = append(gateways[key], h)
+			}
 		}
-		if jump == "" || disabled[h.ID] != nil {
-			continue
-		}
-		if _, known := found[jump]; !known {
-			found[jump] = inv.hostsOnTheWay(hops(jump), hosts)
-		}
-		for _, gateway := range found[jump] {
-			if gateway != h {
-				behind[gateway.ID] = append(behind[gateway.ID], h.ID)
+	}
+	behind := map[string][]string{}
+	for _, h := range inv.Hosts() {
+		for _, hop := range hops(jumps[h]) {
+			for _, gateway := range slices.Concat(gateways[hop], gateways[endpoint{address: hop.address}]) {
+				ids := behind[gateway.ID]
+				if gateway != h && disabled[h.ID] == nil && (ids == nil || ids[len(ids)-1] != h.ID) {
+					behind[gateway.ID] = append(ids, h.ID)
+				}
 			}
 		}
 	}
 	return behind, nil
-}
-
-func (inv *Inventory) hostsOnTheWay(way []endpoint, hosts []*Host) []*Host {
-	return slices.DeleteFunc(slices.Clone(hosts), func(h *Host) bool {
-		short, _, _ := strings.Cut(foldAddress(h.Name), ".")
-		return !slices.ContainsFunc(way, func(hop endpoint) bool {
-			named := hop.address == foldAddress(h.Name) || hop.address == short
-			e := inv.endpointOf(h)
-			return named || slices.Contains(append(addressesOf(h), e.address), hop.address) && hop.port == e.port
-		})
-	})
 }

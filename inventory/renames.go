@@ -186,7 +186,7 @@ func (inv *Inventory) formerly(name string) []*Host {
 // remember applies some changes to the file as it is now.
 func (inv *Inventory) remember(changes []sighting) error {
 	file := inv.opts.MachinesFile
-	if len(changes) == 0 || file == "" || inv.opts.Offline {
+	if len(changes) == 0 || file == "" || inv.opts.Offline && !inv.opts.NoteOffline {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(file), 0o750); err != nil {

@@ -37,6 +37,7 @@ func (b *builder) addServers(listings []listing) {
 		}
 	}
 	for _, l := range listings {
+		plugin := b.pluginOf(l)
 		if l.State != RegionMissing {
 			b.origins[l.String()] = []string{}
 		}
@@ -51,10 +52,12 @@ func (b *builder) addServers(listings []listing) {
 			case !isHostName(name) || tame(name) != name || isReserved(name) || uuids[name] && name != s.ID:
 				id, name = uuid, uuid
 				b.warn(fmt.Sprintf("cloud %s, region %s: %q cannot be the name of a host, so that server goes by %s; rename it", s.Cloud, s.Region, s.Name, uuid))
+			case plugin.InventoryHostname == "uuid":
+				id, name = uuid, uuid
 			case len(bearers[name]) > 1:
 				id = uuid
 			}
-			b.addServer(s, id, name, l.State == RegionStale)
+			b.addServer(s, id, name, l.State == RegionStale, plugin)
 			b.origins[l.String()] = append(b.origins[l.String()], id)
 			for _, key := range []string{name, uuid} {
 				if !slices.Contains(b.servers[key], id) {
@@ -65,17 +68,20 @@ func (b *builder) addServers(listings []listing) {
 	}
 }
 
-func (b *builder) addServer(s *clouds.Server, id, name string, stale bool) {
+func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, plugin *openstackFile) {
 	told := *s
 	if b.trial {
 		told.Metadata, told.Tags = nil, nil
 	}
 	// Two entries of clouds.yaml may list one server. The first fresh listing describes it.
 	if h := b.addHost(id, name); h.Server == nil || h.Stale && !stale {
-		h.Server, h.Stale = s, stale
+		h.Server, h.Stale, h.listedBy = s, stale, plugin.pos.File
 		vars := map[string]any{"openstack": told.Vars()}
 		if s.Address != "" {
 			vars["ansible_host"] = s.Address
+		}
+		if plugin.UseNames && isHostName(s.Name) && !isReserved(s.Name) {
+			vars["ansible_host"] = s.Name
 		}
 		b.hostVars[id] = []map[string]any{vars}
 	}
@@ -91,6 +97,12 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool) {
 		}
 	}
 	placed, claimed := told.Groups()
+	switch {
+	case !plugin.LegacyGroups:
+		placed, claimed = nil, nil
+	case plugin.InventoryHostname == "uuid":
+		placed = append(placed, s.Name)
+	}
 	join(fmt.Sprintf("cloud %s, region %s", s.Cloud, s.Region), placed...)
 	join("the server's metadata or tags", claimed...)
 	if id != name && !b.trial {

@@ -2,6 +2,8 @@ package inventory
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,6 +25,13 @@ type sources struct {
 	steps   []func(*builder) error
 	feeds   map[string][]string // the groups whose every host a group takes in
 	vars    []*varsFolder
+
+	plugins   []*openstackFile
+	scripts   []Region
+	outputs   map[string]*savedScript // by absolute path
+	encrypted map[string][]byte       // the text of each file that has been decrypted
+	locked    []string                // files with secrets that there is no password for
+	tamed     int                     // groups that had to be renamed
 }
 
 func (s *sources) add(step func(*builder) error) { s.steps = append(s.steps, step) }
@@ -35,22 +44,22 @@ var (
 	soundsDisabling = regexp.MustCompile(`(?i)^(emergency|disabled).*\.txt$`)
 )
 
-func readSources(opts Options) (*sources, error) {
-	s := &sources{opts: opts, feeds: map[string][]string{}}
+func readSources(ctx context.Context, opts Options) (*sources, error) {
+	s := &sources{opts: opts, feeds: map[string][]string{}, outputs: map[string]*savedScript{}, encrypted: map[string][]byte{}}
 	for _, file := range []string{opts.Emergency, opts.GeneratedGroups} {
 		if info, err := os.Stat(file); err == nil {
 			s.skipped = append(s.skipped, info)
 		}
 	}
 	for _, source := range opts.Sources {
-		if err := s.read(source, 0); err != nil {
+		if err := s.read(ctx, source, 0); err != nil {
 			return nil, err
 		}
 		dir := filepath.Clean(source)
 		if info, err := os.Stat(source); err != nil || !info.IsDir() {
 			dir = filepath.Dir(source)
 		}
-		folder, err := openVarsFolder(dir, opts.Warn)
+		folder, err := s.openVarsFolder(dir)
 		if err != nil {
 			return nil, err
 		}
@@ -59,7 +68,7 @@ func readSources(opts Options) (*sources, error) {
 	return s, nil
 }
 
-func (s *sources) read(path string, depth int) error {
+func (s *sources) read(ctx context.Context, path string, depth int) error {
 	info, err := os.Stat(path)
 	switch {
 	case path == s.opts.GeneratedGroups && path != "", slices.ContainsFunc(s.skipped, func(f os.FileInfo) bool { return os.SameFile(f, info) }):
@@ -67,19 +76,25 @@ func (s *sources) read(path string, depth int) error {
 	case err != nil:
 		return fmt.Errorf("cannot read an inventory source: %w; restore it, or correct inventory.sources", err)
 	case info.IsDir():
-		return s.readFolder(path, depth)
+		return s.readFolder(ctx, path, depth)
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is not a file; move it out of the inventory", path)
+	case isProgram(path):
+		return s.readScript(ctx, path, info)
 	}
 	text, err := textfile.Read(path)
-	switch {
-	case err != nil:
+	if err != nil {
 		return fmt.Errorf("cannot read an inventory source: %w", err)
-	case bytes.HasPrefix(text, []byte("#!/")) || bytes.HasPrefix(text, []byte("#! /")) || bytes.HasPrefix(text, []byte("\x7fELF")):
-		s.opts.Warn(path + " is an inventory script, which bridge does not run; inventory.openstack lists OpenStack's servers")
-		return nil
-	case isVault(text):
-		return fmt.Errorf("%s is encrypted with ansible-vault, which bridge does not read; decrypt it", path)
+	}
+	if isVault(text) {
+		s.encrypted[path] = text
+		text, err = s.decrypt(textfile.Pos{File: path}, text)
+	}
+	switch err = cmp.Or(err, checkPlainRoster(path, text)); {
+	case err != nil:
+		return err
+	case isHostList(text):
+		return s.readSavedList(path, text)
 	case isYAML(path, text):
 		return s.readYAML(path, text)
 	case isRules(path, text):
@@ -88,7 +103,7 @@ func (s *sources) read(path string, depth int) error {
 	return s.readINI(path, text)
 }
 
-func (s *sources) readFolder(dir string, depth int) error {
+func (s *sources) readFolder(ctx context.Context, dir string, depth int) error {
 	if depth > maxFolderDepth {
 		return fmt.Errorf("%s is nested deeper than the limit of %d folders; look for a link that loops", dir, maxFolderDepth)
 	}
@@ -106,7 +121,7 @@ func (s *sources) readFolder(dir string, depth int) error {
 		case leftover.MatchString(name):
 			s.opts.Warn(path + " looks like a leftover, and is read as a source, as Ansible does; move it away")
 		}
-		if err := s.read(path, depth+1); err != nil {
+		if err := s.read(ctx, path, depth+1); err != nil {
 			return err
 		}
 	}
@@ -162,21 +177,28 @@ func (s *sources) readYAML(file string, text []byte) error {
 	}
 	switch name := plugin(root); name {
 	case "":
+		if isRoster(root) {
+			return s.readRoster(root)
+		}
 		return s.readGroups(root)
 	case "yamlgroup":
 		return s.addRules(groups.ParseYAMLGroups(file, text))
 	case "constructed":
 		c, err := parseConstructed(root)
-		s.add(func(b *builder) error { return b.construct(c) })
-		return err
-	case "openstack":
-		if s.opts.Clouds != nil {
-			s.opts.Warn(file + " is for Ansible's openstack plugin, and is skipped; inventory.openstack lists the servers")
-			return nil
+		if err != nil {
+			return err
 		}
-		return root.Get("plugin").Errorf("bridge lists OpenStack's servers itself; add \"openstack: {}\" under inventory in bridge.yaml")
+		s.add(func(b *builder) error {
+			if err := c.checkServerFields(); err != nil && len(b.servers) > 0 {
+				b.warn(err.Error())
+			}
+			return b.construct(c)
+		})
+		return nil
+	case "openstack":
+		return s.readOpenStack(root)
 	default:
-		return root.Get("plugin").Errorf("bridge has no plugin %q; %s", name, suggest.OneOf(name, []string{"yamlgroup", "constructed"}))
+		return root.Get("plugin").Errorf("bridge has no plugin %q; %s", name, suggest.OneOf(name, []string{"yamlgroup", "constructed", "openstack"}))
 	}
 }
 

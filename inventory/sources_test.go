@@ -12,13 +12,13 @@ func TestAFolderLikeEtcAnsibleHosts(t *testing.T) {
 		"inv/static", "[web]\na.example.org",
 		"inv/emergency", "typo.example.org",
 		"inv/generated-groups", "[web]\ndeleted.example.org",
-		"inv/openstack", "#!/usr/bin/env python\nprint()",
+		"inv/openstack", "#!/bin/sh\n# to be written",
 		"inv/group_vars/web.yaml", "k: v", "inv/group_vars/all", "$ANSIBLE_VAULT;1.1;AES256\n00")
 	s.opts.Sources, s.opts.Emergency, s.opts.GeneratedGroups = []string{"inv"}, "./inv/emergency", "inv/generated-groups"
 	inv := s.load()
 	s.equal(s.selected(inv, "all"), []string{hostA})
 	s.equal(inv.Host(hostA).Var("k"), "v")
-	for _, want := range []string{"inv/openstack is an inventory script", "all is encrypted", `emergency:1: "typo.example.org" matches no host`} {
+	for _, want := range []string{"all is encrypted", `emergency:1: "typo.example.org" matches no host`} {
 		s.contains(s.warned(), want)
 	}
 	s.check(os.Symlink(".", "inv/loop"))

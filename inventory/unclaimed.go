@@ -9,6 +9,8 @@ func (inv *Inventory) Unclaimed() (*Inventory, error) {
 	opts := inv.opts
 	opts.Warn = func(string) {}
 	unclaimed := &Inventory{opts: opts, listings: inv.listings, hosts: inv.hosts, rules: inv.rules, graph: inv.rules}
+	unclaimed.at, unclaimed.addresses, unclaimed.byMachine, unclaimed.holds = inv.at, inv.addresses, inv.byMachine, inv.holds
+	unclaimed.opts.Offline, unclaimed.opts.NoteOffline = true, false // inv notes the machines
 	if b := inv.unclaimed; b != nil {
 		unclaimed.hosts, unclaimed.rules, unclaimed.graph = b.hosts, b.graph, b.graph
 	}

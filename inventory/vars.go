@@ -29,22 +29,22 @@ type varsFolder struct {
 type varsFiles struct {
 	paths map[string][]string // by group or host, in Ansible's order of preference
 	read  map[string]map[string]any
-	warn  func(string)
+	from  *sources
 }
 
 var varsExtensions = []string{"", ".yml", ".yaml", ".json"}
 
-func openVarsFolder(dir string, warn func(string)) (*varsFolder, error) {
+func (s *sources) openVarsFolder(dir string) (*varsFolder, error) {
 	f := &varsFolder{dir: dir}
-	return f, cmp.Or(f.groups.list(filepath.Join(dir, "group_vars"), warn), f.hosts.list(filepath.Join(dir, "host_vars"), warn))
+	return f, cmp.Or(f.groups.list(filepath.Join(dir, "group_vars"), s), f.hosts.list(filepath.Join(dir, "host_vars"), s))
 }
 
-func (f *varsFiles) list(dir string, warn func(string)) error {
+func (f *varsFiles) list(dir string, from *sources) error {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return fmt.Errorf("cannot read variables: %w", err)
 	}
-	*f = varsFiles{map[string][]string{}, map[string]map[string]any{}, warn}
+	*f = varsFiles{map[string][]string{}, map[string]map[string]any{}, from}
 	for _, ext := range varsExtensions {
 		for _, entry := range entries {
 			if name, ok := strings.CutSuffix(entry.Name(), ext); ok {
@@ -61,7 +61,7 @@ func (f *varsFiles) get(name string) (map[string]any, error) {
 		return f.read[name], nil
 	}
 	for _, shadowed := range paths[1:] {
-		f.warn(fmt.Sprintf("%s is not read, because %s comes first; merge the two", shadowed, filepath.Base(paths[0])))
+		f.from.opts.Warn(fmt.Sprintf("%s is not read, because %s comes first; merge the two", shadowed, filepath.Base(paths[0])))
 	}
 	f.read[name] = map[string]any{}
 	return f.read[name], f.load(paths[0], f.read[name], 0)
@@ -81,15 +81,22 @@ func (f *varsFiles) load(path string, into map[string]any, depth int) error {
 	text, err := textfile.Read(path)
 	if err != nil {
 		return fmt.Errorf("cannot read variables: %w", err)
-	} else if isVault(text) {
-		f.warn(path + " is encrypted with ansible-vault, so its variables are left out; keep secrets in secrets.dir")
-		return nil
+	}
+	if isVault(text) {
+		if f.from.opts.Vault == nil {
+			f.from.leaveOut(path, " is encrypted with ansible-vault, so its variables are left out; ")
+			return nil
+		}
+		f.from.encrypted[path] = text
+		if text, err = f.from.decrypt(textfile.Pos{File: path}, text); err != nil {
+			return err
+		}
 	}
 	root, err := yaml11.Parse(path, text)
 	if err != nil {
 		return err
 	}
-	vars, err := variables(root)
+	vars, err := f.from.variables(root)
 	maps.Copy(into, vars)
 	return err
 }
@@ -141,16 +148,14 @@ func (b *builder) resolve(ids []string) error {
 	for _, id := range ids {
 		h := b.hosts[id]
 		h.Groups = b.groupsOf(id)
-		var err error
-		if h.Vars, err = b.varsOf(h, h.Groups, true); err != nil {
+		vars, err := b.varsOf(h, h.Groups, true)
+		if err = cmp.Or(err, h.setVars(vars)); err != nil {
 			return err
 		}
-		if h.Address = cmp.Or(h.Var("ansible_ssh_host"), h.Var("ansible_host")); h.Server == nil {
-			h.Address = cmp.Or(h.Address, h.Name)
-		}
-		if strings.Contains(h.Address, "{{") && (h.Server == nil || h.Address != h.Server.Address) {
-			h.Address = b.fillIn(h, h.Address)
-		}
+	}
+	for _, id := range ids { // an address may use the variables of any host
+		h := b.hosts[id]
+		h.Address = b.addressOf(h)
 		b.graph.AddAlias(id, h.Address)
 		for _, name := range aliasVars {
 			if alias, ok := h.Vars[name].(string); ok {
@@ -161,9 +166,26 @@ func (b *builder) resolve(ids []string) error {
 	return nil
 }
 
+func (b *builder) addressOf(h *Host) string {
+	for _, name := range []string{"ansible_ssh_host", "ansible_host"} {
+		address, err := h.Filled(name)
+		if err != nil {
+			b.warn(fmt.Sprintf("the address of %s: %v", h.ID, err))
+			return h.Var(name)
+		}
+		if address != "" {
+			return address
+		}
+	}
+	if h.Server != nil {
+		return ""
+	}
+	return h.Name
+}
+
 var placeholder = regexp.MustCompile(`\{\{(.*?)\}\}`)
 
-// fillIn evaluates an address such as "{{ public_v4 }}".
+// fillIn evaluates a parent_group such as "{{ region }}".
 func (b *builder) fillIn(h *Host, template string) string {
 	return placeholder.ReplaceAllStringFunc(template, func(match string) string {
 		var value any
@@ -172,7 +194,7 @@ func (b *builder) fillIn(h *Host, template string) string {
 			value, err = x.Value(withMagic(maps.Clone(h.Vars), h, h.Groups))
 		}
 		if err != nil {
-			b.warn(fmt.Sprintf("the address of %s cannot be worked out: %v", h.ID, err))
+			b.warn(fmt.Sprintf("the parent_group of %s cannot be worked out: %v", h.ID, err))
 			return match
 		}
 		return expr.Text(value)

@@ -49,7 +49,7 @@ func (s *sources) readGroup(group yaml11.Pair) error {
 			err = s.readChildren(name, part.Value)
 		case "vars":
 			var vars map[string]any
-			vars, err = variables(part.Value)
+			vars, err = s.variables(part.Value)
 			s.add(func(b *builder) error { return b.setGroupVars(part.Key.Pos, name, vars) })
 		default:
 			err = part.Key.Errorf("unknown key %q in group %s; %s", key, name, suggest.Or(key, []string{"hosts", "children", "vars"}, "put it under hosts, children or vars"))
@@ -72,7 +72,7 @@ func members(n *yaml11.Node, what string) ([]yaml11.Pair, error) {
 func (s *sources) readHosts(group string, n *yaml11.Node) error {
 	hosts, err := members(n, "hosts")
 	for _, p := range hosts {
-		vars, err := variables(p.Value)
+		vars, err := s.variables(p.Value)
 		if err != nil {
 			return err
 		}
@@ -97,10 +97,14 @@ func (s *sources) readChildren(parent string, n *yaml11.Node) error {
 	return err
 }
 
-func variables(n *yaml11.Node) (map[string]any, error) {
+func (s *sources) variables(n *yaml11.Node) (map[string]any, error) {
 	if n.Kind != yaml11.Map && n.Kind != yaml11.Null {
 		return nil, n.Errorf("variables are %s here; write them as key: value lines", n.Kind)
 	}
-	vars, _ := n.Value().(map[string]any)
-	return vars, nil
+	value, err := s.value(n, false)
+	if err != nil {
+		return nil, err
+	}
+	vars, _ := value.(map[string]any)
+	return s.protect(n.File, vars), nil
 }

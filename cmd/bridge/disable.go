@@ -96,11 +96,9 @@ func (a *app) forceDisable(ctx context.Context, cfg *config.Config, pattern stri
 	if errors.Is(missing, fs.ErrNotExist) {
 		a.warn(file + " was missing and now holds this entry alone, so runs can start again; restore its other entries")
 	}
-	// What can be known without a cloud is worth telling.
-	if cfg.Inventory.OpenStack == nil {
-		if _, err := site.Open(ctx, cfg, site.Options{Warn: a.warn}); err != nil {
-			a.warn("the inventory does not load: " + err.Error())
-		}
+	// What can be known without a cloud or a script is worth telling.
+	if _, err := site.Open(ctx, cfg, site.Options{Offline: true, NoteDisabled: true, Warn: a.warn}); err != nil {
+		a.warn("the inventory does not load: " + err.Error())
 	}
 	if a.json {
 		return a.printJSON(emergencyEdit{File: file, Hosts: []hostDisabling{}})

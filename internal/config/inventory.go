@@ -8,6 +8,13 @@ type Inventory struct {
 	Sources         []string   `yaml:"sources" path:""`
 	Emergency       string     `yaml:"emergency" path:""`
 	GeneratedGroups string     `yaml:"generated_groups" path:""`
+	Scripts         Scripts    `yaml:"scripts"`
+}
+
+// Scripts holds the limits of inventory scripts.
+type Scripts struct {
+	Timeout  time.Duration  `yaml:"timeout"`   // a minute if zero
+	MaxStale *time.Duration `yaml:"max_stale"` // a day if nil
 }
 
 // OpenStack says which clouds to list. After Load no pointer in it is nil.
@@ -17,3 +24,9 @@ type OpenStack struct {
 	CacheTTL   *time.Duration `yaml:"cache_ttl"`
 	MaxStale   *time.Duration `yaml:"max_stale"`
 }
+
+// How long a listing is reused, and how long it may stand in for one that fails.
+const (
+	DefaultCacheTTL = 5 * time.Minute
+	DefaultMaxStale = 24 * time.Hour
+)

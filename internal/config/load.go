@@ -61,7 +61,7 @@ func defaults(file string) (*Config, error) {
 // fillSections gives the optional sections their defaults.
 func (c *Config) fillSections() {
 	if o := c.Inventory.OpenStack; o != nil {
-		o.CacheTTL, o.MaxStale = cmp.Or(o.CacheTTL, new(5*time.Minute)), cmp.Or(o.MaxStale, new(24*time.Hour))
+		o.CacheTTL, o.MaxStale = cmp.Or(o.CacheTTL, new(DefaultCacheTTL)), cmp.Or(o.MaxStale, new(DefaultMaxStale))
 	}
 	if p := c.Puppet; p != nil && p.Environments == "" {
 		p.Code = cmp.Or(p.Code, "/opt/system-config")

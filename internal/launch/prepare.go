@@ -44,7 +44,11 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 	if n.gen, err = site.Open(ctx, cfg, site.Options{Warn: n.Warn}); err != nil {
 		return err
 	}
-	if n.region, err = findRegion(cfg, n.CloudsFile, n.Cloud, n.Region, n.gen.Mask, n.gen.Warn); err != nil {
+	file := n.CloudsFile
+	if n.gen.Clouds != nil {
+		file = cmp.Or(file, n.gen.Clouds.Source)
+	}
+	if n.region, err = findRegion(cfg, file, n.Cloud, n.Region, n.gen.Mask, n.gen.Warn); err != nil {
 		return err
 	}
 	if err := n.checkSite(ctx); err != nil {

@@ -37,9 +37,12 @@ type part struct {
 	err   error
 }
 
-func (s *Site) generation(cloudConfig *clouds.Config, fleet *inventory.Inventory, err error) (*Generation, error) {
-	g := &Generation{Site: s, Clouds: cloudConfig, Fleet: fleet, parts: map[string]part{}}
-	if err == nil && cloudConfig != nil && !s.Secrets.TrustCloudGroups {
+func (s *Site) generation(fleet *inventory.Inventory, err error) (*Generation, error) {
+	g := &Generation{Site: s, Fleet: fleet, parts: map[string]part{}}
+	if err == nil {
+		g.Clouds = fleet.Clouds()
+	}
+	if g.Clouds != nil && !s.Secrets.TrustCloudGroups {
 		g.unclaimed, err = fleet.Unclaimed()
 	}
 	if err != nil {
@@ -61,8 +64,8 @@ func (g *Generation) Next(ctx context.Context) (*Generation, error) {
 	if g.bastionOnly {
 		return g.Read(ctx)
 	}
-	fleet, err := g.Fleet.Reload()
-	return g.generation(g.Clouds, fleet, err)
+	fleet, err := g.Fleet.ReloadContext(ctx)
+	return g.generation(fleet, err)
 }
 
 // Refreshed is Next with new listings of the clouds.

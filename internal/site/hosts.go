@@ -73,7 +73,7 @@ func (g *Generation) Incomplete() error {
 	}
 	for _, r := range g.Fleet.Regions() {
 		if r.State == inventory.RegionMissing {
-			return fmt.Errorf("cloud %s, region %s could not be listed, so its servers are missing", r.Cloud, r.Region)
+			return fmt.Errorf("%s could not be listed, so its servers are missing", r)
 		}
 	}
 	return nil

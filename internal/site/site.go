@@ -5,9 +5,7 @@ package site
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 
-	"bridge/clouds"
 	"bridge/internal/config"
 	"bridge/internal/facts"
 	"bridge/internal/notify"
@@ -29,7 +27,8 @@ type Site struct {
 // Options say how a Site is read.
 type Options struct {
 	Refresh         bool         // ask the clouds even if their listings are recent
-	Offline         bool         // ask no cloud, and use the last listings however old
+	Offline         bool         // ask no cloud, run no script, and use the last listings however old
+	NoteDisabled    bool         // note which machines are disabled, even when Offline
 	IncludeDisabled bool         // plan as if no play excluded the disabled hosts
 	Where           string       // an expression that narrows what an operator's pattern matches
 	DryRun          bool         // store nothing that hosts report
@@ -51,30 +50,19 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (*Generation, e
 
 // Read reads clouds.yaml and the inventory, and so begins a generation.
 func (s *Site) Read(ctx context.Context) (_ *Generation, err error) {
-	sources := inventory.Options{
-		Sources: s.Inventory.Sources, Emergency: s.Inventory.Emergency, GeneratedGroups: s.Inventory.GeneratedGroups,
-		CacheDir: filepath.Join(s.StateDir, "regions"), Refresh: s.opts.Refresh, Offline: s.opts.Offline, Warn: s.Warn,
-		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), Jump: s.SSH.Jump, Endpoint: s.Routes.Endpoint,
-	}
-	if o := s.Inventory.OpenStack; o != nil {
-		sources.Clouds, err = clouds.Load(clouds.Options{
-			File: o.CloudsFile, Clouds: o.Clouds, CacheDir: filepath.Join(s.StateDir, "profiles"), Offline: s.opts.Offline, Warn: s.Warn,
-		})
-		if err != nil {
-			return nil, err
-		}
-		s.Mask.Add(sources.Clouds.Secrets...)
-		sources.CacheTTL, sources.MaxStale = *o.CacheTTL, *o.MaxStale
+	sources, err := s.inventoryOptions()
+	if err != nil {
+		return nil, err
 	}
 	fleet, err := inventory.Load(ctx, sources)
-	return s.generation(sources.Clouds, fleet, err)
+	return s.generation(fleet, err)
 }
 
 // ReadBastionOnly is Read for a site whose inventory does not load. The only
 // host is localhost, and only the emergency file can disable it.
 func (s *Site) ReadBastionOnly(ctx context.Context) (*Generation, error) {
 	fleet, err := inventory.Load(ctx, inventory.Options{Emergency: s.Inventory.Emergency})
-	g, err := s.generation(nil, fleet, err)
+	g, err := s.generation(fleet, err)
 	if err == nil {
 		g.bastionOnly = true
 	}

@@ -1,0 +1,37 @@
+package site
+
+import (
+	"cmp"
+	"path/filepath"
+
+	"bridge/clouds"
+	"bridge/internal/config"
+	"bridge/internal/vault"
+	"bridge/inventory"
+)
+
+// inventoryOptions reads clouds.yaml, if bridge.yaml asks for clouds, and says
+// how the rest of the inventory is read.
+func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
+	opts := inventory.Options{
+		Sources: s.Inventory.Sources, Emergency: s.Inventory.Emergency, GeneratedGroups: s.Inventory.GeneratedGroups,
+		CacheDir: filepath.Join(s.StateDir, "regions"), Refresh: s.opts.Refresh, Offline: s.opts.Offline, Warn: s.Warn,
+		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), NoteOffline: s.opts.NoteDisabled, Jump: s.SSH.Jump, Endpoint: s.Routes.Endpoint,
+		Dir: s.Dir(), ScriptTimeout: s.Inventory.Scripts.Timeout, ScriptMaxStale: *cmp.Or(s.Inventory.Scripts.MaxStale, new(config.DefaultMaxStale)),
+		Secret: s.Mask.Add, DistrustClaims: !s.Secrets.TrustCloudGroups,
+		CloudOptions: clouds.Options{CacheDir: filepath.Join(s.StateDir, "profiles"), Offline: s.opts.Offline, Warn: s.Warn},
+		CacheTTL:     config.DefaultCacheTTL, MaxStale: config.DefaultMaxStale,
+	}
+	if s.Secrets.VaultPasswordFile != "" {
+		opts.Vault = vault.NewKey(s.Secrets.VaultPasswordFile)
+	}
+	if o := s.Inventory.OpenStack; o != nil {
+		opts.CloudOptions.File, opts.CloudOptions.Clouds = o.CloudsFile, o.Clouds
+		opts.CacheTTL, opts.MaxStale = *o.CacheTTL, *o.MaxStale
+		if opts.Clouds, err = clouds.Load(opts.CloudOptions); err != nil {
+			return opts, err
+		}
+		s.Mask.Add(opts.Clouds.Secrets...)
+	}
+	return opts, nil
+}

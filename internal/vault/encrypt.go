@@ -1,0 +1,47 @@
+package vault
+
+import (
+	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+)
+
+// Encrypt returns plain as the text of a !vault value, under the vault ID and
+// the password of another encrypted text.
+func (k *Key) Encrypt(plain, like []byte) ([]byte, error) {
+	e, err := parse(like)
+	if err != nil {
+		return nil, err
+	}
+	password, err := k.password(e.label)
+	if err != nil {
+		return nil, err
+	}
+	salt := make([]byte, keySize)
+	_, _ = rand.Read(salt) // it never fails
+	keys, err := pbkdf2.Key(sha256.New, password, salt, iterations, 2*keySize+aes.BlockSize)
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(keys[:keySize])
+	if err != nil {
+		return nil, err
+	}
+	padding := aes.BlockSize - len(plain)%aes.BlockSize
+	content := slices.Concat(plain, bytes.Repeat([]byte{byte(padding)}, padding))
+	cipher.NewCTR(block, keys[2*keySize:]).XORKeyStream(content, content)
+	mac := hmac.New(sha256.New, keys[keySize:2*keySize])
+	mac.Write(content)
+
+	format := "1.1;AES256"
+	if e.label != defaultLabel {
+		format = "1.2;AES256;" + e.label
+	}
+	return fmt.Appendf(nil, "%s%s\n%x\n", header, format, fmt.Sprintf("%x\n%x\n%x", salt, mac.Sum(nil), content)), nil
+}

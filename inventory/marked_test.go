@@ -1,0 +1,105 @@
+package inventory
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"bridge/clouds"
+	"bridge/internal/vault"
+)
+
+// vaultDir holds files that ansible-vault has encrypted, and their password.
+var vaultDir, _ = filepath.Abs("testdata/vault")
+
+var claimingServer = clouds.Server{ID: "u1", Name: "guest", Address: "192.0.2.9", Metadata: map[string]string{"group": "db", "at": "{{ db_password }}.example"}}
+
+func encrypted(t *testing.T, name string) string {
+	text, err := os.ReadFile(filepath.Join(vaultDir, name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func vaultTag(t *testing.T) string { return fmt.Sprintf("!vault %q", encrypted(t, "value")) }
+
+func (s *testSite) unlocked() *testSite {
+	s.opts.Vault = vault.NewKey(filepath.Join(vaultDir, "password"))
+	return s
+}
+
+func TestTheVaultIsDecryptedAndMasked(t *testing.T) {
+	s := siteWith(t, "hosts", encrypted(t, "hosts"), "group_vars/db", encrypted(t, "vars"), "host_vars/sealed", "deep: {list: ["+vaultTag(t)+"]}",
+		"c.yaml", "plugin: constructed\ncompose: {url: \"'db://' ~ token\", plain: 1 + 1}").unlocked()
+	masked := map[string]bool{}
+	s.opts.Secret = func(values ...string) { masked[values[0]] = true }
+	inv := s.load()
+	h := inv.Host("sealed")
+	s.equal(s.disabled(inv), "sealed")
+	s.equal(h.Vars, map[string]any{
+		"token": "in-the-inventory", "db_password": "from-a-file", "pin": 48151623, "ansible_port": 2222,
+		"deep": map[string]any{"list": []any{"from-a-value"}}, "url": "db://in-the-inventory", "plain": "2",
+	})
+	s.equal(sortedKeys(masked), []string{"48151623", "from-a-file", "from-a-value", "in-the-inventory"})
+	printed, err := json.Marshal(inv.AnsibleList())
+	s.check(err)
+	for secret := range masked {
+		s.equal(strings.Contains(string(printed), secret), false)
+	}
+
+	s.write("wrong", "not-the-password")
+	s.opts.Vault = vault.NewKey("wrong")
+	_, err = s.try()
+	s.contains(fmt.Sprint(err), "hosts: it is damaged, or the password")
+}
+
+func TestTheVaultWithoutAPassword(t *testing.T) {
+	s := siteWith(t, "hosts", "a k=lower", "host_vars/a", "k: "+vaultTag(t))
+	h := s.load().Host("a")
+	s.equal(h.Vars, map[string]any{})
+	s.equal(h.AnsibleVars(), map[string]any{"k": map[string]any{"__ansible_vault": encrypted(t, "value")}})
+	s.contains(s.warned(), "host_vars/a has values encrypted with ansible-vault")
+
+	const condition = "plugin: constructed\ngroups: {disabled: pin is defined}"
+	for want, files := range map[string][]string{
+		"hosts: encrypted with ansible-vault":      {"hosts", encrypted(t, "hosts")},
+		"host_vars/a:1: ansible_host is encrypted": {"hosts", "a", "host_vars/a", "ansible_host: " + vaultTag(t)},
+		"c.yaml:2: the condition":                  {"hosts", "a", "host_vars/a", encrypted(t, "vars"), "c.yaml", condition},
+		"emergency:2: the condition":               {"hosts", "a", "host_vars/a", encrypted(t, "vars"), "emergency", condition},
+	} {
+		_, err := siteWith(t, files...).try()
+		s.contains(fmt.Sprint(err), want)
+		s.contains(fmt.Sprint(err), "set secrets.vault_password_file")
+	}
+}
+
+func TestAServerCannotHelpItselfToTheVault(t *testing.T) {
+	s := siteWith(t, "c.yaml", "plugin: constructed\ncompose: {ansible_host: openstack.metadata.at}", "group_vars/db", encrypted(t, "vars")).unlocked()
+	s.withServers(RegionFresh, claimingServer)
+	h := s.load().Host("guest")
+	s.equal(h.Var("db_password"), "from-a-file")
+	s.equal(h.Address, "{{ db_password }}.example")
+	s.opts.DistrustClaims = true
+	s.equal(s.load().Host("guest").Var("db_password"), "")
+}
+
+func TestUnsafeTextIsNotEvaluated(t *testing.T) {
+	s := siteWith(t, "hosts", "a\nb ip=192.0.2.1", "host_vars/a", `
+raw: !unsafe "{{ 6 * 7 }}"
+mixed: {raw: !unsafe "{{ 1 }}", cooked: "{{ 2 }}"}
+via: "{{ raw }} {{ mixed.raw }} {{ mixed.cooked }}"
+peer: "{{ hostvars.b.ip }}"
+ansible_host: "{{ peer }}"
+`)
+	h := s.load().Host("a")
+	for name, want := range map[string]string{"raw": "{{ 6 * 7 }}", "via": "{{ 6 * 7 }} {{ 1 }} 2"} {
+		got, err := h.Filled(name)
+		s.check(err)
+		s.equal(got, want)
+	}
+	s.equal(h.Address, "192.0.2.1")
+}

@@ -1,0 +1,129 @@
+package inventory
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"bridge/groups"
+	"bridge/internal/suggest"
+	"bridge/internal/yaml11"
+)
+
+// What becomes of each key of a salt-ssh roster.
+var (
+	rosterVars = map[string]string{"host": "ansible_host", "user": "ansible_user", "port": "ansible_port", "priv": "ansible_ssh_private_key_file"}
+	// These only steer how salt-ssh itself gets onto a host.
+	rosterIgnored = []string{"timeout", "tty", "thin_dir", "identities_only", "keepalive", "keepalive_interval", "keepalive_count_max"}
+	// Without these a host may behave differently, or refuse the login.
+	rosterWarned = []string{"passwd", "priv_passwd", "cmd_umask", "set_path", "ssh_pre_flight", "ssh_pre_flight_args", "ssh_pre_hook", "remote_port_forwards"}
+	// Without these a host would get the wrong result.
+	rosterRefused = []string{"minion_opts", "grains", "winrm"}
+)
+
+func hasRosterName(file string) bool {
+	stem := strings.TrimSuffix(filepath.Base(file), filepath.Ext(file))
+	return stem == "roster" || filepath.Ext(file) == ".roster" || filepath.Base(filepath.Dir(file)) == "roster.d"
+}
+
+// checkPlainRoster refuses a roster that Salt would render before it reads it.
+func checkPlainRoster(file string, text []byte) error {
+	if !hasRosterName(file) {
+		return nil
+	}
+	at := bytes.Index(text, []byte("{%"))
+	if bytes.HasPrefix(text, []byte("#!")) && !bytes.Contains(bytes.SplitN(text, []byte("\n"), 2)[0], []byte("yaml")) {
+		at = 0
+	}
+	if at < 0 {
+		return nil
+	}
+	return fmt.Errorf("%s:%d: %s", file, 1+bytes.Count(text[:at], []byte("\n")), renderRoster)
+}
+
+const renderRoster = "bridge does not render a roster's templates or sdb:// values; save the rendered roster, or make it an inventory script"
+
+// isRoster tells a roster from a YAML inventory, whose entries are groups.
+func isRoster(root *yaml11.Node) bool {
+	hasHost := false
+	for _, p := range root.Pairs {
+		if slices.ContainsFunc(p.Value.Pairs, isPart) {
+			return false
+		}
+		hasHost = hasHost || p.Value.Get("host").Kind == yaml11.Scalar
+	}
+	return hasHost || root.Kind == yaml11.Map && hasRosterName(root.File)
+}
+
+func (s *sources) readRoster(root *yaml11.Node) error {
+	entries, err := pairs(root, "this roster", "write it as NAME: {host: ADDRESS}")
+	if err != nil {
+		return err
+	}
+	told := map[string]bool{}
+	warn := func(key *yaml11.Node, text string) {
+		if !told[key.Text] {
+			told[key.Text] = true
+			s.opts.Warn(key.Errorf("%s", text).Error())
+		}
+	}
+	for _, entry := range entries {
+		settings := entry.Value.Pairs
+		if entry.Value.Kind == yaml11.Scalar {
+			settings = []yaml11.Pair{{Key: &yaml11.Node{Text: "host"}, Value: entry.Value}}
+		} else if entry.Value.Get("host").Kind == yaml11.Null {
+			return entry.Key.Errorf("%s has no host; add host: ADDRESS under it", entry.Key.Text)
+		}
+		vars := map[string]any{}
+		for _, setting := range settings {
+			if err := s.readRosterSetting(setting, entry.Value, vars, warn); err != nil {
+				return err
+			}
+		}
+		s.add(func(b *builder) error { return b.place(entry.Key.Pos, groups.Ungrouped, entry.Key.Text, vars) })
+	}
+	return nil
+}
+
+func (s *sources) readRosterSetting(p yaml11.Pair, entry *yaml11.Node, vars map[string]any, warn func(*yaml11.Node, string)) error {
+	key, text := p.Key.Text, p.Value.Text
+	if strings.HasSuffix(key, "passwd") {
+		s.opts.Secret(text)
+	}
+	switch {
+	case slices.Contains(rosterIgnored, key), p.Value.Kind == yaml11.Null, key == "priv" && text == "agent-forwarding":
+	case slices.Contains(rosterWarned, key):
+		warn(p.Key, fmt.Sprintf("bridge does not use a roster's %s; make sure that the hosts do without it, and remove it", key))
+	case strings.HasPrefix(text, "sdb://") || jinjaMark.MatchString(text) || rosterVars[key] != "" && p.Value.Kind == yaml11.Map:
+		return p.Value.Errorf("%s", renderRoster)
+	case rosterVars[key] != "" && p.Value.Kind == yaml11.Scalar:
+		if vars[rosterVars[key]] = text; key == "port" {
+			vars[rosterVars[key]] = p.Value.Value()
+		}
+	case key == "sudo", key == "sudo_user" && text == "root":
+	case key == "ssh_options":
+		var options []string
+		if err := p.Value.Decode(&options); err != nil {
+			return err
+		}
+		var words []string
+		for _, option := range options {
+			words = append(words, "-o", option)
+		}
+		vars["ansible_ssh_common_args"] = shellescape.QuoteCommand(words)
+	case key == "sudo_user":
+		return p.Key.Errorf("bridge works as root, and cannot honour sudo_user; remove it if root will do")
+	case slices.Contains(rosterRefused, key):
+		return p.Key.Errorf("bridge cannot honour a roster's %s; set that on the host or in its pillar, and remove it", key)
+	default:
+		return p.Key.Errorf("a roster's %q is unknown, or has the wrong shape; %s", key, suggest.Or(key, append(sortedKeys(rosterVars), "sudo", "ssh_options"), "remove it"))
+	}
+	if key == "user" && text != "root" && entry.Get("sudo").Value() != true {
+		warn(p.Key, "salt-ssh works as this user, but bridge becomes root with sudo; add sudo: true to agree")
+	}
+	return nil
+}

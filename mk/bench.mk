@@ -3,7 +3,7 @@
 .PHONY: bench bench-ssh soak
 
 bench:
-	$(MAKE) bench-ssh bench-inventory bench-reclass bench-salt soak
+	$(MAKE) bench-ssh bench-inventory bench-facts bench-reclass bench-salt soak
 
 bench-ssh: need-root build
 	$(SUDO) lab/install bench

@@ -3,6 +3,7 @@ package action
 import (
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -123,17 +124,26 @@ func (p *Play) awaits(e facts.Engine, h *inventory.Host) bool {
 // has never collected this type, or a source's stored report cannot be read.
 func (p *Play) Awaited(e facts.Engine, asker *inventory.Host, kind string, sources []*inventory.Host) error {
 	first := !slices.Contains(p.Generation.Reports.Get(e, asker.ID).Asked, kind)
-	awaited := map[string]bool{}
+	awaited, absent := map[string]bool{}, map[string]bool{}
 	for _, h := range sources {
 		if h.ID == asker.ID {
 			continue
 		}
-		if problem := p.Generation.Reports.Get(e, h.ID).Problem; problem != nil {
+		report := p.Generation.Reports.Get(e, h.ID)
+		if problem := report.Problem; problem != nil {
 			return runner.Blocked.Errorf("it collects %s from %s, whose report cannot be read (%v); run bridge facts --refresh %[2]s, or bridge facts --accept %[2]s to go on without it", kind, h.ID, problem)
 		}
 		if first && p.awaits(e, h) {
 			awaited[h.ID] = true
+		} else if first && !report.Reported() && !report.Accepted {
+			absent[h.ID] = true
 		}
+	}
+	if len(absent) > 0 {
+		p.Generation.Warn(fmt.Sprintf("%s is collected for the first time, without these hosts, which are disabled or stopped and have never reported: %s", kind, plain.Some(slices.Sorted(maps.Keys(absent)))))
+	}
+	if err := p.Generation.Incomplete(); first && err != nil {
+		p.Generation.Warn(fmt.Sprintf("%s is collected for the first time, and may lack some hosts' part: %v", kind, err))
 	}
 	if len(awaited) == 0 {
 		return nil

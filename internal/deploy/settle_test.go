@@ -111,6 +111,7 @@ func TestASilentSourceBlocksOnlyAFirstCollection(t *testing.T) {
 
 	b.write("emergency", "[disabled]\nweb2")
 	b.equal(b.run(Request{Kind: Kick, Limit: "lb"}, "lb unchanged").Hosts[0].Reason, "a")
+	b.contains(b.warnings, "disabled or stopped and have never reported: web2")
 	b.write("emergency", "[disabled]")
 	b.run(Request{Kind: Kick, Limit: "lb"}, "web2 unreachable", "lb unchanged")
 }

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,7 +18,9 @@ import (
 
 var (
 	errNeverReported = errors.New("never reported")
-	identifier       = regexp.MustCompile(`[A-Za-z_]\w*`)
+	// wholeFacts matches any use of the facts but facts.NAME.
+	wholeFacts = regexp.MustCompile(`\b(facts|grains)\b($|[^.]|\.\W|\.\d|\.\w+\s*\()`)
+	identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
 )
 
 // Where keeps the hosts for which Options.Where holds. A host is judged once,
@@ -91,6 +94,9 @@ func (g *Generation) whereVars(h *inventory.Host, names []string) (map[string]an
 			stored, err := g.Reports.Facts(e, h.ID)
 			if err != nil {
 				return nil, err
+			}
+			if !wholeFacts.MatchString(g.opts.Where) { // parsing is most of the cost
+				maps.DeleteFunc(stored, func(name string, _ json.RawMessage) bool { return !slices.Contains(names, name) })
 			}
 			vars[e.Facts] = facts.Values(stored)
 		}

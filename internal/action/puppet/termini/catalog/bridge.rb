@@ -36,9 +36,14 @@ module Puppet
         end
 
         def export(resource)
+          { type: resource.type, title: resource.title.to_s, tags: resource.tags.to_a,
+            parameters: plain(parameters(resource)) }
+        end
+
+        def parameters(resource)
           values = resource.to_hash.reject { |name, value| name == resource.send(:namevar) && value == resource.title }
           resource.sensitive_parameters.each { |name| values[name] &&= SENSITIVE.new(values[name]) }
-          { type: resource.type, title: resource.title.to_s, tags: resource.tags.to_a, parameters: plain(values) }
+          values
         end
 
         # Gives a value as PuppetDB would give it back: with keys in PostgreSQL's

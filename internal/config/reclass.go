@@ -47,6 +47,38 @@ type Reclass struct {
 	ConstantPrefix     string    `yaml:"dict_key_constant_prefix"`
 	ReferenceSentinels sentinels `yaml:"reference_sentinels"`
 	ExportSentinels    sentinels `yaml:"export_sentinels"`
+
+	// Older names of ignore_class_notfound_regexp and compose_node_name.
+	IgnoreClassRegexp []string `yaml:"ignore_class_regexp"`
+	AddSubdirToNode   bool     `yaml:"add_subdir_to_node"`
+
+	// These change no node: they place reclass's own code, shape what its command
+	// prints, or are read by nothing.
+	SourcePath          any `yaml:"reclass_source_path"`
+	Output              any `yaml:"output"`
+	PrettyPrint         any `yaml:"pretty_print"`
+	NoRefs              any `yaml:"no_refs"`
+	ApplicationsPostfix any `yaml:"applications_postfix"`
+	ExportsURI          any `yaml:"exports_uri"`
+	MisspeltMissing     any `yaml:"ignore_overwritten_missing_reference"`
+
+	// These belong to forks of reclass, and are accepted only while they are off.
+	GlobalClassRegexp       []string `yaml:"global_class_regexp"`
+	AllowAdapterEnvOverride bool     `yaml:"allow_adapter_env_override"`
+}
+
+// DecodeYAML refuses the options that bridge knows and does not honour.
+func (r *Reclass) DecodeYAML(n *yaml11.Node) error {
+	type keys Reclass // without this method
+	if err := n.Decode((*keys)(r)); err != nil {
+		return err
+	}
+	for key, on := range map[string]bool{"global_class_regexp": len(r.GlobalClassRegexp) > 0, "allow_adapter_env_override": r.AllowAdapterEnvOverride} {
+		if on {
+			return n.Get(key).Errorf("%s is not in reclass 1.7.0, whose rules bridge follows; put the classes and the environment in the nodes' files, and remove it", key)
+		}
+	}
+	return nil
 }
 
 // Options returns the settings in the form that reclass.Open takes.
@@ -55,7 +87,7 @@ func (r *Reclass) Options() reclass.Options {
 	opts := reclass.Options{
 		NodesDir:         r.folder(cmp.Or(r.NodesURI, "nodes")),
 		ClassesDir:       r.folder(cmp.Or(r.ClassesURI, "classes")),
-		ComposeNodeName:  r.ComposeNodeName,
+		ComposeNodeName:  r.ComposeNodeName || r.AddSubdirToNode,
 		Propagate:        r.PropagatePillar,
 		MapByPath:        r.ClassMappingsMatchPath,
 		QuietOptional:    off(r.IgnoreClassNotFoundWarning),
@@ -83,6 +115,9 @@ func (r *Reclass) Options() reclass.Options {
 	}
 	if r.IgnoreClassNotFound {
 		opts.OptionalClasses = r.IgnoreClassNotFoundRegexp
+		if len(opts.OptionalClasses) == 0 {
+			opts.OptionalClasses = r.IgnoreClassRegexp
+		}
 		if len(opts.OptionalClasses) == 0 {
 			opts.OptionalClasses = []string{".*"}
 		}

@@ -98,7 +98,7 @@ func Open(opts Options) (*Inventory, error) {
 	for _, expr := range opts.OptionalClasses {
 		regex, err := pyregex.Compile(expr, pyregex.Options{Anchored: true})
 		if err != nil {
-			return nil, fmt.Errorf("reclass: ignore_class_notfound_regexp: %w", err)
+			return nil, fmt.Errorf("reclass: ignore_class_notfound_regexp or ignore_class_regexp: %w", err)
 		}
 		inv.optional = append(inv.optional, regex)
 	}

@@ -38,7 +38,7 @@ func readMaster(s *config.Salt) (Master, error) {
 	if err != nil {
 		return m, err
 	}
-	for _, patterns := range []any{cmp.Or[any](text(settings.get("default_include")), "master.d/*.conf"), settings.get("include")} {
+	for _, patterns := range []any{cmp.Or(text(settings.get("default_include")), "master.d/*.conf"), settings.get("include")} {
 		if err := m.include(settings, patterns, m.File, 0); err != nil {
 			return m, err
 		}

@@ -204,7 +204,7 @@ func (r *Renderer) grow(cost float64, first bool) {
 		return
 	}
 	r.cost = (cost + 3*cmp.Or(r.cost, cost)) / 4
-	for r.processes < cap(r.idle) && float64(r.waiting)*r.cost > float64(r.processes)*r.startCost {
+	for r.processes < min(cap(r.idle), 1+r.waiting) && float64(r.waiting)*r.cost > float64(r.processes)*r.startCost {
 		r.processes++
 		r.idle <- &process{}
 	}

@@ -1,5 +1,6 @@
 // Command salt measures what a highstate costs the bastion, with bridge and with
-// salt-ssh, on one lab fleet and the same states and pillar.
+// salt-ssh, on one lab fleet and the same states and pillar. It then measures
+// the rendering of a larger fleet's pillar.
 package main
 
 import (
@@ -56,11 +57,12 @@ ssh_minion_opts: {enable_fqdns_grains: false, metadata_server_grains: false}
 
 func main() {
 	bin := flag.String("bin", "bin", "the folder that holds bridge")
-	hosts := flag.Int("hosts", 10, "the size of the fleet")
+	hosts := flag.Int("hosts", 10, "the size of the fleet; 0 leaves out the highstates")
 	rounds := flag.Int("rounds", 3, "runs of each tool with nothing to change, of which the median counts")
+	pillars := flag.Int("pillars", 500, "the number of hosts whose pillar is rendered")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(*bin, *hosts, *rounds); err != nil {
+	if err := run(*bin, *hosts, *pillars, *rounds); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -69,7 +71,7 @@ func main() {
 // for: bridge's renderer, and salt-ssh's workers and their ssh.
 type sample struct{ wall, cpu time.Duration }
 
-func run(bin string, hosts, rounds int) error {
+func run(bin string, hosts, pillars, rounds int) error {
 	if err := lab.Enter(); err != nil {
 		return err
 	}
@@ -82,6 +84,15 @@ func run(bin string, hosts, rounds int) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	if hosts > 0 {
+		if err := highstates(dir, bridge, hosts, rounds); err != nil {
+			return err
+		}
+	}
+	return renderPillars(filepath.Join(dir, "pillars"), bridge, pillars, rounds)
+}
+
+func highstates(dir, bridge string, hosts, rounds int) error {
 	var names []string
 	for i := range hosts {
 		names = append(names, fmt.Sprintf("host%02d", i))
@@ -107,6 +118,7 @@ func run(bin string, hosts, rounds int) error {
 	fmt.Println(strings.Repeat("|---", 8) + "|")
 	row("First run", ourFirst, theirFirst)
 	row("Nothing changed", ours, theirs)
+	fmt.Println()
 	return nil
 }
 
@@ -116,7 +128,7 @@ func row(name string, ours, theirs sample) {
 		theirs.wall.Seconds(), theirs.cpu.Seconds(), ratio, target, map[bool]string{true: "met", false: "**missed**"}[ratio <= target])
 }
 
-func writeSite(dir string, fleet *lab.Fleet) (err error) {
+func writeSite(dir string, fleet *lab.Fleet) error {
 	files := map[string]string{
 		"bridge.yaml":       bridgeConfig,
 		"master/master":     strings.ReplaceAll(masterConfig, "DIR", dir),
@@ -130,6 +142,10 @@ func writeSite(dir string, fleet *lab.Fleet) (err error) {
 		files["hosts"] += fmt.Sprintf("%s ansible_host=%s\n", h.Name, h.Address)
 		files["master/roster"] += fmt.Sprintf("%s: {host: %s, user: root}\n", h.Name, h.Address)
 	}
+	return writeFiles(dir, files)
+}
+
+func writeFiles(dir string, files map[string]string) (err error) {
 	for name, text := range files {
 		file := filepath.Join(dir, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o755), os.WriteFile(file, []byte(text), 0o644))
@@ -142,13 +158,11 @@ func writeSite(dir string, fleet *lab.Fleet) (err error) {
 func measure(dir string, fleet *lab.Fleet, rounds int, args ...string) (first, later sample, err error) {
 	var samples []sample
 	for range 1 + max(rounds, 1) {
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Dir, cmd.Env = dir, []string{"PATH=" + lab.Tools + "/salt/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + dir, "LC_ALL=C.UTF-8"}
-		start := time.Now()
-		if out, err := cmd.CombinedOutput(); err != nil {
-			return first, later, fmt.Errorf("%s: %w\n%s", args[0], err, out[max(0, len(out)-4000):])
+		cost, _, err := timed(dir, nil, args...)
+		if err != nil {
+			return first, later, err
 		}
-		samples = append(samples, sample{time.Since(start), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()})
+		samples = append(samples, cost)
 	}
 	for _, h := range fleet.Hosts() {
 		out, _ := h.Command("cat /etc/bench/19.conf && rm -r /etc/bench").Output()
@@ -156,7 +170,22 @@ func measure(dir string, fleet *lab.Fleet, rounds int, args ...string) (first, l
 			return first, later, fmt.Errorf("%s left %q on %s", args[0], out, h.Name)
 		}
 	}
-	first, samples = samples[0], samples[1:]
+	return samples[0], median(samples[1:]), nil
+}
+
+// timed runs a command, and returns its cost and its output.
+func timed(dir string, env []string, args ...string) (sample, string, error) {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir, cmd.Env = dir, append(env, "PATH="+lab.Tools+"/salt/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME="+dir, "LC_ALL=C.UTF-8")
+	start := time.Now()
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return sample{}, "", fmt.Errorf("%s: %w\n%s", args[0], err, out[max(0, len(out)-4000):])
+	}
+	return sample{time.Since(start), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}, string(out), nil
+}
+
+func median(samples []sample) sample {
 	slices.SortFunc(samples, func(a, b sample) int { return cmp.Compare(a.cpu, b.cpu) })
-	return first, samples[len(samples)/2], nil
+	return samples[len(samples)/2]
 }

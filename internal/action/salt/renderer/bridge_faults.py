@@ -76,8 +76,11 @@ def yaml_cause(error: BaseException, path: str) -> str:
     return cause
 
 
-def describe(path: str, error: Exception, roots: "tuple[str, ...]") -> RenderError:
-    """Gives an error's place and kind. Salt's own words quote the file."""
+def describe(
+    path: str, error: Exception, roots: "tuple[str, ...]", text: str
+) -> RenderError:
+    """Gives an error's place and kind. The text is the file's, after Jinja."""
+    quoted = str(error)
     line, cause, remedy, undefined = 0, "it does not render", "correct the file", False
     for e in causes(error):
         for frame in traceback.extract_tb(e.__traceback__):
@@ -92,6 +95,9 @@ def describe(path: str, error: Exception, roots: "tuple[str, ...]") -> RenderErr
             break
         if mark is not None:
             cause, line = yaml_cause(e, path), line or mark.line + 1
+            if "\n---\n" not in quoted:  # Salt quotes only for some faults
+                near = text.splitlines()[max(0, mark.line - 3) : mark.line + 1]
+                quoted += "\n---\n" + "\n".join(near) + "    <======\n---"
         elif "UndefinedError" in kinds:
             cause, undefined = name_undefined(str(e)), True
             break
@@ -113,4 +119,4 @@ def describe(path: str, error: Exception, roots: "tuple[str, ...]") -> RenderErr
             cause = name_exception(e)
     place = f"{path}:{line}" if line else path
     message = f"{place}: {cause}; {remedy}" if remedy else f"{place}: {cause}"
-    return RenderError(message, undefined, str(error))
+    return RenderError(message, undefined, quoted)

@@ -76,7 +76,7 @@ class Renderer:
         self.roots = tuple(d for tree in trees for dirs in tree.values() for d in dirs)
         self.failures: list[RenderError] = []
         self.compiled: list[str] = []
-        self.show: list[str] = []
+        self.texts: dict[str, str] = {}  # files as Jinja left them, by path
         self.reply: dict[str, Any] = {}
         self.match_errors = MatchErrors()
         logging.root.handlers = [self.match_errors]
@@ -92,22 +92,25 @@ class Renderer:
 
     def jinja(self, *args: Any, **kwargs: Any) -> Any:
         result = self.salts_jinja(*args, **kwargs)
-        if result.get("result") and kwargs.get("tmplpath") in self.show:
-            self.reply.setdefault("shown", result["data"])
+        if result.get("result"):
+            self.texts[kwargs.get("tmplpath", "")] = result["data"]
         return result
 
     def compile(self, path: str, *args: Any, **kwargs: Any) -> Any:
         self.compiled.append(path)
         try:
             with reading(path):
-                data = salt.template.compile_template(path, *args, **kwargs)
+                return salt.template.compile_template(path, *args, **kwargs)
         except Exception as error:
-            self.failures.append(describe(path, error, self.roots))
+            self.failures.append(describe(path, error, self.roots, self.text(path)))
             raise self.failures[-1] from error
-        if path in self.show:  # it may have no Jinja
-            with open(path, encoding="utf-8") as file:
-                self.reply.setdefault("shown", file.read())
-        return data
+
+    def text(self, path: str) -> str:
+        """Returns a file as Jinja left it, or as it is if it has no Jinja."""
+        if path in self.texts:
+            return self.texts[path]
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
 
     def watch_top(self, pillar: Any) -> None:
         """Makes the faults in a top file's targets known."""
@@ -216,7 +219,7 @@ class Renderer:
         masterless.plaintexts[:] = self.config_secrets
         grains_read.reads.clear()
         self.failures, self.compiled, self.reply = [], [], {}
-        self.show = request["show"] or []
+        self.texts.clear()
         grains = grains_read.Grains(request["grains"])
         # Salt's own function returns a plain copy, whose reads would go unseen.
         masterless.replaced["grains.items"] = lambda *_, **__: grains.copy()
@@ -240,6 +243,9 @@ class Renderer:
                 fault = RenderError(other, quoted=str(error))
             reply.update(error=str(fault), undefined=fault.undefined)
             reply["quoted"] = fault.quoted
+        for path in request["show"] or []:
+            if path in self.texts or (path in self.compiled and "error" not in reply):
+                reply.setdefault("shown", self.text(path))
         reply["reads"] = [{"name": k, "place": v} for k, v in grains_read.reads.items()]
         return {**reply, "decrypted": masterless.plaintexts}
 

@@ -1,0 +1,102 @@
+package salt
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"bridge/internal/config"
+)
+
+// writeFiles writes files under a new folder, and returns it.
+func writeFiles(t *testing.T, files map[string]string) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
+func masterOf(t *testing.T, text string) Master {
+	t.Helper()
+	m, err := readMaster(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, map[string]string{"master": text}), "master")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return m
+}
+
+func wantParts(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func TestMasterConfigIsReadInSaltsOrder(t *testing.T) {
+	dir := writeFiles(t, map[string]string{
+		"master":            "\ufeffinclude: [last.yaml]\r\nnodegroups: {main: a}\r\nfailhard: false\r\nrenderer: yaml\r\n",
+		"master.d/1.conf":   "nodegroups: {one: a}\nenv_order: [base]\nfailhard: false\n",
+		"master.d/2.conf":   "nodegroups: {two: [a, b]}\nenv_order: [base, dev]\ninclude: ../near.yaml\n",
+		"master.d/.3.conf":  "renderer: hidden\n",
+		"master.d/4.conf~":  "renderer: backup\n",
+		"master.d/all.conf": "# nothing is set\n",
+		"near.yaml":         "state_top: salt://site.sls\n",
+		"last.yaml":         "failhard: true\n",
+	})
+	m, err := readMaster(&config.Salt{MasterConfig: filepath.Join(dir, "master")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantParts(t, jsonOf(t, m.forMinions()), `"nodegroups":{"one":"a","two":["a","b"]}`, `"env_order":["base","dev"]`,
+		`"failhard":true`, `"renderer":"yaml"`, `"state_top":"site.sls"`, `"jinja_env":{}`)
+}
+
+func TestMasterConfigFaults(t *testing.T) {
+	for want, files := range map[string]map[string]string{
+		"master does not exist; correct salt.master_config": {},
+		"master:1: the master's config is a list":           {"master": "- a\n"},
+		"a.conf:2: not valid YAML":                          {"master.d/a.conf": "a: 1\nb: c: d\n"},
+		"master includes itself":                            {"master": "include: master\n"},
+	} {
+		_, err := readMaster(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, files), "master")})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestWhatIsNotHonouredIsNamed(t *testing.T) {
+	m := masterOf(t, `reactor: [{salt/auth: [/srv/reactor/key.sls]}]
+peer: {}
+worker_threads: 9
+fileserver_backend: [roots, gitfs]
+file_roots: {base: [/srv/salt], dev: [/srv/dev]}
+ext_pillar:
+  - git: [master https://git.example/pillar.git]
+  - reclass: {inventory_base_uri: /srv/old, ignore_class_notfound: true, reclass_source_path: /opt/reclass}
+  - cmd_yaml: cat /etc/more.yaml
+`)
+	if got := m.unservedKeys(); len(got) != 1 || !strings.Contains(got[0], "master:1: bridge does not honour the master's reactor") {
+		t.Errorf("got %q", got)
+	}
+	s := &config.Salt{FileRoots: config.Roots{{Name: "base", Dirs: []string{"/moved"}}}, PillarRoots: config.Roots{}}
+	wantParts(t, strings.Join(m.missingSources(s), "\n"), "master:4: bridge does not serve files from gitfs",
+		"master:5: the master's file_roots gives dev the folders [/srv/dev]", "master:6: bridge does not run the ext_pillar git", "copy its options to salt.reclass")
+	s.Reclass = &config.Reclass{}
+	wantParts(t, strings.Join(m.missingSources(s), "\n"), "gives reclass other options", "runs the ext_pillar cmd_yaml before reclass")
+	s.Reclass.IgnoreClassNotFound = true
+	if got := strings.Join(m.missingSources(s), "\n"); strings.Contains(got, "other options") || strings.Contains(got, "gives base") {
+		t.Errorf("folders that have moved are taken for a difference:\n%s", got)
+	}
+}

@@ -1,0 +1,94 @@
+package salt
+
+import (
+	"strings"
+	"testing"
+
+	"bridge/internal/config"
+	"bridge/internal/mask"
+	"bridge/internal/yaml11"
+	"bridge/inventory"
+)
+
+func TestWhenAHostsOwnSettingWouldPickItsPillar(t *testing.T) {
+	type settings = map[string]any
+	for name, c := range map[string]struct {
+		master     string
+		onlyBase   bool
+		own, vars  settings
+		play       Env
+		wantRefuse bool
+	}{
+		"pillarenv":                      {own: settings{"pillarenv": "dev"}, wantRefuse: true},
+		"pillarenv, with the variable":   {own: settings{"pillarenv": "dev"}, vars: settings{"pillarenv": "dev"}},
+		"pillarenv, with another":        {own: settings{"pillarenv": "dev"}, vars: settings{"pillarenv": "base"}, wantRefuse: true},
+		"pillarenv, under a play's":      {own: settings{"pillarenv": "dev"}, play: Env{Pillarenv: "base"}},
+		"base, among several":            {own: settings{"pillarenv": "base"}, wantRefuse: true},
+		"base, where there is no other":  {own: settings{"pillarenv": "base"}, onlyBase: true},
+		"saltenv, which picks no pillar": {own: settings{"saltenv": "dev"}},
+		"saltenv, which pillar follows":  {master: "pillarenv_from_saltenv: true", own: settings{"saltenv": "dev"}, wantRefuse: true},
+		"the same, with the variable":    {master: "pillarenv_from_saltenv: true", own: settings{"saltenv": "dev"}, vars: settings{"saltenv": "dev"}},
+		"saltenv, with no merging":       {master: "pillar_source_merging_strategy: none", own: settings{"saltenv": "dev"}, wantRefuse: true},
+		"following a play's saltenv":     {own: settings{"pillarenv_from_saltenv": true}, play: Env{Saltenv: "dev"}, wantRefuse: true},
+		"following no play":              {own: settings{"pillarenv_from_saltenv": true, "saltenv": "dev"}},
+	} {
+		roots := config.Roots{{Name: "base", Dirs: []string{"base"}}, {Name: "dev", Dirs: []string{"dev"}}}
+		code, h := Code{FileRoots: roots, PillarRoots: roots, Master: masterOf(t, c.master)}, &inventory.Host{Vars: c.vars}
+		if c.onlyBase {
+			code.PillarRoots = roots[:1]
+		}
+		env, err := code.environments(h, c.play)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := code.objection(&Pillar{Host: h, env: env}, &minion{Settings: c.own}); (err != nil) != c.wantRefuse {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
+func TestWhatIsMasked(t *testing.T) {
+	p := &Pillars{Mask: &mask.Masker{}, PublicKeys: []string{"csrf_token", "published"}}
+	data := mapOf(t, `
+nginx: [{proxy_pass: "http://shown:8080"}, {fastcgi_pass: shown-php}, {ProxyPass: "/ http://shown/"}, {server_tokens: shown-build}]
+squid: {proxy_pass: hidden-1, other: {proxy_pass: "http://u:hidden-2@proxy"}}
+db: {rootpass: hidden-3, cache_bypass: shown-cookie, dbypass: hidden-4}
+csrf_token: shown-name
+published: {token: shown-token, by_gpg: shown-plaintext}
+by_gpg: hidden-5`)
+	p.maskByKey(data)
+	p.maskDecrypted(data, []string{"shown-plaintext\n", "hidden-5"})
+	eachText("", data, func(key, text string) {
+		if hidden := p.Mask.String(text) != text; hidden != strings.Contains(text, "hidden") {
+			t.Errorf("%s: %s is masked: %t", key, text, hidden)
+		}
+	})
+}
+
+func TestThePreviewReadsBackAsTheSamePillar(t *testing.T) {
+	m := mapOf(t, `{z: 1.0, 80: [], "80": {}, yes: ~, ~: 1.5e+30, 1.5: x, a: [0640, "0640", "089", "22:22", "on", "", "null", "a: b", "two\nlines", -.inf, !!binary /w==, 123456789012345678901]}`)
+	text, err := m.YAML()
+	if err != nil {
+		t.Fatal(err)
+	}
+	root, err := yaml11.Parse("preview", text)
+	if err != nil || jsonOf(t, fromYAML(root)) != jsonOf(t, m) {
+		t.Errorf("%v\n%s", err, text)
+	}
+	if got := jsonOf(t, InOrder{mapOf(t, "{z: [{b: 1.0, a: 2}], 80: x}")}); got != `{"z":[{"b":1.0,"a":2}],"80":"x"}` {
+		t.Error(got)
+	}
+}
+
+func TestTheRendererGrowsOnlyWhenItPays(t *testing.T) {
+	for _, c := range []struct {
+		waiting, want int
+		cost          float64
+	}{{10, 1, 0.03}, {50, 3, 0.03}, {500, 8, 0.03}, {2, 3, 1}} {
+		r := &Renderer{idle: make(chan *process, 8), processes: 1, waiting: c.waiting}
+		r.grow(0.6, true)
+		if r.grow(c.cost, false); r.processes != c.want {
+			t.Errorf("%d callers at %g s each get %d processes", c.waiting, c.cost, r.processes)
+		}
+	}
+}

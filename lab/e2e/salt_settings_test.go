@@ -1,0 +1,199 @@
+//go:build lab
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"bridge/lab"
+)
+
+// The host was masterless once, and still has its old trees.
+func TestSaltHostsOwnSettingsDoNotTurnTheRun(t *testing.T) {
+	s := newSite(t, "a")
+	s.inventory("[all:vars]\nsaltenv=dev")
+	s.play("- {hosts: all, salt: {pillar: {app: {version: 1.2.3}, password: marked-word}}}",
+		"salt: {file_roots: {base: [base], dev: ['formulas/*']}, pillar_roots: [pillar], trusted_grains: []}")
+	s.tree(`
+-- secrets/host_vars/a.yaml
+mode: 0640
+-- pillar/top.sls
+base: {a: [app]}
+-- pillar/app.sls
+app: {version: 1.0, proxy_pass: 'http://backend:8080', db_pass: marked-pass}
+-- base/top.sls
+base: {a: [missing]}
+-- formulas/one/top.sls
+dev: {a: [app]}
+-- formulas/two/app.sls
+/etc/app:
+  file.managed:
+    - mode: {{ pillar.mode }}
+    - contents: {{ pillar | list | join(' ') }} / {{ pillar.app.values() | join(' ') }} / {{ salt.own.word() }} {{ opts.included }} {{ grains.id }} {{ grains.get('replaced') }}`)
+	s.on("a", `mkdir -p /srv/old/modules /srv/old/pillar; cd /srv/old; echo old >/etc/app
+		echo 'def word(): return "own"' >modules/own.py
+		echo '{dev: {"*": [app]}, base: {"*": [app]}}' | tee top.sls >pillar/top.sls
+		echo 'old: test.fail_without_changes' >app.sls; echo 'old: 1' >pillar/app.sls
+		cd /etc/salt; echo 'included: near' >more.conf
+		printf '%s\n' 'file_client: local' 'file_roots: {base: [/srv/old], dev: [/srv/old]}' 'module_dirs: [/srv/old]' 'include: more.conf' \
+			'append_domain: old.example' 'pillar: {inline: 1}' 'grains: {replaced: no}' >minion
+		printf '%s\n' 'pillar_roots: {base: [/srv/old/pillar]}' 'file_roots: {dev: [/srv/old]}' 'state_top: app.sls' 'grains: {other: 1}' \
+			'ext_pillar: [{cmd_yaml: "echo ext: 1"}]' 'file_ignore_glob: ["*app*"]' 'pillarenv: base' >minion.d/old.conf`)
+
+	s.bridge(0, "run-all", "--json", "--diff").statuses("a changed")
+	equal(t, s.on("a", "cat /etc/app; stat -c %a /etc/app"), "app mode password / 1.2.3 http://backend:8080 marked-pass / own near a None\n640")
+	contains(t, s.read("logs/latest/hosts/a.log"), "1.2.3 http://backend:8080 ********")
+	equal(t, s.traces("a", "marked-word"), nil)
+}
+
+func TestSaltHostNeverPicksItsPillar(t *testing.T) {
+	s := newSite(t, "env", "grain", "plain")
+	const trees = "salt: {file_roots: [salt], pillar_roots: {base: [pillar], dev: [dev]}, trusted_grains: "
+	s.configure(trees + "[]}")
+	s.tree(`
+-- pillar/top.sls
+base: {'*': [site]}
+-- pillar/site.sls
+kernel: {{ salt['cmd.run']('echo any') }}
+stage: {{ grains.get('stage', 'test') }}
+-- dev/top.sls
+dev: {env: [site]}
+-- dev/site.sls
+stage: dev
+-- salt/top.sls
+base: {'*': [site]}
+-- salt/site.sls
+/etc/stage: {file.managed: [{contents_pillar: stage}]}`)
+	s.on("env", "echo 'pillarenv: dev' >/etc/salt/minion.d/env.conf")
+	s.on("grain", "echo 'stage: prod' >/etc/salt/grains")
+
+	hosts := s.bridge(2, "run-all", "--json").statuses("env failed", "grain failed", "plain changed")
+	contains(t, hosts[0].Reason, "add pillarenv=dev to the variables of env")
+	contains(t, hosts[1].Reason, s.path("pillar/site.sls")+":2 reads the grain stage", "trusted_grains: [stage]")
+	equal(t, [2]bool{s.exists("env", "/etc/stage"), s.exists("grain", "/etc/stage")}, [2]bool{})
+	equal(t, s.on("plain", "cat /etc/stage"), "test")
+
+	s.configure(trees + "[stage]}")
+	s.inventory("[devs]\nenv pillarenv=dev")
+	s.bridge(0, "run-all", "--json", "--limit", "env,grain").statusSet("env changed", "grain changed")
+	equal(t, s.on("env", "cat /etc/stage")+" "+s.on("grain", "cat /etc/stage"), "dev prod")
+}
+
+func TestSaltErrorsThatAreOnlyLogged(t *testing.T) {
+	s := newSite(t, "compound", "matcher", "grains", "config", "other")
+	s.configure("salt: {file_roots: [salt]}")
+	s.tree(`
+-- salt/top.sls
+base:
+  '*': [site]
+  {% if grains.id == 'compound' %}'N@dbs or db*': [db]{% endif %}
+  {% if grains.id == 'matcher' %}dbs: [{match: nodegroup}, db]{% endif %}
+-- salt/_grains/rack.py
+import socket
+def rack(): return {"rack": 1 // (socket.gethostname() != "grains")}
+-- salt/site.sls
+{% do salt.log.error('the disk is odd') %}
+/etc/applied: {file.managed: [{contents: x}]}`)
+	s.on("config", "echo 'grains: [' >/etc/salt/minion.d/bad.conf")
+
+	run := s.bridge(2, "run-all", "--json")
+	hosts := run.statuses("compound failed", "matcher failed", "grains failed", "config failed", "other changed")
+	for i, want := range []string{`unknown nodegroup "dbs"`, "the nodegroup dbs", "rack.rack: ZeroDivisionError", "/etc/salt/minion.d/bad.conf on the host is not valid YAML"} {
+		contains(t, hosts[i].Reason, want)
+		equal(t, s.exists(hosts[i].Host, "/etc/applied"), false)
+	}
+	contains(t, run.stderr.String(), "other: Salt logged an error, though no state failed: the disk is odd")
+}
+
+func TestSaltLargeFilesNeedNoMemory(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: all, salt: {states: [large]}}", "salt: {file_roots: [salt]}")
+	s.write("salt/large.sls", "/opt/one: {file.managed: [{source: 'salt://one'}]}\n/opt/two: {file.managed: [{source: 'salt://two'}]}\n")
+	s.write("salt/one", strings.Repeat("\x001", 15<<20))
+	s.write("salt/two", strings.Repeat("\x002", 15<<20))
+	s.on("a", "mount -o remount,size=24m /run; echo old >/opt/two")
+	s.bridge(0, "run-all", "--json").statuses("a changed")
+	equal(t, s.on("a", "stat -c %s /opt/one /opt/two; find /var/cache/salt -type f"), "31457280\n31457280")
+}
+
+// Each version is both the host's Salt and the bastion's renderer.
+func TestSaltVersions(t *testing.T) {
+	t.Parallel()
+	for version, dir := range map[string]string{"3006": "salt3006", "3007": "salt3007", "3008": "salt"} {
+		t.Run(version, func(t *testing.T) {
+			s, bin := newSite(t, "a"), lab.Tools+"/"+dir+"/bin"
+			s.configure("salt: {file_roots: {base: [salt], dev: [dev]}, pillar_roots: [pillar], master_config: master, python: " + bin + "/python3, reclass: {inventory_base_uri: reclass}}")
+			s.tree(`
+-- master
+nodegroups: {ours: 'L@a and G@kernel:Linux'}
+jinja_sls_env: {trim_blocks: true}
+-- master.d/sdb.conf
+mydb: {driver: yaml, files: [` + s.path("sdb.yaml") + `]}
+-- sdb.yaml
+word: marked-word
+-- reclass/classes/none.yml
+-- reclass/nodes/a.yml
+{environment: dev, applications: [app]}
+-- pillar/top.sls
+base: {N@ours: [site]}
+-- pillar/site.sls
+word: {{ salt['sdb.get']('sdb://mydb/word') }}
+renderer: {{ salt['test.version']()[:4] }}
+family: {{ salt['grains.filter_by']({'Debian': 'deb', 'default': 'other'}) }}
+size: {{ salt['grains.filter_by']({'big': 16, 'default': 2}, grain='size') }}
+-- salt/top.sls
+base: {N@ours: [site]}
+-- salt/site.sls
+/etc/site: {file.managed: [{source: 'salt://site.j2'}, {template: jinja}]}
+-- salt/site.j2
+{{ grains.saltversion[:4] }} {{ pillar.renderer }} {{ pillar.family }} {{ pillar.size }} {{ pillar.word }}
+-- dev/_modules/origin.py
+def name(): return "dev"
+-- dev/app.sls
+/etc/app: {file.managed: [{contents: {{ salt['origin.name']() }} }]}`)
+			s.on("a", "ln -sf "+bin+"/salt-call /usr/local/bin/; echo old >/etc/site")
+
+			run := s.bridge(0, "run-all", "--json", "--diff")
+			run.statuses("a changed")
+			equal(t, run.record().Warnings, nil)
+			equal(t, s.on("a", "cat /etc/site /etc/app; rm /etc/site"), version+" "+version+" deb 2 marked-word\ndev")
+			contains(t, s.read("logs/latest/hosts/a.log"), "deb 2 ********")
+			equal(t, s.traces("a", "marked-word"), nil)
+
+			s.on("a", "echo 'size: big' >/etc/salt/grains")
+			contains(t, s.bridge(2, "run-all", "--json").statuses("a failed")[0].Reason, s.path("pillar/site.sls")+":4 reads the grain size")
+			equal(t, s.exists("a", "/etc/site"), false)
+		})
+	}
+}
+
+func TestSaltPillarCanBeDebugged(t *testing.T) {
+	s := newSite(t)
+	s.configure("salt: {file_roots: [salt], pillar_roots: [pillar], trusted_grains: []}")
+	s.write("hosts", "good ansible_host=127.0.0.1\nbad ansible_host=127.0.0.2\n")
+	s.tree(`
+-- salt/top.sls
+-- pillar/top.sls
+base: {'*': [{{ grains.id }}]}
+-- pillar/good.sls
+z: {80: http, '22': 'yes', a: 0640}
+{% set all = salt['grains.items']() %}
+roles: {{ all.get('roles', []) }}
+{% if 'fqdn' in grains or salt['config.get']('tier') or salt['match.grain']('rack:7') %}{% endif %}
+seen: {{ grains | list | length }}
+-- pillar/bad.sls
+{% for n in [1, 2] %}
+key{{ n }}: marked-{{ n }}
+{% endfor %}
+last: [marked: :`)
+
+	good := s.bridge(0, "pillar", "good", "--reveal")
+	equal(t, good.stdout.String(), "z:\n  80: http\n  '22': 'yes'\n  a: 640\nroles: []\nseen: 3\n")
+	contains(t, good.stderr.String(), "good.sls:3 reads the grain roles", "good.sls:4 reads the grain fqdn", "the grain tier", "the grain rack", "good.sls:5 reads all of the grains")
+
+	contains(t, s.bridge(1, "pillar", "bad", "--rendered", "bad.sls").output(), "add --reveal")
+	contains(t, s.bridge(1, "pillar", "bad", "--reveal").output(), "bad.sls:6: invalid YAML (the line is counted after Jinja", "while parsing", "last: [marked: :")
+	equal(t, s.bridge(0, "pillar", "bad", "--reveal", "--rendered", "pillar/bad.sls").stdout.String(), "\nkey1: marked-1\n\nkey2: marked-2\n\nlast: [marked: :\n")
+	contains(t, s.bridge(1, "pillar", "good", "--reveal", "--rendered", "bad.sls").output(), "bad.sls is not among the files of its pillar")
+}

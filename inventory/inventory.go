@@ -45,7 +45,7 @@ type Options struct {
 	DistrustClaims bool            // a server's metadata and tags bring it no variable from the vault
 
 	// Endpoint says where a login to a host goes, if its variables alone do not.
-	// It is asked only when some host is disabled, and must be safe for concurrent use.
+	// It is asked about every host only when some are disabled, and must be safe for concurrent use.
 	Endpoint func(*Host) (address, port, jump string)
 }
 
@@ -118,7 +118,7 @@ func (inv *Inventory) ReloadContext(ctx context.Context) (*Inventory, error) {
 	next.addresses = opts.addressBook(next.hosts)
 	next.byMachine = sync.OnceValue(next.indexMachines)
 	next.at = sync.OnceValue(func() map[endpoint][]*Host {
-		at, _ := next.byEndpoint(next.endpointOf)
+		at, _ := byEndpoint(next.reachable(), next.endpointOf)
 		return at
 	})
 	inv.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -32,10 +33,18 @@ func decodeJSON(text []byte, into any) error {
 	return decoder.Decode(into)
 }
 
+var listKey = regexp.MustCompile(`"_meta"\s*:|"(hosts|children)"\s*:\s*\[`)
+
 // isHostList tells a script's JSON from a YAML inventory that is written as JSON.
 func isHostList(text []byte) bool {
 	var top map[string]json.RawMessage
-	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) || json.Unmarshal(text, &top) != nil || top["plugin"] != nil {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		return false
+	}
+	if json.Unmarshal(text, &top) != nil {
+		return listKey.Match(text) // so that the error is about its syntax
+	}
+	if top["plugin"] != nil {
 		return false
 	}
 	isList := func(value json.RawMessage) bool { return bytes.HasPrefix(value, []byte("[")) }
@@ -56,7 +65,7 @@ func parseHostList(file string, text []byte) (*hostList, error) {
 	if err := json.Unmarshal(text, &top); err != nil || top == nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
-			return nil, fmt.Errorf("line %d of its output is not JSON; print only the inventory on stdout", line)
+			return nil, fmt.Errorf("line %d of its list is not JSON; correct it, and have a script print nothing else on stdout", line)
 		}
 		return nil, errors.New(`its JSON is not an object; write it as {"GROUP": {"hosts": ["NAME"]}}`)
 	}

@@ -105,9 +105,13 @@ func addressesOf(h *Host) []string {
 	return addresses
 }
 
+// reachable returns the hosts that have an endpoint.
+func (inv *Inventory) reachable() []*Host {
+	return slices.DeleteFunc(inv.lookup(inv.rules.Members(groups.All)), func(h *Host) bool { return h.Local || h.Address == "" })
+}
+
 // byEndpoint returns the hosts at each endpoint, and the endpoints that have several.
-func (inv *Inventory) byEndpoint(of func(*Host) endpoint) (at map[endpoint][]*Host, shared []endpoint) {
-	hosts := slices.DeleteFunc(inv.lookup(inv.rules.Members(groups.All)), func(h *Host) bool { return h.Local || h.Address == "" })
+func byEndpoint(hosts []*Host, of func(*Host) endpoint) (at map[endpoint][]*Host, shared []endpoint) {
 	at = make(map[endpoint][]*Host, len(hosts))
 	for i, e := range iter.Map(hosts, func(h **Host) endpoint { return of(*h) }) {
 		if at[e] == nil {
@@ -198,7 +202,12 @@ func (inv *Inventory) disableTwins(disabled map[string]*Disabling, warn func(str
 
 // warnOfTwins reports live hosts that are one machine.
 func (inv *Inventory) warnOfTwins(disabled map[string]*Disabling) {
-	at, shared := inv.byEndpoint(inv.writtenEndpoint)
+	at, shared := byEndpoint(inv.reachable(), inv.writtenEndpoint)
+	var suspects []*Host // ssh's arguments may yet send them different ways
+	for _, e := range shared {
+		suspects = append(suspects, at[e]...)
+	}
+	at, shared = byEndpoint(suspects, inv.endpointOf)
 	shared = slices.DeleteFunc(shared, func(e endpoint) bool {
 		h := at[e][0]
 		return disabled[h.ID] != nil || slices.ContainsFunc(h.Groups, disables)
@@ -210,6 +219,13 @@ func (inv *Inventory) warnOfTwins(disabled map[string]*Disabling) {
 	if more := len(shared) - maxHints; more > 0 {
 		inv.opts.Warn(fmt.Sprintf("%d more addresses each belong to several hosts", more))
 	}
+}
+
+// KnownOnlyByName reports whether nothing but its name says which machine a host
+// is, so that a disable cannot follow it through a rename.
+func (inv *Inventory) KnownOnlyByName(h *Host) bool {
+	_, notAddress := netip.ParseAddr(h.Name)
+	return h.Server == nil && !h.Local && notAddress != nil && inv.endpointOf(h).address == foldAddress(h.Name)
 }
 
 // JumpHosts returns, for each host that others are reached through, the IDs of

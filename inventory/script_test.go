@@ -48,7 +48,7 @@ func TestAScriptThatFailsIsNeverAnEmptyFleet(t *testing.T) {
 		"echo {}; echo noise >&2; echo no route >&2; exit 3": "exit status 3: no route",
 		"kill -9 $$":                             "signal: killed",
 		"true":                                   "it printed nothing",
-		"echo Connecting; echo {}":               "line 1 of its output is not JSON",
+		"echo Connecting; echo {}":               "line 1 of its list is not JSON",
 		`echo '{"web": ["a"'`:                    "is not JSON",
 		"echo null":                              "is not an object",
 		`echo '{"web": {"hosts": "a"}}'`:         `hosts of group "web" is not a list of names`,
@@ -126,6 +126,9 @@ func TestASavedListIsReadHoweverItWasSaved(t *testing.T) {
 		s.equal(inv.Host("a").Var("s"), "😀/")
 		s.contains(s.why(inv, "a"), "saved.json:3")
 	}
+	s := siteWith(t, "saved.json", strings.TrimSuffix(list, "}\n"))
+	_, err := s.try()
+	s.contains(fmt.Sprint(err), "saved.json: line 5 of its list is not JSON")
 }
 
 func TestRoster(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,6 +79,9 @@ func (a *app) disable(ctx context.Context, pattern string, o disableOptions) err
 	behind, err := gen.Fleet.JumpHosts()
 	if err != nil {
 		return err
+	}
+	if i := slices.IndexFunc(hosts, gen.Fleet.KnownOnlyByName); i >= 0 {
+		a.warn(hosts[i].ID + " has no address but its name, so renaming it would release it; disable a new name with --force before you rename")
 	}
 	for _, h := range hosts {
 		if ids := behind[h.ID]; ids != nil {

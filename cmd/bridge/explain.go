@@ -66,6 +66,9 @@ func printExplanation(w io.Writer, e *inspect.Explanation) error {
 		row("server", fmt.Sprintf("%s in cloud %s, region %s, %s", s.ID, s.Cloud, s.Region, s.Status))
 	}
 	row("address", strings.TrimPrefix(e.Address+": "+e.AddressReason, ": "))
+	if e.Login != "" {
+		row("login", e.Login)
+	}
 	if e.Disabled == nil {
 		row("disabled", "no")
 	} else {

@@ -18,6 +18,7 @@ type Explanation struct {
 	Name          string               `json:"name"`
 	Address       string               `json:"address"`
 	AddressReason string               `json:"address_reason"`
+	Login         string               `json:"login,omitempty"` // user, address, port and jump hosts, as ssh's config has them
 	Server        *ExplainedServer     `json:"server,omitempty"`
 	Disabled      *inventory.Disabling `json:"disabled"`
 	JumpFor       []string             `json:"jump_for,omitempty"`       // the live hosts that are reached through it
@@ -72,6 +73,15 @@ func Explain(g *site.Generation, engines action.Engines, name string) (*Explanat
 		return nil, err
 	}
 	e := &Explanation{Host: h.ID, Name: h.Name, Address: h.Address, AddressReason: addressReason(h), Plays: []ExplainedPlay{}}
+	if !h.Local && h.Address != "" {
+		route, err := g.Routes.Of(h)
+		if e.Login = route.User + "@" + route.Endpoint(); route.Via() != "" {
+			e.Login += " through " + route.Via()
+		}
+		if err != nil {
+			g.Warn("bridge cannot log in to it: " + err.Error())
+		}
+	}
 	if server := h.Server; server != nil {
 		e.Server = &ExplainedServer{server.ID, server.Cloud, server.Region, server.Status, h.Stale}
 	}

@@ -3,6 +3,8 @@ package site
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"bridge/clouds"
 	"bridge/internal/config"
@@ -16,7 +18,7 @@ func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
 	opts := inventory.Options{
 		Sources: s.Inventory.Sources, Emergency: s.Inventory.Emergency, GeneratedGroups: s.Inventory.GeneratedGroups,
 		CacheDir: filepath.Join(s.StateDir, "regions"), Refresh: s.opts.Refresh, Offline: s.opts.Offline, Warn: s.Warn,
-		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), NoteOffline: s.opts.NoteDisabled, Jump: s.SSH.Jump, Endpoint: s.Routes.Endpoint,
+		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), NoteOffline: s.opts.NoteDisabled, Jump: s.SSH.Jump, Endpoint: s.endpoint,
 		Dir: s.Dir(), ScriptTimeout: s.Inventory.Scripts.Timeout, ScriptMaxStale: *cmp.Or(s.Inventory.Scripts.MaxStale, new(config.DefaultMaxStale)),
 		Secret: s.Mask.Add, DistrustClaims: !s.Secrets.TrustCloudGroups,
 		CloudOptions: clouds.Options{CacheDir: filepath.Join(s.StateDir, "profiles"), Offline: s.opts.Offline, Warn: s.Warn},
@@ -34,4 +36,21 @@ func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
 		s.Mask.Add(opts.Clouds.Secrets...)
 	}
 	return opts, nil
+}
+
+// routeVars can send a login somewhere other than the host's address and ssh.jump.
+var routeVars = []string{"bridge_jump", "ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"}
+
+// endpoint works out a whole route only where it has to, since one disabled
+// host makes the inventory ask about all of them.
+func (s *Site) endpoint(h *inventory.Host) (address, port, jump string) {
+	port = cmp.Or(h.Var("ansible_ssh_port"), h.Var("ansible_port"))
+	routed := slices.ContainsFunc(routeVars, func(name string) bool {
+		_, set := h.Vars[name]
+		return set
+	})
+	if routed || s.SSH.Config != "" || strings.Contains(port, "{") {
+		return s.Routes.Endpoint(h)
+	}
+	return h.Address, port, s.SSH.Jump
 }

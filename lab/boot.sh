@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # Process 1 of a lab host, in its new namespaces.
 set -euo pipefail
-dir=$1 name=$2 address=$3 authorized=$4 tools=$5
+dir=$1 name=$2 address=$3 authorized=$4 tools=$5 image=$6
 root=$dir/root
 
 mkdir -p "$dir"/{disk/root,work,root}
 [[ -d $dir/disk/tmp ]] || mkdir -m 1777 "$dir/disk/tmp"
 printf %s "${name:0:63}" >/proc/sys/kernel/hostname
-mount -t overlay overlay -o "lowerdir=/,upperdir=$dir/disk/root,workdir=$dir/work" "$root"
+mount -t overlay overlay -o "lowerdir=$image,upperdir=$dir/disk/root,workdir=$dir/work" "$root"
 mount -t proc proc "$root/proc"
 mount -t sysfs sysfs "$root/sys"
 mount --rbind /dev "$root/dev"

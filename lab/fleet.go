@@ -62,13 +62,16 @@ func Up(dir string, rtt time.Duration, names ...string) (_ *Fleet, err error) {
 }
 
 // Add starts another host. Its key is not in KnownHosts until Trust.
-func (f *Fleet) Add(name string) (_ *Host, err error) {
+func (f *Fleet) Add(name string) (*Host, error) { return f.AddFrom("/", name) }
+
+// AddFrom is Add for a host that is a copy of the system in a folder.
+func (f *Fleet) AddFrom(image, name string) (_ *Host, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.added++
 	h := &Host{
 		Name: name, Address: fmt.Sprintf("10.77.%d.%d", f.number, f.added), Address6: fmt.Sprintf("fd77:%d::%d", f.number, f.added),
-		namespace: fmt.Sprintf("h%d-%d", f.number, f.added), authorized: f.Key + ".pub",
+		namespace: fmt.Sprintf("h%d-%d", f.number, f.added), authorized: f.Key + ".pub", image: image,
 	}
 	h.dir = filepath.Join(f.dir, h.namespace)
 	if h.Key, err = writeKey(filepath.Join(h.dir, "hostkey")); err != nil {

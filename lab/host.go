@@ -18,7 +18,7 @@ import (
 //go:embed boot.sh
 var bootScript string
 
-// A Host is a copy of this machine that can be changed freely. Its sshd also
+// A Host is a copy of this machine, or of an image, that can be changed freely. Its sshd also
 // reads /etc/lab/sshd.d/*.conf, at each Start.
 type Host struct {
 	Name     string
@@ -26,8 +26,8 @@ type Host struct {
 	Address6 string
 	Key      ssh.PublicKey
 
-	dir, namespace, authorized string
-	init                       atomic.Pointer[exec.Cmd] // process 1, while the host is up
+	dir, namespace, authorized, image string
+	init                              atomic.Pointer[exec.Cmd] // process 1, while the host is up
 }
 
 // Start boots the host, with its disk as it was left, and waits for sshd.
@@ -37,7 +37,7 @@ func (h *Host) Start() error {
 		return err
 	}
 	defer log.Close()
-	boot := exec.Command("nsenter", "--net=/run/netns/"+h.namespace, "bash", "-c", bootScript, "boot", h.dir, h.Name, h.Address, h.authorized, Tools)
+	boot := exec.Command("nsenter", "--net=/run/netns/"+h.namespace, "bash", "-c", bootScript, "boot", h.dir, h.Name, h.Address, h.authorized, Tools, h.image)
 	boot.Stdout, boot.Stderr = log, log
 	boot.SysProcAttr = &syscall.SysProcAttr{
 		Setsid: true, Cloneflags: syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC, Unshareflags: syscall.CLONE_NEWNS,

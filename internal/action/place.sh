@@ -27,6 +27,39 @@ only_root_writes() {
 	return 1
 }
 
+has_selinux() { [ -e /sys/fs/selinux/enforce ]; }
+
+# label_by_policy FILE TYPE PATH: gives a file the label that PATH should have,
+# if the policy has one and the filesystem takes labels.
+label_by_policy() {
+	has_selinux || return 0
+	chcon "$(matchpathcon -n -m "$2" "$3" 2>/dev/null)" "$1" 2>/dev/null || :
+}
+
+# label FILE: gives a file in a stage the label of the one that it will replace.
+label() {
+	has_selinux || return 0
+	old=$(stat -c '%A %C' "../$name" 2>/dev/null)
+	case $old in
+	*:unlabeled_t:* | [!-]* | '') label_by_policy "$1" file "${PWD%/*}/$name" ;;
+	*) [ "${old#* }" = "$(stat -c %C "$1")" ] || chcon "${old#* }" "$1" ;;
+	esac
+}
+
+# contents BLOCKS: prints that many times 64 KiB of the plain file ./$name, even
+# if it has just been swapped, without following a link or waiting on a pipe.
+# BusyBox's dd cannot, so it reads only where no one could swap the file.
+contents() {
+	dd if="./$name" iflag=nofollow,nonblock,fullblock bs=64K count="$1" 2>/dev/null ||
+		{ only_root_writes && dd if="./$name" bs=64K count="$1" status=none; }
+}
+
+# Ends the script if contents cannot work in this folder.
+need_contents() {
+	only_root_writes || dd if=/dev/null iflag=nofollow 2>/dev/null ||
+		fail "this host's dd cannot safely read in $PWD, where a user other than root can write; install coreutils"
+}
+
 # enter FILE [MAKE]: sets $name and goes to the file's folder, following only
 # links that root alone controls. It makes missing folders if MAKE is set, and
 # otherwise returns 1 for one.
@@ -48,6 +81,7 @@ enter() {
 		if ! [ -e "./$part" ]; then
 			[ "$2" ] || return 1
 			mkdir -m 755 "./$part" || exit
+			(step "$part" && label_by_policy . dir "$PWD") || exit
 		fi
 		step "$part"
 	done
@@ -66,9 +100,9 @@ enter_stage() {
 }
 
 # fill_stage STAGE SOURCE. Copying the mode also drops any ACL that the file would inherit.
-fill_stage() (enter_stage "$1" && cp --preserve=mode,ownership "$2" "./$1" && sync "./$1")
+fill_stage() (enter_stage "$1" && cp -p "$2" "./$1" && label "./$1" && sync "./$1")
 
 # commit_stage STAGE: replaces $name.
-commit_stage() (enter_stage "$1" && mv -fT "./$1" "../$name")
+commit_stage() (enter_stage "$1" && label "./$1" && mv -fT "./$1" "../$name")
 
 drop_stage() { (step "$1" && rm -f "./$1") && rmdir "./$1"; } >/dev/null 2>&1

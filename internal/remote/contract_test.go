@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -89,12 +88,6 @@ func TestContract(t *testing.T) {
 	}
 }
 
-func runAlone(t *testing.T, target contract.Target, job remote.Job, log io.Writer) (remote.Exit, error) {
-	turn := target.Client.Begin(runner.Task{Host: target.Host, Timeout: time.Minute, Proceed: func() error { return nil }}, log)
-	defer turn.Close()
-	return turn.Run(t.Context(), job)
-}
-
 // Wherever the connection is cut, the job either runs once and gives its whole
 // result, or does not run and is said not to have.
 func TestACutAtAnyPoint(t *testing.T) {
@@ -104,7 +97,7 @@ func TestACutAtAnyPoint(t *testing.T) {
 		target, server := served(t, "root")
 		arm(server)
 		var log strings.Builder
-		exit, err := runAlone(t, target, remote.Job{
+		exit, err := target.RunAlone(t.Context(), remote.Job{
 			Command: fmt.Sprintf(`echo ran >>%s/ran; echo one; sh "$BRIDGE_JOB/ask" two; cat %s/secrets/s >"$BRIDGE_JOB/report"`, target.Scratch, target.RunDir),
 			Secrets: []remote.File{{Name: "s", Data: secret}},
 			Answer:  func(question string) ([]byte, error) { return []byte(question + "\n"), nil },

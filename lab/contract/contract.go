@@ -5,6 +5,7 @@ package contract
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path"
 	"strings"
@@ -31,6 +32,14 @@ type Target struct {
 	Root string
 	// Cut ends the host's connections. It is nil for localhost.
 	Cut func()
+}
+
+// RunAlone runs a job in a turn of its own.
+func (t Target) RunAlone(ctx context.Context, job remote.Job, log io.Writer) (remote.Exit, error) {
+	turn := t.Client.Begin(runner.Task{Host: t.Host, Timeout: ample, Proceed: func() error { return nil }}, log)
+	defer turn.Close()
+	job.AsOperator = t.AsOperator
+	return turn.Run(ctx, job)
 }
 
 // Run runs each test of the contract on a new target.

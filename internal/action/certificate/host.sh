@@ -22,7 +22,9 @@ filled() { ! [ -L "./$name" ] && [ -s "./$name" ]; }
 # fetch FILE COPY: copies a file, or returns 1 unless it is filled.
 fetch() {
 	[ "$1" ] && reach "$1" && filled || return 1
-	dd if="./$name" of="$2" iflag=nofollow,nonblock,fullblock bs=1M count=16 status=none || exit
+	contents 256 >"$2" && return
+	need_contents
+	fail "cannot read $1; see whether /run is full, and who can write beside it"
 }
 
 # request KEY: reports a certificate request, which proves that the host has the key.

@@ -22,8 +22,8 @@ compare() {
 	esac
 	differs=''
 	sum=$(sha256sum <"$source") || exit
-	if [ "$5" != "${10}" ] ||
-		[ "$sum" != "$(dd if="./$name" iflag=nofollow,nonblock bs=64K count=$(($5 / 65536 + 1)) 2>/dev/null | sha256sum)" ]; then
+	if [ "$5" != "${10}" ] || [ "$sum" != "$(contents $(($5 / 65536 + 1)) | sha256sum)" ]; then
+		need_contents
 		differs=', content'
 	fi
 	[ "$3" = "$8" ] || differs="$differs, owner"

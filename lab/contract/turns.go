@@ -107,9 +107,13 @@ func testAbandoned(h *host) {
 func testAbandonedTimeout(h *host) {
 	t := h.begin(2 * time.Second)
 	wait := t.start(remote.Job{Command: stubborn})
-	h.await("the job", func() bool { return h.exists("started") })
+	go func() {
+		_, _ = wait()
+		t.abandon() // a very slow machine may reach the timeout first
+	}()
+	h.await("the job", func() bool { return h.exists("started") || t.ctx.Err() != nil })
 	t.abandon()
-	_, _ = wait() // unknown, unless the timeout came first
+	_, _ = wait()
 	t.Close()
 	h.awaitFree()
 	h.awaitDeaths()

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,6 +27,8 @@ var (
 // maxQuestions is how many questions one job may ask.
 const maxQuestions = 1000
 
+var errTooManyQuestions = fmt.Errorf("it asked the bastion more than %d questions", maxQuestions)
+
 // askFile is the script with which a job asks. It holds the mark without its
 // first byte, so that printing the script sends no message.
 func (x *exchange) askFile() File {
@@ -33,45 +37,22 @@ func (x *exchange) askFile() File {
 
 // answer replies to a message from ask.sh. If the connection is lost first, the
 // message does not count as received, so it comes again after reconnecting.
-func (x *exchange) answer(ctx context.Context, asker *shell, message string) error {
-	process, question, _ := strings.Cut(message, " ")
+func (x *exchange) answer(ctx context.Context, asker *shell, process string) error {
 	if _, err := strconv.ParseUint(process, 10, 32); err != nil {
 		return unexpected("asks")
 	}
-	reply, err := x.lookUp(question)
-	if err != nil {
-		x.unanswered = cmp.Or(x.unanswered, err)
-		reply = fmt.Appendln(nil, "1\n"+err.Error())
-	}
-	file := fmt.Sprintf("%s/jobs/%s/answer.%s", asker.vars["run"], x.id, process)
-	err = x.deliver(ctx, file, reply)
-	if err != nil && !isLost(err) {
-		x.unanswered = cmp.Or(x.unanswered, fmt.Errorf("cannot send it the shared data that it asked for: %v", err)) //nolint:errorlint // its status is not the job's
-		err = x.deliver(ctx, file, nil)                                                                              // this needs no space, and ends the wait
-	}
+	err := x.converse(ctx, fmt.Sprintf("%s/jobs/%s/question.%s", asker.vars["run"], x.id, process))
 	if isLost(err) {
 		return err
+	} else if err != nil {
+		x.unanswered = cmp.Or(x.unanswered, errors.New("cannot send it the shared data that it asked for: "+err.Error()))
 	}
-	return x.count(len(x.mark + "asks " + message + "\n"))
+	return x.count(len(x.mark + "asks " + process + "\n"))
 }
 
-// lookUp returns what ask.sh reads: an exit status on one line, and the answer.
-func (x *exchange) lookUp(question string) ([]byte, error) {
-	x.questions++
-	if x.questions > maxQuestions {
-		return nil, fmt.Errorf("it asked the bastion more than %d questions", maxQuestions)
-	}
-	answer, err := x.job.Answer(question)
-	return slices.Concat([]byte("0\n"), answer), err
-}
-
-// deliver writes a file on the host, through a shell of its own.
-func (x *exchange) deliver(ctx context.Context, file string, data []byte) error {
-	var packed bytes.Buffer
-	z, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression)
-	_, _ = z.Write(data) // a buffer takes it all
-	_ = z.Close()
-	p := program{answerScript, x.mark, map[string]any{"file": file, "size": packed.Len()}}
+// converse fetches the question in a file and delivers the answer, through answer.sh.
+func (x *exchange) converse(ctx context.Context, file string) error {
+	p := program{answerScript, x.mark, map[string]any{"question": file}}
 	sh, err := p.start(x.conn, x.job.AsOperator, x.client.patience())
 	if isLost(err) { // sshd may allow only one session on a connection
 		second, dialErr := x.client.connect(ctx, x.task.Host)
@@ -86,10 +67,37 @@ func (x *exchange) deliver(ctx context.Context, file string, data []byte) error 
 		return err
 	}
 	defer sh.close()
-	sh.allow(x.limit)
-	sh.send(&packed)
-	if verb, _, err := sh.expect(); verb != "stored" {
+	sh.allow(x.limit + x.client.patience())
+	var question reportBuffer
+	verb, _, err := sh.next(&question)
+	if verb == "asked" {
+		packed := x.lookUp(string(question.data))
+		sh.send(io.MultiReader(strings.NewReader(fmt.Sprintln(packed.Len())), packed))
+		verb, _, err = sh.expect()
+	}
+	if verb != "stored" {
+		sh.send(strings.NewReader("\n")) // the script then ends the asker's wait
 		return cmp.Or(err, unexpected(verb))
 	}
 	return nil
+}
+
+// lookUp returns what ask.sh reads, compressed: an exit status on one line, and
+// then the answer or why there is none.
+func (x *exchange) lookUp(question string) *bytes.Buffer {
+	answer, err := []byte(nil), errTooManyQuestions
+	x.questions++
+	if x.questions <= maxQuestions {
+		answer, err = x.job.Answer(question)
+	}
+	reply := slices.Concat([]byte("0\n"), answer)
+	if err != nil {
+		x.unanswered = cmp.Or(x.unanswered, err)
+		reply = fmt.Appendln(nil, "1\n"+err.Error())
+	}
+	var packed bytes.Buffer
+	z, _ := gzip.NewWriterLevel(&packed, gzip.StatelessCompression)
+	_, _ = z.Write(reply) // a buffer takes it all
+	_ = z.Close()
+	return &packed
 }

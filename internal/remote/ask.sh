@@ -2,7 +2,7 @@
 #
 # sh "$BRIDGE_JOB/ask" QUESTION puts one line to the bastion from within a job,
 # and prints the answer. If there is none, it prints why and exits 1. It follows
-# an assignment to mark, which makes the line a message within the job's output.
+# an assignment to mark, which starts a message within the job's output.
 
 fail() {
 	echo "$*"
@@ -11,10 +11,11 @@ fail() {
 
 case $1 in *'
 '*) fail "a question for the bastion must be one line" ;; esac
-answer=${0%/*}/answer.$$
-rm -f "$answer"
-# dd makes one write of it, so that no other output gets in between.
-printf '\036%sasks %s %s\n' "$mark" $$ "$1" | dd obs=262144 >>"${0%/*}/output" 2>/dev/null ||
+question=${0%/*}/question.$$
+answer=$question.answer
+[ -e "$answer" ] && rm -f "$answer" # a second copy, for an earlier process of this ID
+# The message is short enough for one write, so no other output gets into it.
+{ printf %s "$1" >"$question" && printf '\036%sasks %s\n' "$mark" $$ >>"${0%/*}/output"; } ||
 	fail "cannot ask the bastion; see whether /run is full"
 tries=0
 until [ -e "$answer" ]; do

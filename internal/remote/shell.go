@@ -37,9 +37,6 @@ func compact(source string) string {
 	return b.String()
 }
 
-// maxMessage is the longest message, which is more than a question can be.
-const maxMessage = 256 << 10
-
 // A conn can start a shell on one host.
 type conn interface {
 	// shell starts one for root, or on localhost for the user that runs bridge.
@@ -189,19 +186,11 @@ func (sh *shell) next(w io.Writer) (verb, rest string, err error) {
 }
 
 func (sh *shell) message() (verb, rest string, err error) {
-	var line []byte
-	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
-		if len(line) > maxMessage {
-			return "", "", runner.Unknown.Errorf("the host sent a message of more than %d KiB", maxMessage>>10)
-		}
-		var part []byte
-		part, err = sh.reader.ReadSlice('\n')
-		line = append(line, part...)
-	}
-	if err != nil {
+	line, err := sh.reader.ReadSlice('\n')
+	if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 		return "", "", sh.lost()
 	}
-	verb, rest, _ = strings.Cut(string(line[len(sh.mark):len(line)-1]), " ")
+	verb, rest, _ = strings.Cut(strings.TrimSuffix(string(line[len(sh.mark):]), "\n"), " ")
 	if verb != "refused" {
 		return verb, rest, nil
 	}

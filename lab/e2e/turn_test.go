@@ -64,6 +64,20 @@ func TestSudoDoesNotLogSecrets(t *testing.T) {
 	equal(t, s.on("a", "ls /dev/shm"), "")
 }
 
+func TestAnswerTooLargeForTheHost(t *testing.T) {
+	s := newSite(t, "a")
+	s.on("a", "mount -o remount,size=1m /run")
+	var log strings.Builder
+	exit, err := s.target("a", "root").RunAlone(t.Context(), remote.Job{
+		Command: `sh "$BRIDGE_JOB/ask" q`,
+		Answer:  func(string) ([]byte, error) { return make([]byte, 2<<20), nil },
+	}, &log)
+	must(t, err)
+	equal(t, exit.Code, 1)
+	contains(t, log.String(), "could not be stored")
+	contains(t, fmt.Sprint(exit.Unanswered), "the host cannot store it", "No space left")
+}
+
 func TestKickCannotSlipInBeforeTheCheck(t *testing.T) {
 	s := newSite(t, "a")
 	s.play("- {hosts: a, run: '"+hold+"', check: 'test ! -e /tmp/kicked'}", "")

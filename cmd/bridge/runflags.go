@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -109,7 +110,7 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	}
 	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
 	o.Warn, o.Observers = a.warn, append(o.Observers, console)
-	if o.Kind == deploy.Exec && !a.json || o.Diff {
+	if slices.Contains([]deploy.Kind{deploy.Exec, deploy.Copy, deploy.Fetch}, o.Kind) && !a.json || o.Diff {
 		o.Output = func(host, lines string) {
 			prefix := plain.Line(host) + ": "
 			console.Println(prefix + strings.ReplaceAll(lines, "\n", "\n"+prefix))

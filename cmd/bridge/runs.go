@@ -71,7 +71,7 @@ func invocation(s record.Listing) string {
 	switch {
 	case s.Event != "":
 		words = append(words, s.Event)
-	case s.Limit != "" && (s.Command == "kick" || s.Command == "exec"):
+	case s.Limit != "" && slices.Contains([]string{"kick", "exec", "copy", "fetch"}, s.Command):
 		words = append(words, s.Limit)
 	case s.Limit != "":
 		words = append(words, "--limit", s.Limit)

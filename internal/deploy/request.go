@@ -17,6 +17,8 @@ const (
 	Kick       Kind = "kick"
 	LaunchNode Kind = "launch-node"
 	Exec       Kind = "exec"
+	Copy       Kind = "copy"
+	Fetch      Kind = "fetch"
 	Grains     Kind = "pillar"
 	Facts      Kind = "facts"
 )

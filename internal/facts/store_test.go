@@ -16,7 +16,9 @@ import (
 
 var web = &inventory.Host{ID: "web/1"}
 
-func reopened(s *Store) *Store { return &Store{StateDir: s.StateDir, KeyFile: s.KeyFile, Mask: &mask.Masker{}} }
+func reopened(s *Store) *Store {
+	return &Store{StateDir: s.StateDir, KeyFile: s.KeyFile, Mask: &mask.Masker{}}
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -26,6 +26,8 @@ type Session interface {
 	// job goes on and Run reconnects for its result. An error that is a
 	// *runner.StatusError gives the host's status.
 	Run(ctx context.Context, job Job) (Exit, error)
+	// Transfer moves files over SFTP, after a job and within the turn's time.
+	Transfer(ctx context.Context, transfer Transfer) error
 	// Sent reports whether a job's files and secrets have been sent to the host.
 	Sent() bool
 }

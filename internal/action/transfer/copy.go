@@ -1,0 +1,76 @@
+package transfer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"bridge/internal/action"
+	"bridge/internal/remote"
+	"bridge/runner"
+)
+
+// Copy is the engine of bridge copy. As for rsync and Ansible, a folder goes
+// inside Dest, unless Src ends in a slash and so stands for what it holds.
+type Copy struct {
+	Src, Dest          string
+	Owner, Group, Mode string
+
+	source *Source
+}
+
+var (
+	octalMode = regexp.MustCompile(`^(0?[0-7]{3,4})?$`)
+	account   = regexp.MustCompile(`^(\w[\w.@$-]*)?$`)
+)
+
+// Read checks the arguments and reads the source. It comes before the run.
+func (c *Copy) Read() (err error) {
+	switch {
+	case !octalMode.MatchString(c.Mode):
+		return fmt.Errorf("--mode is %q; write it in octal, such as 0640", c.Mode)
+	case !account.MatchString(c.Owner) || !account.MatchString(c.Group):
+		return errors.New("--owner and --group each take one name or number; give them apart")
+	case c.Src == "":
+		return errors.New("SRC is empty; name a file or a folder")
+	}
+	if err := checkHostPath("DEST", c.Dest); err != nil {
+		return err
+	}
+	c.source, err = ReadSource(c.Src)
+	return err
+}
+
+func checkHostPath(what, name string) error {
+	if !path.IsAbs(name) || slices.Contains(strings.Split(name, "/"), "..") {
+		return fmt.Errorf("%s is %q; give an absolute path on the hosts, without .. or a host's name", what, name)
+	}
+	return nil
+}
+
+// Check implements action.Engine. Read has done it.
+func (*Copy) Check(context.Context, *action.Play, bool) error { return nil }
+
+// Load implements action.Engine.
+func (c *Copy) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+	put := Put{Source: c.source, Dest: path.Clean(c.Dest), Owner: c.Owner, Group: c.Group, Mode: c.Mode, Noop: play.Noop}
+	name := filepath.Base(c.Src)
+	switch isFolder := c.source.Info().IsDir(); {
+	case isFolder && (strings.HasSuffix(c.Src, "/") || name == "." || name == ".."):
+	case isFolder || strings.HasSuffix(c.Dest, "/"):
+		put.Dest = path.Join(put.Dest, name)
+	default:
+		put.Within = name
+	}
+	step := play.Step(action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
+		resources, err := put.Do(ctx, s)
+		return resultOf(s, resources), err
+	}))
+	step.Unlocked = true
+	return step.Only(), nil
+}

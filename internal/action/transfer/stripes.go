@@ -1,0 +1,208 @@
+// Package transfer holds the engines of bridge copy and bridge fetch, which move
+// files over SFTP. A files play sends its large files through it too.
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/pkg/sftp"
+	"github.com/sourcegraph/conc/pool"
+
+	"bridge/internal/plain"
+	"bridge/internal/remote"
+	"bridge/runner"
+)
+
+const (
+	// MaxFiles is how many files, folders and links one transfer may have.
+	MaxFiles = 50_000
+	// stripe is what one channel carries at a time. It just fits the channel's window.
+	stripe = 60 * 32 << 10
+	// maxLanes is how many channels carry one file.
+	maxLanes = 4
+	// unsure is how much of the end of an unfinished file may have holes.
+	unsure = maxLanes * stripe
+	// small is the size up to which files travel side by side, smallAtOnce at a time.
+	small, smallAtOnce = 256 << 10, 32
+)
+
+// spareLanes are the channels that all hosts together may have beyond their
+// first. They bound memory, and are not missed when many hosts share the link.
+var spareLanes = make(chan struct{}, 12)
+
+// A move is one file on its way, in either direction.
+type move struct {
+	size int64
+	// carry moves what is still missing, over one or more channels.
+	carry func(clients []*sftp.Client, moved *atomic.Int64) error
+
+	err   error // of the last try
+	done  bool
+	moved atomic.Int64 // bytes that are at the other end
+}
+
+var errSomeFailed = errors.New("some files were not moved")
+
+// carryAll moves files, and leaves each one's own error in it.
+func carryAll(ctx context.Context, s remote.Session, prepare string, moves []*move) error {
+	transfer := remote.Transfer{Prepare: prepare, Work: func(clients []*sftp.Client) error { return carryRest(clients, moves) }}
+	var total, largest int64
+	for _, m := range moves {
+		total, largest = total+m.size, max(largest, m.size)
+	}
+	for range min(maxLanes-1, largest/unsure*maxLanes) {
+		select {
+		case spareLanes <- struct{}{}:
+			transfer.Extra++
+			defer func() { <-spareLanes }()
+		default:
+		}
+	}
+	defer showProgress(s.Log(), moves, total)()
+	if err := s.Transfer(ctx, transfer); !errors.Is(err, errSomeFailed) {
+		return err
+	}
+	return nil
+}
+
+func carryRest(clients []*sftp.Client, moves []*move) error {
+	var failed atomic.Bool
+	carry := func(m *move, clients []*sftp.Client) {
+		m.err = m.carry(clients, &m.moved)
+		if m.done = m.err == nil; !m.done {
+			failed.Store(true)
+		}
+	}
+	side := pool.New().WithMaxGoroutines(smallAtOnce)
+	for _, m := range moves {
+		switch {
+		case m.done:
+		case m.size <= small:
+			side.Go(func() { carry(m, clients[:1]) })
+		default:
+			carry(m, clients)
+		}
+	}
+	side.Wait()
+	if failed.Load() {
+		return errSomeFailed
+	}
+	return nil
+}
+
+// resumeAt returns how much of an unfinished file, of which so much is there, can be kept.
+func resumeAt(have, size int64) int64 {
+	if size <= small && have == size { // it was written in order
+		return size
+	}
+	return max(0, min(have, size)-unsure)
+}
+
+// inStripes moves the bytes from an offset to size, each lane taking a stripe in
+// turn. A stripe starts only once all that lie a whole round before it are done.
+func inStripes(from, size int64, lanes int, moved *atomic.Int64, carry func(lane int, offset, length int64) error) (err error) {
+	moved.Store(from)
+	free := make([]chan error, lanes)
+	for lane := range free {
+		free[lane] = make(chan error, 1)
+		free[lane] <- nil
+	}
+	for lane, offset := 0, from; offset < size; lane, offset = (lane+1)%lanes, offset+stripe {
+		if err = <-free[lane]; err != nil {
+			free[lane] <- nil
+			break
+		}
+		go func() {
+			length := min(stripe, size-offset)
+			err := carry(lane, offset, length)
+			if err == nil {
+				moved.Add(length)
+			}
+			free[lane] <- err
+		}()
+	}
+	for _, result := range free {
+		err = cmp.Or(err, <-result)
+	}
+	return err
+}
+
+// openAll opens one file on each channel at once. The caller calls closeAll, even after an error.
+func openAll(clients []*sftp.Client, name string, flags int) ([]*sftp.File, error) {
+	files, opening := make([]*sftp.File, len(clients)), pool.New().WithErrors().WithFirstError()
+	for i, c := range clients {
+		opening.Go(func() (err error) {
+			files[i], err = c.OpenFile(name, flags)
+			return err
+		})
+	}
+	return files, opening.Wait()
+}
+
+func closeAll(files []*sftp.File) error {
+	closing := pool.New().WithErrors().WithFirstError()
+	for _, f := range files {
+		if f != nil {
+			closing.Go(f.Close)
+		}
+	}
+	return closing.Wait()
+}
+
+// showProgress logs how far a transfer has got, until its result is called.
+func showProgress(log io.Writer, moves []*move, total int64) (stop func()) {
+	stopped := make(chan struct{})
+	var shown sync.WaitGroup
+	shown.Go(func() {
+		for wait := time.Second; ; wait = 5 * time.Second {
+			select {
+			case <-stopped:
+				return
+			case <-time.After(wait):
+			}
+			var moved int64
+			for _, m := range moves {
+				moved += m.moved.Load()
+			}
+			fmt.Fprintf(log, "%d%%, %s of %s\n", 100*moved/max(1, total), size(moved), size(total))
+		}
+	})
+	return func() {
+		close(stopped)
+		shown.Wait()
+	}
+}
+
+func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
+
+func sumOf(r io.Reader) (string, error) {
+	hash := sha256.New()
+	_, err := io.Copy(hash, r)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// shortSum makes a file's name out of any text.
+func shortSum(text string) string { return fmt.Sprintf("%.10x", sha256.Sum256([]byte(text))) }
+
+// resultOf logs what became of some files, and sums it up.
+func resultOf(s remote.Session, resources []runner.Resource) runner.Result {
+	result := runner.Result{Status: runner.Unchanged}
+	for _, r := range resources {
+		fmt.Fprintln(s.Log(), plain.Line(fmt.Sprintf("%s: %s: %s", r.Name, r.Status, r.Message)))
+		result.Add(r)
+		if result.Status != runner.Failed {
+			result.Status = r.Status
+		}
+	}
+	return result
+}

@@ -42,8 +42,8 @@ func (p *Pillars) guessAll(ctx context.Context, hosts []*inventory.Host) []*Pill
 // Check plans the play. Most formulas give their steps without any pillar, so
 // hosts' pillar is made only if that plan lacks a required step.
 func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) error {
-	if !codeIsFinal {
-		return Engine{}.Check(ctx, play, false)
+	if err := (Engine{}).Check(ctx, play, codeIsFinal); err != nil || !codeIsFinal {
+		return err
 	}
 	pillars, err := openFormulas(play)
 	if err != nil {

@@ -94,6 +94,9 @@ func (l *loader) readFiles() error {
 	l.public = public.Get("public-clouds")
 
 	for _, file := range []*yaml11.Node{root, secure, public} {
+		if err := file.CheckQuoting(); err != nil {
+			return err
+		}
 		before := len(l.Secrets)
 		l.notePrivate("", file)
 		if file.File != "" && (file != public || len(l.Secrets) > before) {

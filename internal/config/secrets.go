@@ -9,6 +9,3 @@ type Secrets struct {
 	PublicKeys        []string `yaml:"public_keys"`
 	TrustCloudGroups  bool     `yaml:"trust_cloud_groups"`
 }
-
-// Keys returns the files that decrypt secrets. One that is not set is empty.
-func (s Secrets) Keys() []string { return []string{s.AgeIdentity, s.EyamlKey, s.VaultPasswordFile} }

@@ -10,11 +10,15 @@ import (
 
 	"bridge/internal/plain"
 	"bridge/internal/remote"
+	"bridge/internal/secrets"
 )
 
 // permissions warns of keys and secrets that any user of the bastion can read.
 func (l *linter) permissions() {
-	keys := append([]string{l.SSH.IdentityFile}, l.Secrets.Keys()...)
+	keys := []string{l.SSH.IdentityFile, l.Secrets.AgeIdentity, l.Secrets.EyamlKey}
+	if info, err := os.Stat(l.Secrets.VaultPasswordFile); err == nil && info.Mode()&0o111 == 0 { // a script only fetches the password
+		keys = append(keys, l.Secrets.VaultPasswordFile)
+	}
 	if l.SSH.IdentityFile == "" {
 		keys = append(keys, remote.DefaultIdentities()...)
 	}
@@ -63,7 +67,7 @@ func exposedIn(dir string) (names []string) {
 		case entry.IsDir() && (!othersMay(path, 0o001) || entry.Name() == ".git"):
 			return fs.SkipDir
 		case entry.IsDir(), strings.HasPrefix(entry.Name(), ".git"), slices.Contains([]string{".age", ".eyaml", ".md"}, filepath.Ext(name)):
-		case othersMay(path, 0o004):
+		case othersMay(path, 0o004) && !secrets.IsEncryptedFile(path):
 			names = append(names, name)
 		}
 		return nil

@@ -22,12 +22,10 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"bridge/internal/textfile"
+	"bridge/internal/vault"
 )
 
-const vaultHeader = "$ANSIBLE_VAULT;"
-
 var (
-	errVault   = errors.New("bridge does not read ansible-vault; decrypt it with that, and encrypt it with age or eyaml")
 	errDamaged = errors.New("it is damaged or cut short; restore it, or encrypt it again")
 
 	// eyamlStart finds an encrypted value, whole or not. Without a method, PKCS7
@@ -49,12 +47,14 @@ func locked(pos textfile.Pos, cause error) error {
 type keys struct {
 	age   func() ([]age.Identity, error)
 	eyaml func() (*rsa.PrivateKey, error)
+	vault *vault.Key
 }
 
 func newKeys(opts Options) keys {
 	return keys{
 		age:   sync.OnceValues(func() ([]age.Identity, error) { return readAgeIdentity(opts.AgeIdentity) }),
 		eyaml: sync.OnceValues(func() (*rsa.PrivateKey, error) { return readEyamlKey(opts.EyamlKey) }),
+		vault: vault.NewKey(opts.VaultPasswordFile),
 	}
 }
 

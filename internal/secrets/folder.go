@@ -28,6 +28,7 @@ var (
 	ownerFolders = []string{"host_vars", "group_vars", "fqdn", "group"}
 
 	yamlSuffix = regexp.MustCompile(`\.(e?ya?ml|json)$`)
+	sopsSuffix = regexp.MustCompile(`\.sops\.(ya?ml|json)$`)
 	// leftover matches what editors, patch and package managers leave behind.
 	leftover = regexp.MustCompile(`[~#]$|\.(bak|old|orig|rej|save|swp|tmp|dpkg-\w+|rpm(new|save))$|\.(e?ya?ml|json)\.[^/]*$`)
 	// furniture matches what a folder holds for the sake of people and tools.
@@ -94,10 +95,14 @@ func Owner(file string) (name string, isGroup bool) {
 func classify(name string) (owner, onHost string) {
 	plain := strings.TrimSuffix(name, ageSuffix)
 	stem := yamlSuffix.ReplaceAllString(plain, "")
+	onHost = stem + ".yaml"
+	if sopsSuffix.MatchString(plain) {
+		stem = strings.TrimSuffix(stem, ".sops")
+	}
 	parts := strings.Split(stem, "/")
 	switch {
 	case stem == everyone:
-		return everyone, stem + ".yaml"
+		return everyone, onHost
 	case len(parts) == 1, !slices.Contains(ownerFolders, parts[0]), furniture.MatchString(name):
 		return "", ""
 	case stem == plain && leftover.MatchString(plain):
@@ -105,7 +110,7 @@ func classify(name string) (owner, onHost string) {
 	case stem == plain && len(parts) > 2 && path.Ext(plain) != "":
 		return "", "" // as in Ansible, host_vars/NAME/tls.key holds no variables
 	}
-	return parts[0] + "/" + parts[1], stem + ".yaml"
+	return parts[0] + "/" + parts[1], onHost
 }
 
 // other takes in a file that holds no one's variables. The folder may be shared

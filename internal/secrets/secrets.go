@@ -21,11 +21,12 @@ import (
 
 // Options are the secrets section of bridge.yaml.
 type Options struct {
-	Dir         string // none if empty
-	AgeIdentity string
-	EyamlKey    string
-	PublicKeys  []string     // keys whose values need no masking
-	Mask        *mask.Masker // learns every secret value
+	Dir               string // none if empty
+	AgeIdentity       string
+	EyamlKey          string
+	VaultPasswordFile string
+	PublicKeys        []string     // keys whose values need no masking
+	Mask              *mask.Masker // learns every secret value
 	// Trusted returns a host with only the groups that may pick secrets. If it is
 	// nil, all of them may.
 	Trusted func(*inventory.Host) *inventory.Host
@@ -72,6 +73,9 @@ func Open(opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Ansible reads NAME.sops.yaml after its own files, so that it wins.
+	isSops := func(name string) bool { return sopsSuffix.MatchString(name) }
+	names = slices.Concat(slices.DeleteFunc(slices.Clone(names), isSops), slices.DeleteFunc(names, func(name string) bool { return !isSops(name) }))
 	var files []*variables
 	taken := map[string]string{}
 	for _, name := range names {

@@ -202,7 +202,7 @@ func TestWhatWillNotDecryptFailsOnlyItsHosts(t *testing.T) {
 		{".yaml", "k: " + enc("marked")[:200], "damaged"},
 		{".yaml", "k: ENC[PKCS7,bWFya2Vk]", "damaged"},
 		{".eyaml", "k: ENC[GPG,bWFya2Vk]", "not PKCS7"},
-		{".yaml", "k: ENC[AES256_GCM,data:bWFya2Vk,type:str]", "not PKCS7"},
+		{".yaml", "k: ENC[AES256_GCM,data:bWFya2Vk,type:str]", "sops section is missing"},
 		{".eyaml", "k: DEC(1)::PKCS7[marked]!", "eyaml edit"},
 		{".yaml", "$ANSIBLE_VAULT;1.1;AES256\n6162\n", "ansible-vault"},
 		{".yaml", "k: !vault |\n  $ANSIBLE_VAULT;1.1;AES256\n  6162\n", "ansible-vault"},

@@ -1,7 +1,6 @@
 package secrets
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -58,6 +57,9 @@ func (s *Store) Source(src string) (Source, error) {
 		return source, nil
 	}
 	data, err := s.read(name)
+	if err == nil {
+		data, err = s.unsealSource(name, data)
+	}
 	if err != nil {
 		return Source{}, err
 	}
@@ -69,7 +71,7 @@ func (s *Store) Source(src string) (Source, error) {
 }
 
 func (s *Store) isKey(file fs.FileInfo) bool {
-	return slices.ContainsFunc([]string{s.opts.AgeIdentity, s.opts.EyamlKey}, func(key string) bool {
+	return slices.ContainsFunc([]string{s.opts.AgeIdentity, s.opts.EyamlKey, s.opts.VaultPasswordFile}, func(key string) bool {
 		info, err := os.Stat(key)
 		return err == nil && os.SameFile(info, file)
 	})
@@ -82,7 +84,7 @@ func (s *Store) changed(name string) bool {
 	return err != nil || !os.SameFile(was, now) || was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime())
 }
 
-// read returns a file's bytes, without age's encryption.
+// read returns a file's bytes as they are stored.
 func (s *Store) read(name string) ([]byte, error) {
 	pos := textfile.Pos{File: s.path(name)}
 	switch info, err := os.Stat(pos.File); {
@@ -98,14 +100,6 @@ func (s *Store) read(name string) ([]byte, error) {
 	data, err := os.ReadFile(pos.File)
 	if s.changed(name) {
 		return nil, pos.Errorf("it changed after the secrets folder was read, so it may not be meant for these hosts; run again")
-	}
-	if err == nil && strings.HasSuffix(name, ageSuffix) {
-		if data, err = s.keys.decryptAge(data); err != nil {
-			return nil, locked(pos, err)
-		}
-	}
-	if bytes.HasPrefix(data, []byte(vaultHeader)) {
-		return nil, locked(pos, errVault)
 	}
 	return data, err
 }

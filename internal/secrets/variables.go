@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"bridge/internal/sops"
 	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
 )
@@ -17,8 +18,11 @@ import (
 // load fills in a file. It returns what is wrong with a plain file, and keeps
 // in f what is wrong with an encrypted one.
 func (s *Store) load(f *variables) error {
-	err := s.parse(&f.File)
-	if _, ok := errors.AsType[*lockedError](err); ok || strings.HasSuffix(f.Name, ageSuffix) {
+	stored, err := s.read(f.Name)
+	if err == nil {
+		err = s.parse(&f.File, stored)
+	}
+	if _, ok := errors.AsType[*lockedError](err); ok || strings.HasSuffix(f.Name, ageSuffix) || IsEncrypted(stored) {
 		f.err, err = err, nil
 	}
 	if f.Root != nil {
@@ -27,41 +31,67 @@ func (s *Store) load(f *variables) error {
 	return err
 }
 
-func (s *Store) parse(f *File) (err error) {
-	pos := textfile.Pos{File: s.path(f.Name)}
-	if f.Data, err = s.read(f.Name); err != nil {
-		return err
+func (s *Store) parse(f *File, stored []byte) error {
+	data, fromSops, err := s.unseal(f.Name, stored)
+	switch {
+	case err != nil:
+	case fromSops == nil:
+		err = s.parseText(f, data)
+	default:
+		err = s.parseSops(f, fromSops)
 	}
-	if isAge(f.Data) {
-		return locked(pos, errors.New("it is encrypted with age; add .age to its name"))
-	}
-	if f.Data, err = textfile.Decode(f.Data); err != nil {
-		return pos.Errorf("%w", err)
-	}
-	if f.Root, err = yaml11.Parse(pos.File, f.Data); err != nil {
-		return err
-	}
-	if err := f.Root.CheckQuoting(); err != nil {
+	if err != nil {
 		return err
 	}
 	if f.Root.Kind != yaml11.Map && f.Root.Kind != yaml11.Null {
 		return f.Root.Errorf("a secrets file holds %s; write it as key: value lines, or move it to %s/", f.Root.Kind, filesFolder)
 	}
+	if err := f.Root.CheckQuoting(); err != nil {
+		return err
+	}
 	opened := map[*yaml11.Node]bool{}
 	err = walk(f.Root, func(n *yaml11.Node) error {
-		if n.Tag == "!vault" || strings.HasPrefix(n.Text, vaultHeader) {
-			return locked(n.Pos, errVault)
+		if err := s.openVault(n, opened); err != nil {
+			return err
 		}
 		return s.openEyaml(n, opened)
 	})
-	if err == nil && len(opened) > 0 {
+	if err == nil && (len(opened) > 0 || f.Data == nil) {
 		f.Data, err = marshal(f.Root)
 	}
 	return err
 }
 
-// walk visits n and each value under it. An alias leads to the same node again.
+func (s *Store) parseText(f *File, data []byte) (err error) {
+	pos := textfile.Pos{File: s.path(f.Name)}
+	if isAge(data) {
+		return locked(pos, errors.New("it is encrypted with age; add .age to its name"))
+	}
+	if f.Data, err = textfile.Decode(data); err != nil {
+		return pos.Errorf("%w", err)
+	}
+	f.Root, err = yaml11.Parse(pos.File, f.Data)
+	return err
+}
+
+// parseSops keeps each value's line in the encrypted file, if it has one.
+func (s *Store) parseSops(f *File, decrypted *sops.File) (err error) {
+	if root := decrypted.Variables(); root != nil {
+		f.Root, err = yaml11.Convert(s.path(f.Name), root)
+		return err
+	}
+	data, err := decrypted.Bytes()
+	if err != nil {
+		return err
+	}
+	return s.parseText(f, data)
+}
+
+// walk visits n and then each value under it. An alias leads to the same node again.
 func walk(n *yaml11.Node, visit func(*yaml11.Node) error) error {
+	if err := visit(n); err != nil {
+		return err
+	}
 	for _, item := range n.Items {
 		if err := walk(item, visit); err != nil {
 			return err
@@ -72,7 +102,7 @@ func walk(n *yaml11.Node, visit func(*yaml11.Node) error) error {
 			return err
 		}
 	}
-	return visit(n)
+	return nil
 }
 
 // openEyaml decrypts n if it is an eyaml value, and notes it in opened.

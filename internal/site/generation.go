@@ -51,7 +51,7 @@ func (s *Site) generation(fleet *inventory.Inventory, err error) (*Generation, e
 	g.vars, g.trustedVars = g.newFleetVars(func(h *inventory.Host) *inventory.Host { return h }), g.newFleetVars(g.Trusted)
 	g.OpenSecrets = sync.OnceValues(func() (*secrets.Store, error) {
 		return secrets.Open(secrets.Options{
-			Dir: s.Secrets.Dir, AgeIdentity: s.Secrets.AgeIdentity, EyamlKey: s.Secrets.EyamlKey,
+			Dir: s.Secrets.Dir, AgeIdentity: s.Secrets.AgeIdentity, EyamlKey: s.Secrets.EyamlKey, VaultPasswordFile: s.Secrets.VaultPasswordFile,
 			PublicKeys: s.Secrets.PublicKeys, Trusted: g.Trusted, Mask: s.Mask,
 		})
 	})

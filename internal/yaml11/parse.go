@@ -89,8 +89,7 @@ func Parse(file string, text []byte) (*Node, error) {
 		} else if err != nil {
 			return nil, syntaxError(file, text, err)
 		}
-		c := converter{file: file, anchors: map[*yaml.Node]*Node{}}
-		n, err := c.convert(doc.Content[0], 0)
+		n, err := Convert(file, doc.Content[0])
 		switch {
 		case err != nil:
 			return nil, err
@@ -100,6 +99,12 @@ func Parse(file string, text []byte) (*Node, error) {
 			return nil, n.Errorf("a second YAML document starts here; remove the --- line above it")
 		}
 	}
+}
+
+// Convert is Parse for a value that the YAML library has already parsed.
+func Convert(file string, y *yaml.Node) (*Node, error) {
+	c := converter{file: file, anchors: map[*yaml.Node]*Node{}}
+	return c.convert(y, 0)
 }
 
 func syntaxError(file string, text []byte, err error) error {
@@ -226,7 +231,7 @@ func (n *Node) pair(children []*Node) error {
 			return key.Errorf("a key cannot be %s; quote a value that starts with {{ or [", key.Kind)
 		case key.Typed && strings.HasPrefix(strings.TrimPrefix(key.Text, "-"), noBreakSpace):
 			return key.Errorf("%s; %s", noBreakCause, noBreakRemedy)
-		case key.Text != "<<" || !key.Typed:
+		case key.Text != "<<" || (!key.Typed && key.Tag != "!!merge"):
 			n.Pairs = append(n.Pairs, Pair{key, value})
 		case value.Kind == List:
 			sources = append(sources, value.Items...)

@@ -13,8 +13,9 @@ func TestValuesAreYAML11(t *testing.T) {
 		"yes": true, "Off": false, "y": "y", "'yes'": "yes", "~": nil, "": nil, "!!str 5": "5",
 		"0644": 420, "089": "089", "0x1F": 31, "1_000": 1000, "22:22": 1342, "-5": -5,
 		"1e3": "1e3", "1.5": 1.5, "1.0e+3": 1000.0, "1.2.3": "1.2.3", "2026-01-02": "2026-01-02",
-		"{a: 1, a: 2}":    map[string]any{"a": 2},
-		"---\n[a]\n---\n": []any{"a"},
+		"!!merge <<: {a: 1}": map[string]any{"a": 1},
+		"{a: 1, a: 2}":       map[string]any{"a": 2},
+		"---\n[a]\n---\n":    []any{"a"},
 		"[&x {a: 1, b: 1}, &y {b: 2, c: 2}, {a: 3, <<: [*x, *y]}]": []any{
 			map[string]any{"a": 1, "b": 1}, map[string]any{"b": 2, "c": 2}, map[string]any{"a": 3, "b": 1, "c": 2},
 		},

@@ -1,0 +1,5 @@
+list:
+    # in a list
+    # beside
+    - a
+    - b

@@ -1,0 +1,7 @@
+#cloud-config
+a:
+    # inner
+    b: one
+---
+c: two
+# end

@@ -1,0 +1,4 @@
+user: someone
+# hide
+password: marked-value
+port: "1:30"

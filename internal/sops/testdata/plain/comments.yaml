@@ -1,0 +1,4 @@
+list:
+  # in a list
+  - a # beside
+  - b

@@ -26,11 +26,11 @@ func Load(file string) (*Playbook, error) {
 	}
 	book := &Playbook{File: file}
 	for _, n := range root.Items {
-		play, err := readPlay(n)
+		plays, err := readPlays(n)
 		if err != nil {
 			return nil, err
 		}
-		book.Plays = append(book.Plays, play)
+		book.Plays = append(book.Plays, plays...)
 	}
 	return book, nil
 }

@@ -2,12 +2,12 @@ package main
 
 import (
 	"errors"
+	"maps"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"bridge/internal/action"
 	"bridge/internal/action/run"
 	"bridge/internal/deploy"
 	"bridge/internal/site"
@@ -15,7 +15,9 @@ import (
 )
 
 func newExecCommand(a *app) *cobra.Command {
-	o := runOptions{Request: deploy.Request{Kind: deploy.Exec, Engines: action.Engines{"run": run.Engine{AdHoc: true}}}}
+	adHoc := maps.Clone(engines) // the others tell the mask their secrets
+	adHoc["run"] = run.Engine{AdHoc: true}
+	o := runOptions{Request: deploy.Request{Kind: deploy.Exec, Engines: adHoc}}
 	var timeout time.Duration
 	cmd := &cobra.Command{
 		Use:     "exec PATTERN -- COMMAND...",

@@ -3,12 +3,14 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"bridge/internal/action/puppet"
 	"bridge/internal/deploy"
 	"bridge/internal/site"
 )
 
 func newKickCommand(a *app) *cobra.Command {
 	o := runOptions{Request: deploy.Request{Kind: deploy.Kick, Engines: engines}}
+	var flagged puppet.Engine
 	cmd := &cobra.Command{
 		Use:     "kick PATTERN",
 		Short:   "Converge a few hosts now, even during a run",
@@ -32,10 +34,14 @@ is busy. If every host of PATTERN is disabled, kick exits 1.`,
 			if o.Books, err = site.ConfiguredBooks(cfg); err != nil {
 				return err
 			}
+			if err := a.usePuppet(&o, flagged); err != nil {
+				return err
+			}
 			return a.run(cmd.Context(), cfg, o)
 		},
 	}
 	o.applyFlags(cmd)
+	puppetFlags(cmd, &flagged)
 	o.includeDisabledFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd

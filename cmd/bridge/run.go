@@ -3,12 +3,14 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"bridge/internal/action/puppet"
 	"bridge/internal/deploy"
 	"bridge/internal/site"
 )
 
 func newRunCommand(a *app) *cobra.Command {
 	o := runOptions{Request: deploy.Request{Kind: deploy.Playbooks, Engines: engines}, locked: true}
+	var flagged puppet.Engine
 	cmd := &cobra.Command{
 		Use:     "run PLAYBOOK...",
 		Short:   "Run chosen playbooks",
@@ -27,11 +29,15 @@ its forks, timeout and required.`,
 			if o.Books, err = site.Choose(cfg, args); err != nil {
 				return err
 			}
+			if err := a.usePuppet(&o, flagged); err != nil {
+				return err
+			}
 			return a.run(cmd.Context(), cfg, o)
 		},
 	}
 	limitFlag(cmd, &o.Limit)
 	o.applyFlags(cmd)
+	puppetFlags(cmd, &flagged)
 	o.includeDisabledFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd

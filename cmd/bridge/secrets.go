@@ -27,8 +27,8 @@ func newSecretsCommand(a *app) *cobra.Command {
 		Short:   "List which hosts receive which secret files",
 		GroupID: groupHosts,
 		Long: `List the secret files of each host, disabled ones included: first those that
-Puppet and Salt receive, from the one that wins, and then those of files plays.
-No value is printed.`,
+Puppet and Salt receive, from the one that wins, then the files of Puppet's code
+whose encrypted values it receives, and then those of files plays. No value is printed.`,
 		Example: "  bridge secrets --limit 'web*'\n  bridge secrets who mysql_password",
 		Args:    arguments(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.secretFiles(cmd.Context(), limit) },
@@ -56,8 +56,9 @@ decrypt.`,
 // A secretsAudit is what both secrets commands start from.
 type secretsAudit struct {
 	*secrets.Store
-	gen   *site.Generation
-	hosts []*inventory.Host
+	gen    *site.Generation
+	hosts  []*inventory.Host
+	inCode map[string][]secrets.File // by host ID, the code's files whose encrypted values it receives
 }
 
 func (a *app) secretsAudit(ctx context.Context, limit string) (*secretsAudit, error) {
@@ -65,7 +66,7 @@ func (a *app) secretsAudit(ctx context.Context, limit string) (*secretsAudit, er
 	if err != nil {
 		return nil, err
 	}
-	if gen.Secrets.Dir == "" {
+	if gen.Secrets.Dir == "" && gen.Secrets.EyamlKey == "" {
 		return nil, errors.New("this site has no secrets folder; set secrets.dir in bridge.yaml")
 	}
 	store, err := gen.OpenSecrets()
@@ -83,7 +84,11 @@ func (a *app) secretsAudit(ctx context.Context, limit string) (*secretsAudit, er
 		}
 		hosts = slices.DeleteFunc(hosts, func(h *inventory.Host) bool { return !limited[h.ID] })
 	}
-	return &secretsAudit{store, gen, hosts}, nil
+	inCode, err := inspect.DecryptedFiles(ctx, gen, engines)
+	if err != nil {
+		gen.Warn(fmt.Sprint("the encrypted values in the code are not listed: ", err))
+	}
+	return &secretsAudit{store, gen, hosts, inCode}, nil
 }
 
 func (a *app) secretFiles(ctx context.Context, limit string) error {
@@ -107,7 +112,8 @@ func (a *app) secretFiles(ctx context.Context, limit string) error {
 	}
 	entries := []entry{}
 	for _, h := range audit.hosts {
-		entries = append(entries, entry{h.ID, append(append([]string{}, audit.NamesFor(h)...), sources[h.ID]...)})
+		names := slices.Concat(audit.NamesFor(h), secrets.Names(audit.inCode[h.ID]), sources[h.ID])
+		entries = append(entries, entry{h.ID, append([]string{}, names...)})
 	}
 	// The bastion is in no list of hosts unless the inventory names it.
 	if own := sources[inventory.Localhost]; own != nil && limit == "" && a.where == "" &&
@@ -140,7 +146,7 @@ func (a *app) secretsWho(ctx context.Context, limit, key string) error {
 		if _, err := audit.For(h); err != nil {
 			verdict = errors.New("the answer may be incomplete, since a file will not decrypt; mend it first")
 		}
-		if places := audit.Places(h, key); len(places) > 0 {
+		if places := append(audit.Places(h, key), secrets.PlacesIn(audit.inCode[h.ID], key)...); len(places) > 0 {
 			entries = append(entries, entry{h.ID, places})
 		}
 	}

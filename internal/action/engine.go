@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"bridge/internal/remote"
+	"bridge/internal/secrets"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/playbooks"
@@ -39,6 +40,15 @@ type Sender interface {
 	Sends(play *Play) (map[string][]string, error)
 }
 
+// A Decrypter is an Engine whose code can hold encrypted values.
+type Decrypter interface {
+	// Decrypts returns, by host ID, the files whose values a play sends. Each has
+	// its path on the bastion as its Name, and only the encrypted keys in its Root.
+	Decrypts(ctx context.Context, play *Play) (map[string][]secrets.File, error)
+	// LearnSecrets has those values masked, for the sake of other engines' plays.
+	LearnSecrets(ctx context.Context, g *site.Generation)
+}
+
 // A Play is what an engine is given. Outside a run it has only its first two fields.
 type Play struct {
 	site.Play
@@ -53,6 +63,9 @@ type Play struct {
 // Steps carries out a play, by calling take for each of its steps in turn. Its
 // context ends when the run is interrupted. An error fails the play's hosts.
 type Steps func(ctx context.Context, take func(Step) []runner.Outcome) error
+
+// NoSteps are the Steps of a play that has nothing to do.
+func NoSteps(context.Context, func(Step) []runner.Outcome) error { return nil }
 
 // A Step gives some hosts a turn, and each an entry in the record. Most plays
 // have one step.

@@ -1,6 +1,7 @@
 package action
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -30,6 +31,9 @@ func (s Settings) Vars(h *inventory.Host) template.Vars {
 		}
 		first, rest, nested := strings.Cut(name, ".")
 		value := site.HostVar(h, first)
+		if fields := s.registeredFields(first); fields != nil {
+			value = fields
+		}
 		if value == nil {
 			value = s.fleetVar(h, first)
 		}
@@ -44,6 +48,16 @@ func (s Settings) Vars(h *inventory.Host) template.Vars {
 	}
 }
 
+// registeredFields returns the value of a git task, which is registered as NAME.FIELD, or nil.
+func (s Settings) registeredFields(name string) map[string]any {
+	for registered, output := range s.Registered {
+		if field, ok := strings.CutPrefix(registered, name+"."); ok {
+			return map[string]any{field: output}
+		}
+	}
+	return nil
+}
+
 // fleetVar returns groups, or hostvars with the registered values under localhost.
 func (s Settings) fleetVar(h *inventory.Host, name string) any {
 	if s.FleetVar == nil || s.FleetVar(h, name) == nil {
@@ -53,7 +67,8 @@ func (s Settings) fleetVar(h *inventory.Host, name string) any {
 	if name == "hostvars" && len(s.Registered) > 0 {
 		local := maps.Clone(value[inventory.Localhost].(map[string]any))
 		for name, output := range s.Registered {
-			local[name] = map[string]any{"stdout": output}
+			name, field, _ := strings.Cut(name, ".")
+			local[name] = map[string]any{cmp.Or(field, "stdout"): output}
 		}
 		value = maps.Clone(value)
 		value[inventory.Localhost] = local

@@ -7,6 +7,7 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/checkout"
 	"bridge/internal/site"
+	"bridge/playbooks"
 )
 
 // generations is what a run knows about its readings of the site.
@@ -127,6 +128,7 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 		return nil, err
 	}
 	var all []site.Play
+	var written []playbooks.Play
 	codeIsFinal := true
 	for _, book := range books {
 		plays, err := gen.Plan(book)
@@ -138,10 +140,11 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 			if err := engines[play.Kind].Check(ctx, &action.Play{Play: play, Generation: gen}, codeIsFinal); err != nil {
 				return nil, gen.Masked(fmt.Errorf("%s: %w", play.Source, err))
 			}
+			written = append(written, play.Play)
 			// A play on the bastion may be what fetches the code.
 			codeIsFinal = codeIsFinal && (play.ReadOnly || !play.OnBastion())
 		}
 		all = append(all, plays...)
 	}
-	return all, nil
+	return all, playbooks.CheckRegistered(written)
 }

@@ -135,6 +135,7 @@ func (p *playbookRun) load(plays []site.Play) ([]loadedPlay, error) {
 		if len(play.Targets) == 0 || p.blocked != "" || p.stopped() {
 			continue
 		}
+		p.learnSecrets(play)
 		engine := p.Engines[play.Kind]
 		err := engine.Check(p.untilStop, play, true)
 		if err == nil {
@@ -145,6 +146,16 @@ func (p *playbookRun) load(plays []site.Play) ([]loadedPlay, error) {
 		}
 	}
 	return loaded, nil
+}
+
+// learnSecrets masks the values that other engines put on hosts, since a play
+// may print a file that holds one.
+func (p *playbookRun) learnSecrets(play *action.Play) {
+	for kind, engine := range p.Engines {
+		if decrypter, ok := engine.(action.Decrypter); ok && kind != play.Kind && !play.OnBastion() {
+			decrypter.LearnSecrets(p.untilStop, p.gen)
+		}
+	}
 }
 
 func (p *playbookRun) play(ctx context.Context, play loadedPlay) {

@@ -20,6 +20,7 @@ const (
 	Copy       Kind = "copy"
 	Fetch      Kind = "fetch"
 	Grains     Kind = "pillar"
+	Lookup     Kind = "lookup"
 	Facts      Kind = "facts"
 )
 

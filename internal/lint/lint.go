@@ -146,8 +146,15 @@ func (l *linter) play(ctx context.Context, book site.Book, play site.Play, valid
 	}
 	steps, err := engine.Lint(ctx, &action.Play{Play: play, Generation: l.Generation})
 	if err != nil && valid { // otherwise its cause has been reported
-		l.failed(fmt.Errorf("%s: %w", play.Source, err))
-	} else if len(steps) > 0 {
+		problems := []error{err}
+		if joined, ok := err.(interface{ Unwrap() []error }); ok {
+			problems = joined.Unwrap()
+		}
+		for _, problem := range problems {
+			l.failed(fmt.Errorf("%s: %w", play.Source, problem))
+		}
+	}
+	if len(steps) > 0 {
 		l.found.Steps = append(l.found.Steps, PlaySteps{book.Name, play.Name, steps})
 	}
 }

@@ -18,8 +18,17 @@ type Place struct {
 // Places returns where a key is set in a host's files, the one that wins first.
 // A nested key is written a.b as in Hiera, or a:b as in Salt.
 func (s *Store) Places(h *inventory.Host, key string) []Place {
-	var places []Place
+	var files []File
 	for _, f := range s.chosen(h) {
+		files = append(files, f.File)
+	}
+	return PlacesIn(files, key)
+}
+
+// PlacesIn is Places for any files.
+func PlacesIn(files []File, key string) []Place {
+	var places []Place
+	for _, f := range files {
 		if n := lookup(f.Root, key); n != nil {
 			places = append(places, Place{f.Name, n.Line})
 		}

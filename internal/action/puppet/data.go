@@ -39,7 +39,7 @@ type dataFile struct {
 func (e *environment) levels(withModules bool) []level {
 	roots, seen := []string{"code"}, map[string]bool{}
 	for _, dir := range e.moduleFolders {
-		modules, _ := fs.ReadDir(e.snapshot, dir)
+		modules, _ := fs.ReadDir(e.tree, dir)
 		for _, module := range modules {
 			if withModules && !seen[module.Name()] {
 				seen[module.Name()], roots = true, append(roots, path.Join(dir, module.Name()))
@@ -49,7 +49,7 @@ func (e *environment) levels(withModules bool) []level {
 	var levels []level
 	for _, root := range roots {
 		file := path.Join(root, "hiera.yaml")
-		text, _ := e.snapshot.ReadFile(file) // most modules have none
+		text, _ := fs.ReadFile(e.tree, file) // most modules have none
 		levels = append(levels, readHierarchy(e.onBastion(file), text, root)...)
 	}
 	return levels
@@ -68,7 +68,7 @@ func (e *environment) readData(store *secrets.Store, hasKey bool) *hieraData {
 		l.eyaml = l.eyaml && hasKey
 		var files []string
 		if l.eyaml || l.root == "code" && len(secretKeys) > 0 {
-			files = l.files(e.snapshot)
+			files = l.files(e.tree)
 		}
 		for _, file := range files {
 			d.files[file], decrypts[file] = &dataFile{name: e.onBastion(file)}, decrypts[file] || l.eyaml
@@ -78,7 +78,7 @@ func (e *environment) readData(store *secrets.Store, hasKey bool) *hieraData {
 	// Each encrypted value costs an RSA operation, so every core helps.
 	iter.ForEach(slices.Collect(maps.Keys(d.files)), func(name *string) {
 		f := d.files[*name]
-		text, err := e.snapshot.ReadFile(*name)
+		text, err := fs.ReadFile(e.tree, *name)
 		f.encrypted, f.err = decrypts[*name] && (err != nil || secrets.HasEyaml(text)), err
 		if f.encrypted && err == nil {
 			f.err = f.decrypt(store, text)

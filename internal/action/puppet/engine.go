@@ -9,6 +9,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/site"
+	"bridge/inventory"
 	"bridge/playbooks"
 )
 
@@ -41,7 +42,7 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 			return noEnvironment(g, options.Environment, "the play", names)
 		}
 	}
-	env, err := loadEnvironment(ctx, g, options.Environment)
+	env, err := snapshotEnvironment(ctx, g, options.Environment)
 	if err != nil {
 		return err
 	}
@@ -61,14 +62,24 @@ func (e Engine) Load(ctx context.Context, play *action.Play) (action.Steps, erro
 		return nil, err
 	}
 	a.readAhead(ctx)
+	a.forgetEnvironments()
 	return gatherThenApply(play, a), nil
 }
 
 // newAction reads all that a play runs from.
-func (e Engine) newAction(ctx context.Context, play *action.Play) (_ *Action, err error) {
-	g := play.Generation
-	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Puppet), engine: e, play: play, gen: g}
-	a.Noop = a.Noop || a.Play.Noop
+func (e Engine) newAction(ctx context.Context, play *action.Play) (*Action, error) {
+	return e.newActionFrom(ctx, play, snapshotEnvironment)
+}
+
+// describePlay returns as much of an action as can work out its hosts' options.
+func describePlay(e Engine, play *action.Play) *Action {
+	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Puppet), engine: e, play: play, gen: play.Generation}
+	a.Noop, a.FleetVar = a.Noop || a.Play.Noop, a.gen.FleetVar
+	return a
+}
+
+func (e Engine) newActionFrom(ctx context.Context, play *action.Play, read environmentReader) (_ *Action, err error) {
+	a, g := describePlay(e, play), play.Generation
 	if a.store, err = g.OpenSecrets(); err != nil {
 		return nil, err
 	}
@@ -84,26 +95,34 @@ func (e Engine) newAction(ctx context.Context, play *action.Play) (_ *Action, er
 			return nil, err
 		}
 	}
-	return a, a.loadEnvironments(ctx)
+	return a, a.loadEnvironments(ctx, read)
 }
 
 // readAhead runs the site's own programs now, so that their answers go with the
 // snapshots, and warns of what the hosts' variables cannot do.
 func (a *Action) readAhead(ctx context.Context) {
-	var certnames []string
 	for _, h := range a.play.Targets {
-		o, err := a.optionsOf(a.gen.Trusted(h))
-		if err != nil || a.enc != nil && a.play.Live != nil && !a.play.Live(h) {
-			continue
-		}
 		a.warnUnused(h)
-		certnames = append(certnames, o.certname)
+		o, _ := a.optionsOf(a.gen.Trusted(h)) // its turn reports an error
 		name := cmp.Or(o.environment, defaultEnvironment)
 		if e, err := a.environment(name, ""); err == nil && e.configVersion != "" {
 			e.version(ctx, name, a.gen.Warn)
 		}
 	}
-	if a.enc != nil {
-		a.enc.askAhead(certnames)
+	a.askAhead(a.play.Targets)
+}
+
+// askAhead starts the ENC for those of some hosts that will have a turn.
+func (a *Action) askAhead(hosts []*inventory.Host) {
+	if a.enc == nil {
+		return
 	}
+	var certnames []string
+	for _, h := range hosts {
+		o, err := a.optionsOf(a.gen.Trusted(h))
+		if err == nil && (a.play.Live == nil || a.play.Live(h)) {
+			certnames = append(certnames, o.certname)
+		}
+	}
+	a.enc.askAhead(certnames)
 }

@@ -30,7 +30,8 @@ var environmentName = regexp.MustCompile(`^\w+$`)
 // An environment is one control repository, as a generation has it.
 type environment struct {
 	*Layout
-	snapshot *bundle.Snapshot
+	tree     fs.FS            // what hosts receive
+	snapshot *bundle.Snapshot // the same tree; nil outside a run
 	data     func() *hieraData
 	versions sync.Map // by the name that it runs under, a function that returns its config_version
 
@@ -76,34 +77,57 @@ func layoutOf(g *site.Generation, name string) (*Layout, error) {
 	return site.Part(g, "puppet layout of "+code.Dir, code.Layout)
 }
 
-func loadEnvironment(ctx context.Context, g *site.Generation, name string) (*environment, error) {
-	cache := treeName
-	if g.Puppet.Environments != "" {
-		cache += "-" + name
+// An environmentReader returns a generation's environment of a name.
+type environmentReader func(ctx context.Context, g *site.Generation, name string) (*environment, error)
+
+// cacheName returns what an environment is kept under, in a generation and in state_dir.
+func cacheName(g *site.Generation, name string) string {
+	if g.Puppet.Environments == "" {
+		return treeName
 	}
-	return site.Part(g, "environment "+cache, func() (*environment, error) {
-		store, err := g.OpenSecrets()
+	return treeName + "-" + name
+}
+
+// snapshotEnvironment is the environmentReader of a run.
+func snapshotEnvironment(ctx context.Context, g *site.Generation, name string) (*environment, error) {
+	return site.Part(g, "environment "+cacheName(g, name), func() (*environment, error) {
+		e, err := newEnvironment(g, name)
 		if err != nil {
 			return nil, err
 		}
-		e := &environment{}
-		if e.Layout, err = layoutOf(g, name); err != nil {
-			return nil, err
-		}
-		if e.snapshot, err = g.Snapshot(ctx, cache, e.Sources()); err != nil {
+		if e.snapshot, err = g.Snapshot(ctx, cacheName(g, name), e.Sources()); err != nil {
 			return nil, err
 		}
 		e.snapshot.Name = treeName // a host keeps one tree, so nothing stays of its last environment
-		e.defaultManifest, e.noDefaultManifest = e.findManifest(os.DirFS(e.Dir), "")
-		e.data = sync.OnceValue(func() *hieraData { return e.readData(store, g.Secrets.EyamlKey != "") })
+		e.tree = e.snapshot
 		return e, nil
 	})
 }
 
-// loadEnvironments snapshots each environment that a host of the play may turn out to use.
-func (a *Action) loadEnvironments(ctx context.Context) error {
+// liveEnvironment is the environmentReader that takes no snapshot.
+func liveEnvironment(_ context.Context, g *site.Generation, name string) (*environment, error) {
+	return site.Part(g, "live environment "+cacheName(g, name), func() (*environment, error) { return newEnvironment(g, name) })
+}
+
+func newEnvironment(g *site.Generation, name string) (*environment, error) {
+	store, err := g.OpenSecrets()
+	if err != nil {
+		return nil, err
+	}
+	layout, err := layoutOf(g, name)
+	if err != nil {
+		return nil, err
+	}
+	e := &environment{Layout: layout, tree: liveTree{layout.Code}}
+	e.defaultManifest, e.noDefaultManifest = e.findManifest(os.DirFS(e.Dir), "")
+	e.data = sync.OnceValue(func() *hieraData { return e.readData(store, g.Secrets.EyamlKey != "") })
+	return e, nil
+}
+
+// loadEnvironments reads each environment that a host of the play may turn out to use.
+func (a *Action) loadEnvironments(ctx context.Context, read environmentReader) error {
 	if a.gen.Puppet.Environments == "" {
-		e, err := loadEnvironment(ctx, a.gen, "")
+		e, err := read(ctx, a.gen, "")
 		a.environments = map[string]loadedEnvironment{"": {environment: e}}
 		return err
 	}
@@ -116,11 +140,10 @@ func (a *Action) loadEnvironments(ctx context.Context) error {
 	for _, name := range names {
 		var loaded loadedEnvironment
 		if named[name] || named[""] || a.enc != nil {
-			loaded.environment, loaded.err = loadEnvironment(ctx, a.gen, name)
+			loaded.environment, loaded.err = read(ctx, a.gen, name)
 		}
 		a.environments[name] = loaded
 	}
-	a.forgetEnvironments(names)
 	return nil
 }
 
@@ -136,12 +159,12 @@ func (a *Action) namedEnvironments() map[string]bool {
 }
 
 // forgetEnvironments removes the snapshots of branches that are gone.
-func (a *Action) forgetEnvironments(names []string) {
+func (a *Action) forgetEnvironments() {
 	dir := filepath.Join(a.gen.StateDir, "code")
 	caches, _ := os.ReadDir(dir)
 	for _, cache := range caches {
 		name, ok := strings.CutPrefix(cache.Name(), treeName+"-")
-		if ok && !slices.Contains(names, name) {
+		if _, exists := a.environments[name]; ok && !exists {
 			_ = os.RemoveAll(filepath.Join(dir, cache.Name())) // the next run tries again
 		}
 	}
@@ -172,7 +195,7 @@ func (e *environment) manifestOf(manifest string) (string, error) {
 	if manifest == "" {
 		return e.defaultManifest, e.noDefaultManifest
 	}
-	code, _ := fs.Sub(e.snapshot, "code")
+	code, _ := fs.Sub(e.tree, "code")
 	return e.findManifest(code, manifest)
 }
 

@@ -123,13 +123,14 @@ func (d *hieraData) encryptedBy() []string {
 	return names
 }
 
-// names returns the files' paths on the bastion.
-func (own allowance) names() []string {
-	var names []string
+// secretFiles returns the files, by their paths on the bastion, each with only
+// the keys that hold an encrypted value.
+func (own allowance) secretFiles() []secrets.File {
+	var files []secrets.File
 	for _, f := range own.files {
-		names = append(names, f.name)
+		files = append(files, secrets.File{Name: f.name, Root: &yaml11.Node{Kind: yaml11.Map, Pairs: f.secrets}})
 	}
-	return names
+	return files
 }
 
 // secret returns the file from which a host's Hiera takes the decrypted values.

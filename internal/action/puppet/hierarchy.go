@@ -298,9 +298,9 @@ func walkFiles(tree fs.FS, dir string, links int, visit func(file string)) {
 		info, err := fs.Stat(tree, name)
 		switch {
 		case err != nil:
-		case !info.IsDir():
+		case info.Mode().IsRegular():
 			visit(name)
-		case passed <= maxLinks:
+		case info.IsDir() && entry.Name() != ".git" && passed <= maxLinks:
 			walkFiles(tree, name, passed, visit)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,12 +51,12 @@ func (a *Action) describe(h *inventory.Host) (*node, error) {
 	_, playClaimed := a.recipient(h)
 	n.certname, n.extensions = trusted.certname, trusted.extensions
 	n.claimed = o.environment != trusted.environment || playClaimed != nil && a.Play.Environment != ""
-	n.trusted = map[string]any{"bridge": plainFact(trustedHost), "clientcert": n.certname}
-	if given, err := a.factsOf(trustedHost); err == nil && playClaimed == nil {
-		delete(given, "clientcert")
-		delete(given, "bridge")
-		maps.Copy(n.trusted, given)
+	n.trusted = map[string]any{}
+	if playClaimed == nil {
+		// A fact that cannot be worked out, such as a registered one outside a run, chooses nothing.
+		n.trusted, _ = a.factsOf(trustedHost)
 	}
+	n.trusted["bridge"], n.trusted["clientcert"] = plainFact(trustedHost), n.certname
 	if a.enc != nil {
 		if n.enc, err = a.enc.classify(n.certname); err != nil {
 			return nil, err
@@ -124,9 +123,8 @@ func (a *Action) prepare(ctx context.Context, s remote.Session) (*node, error) {
 		return nil, err
 	}
 	n.secrets, n.eyaml = files, n.env.data().allow(n.variable)
-	if n.claimed && len(n.eyaml.files) > 0 {
-		return nil, fmt.Errorf("the host itself chose the environment %s, which would give it the encrypted values of %s; if that is right, set puppet_environment: %[1]s for it in the inventory",
-			n.environment, n.eyaml.files[0].name)
+	if err := n.refuseClaim(); err != nil {
+		return nil, err
 	}
 	a.warnHidden(n)
 	switch {
@@ -138,6 +136,15 @@ func (a *Action) prepare(ctx context.Context, s remote.Session) (*node, error) {
 		n.version = n.env.version(ctx, n.environment, a.gen.Warn)
 	}
 	return n, nil
+}
+
+// refuseClaim keeps a host from choosing its secrets by choosing its environment.
+func (n *node) refuseClaim() error {
+	if !n.claimed || len(n.eyaml.files) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the host itself chose the environment %s, which would give it the encrypted values of %s; if that is right, set puppet_environment: %[1]s for it in the inventory",
+		n.environment, n.eyaml.files[0].name)
 }
 
 // askEnvironment takes the environment from the host's own puppet.conf.

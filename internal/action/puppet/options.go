@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -148,19 +150,19 @@ func (a *Action) optionsOf(h *inventory.Host) (options, error) {
 	return o, v.err
 }
 
-// factsOf returns the facts that the play gives a host, or else its variable facts.
+// factsOf returns the facts that the play gives a host, or else its variable
+// facts. After an error it has those that failed as nil.
 func (a *Action) factsOf(h *inventory.Host) (map[string]any, error) {
 	v := &variables{host: h, vars: a.Vars(h)}
-	given, err := template.Value(a.Play.Facts, v.vars)
-	if err != nil {
-		return nil, err
-	}
-	if a.Play.Facts == nil {
-		given = v.mapping("facts")
-	}
 	facts := map[string]any{}
-	for name, value := range given.(map[string]any) {
-		facts[strings.ToLower(name)] = value // as Facter does
+	if a.Play.Facts == nil {
+		for name, value := range v.mapping("facts") {
+			facts[strings.ToLower(name)] = value // as Facter does
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Play.Facts)) {
+		value, err := template.Value(a.Play.Facts[name], v.vars)
+		facts[strings.ToLower(name)], v.err = value, cmp.Or(v.err, err)
 	}
 	return facts, v.err
 }

@@ -17,6 +17,13 @@ var (
 	ciphertext = regexp.MustCompile(`(error decrypting ).*?ENC\[[^\]]*\].*?\s*(when looking up)`)
 )
 
+func withoutCiphertext(message string) string {
+	if !strings.Contains(message, "ENC[") {
+		return message
+	}
+	return ciphertext.ReplaceAllString(message, "${1}a value $2")
+}
+
 // bastionPaths returns a function that rewrites a node's paths in a message to
 // the files that the operator can edit.
 func (a *Action) bastionPaths(n *node) func(string) string {
@@ -32,7 +39,7 @@ func (a *Action) bastionPaths(n *node) func(string) string {
 		if !strings.Contains(message, "/bridge/") {
 			return message
 		}
-		message = ciphertext.ReplaceAllString(message, "${1}a value $2")
+		message = withoutCiphertext(message)
 		message = environmentPath.ReplaceAllLiteralString(message, n.env.Dir)
 		message = globalHieraPath.ReplaceAllLiteralString(message, cmp.Or(n.env.HieraConfig, "the secrets folder"))
 		return fixed.Replace(message)

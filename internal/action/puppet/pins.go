@@ -2,7 +2,6 @@ package puppet
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -88,21 +87,4 @@ func leavesItsLevel(value any) bool {
 	}
 	text, _ := value.(string)
 	return strings.ContainsAny(text, `/*?[{\`) || strings.Contains(text, "..")
-}
-
-// ask has Puppet answer a question in place of compiling and applying a catalog.
-func (a *Action) ask(ctx context.Context, s remote.Session, n *node, q Question, answer any) error {
-	job := a.job(n, "--catalog_terminus=bridge_question", "--no-storeconfigs", "--catalog_cache_terminus=")
-	question, _ := json.Marshal(q)
-	job.Files = append(job.Files, questionTerminus, remote.File{Name: "question.json", Data: question})
-	job.Last = q.Key != ""
-	var said output
-	exit, err := s.Run(ctx, said.watch(job))
-	switch {
-	case err != nil:
-		return err
-	case exit.Code != 0 || json.Unmarshal(exit.Report, answer) != nil:
-		return errors.New(said.failure(exit))
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
@@ -52,7 +53,9 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 	return result, err
 }
 
-func (n *node) secretNames() []string { return append(secrets.Names(n.secrets), n.eyaml.names()...) }
+func (n *node) secretNames() []string {
+	return secrets.Names(slices.Concat(n.secrets, n.eyaml.secretFiles()))
+}
 
 // job returns the whole of a node's job, with some further settings for Puppet.
 func (a *Action) job(n *node, settings ...string) remote.Job {

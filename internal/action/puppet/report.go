@@ -52,7 +52,7 @@ func (o *output) read(line string) {
 			o.open = &o.warnings[len(o.warnings)-1]
 		}
 	} else if open != nil && (strings.HasPrefix(line, "(file: ") || strings.HasPrefix(line, "when looking up ")) {
-		*open = ciphertext.ReplaceAllString(*open+" "+onNode.ReplaceAllString(line, ""), "${1}a value $2")
+		*open = withoutCiphertext(*open + " " + onNode.ReplaceAllString(line, ""))
 	}
 }
 

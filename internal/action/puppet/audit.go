@@ -1,0 +1,86 @@
+package puppet
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"bridge/internal/action"
+	"bridge/internal/plain"
+	"bridge/internal/secrets"
+	"bridge/internal/site"
+	"bridge/inventory"
+)
+
+// Sends implements action.Sender. The bastion receives the files under its own
+// name, which no host of the inventory need have.
+func (Engine) Sends(play *action.Play) (map[string][]string, error) {
+	at := slices.IndexFunc(play.Matched, func(h *inventory.Host) bool { return h.Name == inventory.Localhost })
+	if at < 0 {
+		return nil, nil
+	}
+	store, err := play.Generation.OpenSecrets()
+	if err != nil {
+		return nil, err
+	}
+	n := &node{host: play.Matched[at]}
+	n.options, _ = describePlay(Engine{}, play).optionsOf(n.host) // Lint reports an error
+	usual := store.NamesFor(n.host)
+	own := slices.DeleteFunc(store.NamesFor(n.secretOwner()), func(name string) bool { return slices.Contains(usual, name) })
+	if len(own) == 0 {
+		return nil, nil
+	}
+	return map[string][]string{n.host.ID: own}, nil
+}
+
+// Decrypts implements action.Decrypter.
+func (Engine) Decrypts(ctx context.Context, play *action.Play) (map[string][]secrets.File, error) {
+	g := play.Generation
+	if g.Puppet == nil || g.Secrets.EyamlKey == "" {
+		return nil, nil
+	}
+	s, err := newSurvey(ctx, play)
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range slices.Sorted(maps.Keys(s.failed)) {
+		g.Warn(fmt.Sprintf("the repository's encrypted values are not listed for %s: %s", plain.Some(s.failed[text]), text))
+	}
+	files := map[string][]secrets.File{}
+	var unpinned []string
+	for _, n := range s.nodes {
+		if n.refuseClaim() == nil {
+			files[n.host.ID] = n.eyaml.secretFiles()
+		}
+		if n.pinned == nil && len(n.choosingFacts()) > 0 {
+			unpinned = append(unpinned, n.host.ID)
+		}
+		for _, err := range n.eyaml.withheld {
+			g.Warn(err.Error())
+		}
+	}
+	if len(unpinned) > 0 {
+		g.Warn(fmt.Sprintf("%s may receive more, by trusted facts that the first run will fetch", plain.Some(unpinned)))
+	}
+	return files, nil
+}
+
+// LearnSecrets implements action.Decrypter. It covers puppet.code, or the
+// environments that are the default or that the inventory names.
+func (Engine) LearnSecrets(ctx context.Context, g *site.Generation) {
+	if g.Puppet == nil || g.Secrets.EyamlKey == "" {
+		return
+	}
+	names := map[string]bool{defaultEnvironment: true}
+	for _, h := range g.Fleet.Hosts() {
+		if name := h.Var("puppet_environment"); environmentName.MatchString(name) {
+			names[name] = true
+		}
+	}
+	for name := range names {
+		if e, err := liveEnvironment(ctx, g, name); err == nil { // a Puppet play reports an error
+			e.data()
+		}
+	}
+}

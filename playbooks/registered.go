@@ -1,0 +1,65 @@
+package playbooks
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// fieldUse matches NAME.FIELD or NAME['FIELD'], and a parenthesis that makes it a call.
+	fieldUse     = regexp.MustCompile(`(?:^|[^\w.])(\w+)(?:\.(\w+)|\[['"](\w+)['"]\])(\s*\()?`)
+	viaLocalhost = regexp.MustCompile(`hostvars(\.localhost|\[['"]localhost['"]\])\.`)
+)
+
+// CheckRegistered refuses a play that reads a field which a value registered by
+// an earlier one of the plays cannot have.
+func CheckRegistered(plays []Play) error {
+	registered := map[string]Play{}
+	for _, play := range plays {
+		for _, expression := range placeholder.FindAllString(strings.Join(play.templates(), "\n"), -1) {
+			for _, m := range fieldUse.FindAllStringSubmatch(viaLocalhost.ReplaceAllString(expression, ""), -1) {
+				source, ok := registered[m[1]]
+				_, has, _ := strings.Cut(source.Register, ".")
+				has, field := cmp.Or(has, "stdout"), m[2]+m[3]
+				if ok && field != has && m[4] == "" {
+					return fmt.Errorf("%s: %s has no field %s: what %s registers has only %s; write {{ %[2]s.%[5]s }}", play.Source, m[1], field, source.Source, has)
+				}
+			}
+		}
+		if name, _, _ := strings.Cut(play.Register, "."); name != "" {
+			registered[name] = play
+		}
+	}
+	return nil
+}
+
+// templates returns the play's texts that can hold placeholders.
+func (p *Play) templates() []string {
+	switch action := p.Action.(type) {
+	case *Run:
+		return []string{p.Check, action.Command}
+	case *Puppet:
+		return append(textsIn(action.Facts), p.Check)
+	}
+	return []string{p.Check}
+}
+
+func textsIn(value any) (texts []string) {
+	switch v := value.(type) {
+	case string:
+		return []string{v}
+	case []any:
+		for _, item := range v {
+			texts = append(texts, textsIn(item)...)
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			texts = append(texts, textsIn(v[key])...)
+		}
+	}
+	return texts
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"bridge/internal/suggest"
 	"bridge/internal/yaml11"
@@ -54,22 +55,33 @@ func (s *Salt) validate() error {
 }
 
 // Orchestrate applies the roles of Salt formulas, in the order that each
-// formula's meta/salt.yml gives.
+// formula's meta/salt.yml gives, or else runs an orchestration file.
 type Orchestrate struct {
 	Formulas []string `yaml:"formulas"`
 	LogLevel string   `yaml:"log_level"` // as for Salt
+	// SLS names a file of salt.state and salt.function steps. Pillar is a mapping
+	// that its Jinja can read.
+	SLS    string       `yaml:"sls"`
+	Pillar *yaml11.Node `yaml:"pillar"`
 }
 
 func (*Orchestrate) applies() {}
 
 func (o *Orchestrate) validate() error {
-	if len(o.Formulas) == 0 {
-		return errors.New("orchestrate has no formulas; list them, as in formulas: [linux, nginx]")
+	switch {
+	case len(o.Formulas) == 0 && o.SLS == "":
+		return errors.New("orchestrate has no formulas; list them, as in formulas: [linux, nginx], or name a file, as in sls: orch.deploy")
+	case len(o.Formulas) > 0 && o.SLS != "":
+		return errors.New("orchestrate has both formulas and sls; make two plays")
+	case o.Pillar != nil && o.SLS == "":
+		return errors.New("pillar is for an orchestration file; name one with sls, or remove it")
+	case o.SLS != "" && (!stateName.MatchString(o.SLS) || strings.Contains(o.SLS, "*") || strings.HasSuffix(o.SLS, ".sls")):
+		return fmt.Errorf("%q is not the name of one state file; for orch/deploy.sls, write sls: orch.deploy", o.SLS)
 	}
 	for _, name := range o.Formulas {
 		if !formulaName.MatchString(name) {
 			return fmt.Errorf("%q is not the name of a formula; give its folder's name, as in formulas: [linux, nginx]", name)
 		}
 	}
-	return (&Salt{LogLevel: o.LogLevel}).validate()
+	return (&Salt{LogLevel: o.LogLevel, Pillar: o.Pillar}).validate()
 }

@@ -35,9 +35,12 @@ func TestSaltPlaysTakePillarAndEnvironments(t *testing.T) {
 
 func TestSaltOptionsThatAreRefused(t *testing.T) {
 	for action, want := range map[string]string{
-		"salt: {pillar: [a]}":      "site.yaml:2: pillar is a list",
-		"salt: {saltenv: 'a b'}":   `"a b" is not the name of an environment`,
-		"salt: {pillarenv: 'a,b'}": `"a,b" is not the name of an environment`,
+		"salt: {pillar: [a]}":                          "site.yaml:2: pillar is a list",
+		"orchestrate: {sls: a, formulas: [b]}":         "both formulas and sls",
+		"orchestrate: {sls: orch/a.sls}":               "write sls: orch.deploy",
+		"orchestrate: {formulas: [b], pillar: {a: 1}}": "pillar is for an orchestration file",
+		"salt: {saltenv: 'a b'}":                       `"a b" is not the name of an environment`,
+		"salt: {pillarenv: 'a,b'}":                     `"a,b" is not the name of an environment`,
 	} {
 		if _, err := loadSaltPlay(t, action); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", action, err, want)

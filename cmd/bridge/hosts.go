@@ -8,13 +8,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bridge/internal/action/salt"
 	"bridge/internal/plain"
 	"bridge/internal/site"
+	"bridge/inventory"
 )
 
 type hostsOptions struct {
 	pattern, limit string
-	all            bool
+	all, compound  bool
 }
 
 func newHostsCommand(a *app) *cobra.Command {
@@ -25,16 +27,20 @@ func newHostsCommand(a *app) *cobra.Command {
 		GroupID: groupHosts,
 		Long: `List the hosts that a play with PATTERN would run on, one a line, in the play's
 order. If a region's servers are missing, list the others and exit 2.`,
-		Example: `  bridge hosts 'web*:!canary'`,
-		Args:    arguments(0, 1),
+		Example: `  bridge hosts 'web*:!canary'
+  bridge hosts -C 'G@os:Debian and not N@dbs'`,
+		Args: arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				o.pattern = args[0]
+			} else if o.compound {
+				o.pattern = "*"
 			}
 			return a.hosts(cmd.Context(), o)
 		},
 	}
 	limitFlag(cmd, &o.limit)
+	compoundFlag(cmd, &o.compound)
 	cmd.Flags().BoolVar(&o.all, "all", false, "keep disabled hosts")
 	a.jsonFlag(cmd)
 	return cmd
@@ -46,7 +52,12 @@ func (a *app) hosts(ctx context.Context, o hostsOptions) error {
 	if err != nil {
 		return err
 	}
-	hosts, err := gen.Fleet.Select(o.pattern)
+	defer gen.Close()
+	selectHosts := gen.Fleet.Select
+	if o.compound {
+		selectHosts = func(target string) ([]*inventory.Host, error) { return salt.Select(gen, target) }
+	}
+	hosts, err := selectHosts(o.pattern)
 	if err == nil {
 		hosts, err = gen.Where(hosts)
 	}

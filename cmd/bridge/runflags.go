@@ -111,10 +111,7 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
 	o.Warn, o.Observers = a.warn, append(o.Observers, console)
 	if slices.Contains([]deploy.Kind{deploy.Exec, deploy.Copy, deploy.Fetch}, o.Kind) && !a.json || o.Diff {
-		o.Output = func(host, lines string) {
-			prefix := plain.Line(host) + ": "
-			console.Println(prefix + strings.ReplaceAll(lines, "\n", "\n"+prefix))
-		}
+		o.Output = hostLines(console)
 	}
 	rec, err := deploy.Run(ctx, cfg, o.Request)
 	switch {
@@ -125,6 +122,14 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 		return err
 	}
 	return a.conclude(rec)
+}
+
+// hostLines prints what hosts say, with the host's name before each line.
+func hostLines(console *report.Console) func(host, lines string) {
+	return func(host, lines string) {
+		prefix := plain.Line(host) + ": "
+		console.Println(prefix + strings.ReplaceAll(lines, "\n", "\n"+prefix))
+	}
 }
 
 // conclude prints a run's record or recap, and turns it into an exit code.

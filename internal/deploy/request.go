@@ -22,6 +22,7 @@ const (
 	Grains     Kind = "pillar"
 	Lookup     Kind = "lookup"
 	Facts      Kind = "facts"
+	Call       Kind = "call"
 )
 
 // targeted reports whether Limit is the point of the run: of the localhost

@@ -26,18 +26,6 @@ type saltCase struct {
 	Expect       map[string]any // by host: the files under /etc/out, or "fails"
 }
 
-var saltCasesToCome = []string{
-	"mine/functions-in-pillar",
-	"mine/functions-in-minion-config",
-	"mine/glob-list-pcre-grain",
-	"mine/compound-nodegroup-pillar",
-	"mine/exclude-minion",
-	"mine/allow-tgt",
-	"mine/send-from-state",
-	"mine/nothing-sent",
-	"mine/runner-in-pillar",
-}
-
 func TestSaltMasterCases(t *testing.T) {
 	t.Parallel()
 	data, err := os.ReadFile("testdata/salt-master.jsonl")
@@ -46,9 +34,6 @@ func TestSaltMasterCases(t *testing.T) {
 		var c saltCase
 		must(t, json.Unmarshal([]byte(line), &c))
 		t.Run(c.Name, func(t *testing.T) {
-			if slices.Contains(saltCasesToCome, c.Name) {
-				t.Skip("bridge cannot do this yet")
-			}
 			s := c.site(t)
 			code := 0
 			if slices.Contains(slices.Collect(maps.Values(c.Expect)), any("fails")) {

@@ -43,6 +43,8 @@ type call struct {
 	logLevel string
 	args     []string
 	last     bool // no other call follows in this turn
+
+	instructions instructions
 }
 
 // An outcome is what a call came back with.
@@ -53,13 +55,18 @@ type outcome struct {
 	Logged []string        `json:"logged"` // errors that Salt logged and went on from
 	// Stopped is why the host stopped Salt before any state.
 	Stopped string `json:"stopped"`
+	Notes   []note `json:"notes"`
 
-	code     int
-	lastSaid string
+	unanswered error // as in remote.Exit
+	code       int
+	lastSaid   string
 }
 
 func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	job, err := c.job()
+	if err == nil {
+		err = c.instructions.addTo(&job)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +75,9 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	job.Output = watcher
 	exit, err := s.Run(ctx, job)
 	watcher.Flush()
+	o.unanswered = exit.Unanswered
 	if o.code = exit.Code; json.Unmarshal(exit.Report, o) != nil {
-		o.Local, o.Grains, o.Minion = nil, nil, nil
+		o.Local, o.Grains, o.Minion, o.Notes = nil, nil, nil, nil
 	}
 	if err != nil || o.Stopped == "" {
 		return o, err

@@ -30,5 +30,5 @@ for root in $roots; do
 done
 
 cd / || exit
-salt-call --local --config-dir "$home/etc" --retcode-passthrough --no-color \
+salt-call --local --config-dir "$home/etc" --retcode-passthrough --no-color --module-executors '[bridge_call]' \
 	--out bridge_report --out-file "$BRIDGE_JOB/report" "$@"

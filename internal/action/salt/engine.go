@@ -59,10 +59,9 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 // Load implements action.Engine.
 func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
 	a, err := newAction(ctx, play)
-	if a.Play = play.Action.(*playbooks.Salt); a.Play.Pillar != nil {
-		a.Override, _ = fromYAML(a.Play.Pillar).(*Map)
-	}
-	return play.Step(&a).Only(), err
+	a.Play = play.Action.(*playbooks.Salt)
+	a.Override = mapFrom(a.Play.Pillar)
+	return a.steps, err
 }
 
 // newAction returns an action that still needs its Play.
@@ -71,6 +70,7 @@ func newAction(ctx context.Context, play *action.Play) (a Action, err error) {
 	if a.Pillars, err = OpenPillars(play.Generation); err != nil {
 		return a, err
 	}
+	a.sharing = newSharing(play, a.Pillars)
 	a.Snapshot, err = play.Generation.Snapshot(ctx, "salt", a.Pillars.Code.Sources())
 	return a, err
 }
@@ -133,7 +133,7 @@ func readPillars(g *site.Generation) (_ *Pillars, err error) {
 	if p.Code.copies, err = copyTrees(code); err != nil {
 		return nil, err
 	}
-	p.Renderer = NewRenderer(p.Code)
+	p.Renderer, p.minions = NewRenderer(p.Code), newMinions(g, p)
 	return p, nil
 }
 

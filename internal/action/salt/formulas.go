@@ -99,7 +99,7 @@ func (p *Pillars) formulaSteps(ctx context.Context, formula string, hosts []*Pil
 	}
 	for _, step := range steps {
 		if file := find(copies.fileRoots, path.Join(formula, "orchestrate", step.role+".sls")); file != "" {
-			return nil, fmt.Errorf("%s is a hand-written step, which needs a master; remove it, and write its work as plays", copies.toOriginal.Replace(file))
+			return nil, fmt.Errorf("%s is a hand-written step, which this play cannot run; remove it, or move it and run it with orchestrate: {sls: NAME}", copies.toOriginal.Replace(file))
 		}
 	}
 	return steps, nil
@@ -129,7 +129,7 @@ var errNeedsPillar = errors.New("the file needs a host's pillar")
 func (p *Pillars) renderMeta(ctx context.Context, req request, copied string) (*Map, error) {
 	file := req.Template
 	req.Template = copied
-	answer, err := p.Renderer.render(ctx, req)
+	answer, err := p.renderWithMine(ctx, req)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s: %w", file, err)
@@ -219,14 +219,20 @@ func (s Step) String() string {
 	if s.Unread {
 		return s.Name + " (its roles depend on pillar that no host is known to have)"
 	}
-	details := "priority " + text(s.Priority)
+	return fmt.Sprintf("%s (%s)", s.Name, strings.Join(append([]string{"priority " + text(s.Priority)}, s.limits()...), ", "))
+}
+
+// limits describes the step's batch and what it requires.
+func (s Step) limits() (details []string) {
 	for _, b := range s.Batch {
-		if details += ", batch " + text(b.Size); b.Percent {
-			details += "%"
+		size := text(b.Size)
+		if b.Percent {
+			size += "%"
 		}
+		details = append(details, "batch "+size)
 	}
 	if len(s.Requires) > 0 {
-		details += ", requires " + strings.Join(s.Requires, " and ")
+		details = append(details, "requires "+strings.Join(s.Requires, " and "))
 	}
-	return fmt.Sprintf("%s (%s)", s.Name, details)
+	return details
 }

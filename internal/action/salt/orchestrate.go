@@ -1,10 +1,13 @@
 package salt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	"bridge/internal/action"
 	"bridge/internal/plain"
@@ -18,6 +21,9 @@ import (
 type OrchestrateEngine struct{}
 
 func formulas(play *action.Play) []string { return play.Action.(*playbooks.Orchestrate).Formulas }
+
+// runsFile reports whether a play names an orchestration file instead of formulas.
+func runsFile(play *action.Play) bool { return play.Action.(*playbooks.Orchestrate).SLS != "" }
 
 // openFormulas is OpenPillars, for a caller that renders formulas' own files too.
 func openFormulas(play *action.Play) (*Pillars, error) {
@@ -45,6 +51,12 @@ func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFin
 	if err := (Engine{}).Check(ctx, play, codeIsFinal); err != nil || !codeIsFinal {
 		return err
 	}
+	if runsFile(play) {
+		if _, err := checkedFile(ctx, play); !errors.Is(err, errNeedsMine) {
+			return err
+		}
+		return nil
+	}
 	pillars, err := openFormulas(play)
 	if err != nil {
 		return err
@@ -62,6 +74,9 @@ func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFin
 
 // Lint describes the play's steps, in the order in which they would run.
 func (OrchestrateEngine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
+	if runsFile(play) {
+		return lintFile(ctx, play)
+	}
 	pillars, err := openFormulas(play)
 	if err != nil {
 		return nil, err
@@ -83,11 +98,14 @@ func (OrchestrateEngine) Lint(ctx context.Context, play *action.Play) ([]string,
 
 // Load implements action.Engine.
 func (OrchestrateEngine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+	if runsFile(play) {
+		return loadFile(ctx, play)
+	}
 	if _, err := openFormulas(play); err != nil {
 		return nil, err
 	}
 	base, err := newAction(ctx, play)
-	base.Made = map[string]*Pillar{}
+	base.Made, base.mayBeEmpty = map[string]*Pillar{}, true
 	return (&orchestration{Play: play, base: base, left: leftOut{}}).steps, err
 }
 
@@ -97,11 +115,14 @@ type orchestration struct {
 	base Action
 	made []*Pillar
 	left leftOut
+	// unknown are the live hosts that have no pillar, and so may have any role.
+	unknown []*inventory.Host
 }
 
 // steps makes each host's pillar, which gives its roles, and then takes a step
 // for each role. A step before those records the hosts that are in none.
 func (o *orchestration) steps(ctx context.Context, take func(action.Step) []runner.Outcome) error {
+	take = o.base.sharing.gathering(ctx, take)
 	o.makePillars(ctx, o.askGrains(take))
 	plan, err := o.plan(ctx)
 	if err != nil {
@@ -116,16 +137,54 @@ func (o *orchestration) steps(ctx context.Context, take func(action.Step) []runn
 		rest := slices.DeleteFunc(slices.Clone(o.Targets), func(h *inventory.Host) bool { return o.left[h.ID] == nil })
 		take(action.Step{Name: o.Name + ", in no step", Hosts: rest, Action: o.left})
 	}
-	failed := map[string]bool{}
+	unmet := o.doubtful(plan)
 	for _, planned := range plan {
 		step := o.step(planned)
-		if i := slices.IndexFunc(planned.Requires, func(name string) bool { return failed[name] }); i >= 0 {
-			step.Blocked = "it requires " + planned.Requires[i] + ", which did not converge"
-		}
-		outcomes := take(step)
-		failed[step.Name] = step.Blocked != "" || slices.ContainsFunc(outcomes, func(o runner.Outcome) bool { return !o.Status.OK() })
+		step.Blocked = unmet.blocking(planned.Requires)
+		unmet.note(step, take(step))
 	}
 	return nil
+}
+
+// doubtful returns the steps that may be missing a host without a pillar: those
+// that have no other host, and those that it has applied before.
+func (o *orchestration) doubtful(plan []Step) unmetSteps {
+	unmet := unmetSteps{}
+	for _, step := range plan {
+		name, empty := step.Name, len(step.Hosts(o.made)) == 0
+		if step.Unread {
+			name += anyRole
+		}
+		for _, h := range o.unknown {
+			if _, applied := o.base.sharing.report(h).Applied[step.Name]; applied || empty && unmet[name] == "" {
+				unmet[name] = "which may be for " + h.ID + ", whose pillar could not be made"
+			}
+		}
+	}
+	return unmet
+}
+
+// unmetSteps says, by a step's name, why the steps that require it cannot run.
+type unmetSteps map[string]string
+
+// anyRole follows a formula's name in unmetSteps, if its roles are unknown.
+const anyRole = ".*"
+
+func (u unmetSteps) note(step action.Step, outcomes []runner.Outcome) {
+	if step.Blocked != "" || slices.ContainsFunc(outcomes, func(o runner.Outcome) bool { return !o.Status.OK() }) {
+		u[step.Name] = "which did not converge"
+	}
+}
+
+// blocking returns why a step with these requirements cannot run, or "".
+func (u unmetSteps) blocking(requires []string) string {
+	for _, name := range requires {
+		formula, _, _ := strings.Cut(name, ".")
+		if why := cmp.Or(u[name], u[formula+anyRole]); why != "" {
+			return "it requires " + name + ", " + why
+		}
+	}
+	return ""
 }
 
 // askGrains takes a step for the hosts whose trusted grains are not cached, and
@@ -136,23 +195,34 @@ func (o *orchestration) askGrains(take func(action.Step) []runner.Outcome) []*in
 	if len(unknown) > 0 {
 		for _, outcome := range take(o.base.grainsStep(o.Name+", grains", unknown)) {
 			ended[outcome.Host] = !outcome.Status.Converged()
+			if !outcome.Status.OK() {
+				o.unknown = append(o.unknown, outcome.Host)
+			}
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(o.Targets), func(h *inventory.Host) bool { return ended[h] })
 }
 
 func (o *orchestration) makePillars(ctx context.Context, hosts []*inventory.Host) {
+	var live []*inventory.Host
 	for _, h := range hosts {
-		if !o.Live(h) {
+		if o.Live(h) {
+			live = append(live, h)
+		} else {
 			o.left[h.ID] = runner.Disabled.Errorf("it was disabled when the play's steps were planned")
+		}
+	}
+	var readsMine atomic.Bool
+	pillars, errs := o.base.Pillars.ForAll(o.base.sharing.noticing(ctx, &readsMine), live)
+	for i, h := range live {
+		if errs[i] != nil {
+			o.left[h.ID], o.unknown = errs[i], append(o.unknown, h)
 			continue
 		}
-		pillar, err := o.base.Pillars.For(ctx, h)
-		if err == nil {
-			o.made, o.base.Made[h.ID] = append(o.made, pillar), pillar
-			err = runner.Skipped.Errorf("its pillar has no role of these formulas")
+		o.left[h.ID], o.made = runner.Skipped.Errorf("its pillar has no role of these formulas"), append(o.made, pillars[i])
+		if !readsMine.Load() { // or else each step needs the mine of its own moment
+			o.base.Made[h.ID] = pillars[i]
 		}
-		o.left[h.ID] = err
 	}
 }
 
@@ -173,7 +243,7 @@ func (o *orchestration) step(planned Step) action.Step {
 	if planned.Batch != nil {
 		step.Serial = planned.Batch
 	}
-	if len(step.Hosts) == 0 && len(o.Targets) == len(o.Matched) {
+	if len(step.Hosts)+len(o.unknown) == 0 && len(o.Targets) == len(o.Matched) {
 		o.Generation.Warn(fmt.Sprintf("%s: the step %s matches no host, and passes", o.Source, step.Name))
 	}
 	return step

@@ -34,6 +34,7 @@ type Pillars struct {
 	Mask       *mask.Masker
 	Warn       func(string)
 
+	minions             *minions
 	templatesReadGrains atomic.Bool // a file of the state tree has asked for a trusted grain
 }
 
@@ -167,7 +168,7 @@ func (p *Pillars) fromRoots(ctx context.Context, pillar *Pillar) (*Map, error) {
 	if !p.Code.rendersPillar() {
 		return data, nil
 	}
-	answer, err := p.Renderer.render(ctx, pillar.request())
+	answer, err := p.renderWithMine(ctx, pillar.request())
 	if err != nil {
 		return nil, err
 	}

@@ -53,7 +53,7 @@ func (p *Pillars) Rendered(ctx context.Context, h *inventory.Host, env Env, file
 			}
 		}
 	}
-	answer, err := p.Renderer.render(ctx, req)
+	answer, err := p.renderWithMine(ctx, req)
 	switch {
 	case err != nil:
 		return "", err
@@ -84,7 +84,9 @@ func hidden(value any) any {
 
 // YAML returns a document from which Salt would read m, with the order and the
 // types of its keys.
-func (m *Map) YAML() ([]byte, error) { return yaml.Dump(yamlNode(m), yaml.WithIndent(2)) }
+func (m *Map) YAML() ([]byte, error) { return dumpYAML(m) }
+
+func dumpYAML(value any) ([]byte, error) { return yaml.Dump(yamlNode(value), yaml.WithIndent(2)) }
 
 func yamlNode(value any) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode}

@@ -75,6 +75,9 @@ type request struct {
 	Template  string         `json:"template"`
 	Pillar    *Map           `json:"pillar"`
 	Show      []string       `json:"show"` // files, of which the first to be rendered is sent back as text
+	SLS       string         `json:"sls"`  // the Template's name, if it is an orchestration file
+
+	Mine map[string]json.RawMessage `json:"mine"` // answers, by question
 }
 
 type reply struct {
@@ -87,6 +90,7 @@ type reply struct {
 	Decrypted []string        `json:"decrypted"` // by gpg, or given by sdb
 	Reads     []grainRead     `json:"reads"`
 	TopFiles  []string        `json:"top_files"`
+	Questions []string        `json:"questions"` // calls of the runner's mine.get that had no answer
 	Shown     *string         `json:"shown"`
 	Cost      float64         `json:"cost"` // in CPU seconds
 }

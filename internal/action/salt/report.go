@@ -35,6 +35,9 @@ type state struct {
 	status runner.Status
 }
 
+// failedRequisite starts the comment of a state that Salt did not try.
+const failedRequisite = "One or more requisite failed"
+
 // judge needs the shape of the result and the exit code to agree before it calls
 // anything a success: Salt exits 0 when it has run nothing, and under test=True
 // whatever it would change.
@@ -74,8 +77,10 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 	states := readStates(keyed, noop)
 	result := runner.Result{Status: runner.Unchanged}
 	for _, s := range states {
-		if s.status != runner.Unchanged {
-			result.Add(runner.Resource{Name: s.name, Status: s.status, Message: s.message()})
+		if s.status == runner.Skipped {
+			result.Skip(s.name)
+		} else if s.status != runner.Unchanged {
+			result.Add(runner.Resource{Name: s.name, Status: s.status, Message: s.message(), Output: s.output()})
 		}
 		if s.status == runner.Changed || s.status == runner.WouldChange && result.Status == runner.Unchanged {
 			result.Status = s.status
@@ -113,8 +118,29 @@ func readStates(keyed map[string]state, noop bool) []state {
 		}
 		states = append(states, s)
 	}
+	// A state is skipped only after another has failed, so no failure is lost.
+	if slices.ContainsFunc(states, func(s state) bool { return s.status == runner.Failed && !s.untried() }) {
+		for i, s := range states {
+			if s.untried() {
+				states[i].status = runner.Skipped
+			}
+		}
+	}
 	slices.SortStableFunc(states, func(a, b state) int { return cmp.Compare(a.Order, b.Order) })
 	return states
+}
+
+func (s state) untried() bool {
+	return s.status == runner.Failed && strings.HasPrefix(text(s.Comment), failedRequisite)
+}
+
+// output is what a failed command printed.
+func (s state) output() string {
+	changes, _ := s.Changes.(map[string]any)
+	if s.status != runner.Failed || changes["retcode"] == nil {
+		return ""
+	}
+	return strings.TrimSpace(strings.TrimSpace(text(changes["stdout"])) + "\n" + text(changes["stderr"]))
 }
 
 // message is the state's comment, and for a failed command how it ended, of

@@ -21,6 +21,7 @@ func TestJudgeNeverTakesOddResultsForSuccess(t *testing.T) {
 		{good, 0, runner.Unchanged, ""},
 		{good, 2, runner.Failed, "exited 2, though no state failed"},
 		{`{"test_|-a_|-a_|-nop": {"result": false, "comment": ["one", "two"]}}`, 0, runner.Failed, "test.nop[a]: one two"},
+		{`{"test_|-a_|-a_|-nop": {"result": false, "comment": "One or more requisite failed: b.c"}}`, 0, runner.Failed, "requisite failed"},
 		{"", 0, runner.Failed, "exited 0 without a result"},
 		{"{}", 0, runner.Failed, "ran no states"},
 		{"[]", 0, runner.Failed, "ran no states"},

@@ -28,15 +28,27 @@ type Action struct {
 	Override *Map               // merged over each host's pillar; may be nil
 
 	refreshGrains bool
+	sharing       *sharing
+	function      *function // if set, it runs in place of state.apply
+	mayBeEmpty    bool      // it passes if its files have no states
 }
 
 // Apply makes the host's pillar, ships it with the code, and runs Salt once.
-func (a *Action) Apply(ctx context.Context, s remote.Session) (_ runner.Result, err error) {
-	pillar, err := a.pillar(ctx, s)
+func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+	if a.Noop && !a.function.runsInDryRun() {
+		return runner.Result{}, runner.Skipped.Errorf("a dry run does not call %s", a.function.name)
+	}
+	asker := &asker{sharing: a.sharing, host: s.Host()}
+	pillar, err := a.pillar(withRunner(ctx, asker.runner), s)
 	if err != nil {
 		return runner.Result{}, err
 	}
+	return a.run(ctx, s, pillar, asker)
+}
+
+func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, asker *asker) (runner.Result, error) {
 	c := call{host: s.Host(), code: a.Pillars.Code, snapshot: a.Snapshot, pillar: pillar, logLevel: a.Play.LogLevel, args: a.args(), last: true}
+	c.instructions = a.instructions(asker)
 	o, err := c.run(ctx, s)
 	a.Pillars.takeNote(s.Host(), o)
 	if status := runner.StatusOf(err); status == runner.Timeout || status == runner.Unknown {
@@ -44,8 +56,7 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (_ runner.Result, 
 	} else if err != nil {
 		return runner.Result{}, err
 	}
-	result, states := judge(o, a.Noop)
-	writeLog(s.Log(), states, a.Diff)
+	result := a.conclude(s, o, asker)
 	result.Reason = a.bastionPaths(c, result.Reason)
 	result.Revision, result.Secrets = a.Snapshot.Revision, pillar.SecretFiles
 	return result, nil
@@ -53,7 +64,7 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (_ runner.Result, 
 
 // pillar returns what the host receives in this play.
 func (a *Action) pillar(ctx context.Context, s remote.Session) (_ *Pillar, err error) {
-	asked := Env{Saltenv: a.Play.Saltenv, Pillarenv: a.Play.Pillarenv, Named: len(a.Play.States) > 0}
+	asked := a.env()
 	env, _ := a.Pillars.Code.environments(s.Host(), asked)
 	pillar := a.Made[s.Host().ID]
 	if pillar == nil || !reflect.DeepEqual(pillar.env, env) {
@@ -64,8 +75,18 @@ func (a *Action) pillar(ctx context.Context, s remote.Session) (_ *Pillar, err e
 	return a.Pillars.Overridden(pillar, a.Override), nil
 }
 
+func (a *Action) env() Env {
+	return Env{Saltenv: a.Play.Saltenv, Pillarenv: a.Play.Pillarenv, Named: len(a.states()) > 0}
+}
+
 func (a *Action) args() []string {
 	args := []string{"state.apply"}
+	if a.function != nil {
+		args[0] = a.function.name
+	}
+	if !a.function.appliesStates() {
+		return args
+	}
 	if len(a.Play.States) > 0 {
 		states, _ := json.Marshal(a.Play.States) // Salt reads arguments as YAML
 		args = append(args, string(states))
@@ -73,7 +94,7 @@ func (a *Action) args() []string {
 	if a.Play.Saltenv != "" { // as an argument, it has to pass the host's lock_saltenv
 		args = append(args, fmt.Sprintf("saltenv=%q", a.Play.Saltenv))
 	}
-	return append(args, fmt.Sprint("test=", a.Noop))
+	return append(args, fmt.Sprint("test=", a.dry()))
 }
 
 var (

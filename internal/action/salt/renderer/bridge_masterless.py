@@ -3,17 +3,22 @@
 Left alone, they return a URL or a traceback as if it were the answer.
 """
 
+import copy
+import json
 import os
 import subprocess
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import salt.loader
+import salt.utils.args
 import salt.utils.sdb
 from bridge_faults import RenderError
 
 plaintexts: "list[str]" = []  # what gpg and sdb have given during this request
 replaced: "dict[str, Any]" = {}  # Salt's functions that are replaced, by name
+mine: "dict[str, Any]" = {}  # the bastion's answers to the runner's mine.get
+questions: "list[str]" = []  # what it has still to answer, for the next render
 
 
 class WatchedPopen(subprocess.Popen):  # type: ignore[type-arg]
@@ -72,9 +77,20 @@ def refuse(what: str) -> NoReturn:
     )
 
 
+def mine_get(tgt: Any, fun: Any, tgt_type: str = "glob") -> Any:
+    question = json.dumps({"tgt": tgt, "fun": fun, "tgt_type": tgt_type}, default=list)
+    if question not in mine:
+        questions.append(question)
+    return copy.deepcopy(mine.get(question, {}))
+
+
 def runner(name: str, arg: Any = None, kwarg: Any = None, **kwargs: Any) -> Any:
     """Stands in for saltutil.runner."""
-    refuse(f"the runner {name}")
+    if name != "mine.get":
+        refuse(f"the runner {name}")
+    kwargs.pop("saltenv", None)
+    args, named = salt.utils.args.parse_input(arg or [], condition=False)
+    return mine_get(*args, **{**named, **(kwarg or {}), **kwargs})
 
 
 def install() -> None:

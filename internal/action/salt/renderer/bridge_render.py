@@ -209,14 +209,16 @@ class Renderer:
             raise RenderError(first, quoted=quoted)
         return data
 
-    def template(self, opts: "dict[str, Any]", path: str) -> Any:
+    def template(self, opts: "dict[str, Any]", path: str, sls: str) -> Any:
         client = salt.fileclient.get_file_client(opts)
         functions = salt.loader.minion_mods(opts, utils=salt.loader.utils(opts))
         renderers = salt.loader.render(opts, functions, file_client=client)
-        return self.compile(path, renderers, "jinja|yaml", [], [])
+        default = opts["renderer"] if sls else "jinja|yaml"
+        return self.compile(path, renderers, default, [], [], sls=sls)
 
     def answer(self, request: "dict[str, Any]") -> "dict[str, Any]":
         masterless.plaintexts[:] = self.config_secrets
+        masterless.mine, masterless.questions = request["mine"] or {}, []
         grains_read.reads.clear()
         self.failures, self.compiled, self.reply = [], [], {}
         self.texts.clear()
@@ -229,7 +231,9 @@ class Renderer:
         try:
             if request["template"]:
                 opts["pillar"] = request["pillar"]
-                reply["data"] = encode(self.template(opts, request["template"]))
+                reply["data"] = encode(
+                    self.template(opts, request["template"], request["sls"])
+                )
             else:
                 reply["data"] = encode(self.pillar(opts, request))
         except Exception as error:  # noqa: BLE001 - its text may hold a value
@@ -247,6 +251,7 @@ class Renderer:
             if path in self.texts or (path in self.compiled and "error" not in reply):
                 reply.setdefault("shown", self.text(path))
         reply["reads"] = [{"name": k, "place": v} for k, v in grains_read.reads.items()]
+        reply["questions"] = masterless.questions
         return {**reply, "decrypted": masterless.plaintexts}
 
 

@@ -1,7 +1,9 @@
-"""Prints salt-call's result, and the trusted grains, as strict JSON."""
+"""Prints salt-call's result, the trusted grains and the job's notes, as strict JSON."""
 
+import contextlib
 import json
 import math
+import os
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -28,4 +30,7 @@ def output(data: "Mapping[str, Any]", **_: Any) -> str:
     trusted = {k: grains[k] for k in __opts__["bridge"]["trusted"] if k in grains}
     report = {"local": data["local"], "grains": trusted}
     report.update(sys.modules["bridge_notes"].report)  # see bridge_errors.py
+    notes = os.path.join(os.environ["BRIDGE_JOB"], "notes")  # see bridge_job.py
+    with contextlib.suppress(FileNotFoundError), open(notes, "rb") as file:
+        report["notes"] = [json.loads(line) for line in file]
     return json.dumps(_plain(report), default=str)

@@ -1,0 +1,188 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"bridge/groups"
+	"bridge/internal/action"
+	"bridge/internal/action/salt"
+	"bridge/internal/deploy"
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/internal/report"
+	"bridge/internal/site"
+	"bridge/playbooks"
+)
+
+type callOptions struct {
+	runOptions
+	play     playbooks.Play
+	compound bool
+}
+
+func newCallCommand(a *app) *cobra.Command {
+	o := callOptions{runOptions: runOptions{Request: deploy.Request{Kind: deploy.Call}}}
+	cmd := &cobra.Command{
+		Use:     "call PATTERN FUNCTION [ARG...]",
+		Short:   "Run one Salt function on some hosts",
+		GroupID: groupRun,
+		Long: `Run one Salt function on the hosts of PATTERN, with each host's pillar, the state
+tree and the mine. Hosts that give the same answer are listed together, and known
+secrets are masked.
+
+Each ARG is read as salt-call reads it: as YAML, or as KEY=VALUE. Put -- before
+one that starts with a dash. call takes each host's lock. With --noop, a state
+function reports what would change, and any other function is skipped.`,
+		Example: `  bridge call all pkg.version bash
+  bridge call 'web*' state.apply nginx pillar='{version: 1.2.3}' --noop
+  bridge call -C 'G@os:Debian and not db*' service.status ssh --json`,
+		Args: arguments(2, -1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			call, err := salt.NewCall(args[1], args[2:])
+			if err != nil {
+				return err
+			}
+			o.play.Name, o.play.Hosts, o.play.Timeout = args[1], args[0], max(0, o.play.Timeout)
+			return a.call(cmd.Context(), call, o)
+		},
+	}
+	compoundFlag(cmd, &o.compound)
+	cmd.Flags().BoolVar(&o.Noop, "noop", false, "change nothing, and report what a state function would change")
+	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show changes to files, with known secrets masked")
+	cmd.Flags().DurationVar(&o.play.Timeout, "timeout", 0, "kill the function after this long, instead of the configured timeout")
+	o.forksFlag(cmd)
+	o.includeDisabledFlag(cmd)
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func compoundFlag(cmd *cobra.Command, compound *bool) {
+	cmd.Flags().BoolVarP(compound, "compound", "C", false, "read PATTERN as a Salt compound target, over the grains that hosts last reported")
+}
+
+func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	} else if err := o.validate(); err != nil {
+		return err
+	}
+	if o.Limit = o.play.Hosts; o.compound {
+		if err := a.selectCompound(ctx, &o); err != nil {
+			return err
+		}
+	}
+	ctx, stop, release := a.interruptible(ctx, stopNotice)
+	defer release()
+	o.play.Action = call.Options()
+	o.Books, o.Engines = []site.Book{site.AdHoc("call", "salt", o.play)}, action.Engines{"salt": call}
+	o.Stop, o.Where, o.Warn = stop, a.where, a.warn
+	console := report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))
+	if o.Observers = []record.Observer{console}; o.Diff {
+		o.Output = hostLines(console)
+	}
+	rec, err := deploy.Run(ctx, cfg, o.Request)
+	if rec == nil {
+		return err
+	}
+	if err := a.printAnswers(rec, call, o.play.Name); err != nil {
+		return &exitError{exitFailed, err}
+	}
+	if err == nil && rec.Status != record.OK {
+		return errFailed
+	}
+	return err
+}
+
+// selectCompound narrows a call to the hosts of its compound target.
+func (a *app) selectCompound(ctx context.Context, o *callOptions) error {
+	if o.IncludeDisabled {
+		return errors.New("--include-disabled needs literal host names; leave out -C")
+	}
+	gen, err := a.site(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer gen.Close()
+	hosts, err := salt.Select(gen, o.play.Hosts)
+	if err != nil {
+		return err
+	} else if len(hosts) == 0 {
+		return fmt.Errorf("%q matches no host; bridge facts shows the grains that they have reported", o.play.Hosts)
+	}
+	o.Only = &deploy.HostSet{IDs: map[string]bool{}}
+	for _, h := range hosts {
+		o.Only.IDs[h.ID] = true
+	}
+	o.play.Hosts, o.Limit = groups.All, ""
+	return nil
+}
+
+// An answered is a host's entry in the record, with what the function returned.
+type answered struct {
+	record.Host
+	Answer *salt.Answer `json:"answer,omitempty"`
+}
+
+func (a *app) printAnswers(rec *record.Run, call *salt.Call, play string) error {
+	entries := []answered{}
+	for _, h := range rec.Hosts {
+		entry := answered{Host: h}
+		if h.Play == play {
+			entry.Answer = call.Answer(h.Host)
+		} else if h.Status.OK() {
+			continue // it only reported, for the mine
+		}
+		entries = append(entries, entry)
+	}
+	if a.json {
+		return a.printJSON(struct {
+			*record.Run
+			Hosts []answered `json:"hosts"`
+		}{rec, entries})
+	}
+	var texts []string
+	hosts := map[string][]string{}
+	for _, entry := range entries {
+		text := entry.text()
+		if hosts[text] == nil {
+			texts = append(texts, text)
+		}
+		hosts[text] = append(hosts[text], entry.Host.Host)
+	}
+	var out strings.Builder
+	for _, text := range texts {
+		fmt.Fprintf(&out, "%s:\n    %s\n", plain.Line(strings.Join(hosts[text], ", ")), strings.ReplaceAll(plain.Text(text), "\n", "\n    "))
+	}
+	for _, problem := range rec.Errors {
+		a.say(plain.Line(problem))
+	}
+	_, err := fmt.Fprint(a.stdout, out.String())
+	return err
+}
+
+// text is the function's answer, after the status if that says more.
+func (e answered) text() string {
+	var lines []string
+	if e.Answer == nil || !e.Status.Converged() {
+		lines = append(lines, strings.TrimSuffix(string(e.Status)+": "+e.Reason, ": "))
+	}
+	for _, r := range e.Resources {
+		lines = append(lines, strings.TrimSuffix(fmt.Sprintf("  %s %s: %s", r.Status, r.Name, r.Message), ": "))
+	}
+	if e.Skipped > 0 {
+		lines = append(lines, fmt.Sprintf("  skipped %s: %s", plain.Count(e.Skipped, "state"), strings.Join(e.SkippedResources, ", ")))
+	}
+	for _, warning := range e.Warnings {
+		lines = append(lines, "  warning: "+warning)
+	}
+	if e.Answer != nil {
+		lines = append(lines, e.Answer.String())
+	}
+	return strings.Join(lines, "\n")
+}

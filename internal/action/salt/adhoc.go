@@ -1,0 +1,102 @@
+package salt
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"sync"
+
+	"bridge/internal/action"
+	"bridge/internal/mask"
+	"bridge/playbooks"
+)
+
+// A Call is the engine of bridge call. It runs one function, and keeps each
+// host's answer.
+type Call struct {
+	Engine
+	function *function
+	mask     *mask.Masker
+	answers  sync.Map // by host ID
+}
+
+// NewCall reads a function's arguments as salt-call would.
+func NewCall(name string, words []string) (*Call, error) {
+	f, err := newFunction(name, mapList(words, func(word string) any { return word }), nil)
+	if err != nil {
+		return nil, err
+	}
+	c := &Call{function: f}
+	f.typed, f.answered = true, func(host string, answer any) { c.answers.Store(host, answer) }
+	return c, nil
+}
+
+// Options returns the action of the call's play.
+func (c *Call) Options() *playbooks.Salt { return &c.function.options }
+
+// Load implements action.Engine.
+func (c *Call) Load(ctx context.Context, whole *action.Play) (action.Steps, error) {
+	play := *whole
+	play.Matched = play.Targets // the others may not even have Salt
+	a, err := newAction(ctx, &play)
+	if err != nil {
+		return nil, err
+	}
+	c.mask, a.Play, a.Override, a.function = play.Generation.Mask, c.Options(), c.function.override, c.function
+	return func(ctx context.Context, take taker) error {
+		if strings.HasPrefix(c.function.name, "mine.get") {
+			a.sharing.gather(ctx, take)
+		} else if strings.HasPrefix(c.function.name, "state.") {
+			take = a.sharing.gathering(ctx, take)
+		}
+		take(play.Step(&a))
+		return nil
+	}, nil
+}
+
+// An Answer is what a function returned, with known secrets masked.
+type Answer struct{ value any }
+
+// Answer returns a host's answer once the run is over, and so knows all of its
+// secrets. A state function has none: its result is in the record.
+func (c *Call) Answer(host string) *Answer {
+	value, ok := c.answers.Load(host)
+	if !ok {
+		return nil
+	}
+	return &Answer{c.masked(value)}
+}
+
+func (c *Call) masked(value any) any {
+	switch v := value.(type) {
+	case *Map:
+		m := &Map{}
+		for key, item := range v.all {
+			key = c.mask.String(key)
+			for m.has(key) {
+				key += "*" // two secret keys stay two
+			}
+			m.set(key, c.masked(item))
+		}
+		return m
+	case []any:
+		return mapList(v, c.masked)
+	case string, json.Number:
+		if masked := c.mask.String(text(v)); masked != text(v) {
+			return masked
+		}
+	}
+	return value
+}
+
+// MarshalJSON keeps the order of the answer's keys.
+func (a *Answer) MarshalJSON() ([]byte, error) { return json.Marshal(inOrder(a.value)) }
+
+// String returns a text as it is, and anything else as YAML.
+func (a *Answer) String() string {
+	if words, ok := a.value.(string); ok && words != "" {
+		return strings.TrimRight(words, "\n")
+	}
+	document, _ := dumpYAML(a.value)
+	return strings.TrimRight(string(document), "\n")
+}

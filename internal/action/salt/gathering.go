@@ -1,0 +1,200 @@
+package salt
+
+import (
+	"bytes"
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"bridge/internal/action"
+	"bridge/internal/facts"
+	"bridge/internal/remote"
+	"bridge/internal/site"
+	"bridge/inventory"
+	"bridge/playbooks"
+	"bridge/runner"
+)
+
+// A taker takes one of a play's steps.
+type taker = func(action.Step) []runner.Outcome
+
+// Report implements action.Reporter. Hosts run their mine functions, and no state.
+func (Engine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
+	a, err := reporterFor(ctx, play)
+	return action.Func(a.report), err
+}
+
+// Report implements action.Reporter.
+func (OrchestrateEngine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
+	return Engine{}.Report(ctx, play)
+}
+
+func reporterFor(ctx context.Context, play *action.Play) (*Action, error) {
+	a, err := newAction(ctx, play)
+	a.Play, a.Noop, a.function = &playbooks.Salt{}, false, &function{name: "test.true", reports: true}
+	if options, ok := play.Action.(*playbooks.Salt); ok {
+		a.Play, a.Override = options, mapFrom(options.Pillar)
+	}
+	return &a, err
+}
+
+// report makes do with the mine as it is, since it is what fills the mine.
+func (a *Action) report(ctx context.Context, s remote.Session) (runner.Result, error) {
+	var asked atomic.Bool
+	pillar, err := a.pillar(a.sharing.noticing(ctx, &asked), s)
+	if runner.StatusOf(err) == runner.Failed && err != nil && asked.Load() {
+		return runner.Result{}, runner.Skipped.Errorf("its pillar needs more of the mine, so it reports when it is applied")
+	} else if err != nil {
+		return runner.Result{}, err
+	}
+	return a.run(ctx, s, pillar, &asker{sharing: a.sharing, host: s.Host()})
+}
+
+// noticing returns a context in which pillar gets the mine as it is, and which
+// notes whether any asks.
+func (m *minions) noticing(ctx context.Context, asked *atomic.Bool) context.Context {
+	return withRunner(ctx, func(q question) ([]byte, error) {
+		asked.Store(true)
+		return m.runnerAnswer(q)
+	})
+}
+
+// gathering fills the mine before a play's first step, if the site's files read
+// it. The taker that it returns does so later, if a host asks all the same.
+func (s *sharing) gathering(ctx context.Context, take taker) taker {
+	pending := func(h *inventory.Host) bool { return s.play.Live(h) && (!s.report(h).Reported() || s.mayBeBehind(h)) }
+	if slices.ContainsFunc(s.hosts, pending) && slices.ContainsFunc(s.play.Targets, s.play.Live) && s.usesMine() {
+		s.gather(ctx, take)
+	}
+	return func(step action.Step) []runner.Outcome {
+		outcomes := take(step)
+		if s.asked.Load() && !s.gathered {
+			s.gather(ctx, take)
+		}
+		return outcomes
+	}
+}
+
+func (s *sharing) report(h *inventory.Host) *facts.Report { return s.gen.Reports.Get(facts.Salt, h.ID) }
+
+func (s *sharing) gather(ctx context.Context, take taker) {
+	s.gathered = true
+	for _, peer := range s.peers {
+		s.catchUp(ctx, take, peer)
+	}
+	s.play.Gather(ctx, take, facts.Salt, Engine{}, s.peers, func(*inventory.Host) bool { return true })
+}
+
+// gatherTargets has the play's own hosts report, if they never have.
+func (s *sharing) gatherTargets(ctx context.Context, take taker) {
+	s.play.Gather(ctx, take, facts.Salt, Engine{}, s.peers[:1], func(h *inventory.Host) bool { return slices.Contains(s.play.Targets, h) })
+}
+
+func (s *sharing) mayBeBehind(h *inventory.Host) bool {
+	report := s.report(h)
+	return report.Reported() && !s.checked[h.ID] && report.Time.Before(s.pillarChanged())
+}
+
+// catchUp takes a step for a peer's hosts whose pillar has gained a mine
+// function since they reported. Without it, the commit that adds a function and
+// its reader would first give the reader an empty mine.
+func (s *sharing) catchUp(ctx context.Context, take taker, peer site.Play) {
+	theirs := *s.play
+	theirs.Play = peer
+	hosts := slices.DeleteFunc(slices.Clone(peer.Matched), func(h *inventory.Host) bool { return !s.mayBeBehind(h) || !s.play.Live(h) })
+	if len(hosts) == 0 {
+		return
+	}
+	a, err := reporterFor(ctx, &theirs)
+	if err != nil {
+		return // the play that is under way has read the same trees
+	}
+	behind := iter.Map(hosts, func(h **inventory.Host) bool {
+		pillar, err := s.pillars.ForEnv(ctx, *h, a.env())
+		if err != nil {
+			return false // its last entries stand
+		}
+		last := s.parsed((*h).ID)
+		for name := range s.pillars.Overridden(pillar, a.Override).Data.child("mine_functions").all {
+			if _, sent := last.entries[name]; !sent && !slices.Contains(last.from.Tried, name) {
+				return true
+			}
+		}
+		return false
+	})
+	step := action.Step{Name: peer.Name + ", gathering", Action: action.Func(a.report), Gathers: true, Ungated: true}
+	for i, h := range hosts {
+		if s.checked[h.ID] = true; behind[i] {
+			step.Hosts = append(step.Hosts, h)
+		}
+	}
+	if len(step.Hosts) > 0 {
+		take(step)
+	}
+}
+
+// pillarDirs returns the folders that pillar is made from.
+func (m *minions) pillarDirs() []string {
+	dirs := append(m.pillars.Code.PillarRoots.Dirs(), m.gen.Secrets.Dir)
+	if model := m.gen.Salt.Reclass; model != nil {
+		dirs = append(dirs, model.Options().NodesDir, model.Options().ClassesDir)
+	}
+	return dirs
+}
+
+func (m *minions) lastPillarChange() (last time.Time) {
+	if len(m.pillars.Code.Master.plugins("ext_pillar")) > 0 {
+		return time.Now()
+	}
+	anyFile(m.pillarDirs(), func(_ string, info fs.FileInfo) bool {
+		if changed := time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()); changed.After(last) {
+			last = changed
+		}
+		return false
+	})
+	return last
+}
+
+var (
+	mineGet     = regexp.MustCompile(`\bmine\.get`)
+	formulaDocs = regexp.MustCompile(`\.(md|rst|example)$`)
+)
+
+// scanForMine reports whether a file of the trees calls mine.get.
+func (m *minions) scanForMine() bool {
+	return anyFile(append(m.pillarDirs(), m.pillars.Code.FileRoots.Dirs()...), func(path string, info fs.FileInfo) bool {
+		if info.Size() > maxTemplate || formulaDocs.MatchString(path) {
+			return false
+		}
+		data, _ := os.ReadFile(path)
+		return bytes.Contains(data, []byte("mine.get")) && mineGet.Match(data)
+	})
+}
+
+// anyFile reports whether a test holds for a file under some folders.
+func anyFile(dirs []string, test func(path string, info fs.FileInfo) bool) (found bool) {
+	for _, dir := range dirs {
+		if dir == "" || found {
+			continue
+		}
+		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() && entry.Name() == ".git" {
+				return fs.SkipDir
+			}
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && test(path, info) {
+				found = true
+				return fs.SkipAll
+			}
+			return nil
+		})
+	}
+	return found
+}

@@ -1,0 +1,122 @@
+"""Salt's mine, with the bastion in the master's place.
+
+What the host sends goes back with its report. What it gets is asked for.
+"""
+
+import contextlib
+import json
+import subprocess
+from collections.abc import Iterator
+from typing import Any
+
+import salt.modules.mine as _stock
+import salt.utils.mine
+from salt.exceptions import CommandExecutionError
+from salt.utils.functools import namespaced_function
+
+# Salt fills these.
+__salt__: Any = None
+__utils__: Any = None
+__context__: Any = None
+
+_update = namespaced_function(_stock.update, globals())
+_send = namespaced_function(_stock.send, globals())
+_valid = namespaced_function(_stock.valid, globals())
+_mine_function_available = namespaced_function(
+    _stock._mine_function_available, globals()
+)
+get_docker = namespaced_function(_stock.get_docker, globals())
+
+
+def _mine_store(mine_data: "dict[str, Any]", clear: bool = False) -> bool:
+    """Takes the place of the function by which Salt's update and send end."""
+    entries = {}
+    for name, value in mine_data.items():
+        entry = {"value": value}
+        if isinstance(value, dict) and salt.utils.mine.MINE_ITEM_ACL_ID in value:
+            entry = {key: value.get(key) for key in ("allow_tgt", "allow_tgt_type")}
+            entry["value"] = value[salt.utils.mine.MINE_ITEM_ACL_DATA]
+        entries[str(name)] = entry
+    __utils__["bridge_job.note"]({"clear": bool(clear), "set": entries})
+    return True
+
+
+@contextlib.contextmanager
+def _as_on_a_minion() -> "Iterator[None]":
+    """Keeps pillar.items from publishing secrets, and definitions whole.
+
+    Salt takes allow_tgt out of a definition as it reads it, so a second update
+    in one process would publish the entry to everyone.
+    """
+    parse = salt.utils.mine.parse_function_definition
+    masks = __salt__.opts.get("pillar_mask_output")
+    __salt__.opts["pillar_mask_output"] = True
+    salt.utils.mine.parse_function_definition = lambda definition: parse(
+        dict(definition) if isinstance(definition, dict) else definition
+    )
+    try:
+        yield
+    finally:
+        salt.utils.mine.parse_function_definition = parse
+        __salt__.opts["pillar_mask_output"] = masks
+
+
+def update(clear: bool = False, mine_functions: Any = None) -> Any:
+    """Runs the host's mine functions, or the given ones, and sends their results."""
+    with _as_on_a_minion():
+        return _update(clear, mine_functions)
+
+
+def send(name: str, *args: Any, **kwargs: Any) -> Any:
+    """Runs one function, and sends its result."""
+    with _as_on_a_minion():
+        return _send(name, *args, **kwargs)
+
+
+def valid() -> Any:
+    """Lists the mine functions that the host can run."""
+    with _as_on_a_minion():
+        return _valid()
+
+
+def delete(fun: str) -> bool:
+    """Removes one of the host's entries."""
+    __utils__["bridge_job.note"]({"delete": str(fun)})
+    return True
+
+
+def flush() -> bool:
+    """Removes all of the host's entries."""
+    return _mine_store({}, clear=True)
+
+
+def _ask(question: str) -> Any:
+    answers = __context__.setdefault("bridge_mine", {})
+    if question not in answers:
+        ask = ["sh", __utils__["bridge_job.path"]("ask"), question]
+        done = subprocess.run(ask, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise CommandExecutionError((done.stdout + done.stderr).strip())
+        answers[question] = done.stdout
+    return __utils__["bridge_job.loads"](answers[question])
+
+
+def get(tgt: Any, fun: Any, tgt_type: str = "glob", exclude_minion: bool = False) -> Any:
+    """Returns the entries of the hosts that a target matches."""
+    question = {"tgt": tgt, "fun": fun, "tgt_type": tgt_type}
+    answer = _ask(json.dumps(question, default=list))
+    found, me = answer["found"], __salt__.opts["id"]
+    # The bastion has not yet heard what this job sent. It alone judges allow_tgt.
+    for change in __utils__["bridge_job.notes"]():
+        for name in answer["own"]:
+            entry = change.get("set", {}).get(name)
+            if change.get("clear") or change.get("delete") == name:
+                found[name].pop(me, None)
+            if entry and not entry.get("allow_tgt"):
+                found[name][me] = entry["value"]
+    if not answer["single"]:
+        return {name: entries for name, entries in found.items() if entries}
+    entries = next(iter(found.values()), {})
+    if exclude_minion:
+        entries.pop(me, None)
+    return entries

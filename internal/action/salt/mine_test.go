@@ -1,0 +1,209 @@
+package salt
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"bridge/internal/action"
+	"bridge/internal/config"
+	"bridge/internal/facts"
+	"bridge/internal/remote"
+	"bridge/internal/site"
+	"bridge/inventory"
+	"bridge/lab/contract"
+	"bridge/runner"
+)
+
+// A fakeFleet is a site with one highstate play, whose hosts say what a test
+// tells them to. The lab tests show that Salt says the same.
+type fakeFleet struct {
+	t      testing.TB
+	play   *action.Play
+	action Action
+}
+
+func newFakeFleet(t testing.TB, files map[string]string) *fakeFleet {
+	t.Helper()
+	dir := t.TempDir()
+	files["bridge.yaml"] = `{inventory: {sources: [hosts], emergency: emergency}, secrets: {dir: secrets}, state_dir: state, log_dir: logs,
+salt: {file_roots: [salt], master_config: master, trusted_grains: [os]}, playbooks: [site.yaml]}`
+	files["site.yaml"], files["salt/top.sls"], files["emergency"] = "- {hosts: all, salt: {}}", "", "[disabled]\n"
+	files["master"], files["secrets/group_vars/all.yaml"] = cmp.Or(files["master"], "{}"), "{}"
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, text := range files {
+		check(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		check(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	cfg, err := config.Load(filepath.Join(dir, "bridge.yaml"))
+	check(err)
+	gen, err := site.Open(t.Context(), cfg, site.Options{Warn: func(string) {}})
+	check(err)
+	t.Cleanup(gen.Close)
+	planned := gen.ConfiguredPlays()[0]
+	f := &fakeFleet{t: t, play: &action.Play{
+		Play: planned, Generation: gen, Targets: planned.Matched, Sharing: &action.Sharing{}, Live: func(*inventory.Host) bool { return true },
+	}}
+	reporter, err := reporterFor(t.Context(), f.play)
+	check(err)
+	f.action = *reporter
+	f.action.function = nil
+	return f
+}
+
+const oneState = `{"test_|-a_|-a_|-nop": {"result": true, "changes": {}, "__sls__": "web"}}`
+
+// reports applies a host that gives some notes, and then its grains.
+func (f *fakeFleet) reports(host, grains string, notes ...string) runner.Result {
+	notes = append(notes, `{"tried": [], "grains": `+grains+`}`)
+	result, _ := f.apply(host, func(remote.Job) string {
+		return `{"local": ` + oneState + `, "notes": [` + strings.Join(notes, ",") + `]}`
+	})
+	return result
+}
+
+func (f *fakeFleet) apply(host string, report func(remote.Job) string) (runner.Result, *contract.Fake) {
+	f.t.Helper()
+	session := &contract.Fake{Target: f.play.Generation.Fleet.Host(host), Reply: func(job remote.Job, _ io.Writer) (remote.Exit, error) {
+		return remote.Exit{Report: []byte(report(job))}, nil
+	}}
+	result, err := f.action.Apply(f.t.Context(), session)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return result, session
+}
+
+// gets applies a host that calls mine.get and hides any error. It returns what
+// the host was sent, or else its status and reason.
+func (f *fakeFleet) gets(host, tgt, kind, function string) string {
+	var found struct{ Found map[string]json.RawMessage }
+	result, _ := f.apply(host, func(job remote.Job) string {
+		line, _ := json.Marshal(question{Tgt: tgt, TgtType: kind, Fun: function})
+		data, _ := job.Answer(string(line))
+		_ = json.Unmarshal(data, &found)
+		return `{"local": ` + oneState + `}`
+	})
+	if !result.Status.Converged() {
+		return fmt.Sprintf("%s: %s", result.Status, result.Reason)
+	}
+	return string(found.Found[function])
+}
+
+func (f *fakeFleet) expect(got, want string) {
+	f.t.Helper()
+	if !strings.Contains(got, want) {
+		f.t.Errorf("got %s\nwant %s", got, want)
+	}
+}
+
+func TestAFirstReaderWaitsForHostsThatNeverReported(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "lb\nweb1\nweb2\n"})
+	f.reports("web1", `{"role": "web"}`, `{"set": {"ip": {"value": 1}}}`)
+	f.expect(f.gets("lb", "web*", "glob", "ip"), "blocked: it would collect ip for the first time, and these hosts have never reported: web2")
+	f.expect(f.gets("lb", "role:web", "grain", "ip"), "never reported: web2")
+	f.expect(f.gets("lb", "web1* and G@role:web", "compound", "ip"), `{"web1":1}`)
+	f.expect(f.gets("lb", "web*", "glob", "ip"), `{"web1":1}`)
+}
+
+func TestAnEntryStaysUntilItIsReplacedOrDeleted(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "a\n"})
+	const set = `{"set": {"x": {"value": 1}, "y": {"value": 2}}}`
+	both := func() string { return f.gets("a", "*", "glob", "x") + f.gets("a", "*", "glob", "y") }
+	f.reports("a", "{}", set)
+	f.reports("a", "{}", `{"set": {"y": {"value": 3}}}`)
+	f.expect(both(), `{"a":1}{"a":3}`)
+
+	f.apply("a", func(remote.Job) string { return `{"local": ["Rendering failed"], "notes": [{"clear": true}]}` })
+	f.action.Noop = true
+	f.reports("a", "{}", `{"clear": true}`)
+	f.action.Noop = false
+	f.expect(both(), `{"a":1}{"a":3}`)
+
+	f.reports("a", "{}", `{"delete": "x"}`)
+	f.expect(both(), `{}{"a":3}`)
+	f.reports("a", "{}", set, `{"clear": true, "set": {"x": {"value": 4}}}`)
+	f.expect(both(), `{"a":4}{}`)
+	f.expect(fmt.Sprint(f.play.Generation.Reports.Read(facts.Salt, "a").Applied), "map[highstate:[web]]")
+
+	huge := `{"set": {"x": {"value": "` + strings.Repeat("x", facts.MaxShared) + `"}}}`
+	f.expect(f.reports("a", "{}", huge).Reason, "larger than the limit of 16 MiB")
+	f.expect(both(), `{"a":4}{}`)
+}
+
+func TestAllowTgtTakesNoHostsWord(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "ca\nliar\n[db]\ndb1\n"})
+	f.reports("db1", `{"os": "Debian"}`)
+	f.reports("liar", `{"os": "Other", "id": "db1", "role": "db", "bridge": {"groups": ["db"]}, "ipv4": ["10.0.0.1"]}`)
+	for allow, want := range map[string][2]string{
+		"G@bridge:groups:db":  {`{"ca":"key"}`, "{}"},
+		"G@id:db1":            {`{"ca":"key"}`, "{}"},
+		"G@os:Debian":         {`{"ca":"key"}`, "{}"},
+		"G@role:db":           {"{}", "failed: mine.get of key: the allow_tgt of ca: it reads the grain role, which any host could set; allow G@bridge:groups:NAME instead, or write trusted_grains: [os, role]"},
+		"not G@role:db":       {"it reads the grain role", "{}"},
+		"db* or S@10.0.0.0/8": {`{"ca":"key"}`, "it reads the grain ipv4"},
+		"db* and":             {"{}", "{}"},
+	} {
+		f.reports("ca", "{}", fmt.Sprintf(`{"set": {"key": {"value": "key", "allow_tgt": %q, "allow_tgt_type": "compound"}}}`, allow))
+		f.expect(allow+f.gets("db1", "*", "glob", "key"), want[0])
+		f.expect(allow+f.gets("liar", "*", "glob", "key"), want[1])
+	}
+}
+
+func TestTargetsDoNotSpellOutSecretsOrMissThem(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "a\nb\n", "secrets/host_vars/b.yaml": "db: {password: example-pass-123}"})
+	f.reports("a", "{}")
+	f.reports("b", `{"word": "example-pass-123"}`, `{"set": {"ip": {"value": 1}}}`)
+	for _, guess := range []string{"db:password:e", "db:password:x"} {
+		f.expect(f.gets("a", guess, "pillar_pcre", "ip"), "its pillar has secrets under db")
+	}
+	f.expect(f.gets("a", "db:password:e*", "pillar", "ip"), "{}")
+	f.expect(f.gets("a", "J@db:password:e.*", "compound", "ip"), "{}")
+	f.expect(f.gets("a", "db:password", "pillar", "ip"), `{"b":1}`)
+	f.expect(f.gets("a", "word:e*", "grain", "ip"), "its grain word has the value of a secret")
+}
+
+func manyHosts(t testing.TB, count int) *fakeFleet {
+	f := newFakeFleet(t, map[string]string{"hosts": fmt.Sprintf("h[001:%03d]\n", count)})
+	for _, h := range f.play.Matched {
+		f.reports(h.ID, `{"role": "web"}`, `{"set": {"keys": {"value": "`+strings.Repeat("k", 800)+`"}}}`)
+	}
+	return f
+}
+
+func TestAHostThatAsksNothingIsSentNothingOfTheFleet(t *testing.T) {
+	sent := func(count int) (size int) {
+		_, session := manyHosts(t, count).apply("h001", func(remote.Job) string { return `{"local": ` + oneState + `}` })
+		for _, job := range session.Jobs {
+			size += len(job.Command)
+			for _, file := range append(job.Files, job.Secrets...) {
+				size += len(file.Data)
+			}
+		}
+		return size
+	}
+	if one, many := sent(1), sent(20); one != many || one == 0 {
+		t.Errorf("%d bytes alone, and %d among 20 hosts", one, many)
+	}
+}
+
+// One host's question about 500, by a grain.
+func BenchmarkMineGet(b *testing.B) {
+	f := manyHosts(b, 500)
+	a := &asker{sharing: f.action.sharing, host: f.play.Matched[0]}
+	for b.Loop() {
+		if data, err := a.answer(`{"tgt": "role:w*", "tgt_type": "grain", "fun": "keys"}`); err != nil || len(data) < 500*800 {
+			b.Fatal(len(data), err)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package salt
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"bridge/internal/action/salt/target"
+	"bridge/internal/facts"
+	"bridge/internal/mask"
+	"bridge/internal/site"
+	"bridge/inventory"
+)
+
+var errNeverReported = errors.New("it has never reported its grains")
+
+// minions are what a master would have cached about each host: its grains, its
+// pillar and its entries in the mine. They are safe for concurrent use.
+type minions struct {
+	gen     *site.Generation
+	pillars *Pillars
+
+	reports sync.Map // of *parsedReport, by host ID
+	made    sync.Map // of func() (map[string]any, error), by host ID
+
+	// These are for gathering, which one play does at a time.
+	usesMine      func() bool
+	pillarChanged func() time.Time
+	checked       map[string]bool // the hosts whose mine_functions have been compared with their reports
+}
+
+func newMinions(g *site.Generation, p *Pillars) *minions {
+	m := &minions{gen: g, pillars: p, checked: map[string]bool{}}
+	m.usesMine, m.pillarChanged = sync.OnceValue(m.scanForMine), sync.OnceValue(m.lastPillarChange)
+	return m
+}
+
+// A parsedReport is read once, since every host may ask about every other.
+type parsedReport struct {
+	from    *facts.Report
+	grains  func() (map[string]json.RawMessage, error)
+	entries map[string]entry
+}
+
+// An entry is the result of one mine function on one host.
+type entry struct {
+	Value        json.RawMessage `json:"value"` // as data.go describes
+	AllowTgt     any             `json:"allow_tgt,omitempty"`
+	AllowTgtType string          `json:"allow_tgt_type,omitempty"`
+}
+
+func (m *minions) parsed(id string) *parsedReport {
+	report := m.gen.Reports.Get(facts.Salt, id)
+	if last, ok := m.reports.Load(id); ok && last.(*parsedReport).from == report {
+		return last.(*parsedReport)
+	}
+	parsed := &parsedReport{from: report, entries: map[string]entry{}}
+	parsed.grains = sync.OnceValues(func() (map[string]json.RawMessage, error) {
+		if report.Time.IsZero() {
+			return nil, errNeverReported
+		}
+		return m.gen.Reports.Facts(facts.Salt, id)
+	})
+	for _, item := range report.Shared {
+		var e entry
+		if json.Unmarshal(item.Data, &e) == nil {
+			e.Value, _ = json.Marshal(e.Value) // the same bytes, however the store laid them out
+			parsed.entries[item.Type] = e
+		}
+	}
+	m.reports.Store(id, parsed)
+	return parsed
+}
+
+// minion describes a host to a target, by the grains that it last reported.
+func (m *minions) minion(h *inventory.Host) target.Minion {
+	return target.Minion{
+		ID:     h.Name,
+		Grains: func(name string) (map[string]any, error) { return m.grains(h, name) },
+		Pillar: func(string) (map[string]any, error) { return m.pillar(h) },
+	}
+}
+
+func (m *minions) grains(h *inventory.Host, name string) (map[string]any, error) {
+	all, err := m.parsed(h.ID).grains()
+	if err != nil || name == "*" {
+		return facts.Values(all), err
+	}
+	data, found := all[name]
+	if !found {
+		return nil, nil
+	}
+	if strings.Contains(string(data), mask.Hidden) {
+		return nil, fmt.Errorf("its grain %s has the value of a secret, so it is not stored; if that is no secret, list its key in secrets.public_keys", name)
+	}
+	return map[string]any{name: facts.Value(data)}, nil
+}
+
+// An untrustedError names a grain that a host could set to get another's data.
+type untrustedError struct{ grain string }
+
+func (e *untrustedError) Error() string { return "the grain " + e.grain + " is not trusted" }
+
+// trusted is minion, with only the grains that may pick a secret.
+func (m *minions) trusted(h *inventory.Host) target.Minion {
+	minion := m.minion(h)
+	minion.Grains = func(name string) (map[string]any, error) {
+		pinned, err := m.pillars.reported(h)
+		listed := slices.Contains(m.pillars.Code.TrustedGrains, name)
+		switch {
+		case name == "id" || name == "bridge" || name == "cloud" && !listed:
+			data, err := json.Marshal(m.pillars.rendererGrains(h, nil))
+			own, _ := facts.Value(data).(map[string]any)
+			return own, err
+		case !listed:
+			return nil, &untrustedError{name}
+		case !m.pillars.AsksGrains():
+			return m.grains(h, name)
+		}
+		return pinned, err
+	}
+	return minion
+}
+
+// pillar renders a host's pillar for a target to look at. If that pillar has
+// such a target itself, it matches nobody here, or there would be no end.
+func (m *minions) pillar(h *inventory.Host) (map[string]any, error) {
+	made, _ := m.made.LoadOrStore(h.ID, sync.OnceValues(func() (map[string]any, error) {
+		ctx := withRunner(context.Background(), func(q question) ([]byte, error) {
+			if parsed, err := m.parse(q.Tgt, q.TgtType, true); err == nil && parsed.ReadsPillar {
+				return []byte("{}"), nil
+			}
+			return m.runnerAnswer(q)
+		})
+		pillar, err := m.pillars.For(ctx, h)
+		if err != nil {
+			return nil, err
+		}
+		return pillar.Data.Plain(), nil
+	}))
+	data, err := made.(func() (map[string]any, error))()
+	if errors.Is(err, facts.ErrNotPinned) {
+		m.made.Delete(h.ID) // a gathering step may still fetch its grains
+	}
+	return data, err
+}
+
+// parse reads a target with the master's nodegroups.
+func (m *minions) parse(tgt any, kind string, forMine bool) (*target.Target, error) {
+	return target.Parse(tgt, kind, target.Options{Nodegroups: m.pillars.Code.Master.Nodegroups(), ExactPillar: forMine})
+}

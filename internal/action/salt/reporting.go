@@ -1,0 +1,102 @@
+package salt
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"bridge/internal/facts"
+	"bridge/runner"
+)
+
+// A note is something that a host tells the bastion beside its result: a change
+// to its entries in the mine, or last of all its grains.
+type note struct {
+	Clear  bool             `json:"clear"`
+	Set    map[string]entry `json:"set"`
+	Delete *string          `json:"delete"`
+
+	Grains *Map     `json:"grains"`
+	Tried  []string `json:"tried"` // its mine_functions
+}
+
+// keep stores what a host has reported. The states replace those that it last
+// applied under the same part, unless part is "".
+func (a *asker) keep(notes []note, part string, states []state, result *runner.Result) {
+	change := func(r *facts.Report) {
+		r.Shared = edited(r.Shared, notes)
+		r.Asked = slices.Compact(slices.Sorted(slices.Values(append(r.Asked, a.collected...))))
+	}
+	var err error
+	if last := len(notes) - 1; last >= 0 && notes[last].Grains != nil {
+		warnOfMissing(notes, result)
+		grains, _ := json.Marshal(notes[last].Grains.Plain())
+		if len(grains) > facts.MaxFacts {
+			result.Warn(fmt.Sprintf("its grains are larger than the limit of %d MiB, so the bastion does not keep them", facts.MaxFacts>>20))
+			grains = nil
+		}
+		err = a.gen.Reports.Put(facts.Salt, a.host, grains, func(r *facts.Report) {
+			change(r)
+			r.Tried = notes[last].Tried
+			if part != "" {
+				r.Applied[part] = slsNames(states)
+			}
+		})
+	} else if len(notes) > 0 || len(a.collected) > 0 {
+		err = a.gen.Reports.Update(facts.Salt, a.host.ID, change)
+	}
+	if err != nil && result.Status.Converged() {
+		result.Status, result.Reason = runner.Failed, "cannot keep its report: "+err.Error()
+	}
+}
+
+// edited returns a host's entries after its notes. An entry stays until it is
+// replaced or deleted.
+func edited(last []facts.Item, notes []note) []facts.Item {
+	items := map[string]facts.Item{}
+	for _, item := range last {
+		items[item.Type] = item
+	}
+	for _, n := range notes {
+		if n.Clear {
+			clear(items)
+		}
+		if n.Delete != nil {
+			delete(items, *n.Delete)
+		}
+		for name, e := range n.Set {
+			data, _ := json.Marshal(e)
+			items[name] = facts.Item{Type: name, Data: data}
+		}
+	}
+	var sorted []facts.Item
+	for _, name := range slices.Sorted(maps.Keys(items)) {
+		sorted = append(sorted, items[name])
+	}
+	return sorted
+}
+
+// warnOfMissing names the mine functions that gave nothing in the host's last update.
+func warnOfMissing(notes []note, result *runner.Result) {
+	var sent map[string]entry
+	if len(notes) > 1 {
+		sent = notes[len(notes)-2].Set
+	}
+	for _, name := range notes[len(notes)-1].Tried {
+		if _, ok := sent[name]; !ok {
+			result.Warn(fmt.Sprintf("the mine function %s failed or does not exist, so its entry is not updated", name))
+		}
+	}
+}
+
+func slsNames(states []state) []string {
+	var names []string
+	for _, s := range states {
+		if s.SLS != "" {
+			names = append(names, s.SLS)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

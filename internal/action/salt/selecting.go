@@ -1,0 +1,59 @@
+package salt
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"bridge/groups"
+	"bridge/internal/action/salt/target"
+	"bridge/internal/plain"
+	"bridge/internal/site"
+	"bridge/inventory"
+)
+
+// selectHosts returns those of some hosts that a target matches, and the reason
+// for each of which that cannot be told.
+func (m *minions) selectHosts(t *target.Target, hosts []*inventory.Host) (matched []*inventory.Host, unknown map[*inventory.Host]error) {
+	unknown = map[*inventory.Host]error{}
+	for _, h := range hosts {
+		if holds, err := t.Match(m.minion(h)); err != nil {
+			unknown[h] = err
+		} else if holds {
+			matched = append(matched, h)
+		}
+	}
+	return matched, unknown
+}
+
+// Select returns the hosts that a compound target matches, without touching
+// one. It warns of those for which it cannot tell.
+func Select(g *site.Generation, compound string) ([]*inventory.Host, error) {
+	pillars, err := OpenPillars(g)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := pillars.minions.parse(compound, "compound", false)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a compound target: %w", plain.Clip(compound, 200), err)
+	}
+	all, err := g.Fleet.Select(groups.All)
+	if err != nil {
+		return nil, err
+	}
+	matched, unknown := pillars.minions.selectHosts(parsed, all)
+	left := map[string][]string{} // by cause
+	for _, h := range all {
+		if err := unknown[h]; errors.Is(err, errNeverReported) || pillars.LacksGrains(h) && err != nil {
+			const cause = "they have never reported; bridge facts --refresh asks them"
+			left[cause] = append(left[cause], h.ID)
+		} else if err != nil {
+			left[err.Error()] = append(left[err.Error()], h.ID)
+		}
+	}
+	for _, cause := range slices.Sorted(maps.Keys(left)) {
+		g.Warn(fmt.Sprintf("the target leaves out %s: %s", plain.Some(left[cause]), cause))
+	}
+	return matched, nil
+}

@@ -1,0 +1,200 @@
+//go:build lab
+
+package e2e
+
+import (
+	"encoding/json"
+	"testing"
+)
+
+// steps checks every entry of the record, each given as "play: host status".
+func (i *invocation) steps(want ...string) {
+	i.t.Helper()
+	var got []string
+	for _, h := range i.record().Hosts {
+		got = append(got, h.Play+": "+h.Host+" "+string(h.Status))
+	}
+	if equal(i.t, got, want); i.t.Failed() {
+		i.t.Fatal(i.output())
+	}
+}
+
+// The reader is written as the openssh formula's known_hosts is: the file has
+// whatever the mine gives, so an empty mine would empty it.
+func TestSaltMineIsFullBeforeItIsRead(t *testing.T) {
+	s := newSite(t, "a", "b")
+	s.play("- {name: site, hosts: all, salt: {}}", "salt: {file_roots: [salt]}")
+	s.tree(`
+-- salt/top.sls
+base: {'*': [site]}
+-- salt/site.sls
+nop: test.nop`)
+	s.on("b", "echo 'rack: r7' >/etc/salt/grains")
+	s.bridge(0, "run-all", "--json").steps("site: a unchanged", "site: b unchanged")
+	equal(t, s.bridge(0, "hosts", "--where", "'site' in states and grains.rack | default('') == 'r7'").stdout.String(), "b\n")
+	equal(t, s.bridge(0, "hosts", "-C", "not G@rack:r*").stdout.String(), "a\n")
+
+	s.tree(`
+-- secrets/group_vars/all.yaml
+mine_functions:
+  host_keys: {mine_function: grains.get, key: id}
+  everything: {mine_function: pillar.items}
+-- secrets/host_vars/b.yaml
+word: example-pass-123
+mine_functions:
+  test.echo: {text: only-for-b-itself, allow_tgt: b}
+-- salt/site.sls
+{% if grains.id == 'b' %}
+update: {module.run: [{mine.update: []}]}
+{% endif %}
+send: {module.run: [{mine.send: [{name: late}, {mine_function: grains.get}, {key: id}]}, {creates: /etc/late}]}
+/etc/late: {file.managed: [{source: "salt://late.j2"}, {template: jinja}, {replace: false}]}
+/etc/known: {file.managed: [{source: "salt://known.j2"}, {template: jinja}]}
+-- salt/late.j2
+{{ salt['mine.get'](grains.id, 'late') | json }}
+-- salt/known.j2
+{{ salt['mine.get']('*', 'host_keys') | json }} {{ salt['mine.get']('*', 'test.echo') | json }}
+{{ salt['mine.get']('b', 'everything').b.word }}`)
+	const known = `{"a": "a", "b": "b"} {}` + "\n**********"
+	run := s.bridge(0, "kick", "a", "--noop", "--diff", "--json")
+	run.steps("site, gathering: a unchanged", "site, gathering: b unchanged", "site: a would-change")
+	equal(t, holding("host_keys", s.path("state/reports")), nil)
+
+	// The second turn is for the entry that a has sent.
+	s.bridge(0, "kick", "a", "--json").steps("site, gathering: a unchanged", "site, gathering: b unchanged", "site: a changed", "site: a unchanged")
+	equal(t, s.on("a", "cat /etc/late /etc/known"), `{"a": "a"}`+"\n"+known)
+
+	// A second update in one process keeps allow_tgt, and entries outlast their host's absence.
+	s.bridge(0, "call", "b", "state.apply")
+	s.bridge(0, "disable", "b", "--reason", "down")
+	s.bridge(0, "kick", "a", "--json").steps("site: a unchanged")
+	equal(t, s.on("a", "cat /etc/known"), known)
+	equal(t, s.traces("a", "only-for-b-itself"), nil)
+	equal(t, holding("only-for-b-itself", s.path("state"), s.path("logs")), nil)
+}
+
+func TestSaltRefusesWhatNeedsAMaster(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: all, salt: {states: [site]}}\n- {hosts: all, salt: {states: [peer]}}", "salt: {file_roots: [salt]}")
+	s.tree(`
+-- salt/site.sls
+/etc/touched: file.touch
+webs: {salt.state: [{tgt: 'web*'}, {sls: site}]}
+/etc/cert: {x509.certificate_managed: [{ca_server: ca}, {signing_policy: www}]}
+ask: {module.run: [{publish.publish: ['*', test.ping]}]}
+unused: {salt.function: [{tgt: '*'}]}
+exclude: [{id: unused}]
+-- salt/peer.sls
+/etc/touched: {file.managed: [{contents: "{{ salt['publish.publish']('*', 'test.ping') }}"}]}`)
+	hosts := s.bridge(2, "run-all", "--json").statuses("a failed", "a failed")
+	contains(t, hosts[0].Reason, "webs in site has a tgt", "orchestrate: {sls: NAME}", "/etc/cert in site has a ca_server", "ask in site calls publish")
+	omits(t, hosts[0].Reason, "unused")
+	contains(t, hosts[1].Reason, "publish.publish needs a master")
+	equal(t, s.exists("a", "/etc/touched"), false)
+}
+
+func TestSaltCall(t *testing.T) {
+	s := newSite(t, "a", "b", "c")
+	s.configure("salt: {file_roots: [salt]}")
+	s.tree(`
+-- secrets/group_vars/all.yaml
+word: example-pass-123
+-- secrets/host_vars/c.yaml
+size: 2
+-- salt/_modules/site.py
+def facts(n, plus=0): return {"z": n + plus + __pillar__.get("size", 0), "word": __pillar__["word"]}
+-- salt/app.sls
+/etc/app: {file.managed: [{contents: "version {{ pillar.version }}"}]}`)
+
+	const word = "\n    word: '********'\n"
+	equal(t, s.bridge(0, "call", "all", "site.facts", "1", "plus=2").stdout.String(), "a, b:\n    z: 3"+word+"c:\n    z: 5"+word)
+
+	var result struct {
+		Hosts []struct{ Host, Status, Answer string }
+	}
+	run := s.bridge(2, "call", "-C", "I@size:2", "cmd.run", "echo example-pass-123; exit 3", "--json")
+	must(t, json.Unmarshal(run.stdout.Bytes(), &result))
+	equal(t, result.Hosts, []struct{ Host, Status, Answer string }{{"c", "failed", "********"}})
+	contains(t, s.bridge(2, "call", "a", "site.facts").stdout.String(), "failed: ", "Passed invalid arguments")
+	contains(t, s.bridge(0, "call", "a", "cmd.run", "touch /etc/app", "--noop").stdout.String(), "skipped: a dry run does not call cmd.run")
+
+	apply := []string{"call", "a", "state.apply", "app", "pillar={version: 1.2.3}"}
+	contains(t, s.bridge(0, append(apply, "--noop", "test=False")...).stdout.String(), "would-change file.managed[/etc/app]")
+	equal(t, s.exists("a", "/etc/app"), false)
+	contains(t, s.bridge(0, apply...).stdout.String(), "changed file.managed[/etc/app]")
+	equal(t, s.on("a", "cat /etc/app"), "version 1.2.3")
+	equal(t, holding("example-pass-123", s.path("logs"), s.path("state")), nil)
+}
+
+func TestSaltOrchestrationFile(t *testing.T) {
+	s := newSite(t, "db1", "web1", "web2")
+	s.play("- {name: deploy, hosts: 'all:!web2', orchestrate: {sls: orch.deploy, pillar: {version: 1.2.3}}}", "salt: {file_roots: [salt]}")
+	s.tree(`
+-- salt/orch/deploy.sls
+include: [.mark]
+webs:
+  salt.state:
+    - tgt: 'ready:true'
+    - tgt_type: grain
+    - sls: [app]
+    - batch: 1
+    - pillar: {version: "{{ pillar.version }} from {{ sls }}"}
+    - require: [{salt: migrate}]
+migrate:
+  salt.function:
+    - name: cmd.run
+    - tgt: 'db*'
+    - arg: ['test ! -e broken']
+    - kwarg: {cwd: /etc}
+nothing:
+  salt.state: [{tgt: 'db*'}, {sls: empty}]
+-- salt/orch/mark.sls
+grains.setval:
+  salt.function: [{tgt: 'web*'}, {arg: [ready, true]}]
+-- salt/empty.sls
+-- salt/app.sls
+/etc/app: {file.managed: [{contents: "{{ pillar.version }}"}]}`)
+
+	contains(t, s.bridge(0, "check").output(), "migrate (cmd.run on db*): 1 host", "webs (app on ready:true, batch 1, requires migrate): 0 hosts, and perhaps 2 more")
+	run := s.bridge(0, "run-all", "--json")
+	run.steps("deploy, gathering: db1 unchanged", "deploy, gathering: web1 unchanged",
+		"grains.setval: web1 unchanged", "migrate: db1 unchanged", "webs: web1 changed", "nothing: db1 unchanged")
+	equal(t, run.record().Hosts[5].Warnings, []string{"empty has no states for this host"})
+	equal(t, s.on("web1", "cat /etc/app"), "1.2.3 from orch.deploy")
+
+	s.on("db1", "touch /etc/broken")
+	s.bridge(2, "run-all", "--json").steps("grains.setval: web1 unchanged", "migrate: db1 failed", "webs: web1 blocked", "nothing: db1 unchanged")
+
+	before := s.Host("web1").Connections()
+	s.write("salt/orch/mark.sls", "first: {salt.function: [{name: test.ping}, {tgt: '*'}]}\nwait:\n  salt.wait_for_event: []\n")
+	contains(t, s.bridge(1, "run-all").output(), s.path("salt/orch/mark.sls")+":2: wait: ", "not salt.wait_for_event")
+	s.write("salt/orch/mark.sls", "first: {salt.function: [{name: test.ping}, {tgt: '*'}]}\nother: {salt.state: [{tgt: web2}, {sls: app}]}\n")
+	contains(t, s.bridge(2, "run-all").output(), "the step other matches none of the play's hosts")
+	equal(t, [2]int{s.Host("web1").Connections(), s.Host("web2").Connections()}, [2]int{before, 0})
+}
+
+func TestSaltFormulaStepsWithoutHostsOrStates(t *testing.T) {
+	s := newSite(t, "db", "web")
+	s.play("- {name: all, hosts: all, orchestrate: {formulas: [linux, mysql, nginx]}}", "salt: {file_roots: [salt], pillar_roots: [pillar], trusted_grains: []}")
+	s.tree(`
+-- pillar/top.sls
+base: {db: [db], web: [web]}
+-- pillar/db.sls
+mysql: {server: {{ missing }}}
+-- pillar/web.sls
+{linux: {storage: {}}, nginx: {server: {}}}
+-- salt/linux/meta/salt.yml
+orchestrate: {storage: {priority: 1}}
+-- salt/linux/storage.sls
+{% if pillar.linux.storage %}disks: test.nop{% endif %}
+-- salt/mysql/meta/salt.yml
+orchestrate: {server: {priority: 2}}
+-- salt/nginx/meta/salt.yml
+orchestrate: {server: {priority: 3, require: [{salt: linux.storage}, {salt: mysql.server}]}}`)
+	for _, meta := range []string{"server: {priority: 2}", "server: {priority: {{ pillar.mysql.server.priority }} }"} {
+		s.write("salt/mysql/meta/salt.yml", "orchestrate:\n  "+meta)
+		hosts := s.bridge(2, "run-all", "--json").statuses("db failed", "web unchanged", "web blocked")
+		equal(t, hosts[1].Warnings, []string{"linux.storage has no states for this host"})
+		contains(t, hosts[2].Reason, "requires mysql.server, which may be for db")
+	}
+}

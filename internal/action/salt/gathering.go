@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -100,7 +101,18 @@ func (s *sharing) gatherTargets(ctx context.Context, take taker) {
 
 func (s *sharing) mayBeBehind(h *inventory.Host) bool {
 	report := s.report(h)
-	return report.Reported() && !s.checked[h.ID] && report.Time.Before(s.pillarChanged())
+	_, checked := s.defined[h.ID]
+	return report.Reported() && !checked && report.Time.Before(s.pillarChanged())
+}
+
+// owes reports whether a host's pillar has a mine function that it has never run.
+func (s *sharing) owes(h *inventory.Host, function string) bool {
+	if !slices.Contains(s.defined[h.ID], function) {
+		return false
+	}
+	last := s.parsed(h.ID)
+	_, sent := last.entries[function]
+	return !sent && !slices.Contains(last.from.Tried, function)
 }
 
 // catchUp takes a step for a peer's hosts whose pillar has gained a mine
@@ -117,22 +129,17 @@ func (s *sharing) catchUp(ctx context.Context, take taker, peer site.Play) {
 	if err != nil {
 		return // the play that is under way has read the same trees
 	}
-	behind := iter.Map(hosts, func(h **inventory.Host) bool {
+	defined := iter.Map(hosts, func(h **inventory.Host) []string {
 		pillar, err := s.pillars.ForEnv(ctx, *h, a.env())
 		if err != nil {
-			return false // its last entries stand
+			return nil // its last entries stand
 		}
-		last := s.parsed((*h).ID)
-		for name := range s.pillars.Overridden(pillar, a.Override).Data.child("mine_functions").all {
-			if _, sent := last.entries[name]; !sent && !slices.Contains(last.from.Tried, name) {
-				return true
-			}
-		}
-		return false
+		return slices.Collect(maps.Keys(maps.Collect(s.pillars.Overridden(pillar, a.Override).Data.child("mine_functions").all)))
 	})
 	step := action.Step{Name: peer.Name + ", gathering", Action: action.Func(a.report), Gathers: true, Ungated: true}
 	for i, h := range hosts {
-		if s.checked[h.ID] = true; behind[i] {
+		s.defined[h.ID] = defined[i]
+		if slices.ContainsFunc(defined[i], func(name string) bool { return s.owes(h, name) }) {
 			step.Hosts = append(step.Hosts, h)
 		}
 	}
@@ -179,22 +186,24 @@ func (m *minions) scanForMine() bool {
 	})
 }
 
-// anyFile reports whether a test holds for a file under some folders.
-func anyFile(dirs []string, test func(path string, info fs.FileInfo) bool) (found bool) {
-	for _, dir := range dirs {
-		if dir == "" || found {
-			continue
+// anyFile reports whether a test holds for a file under some folders. It follows
+// links, by which many sites put formulas in their tree.
+func anyFile(dirs []string, test func(path string, info fs.FileInfo) bool) bool {
+	seen := map[[2]uint64]bool{}
+	var visit func(path string) bool
+	visit = func(path string) bool {
+		info, err := os.Stat(path)
+		if err != nil || !info.IsDir() {
+			return err == nil && info.Mode().IsRegular() && test(path, info)
 		}
-		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
-			if err != nil || entry.IsDir() && entry.Name() == ".git" {
-				return fs.SkipDir
-			}
-			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && test(path, info) {
-				found = true
-				return fs.SkipAll
-			}
-			return nil
-		})
+		stat := info.Sys().(*syscall.Stat_t)
+		id := [2]uint64{stat.Dev, stat.Ino}
+		if seen[id] || info.Name() == ".git" {
+			return false
+		}
+		seen[id] = true
+		entries, _ := os.ReadDir(path)
+		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return visit(filepath.Join(path, entry.Name())) })
 	}
-	return found
+	return slices.ContainsFunc(dirs, visit)
 }

@@ -224,18 +224,20 @@ func startsWith(name, expr string) bool {
 	return matches
 }
 
-// awaited returns those of some hosts whose entries are unknown, and that the
-// question may be about.
-func (m *minions) awaited(q question, hosts []*inventory.Host) []*inventory.Host {
+// concerned returns those of some hosts that pass a test, and that a question
+// may be about.
+func (m *minions) concerned(q question, hosts []*inventory.Host, test func(*inventory.Host) bool) (found []*inventory.Host) {
 	parsed, err := m.parse(q.Tgt, q.TgtType, true)
 	if err != nil {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool {
-		if m.gen.Reports.Get(facts.Salt, h.ID).Reported() {
-			return true
+	for _, h := range hosts {
+		if !test(h) {
+			continue
 		}
-		holds, err := parsed.Match(m.minion(h))
-		return !holds && err == nil
-	})
+		if holds, err := parsed.Match(m.minion(h)); holds || err != nil {
+			found = append(found, h)
+		}
+	}
+	return found
 }

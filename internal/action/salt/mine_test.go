@@ -3,12 +3,14 @@ package salt
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"bridge/internal/action"
 	"bridge/internal/config"
@@ -114,6 +116,56 @@ func TestAFirstReaderWaitsForHostsThatNeverReported(t *testing.T) {
 	f.expect(f.gets("lb", "role:web", "grain", "ip"), "never reported: web2")
 	f.expect(f.gets("lb", "web1* and G@role:web", "compound", "ip"), `{"web1":1}`)
 	f.expect(f.gets("lb", "web*", "glob", "ip"), `{"web1":1}`)
+}
+
+func TestAFirstReaderWaitsForHostsWhosePillarGainedTheFunction(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "lb\nweb1\n", "secrets/host_vars/web1.yaml": "mine_functions: {ip: []}"})
+	f.reports("lb", "{}")
+	f.reports("web1", "{}")
+	shared := f.action.sharing
+	shared.pillarChanged = func() time.Time { return time.Now().Add(time.Hour) }
+	var steps []string
+	take := func(step action.Step) []runner.Outcome { // no host can be reached
+		steps = append(steps, fmt.Sprint(step.Name, " ", len(step.Hosts), " ", step.Hosts[0].ID))
+		return nil
+	}
+	shared.gathering(t.Context(), take)
+	f.expect(fmt.Sprint(steps), "[]")
+
+	formula := t.TempDir()
+	err := errors.Join(
+		os.WriteFile(formula+"/init.sls", []byte("{{ salt.mine.get('*', 'ip') }}"), 0o600),
+		os.Symlink(formula, formula+"/loop"), os.Symlink(formula, shared.pillars.Code.FileRoots.Dirs()[0]+"/formula"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	shared.usesMine = shared.scanForMine
+	shared.gathering(t.Context(), take)
+	f.expect(fmt.Sprint(steps), "[all, gathering 1 web1]")
+	f.expect(f.gets("lb", "*", "glob", "ip"), "blocked: it would collect ip for the first time, and these hosts have not reported since their pillar gained it: web1")
+	f.reports("web1", "{}", `{"set": {"ip": {"value": 1}}}`)
+	f.expect(f.gets("lb", "*", "glob", "ip"), `{"web1":1}`)
+}
+
+func TestAChangedAnswerRepeatsAPlayButNoOrchestrationStep(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "a\n"})
+	host := f.play.Matched[0]
+	result, _ := f.apply("a", func(job remote.Job) string {
+		_, _ = job.Answer(`{"tgt": "*", "fun": "ip"}`)
+		return `{"local": ` + oneState + `}`
+	})
+	f.expect(fmt.Sprint(result.Warnings), "no host has ip in the mine")
+	changed := f.play.Sharing.EndTurn(host)
+	f.reports("a", "{}", `{"set": {"other": {"value": 1}}}`)
+	f.expect(fmt.Sprint(changed()), "false")
+	f.reports("a", "{}", `{"set": {"ip": {"value": 1}}}`)
+	f.expect(fmt.Sprint(changed()), "true")
+
+	f.action.sharing.once = true
+	f.expect(f.gets("a", "*", "glob", "ip"), `{"a":1}`)
+	if f.play.Sharing.EndTurn(host) != nil {
+		t.Error("the step may be repeated")
+	}
 }
 
 func TestAnEntryStaysUntilItIsReplacedOrDeleted(t *testing.T) {

@@ -31,11 +31,11 @@ type minions struct {
 	// These are for gathering, which one play does at a time.
 	usesMine      func() bool
 	pillarChanged func() time.Time
-	checked       map[string]bool // the hosts whose mine_functions have been compared with their reports
+	defined       map[string][]string // by host ID, the mine_functions of a pillar that is newer than the host's report
 }
 
 func newMinions(g *site.Generation, p *Pillars) *minions {
-	m := &minions{gen: g, pillars: p, checked: map[string]bool{}}
+	m := &minions{gen: g, pillars: p, defined: map[string][]string{}}
 	m.usesMine, m.pillarChanged = sync.OnceValue(m.scanForMine), sync.OnceValue(m.lastPillarChange)
 	return m
 }

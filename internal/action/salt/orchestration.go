@@ -51,6 +51,11 @@ func (p *Pillars) planFile(ctx context.Context, play *action.Play) ([]*fileStep,
 	if err == nil && len(plan) == 0 {
 		err = fmt.Errorf("%s has no steps; give it a salt.state or a salt.function", options.SLS)
 	}
+	for _, step := range plan {
+		if err := p.Code.checkSaltenv(step.options.Saltenv); err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", step.file, step.Name, err)
+		}
+	}
 	return plan, err
 }
 
@@ -123,7 +128,7 @@ func lintFile(ctx context.Context, play *action.Play) ([]string, error) {
 		return nil, err
 	}
 	pillars, _ := OpenPillars(play.Generation)
-	var lines []string
+	lines, err := Engine{}.Lint(ctx, play)
 	for _, step := range plan {
 		matched, unknown := pillars.minions.selectHosts(step.target, play.Matched)
 		line := fmt.Sprintf("%s: %s", step, plain.Count(len(matched), "host"))
@@ -134,7 +139,7 @@ func lintFile(ctx context.Context, play *action.Play) ([]string, error) {
 		}
 		lines = append(lines, line)
 	}
-	return lines, nil
+	return lines, err
 }
 
 func (s *fileStep) unmatched() error {
@@ -162,6 +167,7 @@ func loadFile(ctx context.Context, play *action.Play) (action.Steps, error) {
 	if err != nil {
 		return nil, err
 	}
+	base.sharing.once = true
 	return (&fileRun{Play: play, base: base, plan: plan, failhard: base.Pillars.Code.Master.on("failhard")}).steps, nil
 }
 

@@ -85,7 +85,7 @@ func warnOfMissing(notes []note, result *runner.Result) {
 	}
 	for _, name := range notes[len(notes)-1].Tried {
 		if _, ok := sent[name]; !ok {
-			result.Warn(fmt.Sprintf("the mine function %s failed or does not exist, so its entry is not updated", name))
+			result.Warn(fmt.Sprintf("the mine function %s failed, is missing or is turned off, so its entry is not updated", name))
 		}
 	}
 }

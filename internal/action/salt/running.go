@@ -66,6 +66,7 @@ func (a *Action) conclude(s remote.Session, o *outcome, asker *asker) runner.Res
 	if compiled && !a.dry() {
 		asker.keep(o.Notes, a.part(), states, &result)
 	}
+	asker.warnOfUnsent(&result)
 	return result
 }
 

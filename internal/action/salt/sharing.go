@@ -10,16 +10,22 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/facts"
+	"bridge/internal/plain"
 	"bridge/internal/site"
 	"bridge/inventory"
+	"bridge/runner"
 )
 
 // sharing connects one play's hosts to the mine.
 type sharing struct {
 	*minions
-	play     *action.Play
-	peers    []site.Play       // the site's Salt plays
-	hosts    []*inventory.Host // of the peers
+	play  *action.Play
+	peers []site.Play       // the site's Salt plays
+	hosts []*inventory.Host // of the peers
+	// once keeps a step from being repeated when the mine changes. An orchestration
+	// file's steps are right only in their order, and a function may not be safe twice.
+	once bool
+
 	gathered bool
 	asked    atomic.Bool // a host has called mine.get
 }
@@ -64,14 +70,19 @@ func (a *asker) runner(q question) ([]byte, error) {
 	return a.ask(q, func() ([]byte, error) { return a.runnerAnswer(q) })
 }
 
-func (a *asker) ask(q question, work func() ([]byte, error)) ([]byte, error) {
+func (a *asker) ask(q question, work func() ([]byte, error)) (data []byte, err error) {
 	a.asked.Store(true)
-	data, err := a.play.Ask(a.host, func() ([]byte, error) {
+	checked := func() ([]byte, error) {
 		if err := a.await(a.host, q); err != nil {
 			return nil, err
 		}
 		return work()
-	})
+	}
+	if a.once {
+		data, err = checked()
+	} else {
+		data, err = a.play.Ask(a.host, checked)
+	}
 	if names, _ := q.functions(); err == nil {
 		a.collected = append(a.collected, names...)
 	}
@@ -84,13 +95,33 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 	if len(names) > maxFunctions {
 		return fmt.Errorf("mine.get was asked for more than %d functions at once; ask for fewer", maxFunctions)
 	}
-	sources := s.awaited(q, s.hosts)
+	silent := s.concerned(q, s.hosts, func(h *inventory.Host) bool { return !s.report(h).Reported() })
 	for _, name := range names {
-		if err := s.play.Awaited(facts.Salt, asker, name, sources); err != nil {
+		if err := s.play.Awaited(facts.Salt, asker, name, silent); err != nil {
 			return err
+		}
+		if slices.Contains(s.report(asker).Asked, name) {
+			continue
+		}
+		var ids []string
+		for _, h := range s.concerned(q, s.hosts, func(h *inventory.Host) bool { return h != asker && s.owes(h, name) && s.play.Live(h) }) {
+			ids = append(ids, h.ID)
+		}
+		if len(ids) > 0 {
+			return runner.Blocked.Errorf("it would collect %s for the first time, and these hosts have not reported since their pillar gained it: %s; mend them, or disable them", name, plain.Some(ids))
 		}
 	}
 	return nil
+}
+
+// warnOfUnsent names the functions that a host has asked for and that no host
+// has. A master may have had them, from a mine.send that will not run again.
+func (a *asker) warnOfUnsent(result *runner.Result) {
+	for _, name := range a.collected {
+		if !slices.ContainsFunc(a.hosts, func(h *inventory.Host) bool { return a.parsed(h.ID).entries[name].Value != nil }) {
+			result.Warn(fmt.Sprintf("no host has %s in the mine; add it to mine_functions, or if a state sent it to a master once, send it again with bridge call HOST mine.send", name))
+		}
+	}
 }
 
 // Limits on the calls of mine.get.

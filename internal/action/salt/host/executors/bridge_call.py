@@ -4,6 +4,7 @@ The bastion's instructions are in the job's call.json. See instructions.go.
 """
 
 import copy
+import logging
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,8 @@ from salt.exceptions import CommandExecutionError
 # Salt fills these.
 __salt__: Any = None
 __context__: Any = None
+
+log = logging.getLogger(__name__)
 
 
 def _job(function: str) -> Any:
@@ -69,15 +72,15 @@ def _refuse_states_that_need_a_master() -> None:
 
 def _report() -> None:
     defined = __salt__["config.merge"]("mine_functions", {})
-    if defined:
+    names = list(map(str, defined)) if isinstance(defined, (dict, list)) else []
+    if names and __salt__.opts.get("mine_enabled", True):
         code = __context__.get("retcode", 0)  # which a mine function may set
         __salt__["mine.update"]()
         __context__["retcode"] = code
-    names = list(map(str, defined)) if isinstance(defined, (dict, list)) else []
     _job("note")({"tried": names, "grains": __salt__["grains.items"]()})
 
 
-def execute(_opts: Any, _data: Any, func: Any, args: Any, kwargs: Any) -> Any:
+def execute(_opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
     """Returns what the function does."""
     path = _job("path")("call.json")
     with open(path, encoding="utf-8") as file:
@@ -94,6 +97,10 @@ def execute(_opts: Any, _data: Any, func: Any, args: Any, kwargs: Any) -> Any:
         result = func(*args, **kwargs)
     except TypeError as error:  # Salt would follow it with the function's manual
         raise CommandExecutionError(f"Passed invalid arguments: {error}") from error
-    if told["report"] and not isinstance(result, list):  # a list of errors
-        _report()
+    compiled = not (data["fun"].startswith("state.") and isinstance(result, list))
+    if told["report"] and compiled:
+        try:
+            _report()
+        except Exception as error:  # noqa: BLE001 - the result must still be sent
+            log.error("cannot report its grains and its mine: %r", error)
     return result

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,8 @@ const maxHops = 10
 
 // A hop is one jump host, as it is written. Its user and port may be empty.
 type hop struct{ user, host, port string }
+
+var bracketed = regexp.MustCompile(`\[([^:\]]*)\]`)
 
 // CheckJump returns an error unless a text is jump hosts as ssh -J takes them.
 func CheckJump(spec string) error {
@@ -27,7 +30,8 @@ func parseJump(spec string) (hops []hop, _ error) {
 		return nil, nil
 	}
 	for part := range strings.SplitSeq(spec, ",") {
-		u, err := url.Parse("ssh://" + strings.TrimPrefix(strings.TrimSpace(part), "ssh://"))
+		// ssh allows any name in brackets, and a URL only an IPv6 address.
+		u, err := url.Parse("ssh://" + bracketed.ReplaceAllString(strings.TrimPrefix(strings.TrimSpace(part), "ssh://"), "$1"))
 		if err == nil && u.Port() != "" {
 			_, err = strconv.ParseUint(u.Port(), 10, 16)
 		}

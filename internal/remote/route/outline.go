@@ -1,6 +1,7 @@
 package route
 
 import (
+	"net/netip"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,6 +22,7 @@ type outline struct {
 
 var (
 	configLine = regexp.MustCompile(`^\s*"?(\w+)"?[\s=]*(.*)`)
+	numeric    = regexp.MustCompile(`^\d[\dxa-f.]*$|:`)
 	// expandedLater are the options whose tokens ssh -G leaves alone, or bridge does not use.
 	expandedLater = []string{"proxycommand", "proxyjump", "identityfile", "certificatefile", "controlpath", "localcommand"}
 )
@@ -95,7 +97,9 @@ func argumentUsesName(word string) bool {
 // classOf returns a text that is equal for names that get the same options.
 func (o *outline) classOf(name string) (class string, shared bool) {
 	lower := strings.ToLower(name)
-	if o.opaque || o.names[lower] {
+	ip, _ := netip.ParseAddr(name)
+	respelt := numeric.MatchString(lower) && ip.String() != name // ssh puts an address in its usual form
+	if o.opaque || o.names[lower] || respelt {
 		return "", false
 	}
 	var matches []byte

@@ -31,7 +31,7 @@ func main() {
 	*bin = must(filepath.Abs(*bin))
 	for part := range strings.SplitSeq(*parts, ",") {
 		dir := must(os.MkdirTemp("/tmp", "bridge-bench-"))
-		map[string]func(string){"peers": peers, "puppet": realPuppet, "scale": scale}[part](dir)
+		map[string]func(string){"peers": peers, "puppet": realPuppet, "scale": scale, "copy": transfers}[part](dir)
 		check(os.RemoveAll(dir))
 	}
 }

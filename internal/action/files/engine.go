@@ -27,7 +27,9 @@ func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) erro
 		if _, err := store.Locate(f.Src); err != nil && codeIsFinal {
 			return err
 		}
-		_, _ = store.Source(f.Src) // so that it is masked in earlier plays too
+		if large, _ := store.Large(f.Src); large == "" {
+			_, _ = store.Source(f.Src) // so that it is masked in earlier plays too
+		}
 	}
 	return nil
 }
@@ -40,7 +42,7 @@ func (Engine) Load(_ context.Context, play *action.Play) (action.Steps, error) {
 	}
 	for _, h := range play.Targets {
 		for _, src := range a.sources(h) {
-			_, _ = a.Secrets.Source(src) // the host's turn reports what cannot be read
+			_, _ = a.read(src) // the host's turn reports what cannot be read
 		}
 	}
 	return play.Step(a).Only(), nil

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 
 	"al.essio.dev/pkg/shellescape"
@@ -33,10 +34,11 @@ type Action struct {
 	Files     playbooks.Files
 	Secrets   *secrets.Store
 	Recipient site.Recipient
+
+	largeSources sync.Map // a function that gives the *transfer.Source, by src
 }
 
-// Apply sends the files to the host's memory, and has the host put in place
-// those that differ. Nothing is sent unless all of them can be read.
+// Apply puts a host's files in place. Nothing is sent unless all of them can be read.
 func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
 	h, err := a.Recipient(s.Host())
 	if err != nil {
@@ -46,14 +48,28 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 	if err != nil {
 		return runner.Result{}, err
 	}
-	job, names, err := a.job(files)
-	if err != nil {
-		return runner.Result{}, err
+	var names []string
+	for _, f := range files {
+		if f.Absent() {
+			continue
+		}
+		name, err := a.read(f.Src)
+		if err != nil {
+			return runner.Result{}, err
+		}
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
-	exit, err := s.Run(ctx, job)
-	var result runner.Result
-	if err == nil {
-		result, err = a.judge(files, exit)
+	result := runner.Result{Status: runner.Unchanged}
+	files, err = a.putLarge(ctx, s, files, &result)
+	if err == nil && len(files) > 0 {
+		err = a.putSmall(ctx, s, files, &result)
+	}
+	if result.Failed > 0 {
+		result.Status = runner.Failed
+	} else if result.Changed > 0 {
+		result.Status = a.changed()
 	}
 	for _, r := range result.Resources {
 		fmt.Fprintf(s.Log(), "%s: %s: %s\n", r.Name, r.Status, r.Message)
@@ -85,8 +101,39 @@ func (a *Action) For(h *inventory.Host) (files playbooks.Files, err error) {
 	return files, nil
 }
 
-// job also returns the names of the sources.
-func (a *Action) job(files playbooks.Files) (job remote.Job, names []string, _ error) {
+// read reads a source, or hashes a large one, and returns its name in the secrets folder.
+func (a *Action) read(src string) (string, error) {
+	large, err := a.large(src)
+	if large == nil && err == nil {
+		_, err = a.Secrets.Source(src)
+	}
+	if err != nil {
+		return "", err
+	}
+	return a.Secrets.Locate(src)
+}
+
+func (a *Action) changed() runner.Status {
+	if a.Noop {
+		return runner.WouldChange
+	}
+	return runner.Changed
+}
+
+// putSmall sends files to the host's memory, and has the host put in place those that differ.
+func (a *Action) putSmall(ctx context.Context, s remote.Session, files playbooks.Files, result *runner.Result) error {
+	job, err := a.job(files)
+	if err != nil {
+		return err
+	}
+	exit, err := s.Run(ctx, job)
+	if err != nil {
+		return err
+	}
+	return a.judge(files, exit, result)
+}
+
+func (a *Action) job(files playbooks.Files) (job remote.Job, _ error) {
 	lines := []string{"noop=", action.PlaceScript, script}
 	if a.Noop {
 		lines[0] += "1"
@@ -96,10 +143,7 @@ func (a *Action) job(files playbooks.Files) (job remote.Job, names []string, _ e
 		if !f.Absent() {
 			source, err := a.Secrets.Source(f.Src)
 			if err != nil {
-				return job, nil, err
-			}
-			if !slices.Contains(names, source.Name) {
-				names = append(names, source.Name)
+				return job, err
 			}
 			sent := remote.File{Name: strconv.Itoa(i), Data: source.Data}
 			job.Secrets = append(job.Secrets, sent)
@@ -109,32 +153,23 @@ func (a *Action) job(files playbooks.Files) (job remote.Job, names []string, _ e
 		lines = append(lines, shellescape.QuoteCommand(call))
 	}
 	job.Command, job.Last = strings.Join(lines, "\n"), true
-	return job, names, nil
+	return job, nil
 }
 
 // judge reads the report, which has an outcome for each file.
-func (a *Action) judge(files playbooks.Files, exit remote.Exit) (runner.Result, error) {
+func (a *Action) judge(files playbooks.Files, exit remote.Exit, result *runner.Result) error {
 	outcomes := strings.Split(string(exit.Report), "\x00")
 	if exit.Code != 0 || len(outcomes) != len(files)+1 {
-		return runner.Result{}, fmt.Errorf("the host reported on %d of %d files, and exited %d; see its log", len(outcomes)-1, len(files), exit.Code)
+		return fmt.Errorf("the host reported on %d of %d files, and exited %d; see its log", len(outcomes)-1, len(files), exit.Code)
 	}
-	changed := runner.Changed
-	if a.Noop {
-		changed = runner.WouldChange
-	}
-	result := runner.Result{Status: runner.Unchanged}
 	for i, f := range files {
 		switch status, message, _ := strings.Cut(outcomes[i], " "); status {
 		case "unchanged":
 		case "changed":
-			result.Add(runner.Resource{Name: f.Dest, Status: changed, Message: message})
-			result.Status = changed
+			result.Add(runner.Resource{Name: f.Dest, Status: a.changed(), Message: message})
 		default:
 			result.Add(runner.Resource{Name: f.Dest, Status: runner.Failed, Message: strings.TrimPrefix(outcomes[i], "failed ")})
 		}
 	}
-	if result.Failed > 0 {
-		result.Status = runner.Failed
-	}
-	return result, nil
+	return nil
 }

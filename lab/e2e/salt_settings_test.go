@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -81,7 +82,7 @@ base: {'*': [site]}
 }
 
 func TestSaltErrorsThatAreOnlyLogged(t *testing.T) {
-	s := newSite(t, "compound", "matcher", "grains", "config", "other")
+	s := newSite(t, "compound", "matcher", "grains", "config", "syntax", "other")
 	s.configure("salt: {file_roots: [salt]}")
 	s.tree(`
 -- salt/top.sls
@@ -92,14 +93,17 @@ base:
 -- salt/_grains/rack.py
 import socket
 def rack(): return {"rack": 1 // (socket.gethostname() != "grains")}
+-- salt/_grains/a_room.py
+import socket
+if socket.gethostname() == "syntax": exec("def")
 -- salt/site.sls
 {% do salt.log.error('the disk is odd') %}
 /etc/applied: {file.managed: [{contents: x}]}`)
 	s.on("config", "echo 'grains: [' >/etc/salt/minion.d/bad.conf")
 
 	run := s.bridge(2, "run-all", "--json")
-	hosts := run.statuses("compound failed", "matcher failed", "grains failed", "config failed", "other changed")
-	for i, want := range []string{`unknown nodegroup "dbs"`, "the nodegroup dbs", "rack.rack: ZeroDivisionError", "/etc/salt/minion.d/bad.conf on the host is not valid YAML"} {
+	hosts := run.statuses("compound failed", "matcher failed", "grains failed", "config failed", "syntax failed", "other changed")
+	for i, want := range []string{`unknown nodegroup "dbs"`, "the nodegroup dbs", "rack.rack: ZeroDivisionError", "/etc/salt/minion.d/bad.conf on the host is not valid YAML", "a_room: SyntaxError"} {
 		contains(t, hosts[i].Reason, want)
 		equal(t, s.exists(hosts[i].Host, "/etc/applied"), false)
 	}
@@ -127,7 +131,13 @@ func TestSaltVersions(t *testing.T) {
 			s.tree(`
 -- master
 nodegroups: {ours: 'L@a and G@kernel:Linux'}
-jinja_sls_env: {trim_blocks: true}
+master_tops: {ext_nodes: ` + s.path("classify") + `}
+pillar_opts: true
+-- classify
+#!/bin/sh
+echo "classes: [for_$1]"
+-- salt/for_a.sls
+/etc/classified: {file.managed: [{contents: {{ pillar.master.nodegroups.ours }} }]}
 -- master.d/sdb.conf
 mydb: {driver: yaml, files: [` + s.path("sdb.yaml") + `]}
 -- sdb.yaml
@@ -152,12 +162,13 @@ base: {N@ours: [site]}
 def name(): return "dev"
 -- dev/app.sls
 /etc/app: {file.managed: [{contents: {{ salt['origin.name']() }} }]}`)
+			must(t, os.Chmod(s.path("classify"), 0o755))
 			s.on("a", "ln -sf "+bin+"/salt-call /usr/local/bin/; echo old >/etc/site")
 
 			run := s.bridge(0, "run-all", "--json", "--diff")
 			run.statuses("a changed")
 			equal(t, run.record().Warnings, nil)
-			equal(t, s.on("a", "cat /etc/site /etc/app; rm /etc/site"), version+" "+version+" deb 2 marked-word\ndev")
+			equal(t, s.on("a", "cat /etc/site /etc/app /etc/classified; rm /etc/site"), version+" "+version+" deb 2 marked-word\ndev\nL@a and G@kernel:Linux")
 			contains(t, s.read("logs/latest/hosts/a.log"), "deb 2 ********")
 			equal(t, s.traces("a", "marked-word"), nil)
 
@@ -196,4 +207,32 @@ last: [marked: :`)
 	contains(t, s.bridge(1, "pillar", "bad", "--reveal").output(), "bad.sls:6: invalid YAML (the line is counted after Jinja", "while parsing", "last: [marked: :")
 	equal(t, s.bridge(0, "pillar", "bad", "--reveal", "--rendered", "pillar/bad.sls").stdout.String(), "\nkey1: marked-1\n\nkey2: marked-2\n\nlast: [marked: :\n")
 	contains(t, s.bridge(1, "pillar", "good", "--reveal", "--rendered", "bad.sls").output(), "bad.sls is not among the files of its pillar")
+}
+
+// The site has no pillar_roots, so nothing else asks for the host's grains.
+func TestSaltFormulasOrderSeesTrustedGrains(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: all, orchestrate: {formulas: [linux]}}", "salt: {file_roots: [salt], reclass: {inventory_base_uri: reclass}}")
+	s.tree(`
+-- reclass/classes/none.yml
+-- reclass/nodes/a.yml
+parameters: {linux: {system: {name: a}, network: {}}}
+-- salt/linux/map.jinja
+{% set name = pillar.linux.system.name %}
+{% set system = salt['grains.filter_by']({'Debian': {'priority': 10}, 'RedHat': {'priority': 30}}) %}
+-- salt/linux/meta/salt.yml
+{% from 'linux/map.jinja' import system with context %}
+orchestrate: {network: {priority: 20}, system: {priority: {{ system.priority }} }}
+-- salt/linux/system.sls
+system: test.nop
+-- salt/linux/network.sls
+network: test.nop`)
+
+	s.bridge(0, "check")
+	var steps []string
+	for _, entry := range s.bridge(0, "run-all", "--json").record().Hosts {
+		steps = append(steps, entry.Play)
+	}
+	equal(t, steps, []string{"all, grains", "linux.system", "linux.network"})
+	contains(t, s.bridge(0, "check").output(), "linux.system (priority 10): 1 host")
 }

@@ -203,7 +203,10 @@ func (c call) settings() map[string]any {
 	if c.pillar != nil {
 		bridge["allowed"], bridge["unread"], bridge["tops"] = c.pillar.env.allowed, grainNames(c.pillar.reads), InOrder{c.pillar.tops}
 		if name := c.pillar.env.pillarenv; name != "" {
-			settings["pillarenv"], bridge["pillarenv"] = name, name
+			settings["pillarenv"] = name
+		}
+		if len(c.code.PillarRoots) > 0 { // or else every environment has the same
+			bridge["pillarenv"] = c.code.sameAs(c.code.pickedPillarenv(c.pillar.env))
 		}
 	}
 	return settings

@@ -130,10 +130,12 @@ func (p *Pillars) renderMeta(ctx context.Context, req request, copied string) (*
 	file := req.Template
 	req.Template = copied
 	answer, err := p.renderWithMine(ctx, req)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
-	case answer.Undefined && len(req.Pillar.keys) == 0:
+	}
+	lacksGrains := p.noteTemplate(req, answer)
+	switch {
+	case answer.Undefined && len(req.Pillar.keys) == 0, answer.Error != "" && lacksGrains:
 		return nil, errNeedsPillar
 	case answer.Error != "":
 		return nil, errors.New(answer.Error)

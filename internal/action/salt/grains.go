@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"bridge/internal/action"
 	"bridge/internal/bundle"
@@ -38,6 +39,30 @@ func (p *Pillars) LacksGrains(h *inventory.Host) bool {
 	_, err := p.reported(h)
 	heard, _ := p.lastHeard(h)
 	return errors.Is(err, facts.ErrNotPinned) || heard != nil && heard.Refused
+}
+
+// isUnsure reports whether a pillar asked for grains that its host may have. An
+// apply finds that out by itself, but an orchestration must know before it
+// leaves the host out of a step.
+func (p *Pillars) isUnsure(pillar *Pillar) bool {
+	heard, _ := p.lastHeard(pillar.Host)
+	return heard == nil && len(pillar.reads) > 0
+}
+
+// noteTemplate takes note of the grains that a file of the state tree asked
+// for in vain. It reports whether the file needs a host's trusted grains, and had none.
+func (p *Pillars) noteTemplate(req request, answer *reply) (lacking bool) {
+	given := func(name string) bool { return req.Grains[name] != nil }
+	for _, read := range answer.Reads {
+		if slices.Contains(p.Code.TrustedGrains, read.Name) {
+			lacking = !slices.ContainsFunc(p.Code.TrustedGrains, given)
+			p.templatesReadGrains.Store(true)
+		}
+	}
+	for _, read := range p.untrustedReads(answer) {
+		p.Warn(fmt.Sprintf("%s reads the grain %s, which it is not given, so the order of steps may differ; add it to salt.trusted_grains", read.Place, read.Name))
+	}
+	return lacking
 }
 
 // ownGrains returns the grains that bridge gives a host.

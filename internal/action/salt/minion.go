@@ -131,8 +131,12 @@ func (p *Pillars) takeNote(h *inventory.Host, o *outcome) {
 	}
 }
 
-// warnOfOwnSettings names the settings that a host keeps and a master replaced.
+// warnOfOwnSettings names a host's settings that work otherwise than under a master.
 func (p *Pillars) warnOfOwnSettings(h *inventory.Host, m *minion) {
+	own, _ := m.Settings["saltenv"].(string)
+	if roots := p.Code.copies.fileEnvs; own != "" && h.Var("saltenv") == "" && find(roots.Of(own), "_grains") != find(roots.Of("base"), "_grains") {
+		p.Warn(fmt.Sprintf("%[1]s has saltenv: %[2]s in its minion config, and starts with the _grains of base; add saltenv=%[2]s to its variables in the inventory", h.ID, own))
+	}
 	if p.Code.Master.found || m.Settings["file_client"] == "local" {
 		return
 	}

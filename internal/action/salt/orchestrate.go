@@ -123,8 +123,7 @@ type orchestration struct {
 // for each role. A step before those records the hosts that are in none.
 func (o *orchestration) steps(ctx context.Context, take func(action.Step) []runner.Outcome) error {
 	take = o.base.sharing.gathering(ctx, take)
-	o.makePillars(ctx, o.askGrains(take))
-	plan, err := o.plan(ctx)
+	plan, err := o.prepare(ctx, take)
 	if err != nil {
 		return err
 	}
@@ -187,10 +186,34 @@ func (u unmetSteps) blocking(requires []string) string {
 	return ""
 }
 
-// askGrains takes a step for the hosts whose trusted grains are not cached, and
-// returns the hosts that go on from there.
-func (o *orchestration) askGrains(take func(action.Step) []runner.Outcome) []*inventory.Host {
-	unknown := slices.DeleteFunc(slices.Clone(o.Targets), func(h *inventory.Host) bool { return !o.base.Pillars.LacksGrains(h) || !o.Live(h) })
+// prepare makes the hosts' pillar and the plan. If those show that more hosts
+// have to be asked for their grains, it makes them once more.
+func (o *orchestration) prepare(ctx context.Context, take func(action.Step) []runner.Outcome) ([]Step, error) {
+	pillars, asked := o.base.Pillars, map[*inventory.Host]bool{}
+	hosts := o.askGrains(take, o.Targets, func(h *inventory.Host) bool {
+		asked[h] = pillars.LacksGrains(h)
+		return asked[h]
+	})
+	unreached := slices.Clone(o.unknown)
+	o.makePillars(ctx, hosts)
+	plan, err := o.plan(ctx)
+	unsure := map[*inventory.Host]bool{}
+	for _, pillar := range o.made {
+		unsure[pillar.Host] = pillars.isUnsure(pillar)
+	}
+	wanted := func(h *inventory.Host) bool { return !asked[h] && o.Live(h) && (unsure[h] || pillars.LacksGrains(h)) }
+	if !slices.ContainsFunc(hosts, wanted) {
+		return plan, err
+	}
+	o.made, o.left, o.unknown = nil, leftOut{}, unreached
+	o.makePillars(ctx, o.askGrains(take, hosts, wanted))
+	return o.plan(ctx)
+}
+
+// askGrains takes a step for the wanted ones among some hosts, and returns the
+// hosts that go on from there.
+func (o *orchestration) askGrains(take func(action.Step) []runner.Outcome, hosts []*inventory.Host, wanted func(*inventory.Host) bool) []*inventory.Host {
+	unknown := slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool { return !wanted(h) || !o.Live(h) })
 	ended := map[*inventory.Host]bool{}
 	if len(unknown) > 0 {
 		for _, outcome := range take(o.base.grainsStep(o.Name+", grains", unknown)) {
@@ -200,7 +223,7 @@ func (o *orchestration) askGrains(take func(action.Step) []runner.Outcome) []*in
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(o.Targets), func(h *inventory.Host) bool { return ended[h] })
+	return slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool { return ended[h] })
 }
 
 func (o *orchestration) makePillars(ctx context.Context, hosts []*inventory.Host) {

@@ -260,7 +260,7 @@ func (p *Pillars) warnAbout(answer *reply, pillar *Pillar) {
 	}
 	for _, read := range p.untrustedReads(answer) {
 		if slices.Contains(answer.TopFiles, read.Place) {
-			p.Warn(fmt.Sprintf("%s matches on the grain %s, which no host has there because a host could set it to get another's pillar; match on G@bridge:groups:NAME, or add it to salt.trusted_grains", read.Place, read.Name))
+			p.Warn(fmt.Sprintf("%s matches on the grain %s, which it is not given because a host could set it to get another's pillar, so any host that has it fails; match on G@bridge:groups:NAME, or add it to salt.trusted_grains", read.Place, read.Name))
 		}
 	}
 	for _, warning := range answer.Warnings {

@@ -93,6 +93,13 @@ def runner(name: str, arg: Any = None, kwarg: Any = None, **kwargs: Any) -> Any:
     return mine_get(*args, **{**named, **(kwarg or {}), **kwargs})
 
 
+def nodegroups(pillar: Any, arguments: Any) -> "dict[str, list[str]]":
+    """Stands in for the ext_pillar, which looks for minions among a master's keys."""
+    groups, match = pillar.opts["nodegroups"], pillar.matchers["nodegroup_match.match"]
+    key = arguments.get("pillar_name") or "nodegroups"
+    return {key: [name for name in groups if match(name, groups)]}
+
+
 def install() -> None:
     """Puts all of the above in place."""
     subprocess.Popen = WatchedPopen  # type: ignore[misc]

@@ -58,6 +58,13 @@ def remember_listings() -> None:
     points.iter_entry_points = functools.cache(points.iter_entry_points)
 
 
+def spare_counting() -> None:
+    """Salt 3008 counts all of its options whenever it asks whether there are any."""
+    module = sys.modules.get("salt.utils.optsdict")
+    if module is not None:
+        module.OptsDict.__bool__ = lambda opts: "id" in opts or len(opts) > 0
+
+
 @contextlib.contextmanager
 def reading(source: str) -> "Iterator[None]":
     """Names what is to blame for the grains that are read meanwhile."""
@@ -85,6 +92,7 @@ class Renderer:
         self.salts_jinja = salt.utils.templates.JINJA
         salt.utils.templates.JINJA = self.jinja
         remember_listings()
+        spare_counting()
         masterless.install()
         self.opts = bridge_master.options(setup)
         salt.config.apply_sdb(self.opts)
@@ -156,6 +164,8 @@ class Renderer:
 
         def watched(data: Any, arguments: Any, name: str) -> Any:
             with self.plugin(f"the ext_pillar {name}"):
+                if name == "nodegroups":
+                    return masterless.nodegroups(pillar, arguments or {})
                 return run(data, arguments, name)
 
         pillar._external_pillar_data = watched

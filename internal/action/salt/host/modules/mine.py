@@ -101,7 +101,9 @@ def _ask(question: str) -> Any:
     return __utils__["bridge_job.loads"](answers[question])
 
 
-def get(tgt: Any, fun: Any, tgt_type: str = "glob", exclude_minion: bool = False) -> Any:
+def get(
+    tgt: Any, fun: Any, tgt_type: str = "glob", exclude_minion: bool = False
+) -> Any:
     """Returns the entries of the hosts that a target matches."""
     question = {"tgt": tgt, "fun": fun, "tgt_type": tgt_type}
     answer = _ask(json.dumps(question, default=list))

@@ -7,7 +7,9 @@ before it runs any function.
 import json
 import logging
 import os
+import re
 import sys
+import traceback
 from typing import Any, NoReturn
 
 import salt.config
@@ -51,6 +53,15 @@ def _own_settings() -> "dict[str, Any]":
     return {key: own[key] for key in TOLD if own.get(key) is not None}
 
 
+def _is_sites_grain(record: Any) -> bool:
+    """Tells whether an error is from the state tree's _grains, and not Salt's own."""
+    starts = ("Failed to load grains defined", "Failed to import grains")
+    if not record.exc_info or not record.getMessage().startswith(starts):
+        return False
+    trace = "".join(traceback.format_exception(*record.exc_info))
+    return __opts__["extension_modules"] in trace
+
+
 def _check_minion(bridge: "dict[str, Any]") -> None:
     """Makes the test of objection, in minion.go, which then words the error."""
     own = _own_settings()
@@ -63,9 +74,11 @@ def _check_minion(bridge: "dict[str, Any]") -> None:
         if message.startswith("Error parsing configuration file"):
             place = message.split(" - ")[0].split(": ", 1)[1]
             _stop(f"{place} on the host is not valid YAML; correct it")
-        if message.startswith("Failed to load grains defined in grain file"):
-            cause = repr(record.exc_info[1]) if record.exc_info else "it failed"
-            _stop(f"{message.split(' in function ')[0]}: {cause}; correct the module")
+        if _is_sites_grain(record):
+            cause = repr(record.exc_info[1])
+            _stop(
+                f"{re.split(' in function |, this is', message)[0]}: {cause}; correct it"
+            )
     differs = any(own.get(k, v) != v for k, v in bridge.get("allowed", {}).items())
     if differs or any(name in __grains__ for name in bridge.get("unread", [])):
         _stop("a master would have given it another pillar")
@@ -121,9 +134,10 @@ def ext_pillar(_minion_id: str, _pillar: Any, _argument: Any) -> "dict[str, Any]
     if "minion" not in _notes().report:  # a state can have the pillar made again
         _check_minion(bridge)
         _watch_top(bridge.get("tops", {}))
-    if __opts__["pillarenv"] not in (None, bridge.get("pillarenv", "base")):
+    asked = __opts__["pillarenv"]
+    if asked not in (None, bridge.get("pillarenv", asked)):
         _stop(
-            f"a state asks for the pillar of the environment {__opts__['pillarenv']},"
+            f"a state asks for the pillar of the environment {asked},"
             " and a host receives only one; set pillarenv in the play"
         )
     return {}

@@ -36,12 +36,14 @@ func TestPuppetOnAHostThatHadAnAgent(t *testing.T) {
 	s.on("a", `mkdir -p /etc/facter/facts.d /var/cache/puppet/lib/facter
 		printf 'role=old\nbridge=forged\n' >/etc/facter/facts.d/zz.txt
 		echo 'Facter.add(:retired) { setcode { "stale" } }' >/var/cache/puppet/lib/facter/retired.rb
-		printf '[main]\r\nlogdest = syslog\r\n[agent]\r\n  noop=True\r\nenvironment = testing' >/etc/puppet/puppet.conf`)
+		printf '[main]\r\nlogdest = syslog\r\n[agent]\r\n  noop=True\r\npostrun_command = /bin/true\nenvironment = testing' >/etc/puppet/puppet.conf
+		mkdir -p /var/lib/puppet/ssl/certs; touch /var/lib/puppet/ssl/certs/ca.pem /var/lib/puppet/ssl/certs/a.example.org.pem`)
 
 	h := s.bridge(0, "run-all", "--json").statuses("a would-change")[0]
 	equal(t, h.Reason, "a dry run, since its puppet.conf sets noop")
 	equal(t, s.exists("a", "/tmp/seen"), false)
-	contains(t, strings.Join(h.Warnings, "\n"), "asks for the environment testing", "Unknown variable: 'undefined'. (file: "+s.path("code/manifests/site.pp")+", line: 3")
+	contains(t, strings.Join(h.Warnings, "\n"), "asks for the environment testing", "postrun_command", "its agent had the certname a.example.org,",
+		"Unknown variable: 'undefined'. (file: "+s.path("code/manifests/site.pp")+", line: 3")
 	status := s.start("status")
 	_ = status.Wait()
 	contains(t, status.output(), "its puppet.conf sets noop")
@@ -80,7 +82,7 @@ defaults: {lookup_key: eyaml_lookup_key, options: {pkcs7_private_key: /etc/puppe
 hierarchy:
   - {name: Nodes, path: "nodes/%{trusted.certname}.yaml"}
   - {name: Roles, path: "roles/%{facts.role}.yaml"}
-  - {name: Groups, path: "groups/%{group}.yaml", data_hash: yaml_data}
+  - {name: Groups, path: "groups/%{group}.yaml", data_hash: yaml_data, options: {}}
   - {name: Common, path: common.yaml}`
 
 func TestEncryptedValuesStayWithTheirHosts(t *testing.T) {

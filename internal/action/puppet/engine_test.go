@@ -345,11 +345,12 @@ func TestWhatCheckSays(t *testing.T) {
 		},
 		"modules that are listed": {puppet: ", modules: [envs/shared]", files: map[string]string{code + "environment.conf": "modulepath = ../shared", "envs/shared/m/x": ""}},
 		"what needs a master": {
-			files:    map[string]string{code + "manifests/site.pp": "$a = puppetdb_query($q)\n$b = query_nodes 'x'\nfile { 'x': source => 'puppet:///private/x' }\ninclude $trusted['extensions']['pp_role']"},
-			warnings: []string{"site.pp:1: puppetdb_query needs PuppetDB", "site.pp:2: query_nodes", "site.pp:3: the file server mount private", "site.pp:4: the certificate extension pp_role"},
+			files: map[string]string{code + "manifests/site.pp": "$a = puppetdb_query($q)\n$b = query_nodes 'x'\nfile { 'x': source => 'puppet:///private/x' }\ninclude $trusted['extensions']['pp_role']\n$c = \"${::servername}\"\n$d = generate('/bin/x')"},
+			warnings: []string{"site.pp:1: puppetdb_query needs PuppetDB", "site.pp:2: query_nodes", "site.pp:3: the file server mount private", "site.pp:4: the certificate extension pp_role",
+				"site.pp:5: servername described the master", "site.pp:6: generate ran"},
 		},
 		"what only looks so": {files: map[string]string{
-			code + "manifests/site.pp": "# puppetdb_query($q)\nfile { 'x': source => 'puppet:///modules/m/x' }\n$puppetdb_query = 1", code + "modules/m/examples/x.pp": "puppetdb_query($q)",
+			code + "manifests/site.pp": "# puppetdb_query($q)\nfile { 'x': source => 'puppet:///modules/m/x' }\n$puppetdb_query = m::generate($servername_list)\ndefine vhost ($servername) { notice($servername) }", code + "modules/m/examples/x.pp": "puppetdb_query($q)",
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

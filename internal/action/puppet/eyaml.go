@@ -24,31 +24,38 @@ func (f *dataFile) decrypt(store *secrets.Store, text []byte) error {
 	text, _ = textfile.Decode(text) // DecryptFile has done both
 	original, _ := yaml11.Parse(f.name, text)
 	f.values = map[string][]byte{}
-	f.pair(original, decrypted.Root)
-	for _, p := range decrypted.Root.Pairs {
-		if slices.Contains(decrypted.Keys, p.Key) {
-			f.secrets = append(f.secrets, p)
-		}
+	if secret := f.encryptedPart(original, decrypted.Root); secret != nil {
+		f.secrets = secret.Pairs
 	}
 	return nil
 }
 
-// pair notes each value that differs between a file and its decrypted form.
-func (f *dataFile) pair(original, decrypted *yaml11.Node) {
+// encryptedPart notes each value that differs between a file and its decrypted
+// form, and returns the latter with only those values, or nil if there is none.
+func (f *dataFile) encryptedPart(original, decrypted *yaml11.Node) *yaml11.Node {
+	if original.Text != decrypted.Text {
+		value := []byte(decrypted.Text)
+		if decrypted.Tag == "!!binary" {
+			value, _ = base64.StdEncoding.DecodeString(decrypted.Text)
+		}
+		f.values[fmt.Sprintf("%x", sha256.Sum256([]byte(original.Text)))] = value
+		return decrypted
+	}
+	part := &yaml11.Node{Pos: decrypted.Pos, Kind: decrypted.Kind}
 	for i, item := range original.Items {
-		f.pair(item, decrypted.Items[i])
+		if secret := f.encryptedPart(item, decrypted.Items[i]); secret != nil {
+			part.Items = append(part.Items, secret)
+		}
 	}
 	for i, p := range original.Pairs {
-		f.pair(p.Value, decrypted.Pairs[i].Value)
+		if secret := f.encryptedPart(p.Value, decrypted.Pairs[i].Value); secret != nil {
+			part.Pairs = append(part.Pairs, yaml11.Pair{Key: p.Key, Value: secret})
+		}
 	}
-	if original.Text == decrypted.Text {
-		return
+	if part.Items == nil && part.Pairs == nil {
+		return nil
 	}
-	value := []byte(decrypted.Text)
-	if decrypted.Tag == "!!binary" {
-		value, _ = base64.StdEncoding.DecodeString(decrypted.Text)
-	}
-	f.values[fmt.Sprintf("%x", sha256.Sum256([]byte(original.Text)))] = value
+	return part
 }
 
 // An allowance is the encrypted files of its environment that a host's hierarchy reaches.

@@ -174,7 +174,17 @@ var (
 			regexp.MustCompile(`^[^#]*['"]puppet://[\w.:-]*/([\w-]+)/`),
 			"the file server mount %s needs a master; move its files into a module, or send them with a files play",
 		},
+		{
+			regexp.MustCompile(`^[^#]*\$\{?(?:::|server_facts\[['"])(servername|serverip6?|serverversion)\b`),
+			"%s described the master, and is now undefined; set the value in Hiera",
+		},
+		{
+			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])(generate)\(`),
+			"%s ran its command on the master, and now runs it on each host; if hosts lack it, run it in a localhost play and pass the result as a fact",
+		},
 	}
+	// telltales spare most lines the expressions above.
+	telltales     = []string{"trusted", "query", "puppet:", "server", "generate"}
 	builtInMounts = []string{"modules", "plugins", "pluginfacts", "locales", "scripts", "tasks"}
 	// testManifest matches a path through the folders that hold a module's tests.
 	testManifest = regexp.MustCompile(`/(spec|examples|tests)/`)
@@ -191,7 +201,7 @@ func (s *survey) lintManifests(e *environment, nodes []*node) {
 			}
 			text, _ := fs.ReadFile(e.tree, name)
 			for pos, line := range textfile.Lines(e.onBastion(name), text) {
-				if strings.Contains(line, "trusted") || strings.Contains(line, "query") || strings.Contains(line, "puppet:") {
+				if slices.ContainsFunc(telltales, func(word string) bool { return strings.Contains(line, word) }) {
 					s.lintLine(pos, line, nodes)
 				}
 			}

@@ -52,13 +52,24 @@ func (v *variables) fail(name, problem string) {
 	v.err = cmp.Or(v.err, fmt.Errorf("the variable %s %s; correct it in the inventory", name, problem))
 }
 
+// value fills in a variable that may be a mapping. The inventory can copy a
+// server's metadata into one, and what a cloud says is never evaluated.
 func (v *variables) value(name string) any {
+	if v.host.Unsafe(name) {
+		return v.host.Vars[name]
+	}
+	if server := v.host.Server; server != nil && holdsBraces(v.host.Vars[name]) && holdsBraces(server.Vars()) {
+		v.err = cmp.Or(v.err, fmt.Errorf("the variable %s holds {{, which may come from the server's metadata; remove the braces there", name))
+		return nil
+	}
 	value, err := template.Value(v.host.Vars[name], v.vars)
 	if err != nil {
 		v.err = cmp.Or(v.err, fmt.Errorf("the variable %s: %w", name, err))
 	}
 	return value
 }
+
+func holdsBraces(value any) bool { return value != nil && strings.Contains(fmt.Sprint(value), "{{") }
 
 func (v *variables) text(name string) string {
 	if _, isText := v.host.Vars[name].(string); !isText {

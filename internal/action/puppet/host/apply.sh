@@ -19,6 +19,11 @@ if [ "$expected" ] && own_setting environment && [ "${value:-$expected}" != "$ex
 	echo "Warning: its puppet.conf asks for the environment $value, and gets puppet.code; set puppet.environments in bridge.yaml, or remove that line"
 fi
 
+for hook in prerun_command postrun_command; do
+	own_setting $hook
+	[ "$value" ] && [ "$best" = 3 ] && echo "Warning: the $hook under [agent] in its puppet.conf is not run; move it to [main]"
+done
+
 # What an agent once took from its master stays in $vardir/lib, and would win
 # over the modules. So libdir is the job's own, and factpath leaves it out.
 own_setting factpath

@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 #
 # own_setting NAME sets $value to what the host's puppet.conf gives a setting, as
-# its agent would read it. Asking Puppet would cost over a second.
+# its agent would read it. $best is 3 if that is under [agent]. Asking Puppet
+# would cost over a second.
 own_setting() {
 	blanks=$(printf ' \t\r=') bom=$(printf '\357\273\277') # a byte order mark
 	conf=/etc/puppetlabs/puppet/puppet.conf section=main value='' best=0

@@ -51,10 +51,14 @@ module Puppet
           case value
           when Hash then value.to_h { |key, item| [key.to_s, plain(item, reveal)] }
           when Array then value.map { |item| plain(item, reveal) }
-          when Puppet::Pops::Types::PSensitiveType::Sensitive then reveal ? plain(value.unwrap, reveal) : value.to_s
+          when Puppet::Pops::Types::PSensitiveType::Sensitive then sensitive(value, reveal)
           when Numeric, true, false, nil then value
           else value.to_s.dup.force_encoding('UTF-8').scrub
           end
+        end
+
+        def sensitive(value, reveal)
+          reveal ? plain(value.unwrap, reveal) : value.to_s
         end
       end
     end

@@ -31,13 +31,29 @@ module Puppet
         def find(request)
           facts = super
           facts.values.merge!(GIVEN)
-          NODE['pinned'].each do |name, value|
-            next if name.split('.').reduce(facts.values) { |at, key| at[key] if at.is_a?(Hash) } == value
+          compare_pinned(facts.values)
+          compare_certname
+          facts
+        end
+
+        private
+
+        def compare_pinned(values)
+          NODE['pinned'].each do |name, pinned|
+            next if name.split('.').reduce(values) { |at, key| at[key] if at.is_a?(Hash) } == pinned
 
             Puppet.warning("its fact #{name} is no longer the one that chooses its encrypted values; " \
                            'if that is right, run bridge lookup HOST KEY --refresh-facts')
           end
-          facts
+        end
+
+        # Under another name than its agent's, a host may get the default node in silence.
+        def compare_certname
+          names = Dir.glob("#{Puppet[:certdir]}/*.pem").map { |file| File.basename(file, '.pem') } - ['ca']
+          return if names.empty? || names.include?(Puppet[:certname])
+
+          Puppet.warning("its agent had the certname #{names.first}, which node blocks and Hiera no longer see; " \
+                         "give it that name in the inventory, or remove the certificate from #{Puppet[:certdir]}")
         end
       end
     end

@@ -3,6 +3,7 @@ package secrets
 import (
 	"encoding/base64"
 	"errors"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -191,8 +192,14 @@ func (s *Store) learn(root *yaml11.Node, isSecret func(*yaml11.Node) bool) {
 	visit(root)
 }
 
+// interpolation is what Hiera replaces in a value, so that only the text around it is printed as written.
+var interpolation = regexp.MustCompile(`%\{[^}]*\}`)
+
 func (s *Store) hide(n *yaml11.Node) {
 	s.opts.Mask.Add(n.Text)
+	if strings.Contains(n.Text, "%{") {
+		s.opts.Mask.Add(interpolation.Split(n.Text, -1)...)
+	}
 	if number, ok := n.Value().(int); ok {
 		s.opts.Mask.Add(strconv.Itoa(number))
 	}

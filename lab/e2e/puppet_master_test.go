@@ -119,7 +119,7 @@ func TestEncryptedValuesStayWithTheirHosts(t *testing.T) {
 
 	contains(t, s.bridge(0, "secrets").output(), "code/data/roles/web.yaml")
 	equal(t, s.bridge(0, "secrets", "who", "app.pin").stdout.String(), "web1  "+s.path("code/data/nodes/web1.yaml")+":1\n")
-	contains(t, s.bridge(0, "exec", "web1", "--", "echo marked-other-role; cat /etc/app").output(), "web1: ********\nweb1: ********")
+	contains(t, s.bridge(0, "exec", "web1", "--", "echo marked-other-role; cat /etc/app").output(), "web1: ********\nweb1: ******** web1\n")
 
 	// A host that is taken over cannot choose another role's values.
 	s.on("web1", "echo role=db >/etc/facter/facts.d/role.txt")

@@ -80,14 +80,14 @@ func (g *Generation) FleetVar(h *inventory.Host, name string) map[string]any {
 var secretName = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(private|secret|api|access)_?key)s?$`)
 
 // publicVars returns those of a host's variables that another host may be given.
-// It leaves out any that the secrets folder sets, that holds a known secret, or
+// It leaves out any that was encrypted, that the secrets folder sets, that holds a known secret, or
 // that is named like one, unless secrets.public_keys lists it.
 func (g *Generation) publicVars(h *inventory.Host) map[string]any {
 	vars := map[string]any{}
 	store, err := g.OpenSecrets()
 	for name, value := range h.Vars {
 		text, _ := json.Marshal(value)
-		secret := err != nil || secretName.MatchString(name) || len(store.Places(h, name)) > 0 || g.Mask.String(string(text)) != string(text)
+		secret := err != nil || h.Secret(name) || secretName.MatchString(name) || len(store.Places(h, name)) > 0 || g.Mask.String(string(text)) != string(text)
 		if !secret || slices.Contains(g.Secrets.PublicKeys, name) {
 			vars[name] = value
 		}

@@ -3,6 +3,7 @@ package remote_test
 import (
 	"bytes"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,6 +31,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	os.Setenv("PATH", dir+":"+os.Getenv("PATH"))
+	_ = flag.Set("test.parallel", "8") // by default, since these tests mostly wait
 	m.Run()
 }
 

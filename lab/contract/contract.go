@@ -59,6 +59,7 @@ var tests = map[string]func(*host){
 	"output is capped":                                 testCappedOutput,
 	"a daemon keeps neither the job nor the lock":      testDaemon,
 	"no one gets in between two jobs":                  testTurnKeepsTheHost,
+	"a silent bastion cannot keep the host":            testKeepingEnds,
 	"the last job frees the host":                      testLastJob,
 	"an unlocked job runs beside another":              testUnlocked,
 	"jobs share one deadline":                          testOneDeadline,

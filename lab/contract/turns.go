@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -36,6 +37,22 @@ func testTurnKeepsTheHost(h *host) {
 	t.must(remote.Job{Command: "test ! -e kicks"}) // as a play's check
 	t.Close()
 	h.check(h.kick())
+}
+
+// The host notes when its wait for the next job ends. The test moves that into the past.
+func testKeepingEnds(h *host) {
+	t := h.begin(ample)
+	defer t.Close()
+	t.must(remote.Job{Command: `printf %s "$BRIDGE_JOB" >job`})
+	kept := h.read("job") + "/kept"
+	var until, now int
+	_, err := fmt.Sscan(h.read(kept)+h.read("/proc/uptime"), &until, &now)
+	h.check(err)
+	h.equal(until > now && until <= now+int(h.Client.Grace().Seconds()), true)
+	h.write(kept, fmt.Sprintln(now))
+	h.awaitFree()
+	_, err = t.try(remote.Job{Command: "touch ran"})
+	h.fails(err, runner.Failed, "another run took the host")
 }
 
 func testLastJob(h *host) {

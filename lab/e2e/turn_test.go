@@ -78,6 +78,13 @@ func TestAnswerTooLargeForTheHost(t *testing.T) {
 	contains(t, fmt.Sprint(exit.Unanswered), "the host cannot store it", "No space left")
 }
 
+func TestMissingToolIsNamed(t *testing.T) {
+	s := newSite(t, "a")
+	s.on("a", "rm /usr/bin/flock")
+	contains(t, s.bridge(2, "exec", "a", "--json", "--", "touch /tmp/ran").statuses("a failed")[0].Reason, "flock is not installed")
+	equal(t, s.exists("a", "/tmp/ran"), false)
+}
+
 func TestKickCannotSlipInBeforeTheCheck(t *testing.T) {
 	s := newSite(t, "a")
 	s.play("- {hosts: a, run: '"+hold+"', check: 'test ! -e /tmp/kicked'}", "")

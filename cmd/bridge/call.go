@@ -178,11 +178,11 @@ func (e answered) text() string {
 	if e.Skipped > 0 {
 		lines = append(lines, fmt.Sprintf("  skipped %s: %s", plain.Count(e.Skipped, "state"), strings.Join(e.SkippedResources, ", ")))
 	}
-	for _, warning := range e.Warnings {
-		lines = append(lines, "  warning: "+warning)
-	}
 	if e.Answer != nil {
 		lines = append(lines, e.Answer.String())
+	}
+	for _, warning := range e.Warnings {
+		lines = append(lines, "warning: "+warning)
 	}
 	return strings.Join(lines, "\n")
 }

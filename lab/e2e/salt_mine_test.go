@@ -5,6 +5,8 @@ package e2e
 import (
 	"encoding/json"
 	"testing"
+
+	"bridge/lab"
 )
 
 // steps checks every entry of the record, each given as "play: host status".
@@ -29,6 +31,7 @@ func TestSaltMineIsFullBeforeItIsRead(t *testing.T) {
 base: {'*': [site]}
 -- salt/site.sls
 nop: test.nop`)
+	s.on("a", "ln -sf "+lab.Tools+"/salt3006/bin/salt-call /usr/local/bin/")
 	s.on("b", "echo 'rack: r7' >/etc/salt/grains")
 	s.bridge(0, "run-all", "--json").steps("site: a unchanged", "site: b unchanged")
 	equal(t, s.bridge(0, "hosts", "--where", "'site' in states and grains.rack | default('') == 'r7'").stdout.String(), "b\n")
@@ -86,6 +89,7 @@ unused: {salt.function: [{tgt: '*'}]}
 exclude: [{id: unused}]
 -- salt/peer.sls
 /etc/touched: {file.managed: [{contents: "{{ salt['publish.publish']('*', 'test.ping') }}"}]}`)
+	s.on("a", "ln -sf "+lab.Tools+"/salt3007/bin/salt-call /usr/local/bin/")
 	hosts := s.bridge(2, "run-all", "--json").statuses("a failed", "a failed")
 	contains(t, hosts[0].Reason, "webs in site has a tgt", "orchestrate: {sls: NAME}", "/etc/cert in site has a ca_server", "ask in site calls publish")
 	omits(t, hosts[0].Reason, "unused")
@@ -146,8 +150,12 @@ migrate:
     - tgt: 'db*'
     - arg: ['test ! -e broken']
     - kwarg: {cwd: /etc}
+{% if not pillar.get('again') %}
 nothing:
   salt.state: [{tgt: 'db*'}, {sls: empty}]
+{% else %}
+saltutil.refresh_pillar: {salt.function: [{tgt: db1}]}
+{% endif %}
 -- salt/orch/mark.sls
 grains.setval:
   salt.function: [{tgt: 'web*'}, {arg: [ready, true]}]
@@ -163,7 +171,8 @@ grains.setval:
 	equal(t, s.on("web1", "cat /etc/app"), "1.2.3 from orch.deploy")
 
 	s.on("db1", "touch /etc/broken")
-	s.bridge(2, "run-all", "--json").steps("grains.setval: web1 unchanged", "migrate: db1 failed", "webs: web1 blocked", "nothing: db1 unchanged")
+	s.write("site.yaml", "- {hosts: 'all:!web2', orchestrate: {sls: orch.deploy, pillar: {version: 2, again: true}}}")
+	s.bridge(2, "run-all", "--json").steps("grains.setval: web1 unchanged", "migrate: db1 failed", "webs: web1 blocked", "saltutil.refresh_pillar: db1 unchanged")
 
 	before := s.Host("web1").Connections()
 	s.write("salt/orch/mark.sls", "first: {salt.function: [{name: test.ping}, {tgt: '*'}]}\nwait:\n  salt.wait_for_event: []\n")

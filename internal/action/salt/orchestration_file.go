@@ -1,6 +1,7 @@
 package salt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -74,12 +75,37 @@ func (r *fileReader) plan(sls string) ([]*fileStep, error) {
 		}
 		plain[id] = step.Step
 	}
-	ordered, err := order(plain)
-	var plan []*fileStep
-	for _, step := range ordered {
-		plan = append(plan, r.steps[step.Name])
+	if _, err := order(plain); err != nil { // it names a cycle
+		return nil, err
 	}
-	return plan, err
+	return r.sorted(), nil
+}
+
+// sorted orders the steps as Salt 3008 does. Of those whose requirements have
+// run, the next is the first in the file, where a step stands in the place of
+// the first one that requires it.
+func (r *fileReader) sorted() (plan []*fileStep) {
+	place := map[string]float64{}
+	for id, step := range r.steps {
+		place[id] = step.Priority
+	}
+	for _, step := range r.steps {
+		for _, id := range step.Requires {
+			place[id] = min(place[id], step.Priority)
+		}
+	}
+	waiting := slices.SortedFunc(maps.Values(r.steps), func(a, b *fileStep) int {
+		return cmp.Or(cmp.Compare(place[a.Name], place[b.Name]), cmp.Compare(a.Priority, b.Priority))
+	})
+	done := map[string]bool{}
+	for len(waiting) > 0 {
+		i := slices.IndexFunc(waiting, func(step *fileStep) bool {
+			return !slices.ContainsFunc(step.Requires, func(id string) bool { return !done[id] })
+		})
+		plan, done[waiting[i].Name] = append(plan, waiting[i]), true
+		waiting = slices.Delete(waiting, i, i+1)
+	}
+	return plan
 }
 
 // resolve turns what a step requires into IDs.

@@ -1,11 +1,18 @@
 package salt
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
+	"bridge/internal/action"
 	"bridge/internal/action/salt/target"
+	"bridge/internal/remote"
+	"bridge/lab/contract"
+	"bridge/playbooks"
+	"bridge/runner"
 )
 
 func TestOrchestrationFilesAreReadOrRefusedByName(t *testing.T) {
@@ -31,14 +38,82 @@ func TestOrchestrationFilesAreReadOrRefusedByName(t *testing.T) {
 		"extend: {first: {salt.function: [{tgt: y}]}}\ninclude: [orch.other]": "orch.main:1: extend: bridge does not have this",
 	} {
 		files := map[string]string{"orch.main": file, "orch.other": "first: " + ping}
-		reader := fileReader{
-			parse: func(tgt any, kind string) (*target.Target, error) { return target.Parse(tgt, kind, target.Options{}) },
-			render: func(sls string) (slsFile, error) {
-				return slsFile{path: sls, text: files[sls], data: mapOf(t, files[sls])}, nil
-			},
-		}
-		if got := fmt.Sprint(reader.plan("orch.main")); !strings.Contains(got, want) {
+		if got := fmt.Sprint(planOfFiles(t, files)); !strings.Contains(got, want) {
 			t.Errorf("%s:\ngot %s\nwant %s", file, got, want)
+		}
+	}
+}
+
+// The orders are those of state.orchestrate under a real salt-master 3008.4.
+func TestStepsRunInAMastersOrder(t *testing.T) {
+	for requirements, want := range map[string]string{
+		"{i: [], a: [e, c], b: [], c: [], d: [], e: [d]}": "icbdea",
+		"{a: [c], b: [], c: []}":                          "cab",
+		"{z: [x, y], y: [], m: [w], x: [], w: []}":        "yxzwm",
+	} {
+		var file strings.Builder
+		for id, required := range mapOf(t, requirements).all {
+			fmt.Fprintf(&file, "%s: {salt.function: [{name: test.ping}, {tgt: '*'}, {require: %s}]}\n", id, jsonOf(t, required))
+		}
+		plan, err := planOfFiles(t, map[string]string{"orch.main": file.String()})
+		got := ""
+		for _, step := range plan {
+			got += step.Name
+		}
+		if got != want {
+			t.Errorf("%s: got %s, %v; want %s", requirements, got, err, want)
+		}
+	}
+}
+
+func planOfFiles(t *testing.T, files map[string]string) ([]*fileStep, error) {
+	reader := fileReader{
+		parse: func(tgt any, kind string) (*target.Target, error) { return target.Parse(tgt, kind, target.Options{}) },
+		render: func(sls string) (slsFile, error) {
+			return slsFile{path: sls, text: files[sls], data: mapOf(t, files[sls])}, nil
+		},
+	}
+	return reader.plan("orch.main")
+}
+
+func TestWhatStopsAnOrchestrationStep(t *testing.T) {
+	const rest = "\nnext: {salt.state: [{tgt: b}, {sls: s}, {require: [first]}]}\nother: {salt.state: [{tgt: b}, {sls: s}]}"
+	for _, c := range []struct {
+		first    string
+		failhard bool
+		want     string
+	}{
+		{"{tgt: '*'}", false, "first: a failed, b unchanged; next: it requires first, which did not converge; other: b unchanged; <nil>"},
+		{"{tgt: '*'}", true, "first: a failed, b blocked; next: " + stoppedByFailhard + "; other: " + stoppedByFailhard + "; <nil>"},
+		{"{tgt: 'role:db'}, {tgt_type: grain}", false, "first: ; next: it requires first, which matches no host; other: b unchanged; orch.main:1: the step first matches none"},
+		{"{tgt: nobody}", false, "orch.main:1: the step first matches none"},
+		{"{tgt: nobody}, {expect_minions: false}", false, "first: ; next: b unchanged; other: b unchanged; <nil>"},
+	} {
+		f := newFakeFleet(t, map[string]string{"hosts": "a\nb\n"})
+		f.reports("a", "{}")
+		f.reports("b", "{}")
+		plan, err := planOfFiles(t, map[string]string{"orch.main": "first: {salt.state: [{sls: s}, " + c.first + "]}" + rest})
+		if err != nil {
+			t.Fatal(err)
+		}
+		f.play.Action = &playbooks.Orchestrate{}
+		var got strings.Builder
+		err = (&fileRun{Play: f.play, base: f.action, plan: plan, failhard: c.failhard}).steps(t.Context(), func(step action.Step) (outcomes []runner.Outcome) {
+			var ended []string
+			for _, h := range step.Hosts {
+				result, err := step.Action.Apply(t.Context(), &contract.Fake{Target: h, Reply: func(remote.Job, io.Writer) (remote.Exit, error) {
+					return remote.Exit{Report: []byte(`{"local": ` + oneState + `}`), Code: map[string]int{"a": 2}[h.ID]}, nil
+				}})
+				if err != nil {
+					result.Status = runner.StatusOf(err)
+				}
+				outcomes, ended = append(outcomes, runner.Outcome{Result: result}), append(ended, h.ID+" "+string(result.Status))
+			}
+			fmt.Fprintf(&got, "%s: %s; ", step.Name, cmp.Or(step.Blocked, strings.Join(ended, ", ")))
+			return outcomes
+		})
+		if fmt.Fprint(&got, err); !strings.HasPrefix(got.String(), c.want) {
+			t.Errorf("%s:\ngot  %s\nwant %s", c.first, &got, c.want)
 		}
 	}
 }

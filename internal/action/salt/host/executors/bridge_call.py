@@ -18,6 +18,15 @@ from salt.exceptions import CommandExecutionError
 __salt__: Any = None
 __context__: Any = None
 
+# These tell a running minion to load something again. Each call here has just done so.
+DONE_ALREADY = (
+    "saltutil.pillar_refresh",
+    "saltutil.refresh_grains",
+    "saltutil.refresh_matchers",
+    "saltutil.refresh_modules",
+    "saltutil.refresh_pillar",
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -94,7 +103,7 @@ def execute(_opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
         kwargs = {**more, **kwargs}
     _refuse_states_that_need_a_master()
     try:
-        result = func(*args, **kwargs)
+        result = data["fun"] in DONE_ALREADY or func(*args, **kwargs)
     except TypeError as error:  # Salt would follow it with the function's manual
         raise CommandExecutionError(f"Passed invalid arguments: {error}") from error
     compiled = not (data["fun"].startswith("state.") and isinstance(result, list))

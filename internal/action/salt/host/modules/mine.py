@@ -118,7 +118,7 @@ def get(
                 found[name][me] = entry["value"]
     if not answer["single"]:
         return {name: entries for name, entries in found.items() if entries}
-    entries = next(iter(found.values()), {})
+    entries: dict[str, Any] = next(iter(found.values()), {})
     if exclude_minion:
         entries.pop(me, None)
     return entries

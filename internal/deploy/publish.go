@@ -106,8 +106,8 @@ func (p *playbookRun) supersede(where journal.Place, host string) {
 // track adds a playbook's results to the state as it ends, so that a long or
 // killed run does not hold them back.
 func (p *playbookRun) track() {
-	if len(p.turns) > 0 {
-		p.updateState(func(state *record.State) { state.Add(p.journal.ID(), p.book.StateKey, p.turns, time.Now()) })
+	add := func(state *record.State) { state.Add(p.journal.ID(), p.book.StateKey, p.turns, time.Now()) }
+	if len(p.turns) > 0 && p.updateState(add) {
 		p.pending.Stored(p.book.StateKey)
 	}
 }
@@ -161,8 +161,11 @@ func (r *run) writeMetrics(o *record.Overview) {
 	writeMetrics(r.site.Config, o, record.ReadRefusal(r.site.StateDir, r.site.LogDir), r.site.Warn)
 }
 
-func (r *run) updateState(change func(*record.State)) {
-	if err := record.UpdateState(r.site.StateDir, r.site.Warn, change); err != nil {
-		r.site.Warn(fmt.Sprint("bridge status will not show this run: ", err))
+func (r *run) updateState(change func(*record.State)) (stored bool) {
+	err := record.UpdateState(r.site.StateDir, r.site.Warn, change)
+	if err != nil {
+		r.site.Warn(fmt.Sprint("bridge status may not show all of this run: ", err))
+		r.pending.Failed(err)
 	}
+	return err == nil
 }

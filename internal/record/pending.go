@@ -20,7 +20,10 @@ const pendingDir = "running"
 //
 // A nil Pending does nothing. Errors in writing are not reported, since the run
 // meets the same ones when it updates the state.
-type Pending struct{ file *os.File }
+type Pending struct {
+	file   *os.File
+	failed bool // an update of the state has failed
+}
 
 type pendingLine struct {
 	store.Versioned
@@ -31,6 +34,7 @@ type pendingLine struct {
 	Turn     *Turn  `json:"turn,omitempty"`
 	Last     bool   `json:"last,omitempty"`   // the playbook has no later turn for the host
 	Stored   bool   `json:"stored,omitempty"` // the state has the playbook's turns so far
+	Error    string `json:"error,omitempty"`  // why the state could not be updated
 }
 
 // BeginPending notes in a state's folder that a run has begun. Call it within
@@ -46,7 +50,7 @@ func BeginPending(dir, run string, whole bool, now time.Time) (*Pending, error) 
 	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	p := &Pending{file}
+	p := &Pending{file: file}
 	p.write(pendingLine{Run: &Summary{ID: run, Status: Interrupted, Started: now}, Whole: whole})
 	return p, nil
 }
@@ -66,13 +70,25 @@ func (p *Pending) Add(playbook string, turn Turn, last bool) {
 // Stored notes that the state has taken in a playbook's turns.
 func (p *Pending) Stored(playbook string) { p.write(pendingLine{Playbook: playbook, Stored: true}) }
 
+// Failed notes that the state could not be updated, so that the file outlasts
+// the run as that of a dead one does.
+func (p *Pending) Failed(err error) {
+	if p != nil {
+		p.failed = true
+		p.write(pendingLine{Error: err.Error()})
+	}
+}
+
 // End notes that the run is over.
 func (p *Pending) End() {
-	if p != nil {
+	if p == nil {
+		return
+	}
+	if !p.failed {
 		_ = p.file.Truncate(0) // for a reader who has opened it already
 		_ = os.Remove(p.file.Name())
-		_ = p.file.Close()
 	}
+	_ = p.file.Close()
 }
 
 // addDeadRuns takes in what runs that died have left, and returns their files.
@@ -104,9 +120,12 @@ func (s *State) addDeadRun(lines []pendingLine) {
 	}
 	byPlaybook := map[string][]pendingLine{}
 	for _, line := range lines[1:] {
-		if line.Stored {
+		switch {
+		case line.Error != "":
+			run.Errors = []string{line.Error}
+		case line.Stored:
 			delete(byPlaybook, line.Playbook)
-		} else if line.Turn != nil {
+		case line.Turn != nil:
 			byPlaybook[line.Playbook] = append(byPlaybook[line.Playbook], line)
 		}
 	}

@@ -42,7 +42,7 @@ type State struct {
 	Regions   []inventory.Region            `json:"regions"`
 	RegionsAt time.Time                     `json:"regions_at,omitzero"`
 	Hosts     map[string]map[string]*Result `json:"hosts"`
-	Died      *Summary                      `json:"died,omitempty"`  // a whole run since LastRun whose process was killed
+	Died      *Summary                      `json:"died,omitempty"`  // a whole run since LastRun that was killed, or could not update the state
 	Roster    Roster                        `json:"roster,omitzero"` // of the last run-all
 	Shrinks   []Shrink                      `json:"shrinks,omitempty"`
 }

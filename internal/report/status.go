@@ -186,7 +186,9 @@ func setbacks(o *record.Overview) []string {
 	if r := o.Refusal; r != nil {
 		texts = append(texts, fmt.Sprintf("run-all was refused %s ago: %s", brief(o.Time.Sub(r.At)), r.Reason))
 	}
-	if run := o.Died; run != nil {
+	if run := o.Died; run != nil && len(run.Errors) > 0 {
+		texts = append(texts, fmt.Sprintf("run-all %s could not store its results: %s", run.ID, run.Errors[0]))
+	} else if run != nil {
 		texts = append(texts, fmt.Sprintf("run-all %s was killed before it finished", run.ID))
 	}
 	for _, shrink := range o.Shrinks {

@@ -72,6 +72,13 @@ func TestStatusFindsAFullBastion(t *testing.T) {
 	contains(t, s.bridge(1, "status", "--check").output(), "runs cannot write to", "no space left on device")
 	contains(t, s.read("bridge.prom"), `no space left on device"} 1`, "bridge_last_run_success 0")
 	equal(t, s.tool("promtool check metrics <bridge.prom"), "")
+
+	// A failure outlives a disk that fills during its run and is then cleared.
+	must(t, os.Remove(s.path("var/other")))
+	s.write("site.yaml", "- {hosts: localhost, run: 'cat /dev/zero >var/other'}\n")
+	s.bridge(2, "run-all")
+	must(t, os.Remove(s.path("var/other")))
+	contains(t, s.bridge(1, "status", "--check").output(), "could not store its results", "1 host failing (localhost)")
 }
 
 func TestAnEmptyRegionIsNamed(t *testing.T) {

@@ -13,7 +13,8 @@ bench-ssh: need-root build
 
 SEED ?= 1
 RUNS ?= 200
+ROUNDS ?= 1000
 
 soak: need-root build
 	$(SUDO) lab/install test
-	go test -tags lab,soak -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -timeout 40m -v -run TestSoak ./lab/e2e -seed $(SEED) -runs $(RUNS)
+	go test -tags lab,soak -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -timeout 60m -v -run TestSoak ./lab/e2e -seed $(SEED) -runs $(RUNS) -rounds $(ROUNDS)

@@ -22,10 +22,7 @@ import (
 	"bridge/runner"
 )
 
-var (
-	soakSeed = flag.Uint64("seed", 1, "chooses the faults and their moments")
-	soakRuns = flag.Int("runs", 200, "the length of the soak")
-)
+var soakRuns = flag.Int("runs", 200, "the length of the soak of faults")
 
 // TestSoak strikes each run with one fault at a random moment. Each apply
 // writes to a ledger on its host, against which bridge's claims are checked.

@@ -44,13 +44,13 @@ func (r *run) beginTracking() {
 	if !r.published() {
 		return
 	}
-	now := time.Now().UTC()
-	r.updateState(func(state *record.State) {
+	_ = r.updateState(func(state *record.State) {
+		now := time.Now().UTC()
 		var err error
-		if r.pending, err = record.BeginPending(r.site.StateDir, r.journal.ID(), r.Whole(), now); err != nil {
+		if r.pending, err = record.BeginPending(r.site.StateDir, r.journal.ID(), r.Whole()); err != nil {
 			r.site.Warn(fmt.Sprint("bridge status will not show this run if it is killed: ", err))
 		}
-		state.ForgetFuture(time.Now().UTC())
+		state.ForgetFuture(now)
 		if state.Died != nil && r.site.Notify.Prometheus != "" { // this run may die as well
 			fleet, _ := r.gen.Members()
 			r.writeMetrics(state.Overview(fleet, now, record.DefaultMaxAge))
@@ -106,10 +106,18 @@ func (p *playbookRun) supersede(where journal.Place, host string) {
 // track adds a playbook's results to the state as it ends, so that a long or
 // killed run does not hold them back.
 func (p *playbookRun) track() {
-	add := func(state *record.State) { state.Add(p.journal.ID(), p.book.StateKey, p.turns, time.Now()) }
-	if len(p.turns) > 0 && p.updateState(add) {
-		p.pending.Stored(p.book.StateKey)
+	if len(p.turns) == 0 {
+		return
 	}
+	if p.updateState(p.addTurns) == nil {
+		p.pending.Stored(p.book.StateKey)
+	} else {
+		p.untracked = append(p.untracked, p)
+	}
+}
+
+func (p *playbookRun) addTurns(state *record.State) {
+	state.Add(p.journal.ID(), p.book.StateKey, p.turns, time.Now())
 }
 
 // takeCensus records which hosts have left or joined since the last run-all.
@@ -130,7 +138,6 @@ func (r *run) publish(rec *record.Run) {
 	if !r.published() {
 		return
 	}
-	defer r.pending.End()
 	whole, file := r.Whole(), r.site.Notify.Prometheus
 	if whole && r.validated {
 		if err := record.ClearRefusal(r.site.StateDir, r.site.LogDir); err != nil {
@@ -146,7 +153,10 @@ func (r *run) publish(rec *record.Run) {
 			r.site.Warn(fmt.Sprint("cannot forget the reports of hosts that have left: ", err))
 		}
 	}
-	r.updateState(func(state *record.State) {
+	err := r.updateState(func(state *record.State) {
+		for _, p := range r.untracked {
+			p.addTurns(state)
+		}
 		if state.Finish(rec, whole); whole {
 			state.Prune(fleet)
 		}
@@ -155,17 +165,17 @@ func (r *run) publish(rec *record.Run) {
 			r.writeMetrics(state.Overview(fleet, rec.Finished, record.DefaultMaxAge))
 		}
 	})
+	r.pending.End(err)
 }
 
 func (r *run) writeMetrics(o *record.Overview) {
 	writeMetrics(r.site.Config, o, record.ReadRefusal(r.site.StateDir, r.site.LogDir), r.site.Warn)
 }
 
-func (r *run) updateState(change func(*record.State)) (stored bool) {
+func (r *run) updateState(change func(*record.State)) error {
 	err := record.UpdateState(r.site.StateDir, r.site.Warn, change)
 	if err != nil {
 		r.site.Warn(fmt.Sprint("bridge status may not show all of this run: ", err))
-		r.pending.Failed(err)
 	}
-	return err == nil
+	return err
 }

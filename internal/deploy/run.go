@@ -29,6 +29,7 @@ type run struct {
 	journal        *journal.Journal
 	firehose       *notify.Firehose // nil without a broker
 	pending        *record.Pending  // nil unless the run is published
+	untracked      []*playbookRun   // whose results the state could not take in as they ended
 	turnover       record.Turnover
 	registered     map[string]string // the output of localhost plays
 	overridden     map[string]bool   // hosts that IncludeDisabled applies to

@@ -5,14 +5,21 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"bridge/internal/store"
 )
 
-// pendingDir has a file for each real run that is under way, or that died.
-const pendingDir = "running"
+// pendingDir has a file for each real run that is under way, or that died. Its
+// name is the run's ID, with wholeMark if that is of every playbook on every
+// host, so that it says this much even on a full disk.
+const (
+	pendingDir = "running"
+	pendingExt = ".jsonl"
+	wholeMark  = ".whole"
+)
 
 // Pending holds the turns of a run that the state has yet to take in, a line
 // each. Its process keeps it locked, so a file that is not locked is that of a
@@ -21,15 +28,12 @@ const pendingDir = "running"
 // A nil Pending does nothing. Errors in writing are not reported, since the run
 // meets the same ones when it updates the state.
 type Pending struct {
-	file   *os.File
-	failed bool // an update of the state has failed
+	file *os.File
+	path string
 }
 
 type pendingLine struct {
 	store.Versioned
-	Run *Summary `json:"run,omitempty"` // in the first line
-	// Whole is set beside Run if that is of every playbook on every host.
-	Whole    bool   `json:"whole,omitempty"`
 	Playbook string `json:"playbook,omitempty"`
 	Turn     *Turn  `json:"turn,omitempty"`
 	Last     bool   `json:"last,omitempty"`   // the playbook has no later turn for the host
@@ -38,20 +42,27 @@ type pendingLine struct {
 }
 
 // BeginPending notes in a state's folder that a run has begun. Call it within
-// UpdateState, so that no other update takes the new file for a dead run's.
-func BeginPending(dir, run string, whole bool, now time.Time) (*Pending, error) {
-	if err := os.MkdirAll(filepath.Join(dir, pendingDir), 0o750); err != nil {
+// UpdateState, so that one process does so at a time.
+func BeginPending(dir, run string, whole bool) (*Pending, error) {
+	dir = filepath.Join(dir, pendingDir)
+	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, pendingDir, run+".jsonl"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
+	if whole {
+		run += wholeMark
+	}
+	file, err := os.OpenFile(filepath.Join(dir, ".new"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o640)
 	if err != nil {
 		return nil, err
 	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+	p := &Pending{file, filepath.Join(dir, run+pendingExt)}
+	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+	if err == nil { // only now may a reader find it
+		err = os.Rename(file.Name(), p.path)
+	}
+	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	p := &Pending{file: file}
-	p.write(pendingLine{Run: &Summary{ID: run, Status: Interrupted, Started: now}, Whole: whole})
 	return p, nil
 }
 
@@ -70,23 +81,16 @@ func (p *Pending) Add(playbook string, turn Turn, last bool) {
 // Stored notes that the state has taken in a playbook's turns.
 func (p *Pending) Stored(playbook string) { p.write(pendingLine{Playbook: playbook, Stored: true}) }
 
-// Failed notes that the state could not be updated, so that the file outlasts
-// the run as that of a dead one does.
-func (p *Pending) Failed(err error) {
-	if p != nil {
-		p.failed = true
-		p.write(pendingLine{Error: err.Error()})
-	}
-}
-
-// End notes that the run is over.
-func (p *Pending) End() {
+// End notes that the run is over. If storing its results gave an error, the
+// file stays, as that of a dead run does.
+func (p *Pending) End(storing error) {
 	if p == nil {
 		return
 	}
-	if !p.failed {
-		_ = p.file.Truncate(0) // for a reader who has opened it already
-		_ = os.Remove(p.file.Name())
+	if storing != nil {
+		p.write(pendingLine{Error: storing.Error()})
+	} else {
+		_ = os.Remove(p.path)
 	}
 	_ = p.file.Close()
 }
@@ -95,31 +99,45 @@ func (p *Pending) End() {
 func (s *State) addDeadRuns(dir string) (files []string) {
 	entries, _ := os.ReadDir(filepath.Join(dir, pendingDir))
 	for _, entry := range entries {
-		file, err := os.Open(filepath.Join(dir, pendingDir, entry.Name()))
-		if err != nil {
+		name, isPending := strings.CutSuffix(entry.Name(), pendingExt)
+		path := filepath.Join(dir, pendingDir, entry.Name())
+		if !isPending {
 			continue
 		}
-		if syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil {
-			s.addDeadRun(readLines[pendingLine](file))
-			files = append(files, file.Name())
+		if lines, dead := readDead(path); dead {
+			id, whole := strings.CutSuffix(name, wholeMark)
+			s.addDeadRun(id, whole, lines)
+			files = append(files, path)
 		}
-		file.Close()
 	}
 	return files
 }
 
+// readDead returns the lines of a file that no run holds.
+func readDead(path string) (_ []pendingLine, dead bool) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, false
+	}
+	defer file.Close()
+	if syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) != nil {
+		return nil, false
+	}
+	if _, err := os.Stat(path); err != nil { // its run has just ended
+		return nil, false
+	}
+	return readLines[pendingLine](file), true
+}
+
 // addDeadRun takes in each failure, and each success that no later play of its
 // playbook could have undone.
-func (s *State) addDeadRun(lines []pendingLine) {
-	if len(lines) == 0 || lines[0].Run == nil {
-		return
-	}
-	run := lines[0].Run
-	if lines[0].Whole && (s.LastRun == nil || s.LastRun.ID != run.ID) {
+func (s *State) addDeadRun(id string, whole bool, lines []pendingLine) {
+	run := &Summary{ID: id, Status: Interrupted}
+	if whole && (s.LastRun == nil || s.LastRun.ID != id) {
 		s.Died = run
 	}
 	byPlaybook := map[string][]pendingLine{}
-	for _, line := range lines[1:] {
+	for _, line := range lines {
 		switch {
 		case line.Error != "":
 			run.Errors = []string{line.Error}

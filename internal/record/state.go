@@ -51,7 +51,7 @@ type State struct {
 type Summary struct {
 	ID       string    `json:"id"`
 	Status   Status    `json:"status"`
-	Started  time.Time `json:"started"`
+	Started  time.Time `json:"started,omitzero"`
 	Finished time.Time `json:"finished,omitzero"`
 	Errors   []string  `json:"errors,omitempty"`
 }

@@ -189,7 +189,7 @@ func setbacks(o *record.Overview) []string {
 	if run := o.Died; run != nil && len(run.Errors) > 0 {
 		texts = append(texts, fmt.Sprintf("run-all %s could not store its results: %s", run.ID, run.Errors[0]))
 	} else if run != nil {
-		texts = append(texts, fmt.Sprintf("run-all %s was killed before it finished", run.ID))
+		texts = append(texts, fmt.Sprintf("run-all %s did not finish: it was killed, or state_dir was full", run.ID))
 	}
 	for _, shrink := range o.Shrinks {
 		texts = append(texts, fmt.Sprintf("the fleet shrank %s ago: %s", brief(o.Time.Sub(shrink.At)), shrink.Reason))

@@ -25,7 +25,7 @@ func TestAKilledRunKeepsWhatHadComeIn(t *testing.T) {
 	must(t, run.Process.Kill())
 	run.exits(-1)
 
-	contains(t, s.bridge(1, "status", "--check").output(), "was killed before it finished, 1 host failing (fails)")
+	contains(t, s.bridge(1, "status", "--check").output(), "did not finish: it was killed, or state_dir was full, 1 host failing (fails)")
 	o := s.overview()
 	equal(t, []string{o.Hosts[0].Run, o.Hosts[1].Run, o.Hosts[2].Run}, []string{o.Died.ID, o.Died.ID, first.ID})
 	killed, err := record.Read(s.path("logs"), "latest")
@@ -73,12 +73,19 @@ func TestStatusFindsAFullBastion(t *testing.T) {
 	contains(t, s.read("bridge.prom"), `no space left on device"} 1`, "bridge_last_run_success 0")
 	equal(t, s.tool("promtool check metrics <bridge.prom"), "")
 
-	// A failure outlives a disk that fills during its run and is then cleared.
+	// A disk that fills during a run, and is then cleared, does not hide that run.
 	must(t, os.Remove(s.path("var/other")))
 	s.write("site.yaml", "- {hosts: localhost, run: 'cat /dev/zero >var/other'}\n")
 	s.bridge(2, "run-all")
 	must(t, os.Remove(s.path("var/other")))
-	contains(t, s.bridge(1, "status", "--check").output(), "could not store its results", "1 host failing (localhost)")
+	contains(t, s.bridge(1, "status", "--check").output(), "did not finish")
+
+	// Results that could not be stored as their playbook ended are stored with the run's.
+	s.write("clear.yaml", "- {hosts: localhost, run: 'rm var/other'}\n")
+	s.write("bridge.yaml", "{playbooks: [site.yaml, clear.yaml], state_dir: var/state, log_dir: logs}")
+	s.write("site.yaml", "- {hosts: localhost, run: 'cat /dev/zero >var/other; exit 7'}\n")
+	contains(t, s.bridge(2, "run-all").output(), "may not show all of this run")
+	contains(t, s.bridge(0, "status").output(), "exit status 7")
 }
 
 func TestAnEmptyRegionIsNamed(t *testing.T) {

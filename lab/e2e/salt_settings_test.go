@@ -218,11 +218,11 @@ func TestSaltFormulasOrderSeesTrustedGrains(t *testing.T) {
 -- reclass/nodes/a.yml
 parameters: {linux: {system: {name: a}, network: {}}}
 -- salt/linux/map.jinja
-{% set name = pillar.linux.system.name %}
-{% set system = salt['grains.filter_by']({'Debian': {'priority': 10}, 'RedHat': {'priority': 30}}) %}
+{% set role = pillar.linux.system %}
+{% set system = salt['grains.filter_by']({'Debian': {'priority': 10}, 'RedHat': {'priority': 30}}, merge=salt['pillar.get']('linux:system')) %}
 -- salt/linux/meta/salt.yml
 {% from 'linux/map.jinja' import system with context %}
-orchestrate: {network: {priority: 20}, system: {priority: {{ system.priority }} }}
+orchestrate: {network: {priority: 20}, system: {priority: {{ system.priority * (system.name | length) }} }}
 -- salt/linux/system.sls
 system: test.nop
 -- salt/linux/network.sls

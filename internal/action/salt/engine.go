@@ -10,6 +10,7 @@ import (
 	"bridge/internal/reclass"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/template"
 	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"
@@ -28,7 +29,7 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 		_, err = play.Generation.Snapshot(ctx, "salt", pillars.Code.Sources())
 	}
 	if options, ok := play.Action.(*playbooks.Salt); ok && err == nil {
-		return pillars.Code.checkSaltenv(options.Saltenv)
+		return errors.Join(pillars.Code.checkSaltenv(options.Saltenv), template.Check(mapFrom(options.Pillar).Plain()))
 	}
 	return err
 }

@@ -150,6 +150,7 @@ func (p *Pillars) build(ctx context.Context, pillar *Pillar) error {
 		layer, _ := fromYAML(file.Root).(*Map)
 		secret = merge(secret, layer)
 	}
+	p.maskNumbers(secret)
 	var classes *Map
 	if p.Reclass != nil {
 		if classes, err = p.fromReclass(pillar, rendered, secret); err != nil {

@@ -56,6 +56,9 @@ db: {rootpass: hidden-3, cache_bypass: shown-cookie, dbypass: hidden-4}
 csrf_token: shown-name
 published: {token: shown-token, by_gpg: shown-plaintext}
 by_gpg: hidden-5`)
+	if p.maskNumbers(mapOf(t, "pin: 01234567")); p.Mask.String("1234567") != mask.Hidden {
+		t.Error("a secret number is shown without its leading zero")
+	}
 	p.maskByKey(data)
 	p.maskDecrypted(data, []string{"shown-plaintext\n", "hidden-5"})
 	eachText("", data, func(key, text string) {

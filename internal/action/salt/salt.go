@@ -72,7 +72,8 @@ func (a *Action) pillar(ctx context.Context, s remote.Session) (_ *Pillar, err e
 			return nil, err
 		}
 	}
-	return a.Pillars.Overridden(pillar, a.Override), nil
+	override, err := a.override(s.Host())
+	return a.Pillars.Overridden(pillar, override), err
 }
 
 func (a *Action) env() Env {

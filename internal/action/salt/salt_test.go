@@ -10,6 +10,7 @@ import (
 	"bridge/internal/config"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/yaml11"
 	"bridge/inventory"
 	"bridge/lab/contract"
 	"bridge/playbooks"
@@ -49,7 +50,8 @@ func loadPlay(t *testing.T, options *playbooks.Salt) (action.Action, *inventory.
 }
 
 func TestWhatAHostIsSent(t *testing.T) {
-	a, h := loadPlay(t, &playbooks.Salt{})
+	pillar, _ := yaml11.Parse("play", []byte(`{z: ["{{ inventory_hostname }}", "{{ 1 + 1 }}"], 80: "{{ '{{' }}"}`))
+	a, h := loadPlay(t, &playbooks.Salt{Pillar: pillar})
 	s := &contract.Fake{Target: h}
 	if _, err := a.Apply(t.Context(), s); err != nil || len(s.Jobs) != 1 {
 		t.Fatalf("%d jobs, %v", len(s.Jobs), err)
@@ -58,7 +60,7 @@ func TestWhatAHostIsSent(t *testing.T) {
 	for _, file := range s.Jobs[0].Secrets {
 		sent.Write(file.Data)
 	}
-	wantParts(t, sent.String(), `{"word":"marked-word"}`, `"failhard":true`, `"saltenv":"dev"`)
+	wantParts(t, sent.String(), `{"word":"marked-word","z":["a",2],"\u000080":"{{"}`, `"failhard":true`, `"saltenv":"dev"`)
 	if strings.Contains(sent.String(), "marked-profile") || strings.Contains(s.Jobs[0].Command, "marked") {
 		t.Error("the master's own secret was sent, or the host's is in the command")
 	}

@@ -26,6 +26,16 @@ func (p *Pillars) maskByKey(data *Map) {
 	})
 }
 
+// maskNumbers masks the secrets folder's numbers as Salt reads them, which is
+// without the leading zeros that they may be written with.
+func (p *Pillars) maskNumbers(secret *Map) {
+	p.eachPrivate("", secret, func(_, text string) {
+		if integer.MatchString(text) {
+			p.Mask.Add(text)
+		}
+	})
+}
+
 // maskDecrypted masks what gpg decrypted or sdb gave, and each value of data
 // that came from it, since a whole file can be encrypted.
 func (p *Pillars) maskDecrypted(data *Map, plaintexts []string) {

@@ -176,7 +176,7 @@ func measure(dir string, fleet *lab.Fleet, rounds int, args ...string) (first, l
 // timed runs a command, and returns its cost and its output.
 func timed(dir string, env []string, args ...string) (sample, string, error) {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir, cmd.Env = dir, append(env, "PATH="+lab.Tools+"/salt/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME="+dir, "LC_ALL=C.UTF-8")
+	cmd.Dir, cmd.Env = dir, append([]string{"PATH=" + lab.Tools + "/salt/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + dir, "LC_ALL=C.UTF-8"}, env...)
 	start := time.Now()
 	out, err := cmd.CombinedOutput()
 	if err != nil {

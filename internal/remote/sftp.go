@@ -104,7 +104,8 @@ func (t *Turn) startServers(ctx context.Context, transfer Transfer) ([]*sftpServ
 
 func (t *Turn) startServer(prepare, first string) (_ *sftpServer, err error) {
 	script := "prepare() {\n" + cmp.Or(prepare, ":") + "\n}\n" + sftpScript
-	sh, err := program{script, newMark(), map[string]any{"first": first}}.start(t.conn, false, t.client.patience())
+	patience := min(t.client.patience(), t.timeout()-time.Since(t.began))
+	sh, err := program{script, newMark(), map[string]any{"first": first}}.start(t.conn, false, patience)
 	if err != nil {
 		return nil, err
 	}

@@ -210,6 +210,7 @@ func TestTransfersResume(t *testing.T) {
 	contains(t, s.bridge(0, "fetch", "a", "/srv/big", "got").output(), "resuming")
 	equal(t, s.sumHere("got/a/srv/big"), newer)
 
-	s.on("a", `cd /usr/lib/openssh; mv sftp-server real; printf '#!/bin/sh\n{ head -c 9; cat >/dev/null; } | /usr/lib/openssh/real\n' >sftp-server; chmod 755 sftp-server`)
+	// The server greets, and then answers nothing.
+	s.on("a", `cd /usr/lib/openssh; mv sftp-server real; printf '#!/bin/sh\n{ head -c 9; cat 3>&1 >/dev/null; } | /usr/lib/openssh/real\n' >sftp-server; chmod 755 sftp-server`)
 	s.bridge(2, "copy", "a", "bridge.yaml", "/srv/", "--timeout", "3s", "--json").statuses("a timeout")
 }

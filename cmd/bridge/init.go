@@ -19,7 +19,8 @@ func newInitCommand(a *app) *cobra.Command {
 		Long: `Write a small commented site that works once a host is added to its hosts file.
 
 DIR is by default the folder where bridge looks for bridge.yaml. No file is ever
-overwritten.`,
+overwritten. init succeeds if the files that are there are still the untouched
+sample, as they are after the Debian package is installed.`,
 		Args: arguments(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := filepath.Dir(cmp.Or(a.configFile, os.Getenv("BRIDGE_CONFIG"), config.DefaultFile))

@@ -46,6 +46,7 @@ func TestPackage(t *testing.T) {
 	contains(t, on("bash -c '. /usr/local/share/bash-completion/completions/bridge; complete -p bridge'; bridge __complete run-"), "-F __start_bridge", "run-all")
 	equal(t, on("systemd-analyze verify bridge-run-all.service bridge-run-all.timer"), "")
 	equal(t, on("systemctl is-enabled bridge-run-all.timer || true"), "disabled")
+	contains(t, on("bridge init 2>&1"), "Add a host to /etc/bridge/hosts")
 	equal(t, on("stat -c %a /etc/bridge/secrets"), "700")
 
 	web := "echo web ansible_host=" + s.Host("web").Address

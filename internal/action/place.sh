@@ -17,7 +17,7 @@ fail() {
 step() {
 	expected=${PWD%/}/$1
 	[ "$1" != .. ] || expected=${PWD%/*}
-	cd -P "./$1" 2>/dev/null || fail "$expected is not a folder; remove it, or correct the path in the play"
+	cd -P "./$1" 2>/dev/null || fail "$expected is not a folder; remove it, or correct the destination"
 	[ "$PWD" = "${expected:-/}" ] || fail "$expected changed while it was in use; find out who can write there"
 }
 
@@ -33,12 +33,17 @@ has_selinux() { [ -e /sys/fs/selinux/enforce ]; }
 # if the policy has one and the filesystem takes labels.
 label_by_policy() {
 	has_selinux || return 0
-	chcon "$(matchpathcon -n -m "$2" "$3" 2>/dev/null)" "$1" 2>/dev/null || :
+	chcon -h "$(matchpathcon -n -m "$2" "$3" 2>/dev/null)" "$1" 2>/dev/null || :
 }
 
 # label FILE: gives a file in a stage the label of the one that it will replace.
+# A symlink is labelled itself, and never the file that it points to.
 label() {
 	has_selinux || return 0
+	if [ -L "$1" ]; then
+		label_by_policy "$1" lnk_file "${PWD%/*}/$name"
+		return
+	fi
 	old=$(stat -c '%A %C' "../$name" 2>/dev/null)
 	case $old in
 	*:unlabeled_t:* | [!-]* | '') label_by_policy "$1" file "${PWD%/*}/$name" ;;
@@ -71,7 +76,7 @@ enter() {
 		case $part in '' | .) continue ;; esac
 		if [ -L "./$part" ]; then
 			if ! only_root_writes || [ "$(stat -c %u "./$part")" != 0 ]; then
-				fail "${PWD%/}/$part is a symlink that a user other than root could have made; remove it, or give the real path in the play"
+				fail "${PWD%/}/$part is a symlink that a user other than root could have made; remove it, or give the real path as the destination"
 			fi
 			[ $((links += 1)) -le 40 ] || fail "${1%/*} leads through a loop of symlinks; mend it"
 			rest=$(readlink "./$part")/$rest

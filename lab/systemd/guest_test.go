@@ -20,6 +20,7 @@ func TestGuest(t *testing.T) {
 		t.Skip("TestBoot runs it")
 	}
 	sh(t, `dpkg -i /root/bridge.deb
+		bridge init
 		ssh-keygen -q -t ed25519 -N '' -f /root/.ssh/id_ed25519
 		cp /root/.ssh/id_ed25519.pub /root/.ssh/authorized_keys
 		echo "127.0.0.1 $(cat /etc/ssh/ssh_host_ed25519_key.pub)" >/root/.ssh/known_hosts
@@ -95,6 +96,10 @@ func testLabels(t *testing.T) {
 	// The first two keep theirs, the next three are as the policy says, and the last is as its folder.
 	prints(t, "stat -c %C /etc/app/old /etc/app/tls.crt /etc/gshadow- /etc/pki /etc/pki/new/key /etc/app/tls.key | cut -d: -f3 | xargs",
 		"cert_t cert_t shadow_t cert_t cert_t etc_t")
+
+	// A copied folder is labelled by the policy, and a copied symlink leaves its target's label alone.
+	sh(t, `rm -rf /etc/pki; mkdir /root/pki; ln -s /etc/gshadow- /root/pki/link; bridge copy web /root/pki /etc`)
+	prints(t, "stat -c %C /etc/pki /etc/pki/link /etc/gshadow- | cut -d: -f3 | xargs", "cert_t cert_t shadow_t")
 }
 
 // newTarget returns this machine, through its sshd and logind. Its tests share

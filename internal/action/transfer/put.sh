@@ -136,7 +136,8 @@ put_file() {
 # put_folder DEST MODE
 put_folder() {
 	enter "$1" make
-	mkdir -m 700 "./$name" && enter_stage "$name" && chown "${uid:-0}:${gid:-0}" . && chmod "$2" .
+	mkdir -m 700 "./$name" && enter_stage "$name" && chown "${uid:-0}:${gid:-0}" . && chmod "$2" . &&
+		label_by_policy . dir "$PWD"
 }
 
 # put_link DEST TARGET

@@ -28,6 +28,9 @@ func (f *Fake) Host() *inventory.Host { return f.Target }
 // Log implements remote.Session.
 func (f *Fake) Log() io.Writer { return &f.Logged }
 
+// Transfer implements remote.Session, as a host with no SFTP server would.
+func (*Fake) Transfer(context.Context, remote.Transfer) error { return remote.ErrNoSFTP }
+
 // Sent implements remote.Session.
 func (f *Fake) Sent() bool { return len(f.Jobs) > 0 }
 

@@ -118,28 +118,28 @@ func (s *Server) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 	}
 	cmd := exec.Command("sh", "-c", asked.Command)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	cmd.Stdout, cmd.Stderr = &fuse{channel, &s.CutOutputAfter, s}, channel.Stderr()
+	cmd.Stdout, cmd.Stderr = &cuttingWriter{channel, &s.CutOutputAfter, s}, channel.Stderr()
 	stdin, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {
 		return
 	}
 	go ssh.DiscardRequests(requests)
 	go func() {
-		_, _ = io.Copy(&fuse{stdin, &s.CutAfter, s}, channel)
+		_, _ = io.Copy(&cuttingWriter{stdin, &s.CutAfter, s}, channel)
 		stdin.Close()
 	}()
 	_ = cmd.Wait()
 	_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Status uint32 }{uint32(cmd.ProcessState.ExitCode())}))
 }
 
-// A fuse passes on what is left of a count of bytes, and then cuts the connections.
-type fuse struct {
+// A cuttingWriter passes on a number of bytes, and then cuts the server's connections.
+type cuttingWriter struct {
 	out    io.Writer
 	left   *atomic.Int64
 	server *Server
 }
 
-func (f *fuse) Write(p []byte) (int, error) {
+func (f *cuttingWriter) Write(p []byte) (int, error) {
 	left := f.left.Load()
 	if left == 0 {
 		return f.out.Write(p)

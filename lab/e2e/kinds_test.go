@@ -126,6 +126,14 @@ marked-key`)
 	equal(s.t, s.on("a", "ls -A /run/bridge/jobs /etc/app"), "/etc/app:\nkey\n\n/run/bridge/jobs:")
 	contains(s.t, s.on("a", k.probe), k.proof)
 
+	sum := s.noise("app/big", 9, 1)
+	s.sh("ln -s big app/link")
+	s.bridge(0, "copy", "a", "app", "/srv", "--owner", "daemon", "--json").statuses("a changed")
+	s.bridge(0, "copy", "a", "app", "/srv", "--owner", "daemon", "--json").statuses("a unchanged")
+	equal(s.t, s.on("a", "cd /srv/app; stat -c '%n %a %U' . *; ls -A /srv"), ". 755 daemon\nbig 644 daemon\nlink 777 daemon\napp")
+	s.bridge(0, "fetch", "a", "/srv/a*", "got")
+	equal(s.t, s.sumHere("got/a/srv/app/big"), sum)
+
 	// In a folder that a user owns, a file either converges or the host names what it lacks.
 	s.on("a", "chown daemon /etc/app")
 	s.play("- {hosts: a, files: [{src: files/key, dest: /etc/app/key, owner: daemon, mode: '2750'}]}", "")

@@ -41,7 +41,7 @@ func (x *exchange) answer(ctx context.Context, asker *shell, process string) err
 	if _, err := strconv.ParseUint(process, 10, 32); err != nil {
 		return unexpected("asks")
 	}
-	err := x.converse(ctx, fmt.Sprintf("%s/jobs/%s/question.%s", asker.vars["run"], x.id, process))
+	err := x.deliverAnswer(ctx, fmt.Sprintf("%s/jobs/%s/question.%s", asker.vars["run"], x.id, process))
 	if isLost(err) {
 		return err
 	} else if err != nil {
@@ -50,10 +50,10 @@ func (x *exchange) answer(ctx context.Context, asker *shell, process string) err
 	return x.count(len(x.mark + "asks " + process + "\n"))
 }
 
-// converse fetches the question in a file and delivers the answer, through answer.sh.
-func (x *exchange) converse(ctx context.Context, file string) error {
+// deliverAnswer fetches the question in a file and delivers the answer, through answer.sh.
+func (x *exchange) deliverAnswer(ctx context.Context, file string) error {
 	p := program{answerScript, x.mark, map[string]any{"question": file}}
-	sh, err := p.start(x.conn, x.job.AsOperator, x.client.patience())
+	sh, err := p.start(x.conn, x.job.AsOperator, x.client.stepTimeout())
 	if isLost(err) { // sshd may allow only one session on a connection
 		second, dialErr := x.client.connect(ctx, x.task.Host)
 		if dialErr != nil {
@@ -61,13 +61,13 @@ func (x *exchange) converse(ctx context.Context, file string) error {
 		}
 		defer second.Close()
 		defer context.AfterFunc(ctx, func() { second.Close() })()
-		sh, err = p.start(second, x.job.AsOperator, x.client.patience())
+		sh, err = p.start(second, x.job.AsOperator, x.client.stepTimeout())
 	}
 	if err != nil {
 		return err
 	}
 	defer sh.close()
-	sh.allow(x.limit + x.client.patience())
+	sh.allow(x.limit + x.client.stepTimeout())
 	var question reportBuffer
 	verb, _, err := sh.next(&question)
 	if verb == "asked" {

@@ -48,7 +48,7 @@ func NewRoutes(opts Options) *route.Resolver {
 type Client struct {
 	opts       Options
 	keys       keyring
-	hostKeys   sync.Map // a function that gives the *hostKeys, by their files
+	hostKeys   sync.Map // for each list of known_hosts files, a function that loads them once
 	jumps      jumps
 	handshakes handshakes
 	folders    folders
@@ -81,16 +81,16 @@ func (c *Client) Close() error {
 	return c.keys.close()
 }
 
-// silence is how long either side waits for any sign of life from the other.
-func (c *Client) silence() time.Duration { return 2 * c.opts.ConnectTimeout }
+// silenceTimeout is how long either side waits for any sign of life from the other.
+func (c *Client) silenceTimeout() time.Duration { return 2 * c.opts.ConnectTimeout }
 
-// patience is how long a live host may take over a step other than the job.
-func (c *Client) patience() time.Duration { return max(4*c.opts.ConnectTimeout, 10*time.Second) }
+// stepTimeout is how long a live host may take over a step other than the job.
+func (c *Client) stepTimeout() time.Duration { return max(4*c.opts.ConnectTimeout, 10*time.Second) }
 
 // Grace is the longest that a host's turn outlasts the timeout of its jobs.
-func (c *Client) Grace() time.Duration { return 4 * c.patience() }
+func (c *Client) Grace() time.Duration { return 4 * c.stepTimeout() }
 
-// A target is what a connection knows of its route.
+// A target is the user and the address:port that a connection logs in to.
 type target struct{ user, address string }
 
 func (t target) endpoint() string { return t.address }
@@ -113,9 +113,9 @@ func (c *Client) dialable(h *inventory.Host) (*route.Route, error) {
 	return r, nil
 }
 
-// unread returns what to add to a failed login's error: the settings that ssh
-// would have used, and bridge has not.
-func (c *Client) unread(r *route.Route) string {
+// unusedSettings returns a note for the error of a failed login. It names the
+// settings that ssh or Ansible would have used, and that bridge did not.
+func (c *Client) unusedSettings(r *route.Route) string {
 	notes := r.Unused
 	if _, err := os.Stat(route.UserFile("config")); err == nil && c.opts.Config == "" {
 		notes = append(slices.Clip(notes), "if ssh logs in by ~/.ssh/config, set ssh.config to that file in bridge.yaml")
@@ -142,5 +142,5 @@ func (c *Client) connect(ctx context.Context, h *inventory.Host) (conn, error) {
 	case errors.Is(ctx.Err(), context.Canceled):
 		return nil, runner.Blocked.Errorf("the run was interrupted")
 	}
-	return nil, fmt.Errorf("%w%w%s", runner.Unreachable.Errorf(""), err, c.unread(r))
+	return nil, fmt.Errorf("%w%w%s", runner.Unreachable.Errorf(""), err, c.unusedSettings(r))
 }

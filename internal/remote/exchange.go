@@ -59,7 +59,7 @@ func (x *exchange) run(ctx context.Context) (Exit, error) {
 	return x.resume(ctx, err)
 }
 
-// finish closes a shell, unless its result is still to be acknowledged.
+// finish closes a shell, unless the host is still waiting on it to hear that the result arrived.
 func (x *exchange) finish(sh *shell) {
 	if sh != x.ended {
 		sh.close()
@@ -77,7 +77,7 @@ func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error
 	}
 	vars["id"], vars["offset"] = x.id, x.offset
 	vars["run"], vars["cache"], vars["lock"], vars["operator"] = x.client.folders.run, x.client.folders.cache, x.client.folders.run+"/lock", ""
-	return program{hostScript, x.mark, vars}.start(x.conn, x.job.AsOperator, x.client.patience())
+	return program{hostScript, x.mark, vars}.start(x.conn, x.job.AsOperator, x.client.stepTimeout())
 }
 
 func (x *exchange) start(ctx context.Context) (Exit, error) {
@@ -86,7 +86,7 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 		return Exit{}, err
 	}
 	vars := map[string]any{
-		"mode": "start", "idle": seconds(x.client.silence()), "limit": seconds(x.limit), "cap": MaxOutput,
+		"mode": "start", "idle": seconds(x.client.silenceTimeout()), "limit": seconds(x.limit), "cap": MaxOutput,
 		"size": payload.size, "locked": "1", "code": "", "turn": x.turnID, "later": "", "keep": "",
 	}
 	if x.job.Unlocked {
@@ -95,9 +95,9 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 		vars["holder"] = x.holder()
 	}
 	if !x.job.Unlocked && !x.job.Last {
-		vars["keep"] = seconds(x.client.patience())
+		vars["keep"] = seconds(x.client.stepTimeout())
 	}
-	previous, later := x.keepers[x.job.AsOperator]
+	previous, later := x.lockHolders[x.job.AsOperator]
 	if later {
 		vars["later"] = 1
 	}
@@ -125,16 +125,16 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	}
 	x.launched = time.Now()
 	x.began = cmp.Or(x.began, x.launched)
-	sh.allow(x.limit + x.client.patience())
+	sh.allow(x.limit + x.client.stepTimeout())
 	if len(payload.kept) == payload.size {
 		sh.send(bytes.NewReader(payload.kept))
 	} else {
 		out := bufio.NewWriter(sh.stdin)
-		_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // as with send, the next read tells
+		_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // if this fails, the next read says why
 	}
 	if !x.job.Unlocked {
-		x.keepers[x.job.AsOperator] = nil // this job has the lock now
-		previous.acknowledge(x.client.silence())
+		x.lockHolders[x.job.AsOperator] = nil // this job has the lock now
+		previous.acknowledge(x.client.silenceTimeout())
 	}
 	return x.follow(ctx, sh)
 }
@@ -149,14 +149,14 @@ func (x *exchange) upload(sh *shell, have string) error {
 	if delta.Whole {
 		whole = 1
 	}
-	sh.allow(x.limit + x.client.patience())
+	sh.allow(x.limit + x.client.stepTimeout())
 	header := fmt.Sprintf("%-16d%-16d%-16d", whole, len(delta.Remove), delta.Size)
 	sh.send(io.MultiReader(strings.NewReader(header+delta.Remove), delta.Archive(), strings.NewReader(x.job.Code.Hash)))
 	return nil
 }
 
 func unexpected(verb string) error {
-	return runner.Unknown.Errorf("the host said %q out of turn", verb)
+	return runner.Unknown.Errorf("the host sent the unexpected message %q; see its log", verb)
 }
 
 // Write receives the job's output.
@@ -167,7 +167,8 @@ func (x *exchange) Write(p []byte) (int, error) {
 	return x.output.Write(p)
 }
 
-// count notes that output has arrived. The host caps it, and is not trusted to.
+// count notes that output has arrived. host.sh limits the output too, but a
+// compromised host might not.
 func (x *exchange) count(size int) error {
 	x.offset += int64(size)
 	if x.offset > 2*MaxOutput {
@@ -234,9 +235,9 @@ func (x *exchange) notStarted(ctx context.Context, cause error) error {
 // resume reconnects to a job that may be running, until it has the result or
 // the host has been away for too long.
 func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
-	deadline := x.launched.Add(x.limit + x.client.patience())
+	deadline := x.launched.Add(x.limit + x.client.stepTimeout())
 	heard := time.Now()
-	for pause := 100 * time.Millisecond; time.Since(heard) < 2*x.client.patience() && time.Now().Before(deadline); pause = min(2*pause, 5*time.Second) {
+	for pause := 100 * time.Millisecond; time.Since(heard) < 2*x.client.stepTimeout() && time.Now().Before(deadline); pause = min(2*pause, 5*time.Second) {
 		x.disconnect()
 		select {
 		case <-ctx.Done():

@@ -115,15 +115,15 @@ make_run_dir() {
 # Sets $now to the seconds since boot.
 clock() { IFS=. read -r now _ </proc/uptime; }
 
-# Succeeds if the job $1 has ended and its turn goes on. Its session waits until
-# the turn is over, and its supervisor has noted how long that may take.
+# Succeeds if the job $1 has ended but its turn has not. The job's session stays
+# open until the turn is over, and its file "kept" says how long that may take.
 turn_goes_on() {
 	[ -s "$1/kept" ] && read -r kept <"$1/kept" && read -r session _ <"$1.pids" &&
 		alive "$session" && clock && [ "$now" -lt "$kept" ]
 }
 
-# A job holds the kernel's lock, on descriptor 9, which dies with its last
-# holder. $lock.turn names the last turn to take it, its job and its holder.
+# Takes the host's lock on descriptor 9. The kernel frees it when the last process
+# with that descriptor ends. $lock.turn says which turn, job and operator had it last.
 take_lock() {
 	exec 9>"$lock"
 	free=1

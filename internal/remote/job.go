@@ -19,7 +19,7 @@ const (
 	codeRoot   = "/var/cache/bridge"
 )
 
-// folders are where host.sh keeps its files. Tests have their own.
+// folders are where host.sh keeps its files. Tests use temporary ones.
 type folders struct{ run, cache string }
 
 var hostFolders = folders{run: path.Dir(SecretsDir), cache: codeRoot}
@@ -100,14 +100,16 @@ func (j *Job) writePayload(w io.Writer, id string) error {
 	return cmp.Or(err, archive.Close(), blocks.Flush(), z.Close())
 }
 
-// A counter counts what is written to it, and keeps it while it is small.
+// A counter counts the bytes that are written to it. It keeps the first 64 KiB,
+// so that a small payload need not be built twice.
 type counter struct {
 	size int
 	kept []byte
 }
 
 func (c *counter) Write(p []byte) (int, error) {
-	if c.size += len(p); c.size <= 64<<10 {
+	c.size += len(p)
+	if c.size <= 64<<10 {
 		c.kept = append(c.kept, p...)
 	}
 	return len(p), nil

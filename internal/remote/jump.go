@@ -39,7 +39,8 @@ func (c *Client) jump(ctx context.Context, r *route.Route) (*sshConn, error) {
 	if _, refused := errors.AsType[*refusedError](j.err); refused || j.failed.After(arrived) {
 		return nil, j.err
 	}
-	if j.conn, j.err = c.login(ctx, r); j.err != nil {
+	j.conn, j.err = c.login(ctx, r)
+	if j.err != nil {
 		j.failed = time.Now()
 	}
 	return j.conn, j.err

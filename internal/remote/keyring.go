@@ -28,7 +28,7 @@ type keyring struct {
 	held   map[string][]ssh.Signer // by the agent's socket
 }
 
-// A ring is the keys for the routes that name the same ones.
+// A ring is one list of keys. Routes that name the same keys share a ring.
 type ring struct {
 	signers []ssh.Signer
 	problem error // why a key is missing; never nil if all are
@@ -37,8 +37,8 @@ type ring struct {
 	worked ssh.Signer
 }
 
-// ordered returns the keys, from the one that worked last, so that other hosts
-// do not count the same failures against the bastion.
+// ordered returns the keys, starting with the one that last worked, so that not
+// every host logs the same failed attempts.
 func (r *ring) ordered() []ssh.Signer {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -99,7 +99,8 @@ func (k *keyring) load(keys route.Keys) *ring {
 		r.signers, err = withCertificate(file, r.signers, true)
 		r.problem = cmp.Or(r.problem, err)
 	}
-	if r.signers = offerable(r.signers); len(r.signers) == 0 {
+	r.signers = signersToOffer(r.signers)
+	if len(r.signers) == 0 {
 		r.problem = cmp.Or(r.problem, errors.New("no SSH key to log in with; set ssh.identity_file, or load a key into ssh-agent"))
 	}
 	return r
@@ -174,10 +175,10 @@ func withCertificate(file string, signers []ssh.Signer, mustExist bool) ([]ssh.S
 	return signers, fmt.Errorf("%s is not a certificate for a key that bridge has; sign the key again, or remove the file", file)
 }
 
-// offerable drops repeated keys. An RSA key signs with SHA-512, as for OpenSSH,
+// signersToOffer drops repeated keys. An RSA key signs with SHA-512, as for OpenSSH,
 // and comes again at the end with SHA-256, since an sshd may claim to take both
 // and refuse either.
-func offerable(signers []ssh.Signer) []ssh.Signer {
+func signersToOffer(signers []ssh.Signer) []ssh.Signer {
 	var first, again []ssh.Signer
 	seen := map[string]bool{}
 	for _, signer := range signers {
@@ -197,7 +198,7 @@ func offerable(signers []ssh.Signer) []ssh.Signer {
 	return slices.Concat(first, again)
 }
 
-// fromAgent returns an agent's keys. No agent has none.
+// fromAgent returns an agent's keys, or none if no agent answers at the socket.
 func (k *keyring) fromAgent(socket string) []ssh.Signer {
 	if _, asked := k.held[socket]; !asked {
 		k.held[socket] = nil

@@ -97,7 +97,7 @@ func (c *Client) handshake(ctx context.Context, r *route.Route, config *ssh.Clie
 	for attempt := 1; ; attempt++ {
 		socket, err := dial(ctx, r.Network, r.Endpoint())
 		if err != nil {
-			return nil, explain(ctx, r, err)
+			return nil, explainFailure(ctx, r, err)
 		}
 		conn, sawKey, err := c.authenticate(ctx, socket, r, *config)
 		dropped := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
@@ -105,7 +105,7 @@ func (c *Client) handshake(ctx context.Context, r *route.Route, config *ssh.Clie
 			return nil, proxy.failure()
 		}
 		if !dropped || sawKey || attempt == 4 || ctx.Err() != nil {
-			return conn, explain(ctx, r, err)
+			return conn, explainFailure(ctx, r, err)
 		}
 		time.Sleep(rand.N(time.Duration(attempt) * 200 * time.Millisecond))
 	}
@@ -113,7 +113,8 @@ func (c *Client) handshake(ctx context.Context, r *route.Route, config *ssh.Clie
 
 type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
 
-// dialer returns what opens a connection by a route's way.
+// dialer returns the function that connects to a route's host: through a jump
+// host, through a ProxyCommand, or directly.
 func (c *Client) dialer(ctx context.Context, r *route.Route) (dialFunc, error) {
 	switch {
 	case r.Jump != nil:
@@ -145,12 +146,12 @@ func (c *Client) authenticate(ctx context.Context, socket net.Conn, r *route.Rou
 		return verify(name, remote, key)
 	}
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	conn, err := newSSHConn(socket, target{r.User, r.Endpoint()}, &config, c.silence())
+	conn, err := newSSHConn(socket, target{r.User, r.Endpoint()}, &config, c.silenceTimeout())
 	return conn, saw.Load(), err
 }
 
-// explain words a failed login for an operator.
-func explain(ctx context.Context, r *route.Route, err error) error {
+// explainFailure turns the error of a failed login into a cause and a remedy.
+func explainFailure(ctx context.Context, r *route.Route, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -14,11 +14,11 @@ const maxRefusals = 3
 
 var errKeysRefused = errors.New("the keys were refused")
 
-// An offer answers what an sshd asks for at a login, with one key at a time and
-// over as many connections as that takes.
+// An offer is the state of one login. It offers sshd one key at a time, and
+// remembers which are left when it takes several connections to try them all.
 type offer struct {
 	untried  []ssh.Signer
-	accepted []ssh.Signer // by an sshd that then wanted more
+	accepted []ssh.Signer // keys that sshd accepted before it asked for another
 	last     ssh.Signer
 }
 

@@ -29,7 +29,8 @@ func startProxy(command, dir string) (net.Conn, error) {
 	defer near.Close()
 	defer far.Close()
 	p := &proxyConn{}
-	if p.Conn, err = net.FileConn(near); err != nil {
+	p.Conn, err = net.FileConn(near)
+	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", "exec "+command)

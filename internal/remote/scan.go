@@ -47,7 +47,7 @@ func (c *Client) Scan(ctx context.Context, h *inventory.Host) (ssh.PublicKey, er
 	if shown, ok := errors.AsType[shownKey](err); ok {
 		return shown.key, nil
 	}
-	return nil, fmt.Errorf("%w%s", err, c.unread(r))
+	return nil, fmt.Errorf("%w%s", err, c.unusedSettings(r))
 }
 
 // trustOfHost is trustOf for a host that need not be dialled. With byName, it

@@ -46,17 +46,17 @@ type Turn struct {
 	opened time.Time
 
 	conn    conn
-	hangUps []func()  // one for each connection that the turn has made
+	hangUps []func()  // each closes a connection that the turn has made
 	began   time.Time // when the first job was sent
-	// keepers has an entry for each lock that the turn has taken, by AsOperator.
-	// It is the shell of the last job, which keeps the host until it is
-	// acknowledged, or nil while a job runs.
-	keepers map[bool]*shell
+	// lockHolders has an entry for each lock that the turn has taken, keyed by
+	// Job.AsOperator. The entry is nil while a job runs. Afterwards it is that job's
+	// shell, which keeps other runs off the host until its result is acknowledged.
+	lockHolders map[bool]*shell
 }
 
 // Begin starts a host's turn. The caller closes it.
 func (c *Client) Begin(task runner.Task, log io.Writer) *Turn {
-	return &Turn{task: task, log: log, client: c, turnID: newID(), opened: time.Now(), keepers: map[bool]*shell{}}
+	return &Turn{task: task, log: log, client: c, turnID: newID(), opened: time.Now(), lockHolders: map[bool]*shell{}}
 }
 
 func newID() string { return rand.Text()[:12] }
@@ -96,16 +96,16 @@ func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
 	}
 	exit, err := x.run(ctx)
 	if job.Unlocked {
-		x.ended.acknowledge(t.client.silence())
+		x.ended.acknowledge(t.client.silenceTimeout())
 	} else if x.ended != nil {
-		t.keepers[job.AsOperator] = x.ended
+		t.lockHolders[job.AsOperator] = x.ended
 	}
 	return exit, err
 }
 
 func (t *Turn) timeout() time.Duration { return cmp.Or(t.task.Timeout, 24*time.Hour) }
 
-// operator is who runs bridge, and where.
+// operator returns who runs bridge, as user@bastion.
 var operator = sync.OnceValue(func() string {
 	name := os.Getenv("SUDO_USER")
 	if u, err := user.Current(); name == "" && err == nil {
@@ -140,10 +140,10 @@ func (t *Turn) connect(ctx context.Context) error {
 
 // Close frees the host and ends its connections.
 func (t *Turn) Close() {
-	for _, sh := range t.keepers {
-		sh.acknowledge(t.client.silence())
+	for _, sh := range t.lockHolders {
+		sh.acknowledge(t.client.silenceTimeout())
 	}
-	clear(t.keepers)
+	clear(t.lockHolders)
 	t.disconnect()
 }
 

@@ -52,7 +52,7 @@ func (t *Turn) Transfer(ctx context.Context, transfer Transfer) error {
 			return runner.Blocked.Errorf("the run was interrupted; run again to resume the transfer")
 		case <-time.After(pause):
 		}
-		if err := t.mayGoOn(); err != nil {
+		if err := t.checkMayContinue(); err != nil {
 			return err
 		}
 		servers, err := t.startServers(ctx, transfer)
@@ -64,7 +64,7 @@ func (t *Turn) Transfer(ctx context.Context, transfer Transfer) error {
 		if _, refused := errors.AsType[*refusedError](err); refused || !isLost(err) && runner.StatusOf(err) != runner.Unreachable {
 			return err
 		}
-		if cuts > maxCuts || time.Since(heard) > 2*t.client.patience() {
+		if cuts > maxCuts || time.Since(heard) > 2*t.client.stepTimeout() {
 			return runner.Unreachable.Errorf("%v during the transfer; run again to resume it", err)
 		}
 		// The old connection stays open, since it may only be at sshd's MaxSessions.
@@ -72,8 +72,8 @@ func (t *Turn) Transfer(ctx context.Context, transfer Transfer) error {
 	}
 }
 
-// mayGoOn returns an error if the turn is out of time, or the host is now to be left alone.
-func (t *Turn) mayGoOn() error {
+// checkMayContinue returns an error if the turn is out of time, or the host has just been disabled.
+func (t *Turn) checkMayContinue() error {
 	if time.Since(t.began) >= t.timeout() {
 		return runner.Timeout.Errorf("the transfer took more than %s; run again to resume it, or raise the timeout", t.timeout())
 	}
@@ -97,22 +97,23 @@ func (t *Turn) startServers(ctx context.Context, transfer Transfer) ([]*sftpServ
 	}
 	extra := make([]*sftpServer, transfer.Extra)
 	iter.Iterator[*sftpServer]{MaxGoroutines: len(extra)}.ForEach(extra, func(server **sftpServer) {
-		*server, _ = t.startServer(transfer.Prepare, "") // the first is enough
+		*server, _ = t.startServer(transfer.Prepare, "") // the transfer can do without it
 	})
 	return append([]*sftpServer{first}, slices.DeleteFunc(extra, func(s *sftpServer) bool { return s == nil })...), nil
 }
 
 func (t *Turn) startServer(prepare, first string) (_ *sftpServer, err error) {
 	script := "prepare() {\n" + cmp.Or(prepare, ":") + "\n}\n" + sftpScript
-	patience := min(t.client.patience(), t.timeout()-time.Since(t.began))
-	sh, err := program{script, newMark(), map[string]any{"first": first}}.start(t.conn, false, patience)
+	stepTimeout := min(t.client.stepTimeout(), t.timeout()-time.Since(t.began))
+	sh, err := program{script, newMark(), map[string]any{"first": first}}.start(t.conn, false, stepTimeout)
 	if err != nil {
 		return nil, err
 	}
 	server := &sftpServer{shell: sh}
 	switch verb, _, refusal := sh.expect(); verb {
 	case "ready":
-		if server.Client, err = sftp.NewClientPipe(sh.reader, sh.stdin); err == nil {
+		server.Client, err = sftp.NewClientPipe(sh.reader, sh.stdin)
+		if err == nil {
 			sh.timer.Stop()
 			return server, nil
 		}
@@ -146,16 +147,16 @@ func (t *Turn) work(ctx context.Context, transfer Transfer, servers []*sftpServe
 		}
 		done <- err
 	}()
-	_, locked := t.keepers[false]
+	_, locked := t.lockHolders[false]
 	for kept := time.Now(); ; {
 		select {
 		case err := <-done:
 			return err
 		case <-time.After(time.Second):
 		}
-		err := t.mayGoOn()
-		// The host is kept for only so long after a job, so an empty one keeps it longer.
-		if err == nil && locked && time.Since(kept) > t.client.patience()/3 {
+		err := t.checkMayContinue()
+		// The host frees its lock some time after a job ends, so run an empty job to keep it.
+		if err == nil && locked && time.Since(kept) > t.client.stepTimeout()/3 {
 			_, err = t.Run(ctx, Job{Command: ":"})
 			kept = time.Now()
 		}

@@ -30,7 +30,8 @@ var hostScript = compact(hostSource)
 func compact(source string) string {
 	var b strings.Builder
 	for line := range strings.Lines(source) {
-		if line, _, _ = strings.Cut(" "+strings.TrimSpace(line), " #"); line != "" && line != " " {
+		line, _, _ = strings.Cut(" "+strings.TrimSpace(line), " #")
+		if line != "" && line != " " {
 			b.WriteString(line[1:] + "\n")
 		}
 	}
@@ -87,14 +88,15 @@ type shell struct {
 
 // start runs the program, and waits for its greeting. Whatever a login shell
 // prints before that is dropped.
-func (p program) start(c conn, asOperator bool, patience time.Duration) (*shell, error) {
+func (p program) start(c conn, asOperator bool, stepTimeout time.Duration) (*shell, error) {
 	sh := &shell{mark: []byte(p.mark), vars: maps.Clone(p.vars)}
-	sh.timer = time.AfterFunc(patience, func() {
+	sh.timer = time.AfterFunc(stepTimeout, func() {
 		sh.expired.Store(true)
 		c.Close()
 	})
 	var err error
-	if sh.process, err = c.shell(asOperator); err != nil {
+	sh.process, err = c.shell(asOperator)
+	if err != nil {
 		sh.timer.Stop()
 		return nil, &lostError{"cannot start a shell: " + err.Error()}
 	}
@@ -128,17 +130,17 @@ func noShell(said string) error {
 // allow restarts the deadline.
 func (sh *shell) allow(d time.Duration) { sh.timer.Reset(d) }
 
-// send writes to the script. It has no error because the next read tells
-// better what went wrong.
+// send writes to the script. It returns no error, because the next read fails
+// too and gives a better reason.
 func (sh *shell) send(r io.Reader) { _, _ = io.Copy(sh.stdin, r) }
 
 // acknowledge tells the host that its result has arrived, and waits until the
 // host has removed the job. A nil shell has no result.
-func (sh *shell) acknowledge(patience time.Duration) {
+func (sh *shell) acknowledge(stepTimeout time.Duration) {
 	if sh == nil {
 		return
 	}
-	sh.allow(patience)
+	sh.allow(stepTimeout)
 	sh.send(strings.NewReader("\n"))
 	_, _, _ = sh.next(io.Discard) // the result stands even if the next run must do the removing
 	sh.close()
@@ -171,7 +173,8 @@ func (sh *shell) next(w io.Writer) (verb, rest string, err error) {
 		if n := bytes.IndexByte(data, sh.mark[0]); n > 0 {
 			data = data[:n]
 		} else if n == 0 {
-			if data, err = sh.reader.Peek(len(sh.mark)); err != nil {
+			data, err = sh.reader.Peek(len(sh.mark))
+			if err != nil {
 				return "", "", sh.lost()
 			} else if bytes.Equal(data, sh.mark) {
 				return sh.message()

@@ -30,7 +30,7 @@ func (w *watchedConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func newSSHConn(socket net.Conn, t target, config *ssh.ClientConfig, silence time.Duration) (*sshConn, error) {
+func newSSHConn(socket net.Conn, t target, config *ssh.ClientConfig, silenceTimeout time.Duration) (*sshConn, error) {
 	watched := &watchedConn{Conn: socket}
 	conn, channels, requests, err := ssh.NewClientConn(watched, t.endpoint(), config)
 	if err != nil {
@@ -41,15 +41,15 @@ func newSSHConn(socket net.Conn, t target, config *ssh.ClientConfig, silence tim
 		_ = c.Wait()
 		close(c.done)
 	}()
-	go c.watch(&watched.heard, silence)
+	go c.watch(&watched.heard, silenceTimeout)
 	return c, nil
 }
 
 // watch asks a quiet host for a sign of life, and gives up on a silent one. Any
 // traffic counts, since a keepalive can wait behind an upload.
-func (c *sshConn) watch(heard *atomic.Bool, silence time.Duration) {
+func (c *sshConn) watch(heard *atomic.Bool, silenceTimeout time.Duration) {
 	const ticks = 4
-	ticker := time.NewTicker(silence / ticks)
+	ticker := time.NewTicker(silenceTimeout / ticks)
 	defer ticker.Stop()
 	for quiet := 0; quiet < ticks; {
 		select {
@@ -57,7 +57,8 @@ func (c *sshConn) watch(heard *atomic.Bool, silence time.Duration) {
 			return
 		case <-ticker.C:
 		}
-		if quiet++; heard.Swap(false) {
+		quiet++
+		if heard.Swap(false) {
 			quiet = 0
 		} else if quiet == 1 {
 			go func() { _, _, _ = c.SendRequest("keepalive@openssh.com", true, nil) }()

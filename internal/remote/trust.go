@@ -17,7 +17,7 @@ import (
 	"bridge/internal/remote/route"
 )
 
-// A trust is what is known of one host's key.
+// A trust holds what the known_hosts files say about one host.
 type trust struct {
 	*hostKeys
 	route  *route.Route
@@ -42,7 +42,8 @@ func (c *Client) trustOf(r *route.Route) (*trust, error) {
 		return tr, nil
 	}
 	tr.pinned = tr.lookUp(r.Port, r.Name, r.Alias, r.Address)
-	// As for OpenSSH, a line without the port then vouches, and contradicts nothing.
+	// As in OpenSSH, a key on a line without the port is then accepted too, but a
+	// different key on such a line does not count as a changed key.
 	if !tr.pinned && r.Port != "22" {
 		tr.lookUp("22", r.Name, r.Alias, r.Address)
 	}
@@ -58,7 +59,8 @@ func (tr *trust) lookUp(port string, hosts ...string) bool {
 		name := net.JoinHostPort(strings.ToLower(host), port)
 		keys := tr.lookup(name)
 		tr.names, tr.known = append(tr.names, name), append(tr.known, keys...)
-		// A shared name's key may be the other server's, so it contradicts nothing.
+		// If servers share the name, its key may be the other server's, so a different
+		// key there does not count as a changed key.
 		if host != tr.route.Alias && slices.ContainsFunc(keys, func(key knownhosts.PublicKey) bool { return !key.Cert }) {
 			return true
 		}
@@ -89,7 +91,7 @@ func (tr *trust) algorithms() []string {
 	return slices.Concat(first, certs, all)
 }
 
-// ErrUnknownKey marks a key that nothing vouches for and nothing contradicts.
+// ErrUnknownKey marks the key of a host for which known_hosts has no key at all.
 var ErrUnknownKey = errors.New("unknown host key")
 
 // check returns nil if a key is trusted for the host.

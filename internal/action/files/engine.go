@@ -66,7 +66,8 @@ func (Engine) Sends(play *action.Play) (map[string][]string, error) {
 
 func newAction(play *action.Play) (_ *Action, err error) {
 	a := &Action{Settings: play.Settings, Files: *play.Action.(*playbooks.Files)}
-	if a.Recipient, err = play.Generation.Recipient(play.Play); err != nil {
+	a.Recipient, err = play.Generation.Recipient(play.Play)
+	if err != nil {
 		return nil, err
 	}
 	a.Secrets, err = play.Generation.OpenSecrets()

@@ -85,10 +85,13 @@ func (a *Action) For(h *inventory.Host) (files playbooks.Files, err error) {
 	for _, f := range a.Files {
 		if f.Absent() {
 			f.Src = ""
-		} else if f.Src, err = template.Text(f.Src, a.Vars(h)); err != nil {
+		}
+		f.Src, err = template.Text(f.Src, a.Vars(h))
+		if err != nil {
 			return nil, err
 		}
-		if f.Dest, err = template.Text(f.Dest, a.Vars(h)); err != nil {
+		f.Dest, err = template.Text(f.Dest, a.Vars(h))
+		if err != nil {
 			return nil, err
 		}
 		_, name := path.Split(f.Dest)
@@ -130,7 +133,7 @@ func (a *Action) putSmall(ctx context.Context, s remote.Session, files playbooks
 	if err != nil {
 		return err
 	}
-	return a.judge(files, exit, result)
+	return a.readReport(files, exit, result)
 }
 
 func (a *Action) job(files playbooks.Files) (job remote.Job, _ error) {
@@ -156,8 +159,8 @@ func (a *Action) job(files playbooks.Files) (job remote.Job, _ error) {
 	return job, nil
 }
 
-// judge reads the report, which has an outcome for each file.
-func (a *Action) judge(files playbooks.Files, exit remote.Exit, result *runner.Result) error {
+// readReport reads the report, which has an outcome for each file.
+func (a *Action) readReport(files playbooks.Files, exit remote.Exit, result *runner.Result) error {
 	outcomes := strings.Split(string(exit.Report), "\x00")
 	if exit.Code != 0 || len(outcomes) != len(files)+1 {
 		return fmt.Errorf("the host reported on %d of %d files, and exited %d; see its log", len(outcomes)-1, len(files), exit.Code)

@@ -32,7 +32,7 @@ func (a *Action) large(src string) (*transfer.Source, error) {
 }
 
 // putLarge puts the large ones of some files in place, and returns the others.
-// A host with no SFTP server gets a large file with those, if it fits in memory.
+// If the host has no SFTP server, a large file that fits in memory is returned too.
 func (a *Action) putLarge(ctx context.Context, s remote.Session, files playbooks.Files, result *runner.Result) (rest playbooks.Files, _ error) {
 	for _, f := range files {
 		var source *transfer.Source

@@ -35,7 +35,7 @@ func (c *Copy) Read() (err error) {
 	case !octalMode.MatchString(c.Mode):
 		return fmt.Errorf("--mode is %q; write it in octal, such as 0640", c.Mode)
 	case !account.MatchString(c.Owner) || !account.MatchString(c.Group):
-		return errors.New("--owner and --group each take one name or number; give them apart")
+		return errors.New("--owner and --group each take one name or number; for app:www, write --owner app --group www")
 	case c.Src == "":
 		return errors.New("SRC is empty; name a file or a folder")
 	}

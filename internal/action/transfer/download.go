@@ -21,7 +21,7 @@ import (
 
 // A download is one file to fetch.
 type download struct {
-	listed
+	hostFile
 	sum  string
 	root *os.Root // the host's folder on the bastion
 	log  io.Writer
@@ -47,11 +47,11 @@ func fetchFiles(ctx context.Context, s remote.Session, files []*download) (resou
 			cause, _, _ := strings.Cut(strings.TrimPrefix(d.sum, "failed "), "\n")
 			resources = append(resources, runner.Resource{Name: d.name, Status: runner.Failed, Message: cause})
 		} else if !d.isAt("." + d.name) {
-			wanted, moves = append(wanted, d), append(moves, &move{size: d.size, carry: d.get})
+			wanted, moves = append(wanted, d), append(moves, &move{size: d.size, run: d.get})
 		}
 	}
 	if len(moves) > 0 {
-		err = carryAll(ctx, s, "", moves)
+		err = moveAll(ctx, s, "", moves)
 	}
 	for i, d := range wanted {
 		if moves[i].done {
@@ -121,12 +121,12 @@ func (d *download) fill(clients []*sftp.Client, from int64, moved *atomic.Int64)
 		return err
 	}
 	buffers := make([][]byte, len(sources))
-	err = inStripes(from, d.size, len(sources), moved, func(lane int, offset, length int64) error {
-		if buffers[lane] == nil {
-			buffers[lane] = make([]byte, length)
+	err = inStripes(from, d.size, len(sources), moved, func(channel int, offset, length int64) error {
+		if buffers[channel] == nil {
+			buffers[channel] = make([]byte, length)
 		}
-		data := buffers[lane][:length]
-		n, err := sources[lane].ReadAt(data, offset)
+		data := buffers[channel][:length]
+		n, err := sources[channel].ReadAt(data, offset)
 		if n < len(data) && errors.Is(err, io.EOF) {
 			return errChangedOnHost
 		} else if n < len(data) {
@@ -135,7 +135,8 @@ func (d *download) fill(clients []*sftp.Client, from int64, moved *atomic.Int64)
 		_, err = part.WriteAt(data, offset)
 		return err
 	})
-	if err = cmp.Or(err, part.Sync()); err == nil && !d.isAt(d.part()) {
+	err = cmp.Or(err, part.Sync())
+	if err == nil && !d.isAt(d.part()) {
 		return errChangedOnHost
 	}
 	return err

@@ -39,8 +39,8 @@ type Fetch struct {
 	MaxSize int64  // of all that one host sends
 }
 
-// A listed file is what a host says that it has. None of it is trusted.
-type listed struct {
+// A hostFile is one entry of a host's listing. None of it is trusted.
+type hostFile struct {
 	name     string // absolute and clean
 	kind     uint32 // as in st_mode
 	size     int64
@@ -81,7 +81,7 @@ func (f Fetch) Apply(ctx context.Context, s remote.Session) (runner.Result, erro
 	for _, l := range found {
 		switch l.kind {
 		case syscall.S_IFREG:
-			files = append(files, &download{listed: l, root: root, log: s.Log()})
+			files = append(files, &download{hostFile: l, root: root, log: s.Log()})
 		case syscall.S_IFDIR:
 			err = cmp.Or(err, root.MkdirAll("."+l.name, 0o700))
 		default:
@@ -103,7 +103,7 @@ func (f Fetch) Apply(ctx context.Context, s remote.Session) (runner.Result, erro
 	return result, err
 }
 
-func (f Fetch) list(ctx context.Context, s remote.Session) ([]listed, error) {
+func (f Fetch) list(ctx context.Context, s remote.Session) ([]hostFile, error) {
 	token := rand.Text()[:12]
 	var tail lines.Tail
 	exit, err := s.Run(ctx, remote.Job{Output: &tail, Command: fmt.Sprintf("pattern=%s cap=%d token=%s\n%s\nlist_to_report",
@@ -123,7 +123,7 @@ func (f Fetch) list(ctx context.Context, s remote.Session) ([]listed, error) {
 	return f.parseListing(rows[:len(rows)-1])
 }
 
-func (f Fetch) parseListing(rows []string) (found []listed, _ error) {
+func (f Fetch) parseListing(rows []string) (found []hostFile, _ error) {
 	seen, total := map[string]bool{}, int64(0)
 	for _, row := range rows {
 		fields := strings.SplitN(row, " ", 4)
@@ -136,7 +136,7 @@ func (f Fetch) parseListing(rows []string) (found []listed, _ error) {
 		if cmp.Or(modeErr, sizeErr, timeErr) != nil {
 			return nil, fmt.Errorf("the host lists %q, which stat does not print; nothing was fetched", plain.Clip(row, 200))
 		}
-		l := listed{path.Clean(fields[3]), uint32(mode) & syscall.S_IFMT, int64(bytes), time.Unix(seconds, 0)}
+		l := hostFile{path.Clean(fields[3]), uint32(mode) & syscall.S_IFMT, int64(bytes), time.Unix(seconds, 0)}
 		if seen[l.name] {
 			continue
 		}

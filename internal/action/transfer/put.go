@@ -95,7 +95,7 @@ func (p Put) script(lines ...string) string {
 	return strings.Join(slices.Concat([]string{head, action.PlaceScript, sumScript, putScript}, lines), "\n")
 }
 
-// runEntries runs a script that calls entry so many times, and returns each outcome.
+// runEntries runs a script that calls sum.sh's entry count times, and returns each outcome.
 func runEntries(ctx context.Context, s remote.Session, script string, count int) ([]string, error) {
 	var tail lines.Tail
 	exit, err := s.Run(ctx, remote.Job{Command: script, Output: &tail})
@@ -188,12 +188,12 @@ func (p Put) send(ctx context.Context, s remote.Session, changes []*change) (boo
 	var parts []string
 	for _, c := range changes {
 		parts = append(parts, c.part())
-		moves = append(moves, &move{size: c.info.Size(), carry: func(clients []*sftp.Client, moved *atomic.Int64) error {
+		moves = append(moves, &move{size: c.info.Size(), run: func(clients []*sftp.Client, moved *atomic.Int64) error {
 			return c.upload(clients, moved, s.Log())
 		}})
 	}
 	prepare := p.script(`enter_inbox "$first"`, `[ -z "$first" ] || make_parts `+strings.Join(parts, " "))
-	if err := carryAll(ctx, s, prepare, moves); err != nil {
+	if err := moveAll(ctx, s, prepare, moves); err != nil {
 		return false, err
 	}
 	for i, m := range moves {
@@ -230,16 +230,16 @@ func (c *change) upload(clients []*sftp.Client, moved *atomic.Int64, log io.Writ
 		fmt.Fprintf(log, "resuming %q after %s\n", c.dest, size(from))
 	}
 	// A full disk would harm the host's services, so a large file is not tried.
-	if total > unsure {
+	if total > inFlight {
 		if disk, err := clients[0].StatVFS("."); err == nil && disk.Blocks > 0 && int64(disk.FreeSpace()) < total-have.Size() {
 			return fmt.Errorf("it takes %s, and the host's disk has %s free; free some space", size(total), size(int64(disk.FreeSpace())))
 		}
 	}
-	err = inStripes(from, total, len(parts), moved, func(lane int, offset, length int64) error {
-		if _, err := parts[lane].Seek(offset, io.SeekStart); err != nil {
+	err = inStripes(from, total, len(parts), moved, func(channel int, offset, length int64) error {
+		if _, err := parts[channel].Seek(offset, io.SeekStart); err != nil {
 			return err
 		}
-		_, err := parts[lane].ReadFromWithConcurrency(io.NewSectionReader(source, offset, length), int(length>>15)+1)
+		_, err := parts[channel].ReadFromWithConcurrency(io.NewSectionReader(source, offset, length), int(length>>15)+1)
 		return err
 	})
 	return cmp.Or(err, c.unchanged(source))

@@ -66,7 +66,8 @@ func (it *item) hash() error {
 		return err
 	}
 	defer file.Close()
-	if it.sum, err = sumOf(file); err != nil {
+	it.sum, err = sumOf(file)
+	if err != nil {
 		return err
 	}
 	if read, err := file.Seek(0, io.SeekCurrent); err != nil || read != it.info.Size() {

@@ -26,25 +26,26 @@ import (
 const (
 	// MaxFiles is how many files, folders and links one transfer may have.
 	MaxFiles = 50_000
-	// stripe is what one channel carries at a time. It just fits the channel's window.
+	// stripe is how many bytes one channel carries at a time. It just fits the channel's window.
 	stripe = 60 * 32 << 10
-	// maxLanes is how many channels carry one file.
-	maxLanes = 4
-	// unsure is how much of the end of an unfinished file may have holes.
-	unsure = maxLanes * stripe
+	// maxChannels is how many channels carry one file.
+	maxChannels = 4
+	// inFlight is the most bytes that are under way at once. So much of the end of
+	// an unfinished file may have holes.
+	inFlight = maxChannels * stripe
 	// small is the size up to which files travel side by side, smallAtOnce at a time.
 	small, smallAtOnce = 256 << 10, 32
 )
 
-// spareLanes are the channels that all hosts together may have beyond their
+// spareChannels are the channels that all hosts together may have beyond their
 // first. They bound memory, and are not missed when many hosts share the link.
-var spareLanes = make(chan struct{}, 12)
+var spareChannels = make(chan struct{}, 12)
 
 // A move is one file on its way, in either direction.
 type move struct {
 	size int64
-	// carry moves what is still missing, over one or more channels.
-	carry func(clients []*sftp.Client, moved *atomic.Int64) error
+	// run moves what is still missing, over one or more channels.
+	run func(clients []*sftp.Client, moved *atomic.Int64) error
 
 	err   error // of the last try
 	done  bool
@@ -53,18 +54,18 @@ type move struct {
 
 var errSomeFailed = errors.New("some files were not moved")
 
-// carryAll moves files, and leaves each one's own error in it.
-func carryAll(ctx context.Context, s remote.Session, prepare string, moves []*move) error {
-	transfer := remote.Transfer{Prepare: prepare, Work: func(clients []*sftp.Client) error { return carryRest(clients, moves) }}
+// moveAll moves files, and leaves each one's own error in it.
+func moveAll(ctx context.Context, s remote.Session, prepare string, moves []*move) error {
+	transfer := remote.Transfer{Prepare: prepare, Work: func(clients []*sftp.Client) error { return moveRemaining(clients, moves) }}
 	var total, largest int64
 	for _, m := range moves {
 		total, largest = total+m.size, max(largest, m.size)
 	}
-	for range min(maxLanes-1, largest/unsure*maxLanes) {
+	for range min(maxChannels-1, largest/inFlight*maxChannels) {
 		select {
-		case spareLanes <- struct{}{}:
+		case spareChannels <- struct{}{}:
 			transfer.Extra++
-			defer func() { <-spareLanes }()
+			defer func() { <-spareChannels }()
 		default:
 		}
 	}
@@ -75,60 +76,63 @@ func carryAll(ctx context.Context, s remote.Session, prepare string, moves []*mo
 	return nil
 }
 
-func carryRest(clients []*sftp.Client, moves []*move) error {
+func moveRemaining(clients []*sftp.Client, moves []*move) error {
 	var failed atomic.Bool
-	carry := func(m *move, clients []*sftp.Client) {
-		m.err = m.carry(clients, &m.moved)
-		if m.done = m.err == nil; !m.done {
+	run := func(m *move, clients []*sftp.Client) {
+		m.err = m.run(clients, &m.moved)
+		m.done = m.err == nil
+		if !m.done {
 			failed.Store(true)
 		}
 	}
-	side := pool.New().WithMaxGoroutines(smallAtOnce)
+	smallFiles := pool.New().WithMaxGoroutines(smallAtOnce)
 	for _, m := range moves {
 		switch {
 		case m.done:
 		case m.size <= small:
-			side.Go(func() { carry(m, clients[:1]) })
+			smallFiles.Go(func() { run(m, clients[:1]) })
 		default:
-			carry(m, clients)
+			run(m, clients)
 		}
 	}
-	side.Wait()
+	smallFiles.Wait()
 	if failed.Load() {
 		return errSomeFailed
 	}
 	return nil
 }
 
-// resumeAt returns how much of an unfinished file, of which so much is there, can be kept.
+// resumeAt returns the offset to resume at, given the sizes of the unfinished copy and
+// of the whole file.
 func resumeAt(have, size int64) int64 {
 	if size <= small && have == size { // it was written in order
 		return size
 	}
-	return max(0, min(have, size)-unsure)
+	return max(0, min(have, size)-inFlight)
 }
 
-// inStripes moves the bytes from an offset to size, each lane taking a stripe in
-// turn. A stripe starts only once all that lie a whole round before it are done.
-func inStripes(from, size int64, lanes int, moved *atomic.Int64, carry func(lane int, offset, length int64) error) (err error) {
+// inStripes moves the bytes from an offset to size, giving each channel a
+// stripe in turn. Stripes are awaited in order, so only the last inFlight bytes can have holes.
+func inStripes(from, size int64, channels int, moved *atomic.Int64, run func(channel int, offset, length int64) error) (err error) {
 	moved.Store(from)
-	free := make([]chan error, lanes)
-	for lane := range free {
-		free[lane] = make(chan error, 1)
-		free[lane] <- nil
+	free := make([]chan error, channels)
+	for channel := range free {
+		free[channel] = make(chan error, 1)
+		free[channel] <- nil
 	}
-	for lane, offset := 0, from; offset < size; lane, offset = (lane+1)%lanes, offset+stripe {
-		if err = <-free[lane]; err != nil {
-			free[lane] <- nil
+	for channel, offset := 0, from; offset < size; channel, offset = (channel+1)%channels, offset+stripe {
+		err = <-free[channel]
+		if err != nil {
+			free[channel] <- nil
 			break
 		}
 		go func() {
 			length := min(stripe, size-offset)
-			err := carry(lane, offset, length)
+			err := run(channel, offset, length)
 			if err == nil {
 				moved.Add(length)
 			}
-			free[lane] <- err
+			free[channel] <- err
 		}()
 	}
 	for _, result := range free {
@@ -159,7 +163,7 @@ func closeAll(files []*sftp.File) error {
 	return closing.Wait()
 }
 
-// showProgress logs how far a transfer has got, until its result is called.
+// showProgress logs how far a transfer has got, until stop is called.
 func showProgress(log io.Writer, moves []*move, total int64) (stop func()) {
 	stopped := make(chan struct{})
 	var shown sync.WaitGroup
@@ -194,7 +198,7 @@ func sumOf(r io.Reader) (string, error) {
 // shortSum makes a file's name out of any text.
 func shortSum(text string) string { return fmt.Sprintf("%.10x", sha256.Sum256([]byte(text))) }
 
-// resultOf logs what became of some files, and sums it up.
+// resultOf logs each file's outcome, and returns the host's result.
 func resultOf(s remote.Session, resources []runner.Resource) runner.Result {
 	result := runner.Result{Status: runner.Unchanged}
 	for _, r := range resources {

@@ -43,9 +43,10 @@ func parseJump(spec string) (hops []hop, _ error) {
 	return hops, nil
 }
 
-// chain returns the route to the last of some jump hosts, or nil for none. As
-// for ssh, only the first has a way of its own. depth counts the hops after them.
-func (rs *Resolver) chain(spec, user string, args arguments, depth int) (*Route, error) {
+// jumpChain returns the route to the last of some jump hosts, or nil for none. As
+// in ssh, only the first may have a ProxyJump or a ProxyCommand of its own. depth is
+// how many jump hosts come after these.
+func (rs *Resolver) jumpChain(spec, user string, args arguments, depth int) (*Route, error) {
 	hops, err := parseJump(spec)
 	if err != nil {
 		return nil, err
@@ -59,21 +60,23 @@ func (rs *Resolver) chain(spec, user string, args arguments, depth int) (*Route,
 		opts, err := rs.openssh.options(h.host, arguments{words: slices.Concat(args.words, own.words), given: args.given})
 		err = cmp.Or(err, rs.fill(r, opts, "", user))
 		if err == nil && last == nil {
-			err = rs.follow(r, h.host, opts, args, depth+len(hops))
+			err = rs.setProxy(r, h.host, opts, args, depth+len(hops))
 		}
 		if err != nil && depth == 0 {
 			err = fmt.Errorf("jump host %s: %w", h.host, err)
 		}
-		if last = r; err != nil {
+		last = r
+		if err != nil {
 			return last, err
 		}
 	}
 	return last, nil
 }
 
-// follow gives a route the way that OpenSSH's options name, if any.
-func (rs *Resolver) follow(r *Route, original string, opts options, args arguments, depth int) (err error) {
-	if r.Gateway = opts.get("proxycommand"); r.Gateway != "" {
+// setProxy gives a route the ProxyCommand or ProxyJump of OpenSSH's options, if any.
+func (rs *Resolver) setProxy(r *Route, original string, opts options, args arguments, depth int) (err error) {
+	r.Gateway = opts.get("proxycommand")
+	if r.Gateway != "" {
 		r.Command, err = expandCommand(r.Gateway, r, original)
 		if opts.has("proxyusefdpass") {
 			return errors.New("bridge cannot honour ProxyUseFdpass; use a ProxyCommand that relays its input and output")
@@ -83,7 +86,7 @@ func (rs *Resolver) follow(r *Route, original string, opts options, args argumen
 	spec, err := expand(opts.get("proxyjump"), tokens(r, original))
 	if err == nil {
 		// Where OpenSSH's files name a jump host and no user, they mean the local one.
-		r.Jump, err = rs.chain(spec, localUser().Username, args, depth)
+		r.Jump, err = rs.jumpChain(spec, localUser().Username, args, depth)
 	}
 	return err
 }

@@ -61,7 +61,7 @@ type openSSH struct {
 	// configured returns the file for -F, or "" for the ones that ssh reads by itself.
 	configured func() (string, error)
 	defaults   func() (options, error)
-	outlines   memo[*outline]
+	patterns   memo[*configPatterns]
 	answers    memo[options]
 }
 
@@ -119,8 +119,8 @@ func (o *openSSH) options(name string, args arguments) (options, error) {
 	ask := func() (options, error) {
 		return o.answers.get(key+name, func() (options, error) { return o.ask(name, words, files) })
 	}
-	shape, _ := o.outlines.get(files[0], func() (*outline, error) { return readOutline(files), nil })
-	class, shared := shape.classOf(name)
+	patterns, _ := o.patterns.get(files[0], func() (*configPatterns, error) { return readConfigPatterns(files), nil })
+	class, shared := patterns.classOf(name)
 	if !shared || slices.ContainsFunc(words, argumentUsesName) {
 		return ask()
 	}
@@ -145,9 +145,9 @@ func (o *openSSH) ask(name string, words, files []string) (options, error) {
 	maps.DeleteFunc(opts, func(option string, values []string) bool {
 		return !slices.Contains([]string{"host", "hostname", "port", "user"}, option) && slices.Equal(values, defaults[option])
 	})
-	userInDoubt := opts.get("user") == defaults.get("user") && o.User != defaults.get("user")
-	jumpInDoubt := !opts.has("proxyjump") && !opts.has("proxycommand") && o.Jump != ""
-	if !userInDoubt && !jumpInDoubt {
+	userMayBeDefault := opts.get("user") == defaults.get("user") && o.User != defaults.get("user")
+	jumpMayBeNone := !opts.has("proxyjump") && !opts.has("proxycommand") && o.Jump != ""
+	if !userMayBeDefault && !jumpMayBeNone {
 		return opts, nil
 	}
 	// ssh prints the same for "User root" and "ProxyJump none" as for no such line.
@@ -162,10 +162,10 @@ func (o *openSSH) ask(name string, words, files []string) (options, error) {
 	if err != nil {
 		return nil, err
 	}
-	if userInDoubt && probed.get("user") == unset {
+	if userMayBeDefault && probed.get("user") == unset {
 		delete(opts, "user")
 	}
-	if jumpInDoubt && probed.get("proxyjump") != unset {
+	if jumpMayBeNone && probed.get("proxyjump") != unset {
 		opts["proxyjump"] = []string{"none"}
 	}
 	return opts, nil

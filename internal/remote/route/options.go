@@ -70,8 +70,8 @@ func (o options) without(names ...string) options {
 	return rest
 }
 
-// refused are the options that decide the way or the trust, and that bridge
-// cannot honour. Each has a value that is harmless, and a remedy.
+// refused are the options that decide how a host is reached or which keys are
+// trusted, and that bridge cannot honour. Each has one harmless value, and a remedy.
 var refused = []struct{ name, harmless, remedy string }{
 	{"BindInterface", "none", "give the interface's address as BindAddress"},
 	{"KnownHostsCommand", "none", "keep the keys in a known_hosts file, and set KnownHostsCommand none"},

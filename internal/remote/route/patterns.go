@@ -10,13 +10,13 @@ import (
 	"strings"
 )
 
-// An outline holds every way in which an ssh_config can tell one name from
-// another. It gives no option a value. It only spares a large fleet a process
-// for each host, and wherever it is in doubt the host gets its own.
-type outline struct {
+// configPatterns are the host names and wildcards that an ssh_config mentions. Hosts
+// that match the same ones get the same options, so one ssh -G serves them all.
+// The values always come from ssh, and in any doubt a host gets its own ssh -G.
+type configPatterns struct {
 	names    map[string]bool // in lower case
 	patterns []string
-	opaque   bool // any name may be a case of its own
+	perName  bool // every name needs its own ssh -G
 	seen     map[string]bool
 }
 
@@ -27,15 +27,15 @@ var (
 	expandedLater = []string{"proxycommand", "proxyjump", "identityfile", "certificatefile", "controlpath", "localcommand"}
 )
 
-func readOutline(files []string) *outline {
-	o := &outline{names: map[string]bool{}, seen: map[string]bool{}}
+func readConfigPatterns(files []string) *configPatterns {
+	o := &configPatterns{names: map[string]bool{}, seen: map[string]bool{}}
 	for _, file := range files {
 		o.read(file)
 	}
 	return o
 }
 
-func (o *outline) read(file string) {
+func (o *configPatterns) read(file string) {
 	if o.seen[file] {
 		return
 	}
@@ -47,13 +47,13 @@ func (o *outline) read(file string) {
 			continue
 		}
 		option, value := strings.ToLower(m[1]), m[2]
-		o.opaque = o.opaque || usesName(option, value)
+		o.perName = o.perName || usesName(option, value)
 		switch option {
 		case "host", "match", "hostname":
-			o.opaque = o.opaque || strings.ContainsAny(value, `[\`)
+			o.perName = o.perName || strings.ContainsAny(value, `[\`)
 			o.addPatterns(value)
 		case "include":
-			o.opaque = o.opaque || strings.ContainsAny(value, `"'\$`)
+			o.perName = o.perName || strings.ContainsAny(value, `"'\$`)
 			for _, pattern := range strings.Fields(value) {
 				o.include(pattern)
 			}
@@ -61,7 +61,7 @@ func (o *outline) read(file string) {
 	}
 }
 
-func (o *outline) addPatterns(value string) {
+func (o *configPatterns) addPatterns(value string) {
 	for _, word := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \t\r,=!\"'", r) }) {
 		if !strings.ContainsAny(word, "*?") {
 			o.names[strings.ToLower(word)] = true
@@ -71,7 +71,7 @@ func (o *outline) addPatterns(value string) {
 	}
 }
 
-func (o *outline) include(pattern string) {
+func (o *configPatterns) include(pattern string) {
 	for _, dir := range []string{filepath.Dir(ownConfig()), filepath.Dir(systemConfig)} {
 		files, _ := filepath.Glob(absolute(pattern, dir))
 		for _, file := range files {
@@ -95,11 +95,11 @@ func argumentUsesName(word string) bool {
 }
 
 // classOf returns a text that is equal for names that get the same options.
-func (o *outline) classOf(name string) (class string, shared bool) {
+func (o *configPatterns) classOf(name string) (class string, shared bool) {
 	lower := strings.ToLower(name)
 	ip, _ := netip.ParseAddr(name)
-	respelt := numeric.MatchString(lower) && ip.String() != name // ssh puts an address in its usual form
-	if o.opaque || o.names[lower] || respelt {
+	rewritten := numeric.MatchString(lower) && ip.String() != name // ssh puts an address in its usual form
+	if o.perName || o.names[lower] || rewritten {
 		return "", false
 	}
 	var matches []byte

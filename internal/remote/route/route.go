@@ -39,7 +39,7 @@ type Route struct {
 
 	Jump    *Route // the last jump host on the way, if there is one
 	Command string // or else a ProxyCommand, ready for the shell
-	Gateway string // the same for all hosts that are reached the same way
+	Gateway string // the ProxyCommand before its tokens are filled in
 	Network string // tcp, tcp4 or tcp6
 	Bind    string // the bastion's address to connect from
 
@@ -47,8 +47,8 @@ type Route struct {
 	Trust Trust
 	// KeyExchanges, Ciphers and MACs are nil unless OpenSSH's configuration chooses them.
 	KeyExchanges, Ciphers, MACs []string
-	// Unused names what is set and has no effect, where a login may fail for it
-	// but cannot go wrong.
+	// Unused describes settings that bridge ignores. Without them a login may
+	// fail, but the host key check keeps it from reaching the wrong machine.
 	Unused []string
 }
 
@@ -59,7 +59,7 @@ type Keys struct {
 	Certificates []string // beside those that lie next to Files
 	Agent        string   // its socket, if there is one
 	WholeAgent   bool     // all of its keys are offered, not just those of Files
-	Usual        bool     // so are OpenSSH's usual files
+	Usual        bool     // OpenSSH's default key files are offered too
 }
 
 // Trust says which host keys are good.
@@ -75,7 +75,7 @@ type Trust struct {
 // Endpoint returns address:port.
 func (r *Route) Endpoint() string { return net.JoinHostPort(r.Address, r.Port) }
 
-// Via describes the way to the host, and is empty if that is direct.
+// Via returns the jump hosts or the ProxyCommand, or "" for a direct connection.
 func (r *Route) Via() string {
 	if r.Jump == nil {
 		return r.Command
@@ -121,16 +121,16 @@ func (rs *Resolver) Of(h *inventory.Host) (*Route, error) {
 	r.Timeout = cmp.Or(vars.timeout, r.Timeout)
 	r.Trust.AcceptNew = r.Trust.AcceptNew && !h.Stale
 
-	var wayErr error
+	var proxyErr error
 	switch {
 	case vars.hasJump:
-		r.Jump, wayErr = rs.chain(vars.jump, rs.settings.User, vars.hopArguments(), 0)
+		r.Jump, proxyErr = rs.jumpChain(vars.jump, rs.settings.User, vars.hopArguments(), 0)
 	case opts.has("proxyjump") || opts.has("proxycommand"):
-		wayErr = rs.follow(r, h.Address, opts, vars.hopArguments(), 0)
+		proxyErr = rs.setProxy(r, h.Address, opts, vars.hopArguments(), 0)
 	default:
-		r.Jump, wayErr = rs.chain(rs.settings.Jump, rs.settings.User, vars.hopArguments(), 0)
+		r.Jump, proxyErr = rs.jumpChain(rs.settings.Jump, rs.settings.User, vars.hopArguments(), 0)
 	}
-	return r, cmp.Or(err, wayErr, vars.refusal)
+	return r, cmp.Or(err, proxyErr, vars.refusal)
 }
 
 // Endpoint returns where a host is, as far as that can be told. Two hosts with
@@ -140,7 +140,8 @@ func (rs *Resolver) Endpoint(h *inventory.Host) (address, port, via string) {
 	return r.Address, r.Port, r.Via()
 }
 
-// fill completes a route, but for its way, from OpenSSH's options and the settings.
+// fill completes a route from OpenSSH's options and the settings, except for its
+// jump hosts and ProxyCommand.
 func (rs *Resolver) fill(r *Route, opts options, key, user string) error {
 	original := r.Address
 	if name := opts.get("hostname"); name != "" && !strings.EqualFold(name, original) {
@@ -227,7 +228,7 @@ func (rs *Resolver) fillTrust(r *Route, opts options) {
 	r.Trust = t
 }
 
-// Default returns the route of a host that nothing but bridge.yaml speaks of.
+// Default returns the route that bridge.yaml alone gives, with no address.
 func (rs *Resolver) Default() *Route {
 	r := &Route{}
 	_ = rs.fill(r, nil, "", rs.settings.User) // only OpenSSH's options can be at fault

@@ -12,7 +12,9 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt"
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/deploy"
+	"bridge/internal/mask"
 	"bridge/internal/plain"
 	"bridge/internal/site"
 	"bridge/inventory"
@@ -98,14 +100,14 @@ func (a *app) printPillar(ctx context.Context, pillars *salt.Pillars, h *invento
 	if err != nil {
 		return err
 	}
-	data := pillar.Data
+	var data any = pillar.Data
 	if !o.reveal {
-		data = data.Hidden()
+		data = pydata.ReplaceScalars(data, func(any) any { return mask.Hidden })
 	}
 	if a.json {
-		return a.printJSON(salt.InOrder{Map: data})
+		return a.printJSON(pydata.InOrder(data))
 	}
-	text, err := data.YAML()
+	text, err := pydata.DumpYAML(data)
 	if err == nil {
 		_, err = fmt.Fprint(a.stdout, plain.Text(string(text)))
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/mask"
 	"bridge/playbooks"
 )
@@ -22,7 +23,7 @@ type Call struct {
 
 // NewCall reads a function's arguments as salt-call would.
 func NewCall(name string, words []string) (*Call, error) {
-	f, err := newFunction(name, mapList(words, func(word string) any { return word }), nil)
+	f, err := newFunction(name, pydata.Strings(words), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +44,7 @@ func (c *Call) Load(ctx context.Context, whole *action.Play) (action.Steps, erro
 		return nil, err
 	}
 	c.mask, a.Play, a.Override, a.function = play.Generation.Mask, c.Options(), c.function.override, c.function
-	return func(ctx context.Context, take taker) error {
+	return func(ctx context.Context, take takeStep) error {
 		if strings.HasPrefix(c.function.name, "mine.get") {
 			a.sharing.gather(ctx, take)
 		} else if strings.HasPrefix(c.function.name, "state.") {
@@ -69,20 +70,20 @@ func (c *Call) Answer(host string) *Answer {
 
 func (c *Call) masked(value any) any {
 	switch v := value.(type) {
-	case *Map:
-		m := &Map{}
-		for key, item := range v.all {
+	case *pydata.Map:
+		m := &pydata.Map{}
+		for key, item := range v.All {
 			key = c.mask.String(key)
-			for m.has(key) {
+			for m.Has(key) {
 				key += "*" // two secret keys stay two
 			}
-			m.set(key, c.masked(item))
+			m.Set(key, c.masked(item))
 		}
 		return m
 	case []any:
-		return mapList(v, c.masked)
+		return pydata.ListOf(v, c.masked)
 	case string, json.Number:
-		if masked := c.mask.String(text(v)); masked != text(v) {
+		if masked := c.mask.String(pydata.Text(v)); masked != pydata.Text(v) {
 			return masked
 		}
 	}
@@ -90,13 +91,13 @@ func (c *Call) masked(value any) any {
 }
 
 // MarshalJSON keeps the order of the answer's keys.
-func (a *Answer) MarshalJSON() ([]byte, error) { return json.Marshal(inOrder(a.value)) }
+func (a *Answer) MarshalJSON() ([]byte, error) { return json.Marshal(pydata.InOrder(a.value)) }
 
 // String returns a text as it is, and anything else as YAML.
 func (a *Answer) String() string {
 	if words, ok := a.value.(string); ok && words != "" {
 		return strings.TrimRight(words, "\n")
 	}
-	document, _ := dumpYAML(a.value)
+	document, _ := pydata.DumpYAML(a.value)
 	return strings.TrimRight(string(document), "\n")
 }

@@ -16,6 +16,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/pydata"
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/bundle"
 	"bridge/internal/config"
 	"bridge/internal/lines"
@@ -51,7 +53,7 @@ type call struct {
 type outcome struct {
 	Local  json.RawMessage `json:"local"`
 	Grains map[string]any  `json:"grains"` // the trusted ones
-	Minion *minion         `json:"minion"`
+	Minion *hostConfig     `json:"minion"`
 	Logged []string        `json:"logged"` // errors that Salt logged and went on from
 	// Stopped is why the host stopped Salt before any state.
 	Stopped string `json:"stopped"`
@@ -59,7 +61,7 @@ type outcome struct {
 
 	unanswered error // as in remote.Exit
 	code       int
-	lastSaid   string
+	lastLine   string
 }
 
 func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
@@ -71,7 +73,7 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 		return nil, err
 	}
 	o := &outcome{}
-	watcher := lines.NewWriter(func(line []byte) { o.lastSaid = cmp.Or(strings.TrimSpace(string(line)), o.lastSaid) })
+	watcher := lines.NewWriter(func(line []byte) { o.lastLine = cmp.Or(strings.TrimSpace(string(line)), o.lastLine) })
 	job.Output = watcher
 	exit, err := s.Run(ctx, job)
 	watcher.Flush()
@@ -83,7 +85,7 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 		return o, err
 	}
 	if c.pillar != nil && o.Minion != nil {
-		if err := c.code.objection(c.pillar, o.Minion); err != nil {
+		if err := c.code.pillarConflict(c.pillar, o.Minion); err != nil {
 			o.Minion.Refused = true
 			return o, fmt.Errorf("pillar: %w", err)
 		}
@@ -91,12 +93,12 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	return o, errors.New(summarize(o.Stopped))
 }
 
-// noResult explains an outcome that has none.
-func (o *outcome) noResult() string {
+// whyNoResult explains an outcome that has none.
+func (o *outcome) whyNoResult() string {
 	if o.code == 127 {
 		return "salt-call is not installed on the host; install Salt there"
 	}
-	return strings.TrimSuffix(fmt.Sprintf("salt-call exited %d without a result: %s", o.code, o.lastSaid), ": ")
+	return strings.TrimSuffix(fmt.Sprintf("salt-call exited %d without a result: %s", o.code, o.lastLine), ": ")
 }
 
 // roots returns the file_roots as they are on the host.
@@ -153,7 +155,7 @@ func (c call) job() (remote.Job, error) {
 		"etc/main/modules.conf":    map[string]any{"module_dirs": []string{home + "/host"}},
 		"etc/layers/2/bridge.conf": emptied,
 		"etc/layers/3/bridge.conf": settings,
-		"pillar.json":              &Map{},
+		"pillar.json":              &pydata.Map{},
 	}
 	if c.pillar != nil {
 		documents["pillar.json"] = c.pillar.Data
@@ -196,18 +198,41 @@ func (c call) settings() map[string]any {
 
 		"test": false, "state_data": "", "state_queue": false, "state_events": false,
 	}
-	maps.Copy(settings, c.code.Master.forMinions())
+	maps.Copy(settings, c.code.Master.ForMinions())
 	if saltenv := c.host.Var("saltenv"); saltenv != "" {
 		settings["saltenv"] = saltenv
 	}
 	if c.pillar != nil {
-		bridge["allowed"], bridge["unread"], bridge["tops"] = c.pillar.env.allowed, grainNames(c.pillar.reads), InOrder{c.pillar.tops}
+		bridge["allowed"], bridge["unread"], bridge["tops"] = c.pillar.env.allowed, grainNames(c.pillar.reads), pydata.InOrder(c.pillar.tops)
 		if name := c.pillar.env.pillarenv; name != "" {
 			settings["pillarenv"] = name
 		}
 		if len(c.code.PillarRoots) > 0 { // or else every environment has the same
-			bridge["pillarenv"] = c.code.sameAs(c.code.pickedPillarenv(c.pillar.env))
+			bridge["pillarenv"] = c.code.canonicalPillarenv(c.code.pickedPillarenv(c.pillar.env))
 		}
 	}
 	return settings
+}
+
+// instructions are what host/executors/bridge_call.py is told about a call.
+type instructions struct {
+	// args follow those on the command line. They may hold secrets, which must
+	// stay out of an argv.
+	args []any
+	// typed says that args are as an operator typed them, to be read as YAML.
+	typed bool
+	// report has the host update its mine afterwards, and send its grains.
+	report bool
+	answer func(question string) ([]byte, error) // for mine.get; may be nil
+}
+
+func (i instructions) addTo(job *remote.Job) error {
+	told := &pydata.Map{}
+	told.Set("args", i.args)
+	told.Set("typed", i.typed)
+	told.Set("report", i.report)
+	data, err := told.MarshalJSON()
+	job.Secrets = append(job.Secrets, remote.File{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule})
+	job.Files, job.Answer = append(job.Files, remote.File{Name: "call.json", Data: data}), i.answer
+	return err
 }

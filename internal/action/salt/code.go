@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"bridge/internal/action/salt/master"
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/bundle"
 	"bridge/internal/config"
 )
@@ -15,7 +17,7 @@ import (
 type Code struct {
 	FileRoots     config.Roots
 	PillarRoots   config.Roots
-	Master        Master
+	Master        master.Config
 	TrustedGrains []string
 	Python        string // the interpreter that has Salt; by default, salt-call's
 
@@ -44,13 +46,13 @@ func (c Code) Check() error {
 	if !c.rendersPillar() {
 		return nil
 	}
-	_, err := c.python()
+	_, err := renderer.FindPython(c.Python)
 	return err
 }
 
 // rendersPillar reports whether any of a host's pillar or tops come from Salt on the bastion.
 func (c Code) rendersPillar() bool {
-	return len(c.PillarRoots)+len(c.Master.plugins("ext_pillar"))+len(c.Master.plugins("master_tops")) > 0
+	return len(c.PillarRoots)+len(c.Master.Plugins("ext_pillar"))+len(c.Master.Plugins("master_tops")) > 0
 }
 
 // has reports whether the generation's copy of the state tree has a file.

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/config"
 	"bridge/internal/scratch"
 )
@@ -56,8 +57,8 @@ func copyTrees(code Code) (*copies, error) {
 	c.addFormulas = sync.OnceValue(func() error {
 		return copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, func(name string) bool { return !own(name) })
 	})
-	err = errors.Join(copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, own), copyRoots(code.PillarRoots, c.pillarEnvs, maxReply, nil))
-	if err == nil && (len(code.Master.plugins("ext_pillar")) > 0 || readsStateTree(pillar.Path)) {
+	err = errors.Join(copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, own), copyRoots(code.PillarRoots, c.pillarEnvs, renderer.MaxReply, nil))
+	if err == nil && (len(code.Master.Plugins("ext_pillar")) > 0 || readsStateTree(pillar.Path)) {
 		err = c.addFormulas()
 	}
 	if err != nil {

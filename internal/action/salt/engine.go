@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/master"
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/reclass"
 	"bridge/internal/remote"
 	"bridge/internal/site"
@@ -40,19 +42,19 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 	if g.Salt == nil {
 		return nil, nil
 	}
-	master, err := readMaster(g.Salt)
+	masterConfig, err := master.Read(g.Salt)
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range master.unservedKeys() {
+	for _, warning := range masterConfig.UnsupportedKeys() {
 		g.Warn(warning)
 	}
-	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots.Expanded().Dirs(), master.stateTop()) == "" {
+	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots.Expanded().Dirs(), masterConfig.StateTop()) == "" {
 		g.Warn(noPillarTop)
 	}
-	hasTops := g.Salt.Reclass != nil || master.on("master_tops") || find(g.Salt.FileRoots.Expanded().Dirs(), master.stateTop()) != ""
+	hasTops := g.Salt.Reclass != nil || masterConfig.On("master_tops") || find(g.Salt.FileRoots.Expanded().Dirs(), masterConfig.StateTop()) != ""
 	if options, ok := play.Action.(*playbooks.Salt); ok && len(options.States) == 0 && !hasTops {
-		g.Warn(play.Source + ": salt.file_roots has no " + master.stateTop() + ", so this highstate has nothing to apply; add one, or name the play's states")
+		g.Warn(play.Source + ": salt.file_roots has no " + masterConfig.StateTop() + ", so this highstate has nothing to apply; add one, or name the play's states")
 	}
 	return nil, nil
 }
@@ -109,13 +111,13 @@ func readPillars(g *site.Generation) (_ *Pillars, err error) {
 	if strings.Contains(code.Python, "/") {
 		code.Python = g.Abs(code.Python)
 	}
-	if code.Master, err = readMaster(g.Salt); err != nil {
+	if code.Master, err = master.Read(g.Salt); err != nil {
 		return nil, err
 	}
 	if err := code.Check(); err != nil {
 		return nil, err
 	}
-	for _, warning := range code.Master.missingSources(g.Salt) {
+	for _, warning := range code.Master.MissingSources(g.Salt) {
 		g.Warn(warning)
 	}
 	p := &Pillars{
@@ -134,7 +136,11 @@ func readPillars(g *site.Generation) (_ *Pillars, err error) {
 	if p.Code.copies, err = copyTrees(code); err != nil {
 		return nil, err
 	}
-	p.Renderer, p.minions = NewRenderer(p.Code), newMinions(g, p)
+	copies := p.Code.copies
+	p.Renderer = renderer.NewPool(renderer.Setup{
+		Python: code.Python, FileRoots: copies.fileEnvs, PillarRoots: copies.pillarEnvs, Master: code.Master, OriginalPaths: copies.toOriginal.Replace,
+	})
+	p.minions = newMinionCache(g, p)
 	return p, nil
 }
 

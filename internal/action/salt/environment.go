@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/suggest"
 	"bridge/inventory"
 )
@@ -44,13 +45,13 @@ func (c Code) environments(h *inventory.Host, asked Env) (environments, error) {
 			e.pillarSaltenv = cmp.Or(e.saltenv, "base")
 		}
 		if asked.Saltenv == "" && len(c.PillarRoots) > 0 {
-			e.allowed["saltenv"] = c.sameAs(e.pillarSaltenv)
+			e.allowed["saltenv"] = c.canonicalPillarenv(e.pillarSaltenv)
 		}
 	}
 	if asked.Pillarenv == "" && len(c.PillarRoots) > 0 {
 		picked := c.pickedPillarenv(e)
-		e.allowed["pillarenv"] = c.sameAs(picked)
-		if asked.Saltenv != "" && asked.Saltenv != c.sameAs(picked) {
+		e.allowed["pillarenv"] = c.canonicalPillarenv(picked)
+		if asked.Saltenv != "" && asked.Saltenv != c.canonicalPillarenv(picked) {
 			e.allowed["pillarenv_from_saltenv"] = false
 		}
 	}
@@ -66,21 +67,21 @@ func (c Code) checkSaltenv(name string) error {
 
 // saltenvPicksPillar reports whether pillar follows saltenv, when no pillarenv is given.
 func (c Code) saltenvPicksPillar() bool {
-	return c.Master.on("pillarenv_from_saltenv") || c.Master.Get("pillar_source_merging_strategy") == "none" ||
+	return c.Master.On("pillarenv_from_saltenv") || c.Master.Get("pillar_source_merging_strategy") == "none" ||
 		slices.Contains(c.PillarRoots.Names(), "__env__")
 }
 
 // pickedPillarenv returns the one environment that pillar comes from, or "".
 func (c Code) pickedPillarenv(e environments) string {
-	if c.Master.on("pillarenv_from_saltenv") {
+	if c.Master.On("pillarenv_from_saltenv") {
 		return cmp.Or(e.pillarenv, e.pillarSaltenv)
 	}
-	return cmp.Or(e.pillarenv, text(c.Master.Get("pillarenv")))
+	return cmp.Or(e.pillarenv, pydata.Text(c.Master.Get("pillarenv")))
 }
 
-// sameAs returns the name that picks the same pillar as name does. On a site
+// canonicalPillarenv returns the name that picks the same pillar as name does. On a site
 // with base alone, naming base is the same as naming none.
-func (c Code) sameAs(name string) string {
+func (c Code) canonicalPillarenv(name string) string {
 	if name == "" && slices.Equal(c.PillarRoots.Names(), []string{"base"}) {
 		return "base"
 	}

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/suggest"
 	"bridge/inventory"
 	"bridge/playbooks"
@@ -48,9 +50,9 @@ func (s Step) Hosts(pillars []*Pillar) []*inventory.Host {
 
 func (s Step) matches(p *Pillar) bool {
 	if s.role == "" {
-		return p.Data.has(s.formula)
+		return p.Data.Has(s.formula)
 	}
-	return p.Data.child(s.formula).has(s.role)
+	return p.Data.Child(s.formula).Has(s.role)
 }
 
 // Plan returns the steps of formulas in the order in which they run.
@@ -80,11 +82,11 @@ func (p *Pillars) formulaSteps(ctx context.Context, formula string, hosts []*Pil
 			if whole.Unread = errors.Is(err, errNeedsPillar); err != nil && !whole.Unread {
 				return nil, err
 			}
-			if meta.get("orchestrate") != nil && meta.child("orchestrate") == nil {
+			if meta.Get("orchestrate") != nil && meta.Child("orchestrate") == nil {
 				return nil, fmt.Errorf("%s: orchestrate is not a mapping; write ROLE: {priority: NUMBER} under it", whole.file)
 			}
-			for role, entry := range meta.child("orchestrate").all {
-				step, err := p.readStep(whole, strings.TrimPrefix(role, tag), entry)
+			for role, entry := range meta.Child("orchestrate").All {
+				step, err := p.readStep(whole, pydata.KeyText(role), entry)
 				if err != nil {
 					return nil, fmt.Errorf("%s: orchestrate:%s: %w", whole.file, step.role, err)
 				}
@@ -107,40 +109,40 @@ func (p *Pillars) formulaSteps(ctx context.Context, formula string, hosts []*Pil
 
 // samples returns the requests that render a formula's meta/salt.yml. The file
 // can depend on pillar, so there is one for each mix of roles that hosts have.
-func (p *Pillars) samples(whole Step, hosts []*Pillar) []request {
-	var requests []request
+func (p *Pillars) samples(whole Step, hosts []*Pillar) []renderer.Request {
+	var requests []renderer.Request
 	seen := map[string]bool{}
 	for _, h := range hosts {
-		roles := fmt.Sprintf("%q", slices.Sorted(maps.Keys(maps.Collect(h.Data.child(whole.formula).all))))
+		roles := fmt.Sprintf("%q", slices.Sorted(maps.Keys(maps.Collect(h.Data.Child(whole.formula).All))))
 		if whole.matches(h) && !seen[roles] {
 			seen[roles] = true
-			requests = append(requests, request{ID: h.Host.Name, Grains: h.grains, Template: whole.file, Pillar: h.Data})
+			requests = append(requests, renderer.Request{ID: h.Host.Name, Grains: h.grains, Template: whole.file, Pillar: h.Data})
 		}
 	}
 	if len(requests) == 0 {
 		nobody := &inventory.Host{Name: "bridge"}
-		return []request{{ID: nobody.Name, Grains: p.rendererGrains(nobody, nil), Template: whole.file, Pillar: &Map{}}}
+		return []renderer.Request{{ID: nobody.Name, Grains: p.rendererGrains(nobody, nil), Template: whole.file, Pillar: &pydata.Map{}}}
 	}
 	return requests
 }
 
 var errNeedsPillar = errors.New("the file needs a host's pillar")
 
-func (p *Pillars) renderMeta(ctx context.Context, req request, copied string) (*Map, error) {
+func (p *Pillars) renderMeta(ctx context.Context, req renderer.Request, copied string) (*pydata.Map, error) {
 	file := req.Template
 	req.Template = copied
 	answer, err := p.renderWithMine(ctx, req)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
-	lacksGrains := p.noteTemplate(req, answer)
+	lacksGrains := p.noteGrainReads(req, answer)
 	switch {
-	case answer.Undefined && len(req.Pillar.keys) == 0, answer.Error != "" && lacksGrains:
+	case answer.Undefined && len(req.Pillar.Keys()) == 0, answer.Error != "" && lacksGrains:
 		return nil, errNeedsPillar
 	case answer.Error != "":
 		return nil, errors.New(answer.Error)
 	}
-	meta := &Map{}
+	meta := &pydata.Map{}
 	if err := meta.UnmarshalJSON(answer.Data); err != nil {
 		return nil, fmt.Errorf("%s: %w; correct the file", file, err)
 	}
@@ -150,23 +152,23 @@ func (p *Pillars) renderMeta(ctx context.Context, req request, copied string) (*
 // readStep reads one entry of a formula's orchestrate section.
 func (p *Pillars) readStep(step Step, role string, entry any) (_ Step, err error) {
 	step.Name, step.role = step.formula+"."+role, role
-	settings, ok := entry.(*Map)
+	settings, ok := entry.(*pydata.Map)
 	if !ok && entry != nil {
 		return step, errors.New("it is not a mapping; write {priority: NUMBER}")
 	}
-	for key, value := range settings.all {
+	for key, value := range settings.All {
 		switch key {
 		case "priority":
-			if step.Priority, err = strconv.ParseFloat(text(value), 64); err != nil {
+			if step.Priority, err = strconv.ParseFloat(pydata.Text(value), 64); err != nil {
 				return step, errors.New("priority is not a number; write one, such as 100")
 			}
 		case "batch":
 			step.Batch = make([]playbooks.Batch, 1)
-			if err := step.Batch[0].UnmarshalText([]byte(text(value))); err != nil {
+			if err := step.Batch[0].UnmarshalText([]byte(pydata.Text(value))); err != nil {
 				return step, err
 			}
 		case "require":
-			eachText("salt", value, func(kind, name string) {
+			pydata.EachText("salt", value, func(kind, name string) {
 				if step.Requires = append(step.Requires, name); kind != "salt" {
 					err = fmt.Errorf("it requires a %s state; require only steps, as in - salt: FORMULA.ROLE", kind)
 				}
@@ -221,13 +223,13 @@ func (s Step) String() string {
 	if s.Unread {
 		return s.Name + " (its roles depend on pillar that no host is known to have)"
 	}
-	return fmt.Sprintf("%s (%s)", s.Name, strings.Join(append([]string{"priority " + text(s.Priority)}, s.limits()...), ", "))
+	return fmt.Sprintf("%s (%s)", s.Name, strings.Join(append([]string{"priority " + pydata.Text(s.Priority)}, s.limits()...), ", "))
 }
 
 // limits describes the step's batch and what it requires.
 func (s Step) limits() (details []string) {
 	for _, b := range s.Batch {
-		size := text(b.Size)
+		size := pydata.Text(b.Size)
 		if b.Percent {
 			size += "%"
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"bridge/internal/action/salt/pydata"
 )
 
 func TestStepsAreReadAndOrdered(t *testing.T) {
@@ -25,9 +27,9 @@ func TestStepsAreReadAndOrdered(t *testing.T) {
 	}
 }
 
-func planOf(roles *Map) ([]Step, error) {
+func planOf(roles *pydata.Map) ([]Step, error) {
 	steps := map[string]Step{}
-	for role, entry := range roles.all {
+	for role, entry := range roles.All {
 		step, err := (&Pillars{}).readStep(Step{formula: "f", Priority: defaultPriority}, role, entry)
 		if err != nil {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/yaml11"
 	"bridge/playbooks"
 	"bridge/runner"
@@ -15,8 +16,8 @@ import (
 
 var (
 	functionName = regexp.MustCompile(`^\w+\.\w+$`)
-	// bastionsKeyword matches the arguments that decide what the bastion sends.
-	bastionsKeyword = regexp.MustCompile(`(?s)^(pillar|pillar_enc|saltenv|pillarenv|test|mock)=([^=].*)?$`)
+	// bastionKeyword matches the arguments that decide what the bastion sends.
+	bastionKeyword = regexp.MustCompile(`(?s)^(pillar|pillar_enc|saltenv|pillarenv|test|mock)=([^=].*)?$`)
 
 	// testable are the state functions that honour test=True. The others return
 	// states too.
@@ -31,7 +32,7 @@ type function struct {
 	typed bool // as for instructions
 
 	options  playbooks.Salt // its environments
-	override *Map           // a state function's pillar
+	override *pydata.Map    // a state function's pillar
 	dry      bool           // it was given test=True
 
 	reports    bool // its host sends its grains and updates its mine
@@ -39,7 +40,7 @@ type function struct {
 	answered   func(host string, answer any)
 }
 
-func newFunction(name string, args []any, kwargs *Map) (*function, error) {
+func newFunction(name string, args []any, kwargs *pydata.Map) (*function, error) {
 	if !functionName.MatchString(name) {
 		return nil, fmt.Errorf("%q is not the name of a Salt function; write MODULE.FUNCTION, such as test.ping", name)
 	}
@@ -47,12 +48,12 @@ func newFunction(name string, args []any, kwargs *Map) (*function, error) {
 	for _, arg := range args {
 		word, _ := arg.(string)
 		taken := false
-		if parts := bastionsKeyword.FindStringSubmatch(word); parts != nil {
+		if parts := bastionKeyword.FindStringSubmatch(word); parts != nil {
 			value, err := yaml11.Parse(parts[1], []byte(parts[2]))
 			if err != nil && f.appliesStates() {
 				return nil, fmt.Errorf("%s= is not valid YAML; write it as in pillar='{version: 1.2.3}'", parts[1])
 			} else if err == nil {
-				if taken, err = f.take(parts[1], fromYAML(value)); err != nil {
+				if taken, err = f.take(parts[1], pydata.FromYAML(value)); err != nil {
 					return nil, err
 				}
 			}
@@ -61,16 +62,16 @@ func newFunction(name string, args []any, kwargs *Map) (*function, error) {
 			f.args = append(f.args, arg)
 		}
 	}
-	rest := &Map{}
-	for key, value := range kwargs.all {
+	rest := &pydata.Map{}
+	for key, value := range kwargs.All {
 		if taken, err := f.take(key, value); err != nil {
 			return nil, err
 		} else if !taken {
-			rest.set(key, value)
+			rest.Set(key, value)
 		}
 	}
-	if len(rest.keys) > 0 {
-		rest.set("__kwarg__", true)
+	if len(rest.Keys()) > 0 {
+		rest.Set("__kwarg__", true)
 		f.args = append(f.args, rest)
 	}
 	return f, nil
@@ -81,17 +82,17 @@ func newFunction(name string, args []any, kwargs *Map) (*function, error) {
 func (f *function) take(key string, value any) (bool, error) {
 	switch {
 	case key == "saltenv":
-		f.options.Saltenv = text(value)
+		f.options.Saltenv = pydata.Text(value)
 		return f.appliesStates(), nil
 	case key == "pillarenv":
-		f.options.Pillarenv = text(value)
+		f.options.Pillarenv = pydata.Text(value)
 		return f.appliesStates(), nil
 	case !f.appliesStates():
 		return false, nil
 	case key == "pillar_enc":
 		return false, errors.New("hosts cannot decrypt pillar_enc; give the value through the secrets folder")
 	case key == "pillar":
-		if f.override, _ = value.(*Map); f.override == nil {
+		if f.override, _ = value.(*pydata.Map); f.override == nil {
 			return false, errors.New("pillar is not a mapping; write it as in pillar='{version: 1.2.3}'")
 		}
 		return true, nil
@@ -125,10 +126,10 @@ func (f *function) names() []string {
 		return nil
 	}
 	for _, arg := range f.args {
-		if pairs, ok := arg.(*Map); ok {
-			arg = pairs.get("mods")
+		if pairs, ok := arg.(*pydata.Map); ok {
+			arg = pairs.Get("mods")
 		}
-		if names := strings.TrimPrefix(text(arg), "mods="); names != "" && !strings.Contains(names, "=") {
+		if names := strings.TrimPrefix(pydata.Text(arg), "mods="); names != "" && !strings.Contains(names, "=") {
 			return splitNames(names)
 		}
 	}
@@ -137,15 +138,15 @@ func (f *function) names() []string {
 
 // judge reads the result of a function that applies no states.
 func (f *function) judge(host string, o *outcome, log io.Writer) runner.Result {
-	answer, err := parseJSON(o.Local)
+	answer, err := pydata.ParseJSON(o.Local)
 	if err != nil {
-		return runner.Result{Status: runner.Failed, Reason: o.noResult(), Failed: 1}
+		return runner.Result{Status: runner.Failed, Reason: o.whyNoResult(), Failed: 1}
 	}
 	if f.answered != nil {
 		f.answered(host, answer)
 	}
 	var shown strings.Builder
-	writeValue(&shown, "", f.name, plainValue(answer), true)
+	writeValue(&shown, "", f.name, pydata.Plain(answer), true)
 	_, _ = io.WriteString(log, shown.String())
 	switch {
 	case o.code != 0:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/bundle"
 	"bridge/internal/facts"
 	"bridge/internal/remote"
@@ -37,21 +38,21 @@ func (p *Pillars) reported(h *inventory.Host) (map[string]any, error) {
 // LacksGrains reports whether a host must be asked before its pillar is made.
 func (p *Pillars) LacksGrains(h *inventory.Host) bool {
 	_, err := p.reported(h)
-	heard, _ := p.lastHeard(h)
+	heard, _ := p.storedConfig(h)
 	return errors.Is(err, facts.ErrNotPinned) || heard != nil && heard.Refused
 }
 
-// isUnsure reports whether a pillar asked for grains that its host may have. An
+// mayLackGrains reports whether a pillar asked for grains that its host may have. An
 // apply finds that out by itself, but an orchestration must know before it
 // leaves the host out of a step.
-func (p *Pillars) isUnsure(pillar *Pillar) bool {
-	heard, _ := p.lastHeard(pillar.Host)
+func (p *Pillars) mayLackGrains(pillar *Pillar) bool {
+	heard, _ := p.storedConfig(pillar.Host)
 	return heard == nil && len(pillar.reads) > 0
 }
 
-// noteTemplate takes note of the grains that a file of the state tree asked
+// noteGrainReads takes note of the grains that a file of the state tree asked
 // for in vain. It reports whether the file needs a host's trusted grains, and had none.
-func (p *Pillars) noteTemplate(req request, answer *reply) (lacking bool) {
+func (p *Pillars) noteGrainReads(req renderer.Request, answer *renderer.Reply) (lacking bool) {
 	given := func(name string) bool { return req.Grains[name] != nil }
 	for _, read := range answer.Reads {
 		if slices.Contains(p.Code.TrustedGrains, read.Name) {
@@ -98,9 +99,9 @@ func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundl
 		return err
 	}
 	if answer.Grains == nil {
-		return fmt.Errorf("cannot fetch its grains: %s", answer.noResult())
+		return fmt.Errorf("cannot fetch its grains: %s", answer.whyNoResult())
 	}
-	if err := p.hear(s.Host(), answer.Minion); err != nil || unpinned == nil && !refresh {
+	if err := p.storeConfig(s.Host(), answer.Minion); err != nil || unpinned == nil && !refresh {
 		return err
 	}
 	return p.pins().Pin(s.Host(), answer.Grains)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/runner"
 )
 
@@ -50,7 +51,7 @@ func writeValue(log *strings.Builder, indent, key string, value any, diff bool) 
 			writeValue(log, indent, key, item, diff)
 		}
 	default:
-		if lines := strings.TrimRight(text(v), "\n"); strings.Contains(lines, "\n") {
+		if lines := strings.TrimRight(pydata.Text(v), "\n"); strings.Contains(lines, "\n") {
 			fmt.Fprintf(log, "%s%s:\n%[1]s  %[3]s\n", indent, key, strings.ReplaceAll(lines, "\n", "\n  "+indent))
 		} else if lines != "" {
 			fmt.Fprintf(log, "%s%s: %s\n", indent, key, lines)

@@ -2,42 +2,21 @@ package salt
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/target"
 	"bridge/internal/suggest"
-	"bridge/playbooks"
 )
-
-// A fileStep is a salt.state or a salt.function of an orchestration file. Its
-// Name is the state's ID, and its Priority its place in the file.
-type fileStep struct {
-	Step
-	tgt      string
-	target   *target.Target
-	optional bool // it passes if it matches no host
-
-	options  playbooks.Salt
-	override *Map
-	function *function // nil for salt.state
-	alias    string    // its name argument, by which it can be required too
-}
-
-// stepArguments are all that a step may have, by its function.
-var stepArguments = map[string][]string{
-	"salt.state":    {"name", "tgt", "tgt_type", "batch", "require", "sls", "highstate", "pillar", "saltenv", "pillarenv", "expect_minions"},
-	"salt.function": {"name", "tgt", "tgt_type", "batch", "require", "arg", "kwarg"},
-}
 
 // An slsFile is a rendered orchestration file.
 type slsFile struct {
 	path   string // as the operator knows it
 	text   string // before it was rendered
-	data   *Map
+	data   *pydata.Map
 	isInit bool
 }
 
@@ -132,8 +111,8 @@ func (r *fileReader) readFile(sls string) error {
 	if err != nil {
 		return err
 	}
-	includes, isList := file.data.get("include").([]any)
-	if !isList && file.data.get("include") != nil {
+	includes, isList := file.data.Get("include").([]any)
+	if !isList && file.data.Get("include") != nil {
 		return fmt.Errorf("%s: include is not a list; write - NAME under it", file.place("include"))
 	}
 	for _, include := range includes {
@@ -145,11 +124,11 @@ func (r *fileReader) readFile(sls string) error {
 			return err
 		}
 	}
-	for id, body := range file.data.all {
+	for id, body := range file.data.All {
 		if id == "include" {
 			continue
 		}
-		id = strings.TrimPrefix(id, tag)
+		id = pydata.KeyText(id)
 		step := &fileStep{Step: Step{Name: id, Priority: float64(len(r.steps)), file: file.place(id)}}
 		if other := r.steps[id]; other != nil {
 			return fmt.Errorf("%s: the ID %s is also in %s; rename one", step.file, id, other.file)
@@ -174,136 +153,4 @@ func includedName(from string, isInit bool, name string) string {
 	}
 	kept := max(0, len(parts)-(len(name)-len(rest)))
 	return strings.Join(append(parts[:kept], rest), ".")
-}
-
-// declaration returns the function and the arguments of a state, in either of
-// the ways that Salt lets it be written.
-func declaration(body any) (name string, arguments *Map, _ error) {
-	states, ok := body.(*Map)
-	if !ok {
-		return text(body), nil, nil
-	} else if len(states.keys) != 1 {
-		return "", nil, fmt.Errorf("it has %d functions (%s); give each step an ID of its own", len(states.keys), strings.Join(states.keys, ", "))
-	}
-	name, arguments = states.keys[0], &Map{}
-	items, _ := states.get(name).([]any)
-	for _, item := range items {
-		if pairs, ok := item.(*Map); ok {
-			arguments = merge(arguments, pairs)
-		} else {
-			name += "." + text(item)
-		}
-	}
-	return name, arguments, nil
-}
-
-func (r *fileReader) readStep(step *fileStep, body any) error {
-	if step.Name == "extend" || step.Name == "exclude" {
-		return errors.New("bridge does not have this in an orchestration file; change the steps themselves")
-	}
-	kind, arguments, err := declaration(body)
-	if err != nil {
-		return err
-	}
-	allowed, known := stepArguments[kind]
-	if !known {
-		return fmt.Errorf("bridge runs only salt.state and salt.function here, not %s; do its work in another play, on localhost if it is for the master", kind)
-	}
-	for key := range arguments.all {
-		if !slices.Contains(allowed, key) {
-			return fmt.Errorf("bridge does not have %s's %s; %s", kind, key, suggest.Or(key, allowed, "remove it, and keep to "+strings.Join(allowed, ", ")))
-		}
-	}
-	if arguments.get("tgt") == nil {
-		return errors.New("it has no tgt; add one")
-	}
-	step.tgt, step.alias = strings.ReplaceAll(text(arguments.get("tgt")), "\n", ","), text(arguments.get("name"))
-	if step.target, err = r.parse(arguments.get("tgt"), text(arguments.get("tgt_type"))); err != nil {
-		return fmt.Errorf("tgt: %w", err)
-	}
-	if batch := arguments.get("batch"); batch != nil {
-		step.Batch = make([]playbooks.Batch, 1)
-		if err := step.Batch[0].UnmarshalText([]byte(text(batch))); err != nil {
-			return err
-		}
-	}
-	if step.Requires, err = requiredSteps(arguments.get("require")); err != nil {
-		return err
-	}
-	if kind == "salt.state" {
-		return step.readState(arguments)
-	}
-	return step.readFunction(arguments)
-}
-
-// requiredSteps returns the names in a require.
-func requiredSteps(value any) (names []string, err error) {
-	eachText("salt", value, func(kind, name string) {
-		names = append(names, name)
-		if kind != "salt" && kind != "id" {
-			err = fmt.Errorf("it requires a %s state; require only steps, as in - salt: %s", kind, name)
-		}
-	})
-	return names, err
-}
-
-func (s *fileStep) readState(arguments *Map) error {
-	s.optional = arguments.get("expect_minions") == false
-	s.options.Saltenv, s.options.Pillarenv = text(arguments.get("saltenv")), text(arguments.get("pillarenv"))
-	s.override = arguments.child("pillar")
-	if s.override == nil && arguments.get("pillar") != nil {
-		return errors.New("pillar is not a mapping; write key: value lines under it")
-	}
-	if highstate := arguments.get("highstate"); highstate != nil && highstate != false {
-		return nil
-	}
-	s.options.States = splitNames(text(arguments.get("sls")))
-	if len(s.options.States) == 0 {
-		return errors.New("it has nothing to apply; add sls, or highstate: true")
-	}
-	return nil
-}
-
-// splitNames splits names at commas and line breaks.
-func splitNames(names string) []string {
-	return strings.FieldsFunc(names, func(c rune) bool { return strings.ContainsRune(", \n", c) })
-}
-
-func (s *fileStep) readFunction(arguments *Map) (err error) {
-	name := s.alias
-	if name == "" {
-		name = s.Name
-	}
-	var args []any
-	switch arg := arguments.get("arg").(type) {
-	case nil:
-	case []any:
-		args = arg
-	case string:
-		args = mapList(strings.Fields(arg), func(word string) any { return word })
-	default:
-		return errors.New("arg is not a list; write - VALUE lines under it")
-	}
-	kwargs := arguments.child("kwarg")
-	if kwargs == nil && arguments.get("kwarg") != nil {
-		return errors.New("kwarg is not a mapping; write key: value lines under it")
-	}
-	s.function, err = newFunction(name, args, kwargs)
-	if err == nil {
-		s.function.falseFails = true
-		s.options, s.override = s.function.options, s.function.override
-	}
-	return err
-}
-
-// String describes the step, as a line of a plan.
-func (s *fileStep) String() string {
-	details := []string{"highstate"}
-	if s.function != nil {
-		details[0] = s.function.name
-	} else if s.options.States != nil {
-		details[0] = strings.Join(s.options.States, " and ")
-	}
-	details[0] += " on " + s.tgt
-	return fmt.Sprintf("%s (%s)", s.Name, strings.Join(append(details, s.limits()...), ", "))
 }

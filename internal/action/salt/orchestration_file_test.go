@@ -52,7 +52,7 @@ func TestStepsRunInAMastersOrder(t *testing.T) {
 		"{z: [x, y], y: [], m: [w], x: [], w: []}":        "yxzwm",
 	} {
 		var file strings.Builder
-		for id, required := range mapOf(t, requirements).all {
+		for id, required := range mapOf(t, requirements).All {
 			fmt.Fprintf(&file, "%s: {salt.function: [{name: test.ping}, {tgt: '*'}, {require: %s}]}\n", id, jsonOf(t, required))
 		}
 		plan, err := planOfFiles(t, map[string]string{"orch.main": file.String()})

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/template"
 	"bridge/inventory"
 )
 
 // override returns what is merged over a host's pillar. A play's own pillar has
 // its placeholders filled in. That of a command or an orchestration file is data.
-func (a *Action) override(h *inventory.Host) (*Map, error) {
+func (a *Action) override(h *inventory.Host) (*pydata.Map, error) {
 	if a.Play.Pillar == nil {
 		return a.Override, nil
 	}
@@ -20,37 +21,33 @@ func (a *Action) override(h *inventory.Host) (*Map, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the play's pillar: %w", err)
 	}
-	return filled.(*Map), nil
+	return filled, nil
 }
 
-func fill(value any, vars template.Vars) (_ any, err error) {
-	each := func(item any) any {
-		filled, failure := fill(item, vars)
-		err = errors.Join(err, failure)
-		return filled
+// fill returns a copy of a play's pillar with its placeholders filled in.
+func fill(pillar *pydata.Map, vars template.Vars) (*pydata.Map, error) {
+	var errs []error
+	filled := pydata.ReplaceScalars(pillar, func(scalar any) any {
+		text, _ := scalar.(string)
+		if !strings.Contains(text, "{{") {
+			return scalar
+		}
+		value, err := fillText(text, vars)
+		errs = append(errs, err)
+		return value
+	})
+	return filled.(*pydata.Map), errors.Join(errs...)
+}
+
+// fillText returns what a text stands for, as a value that a pydata.Map can hold.
+func fillText(text string, vars template.Vars) (any, error) {
+	value, err := template.Value(text, vars)
+	if err != nil {
+		return nil, err
 	}
-	switch v := value.(type) {
-	case *Map:
-		m := &Map{}
-		for key, item := range v.all {
-			m.set(key, each(item))
-		}
-		value = m
-	case []any:
-		value = mapList(v, each)
-	case string:
-		if !strings.Contains(v, "{{") {
-			break
-		}
-		filled, err := template.Value(v, vars)
-		if err != nil {
-			return nil, err
-		}
-		data, err := json.Marshal(filled)
-		if err != nil {
-			return nil, err
-		}
-		return parseJSON(data)
+	data, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
 	}
-	return value, err
+	return pydata.ParseJSON(data)
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
+	"bridge/internal/action/salt/pydata"
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/bundle"
 	"bridge/internal/mask"
 	"bridge/internal/reclass"
@@ -21,7 +23,7 @@ import (
 // Pillars makes hosts' pillar on the bastion. It is safe for concurrent use.
 type Pillars struct {
 	Code     Code
-	Renderer *Renderer
+	Renderer *renderer.Pool
 	Reclass  *reclass.Inventory // may be nil
 	// Propagate lets reclass's references see the other layers.
 	Propagate bool
@@ -34,20 +36,20 @@ type Pillars struct {
 	Mask       *mask.Masker
 	Warn       func(string)
 
-	minions             *minions
+	minions             *minionCache
 	templatesReadGrains atomic.Bool // a file of the state tree has asked for a trusted grain
 }
 
 // A Pillar is all the data that one host receives.
 type Pillar struct {
 	Host        *inventory.Host
-	Data        *Map
+	Data        *pydata.Map
 	SecretFiles []string
 
-	grains map[string]any // that it was rendered with
-	reads  []grainRead    // of the grains that it was not given
+	grains map[string]any       // that it was rendered with
+	reads  []renderer.GrainRead // of the grains that it was not given
 	env    environments
-	tops   *Map // by environment, the states from reclass and master_tops
+	tops   *pydata.Map // by environment, the states from reclass and master_tops
 }
 
 // Fetch is FetchEnv for a play that names no environment.
@@ -112,13 +114,13 @@ func (p *Pillars) Guess(ctx context.Context, h *inventory.Host) *Pillar {
 }
 
 // Overridden returns a pillar with more data merged over it, as by Salt's pillar=.
-func (p *Pillars) Overridden(pillar *Pillar, override *Map) *Pillar {
+func (p *Pillars) Overridden(pillar *Pillar, override *pydata.Map) *Pillar {
 	if override == nil {
 		return pillar
 	}
 	p.maskByKey(override)
 	changed := *pillar
-	changed.Data = mergeWith(p.Code.Master.on("pillar_merge_lists"), pillar.Data, override)
+	changed.Data = pydata.MergeWith(p.Code.Master.On("pillar_merge_lists"), pillar.Data, override)
 	return &changed
 }
 
@@ -132,8 +134,8 @@ func (p *Pillars) begin(h *inventory.Host, asked Env) (*Pillar, error) {
 	return &Pillar{Host: h, grains: p.rendererGrains(h, reported), env: env}, err
 }
 
-func (pillar *Pillar) request() request {
-	return request{ID: pillar.Host.Name, Grains: pillar.grains, Saltenv: pillar.env.pillarSaltenv, Pillarenv: pillar.env.pillarenv}
+func (pillar *Pillar) request() renderer.Request {
+	return renderer.Request{ID: pillar.Host.Name, Grains: pillar.grains, Saltenv: pillar.env.pillarSaltenv, Pillarenv: pillar.env.pillarenv}
 }
 
 func (p *Pillars) build(ctx context.Context, pillar *Pillar) error {
@@ -145,27 +147,27 @@ func (p *Pillars) build(ctx context.Context, pillar *Pillar) error {
 	if err != nil {
 		return err
 	}
-	secret := &Map{}
+	secret := &pydata.Map{}
 	for _, file := range slices.Backward(files) {
-		layer, _ := fromYAML(file.Root).(*Map)
-		secret = merge(secret, layer)
+		layer, _ := pydata.FromYAML(file.Root).(*pydata.Map)
+		secret = pydata.Merge(secret, layer)
 	}
 	p.maskNumbers(secret)
-	var classes *Map
+	var classes *pydata.Map
 	if p.Reclass != nil {
 		if classes, err = p.fromReclass(pillar, rendered, secret); err != nil {
 			return err
 		}
 	}
-	pillar.Data = merge(mergeWith(p.Code.Master.on("pillar_merge_lists"), rendered, classes), secret)
+	pillar.Data = pydata.Merge(pydata.MergeWith(p.Code.Master.On("pillar_merge_lists"), rendered, classes), secret)
 	pillar.SecretFiles = secrets.Names(files)
 	p.maskByKey(pillar.Data)
 	return nil
 }
 
 // fromRoots renders pillar_roots, and runs the master's ext_pillar and master_tops.
-func (p *Pillars) fromRoots(ctx context.Context, pillar *Pillar) (*Map, error) {
-	data := &Map{}
+func (p *Pillars) fromRoots(ctx context.Context, pillar *Pillar) (*pydata.Map, error) {
+	data := &pydata.Map{}
 	if !p.Code.rendersPillar() {
 		return data, nil
 	}
@@ -192,7 +194,7 @@ type renderError struct {
 	quoted string // Salt's own words, which may hold secrets
 }
 
-func (p *Pillars) renderError(answer *reply) error {
+func (p *Pillars) renderError(answer *renderer.Reply) error {
 	message := answer.Error
 	if reads := p.untrustedReads(answer); len(reads) > 0 {
 		last := reads[len(reads)-1]
@@ -202,17 +204,17 @@ func (p *Pillars) renderError(answer *reply) error {
 }
 
 // untrustedReads returns the reads of grains that the renderer is never given.
-func (p *Pillars) untrustedReads(answer *reply) []grainRead {
-	return slices.DeleteFunc(slices.Clone(answer.Reads), func(r grainRead) bool {
+func (p *Pillars) untrustedReads(answer *renderer.Reply) []renderer.GrainRead {
+	return slices.DeleteFunc(slices.Clone(answer.Reads), func(r renderer.GrainRead) bool {
 		return r.Name == "*" || slices.Contains(p.Code.TrustedGrains, r.Name)
 	})
 }
 
 // fromReclass returns a node's layer, and adds its applications to the pillar.
-func (p *Pillars) fromReclass(pillar *Pillar, others ...*Map) (*Map, error) {
-	var given *Map
+func (p *Pillars) fromReclass(pillar *Pillar, others ...*pydata.Map) (*pydata.Map, error) {
+	var given *pydata.Map
 	if p.Propagate {
-		given = merge(others...)
+		given = pydata.Merge(others...)
 	}
 	node, err := p.Reclass.Node(pillar.Host.Name, given.Plain())
 	if err != nil {
@@ -221,21 +223,21 @@ func (p *Pillars) fromReclass(pillar *Pillar, others ...*Map) (*Map, error) {
 	for _, warning := range node.Warnings {
 		p.Warn(warning)
 	}
-	data := &Map{}
+	data := &pydata.Map{}
 	if err := data.UnmarshalJSON(node.PillarJSON()); err != nil {
 		return nil, err
 	}
 	if len(node.Applications) > 0 {
-		env, tops := "base", &Map{}
+		env, tops := "base", &pydata.Map{}
 		if !slices.Equal(p.Code.FileRoots.Names(), []string{env}) {
-			env = text(data.child("__reclass__").get("environment"))
+			env = pydata.Text(data.Child("__reclass__").Get("environment"))
 		}
-		tops.set(env, mapList(node.Applications, func(name string) any { return name }))
-		pillar.tops = mergeWith(true, pillar.tops, tops)
+		tops.Set(env, pydata.Strings(node.Applications))
+		pillar.tops = pydata.MergeWith(true, pillar.tops, tops)
 	}
-	data = additions(data, given)
-	if p.Code.Master.decryptsReclass() {
-		eachText("", data, func(key, text string) {
+	data = pydata.Additions(data, given)
+	if p.Code.Master.DecryptsReclass() {
+		pydata.EachText("", data, func(key, text string) {
 			if strings.Contains(text, "-----BEGIN PGP MESSAGE-----") {
 				err = fmt.Errorf("reclass gives %s a value that a master would decrypt with gpg, and bridge does not; move it to salt.pillar_roots or the secrets folder", key)
 			}
@@ -247,8 +249,8 @@ func (p *Pillars) fromReclass(pillar *Pillar, others ...*Map) (*Map, error) {
 const noPillarTop = "salt.pillar_roots has no top.sls, so it gives no host any pillar; add one"
 
 // warnAbout points out where the result may differ from what was meant.
-func (p *Pillars) warnAbout(answer *reply, pillar *Pillar) {
-	if roots := p.Code.copies.pillarEnvs; len(roots) > 0 && find(roots.Dirs(), p.Code.Master.stateTop()) == "" {
+func (p *Pillars) warnAbout(answer *renderer.Reply, pillar *Pillar) {
+	if roots := p.Code.copies.pillarEnvs; len(roots) > 0 && find(roots.Dirs(), p.Code.Master.StateTop()) == "" {
 		p.Warn(noPillarTop)
 	}
 	if name := pillar.env.pillarenv; name != "" && p.Code.PillarRoots.Of(name) == nil {

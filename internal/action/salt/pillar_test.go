@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/config"
 	"bridge/internal/mask"
-	"bridge/internal/yaml11"
 	"bridge/inventory"
 )
 
@@ -41,7 +41,7 @@ func TestWhenAHostsOwnSettingWouldPickItsPillar(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := code.objection(&Pillar{Host: h, env: env}, &minion{Settings: c.own}); (err != nil) != c.wantRefuse {
+		if err := code.pillarConflict(&Pillar{Host: h, env: env}, &hostConfig{Settings: c.own}); (err != nil) != c.wantRefuse {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -61,37 +61,9 @@ by_gpg: hidden-5`)
 	}
 	p.maskByKey(data)
 	p.maskDecrypted(data, []string{"shown-plaintext\n", "hidden-5"})
-	eachText("", data, func(key, text string) {
+	pydata.EachText("", data, func(key, text string) {
 		if hidden := p.Mask.String(text) != text; hidden != strings.Contains(text, "hidden") {
 			t.Errorf("%s: %s is masked: %t", key, text, hidden)
 		}
 	})
-}
-
-func TestThePreviewReadsBackAsTheSamePillar(t *testing.T) {
-	m := mapOf(t, `{z: 1.0, 80: [], "80": {}, yes: ~, ~: 1.5e+30, 1.5: x, a: [0640, "0640", "089", "22:22", "on", "", "null", "a: b", "two\nlines", -.inf, !!binary /w==, 123456789012345678901]}`)
-	text, err := m.YAML()
-	if err != nil {
-		t.Fatal(err)
-	}
-	root, err := yaml11.Parse("preview", text)
-	if err != nil || jsonOf(t, fromYAML(root)) != jsonOf(t, m) {
-		t.Errorf("%v\n%s", err, text)
-	}
-	if got := jsonOf(t, InOrder{mapOf(t, "{z: [{b: 1.0, a: 2}], 80: x}")}); got != `{"z":[{"b":1.0,"a":2}],"80":"x"}` {
-		t.Error(got)
-	}
-}
-
-func TestTheRendererGrowsOnlyWhenItPays(t *testing.T) {
-	for _, c := range []struct {
-		waiting, want int
-		cost          float64
-	}{{10, 1, 0.03}, {50, 3, 0.03}, {500, 8, 0.03}, {2, 3, 1}} {
-		r := &Renderer{idle: make(chan *process, 8), processes: 1, waiting: c.waiting}
-		r.grow(0.6, true)
-		if r.grow(c.cost, false); r.processes != c.want {
-			t.Errorf("%d callers at %g s each get %d processes", c.waiting, c.cost, r.processes)
-		}
-	}
 }

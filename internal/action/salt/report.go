@@ -7,9 +7,9 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/runner"
 )
 
@@ -52,7 +52,7 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 	)
 	switch {
 	case o.Local == nil:
-		return failed(o.noResult())
+		return failed(o.whyNoResult())
 	case json.Unmarshal(o.Local, &messages) == nil && len(messages) > 0:
 		if disabledSLS.MatchString(messages[0]) {
 			return runner.Result{Status: runner.Disabled, Reason: "on the host: " + messages[0]}, nil
@@ -67,7 +67,7 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 		return failed("Salt ran no states; check that the top file or the play names some that are not empty")
 	}
 	if s, ok := keyed[noStates]; ok {
-		reason := summarize(text(s.Comment))
+		reason := summarize(pydata.Text(s.Comment))
 		if strings.HasPrefix(reason, "No Top file") {
 			reason = "no top file matches this host; write a top.sls in a file root that does, or with reclass give its node applications"
 		}
@@ -131,7 +131,7 @@ func readStates(keyed map[string]state, noop bool) []state {
 }
 
 func (s state) untried() bool {
-	return s.status == runner.Failed && strings.HasPrefix(text(s.Comment), failedRequisite)
+	return s.status == runner.Failed && strings.HasPrefix(pydata.Text(s.Comment), failedRequisite)
 }
 
 // output is what a failed command printed.
@@ -140,17 +140,17 @@ func (s state) output() string {
 	if s.status != runner.Failed || changes["retcode"] == nil {
 		return ""
 	}
-	return strings.TrimSpace(strings.TrimSpace(text(changes["stdout"])) + "\n" + text(changes["stderr"]))
+	return strings.TrimSpace(strings.TrimSpace(pydata.Text(changes["stdout"])) + "\n" + pydata.Text(changes["stderr"]))
 }
 
 // message is the state's comment, and for a failed command how it ended, of
 // which the comment says nothing.
 func (s state) message() string {
-	message := summarize(text(s.Comment))
+	message := summarize(pydata.Text(s.Comment))
 	if changes, _ := s.Changes.(map[string]any); s.status == runner.Failed && changes["retcode"] != nil {
-		stderr := strings.TrimSpace(text(changes["stderr"]))
+		stderr := strings.TrimSpace(pydata.Text(changes["stderr"]))
 		last := stderr[strings.LastIndexByte(stderr, '\n')+1:]
-		message = strings.TrimSuffix(fmt.Sprintf("%s, and exited %s: %s", message, text(changes["retcode"]), last), ": ")
+		message = strings.TrimSuffix(fmt.Sprintf("%s, and exited %s: %s", message, pydata.Text(changes["retcode"]), last), ": ")
 	}
 	return message
 }
@@ -171,21 +171,4 @@ func summarize(messages ...string) string {
 		}
 	}
 	return strings.Join(parts, " ")
-}
-
-// text returns a value of a result as text. Comments can be lists of lines.
-func text(value any) string {
-	switch v := value.(type) {
-	case nil:
-		return ""
-	case []any:
-		lines := make([]string, len(v))
-		for i, item := range v {
-			lines[i] = text(item)
-		}
-		return strings.Join(lines, "\n")
-	case float64:
-		return strconv.FormatFloat(v, 'f', -1, 64)
-	}
-	return fmt.Sprint(value)
 }

@@ -1,17 +1,16 @@
-// Package salt is the engine that runs salt-call without a master. It also does
-// the master's other work on the bastion: each host's pillar, and the order in
-// which formulas are applied.
 package salt
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"regexp"
+	"slices"
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/bundle"
 	"bridge/internal/remote"
 	"bridge/playbooks"
@@ -25,7 +24,7 @@ type Action struct {
 	Snapshot *bundle.Snapshot // of the Code's Sources
 	Pillars  *Pillars
 	Made     map[string]*Pillar // by host ID, for hosts whose pillar has been made already
-	Override *Map               // merged over each host's pillar; may be nil
+	Override *pydata.Map        // merged over each host's pillar; may be nil
 
 	refreshGrains bool
 	sharing       *sharing
@@ -50,7 +49,7 @@ func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, aske
 	c := call{host: s.Host(), code: a.Pillars.Code, snapshot: a.Snapshot, pillar: pillar, logLevel: a.Play.LogLevel, args: a.args(), last: true}
 	c.instructions = a.instructions(asker)
 	o, err := c.run(ctx, s)
-	a.Pillars.takeNote(s.Host(), o)
+	a.Pillars.noteHost(s.Host(), o)
 	if status := runner.StatusOf(err); status == runner.Timeout || status == runner.Unknown {
 		return runner.Result{Secrets: pillar.SecretFiles}, err
 	} else if err != nil {
@@ -98,23 +97,68 @@ func (a *Action) args() []string {
 	return append(args, fmt.Sprint("test=", a.dry()))
 }
 
-var (
-	cachedFile   = regexp.MustCompile(regexp.QuoteMeta(home) + `/cache/files/[^/]+/`)
-	renderingSLS = regexp.MustCompile(`Rendering SLS '([^':]+):([\w.-]+)'`)
-)
+// dry reports whether the host must be left as it is, and its last report too.
+func (a *Action) dry() bool { return a.Noop || a.function != nil && a.function.dry }
 
-// bastionPaths rewrites the names of files in a message to those that the
-// operator can edit.
-func (a *Action) bastionPaths(c call, message string) string {
-	message = cachedFile.ReplaceAllString(message, "salt://")
-	return renderingSLS.ReplaceAllStringFunc(message, func(found string) string {
-		parts := renderingSLS.FindStringSubmatch(found)
-		name := strings.ReplaceAll(parts[2], ".", "/")
-		for _, file := range []string{name + ".sls", name + "/init.sls"} {
-			if path := find(c.code.FileRoots.Of(parts[1]), file); path != "" {
-				return "Rendering " + path
-			}
-		}
-		return found
-	})
+// states returns the names of the states to apply, or none for a highstate.
+func (a *Action) states() []string {
+	if a.function != nil && a.function.appliesStates() {
+		return a.function.names()
+	}
+	return a.Play.States
+}
+
+// part returns the name under which a host's report keeps the states that the
+// action applies, or "" if they are not kept.
+func (a *Action) part() string {
+	if names := a.states(); a.function.appliesStates() && len(names) > 0 {
+		return strings.Join(names, ",")
+	} else if a.function == nil || slices.Contains([]string{"state.apply", "state.highstate"}, a.function.name) {
+		return "highstate"
+	}
+	return ""
+}
+
+func (a *Action) instructions(asker *asker) instructions {
+	told := instructions{answer: asker.answer, report: a.function.appliesStates()}
+	if f := a.function; f != nil {
+		// A host's first word to the mine brings its mine_functions along.
+		first := strings.HasPrefix(f.name, "mine.") && !asker.report(asker.host).Reported()
+		told.args, told.typed, told.report = f.args, f.typed, told.report || f.reports || first
+	}
+	told.report = told.report && !a.dry()
+	return told
+}
+
+// conclude judges and logs what came back, and keeps what the host reported.
+func (a *Action) conclude(s remote.Session, o *outcome, asker *asker) runner.Result {
+	var (
+		result runner.Result
+		states []state
+	)
+	switch {
+	case !a.function.appliesStates():
+		result = a.function.judge(s.Host().ID, o, s.Log())
+	case a.mayBeEmpty && string(o.Local) == "{}" && len(o.Logged) == 0:
+		result.Status = runner.Unchanged
+		result.Warn(cmp.Or(strings.Join(a.states(), " and "), "the highstate") + " has no states for this host")
+	default:
+		result, states = judge(o, a.dry())
+		writeLog(s.Log(), states, a.Diff)
+	}
+	if o.unanswered != nil {
+		result.Status, result.Reason = runner.StatusOf(o.unanswered), o.unanswered.Error()
+	}
+	compiled := states != nil || result.Status.Converged() || !a.function.appliesStates()
+	if compiled && !a.dry() {
+		asker.keep(o.Notes, a.part(), states, &result)
+	}
+	asker.warnOfAbsentEntries(&result)
+	return result
+}
+
+// steps are those of a salt play.
+func (a *Action) steps(ctx context.Context, take takeStep) error {
+	a.sharing.gathering(ctx, take)(a.sharing.play.Step(a))
+	return nil
 }

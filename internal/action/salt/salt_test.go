@@ -106,7 +106,7 @@ func TestAnUnknownSaltenvSendsNothing(t *testing.T) {
 
 func TestAStoredMinionIsRead(t *testing.T) {
 	p := &Pillars{MinionsDir: "testdata/format1-minions"}
-	m, err := p.lastHeard(&inventory.Host{ID: "web1"})
+	m, err := p.storedConfig(&inventory.Host{ID: "web1"})
 	if got := jsonOf(t, m); err != nil || got != `{"format":1,"grains":["id","os","roles"],"settings":{"pillarenv":"dev"},"refused":true}` {
 		t.Errorf("got %s, %v", got, err)
 	}

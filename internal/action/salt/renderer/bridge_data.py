@@ -1,4 +1,4 @@
-"""Turns Python's values into JSON and back. data.go describes the format."""
+"""Turns Python's values into JSON and back. Package pydata describes the format."""
 
 import base64
 import json

@@ -1,6 +1,6 @@
 """Calls salt-call's function, with what a master and a minion would do around it.
 
-The bastion's instructions are in the job's call.json. See instructions.go.
+The bastion's instructions are in the job's call.json. See instructions in call.go.
 """
 
 import copy

@@ -63,7 +63,7 @@ def _is_sites_grain(record: Any) -> bool:
 
 
 def _check_minion(bridge: "dict[str, Any]") -> None:
-    """Makes the test of objection, in minion.go, which then words the error."""
+    """Makes the same test as pillarConflict in host_config.go, which words the error."""
     own = _own_settings()
     _notes().report["minion"] = {
         "grains": sorted(map(str, __grains__)),

@@ -19,7 +19,7 @@ def loads(text: str) -> Any:
 
 
 def note(change: "dict[str, Any]") -> None:
-    """Adds a note, as reporting.go reads it, to the report."""
+    """Adds a note, as host_notes.go reads it, to the report."""
     line = json.dumps(bridge_data.encode(change), default=str) + "\n"
     with open(path("notes"), "ab", buffering=0) as file:
         file.write(line.encode())  # in one piece, since states can run in parallel

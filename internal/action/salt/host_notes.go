@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/facts"
 	"bridge/runner"
 )
@@ -17,8 +18,8 @@ type note struct {
 	Set    map[string]entry `json:"set"`
 	Delete *string          `json:"delete"`
 
-	Grains *Map     `json:"grains"`
-	Tried  []string `json:"tried"` // its mine_functions
+	Grains *pydata.Map `json:"grains"`
+	Tried  []string    `json:"tried"` // its mine_functions
 }
 
 // keep stores what a host has reported. The states replace those that it last
@@ -30,7 +31,7 @@ func (a *asker) keep(notes []note, part string, states []state, result *runner.R
 	}
 	var err error
 	if last := len(notes) - 1; last >= 0 && notes[last].Grains != nil {
-		warnOfMissing(notes, result)
+		warnOfFailedFunctions(notes, result)
 		grains, _ := json.Marshal(notes[last].Grains.Plain())
 		if len(grains) > facts.MaxFacts {
 			result.Warn(fmt.Sprintf("its grains are larger than the limit of %d MiB, so the bastion does not keep them", facts.MaxFacts>>20))
@@ -77,8 +78,8 @@ func edited(last []facts.Item, notes []note) []facts.Item {
 	return sorted
 }
 
-// warnOfMissing names the mine functions that gave nothing in the host's last update.
-func warnOfMissing(notes []note, result *runner.Result) {
+// warnOfFailedFunctions names the mine functions that gave nothing in the host's last update.
+func warnOfFailedFunctions(notes []note, result *runner.Result) {
 	var sent map[string]entry
 	if len(notes) > 1 {
 		sent = notes[len(notes)-2].Set

@@ -1,4 +1,6 @@
-package salt
+// Package master reads a salt master's config. It says which settings hosts are
+// given, and names those that bridge does not honour.
+package master
 
 import (
 	"cmp"
@@ -10,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/config"
 	"bridge/internal/yaml11"
 )
@@ -17,39 +20,39 @@ import (
 // maxIncludes is how deep the files of a master's config may include each other.
 const maxIncludes = 20
 
-// Master is a salt master's config, with the files that it includes. The zero
+// Config is a salt master's config, with the files that it includes. The zero
 // value has no settings.
-type Master struct {
-	File string // the main file, whether or not it exists
+type Config struct {
+	File     string // the main file, whether or not it exists
+	Found    bool   // the main file or one of master.d exists
+	Settings *pydata.Map
 
-	found    bool // some file of it exists
-	settings *Map
-	places   map[string]yaml11.Pair // where each key was last set
+	places map[string]yaml11.Pair // where each key was last set
 }
 
-// readMaster reads the config in Salt's order: the main file, master.d, and
+// Read reads the config in Salt's order: the main file, master.d, and
 // then what the main file includes.
-func readMaster(s *config.Salt) (Master, error) {
-	m := Master{File: s.MasterFile(), places: map[string]yaml11.Pair{}}
+func Read(s *config.Salt) (Config, error) {
+	m := Config{File: s.MasterFile(), places: map[string]yaml11.Pair{}}
 	settings, err := m.readFile(m.File)
 	if errors.Is(err, fs.ErrNotExist) {
-		settings, err = &Map{}, nil
+		settings, err = &pydata.Map{}, nil
 	}
 	if err != nil {
 		return m, err
 	}
-	for _, patterns := range []any{cmp.Or(text(settings.get("default_include")), "master.d/*.conf"), settings.get("include")} {
+	for _, patterns := range []any{cmp.Or(pydata.Text(settings.Get("default_include")), "master.d/*.conf"), settings.Get("include")} {
 		if err := m.include(settings, patterns, m.File, 0); err != nil {
 			return m, err
 		}
 	}
-	if m.settings = settings; !m.found && s.MasterConfig != "" {
+	if m.Settings = settings; !m.Found && s.MasterConfig != "" {
 		return m, fmt.Errorf("%s does not exist; correct salt.master_config, or remove it if the site has no master's config", m.File)
 	}
 	return m, nil
 }
 
-func (m *Master) readFile(path string) (*Map, error) {
+func (m *Config) readFile(path string) (*pydata.Map, error) {
 	root, err := yaml11.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("the master's config: %w", err)
@@ -57,22 +60,22 @@ func (m *Master) readFile(path string) (*Map, error) {
 	if root.Kind != yaml11.Map && root.Kind != yaml11.Null {
 		return nil, root.Errorf("the master's config is %s; write it as key: value lines", root.Kind)
 	}
-	m.found = true
+	m.Found = true
 	for _, p := range root.Pairs {
 		m.places[p.Key.Text] = p
 	}
-	settings, _ := fromYAML(root).(*Map)
-	return cmp.Or(settings, &Map{}), nil
+	settings, _ := pydata.FromYAML(root).(*pydata.Map)
+	return cmp.Or(settings, &pydata.Map{}), nil
 }
 
 // include merges the files that patterns match with each other, and lets their
 // keys replace those of into.
-func (m *Master) include(into *Map, patterns any, from string, depth int) error {
+func (m *Config) include(into *pydata.Map, patterns any, from string, depth int) error {
 	if depth > maxIncludes {
 		return fmt.Errorf("%s includes itself, or is over %d includes deep; correct its include", from, maxIncludes)
 	}
-	var included *Map
-	for pattern := range strings.Lines(text(patterns)) {
+	var included *pydata.Map
+	for pattern := range strings.Lines(pydata.Text(patterns)) {
 		pattern = (&config.Config{File: from}).Abs(strings.TrimSpace(pattern))
 		if _, err := os.ReadDir(filepath.Dir(pattern)); errors.Is(err, fs.ErrPermission) {
 			return fmt.Errorf("the master's config: %w; let bridge read it, or name a copy in salt.master_config", err)
@@ -84,25 +87,25 @@ func (m *Master) include(into *Map, patterns any, from string, depth int) error 
 			}
 			settings, err := m.readFile(file)
 			if err == nil {
-				err = m.include(settings, settings.get("include"), file, depth+1)
+				err = m.include(settings, settings.Get("include"), file, depth+1)
 			}
 			if err != nil {
 				return err
 			}
-			included = mergeWith(true, included, settings)
+			included = pydata.MergeWith(true, included, settings)
 		}
 	}
-	for key, value := range included.all {
-		into.set(key, value)
+	for key, value := range included.All {
+		into.Set(key, value)
 	}
 	return nil
 }
 
 // Get returns a setting as Go's own maps and lists, or nil.
-func (m Master) Get(key string) any { return plainValue(m.settings.get(key)) }
+func (m Config) Get(key string) any { return pydata.Plain(m.Settings.Get(key)) }
 
-// on reports whether Python would take a setting for true.
-func (m Master) on(key string) bool {
+// On reports whether Python would take a setting for true.
+func (m Config) On(key string) bool {
 	switch v := m.Get(key).(type) {
 	case []any:
 		return len(v) > 0
@@ -114,25 +117,25 @@ func (m Master) on(key string) bool {
 }
 
 // entries returns a setting that is a mapping, or a list of mappings, as one.
-func (m Master) entries(key string) *Map {
-	list, ok := m.settings.get(key).([]any)
+func (m Config) entries(key string) *pydata.Map {
+	list, ok := m.Settings.Get(key).([]any)
 	if !ok {
-		return m.settings.child(key)
+		return m.Settings.Child(key)
 	}
-	var layers []*Map
+	var layers []*pydata.Map
 	for _, item := range list {
-		layer, _ := item.(*Map)
+		layer, _ := item.(*pydata.Map)
 		layers = append(layers, layer)
 	}
-	return merge(layers...)
+	return pydata.Merge(layers...)
 }
 
 // Nodegroups returns each nodegroup's target, which is text or a list of words.
-func (m Master) Nodegroups() map[string]any { return m.entries("nodegroups").Plain() }
+func (m Config) Nodegroups() map[string]any { return m.entries("nodegroups").Plain() }
 
-// stateTop returns the name of the top file, which is also that of pillar's.
-func (m Master) stateTop() string {
-	name := strings.TrimPrefix(text(m.Get("state_top")), "salt://")
+// StateTop returns the name of the top file, which is also that of pillar's.
+func (m Config) StateTop() string {
+	name := strings.TrimPrefix(pydata.Text(m.Get("state_top")), "salt://")
 	return cmp.Or(strings.TrimPrefix(name, "/"), "top.sls")
 }
 
@@ -143,16 +146,16 @@ var (
 	topSettings = map[string]any{
 		"top_file_merging_strategy": "merge", "env_order": []any{}, "default_top": "base", "state_top_saltenv": nil,
 	}
-	renderSettings = map[string]any{
+	RenderSettings = map[string]any{
 		"renderer": "jinja|yaml", "failhard": false, "state_auto_order": true,
 		"jinja_env": map[string]any{}, "jinja_sls_env": map[string]any{}, "jinja_lstrip_blocks": false, "jinja_trim_blocks": false,
 	}
 )
 
-// forMinions returns the settings that replace a host's own. Where there is no
-// master's config, a host keeps its own renderSettings, as a masterless one does.
-func (m Master) forMinions() map[string]any {
-	handed := map[string]any{"state_top": m.stateTop(), "nodegroups": m.Nodegroups()}
+// ForMinions returns the settings that replace a host's own. Where there is no
+// master's config, a host keeps its own RenderSettings, as a masterless one does.
+func (m Config) ForMinions() map[string]any {
+	handed := map[string]any{"state_top": m.StateTop(), "nodegroups": m.Nodegroups()}
 	hand := func(defaults map[string]any) {
 		for key, value := range defaults {
 			if handed[key] = m.Get(key); handed[key] == nil {
@@ -160,8 +163,8 @@ func (m Master) forMinions() map[string]any {
 			}
 		}
 	}
-	if hand(topSettings); m.found {
-		hand(renderSettings)
+	if hand(topSettings); m.Found {
+		hand(RenderSettings)
 	}
 	// The host serves the files to itself, so it needs the file server's settings.
 	hand(map[string]any{"file_ignore_regex": []any{}, "file_ignore_glob": []any{}})
@@ -170,28 +173,28 @@ func (m Master) forMinions() map[string]any {
 			handed[key] = []string{one}
 		}
 	}
-	if m.on("state_aggregate") { // either side can turn it on
+	if m.On("state_aggregate") { // either side can turn it on
 		handed["state_aggregate"] = m.Get("state_aggregate")
 	}
 	return handed
 }
 
-// notRendered are the ext_pillar and master_tops modules that the renderer
+// NotRendered are the ext_pillar and master_tops modules that the renderer
 // leaves out: bridge reads reclass itself, and fetches no repository.
-var notRendered = []string{"reclass", "git", "hg", "svn"}
+var NotRendered = []string{"reclass", "git", "hg", "svn"}
 
-// plugins returns the modules of ext_pillar or master_tops that the renderer runs.
-func (m Master) plugins(key string) []string {
+// Plugins returns the modules of ext_pillar or master_tops that the renderer runs.
+func (m Config) Plugins(key string) []string {
 	var names []string
-	for name := range m.entries(key).all {
-		if !slices.Contains(notRendered, name) {
+	for name := range m.entries(key).All {
+		if !slices.Contains(NotRendered, name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// decryptsReclass reports whether a master would run gpg over reclass's values.
-func (m Master) decryptsReclass() bool {
-	return m.on("decrypt_pillar") || m.entries("ext_pillar").has("gpg")
+// DecryptsReclass reports whether a master would run gpg over reclass's values.
+func (m Config) DecryptsReclass() bool {
+	return m.On("decrypt_pillar") || m.entries("ext_pillar").Has("gpg")
 }

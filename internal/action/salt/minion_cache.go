@@ -21,7 +21,7 @@ var errNeverReported = errors.New("it has never reported its grains")
 
 // minions are what a master would have cached about each host: its grains, its
 // pillar and its entries in the mine. They are safe for concurrent use.
-type minions struct {
+type minionCache struct {
 	gen     *site.Generation
 	pillars *Pillars
 
@@ -34,8 +34,8 @@ type minions struct {
 	defined       map[string][]string // by host ID, the mine_functions of a pillar that is newer than the host's report
 }
 
-func newMinions(g *site.Generation, p *Pillars) *minions {
-	m := &minions{gen: g, pillars: p, defined: map[string][]string{}}
+func newMinionCache(g *site.Generation, p *Pillars) *minionCache {
+	m := &minionCache{gen: g, pillars: p, defined: map[string][]string{}}
 	m.usesMine, m.pillarChanged = sync.OnceValue(m.scanForMine), sync.OnceValue(m.lastPillarChange)
 	return m
 }
@@ -49,12 +49,12 @@ type parsedReport struct {
 
 // An entry is the result of one mine function on one host.
 type entry struct {
-	Value        json.RawMessage `json:"value"` // as data.go describes
+	Value        json.RawMessage `json:"value"` // in the tagged form of package pydata
 	AllowTgt     any             `json:"allow_tgt,omitempty"`
 	AllowTgtType string          `json:"allow_tgt_type,omitempty"`
 }
 
-func (m *minions) parsed(id string) *parsedReport {
+func (m *minionCache) parsed(id string) *parsedReport {
 	report := m.gen.Reports.Get(facts.Salt, id)
 	if last, ok := m.reports.Load(id); ok && last.(*parsedReport).from == report {
 		return last.(*parsedReport)
@@ -78,7 +78,7 @@ func (m *minions) parsed(id string) *parsedReport {
 }
 
 // minion describes a host to a target, by the grains that it last reported.
-func (m *minions) minion(h *inventory.Host) target.Minion {
+func (m *minionCache) minion(h *inventory.Host) target.Minion {
 	return target.Minion{
 		ID:     h.Name,
 		Grains: func(name string) (map[string]any, error) { return m.grains(h, name) },
@@ -86,7 +86,7 @@ func (m *minions) minion(h *inventory.Host) target.Minion {
 	}
 }
 
-func (m *minions) grains(h *inventory.Host, name string) (map[string]any, error) {
+func (m *minionCache) grains(h *inventory.Host, name string) (map[string]any, error) {
 	all, err := m.parsed(h.ID).grains()
 	if err != nil || name == "*" {
 		return facts.Values(all), err
@@ -107,7 +107,7 @@ type untrustedError struct{ grain string }
 func (e *untrustedError) Error() string { return "the grain " + e.grain + " is not trusted" }
 
 // trusted is minion, with only the grains that may pick a secret.
-func (m *minions) trusted(h *inventory.Host) target.Minion {
+func (m *minionCache) trusted(h *inventory.Host) target.Minion {
 	minion := m.minion(h)
 	minion.Grains = func(name string) (map[string]any, error) {
 		pinned, err := m.pillars.reported(h)
@@ -129,7 +129,7 @@ func (m *minions) trusted(h *inventory.Host) target.Minion {
 
 // pillar renders a host's pillar for a target to look at. If that pillar has
 // such a target itself, it matches nobody here, or there would be no end.
-func (m *minions) pillar(h *inventory.Host) (map[string]any, error) {
+func (m *minionCache) pillar(h *inventory.Host) (map[string]any, error) {
 	made, _ := m.made.LoadOrStore(h.ID, sync.OnceValues(func() (map[string]any, error) {
 		ctx := withRunner(context.Background(), func(q question) ([]byte, error) {
 			if parsed, err := m.parse(q.Tgt, q.TgtType, true); err == nil && parsed.ReadsPillar {
@@ -151,6 +151,6 @@ func (m *minions) pillar(h *inventory.Host) (map[string]any, error) {
 }
 
 // parse reads a target with the master's nodegroups.
-func (m *minions) parse(tgt any, kind string, forMine bool) (*target.Target, error) {
+func (m *minionCache) parse(tgt any, kind string, forMine bool) (*target.Target, error) {
 	return target.Parse(tgt, kind, target.Options{Nodegroups: m.pillars.Code.Master.Nodegroups(), ExactPillar: forMine})
 }

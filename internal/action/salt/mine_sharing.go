@@ -1,7 +1,6 @@
 package salt
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,9 +15,12 @@ import (
 	"bridge/runner"
 )
 
+// maxFunctions is the number of functions that one mine.get may ask for.
+const maxFunctions = 100
+
 // sharing connects one play's hosts to the mine.
 type sharing struct {
-	*minions
+	*minionCache
 	play  *action.Play
 	peers []site.Play       // the site's Salt plays
 	hosts []*inventory.Host // of the peers
@@ -31,7 +33,7 @@ type sharing struct {
 }
 
 func newSharing(play *action.Play, pillars *Pillars) *sharing {
-	s := &sharing{minions: pillars.minions, play: play, peers: play.Peers("salt", "orchestrate")}
+	s := &sharing{minionCache: pillars.minions, play: play, peers: play.Peers("salt", "orchestrate")}
 	seen := map[string]bool{}
 	for _, peer := range s.peers {
 		for _, h := range peer.Matched {
@@ -57,7 +59,7 @@ func (a *asker) answer(line string) ([]byte, error) {
 		return nil, errors.New("mine.get was called with a tgt_type that is not a text; correct the call")
 	}
 	return a.ask(q, func() ([]byte, error) {
-		found, err := a.minions.answer(a.host, q)
+		found, err := a.minionCache.answer(a.host, q)
 		if err != nil {
 			return nil, err
 		}
@@ -95,7 +97,7 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 	if len(names) > maxFunctions {
 		return fmt.Errorf("mine.get was asked for more than %d functions at once; ask for fewer", maxFunctions)
 	}
-	silent := s.concerned(q, s.hosts, func(h *inventory.Host) bool { return !s.report(h).Reported() })
+	silent := s.hostsInQuestion(q, s.hosts, func(h *inventory.Host) bool { return !s.report(h).Reported() })
 	for _, name := range names {
 		if err := s.play.Awaited(facts.Salt, asker, name, silent); err != nil {
 			return err
@@ -104,7 +106,7 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 			continue
 		}
 		var ids []string
-		for _, h := range s.concerned(q, s.hosts, func(h *inventory.Host) bool { return h != asker && s.owes(h, name) && s.play.Live(h) }) {
+		for _, h := range s.hostsInQuestion(q, s.hosts, func(h *inventory.Host) bool { return h != asker && s.hasUnsentFunction(h, name) && s.play.Live(h) }) {
 			ids = append(ids, h.ID)
 		}
 		if len(ids) > 0 {
@@ -114,55 +116,12 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 	return nil
 }
 
-// warnOfUnsent names the functions that a host has asked for and that no host
+// warnOfAbsentEntries names the functions that a host has asked for and that no host
 // has. A master may have had them, from a mine.send that will not run again.
-func (a *asker) warnOfUnsent(result *runner.Result) {
+func (a *asker) warnOfAbsentEntries(result *runner.Result) {
 	for _, name := range a.collected {
 		if !slices.ContainsFunc(a.hosts, func(h *inventory.Host) bool { return a.parsed(h.ID).entries[name].Value != nil }) {
 			result.Warn(fmt.Sprintf("no host has %s in the mine; add it to mine_functions, or if a state sent it to a master once, send it again with bridge call HOST mine.send", name))
 		}
 	}
-}
-
-// Limits on the calls of mine.get.
-const (
-	maxFunctions = 100
-	// maxRenders is how often a file is rendered again, each time with the answers
-	// to the questions that the last answers led to.
-	maxRenders = 10
-)
-
-type runnerKey struct{}
-
-// withRunner returns a context in which a function answers the runner's mine.get
-// for all that is rendered.
-func withRunner(ctx context.Context, answer func(question) ([]byte, error)) context.Context {
-	return context.WithValue(ctx, runnerKey{}, answer)
-}
-
-// renderWithMine renders until the file has had an answer to each call of the
-// runner's mine.get. No process waits meanwhile, since an answer may need
-// another host's pillar.
-func (p *Pillars) renderWithMine(ctx context.Context, req request) (*reply, error) {
-	answer, given := ctx.Value(runnerKey{}).(func(question) ([]byte, error))
-	if !given {
-		answer = p.minions.runnerAnswer
-	}
-	req.Mine = map[string]json.RawMessage{}
-	for range maxRenders {
-		rendered, err := p.Renderer.render(ctx, req)
-		if err != nil || len(rendered.Questions) == 0 {
-			return rendered, err
-		}
-		for _, line := range slices.Compact(slices.Sorted(slices.Values(rendered.Questions))) {
-			var q question
-			if err := json.Unmarshal([]byte(line), &q); err != nil {
-				return nil, errors.New("the runner's mine.get was called with a tgt_type that is not a text; correct the call")
-			}
-			if req.Mine[line], err = answer(q); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return nil, fmt.Errorf("it still calls the runner's mine.get with new arguments after %d renders; give it fixed ones", maxRenders)
 }

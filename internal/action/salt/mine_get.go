@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/target"
 	"bridge/internal/facts"
 	"bridge/internal/pyregex"
@@ -33,7 +34,7 @@ func (q question) functions() (names []string, single bool) {
 	}
 	list, _ := q.Fun.([]any)
 	for _, name := range list {
-		names = append(names, text(name))
+		names = append(names, pydata.Text(name))
 	}
 	return names, false
 }
@@ -49,7 +50,7 @@ type answer struct {
 
 // A search answers one question, for a host or, if asker is nil, for the runner.
 type search struct {
-	*minions
+	*minionCache
 	question
 	asker   *inventory.Host
 	target  *target.Target
@@ -58,14 +59,14 @@ type search struct {
 
 // answer returns the entries that a host may see, or that the runner may if
 // asker is nil. Nothing else leaves the bastion.
-func (m *minions) answer(asker *inventory.Host, q question) (*answer, error) {
+func (m *minionCache) answer(asker *inventory.Host, q question) (*answer, error) {
 	names, single := q.functions()
 	found := &answer{Found: map[string]map[string]json.RawMessage{}, Single: single, Own: []string{}}
 	parsed, err := m.parse(q.Tgt, q.TgtType, true)
 	if errors.Is(err, target.ErrUnsupported) {
 		return nil, fmt.Errorf("mine.get: %w", err)
 	} else if err != nil {
-		m.gen.Warn(fmt.Sprintf("mine.get finds nothing for the target %q, as under a master: %v", text(q.Tgt), err))
+		m.gen.Warn(fmt.Sprintf("mine.get finds nothing for the target %q, as under a master: %v", pydata.Text(q.Tgt), err))
 		return found, nil
 	}
 	sources, err := m.sources()
@@ -80,7 +81,7 @@ func (m *minions) answer(asker *inventory.Host, q question) (*answer, error) {
 		if found.Found[name], err = s.collect(name, sources); err != nil {
 			return nil, fmt.Errorf("mine.get of %s: %w", name, err)
 		}
-		if asker != nil && s.surelyMatches(asker) {
+		if asker != nil && s.matchesWithoutError(asker) {
 			found.Own = append(found.Own, name)
 		}
 	}
@@ -88,7 +89,7 @@ func (m *minions) answer(asker *inventory.Host, q question) (*answer, error) {
 }
 
 // runnerAnswer returns the result of the runner's mine.get.
-func (m *minions) runnerAnswer(q question) ([]byte, error) {
+func (m *minionCache) runnerAnswer(q question) ([]byte, error) {
 	found, err := m.answer(nil, q)
 	if err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func (m *minions) runnerAnswer(q question) ([]byte, error) {
 }
 
 // sources returns the hosts that have a report, those of a region that is down included.
-func (m *minions) sources() ([]*inventory.Host, error) {
+func (m *minionCache) sources() ([]*inventory.Host, error) {
 	reports, err := m.gen.Reports.All(facts.Salt)
 	var hosts []*inventory.Host
 	for _, id := range slices.Sorted(maps.Keys(reports)) {
@@ -123,7 +124,7 @@ func (s *search) collect(name string, sources []*inventory.Host) (map[string]jso
 		}
 		wanted, err := s.matches(h)
 		if err != nil {
-			return nil, fmt.Errorf("cannot tell whether %q matches %s: %w", text(s.Tgt), h.ID, err)
+			return nil, fmt.Errorf("cannot tell whether %q matches %s: %w", pydata.Text(s.Tgt), h.ID, err)
 		}
 		if wanted && e.AllowTgt != nil {
 			if wanted, err = s.allows(e); err != nil {
@@ -154,7 +155,7 @@ func (s *search) matches(h *inventory.Host) (bool, error) {
 	return s.target.Match(minion)
 }
 
-func (s *search) surelyMatches(h *inventory.Host) bool {
+func (s *search) matchesWithoutError(h *inventory.Host) bool {
 	holds, _ := s.matches(h)
 	return holds
 }
@@ -178,7 +179,7 @@ func (s *search) allows(e entry) (bool, error) {
 	if errors.Is(err, target.ErrUnsupported) {
 		return false, err
 	} else if err != nil {
-		s.gen.Warn(fmt.Sprintf("the allow_tgt %q allows no host, as under a master: %v", text(e.AllowTgt), err))
+		s.gen.Warn(fmt.Sprintf("the allow_tgt %q allows no host, as under a master: %v", pydata.Text(e.AllowTgt), err))
 		return false, nil
 	}
 	allowed, err := parsed.Match(s.trusted(s.asker))
@@ -207,7 +208,7 @@ func (s *search) permitted(function string) bool {
 	rules, _ := setting.(map[string]any)
 	for minions, functions := range rules {
 		list, _ := functions.([]any)
-		if startsWith(id, minions) && slices.ContainsFunc(list, func(expr any) bool { return startsWith(function, text(expr)) }) {
+		if startsWith(id, minions) && slices.ContainsFunc(list, func(expr any) bool { return startsWith(function, pydata.Text(expr)) }) {
 			return true
 		}
 	}
@@ -224,9 +225,9 @@ func startsWith(name, expr string) bool {
 	return matches
 }
 
-// concerned returns those of some hosts that pass a test, and that a question
+// hostsInQuestion returns those of some hosts that pass a test, and that a question
 // may be about.
-func (m *minions) concerned(q question, hosts []*inventory.Host, test func(*inventory.Host) bool) (found []*inventory.Host) {
+func (m *minionCache) hostsInQuestion(q question, hosts []*inventory.Host, test func(*inventory.Host) bool) (found []*inventory.Host) {
 	parsed, err := m.parse(q.Tgt, q.TgtType, true)
 	if err != nil {
 		return nil

@@ -1,6 +1,7 @@
-package salt
+package master
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -25,9 +26,9 @@ func writeFiles(t *testing.T, files map[string]string) string {
 	return dir
 }
 
-func masterOf(t *testing.T, text string) Master {
+func masterOf(t *testing.T, text string) Config {
 	t.Helper()
-	m, err := readMaster(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, map[string]string{"master": text}), "master")})
+	m, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, map[string]string{"master": text}), "master")})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -54,11 +55,12 @@ func TestMasterConfigIsReadInSaltsOrder(t *testing.T) {
 		"near.yaml":         "state_top: salt://site.sls\n",
 		"last.yaml":         "failhard: true\n",
 	})
-	m, err := readMaster(&config.Salt{MasterConfig: filepath.Join(dir, "master")})
+	m, err := Read(&config.Salt{MasterConfig: filepath.Join(dir, "master")})
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantParts(t, jsonOf(t, m.forMinions()), `"nodegroups":{"one":"a","two":["a","b"]}`, `"env_order":["base","dev"]`,
+	handed, _ := json.Marshal(m.ForMinions())
+	wantParts(t, string(handed), `"nodegroups":{"one":"a","two":["a","b"]}`, `"env_order":["base","dev"]`,
 		`"failhard":true`, `"renderer":"yaml"`, `"state_top":"site.sls"`, `"jinja_env":{}`)
 }
 
@@ -69,7 +71,7 @@ func TestMasterConfigFaults(t *testing.T) {
 		"a.conf:2: not valid YAML":                          {"master.d/a.conf": "a: 1\nb: c: d\n"},
 		"master includes itself":                            {"master": "include: master\n"},
 	} {
-		_, err := readMaster(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, files), "master")})
+		_, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, files), "master")})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
@@ -87,16 +89,16 @@ ext_pillar:
   - reclass: {inventory_base_uri: /srv/old, ignore_class_notfound: true, reclass_source_path: /opt/reclass}
   - cmd_yaml: cat /etc/more.yaml
 `)
-	if got := m.unservedKeys(); len(got) != 1 || !strings.Contains(got[0], "master:1: bridge does not honour the master's reactor") {
+	if got := m.UnsupportedKeys(); len(got) != 1 || !strings.Contains(got[0], "master:1: bridge does not honour the master's reactor") {
 		t.Errorf("got %q", got)
 	}
 	s := &config.Salt{FileRoots: config.Roots{{Name: "base", Dirs: []string{"/moved"}}}, PillarRoots: config.Roots{}}
-	wantParts(t, strings.Join(m.missingSources(s), "\n"), "master:4: bridge does not serve files from gitfs",
+	wantParts(t, strings.Join(m.MissingSources(s), "\n"), "master:4: bridge does not serve files from gitfs",
 		"master:5: the master's file_roots gives dev the folders [/srv/dev]", "master:6: bridge does not run the ext_pillar git", "copy its options to salt.reclass")
 	s.Reclass = &config.Reclass{}
-	wantParts(t, strings.Join(m.missingSources(s), "\n"), "gives reclass other options", "runs the ext_pillar cmd_yaml before reclass")
+	wantParts(t, strings.Join(m.MissingSources(s), "\n"), "gives reclass other options", "runs the ext_pillar cmd_yaml before reclass")
 	s.Reclass.IgnoreClassNotFound = true
-	if got := strings.Join(m.missingSources(s), "\n"); strings.Contains(got, "other options") || strings.Contains(got, "gives base") {
+	if got := strings.Join(m.MissingSources(s), "\n"); strings.Contains(got, "other options") || strings.Contains(got, "gives base") {
 		t.Errorf("folders that have moved are taken for a difference:\n%s", got)
 	}
 }

@@ -1,17 +1,10 @@
 package salt
 
 import (
-	"bytes"
 	"context"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"sync/atomic"
-	"syscall"
-	"time"
 
 	"github.com/sourcegraph/conc/iter"
 
@@ -24,8 +17,8 @@ import (
 	"bridge/runner"
 )
 
-// A taker takes one of a play's steps.
-type taker = func(action.Step) []runner.Outcome
+// A takeStep takes one of a play's steps.
+type takeStep = func(action.Step) []runner.Outcome
 
 // Report implements action.Reporter. Hosts run their mine functions, and no state.
 func (Engine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
@@ -50,7 +43,7 @@ func reporterFor(ctx context.Context, play *action.Play) (*Action, error) {
 // report makes do with the mine as it is, since it is what fills the mine.
 func (a *Action) report(ctx context.Context, s remote.Session) (runner.Result, error) {
 	var asked atomic.Bool
-	pillar, err := a.pillar(a.sharing.noticing(ctx, &asked), s)
+	pillar, err := a.pillar(a.sharing.watchingRunner(ctx, &asked), s)
 	if runner.StatusOf(err) == runner.Failed && err != nil && asked.Load() {
 		return runner.Result{}, runner.Skipped.Errorf("its pillar needs more of the mine, so it reports when it is applied")
 	} else if err != nil {
@@ -59,9 +52,9 @@ func (a *Action) report(ctx context.Context, s remote.Session) (runner.Result, e
 	return a.run(ctx, s, pillar, &asker{sharing: a.sharing, host: s.Host()})
 }
 
-// noticing returns a context in which pillar gets the mine as it is, and which
+// watchingRunner returns a context in which pillar gets the mine as it is, and which
 // notes whether any asks.
-func (m *minions) noticing(ctx context.Context, asked *atomic.Bool) context.Context {
+func (m *minionCache) watchingRunner(ctx context.Context, asked *atomic.Bool) context.Context {
 	return withRunner(ctx, func(q question) ([]byte, error) {
 		asked.Store(true)
 		return m.runnerAnswer(q)
@@ -69,9 +62,11 @@ func (m *minions) noticing(ctx context.Context, asked *atomic.Bool) context.Cont
 }
 
 // gathering fills the mine before a play's first step, if the site's files read
-// it. The taker that it returns does so later, if a host asks all the same.
-func (s *sharing) gathering(ctx context.Context, take taker) taker {
-	pending := func(h *inventory.Host) bool { return s.play.Live(h) && (!s.report(h).Reported() || s.mayBeBehind(h)) }
+// it. The takeStep that it returns does so later, if a host asks all the same.
+func (s *sharing) gathering(ctx context.Context, take takeStep) takeStep {
+	pending := func(h *inventory.Host) bool {
+		return s.play.Live(h) && (!s.report(h).Reported() || s.mayHaveNewFunctions(h))
+	}
 	if slices.ContainsFunc(s.hosts, pending) && slices.ContainsFunc(s.play.Targets, s.play.Live) && s.usesMine() {
 		s.gather(ctx, take)
 	}
@@ -86,27 +81,27 @@ func (s *sharing) gathering(ctx context.Context, take taker) taker {
 
 func (s *sharing) report(h *inventory.Host) *facts.Report { return s.gen.Reports.Get(facts.Salt, h.ID) }
 
-func (s *sharing) gather(ctx context.Context, take taker) {
+func (s *sharing) gather(ctx context.Context, take takeStep) {
 	s.gathered = true
 	for _, peer := range s.peers {
-		s.catchUp(ctx, take, peer)
+		s.gatherNewFunctions(ctx, take, peer)
 	}
 	s.play.Gather(ctx, take, facts.Salt, Engine{}, s.peers, func(*inventory.Host) bool { return true })
 }
 
 // gatherTargets has the play's own hosts report, if they never have.
-func (s *sharing) gatherTargets(ctx context.Context, take taker) {
+func (s *sharing) gatherTargets(ctx context.Context, take takeStep) {
 	s.play.Gather(ctx, take, facts.Salt, Engine{}, s.peers[:1], func(h *inventory.Host) bool { return slices.Contains(s.play.Targets, h) })
 }
 
-func (s *sharing) mayBeBehind(h *inventory.Host) bool {
+func (s *sharing) mayHaveNewFunctions(h *inventory.Host) bool {
 	report := s.report(h)
 	_, checked := s.defined[h.ID]
 	return report.Reported() && !checked && report.Time.Before(s.pillarChanged())
 }
 
-// owes reports whether a host's pillar has a mine function that it has never run.
-func (s *sharing) owes(h *inventory.Host, function string) bool {
+// hasUnsentFunction reports whether a host's pillar has a mine function that it has never run.
+func (s *sharing) hasUnsentFunction(h *inventory.Host, function string) bool {
 	if !slices.Contains(s.defined[h.ID], function) {
 		return false
 	}
@@ -115,13 +110,13 @@ func (s *sharing) owes(h *inventory.Host, function string) bool {
 	return !sent && !slices.Contains(last.from.Tried, function)
 }
 
-// catchUp takes a step for a peer's hosts whose pillar has gained a mine
+// gatherNewFunctions takes a step for a peer's hosts whose pillar has gained a mine
 // function since they reported. Without it, the commit that adds a function and
 // its reader would first give the reader an empty mine.
-func (s *sharing) catchUp(ctx context.Context, take taker, peer site.Play) {
+func (s *sharing) gatherNewFunctions(ctx context.Context, take takeStep, peer site.Play) {
 	theirs := *s.play
 	theirs.Play = peer
-	hosts := slices.DeleteFunc(slices.Clone(peer.Matched), func(h *inventory.Host) bool { return !s.mayBeBehind(h) || !s.play.Live(h) })
+	hosts := slices.DeleteFunc(slices.Clone(peer.Matched), func(h *inventory.Host) bool { return !s.mayHaveNewFunctions(h) || !s.play.Live(h) })
 	if len(hosts) == 0 {
 		return
 	}
@@ -134,76 +129,16 @@ func (s *sharing) catchUp(ctx context.Context, take taker, peer site.Play) {
 		if err != nil {
 			return nil // its last entries stand
 		}
-		return slices.Collect(maps.Keys(maps.Collect(s.pillars.Overridden(pillar, a.Override).Data.child("mine_functions").all)))
+		return slices.Collect(maps.Keys(maps.Collect(s.pillars.Overridden(pillar, a.Override).Data.Child("mine_functions").All)))
 	})
 	step := action.Step{Name: peer.Name + ", gathering", Action: action.Func(a.report), Gathers: true, Ungated: true}
 	for i, h := range hosts {
 		s.defined[h.ID] = defined[i]
-		if slices.ContainsFunc(defined[i], func(name string) bool { return s.owes(h, name) }) {
+		if slices.ContainsFunc(defined[i], func(name string) bool { return s.hasUnsentFunction(h, name) }) {
 			step.Hosts = append(step.Hosts, h)
 		}
 	}
 	if len(step.Hosts) > 0 {
 		take(step)
 	}
-}
-
-// pillarDirs returns the folders that pillar is made from.
-func (m *minions) pillarDirs() []string {
-	dirs := append(m.pillars.Code.PillarRoots.Dirs(), m.gen.Secrets.Dir)
-	if model := m.gen.Salt.Reclass; model != nil {
-		dirs = append(dirs, model.Options().NodesDir, model.Options().ClassesDir)
-	}
-	return dirs
-}
-
-func (m *minions) lastPillarChange() (last time.Time) {
-	if len(m.pillars.Code.Master.plugins("ext_pillar")) > 0 {
-		return time.Now()
-	}
-	anyFile(m.pillarDirs(), func(_ string, info fs.FileInfo) bool {
-		if changed := time.Unix(info.Sys().(*syscall.Stat_t).Ctim.Unix()); changed.After(last) {
-			last = changed
-		}
-		return false
-	})
-	return last
-}
-
-var (
-	mineGet     = regexp.MustCompile(`\bmine\.get`)
-	formulaDocs = regexp.MustCompile(`\.(md|rst|example)$`)
-)
-
-// scanForMine reports whether a file of the trees calls mine.get.
-func (m *minions) scanForMine() bool {
-	return anyFile(append(m.pillarDirs(), m.pillars.Code.FileRoots.Dirs()...), func(path string, info fs.FileInfo) bool {
-		if info.Size() > maxTemplate || formulaDocs.MatchString(path) {
-			return false
-		}
-		data, _ := os.ReadFile(path)
-		return bytes.Contains(data, []byte("mine.get")) && mineGet.Match(data)
-	})
-}
-
-// anyFile reports whether a test holds for a file under some folders. It follows
-// links, by which many sites put formulas in their tree.
-func anyFile(dirs []string, test func(path string, info fs.FileInfo) bool) bool {
-	seen := map[[2]uint64]bool{}
-	var visit func(path string) bool
-	visit = func(path string) bool {
-		info, err := os.Stat(path)
-		if err != nil || !info.IsDir() {
-			return err == nil && info.Mode().IsRegular() && test(path, info)
-		}
-		stat := info.Sys().(*syscall.Stat_t)
-		id := [2]uint64{stat.Dev, stat.Ino}
-		if seen[id] || info.Name() == ".git" {
-			return false
-		}
-		seen[id] = true
-		entries, _ := os.ReadDir(path)
-		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return visit(filepath.Join(path, entry.Name())) })
-	}
-	return slices.ContainsFunc(dirs, visit)
 }

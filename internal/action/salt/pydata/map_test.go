@@ -1,4 +1,4 @@
-package salt
+package pydata
 
 import (
 	"encoding/json"
@@ -13,7 +13,7 @@ func mapOf(t *testing.T, text string) *Map {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return fromYAML(root).(*Map)
+	return FromYAML(root).(*Map)
 }
 
 func jsonOf(t *testing.T, value any) string {
@@ -43,7 +43,7 @@ func TestMapKeepsOrderAndTypes(t *testing.T) {
 func TestMerge(t *testing.T) {
 	low := mapOf(t, "{b: {x: 1, list: [1]}, a: {x: 1}, c: 1}")
 	before := jsonOf(t, low)
-	got := jsonOf(t, merge(low, nil, mapOf(t, "{d: 2, c: {x: 2}, a: ~, b: {list: [2], w: 2}}")))
+	got := jsonOf(t, Merge(low, nil, mapOf(t, "{d: 2, c: {x: 2}, a: ~, b: {list: [2], w: 2}}")))
 	if want := `{"b":{"x":1,"list":[2],"w":2},"a":null,"c":{"x":2},"d":2}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -58,9 +58,24 @@ func TestPropagationLosesNothing(t *testing.T) {
 	if err := json.Unmarshal([]byte(jsonOf(t, given.Plain())), &back); err != nil {
 		t.Fatal(err)
 	}
-	back.child("ports").set("22", "sftp")
-	back.set("new", nil)
-	if got, want := jsonOf(t, additions(&back, given)), `{"ports":{"\u000022":"sftp"},"new":null}`; got != want {
+	back.Child("ports").Set("22", "sftp")
+	back.Set("new", nil)
+	if got, want := jsonOf(t, Additions(&back, given)), `{"ports":{"\u000022":"sftp"},"new":null}`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestThePreviewReadsBackAsTheSamePillar(t *testing.T) {
+	m := mapOf(t, `{z: 1.0, 80: [], "80": {}, yes: ~, ~: 1.5e+30, 1.5: x, a: [0640, "0640", "089", "22:22", "on", "", "null", "a: b", "two\nlines", -.inf, !!binary /w==, 123456789012345678901]}`)
+	text, err := DumpYAML(m)
+	if err != nil {
+		t.Fatal(err)
+	}
+	root, err := yaml11.Parse("preview", text)
+	if err != nil || jsonOf(t, FromYAML(root)) != jsonOf(t, m) {
+		t.Errorf("%v\n%s", err, text)
+	}
+	if got := jsonOf(t, InOrder(mapOf(t, "{z: [{b: 1.0, a: 2}], 80: x}"))); got != `{"z":[{"b":1.0,"a":2}],"80":"x"}` {
+		t.Error(got)
 	}
 }

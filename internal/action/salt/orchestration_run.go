@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/target"
 	"bridge/internal/plain"
 	"bridge/internal/remote"
@@ -39,7 +40,7 @@ func checkedFile(ctx context.Context, play *action.Play) ([]*fileStep, error) {
 
 func (p *Pillars) planFile(ctx context.Context, play *action.Play) ([]*fileStep, error) {
 	options := play.Action.(*playbooks.Orchestrate)
-	pillar, err := p.mastersPillar(ctx, options)
+	pillar, err := p.masterPillar(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -59,28 +60,28 @@ func (p *Pillars) planFile(ctx context.Context, play *action.Play) ([]*fileStep,
 	return plan, err
 }
 
-// mastersPillar returns the pillar that an orchestration file reads: what the top
+// masterPillar returns the pillar that an orchestration file reads: what the top
 // file gives to every minion, and over that the play's own.
-func (p *Pillars) mastersPillar(ctx context.Context, options *playbooks.Orchestrate) (*Pillar, error) {
-	master := &inventory.Host{ID: masterID, Name: masterID}
-	pillar := &Pillar{Host: master, grains: p.rendererGrains(master, nil)}
+func (p *Pillars) masterPillar(ctx context.Context, options *playbooks.Orchestrate) (*Pillar, error) {
+	h := &inventory.Host{ID: masterID, Name: masterID}
+	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, nil)}
 	data, err := p.fromRoots(ctx, pillar)
 	if _, faulty := errors.AsType[*renderError](err); faulty {
 		p.Warn(fmt.Sprintf("%s has only its play's pillar, since salt.pillar_roots does not render without a host: %v", options.SLS, err))
 	} else if err != nil {
 		return nil, err
 	}
-	pillar.Data = merge(data)
+	pillar.Data = pydata.Merge(data)
 	p.maskByKey(pillar.Data)
 	return p.Overridden(pillar, mapFrom(options.Pillar)), nil
 }
 
 // mapFrom returns a play's pillar, or nil.
-func mapFrom(n *yaml11.Node) *Map {
+func mapFrom(n *yaml11.Node) *pydata.Map {
 	if n == nil {
 		return nil
 	}
-	m, _ := fromYAML(n).(*Map)
+	m, _ := pydata.FromYAML(n).(*pydata.Map)
 	return m
 }
 
@@ -112,7 +113,7 @@ func (p *Pillars) renderSLS(ctx context.Context, sls string, pillar *Pillar) (sl
 	for _, read := range answer.Reads {
 		p.Warn(fmt.Sprintf("%s reads the master's grain %s, which the bastion does not have; give the value in the play's pillar", read.Place, read.Name))
 	}
-	file.data = &Map{}
+	file.data = &pydata.Map{}
 	if err := file.data.UnmarshalJSON(answer.Data); err != nil {
 		return file, fmt.Errorf("%s: %w; correct the file", file.path, err)
 	}
@@ -168,7 +169,7 @@ func loadFile(ctx context.Context, play *action.Play) (action.Steps, error) {
 		return nil, err
 	}
 	base.sharing.once = true
-	return (&fileRun{Play: play, base: base, plan: plan, failhard: base.Pillars.Code.Master.on("failhard")}).steps, nil
+	return (&fileRun{Play: play, base: base, plan: plan, failhard: base.Pillars.Code.Master.On("failhard")}).steps, nil
 }
 
 func (r *fileRun) steps(ctx context.Context, take func(action.Step) []runner.Outcome) (err error) {

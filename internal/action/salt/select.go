@@ -15,7 +15,7 @@ import (
 
 // selectHosts returns those of some hosts that a target matches, and the reason
 // for each of which that cannot be told.
-func (m *minions) selectHosts(t *target.Target, hosts []*inventory.Host) (matched []*inventory.Host, unknown map[*inventory.Host]error) {
+func (m *minionCache) selectHosts(t *target.Target, hosts []*inventory.Host) (matched []*inventory.Host, unknown map[*inventory.Host]error) {
 	unknown = map[*inventory.Host]error{}
 	for _, h := range hosts {
 		if holds, err := t.Match(m.minion(h)); err != nil {

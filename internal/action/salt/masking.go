@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"bridge/internal/action/salt/pydata"
 )
 
 var (
@@ -17,7 +19,7 @@ var (
 )
 
 // maskByKey masks the values whose keys say that they are secret.
-func (p *Pillars) maskByKey(data *Map) {
+func (p *Pillars) maskByKey(data *pydata.Map) {
 	p.eachPrivate("", data, func(key, text string) {
 		passesOn := addressKey.MatchString(key) && address.MatchString(text)
 		if secretKey.MatchString(key) && !publicKey.MatchString(key) && !passesOn {
@@ -28,9 +30,9 @@ func (p *Pillars) maskByKey(data *Map) {
 
 // maskNumbers masks the secrets folder's numbers as Salt reads them, which is
 // without the leading zeros that they may be written with.
-func (p *Pillars) maskNumbers(secret *Map) {
+func (p *Pillars) maskNumbers(secret *pydata.Map) {
 	p.eachPrivate("", secret, func(_, text string) {
-		if integer.MatchString(text) {
+		if pydata.IsInteger(text) {
 			p.Mask.Add(text)
 		}
 	})
@@ -38,12 +40,12 @@ func (p *Pillars) maskNumbers(secret *Map) {
 
 // maskDecrypted masks what gpg decrypted or sdb gave, and each value of data
 // that came from it, since a whole file can be encrypted.
-func (p *Pillars) maskDecrypted(data *Map, plaintexts []string) {
+func (p *Pillars) maskDecrypted(data *pydata.Map, plaintexts []string) {
 	if len(plaintexts) == 0 {
 		return
 	}
 	public := map[string]bool{}
-	eachText("", data, func(_, text string) { public[strings.TrimSpace(text)] = true })
+	pydata.EachText("", data, func(_, text string) { public[strings.TrimSpace(text)] = true })
 	all := strings.Join(plaintexts, "\n")
 	p.eachPrivate("", data, func(_, text string) {
 		delete(public, strings.TrimSpace(text))
@@ -63,9 +65,9 @@ func (p *Pillars) maskDecrypted(data *Map, plaintexts []string) {
 // eachPrivate is eachText without all that lies under one of public_keys.
 func (p *Pillars) eachPrivate(key string, value any, f func(key, text string)) {
 	switch v := value.(type) {
-	case *Map:
-		for key, item := range v.all {
-			if !slices.Contains(p.PublicKeys, strings.TrimPrefix(key, tag)) {
+	case *pydata.Map:
+		for key, item := range v.All {
+			if !slices.Contains(p.PublicKeys, pydata.KeyText(key)) {
 				p.eachPrivate(key, item, f)
 			}
 		}
@@ -74,6 +76,6 @@ func (p *Pillars) eachPrivate(key string, value any, f func(key, text string)) {
 			p.eachPrivate(key, item, f)
 		}
 	default:
-		eachText(key, v, f)
+		pydata.EachText(key, v, f)
 	}
 }

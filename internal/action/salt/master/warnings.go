@@ -1,18 +1,21 @@
-package salt
+package master
 
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/config"
 )
 
-// unserved are the master's settings that change a result and that bridge does
+// unsupported are the master's settings that change a result and that bridge does
 // not honour, each with what to do about it.
-var unserved = map[string]string{
+var unsupported = map[string]string{
 	"reactor":                   "list what each event runs under reactor in bridge.yaml, and fire it with bridge trigger",
 	"engines":                   "run them as services of their own",
 	"schedule":                  "make each job a playbook, or give it a timer of its own",
@@ -31,46 +34,46 @@ var unserved = map[string]string{
 }
 
 // at starts a message about a setting with its file and line.
-func (m Master) at(key, format string, args ...any) string {
+func (m Config) at(key, format string, args ...any) string {
 	return m.places[key].Key.Errorf(format, args...).Error()
 }
 
-// unservedKeys names the settings of services that end with the master. Only
+// UnsupportedKeys names the settings of services that end with the master. Only
 // bridge check prints these.
-func (m Master) unservedKeys() []string {
+func (m Config) UnsupportedKeys() []string {
 	var warnings []string
 	name := func(key, remedy string) {
 		warnings = append(warnings, m.at(key, "bridge does not honour the master's %s; %s", key, remedy))
 	}
-	for _, key := range slices.Sorted(maps.Keys(unserved)) {
-		if m.on(key) {
-			name(key, unserved[key])
+	for _, key := range slices.Sorted(maps.Keys(unsupported)) {
+		if m.On(key) {
+			name(key, unsupported[key])
 		}
 	}
 	if m.Get("fileserver_followsymlinks") == false {
-		name("fileserver_followsymlinks", unserved["fileserver_ignoresymlinks"])
+		name("fileserver_followsymlinks", unsupported["fileserver_ignoresymlinks"])
 	}
 	if m.Get("minion_data_cache") == false {
 		name("minion_data_cache", "the mine is always kept, so remove mine_functions that must not publish")
 	}
-	if m.on("master_job_cache") && m.Get("master_job_cache") != "local_cache" {
-		name("master_job_cache", unserved["ext_job_cache"])
+	if m.On("master_job_cache") && m.Get("master_job_cache") != "local_cache" {
+		name("master_job_cache", unsupported["ext_job_cache"])
 	}
 	for _, key := range []string{"file_ignore_regex", "file_ignore_glob"} {
-		if m.on(key) {
+		if m.On(key) {
 			warnings = append(warnings, m.at(key, "states do not see the files that %s matches, but hosts still receive them; move any secret ones out of salt.file_roots", key))
 		}
 	}
 	return warnings
 }
 
-// missingSources names the sources of states and pillar that the master had
+// MissingSources names the sources of states and pillar that the master had
 // and bridge.yaml does not. Every run prints these.
-func (m Master) missingSources(s *config.Salt) []string {
+func (m Config) MissingSources(s *config.Salt) []string {
 	var warnings []string
 	warn := func(key, format string, args ...any) { warnings = append(warnings, m.at(key, format, args...)) }
 	for key, ours := range map[string]config.Roots{"file_roots": s.FileRoots, "pillar_roots": s.PillarRoots} {
-		for env, dirs := range m.settings.child(key).all {
+		for env, dirs := range m.Settings.Child(key).All {
 			// The folders may have moved with the master, so only their number is compared.
 			listed, _ := dirs.([]any)
 			if len(ours.Expanded().Of(env)) < len(listed) {
@@ -78,20 +81,20 @@ func (m Master) missingSources(s *config.Salt) []string {
 			}
 		}
 	}
-	if m.found && !m.settings.has("pillar_roots") && s.PillarRoots == nil && find([]string{"/srv/pillar"}, m.stateTop()) != "" {
+	if m.Found && !m.Settings.Has("pillar_roots") && s.PillarRoots == nil && exists(filepath.Join("/srv/pillar", m.StateTop())) {
 		warnings = append(warnings, "a master reads /srv/pillar by default, and bridge does not; set salt.pillar_roots, to [] if that is right")
 	}
-	for backend := range strings.Lines(text(m.Get("fileserver_backend"))) {
+	for backend := range strings.Lines(pydata.Text(m.Get("fileserver_backend"))) {
 		if backend = strings.TrimSpace(backend); backend != "roots" {
 			warn("fileserver_backend", "bridge does not serve files from %s; check them out with a localhost play, list the folders in salt.file_roots, and remove it here", backend)
 		}
 	}
 	for _, key := range []string{"ext_pillar", "master_tops"} {
-		for name := range m.entries(key).all {
+		for name := range m.entries(key).All {
 			switch {
 			case name == "reclass" && s.Reclass == nil:
 				warn(key, "the master's %s has reclass, and bridge.yaml does not; copy its options to salt.reclass", key)
-			case name != "reclass" && slices.Contains(notRendered, name):
+			case name != "reclass" && slices.Contains(NotRendered, name):
 				warn(key, "bridge does not run the %s %s; check it out with a localhost play, list the folder in salt.pillar_roots, and remove it here", key, name)
 			}
 		}
@@ -104,16 +107,16 @@ func (m Master) missingSources(s *config.Salt) []string {
 }
 
 // reclassDifferences names what a master did with reclass that bridge will not.
-func (m Master) reclassDifferences(ours *config.Reclass) (warnings []string) {
-	if !m.entries("ext_pillar").has("reclass") {
+func (m Config) reclassDifferences(ours *config.Reclass) (warnings []string) {
+	if !m.entries("ext_pillar").Has("reclass") {
 		return nil
 	}
 	warn := func(key, message string) { warnings = append(warnings, m.at(key, "%s", message)) }
-	if strategy := text(m.Get("pillar_source_merging_strategy")); strategy == "overwrite" || strategy == "aggregate" {
+	if strategy := pydata.Text(m.Get("pillar_source_merging_strategy")); strategy == "overwrite" || strategy == "aggregate" {
 		warn("pillar_source_merging_strategy", "reclass's values are merged into pillar key by key, and not by "+strategy+"; set each key in only one of the two")
 	}
 	after := false
-	for name := range m.entries("ext_pillar").all {
+	for name := range m.entries("ext_pillar").All {
 		if after && name != "gpg" {
 			warn("ext_pillar", fmt.Sprintf("bridge runs the ext_pillar %s before reclass, whose values win; set each key in only one of the two, and list reclass last", name))
 		}
@@ -133,4 +136,9 @@ func (m Master) reclassDifferences(ours *config.Reclass) (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }

@@ -1,0 +1,64 @@
+package renderer
+
+import (
+	"encoding/json"
+
+	"bridge/internal/action/salt/pydata"
+)
+
+// A Request asks for a host's pillar. If Template is set, it asks for that file
+// of the state tree instead.
+type Request struct {
+	ID        string         `json:"id"`
+	Grains    map[string]any `json:"grains"`
+	Saltenv   string         `json:"saltenv"`
+	Pillarenv string         `json:"pillarenv"`
+
+	Template string `json:"template"`
+	// SLS is the Template's name, if it is an orchestration file.
+	SLS string `json:"sls"`
+	// Pillar is the data that the Template reads.
+	Pillar *pydata.Map `json:"pillar"`
+
+	// Show lists files. The first of them that is rendered is sent back as text.
+	Show []string `json:"show"`
+	// Mine holds the answers to the Questions of earlier replies.
+	Mine map[string]json.RawMessage `json:"mine"`
+}
+
+// A Reply is the result of a Request.
+type Reply struct {
+	Data  json.RawMessage `json:"data"`
+	Tops  *pydata.Map     `json:"tops"`  // the states that master_tops gives, by environment
+	Shown *string         `json:"shown"` // the text that Request.Show asked for
+
+	Error     string   `json:"error"`
+	Quoted    string   `json:"quoted"`    // the error in Salt's words, which may hold secrets
+	Undefined bool     `json:"undefined"` // the error is a missing variable
+	Warnings  []string `json:"warnings"`
+
+	Decrypted []string    `json:"decrypted"` // what gpg decrypted, and what sdb gave
+	Reads     []GrainRead `json:"reads"`
+	TopFiles  []string    `json:"top_files"`
+	Questions []string    `json:"questions"` // calls of the runner's mine.get that had no answer
+	Cost      float64     `json:"cost"`      // in CPU seconds
+}
+
+// A GrainRead is a place where a file asked for a grain that the request did not have.
+type GrainRead struct {
+	Name  string `json:"name"` // "*" for a loop over all of the grains
+	Place string `json:"place"`
+}
+
+// rewritePaths applies a function to each text of the reply that can name a file.
+func (r *Reply) rewritePaths(rewrite func(string) string) {
+	r.Error, r.Quoted = rewrite(r.Error), rewrite(r.Quoted)
+	for i := range r.Reads {
+		r.Reads[i].Place = rewrite(r.Reads[i].Place)
+	}
+	for _, texts := range [][]string{r.TopFiles, r.Warnings} {
+		for i := range texts {
+			texts[i] = rewrite(texts[i])
+		}
+	}
+}

@@ -126,21 +126,29 @@ func (n *node) converge(ctx context.Context) error {
 
 func (n *node) is(h *inventory.Host) bool { return h.ID == n.host.ID }
 
-// verdict returns why a run did not converge the host. Some other region being
-// down fails the run, but is no reason to delete a good server.
+// verdict returns why a run did not converge the host. A run can fail for reasons
+// that are no cause to delete a good server: another region is down, the log
+// cannot be written, or another host could not report what it exports.
 func (n *node) verdict(run *record.Run) error {
-	ran := false
+	ran, problems := false, slices.Clone(run.Errors)
 	for _, h := range run.Hosts {
 		ours := h.Host == n.host.ID
-		if ran = ran || ours; !h.Status.OK() || ours && !h.Status.Converged() {
-			return h.Status.Errorf("%s is %s in %s: %s", h.Host, h.Status, h.Playbook, h.Reason)
+		outcome := fmt.Sprintf("%s is %s in %s: %s", h.Host, h.Status, h.Playbook, h.Reason)
+		switch {
+		case h.Superseded, h.Status == runner.Skipped: // an orchestrate play skips a host that has no role in it
+		case ours && h.Status.Converged():
+			ran = true
+		case ours, h.Bad() && h.Host == inventory.Localhost:
+			return h.Status.Errorf("%s", outcome)
+		case h.Bad():
+			problems = append(problems, outcome)
 		}
 	}
 	switch {
-	case len(run.Errors) > 0 && ran && n.finished(run):
-		return keptError{fmt.Errorf("the server converged and is kept, but %s", run.Errors[0])}
-	case len(run.Errors) > 0:
-		return errors.New(run.Errors[0])
+	case len(problems) > 0 && ran && n.finished(run):
+		return keptError{fmt.Errorf("the server converged and is kept, but %s", problems[0])}
+	case len(problems) > 0:
+		return errors.New(problems[0])
 	case !ran:
 		return fmt.Errorf("no play ran on %s", n.host.ID)
 	}

@@ -69,7 +69,7 @@ type Launched struct {
 	Run     *record.Run   `json:"run,omitempty"` // of the playbooks
 	Deleted []Resource    `json:"deleted"`
 	Left    []Resource    `json:"left"` // what was kept after a failure, or could not be deleted
-	// Converged is set if only the bastion failed, afterwards, so the server is kept.
+	// Converged is set if the failure was not the server's, so that it is kept.
 	Converged bool `json:"converged,omitempty"`
 }
 
@@ -99,8 +99,8 @@ type node struct {
 
 var errInterrupted = errors.New("interrupted")
 
-// A keptError is a failure on the bastion after the server has converged, which
-// is no reason to delete it.
+// A keptError is a failure elsewhere in a run that converged the server, which is
+// no reason to delete it.
 type keptError struct{ error }
 
 // Node creates a server and converges it. An error means that nothing was

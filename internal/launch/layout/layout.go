@@ -245,5 +245,22 @@ func (s *section) cloud(profiles map[string]*section) (*Cloud, error) {
 			}
 		}
 	}
-	return c, nil
+	return c, c.checkRevocations()
+}
+
+// checkRevocations refuses to revoke a role in a project that the layout has in
+// two domains, since a user role names its project without a domain.
+func (c *Cloud) checkRevocations() error {
+	projects := map[string][]entry{}
+	for _, e := range c.entries { // projects come first
+		switch item := e.item.(type) {
+		case *project:
+			projects[item.Name] = append(projects[item.Name], e)
+		case *userRole:
+			if same := projects[item.Project]; item.absent() && len(same) > 1 {
+				return e.Errorf("lines %d and %d each have a project %q, in different domains; write the ID of the one in which to revoke this role", same[0].Line, same[1].Line, item.Project)
+			}
+		}
+	}
+	return nil
 }

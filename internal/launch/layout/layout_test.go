@@ -76,6 +76,8 @@ func TestLoadRefuses(t *testing.T) {
 		cloud + "roles: []\n  roles: []":   "already set on line 3",
 		cloud + "roles: [admin]":           "write it as key: value",
 
+		cloud + "projects: [{name: p}, {name: p, domain: d}]\n  user_roles: [{role: r, user: u, project: p, state: absent}]": ":4: lines 3 and 3 each have a project",
+
 		cloud + "networks: [{name: n, shared: true}]":                     `:3: unknown key "shared"`,
 		cloud + "networks: [{name: n, state: gone}]":                      "neither present nor absent",
 		cloud + "networks: [{state: absent}]":                             "this network has no name",

@@ -243,6 +243,13 @@ func TestOrderDoesNotDependOnTheClock(t *testing.T) {
 	equal(t, entries(t, dir), []string{ids[5], ids[4] + archiveExt, ids[6], ids[3] + archiveExt})
 }
 
+func TestARunDatedInThePastOutlastsTheRunsBeforeIt(t *testing.T) {
+	dir := t.TempDir()
+	ids := finished(t, dir, 9, 2, 3000, 0)
+	must(t, Rotate(dir, Options{Plain: 5, Keep: 7 * 24 * time.Hour}))
+	whole(t, dir, ids[1:]...)
+}
+
 func TestAMisdatedRunOfAnEarlierVersionHidesNoOther(t *testing.T) {
 	dir := t.TempDir()
 	ids := finished(t, dir, 3, -400, 2, 1)

@@ -85,17 +85,30 @@ func survey(dir string) ([]string, error) {
 	return List(dir)
 }
 
-// expired returns the runs that are too old. One that is dated in the future is
-// as old as the run after it.
+// expired returns the runs that are too old. Since the clock may have been wrong,
+// only those before the first run with a recent date count. So a run that was
+// dated years back never goes before the runs that it followed. A run that is
+// dated in the future is as old as the next run that is not.
 func (o Options) expired(ids []string) map[string]bool {
 	expired := map[string]bool{}
-	var age time.Duration
-	for _, id := range slices.Backward(ids) {
+	if o.Keep <= 0 {
+		return expired
+	}
+	var future []string
+	for _, id := range ids {
 		began, err := time.Parse(timeLayout, id[:len(timeLayout)])
-		if err == nil && time.Since(began) >= 0 {
-			age = time.Since(began)
+		switch age := time.Since(began); {
+		case err != nil:
+		case age < 0:
+			future = append(future, id)
+		case age <= o.Keep:
+			return expired
+		default:
+			for _, id := range append(future, id) {
+				expired[id] = true
+			}
+			future = nil
 		}
-		expired[id] = err == nil && o.Keep > 0 && age > o.Keep
 	}
 	return expired
 }

@@ -72,6 +72,8 @@ func (ca *CA) Judge(o Order, key *Key, cert *x509.Certificate, now time.Time) (V
 		v.Reason = "the certificate was for another key"
 	case !slices.Equal(slices.Sorted(slices.Values(namesOf(cert))), slices.Sorted(slices.Values(o.Names))):
 		v.Reason = "the certificate had other names"
+	case now.Before(cert.NotBefore) && now.After(ca.Cert.NotBefore): // a clock from before the CA was made is the one at fault
+		v.Reason = "the certificate was not valid yet, so the clock was wrong when it was signed"
 	case inLastThird(cert.NotBefore, cert.NotAfter, now) && cert.NotAfter.Before(ca.Cert.NotAfter): // or a new one would end no later
 		v.Reason = "the certificate was in the last third of its life"
 	default:

@@ -76,6 +76,16 @@ func TestOnlyTheOrderIsSigned(t *testing.T) {
 	wantError(t, err, "verification failure")
 }
 
+func TestACRLFromTheFutureIsSignedAgain(t *testing.T) {
+	ca, _ := newCA(t)
+	for _, today := range []int{3000, 1, -9000} { // the last is before the CA was made, so it is not believed
+		check(ca.RefreshCRL(t.Context(), onDay(today)))
+	}
+	if got := must(ca.CRL()).Expires; !got.Equal(onDay(91)) {
+		t.Errorf("the CRL expires on %s", got)
+	}
+}
+
 func TestJudge(t *testing.T) {
 	ca, _ := newCA(t)
 	namesake, _ := newCA(t)
@@ -96,6 +106,8 @@ func TestJudge(t *testing.T) {
 		"old":                      {key, cert, web.Names, 61, "last third", false},
 		"expired":                  {key, cert, web.Names, 100, "last third", false},
 		"ending with its CA":       {key, last, web.Names, 3649, "", false},
+		"signed by a fast clock":   {key, last, web.Names, 1, "not valid yet", false},
+		"judged by a reset clock":  {key, cert, web.Names, -9000, "", false},
 		"nothing":                  {nil, nil, web.Names, 0, "no certificate", true},
 		"key gone":                 {nil, cert, web.Names, 0, "another key", true},
 		"key replaced":             {newKey(), cert, web.Names, 0, "another key", false},

@@ -17,8 +17,12 @@ type CRL struct {
 	PEM     string    `json:"pem"`
 }
 
-// Due reports whether the CRL is past half its life, and should be signed again.
-func (c CRL) Due(now time.Time) bool { return c.Expires.Sub(now) < crlLifetime/2 }
+// Due reports whether the CRL should be signed again: it is past half its life,
+// or is not valid yet, because the clock was wrong when it was signed.
+func (ca *CA) Due(crl CRL, now time.Time) bool {
+	left := crl.Expires.Sub(now)
+	return left < crlLifetime/2 || left > crlLifetime+skew && now.After(ca.Cert.NotBefore)
+}
 
 // CRL returns the newest CRL.
 func (ca *CA) CRL() (CRL, error) {
@@ -31,11 +35,11 @@ func (ca *CA) CRL() (CRL, error) {
 
 // RefreshCRL signs the CRL again if it is due.
 func (ca *CA) RefreshCRL(ctx context.Context, now time.Time) error {
-	if crl, err := ca.CRL(); err != nil || !crl.Due(now) {
+	if crl, err := ca.CRL(); err != nil || !ca.Due(crl, now) {
 		return err
 	}
 	return ca.update(ctx, now, func(l *ledger) error {
-		if !l.CRL.Due(now) {
+		if !ca.Due(l.CRL, now) {
 			return nil
 		}
 		return ca.signCRL(l, now)

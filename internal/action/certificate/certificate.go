@@ -101,7 +101,7 @@ func (a *Action) inspect(ctx context.Context, s remote.Session) (*plan, error) {
 	}
 	p.crlExpires = crl.Expires
 	// A real run has signed a CRL that was due before it comes here.
-	if file := (remote.File{Name: "crl", Data: []byte(crl.PEM)}); !found.has(file) || a.Noop && crl.Due(time.Now()) {
+	if file := (remote.File{Name: "crl", Data: []byte(crl.PEM)}); !found.has(file) || a.Noop && a.CA.Due(crl, time.Now()) {
 		p.change(p.crl, "the newest CRL of the CA "+a.CA.Name, file)
 	}
 	return p, nil

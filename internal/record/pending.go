@@ -12,24 +12,26 @@ import (
 	"bridge/internal/store"
 )
 
-// pendingDir has a file for each real run that is under way, or that died. Its
-// name is the run's ID, with wholeMark if that is of every playbook on every
-// host, so that it says this much even on a full disk.
+// pendingDir has a file for each real run that is under way, or that died. The
+// file is named after the run's ID, followed by wholeMark if the run covers every
+// playbook and every host. So the name identifies the run even if a full disk
+// leaves the file empty.
 const (
 	pendingDir = "running"
 	pendingExt = ".jsonl"
 	wholeMark  = ".whole"
 )
 
-// Pending holds the turns of a run that the state has yet to take in, a line
-// each. Its process keeps it locked, so a file that is not locked is that of a
-// run that died, and whoever reads the state next takes its turns in.
+// Pending is a file with one line for each turn that is not yet in the state.
+// The run keeps the file locked. An unlocked file therefore belongs to a run that
+// died, and the next reader of the state adds its turns.
 //
 // A nil Pending does nothing. Errors in writing are not reported, since the run
 // meets the same ones when it updates the state.
 type Pending struct {
-	file *os.File
-	path string
+	file       *os.File
+	path       string
+	incomplete bool // a line was lost, as on a full disk
 }
 
 type pendingLine struct {
@@ -55,7 +57,7 @@ func BeginPending(dir, run string, whole bool) (*Pending, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pending{file, filepath.Join(dir, run+pendingExt)}
+	p := &Pending{file: file, path: filepath.Join(dir, run+pendingExt)}
 	err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
 	if err == nil { // only now may a reader find it
 		err = os.Rename(file.Name(), p.path)
@@ -67,9 +69,16 @@ func BeginPending(dir, run string, whole bool) (*Pending, error) {
 }
 
 func (p *Pending) write(line pendingLine) {
-	if p != nil {
-		line.Format = store.Format
-		_ = appendLine(p.file, line)
+	if p == nil {
+		return
+	}
+	if p.incomplete {
+		_, _ = p.file.WriteString("\n") // end the line that was cut short
+		line.Last = false               // the lost line may have been this host's failure
+	}
+	line.Format = store.Format
+	if err := appendLine(p.file, line); err != nil {
+		p.incomplete = true
 	}
 }
 
@@ -95,7 +104,7 @@ func (p *Pending) End(storing error) {
 	_ = p.file.Close()
 }
 
-// addDeadRuns takes in what runs that died have left, and returns their files.
+// addDeadRuns adds the turns of runs that died, and returns their files.
 func (s *State) addDeadRuns(dir string) (files []string) {
 	entries, _ := os.ReadDir(filepath.Join(dir, pendingDir))
 	for _, entry := range entries {
@@ -129,8 +138,8 @@ func readDead(path string) (_ []pendingLine, dead bool) {
 	return readLines[pendingLine](file), true
 }
 
-// addDeadRun takes in each failure, and each success that no later play of its
-// playbook could have undone.
+// addDeadRun adds each failure of a dead run. It adds a success only if the
+// playbook had no later play for that host, since that play might have failed.
 func (s *State) addDeadRun(id string, whole bool, lines []pendingLine) {
 	run := &Summary{ID: id, Status: Interrupted}
 	if whole && (s.LastRun == nil || s.LastRun.ID != id) {

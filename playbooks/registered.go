@@ -39,13 +39,24 @@ func CheckRegistered(plays []Play) error {
 
 // templates returns the play's texts that can hold placeholders.
 func (p *Play) templates() []string {
+	texts := []string{p.Check}
 	switch action := p.Action.(type) {
 	case *Run:
-		return []string{p.Check, action.Command}
+		texts = append(texts, action.Command)
 	case *Puppet:
-		return append(textsIn(action.Facts), p.Check)
+		texts = append(texts, textsIn(action.Facts)...)
+	case *Salt:
+		if action.Pillar != nil {
+			texts = append(texts, textsIn(action.Pillar.Value())...)
+		}
+	case *Files:
+		for _, file := range *action {
+			texts = append(texts, file.Src, file.Dest)
+		}
+	case *Certificate:
+		texts = slices.Concat(texts, []string{action.Key, action.Cert, action.CACert, action.CRL}, action.Names)
 	}
-	return []string{p.Check}
+	return texts
 }
 
 func textsIn(value any) (texts []string) {

@@ -77,6 +77,9 @@ func TestTasksAndFieldsThatAreRefused(t *testing.T) {
 
 		git + "- {hosts: a, puppet: {facts: {a: [\"{{ hostvars['localhost'].r.before }}\"]}}}": "p.yaml:2: r has no field before: what p.yaml:1 registers has only after",
 		run + "- {hosts: a, run: x, check: \"x {{ r['rc'] }}\"}":                               "r has no field rc",
+		run + "- {hosts: a, salt: {pillar: {a: ['{{ r.rc }}']}}}":                              "r has no field rc",
+		run + "- {hosts: a, files: [{src: '{{ r.rc }}', dest: /x}]}":                           "r has no field rc",
+		run + "- {hosts: a, certificate: {ca: c, key: /k, cert: /c, names: ['{{ r.rc }}']}}":   "r has no field rc",
 		git + "- {hosts: a, run: 'x r.before {{ r.after }} {{ other.r.before }}'}":             "<nil>",
 		run + "- {hosts: a, run: 'x {{ hostvars.localhost.r.stdout }} {{ r.upper() }}'}":       "<nil>",
 	} {

@@ -15,6 +15,10 @@ SEED ?= 1
 RUNS ?= 200
 ROUNDS ?= 1000
 
+SOAK = go test -tags lab,soak -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -timeout 2h -v ./lab/e2e
+
+# Each soak has a process of its own, since the first counts its goroutines.
 soak: need-root build
 	$(SUDO) lab/install test
-	go test -tags lab,soak -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -timeout 60m -v -run TestSoak ./lab/e2e -seed $(SEED) -runs $(RUNS) -rounds $(ROUNDS)
+	$(SOAK) -run '^TestSoak$$' -seed $(SEED) -runs $(RUNS)
+	$(SOAK) -run '^TestSoakOfOperations$$' -seed $(SEED) -rounds $(ROUNDS)

@@ -48,6 +48,8 @@ type Result struct {
 	Skipped          int      `json:"skipped,omitempty"`
 	SkippedResources []string `json:"skipped_resources,omitempty"`
 	Warnings         []string `json:"warnings,omitempty"` // the engine's, each once
+	// LastLines is the end of a failed command's output, if that says more than Reason.
+	LastLines string `json:"last_lines,omitempty"`
 }
 
 // Limits on the lists of a Result. The host's log has the rest.
@@ -69,7 +71,10 @@ func (r *Result) Add(resource Resource) {
 	r.Resources = append(r.Resources, resource)
 	if resource.Status != Failed {
 		r.Changed++
-	} else if r.Failed++; r.Reason == "" {
+		return
+	}
+	r.Failed++
+	if r.Reason == "" {
 		r.Reason = resource.Name + ": " + resource.Message
 	}
 }

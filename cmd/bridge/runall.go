@@ -37,6 +37,7 @@ last run-all that was not a dry run.`,
 			if err := o.validate(); err != nil {
 				return err
 			}
+			o.Where = a.where
 			cfg, err := a.config()
 			if err != nil {
 				cfg = config.Salvage(a.configFile)

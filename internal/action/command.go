@@ -51,7 +51,11 @@ func (c Command) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 		return runner.Result{}, fmt.Errorf("the output is past the limit of %d MiB for register; print less", maxCaptured>>20)
 	case exit.Code != 0:
 		reason := fmt.Sprintf("exit status %d: %s", exit.Code, jobPath.ReplaceAllString(tail.Last(), ""))
-		return runner.Result{Status: runner.Failed, Reason: strings.TrimSuffix(reason, ": "), Failed: 1}, nil
+		result := runner.Result{Status: runner.Failed, Reason: strings.TrimSuffix(reason, ": "), Failed: 1}
+		if strings.TrimSpace(tail.String()) != tail.Last() {
+			result.LastLines = jobPath.ReplaceAllString(tail.String(), "")
+		}
+		return result, nil
 	case c.Capture != nil:
 		c.Capture(strings.TrimRight(string(exit.Report), "\r\n"))
 	}

@@ -90,5 +90,13 @@ func Failed(cfg *config.Config, warn func(string)) (*HostSet, error) {
 	if !found {
 		return nil, fmt.Errorf("%s holds no run-all to repeat, apart from dry runs; leave out --failed", cfg.LogDir)
 	}
+	// A refused run usually leaves no record, so the loop has seen only older runs.
+	if refusal := record.ReadRefusal(cfg.StateDir, cfg.LogDir); refusal != nil {
+		problem := fmt.Errorf("the last whole run-all was refused, and so converged no host (%s); leave out --failed", refusal.Reason)
+		if failed.Empty() {
+			return nil, problem
+		}
+		warn(problem.Error())
+	}
 	return failed, nil
 }

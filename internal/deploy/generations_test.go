@@ -54,9 +54,11 @@ func TestAnEditDuringAPlaybookDoesNotReachIt(t *testing.T) {
 }
 
 func TestTheMaskKeepsTheSecretsOfEarlierGenerations(t *testing.T) {
-	b := newBastion(t, "[site.yaml]", "site.yaml", pull+"- {hosts: localhost, run: echo old-value new-value; false}",
+	b := newBastion(t, "[site.yaml]", "site.yaml", pull+"- {hosts: localhost, run: echo old-value; echo new-value; false}",
 		"secrets/common.yaml", "key: old-value", "next/secrets/common.yaml", "key: new-value")
-	b.equal(b.run(Request{}, "localhost changed", "localhost failed").Hosts[1].Reason, "exit status 1: ******** ********")
+	failed := b.run(Request{}, "localhost changed", "localhost failed").Hosts[1]
+	b.equal(failed.Reason, "exit status 1: ********")
+	b.equal(failed.LastLines, "********\n********")
 }
 
 func TestAPulledPlaybookReplacesTheRestOfItself(t *testing.T) {

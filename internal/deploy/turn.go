@@ -69,6 +69,7 @@ func (t *turns) check(ctx context.Context, s remote.Session, result runner.Resul
 	case err == nil && checked.Status.Converged():
 	case err == nil:
 		result.Status, result.Reason = runner.Failed, "the check failed: "+checked.Reason
+		result.LastLines = checked.LastLines
 	case status == runner.Timeout || status == runner.Unknown:
 		result.Status, result.Reason = status, fmt.Sprint("the check: ", err)
 	default:

@@ -188,7 +188,7 @@ func (j *Journal) Fail(err error) {
 func (j *Journal) Ended(where Place, o runner.Outcome) record.Host {
 	h := where.entry(o.Host.ID)
 	h.Result, h.Started, h.Seconds = o.Result, o.Started.UTC(), math.Round(o.Duration.Seconds()*1000)/1000
-	h.Reason = j.text(h.Reason, maxReason)
+	h.Reason, h.LastLines = j.text(h.Reason, maxReason), j.lastLines(h.LastLines)
 	for i, r := range h.Resources {
 		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
 		h.Resources[i].Output = j.lastLines(r.Output)

@@ -35,7 +35,7 @@ type Group struct {
 func (r *Run) Grouped() []Group {
 	var errors, resources Grouper
 	for _, h := range r.Hosts {
-		cause := Group{Status: h.Status, Reason: h.Reason}
+		cause := Group{Status: h.Status, Reason: h.Reason, Output: h.LastLines}
 		for _, resource := range h.Resources {
 			like := Group{Status: resource.Status, Resource: resource.Name, Reason: resource.Message, Output: resource.Output}
 			switch {

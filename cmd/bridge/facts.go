@@ -122,9 +122,6 @@ func (a *app) acceptFacts(gen *site.Generation, hosts []*inventory.Host) error {
 	var names []string
 	for _, h := range hosts {
 		for _, e := range facts.Engines {
-			if gen.Reports.Get(e, h.ID).Reported() {
-				continue
-			}
 			if err := gen.Reports.Update(e, h.ID, func(r *facts.Report) { r.Accepted = true }); err != nil {
 				return err
 			}

@@ -26,19 +26,21 @@ type Reporter interface {
 // value is ready, and it is safe for concurrent use.
 type Sharing struct {
 	mu       sync.Mutex
-	gathered map[string]bool     // the engines and hosts that have been asked to report
+	gathered map[gathering]bool  // the reports that hosts have been asked for
 	answers  map[string][]answer // by host ID, from the turn that is under way
 }
 
-// An answer is shared data that a host was given, and the way to work it out again.
+type gathering struct{ engine, host, part string }
+
+// An answer is the digest of shared data that a host was given, with the function that made it.
 type answer struct {
 	digest [sha256.Size]byte
 	again  func() ([]byte, error)
 }
 
-// Ask returns shared data for a host, and has the host applied once more if
-// work gives something else at the end of the run. So work must give the same
-// bytes for the same data.
+// Ask calls work for the shared data that a host wants. It is called again at the
+// end of the run, and if its result has changed, the host is applied once more. So
+// work must return the same bytes for the same data.
 func (p *Play) Ask(h *inventory.Host, work func() ([]byte, error)) ([]byte, error) {
 	data, err := work()
 	if s := p.Sharing; s != nil {
@@ -86,20 +88,32 @@ func (p *Play) Peers(kinds ...string) []site.Play {
 	return peers
 }
 
-// Gather takes a step, which changes nothing, for the live hosts among the peers
-// that the play's hosts may collect from and that have never reported. It does
-// so whatever the run's limit is, and once a run for each host.
-func (p *Play) Gather(ctx context.Context, take func(Step) []runner.Outcome, e facts.Engine, engine Reporter, peers []site.Play, from func(*inventory.Host) bool) {
+// Gather has hosts report what they share, in steps that change nothing. It asks
+// each live host of the peers for which isSource is true and that has never
+// reported. It does so whatever the run's limit is, and at most once in a run.
+func (p *Play) Gather(ctx context.Context, take func(Step) []runner.Outcome, e facts.Engine, engine Reporter, peers []site.Play, isSource func(*inventory.Host) bool) {
+	p.GatherParts(ctx, take, e, engine, peers, func(_ site.Play, h *inventory.Host) (string, bool) {
+		return "", isSource(h) && !p.Generation.Reports.Get(e, h.ID).Reported()
+	})
+}
+
+// GatherParts is Gather for an engine whose plays each have their own part of a
+// host's report. need names a peer's part, and says whether a host must report it.
+func (p *Play) GatherParts(ctx context.Context, take func(Step) []runner.Outcome, e facts.Engine, engine Reporter, peers []site.Play,
+	need func(peer site.Play, h *inventory.Host) (part string, needed bool),
+) {
 	if p.Sharing.gathered == nil {
-		p.Sharing.gathered = map[string]bool{}
+		p.Sharing.gathered = map[gathering]bool{}
 	}
 	for _, peer := range peers {
 		theirs := *p
 		theirs.Play, theirs.Targets = peer, nil
 		for _, h := range peer.Matched {
-			key := e.Name + " " + h.ID
-			if !p.Sharing.gathered[key] && from(h) && p.awaits(e, h) {
-				p.Sharing.gathered[key], theirs.Targets = true, append(theirs.Targets, h)
+			part, needed := need(peer, h)
+			key := gathering{e.Name, h.ID, part}
+			if needed && !p.Sharing.gathered[key] && !p.Generation.Reports.Get(e, h.ID).Accepted && p.isLive(h) {
+				p.Sharing.gathered[key] = true
+				theirs.Targets = append(theirs.Targets, h)
 			}
 		}
 		if len(theirs.Targets) == 0 {
@@ -113,36 +127,39 @@ func (p *Play) Gather(ctx context.Context, take func(Step) []runner.Outcome, e f
 	}
 }
 
-// awaits reports whether a host is live, and should have reported and has not.
-func (p *Play) awaits(e facts.Engine, h *inventory.Host) bool {
-	report := p.Generation.Reports.Get(e, h.ID)
-	return !report.Reported() && !report.Accepted && (p.Live == nil || p.Live(h))
+func (p *Play) isLive(h *inventory.Host) bool { return p.Live == nil || p.Live(h) }
+
+// Awaited returns an error that blocks a host from collecting a kind of data if
+// some of it may be missing. That is so if a source's stored report cannot be read,
+// or if the host has never collected this kind and a live source has never reported.
+func (p *Play) Awaited(e facts.Engine, asker *inventory.Host, kind string, sources []*inventory.Host) error {
+	return p.AwaitedParts(e, asker, kind, sources, func(*inventory.Host, *facts.Report) bool { return false })
 }
 
-// Awaited returns an error that blocks a host from collecting, if what it would
-// get may lack a source's part: a live source has never reported and the host
-// has never collected this type, or a source's stored report cannot be read.
-func (p *Play) Awaited(e facts.Engine, asker *inventory.Host, kind string, sources []*inventory.Host) error {
-	first := !slices.Contains(p.Generation.Reports.Get(e, asker.ID).Asked, kind)
-	awaited, absent := map[string]bool{}, map[string]bool{}
+// AwaitedParts is Awaited for an engine that uses GatherParts. It also waits for
+// the sources whose report lacks a part.
+func (p *Play) AwaitedParts(e facts.Engine, asker *inventory.Host, kind string, sources []*inventory.Host, lacksPart func(*inventory.Host, *facts.Report) bool) error {
+	firstTime := !slices.Contains(p.Generation.Reports.Get(e, asker.ID).Asked, kind)
+	awaited, notLive := map[string]bool{}, map[string]bool{}
 	for _, h := range sources {
-		if h.ID == asker.ID {
-			continue
-		}
 		report := p.Generation.Reports.Get(e, h.ID)
-		if problem := report.Problem; problem != nil {
-			return runner.Blocked.Errorf("it collects %s from %s, whose report cannot be read (%v); run bridge facts --refresh %[2]s, or bridge facts --accept %[2]s to go on without it", kind, h.ID, problem)
-		}
-		if first && p.awaits(e, h) {
+		switch {
+		case h.ID == asker.ID:
+		case report.Problem != nil:
+			return runner.Blocked.Errorf("it collects %s from %s, whose report cannot be read (%v); run bridge facts --refresh %[2]s, or bridge facts --accept %[2]s to go on without it",
+				kind, h.ID, report.Problem)
+		case !firstTime, report.Accepted, report.Reported() && !lacksPart(h, report):
+		case p.isLive(h):
 			awaited[h.ID] = true
-		} else if first && !report.Reported() && !report.Accepted {
-			absent[h.ID] = true
+		default:
+			notLive[h.ID] = true
 		}
 	}
-	if len(absent) > 0 {
-		p.Generation.Warn(fmt.Sprintf("%s is collected for the first time, without these hosts, which are disabled or stopped and have never reported: %s", kind, plain.Some(slices.Sorted(maps.Keys(absent)))))
+	if len(notLive) > 0 {
+		p.Generation.Warn(fmt.Sprintf("%s is collected for the first time, without these hosts, which are disabled or stopped and have never reported: %s",
+			kind, plain.Some(slices.Sorted(maps.Keys(notLive)))))
 	}
-	if err := p.Generation.Incomplete(); first && err != nil {
+	if err := p.Generation.Incomplete(); firstTime && err != nil {
 		p.Generation.Warn(fmt.Sprintf("%s is collected for the first time, and may lack some hosts' part: %v", kind, err))
 	}
 	if len(awaited) == 0 {

@@ -36,14 +36,16 @@ func TestPuppetOnAHostThatHadAnAgent(t *testing.T) {
 	s.on("a", `mkdir -p /etc/facter/facts.d /var/cache/puppet/lib/facter
 		printf 'role=old\nbridge=forged\n' >/etc/facter/facts.d/zz.txt
 		echo 'Facter.add(:retired) { setcode { "stale" } }' >/var/cache/puppet/lib/facter/retired.rb
-		printf '[main]\r\nlogdest = syslog\r\n[agent]\r\n  noop=True\r\npostrun_command = /bin/true\nenvironment = testing' >/etc/puppet/puppet.conf
+		printf '[main]\r\nlogdest = syslog\r\n[agent]\r\n  noop=True\r\npostrun_command = /bin/true\nskip_tags = file\nuse_cached_catalog = false\nenvironment = testing' >/etc/puppet/puppet.conf
+		echo 'apply: {facts: {terminus: facter}}' >/etc/puppet/routes.yaml
 		mkdir -p /var/lib/puppet/ssl/certs; touch /var/lib/puppet/ssl/certs/ca.pem /var/lib/puppet/ssl/certs/a.example.org.pem`)
 
 	h := s.bridge(0, "run-all", "--json").statuses("a would-change")[0]
 	equal(t, h.Reason, "a dry run, since its puppet.conf sets noop")
 	equal(t, s.exists("a", "/tmp/seen"), false)
-	contains(t, strings.Join(h.Warnings, "\n"), "asks for the environment testing", "postrun_command", "its agent had the certname a.example.org,",
+	contains(t, strings.Join(h.Warnings, "\n"), "asks for the environment testing", "postrun_command", "skip_tags in its puppet.conf is ignored", "its agent had the certname a.example.org,",
 		"Unknown variable: 'undefined'. (file: "+s.path("code/manifests/site.pp")+", line: 3")
+	equal(t, strings.Contains(strings.Join(h.Warnings, "\n"), "use_cached_catalog"), false)
 	status := s.start("status")
 	_ = status.Wait()
 	contains(t, status.output(), "its puppet.conf sets noop")

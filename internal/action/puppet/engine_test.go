@@ -118,7 +118,7 @@ func (b *bench) apply(a *Action, host string) ([]remote.Job, runner.Result, erro
 		case strings.Contains(job.Command, "bridge_question"):
 			return remote.Exit{Report: []byte(b.ownFacts)}, nil
 		}
-		return remote.Exit{Report: fmt.Appendf(nil, "{status: unchanged, noop: %t}", strings.Contains(job.Command, "\nnoop=true") || strings.Contains(job.Command, " noop=true"))}, nil
+		return remote.Exit{Report: fmt.Appendf(nil, "{status: unchanged, noop: %t}", strings.HasPrefix(job.Command, "noop=true"))}, nil
 	}}
 	result, err := a.Apply(b.t.Context(), s)
 	return s.Jobs, result, err
@@ -349,6 +349,10 @@ func TestWhatCheckSays(t *testing.T) {
 			warnings: []string{"site.pp:1: puppetdb_query needs PuppetDB", "site.pp:2: query_nodes", "site.pp:3: the file server mount private", "site.pp:4: the certificate extension pp_role",
 				"site.pp:5: servername described the master", "site.pp:6: generate ran"},
 		},
+		"the master's files": {
+			files:    map[string]string{code + "manifests/site.pp": "$ca = file('/etc/ssl/ca.pem')\nA::B <<| |>> -> Sshkey <<| |>> # File <<| |>>\n$r = $trusted.dig('extensions', 'pp_zone')"},
+			warnings: []string{"site.pp:1: /etc/ssl/ca.pem was read on the master", "site.pp:2 collects exported A::B", "site.pp:2 collects exported Sshkey", "site.pp:3: the certificate extension pp_zone"},
+		},
 		"what only looks so": {files: map[string]string{
 			code + "manifests/site.pp": "# puppetdb_query($q)\nfile { 'x': source => 'puppet:///modules/m/x' }\n$puppetdb_query = m::generate($servername_list)\ndefine vhost ($servername) { notice($servername) }", code + "modules/m/examples/x.pp": "puppetdb_query($q)",
 		}},
@@ -361,6 +365,20 @@ func TestWhatCheckSays(t *testing.T) {
 				t.Errorf("got the errors %q and the warnings %q", errs, warnings)
 			}
 		})
+	}
+}
+
+func TestCheckNamesWhatTheMasterKeptBesideItsEnvironments(t *testing.T) {
+	files := map[string]string{
+		"puppet/code/environments/production/manifests/site.pp": "", "puppet/code/modules/m/README": "",
+		"puppet/hiera.yaml": "version: 5\nhierarchy: [{name: n, datadir: private, path: x}]", "puppet/private/x": "",
+	}
+	_, warnings := newBench(t, "{environments: puppet/code/environments}", files).lint()
+	wantText(t, warnings, "the modules in puppet/code/modules, and they are not shipped", "puppet/hiera.yaml is a master's global layer", "its data in puppet/private")
+
+	delete(files, "puppet/private/x")
+	if _, warnings := newBench(t, "{environments: puppet/code/environments, modules: [puppet/code/modules]}", files).lint(); warnings != "" {
+		t.Errorf("got the warnings %q", warnings)
 	}
 }
 

@@ -11,16 +11,16 @@ import (
 //go:embed host
 var hostFiles embed.FS
 
-var commentLine = regexp.MustCompile(`(?m)^\s*#.*\n`)
+var commentsAndIndentation = regexp.MustCompile(`(?m)^\s*(#.*\n\s*)*`)
 
 // hostFile returns a file of the folder host. It travels with every job, so it
-// goes without its comments.
+// goes without its comments and indentation.
 func hostFile(name string) remote.File {
 	data, err := hostFiles.ReadFile(path.Join("host", name))
 	if err != nil {
 		panic(err)
 	}
-	return remote.File{Name: name, Data: commentLine.ReplaceAll(data, nil)}
+	return remote.File{Name: name, Data: commentsAndIndentation.ReplaceAll(data, nil)}
 }
 
 var (
@@ -29,7 +29,13 @@ var (
 
 	factsTerminus    = hostFile("lib/puppet/indirector/facts/bridge_facts.rb")
 	questionTerminus = hostFile("lib/puppet/indirector/catalog/bridge_question.rb")
-	// eyamlLibrary is all that Puppet's eyaml_lookup_key requires of the gem.
+	// storeconfigsTermini take the place of PuppetDB's.
+	storeconfigsTermini = []remote.File{
+		hostFile("lib/puppet/indirector/catalog/bridge.rb"),
+		hostFile("lib/puppet/indirector/facts/bridge.rb"),
+		hostFile("lib/puppet/indirector/resource/bridge.rb"),
+	}
+	// eyamlLibrary holds the files of hiera-eyaml that Puppet's eyaml_lookup_key loads.
 	eyamlLibrary = []remote.File{
 		hostFile("lib/hiera/backend/eyaml/parser/parser.rb"),
 		{Name: "lib/hiera/backend/eyaml/encryptor.rb"},

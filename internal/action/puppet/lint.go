@@ -1,6 +1,7 @@
 package puppet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,49 +9,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"bridge/internal/action"
 	"bridge/internal/plain"
 	"bridge/internal/secrets"
+	"bridge/internal/site"
 	"bridge/internal/textfile"
 )
-
-// A survey is a play's hosts as the bastion knows them, without asking any. A
-// host that is left to choose its environment is taken to be in production.
-type survey struct {
-	*Action
-	nodes  []*node
-	failed map[string][]string // by the text of an error, the IDs of the hosts that have it
-}
-
-// newSurvey reads the code as it is on the disk.
-func newSurvey(ctx context.Context, play *action.Play) (*survey, error) {
-	a, err := Engine{}.newActionFrom(ctx, play, liveEnvironment)
-	if err != nil {
-		return nil, err
-	}
-	s := &survey{Action: a, failed: map[string][]string{}}
-	a.askAhead(play.Matched)
-	for _, h := range play.Matched {
-		n, err := a.describe(h)
-		if err == nil {
-			err = a.enter(n)
-		}
-		if err != nil {
-			text := strings.ReplaceAll(err.Error(), " "+strings.ToLower(h.Name), " HOST")
-			s.failed[text] = append(s.failed[text], h.ID)
-			continue
-		}
-		n.secrets, _ = a.store.For(n.secretOwner()) // the store reports its own problems
-		n.pinned, _ = n.pins.Get(h)
-		n.eyaml = n.env.data().allow(n.variable)
-		s.nodes = append(s.nodes, n)
-	}
-	return s, nil
-}
 
 // Lint implements action.Linter.
 func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
@@ -79,26 +45,28 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 		s.warnUnused(n.host)
 		for _, err := range append(n.eyaml.withheld, n.refuseClaim()) {
 			if err != nil && !reported[err.Error()] {
-				reported[err.Error()], errs = true, append(errs, err)
+				reported[err.Error()] = true
+				errs = append(errs, err)
 			}
 		}
 	}
-	dirs := slices.Clone(g.Puppet.Modules)
+	found := collectors{}
 	for _, name := range slices.Sorted(maps.Keys(s.environments)) {
 		e := s.environments[name].environment
 		if e == nil || name != "" && users[e] == nil {
 			continue
 		}
-		dirs = append(dirs, e.Dir)
 		s.lintEnvironment(e, users[e])
+		s.lintManifests(e, users[e], found)
 		_, err := snapshotEnvironment(ctx, g, name) // it refuses symlinks that hosts could not follow
 		errs = append(errs, unlessFetched(play, err))
 	}
-	return lintCollectors(g, dirs), errors.Join(errs...)
+	warnMasterLeftovers(g)
+	return found.describe(g), errors.Join(errs...)
 }
 
-// unlessFetched makes an error a warning if an earlier play on the bastion may
-// bring the code that mends it.
+// unlessFetched returns an error, or only warns of it if an earlier play on the
+// bastion may fetch the code that mends it.
 func unlessFetched(play *action.Play, err error) error {
 	for _, earlier := range play.Generation.ConfiguredPlays() {
 		if err == nil || earlier.Source == play.Source {
@@ -112,6 +80,7 @@ func unlessFetched(play *action.Play, err error) error {
 	return err
 }
 
+// lintEnvironment warns of the modules and data that the hosts of an environment would lack.
 func (s *survey) lintEnvironment(e *environment, nodes []*node) {
 	warn := s.gen.Warn
 	for _, dir := range e.unshipped {
@@ -137,7 +106,36 @@ func (s *survey) lintEnvironment(e *environment, nodes []*node) {
 			warn(l.Errorf("this level has encrypted values, which only a host with hiera-eyaml and the key can read; set secrets.eyaml_key in bridge.yaml").Error())
 		}
 	}
-	s.lintManifests(e, nodes)
+}
+
+// warnMasterLeftovers warns of the global modules and Hiera data that a master
+// keeps beside its environments, unless bridge.yaml names them.
+func warnMasterLeftovers(g *site.Generation) {
+	environments := cmp.Or(g.Puppet.Environments, filepath.Dir(g.Puppet.Code))
+	if filepath.Base(environments) != "environments" {
+		return
+	}
+	codedir := filepath.Dir(environments)
+	modules := filepath.Join(codedir, "modules")
+	installed, _ := os.ReadDir(modules)
+	if len(installed) > 0 && !slices.Contains(g.Puppet.Modules, modules) {
+		g.Warn(fmt.Sprintf("a master gives every environment the modules in %s, and they are not shipped; add the folder to puppet.modules, or remove it", modules))
+	}
+	if g.Puppet.HieraConfig != "" {
+		return
+	}
+	// The master's confdir is above codedir in Debian's packages, and beside it in Puppet's own.
+	for _, confdir := range []string{".", "..", "../puppet"} {
+		file := filepath.Join(codedir, confdir, "hiera.yaml")
+		text, _ := textfile.Read(file)
+		for _, l := range readHierarchy(file, text, "") {
+			datadir := within(filepath.Dir(file), fixedFolder(environmentVariable.ReplaceAllLiteralString(l.datadir, defaultEnvironment)+"/"))
+			if isFolder(datadir) && datadir != g.Secrets.Dir {
+				g.Warn(fmt.Sprintf("%s is a master's global layer of Hiera, and bridge does not read it or its data in %s; "+
+					"move its levels to the top of the control repository's hiera.yaml, or name the data as secrets.dir", file, datadir))
+			}
+		}
+	}
 }
 
 func (e *environment) holdsEyaml(file string) bool {
@@ -154,68 +152,5 @@ func (s *survey) warnExtension(where textfile.Pos, name string, nodes []*node) {
 	}
 	if len(lacking) > 0 {
 		s.gen.Warn(fmt.Sprintf("%s: the certificate extension %s is used here, and is not set for %s; add puppet_extensions: {%[2]s: VALUE} to the inventory", where, name, plain.Some(lacking)))
-	}
-}
-
-var (
-	usesExtension = regexp.MustCompile(`^[^#]*trusted\[['"]extensions['"]\]\[['"](\w+)['"]\]`)
-	// needsServer lists what a manifest can use only under a master. Each pattern
-	// has a group for the message.
-	needsServer = []struct {
-		*regexp.Regexp
-		message string
-	}{
-		{
-			regexp.MustCompile(`^[^#]*\b(puppetdb_query|query_(?:nodes|facts|resources))\b\s*[("'$]`),
-			"%s needs PuppetDB, and a host that evaluates it fails; export the data and collect it (puppet.exports), " +
-				`or pass it from the inventory in the play, as in facts: {backends: "{{ groups.web }}"}`,
-		},
-		{
-			regexp.MustCompile(`^[^#]*['"]puppet://[\w.:-]*/([\w-]+)/`),
-			"the file server mount %s needs a master; move its files into a module, or send them with a files play",
-		},
-		{
-			regexp.MustCompile(`^[^#]*\$\{?(?:::|server_facts\[['"])(servername|serverip6?|serverversion)\b`),
-			"%s described the master, and is now undefined; set the value in Hiera",
-		},
-		{
-			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])(generate)\(`),
-			"%s ran its command on the master, and now runs it on each host; if hosts lack it, run it in a localhost play and pass the result as a fact",
-		},
-	}
-	// telltales spare most lines the expressions above.
-	telltales     = []string{"trusted", "query", "puppet:", "server", "generate"}
-	builtInMounts = []string{"modules", "plugins", "pluginfacts", "locales", "scripts", "tasks"}
-	// testManifest matches a path through the folders that hold a module's tests.
-	testManifest = regexp.MustCompile(`/(spec|examples|tests)/`)
-)
-
-// lintManifests names each use of something that only a master or a certificate gave.
-func (s *survey) lintManifests(e *environment, nodes []*node) {
-	for _, source := range e.Sources() {
-		walkFiles(e.tree, source.As, 0, func(name string) {
-			above, _, _ := strings.Cut(name, "manifests/")
-			isCode := strings.HasSuffix(name, ".pp") || strings.HasSuffix(name, ".epp")
-			if !isCode || testManifest.MatchString(above) {
-				return
-			}
-			text, _ := fs.ReadFile(e.tree, name)
-			for pos, line := range textfile.Lines(e.onBastion(name), text) {
-				if slices.ContainsFunc(telltales, func(word string) bool { return strings.Contains(line, word) }) {
-					s.lintLine(pos, line, nodes)
-				}
-			}
-		})
-	}
-}
-
-func (s *survey) lintLine(pos textfile.Pos, line string, nodes []*node) {
-	if m := usesExtension.FindStringSubmatch(line); m != nil {
-		s.warnExtension(pos, m[1], nodes)
-	}
-	for _, use := range needsServer {
-		if m := use.FindStringSubmatch(line); m != nil && !slices.Contains(builtInMounts, m[1]) {
-			s.gen.Warn(pos.String() + ": " + fmt.Sprintf(use.message, m[1]))
-		}
 	}
 }

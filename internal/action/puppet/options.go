@@ -28,13 +28,15 @@ type options struct {
 }
 
 // unusedVariables are the role's variables that have no effect here, with what
-// takes the place of each. The role's others only said what to copy where.
+// replaces each. The rest of the role's variables only told it what to copy where.
 var unusedVariables = [][2]string{
 	{"puppet_basemodulepath", "list the folders under puppet.modules in bridge.yaml"},
 	{"puppet_data_binding_terminus", "name the backend in hiera.yaml"},
 	{"puppet_environment_basedir", "set puppet.environments in bridge.yaml"},
 	{"puppet_environmentpath", "set puppet.environments in bridge.yaml"},
 	{"puppet_hiera_datadir", "name the folder in the repository's hiera.yaml, or as secrets.dir"},
+	{"mgmt_hieradata", "name the folder as secrets.dir in bridge.yaml"},
+	{"mgmt_puppet_module_dir", "list the folder under puppet.modules in bridge.yaml"},
 	{"puppet_logdest", "read the host's log with bridge logs"},
 	{"puppet_report_as", "read reports with bridge status and bridge facts"},
 	{"puppet_server", "there is no server"},
@@ -51,25 +53,6 @@ type variables struct {
 func (v *variables) fail(name, problem string) {
 	v.err = cmp.Or(v.err, fmt.Errorf("the variable %s %s; correct it in the inventory", name, problem))
 }
-
-// value fills in a variable that may be a mapping. The inventory can copy a
-// server's metadata into one, and what a cloud says is never evaluated.
-func (v *variables) value(name string) any {
-	if v.host.Unsafe(name) {
-		return v.host.Vars[name]
-	}
-	if server := v.host.Server; server != nil && holdsBraces(v.host.Vars[name]) && holdsBraces(server.Vars()) {
-		v.err = cmp.Or(v.err, fmt.Errorf("the variable %s holds {{, which may come from the server's metadata; remove the braces there", name))
-		return nil
-	}
-	value, err := template.Value(v.host.Vars[name], v.vars)
-	if err != nil {
-		v.err = cmp.Or(v.err, fmt.Errorf("the variable %s: %w", name, err))
-	}
-	return value
-}
-
-func holdsBraces(value any) bool { return value != nil && strings.Contains(fmt.Sprint(value), "{{") }
 
 func (v *variables) text(name string) string {
 	if _, isText := v.host.Vars[name].(string); !isText {
@@ -104,9 +87,12 @@ func (v *variables) flag(name string) bool {
 }
 
 func (v *variables) mapping(name string) map[string]any {
-	value := v.value(name)
+	value := v.vars(name)
+	if err, failed := value.(error); failed {
+		v.err = cmp.Or(v.err, err)
+	}
 	mapping, ok := value.(map[string]any)
-	if !ok && value != nil {
+	if !ok && v.host.Vars[name] != nil {
 		v.fail(name, "is not a mapping")
 	}
 	return mapping
@@ -161,8 +147,8 @@ func (a *Action) optionsOf(h *inventory.Host) (options, error) {
 	return o, v.err
 }
 
-// factsOf returns the facts that the play gives a host, or else its variable
-// facts. After an error it has those that failed as nil.
+// factsOf returns the play's facts for a host. If the play has none, it returns the
+// host variable named facts. After an error, the facts that failed are nil.
 func (a *Action) factsOf(h *inventory.Host) (map[string]any, error) {
 	v := &variables{host: h, vars: a.Vars(h)}
 	facts := map[string]any{}

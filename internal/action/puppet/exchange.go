@@ -3,57 +3,36 @@ package puppet
 import (
 	"bytes"
 	"context"
-	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
 	"bridge/internal/facts"
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"
-	"bridge/playbooks"
 )
 
 // storeconfigsFlags make Puppet use bridge's termini where it would use PuppetDB's.
 // They also keep the catalog, which can hold secrets, out of any cache.
 var storeconfigsFlags = []string{"--storeconfigs_backend=bridge", "--storeconfigs", "--catalog_cache_terminus=store_configs"}
 
-//go:embed termini/*/bridge.rb
-var terminiSource embed.FS
-
-// termini are the job's files for RUBYLIB, without the comments and indentation
-// that would otherwise travel to every host on every run.
-var termini = func() (files []remote.File) {
-	spare := regexp.MustCompile(`(?m)^\s*(#.*\n\s*)*`)
-	names, _ := fs.Glob(terminiSource, "termini/*/bridge.rb")
-	for _, name := range names {
-		source, _ := terminiSource.ReadFile(name)
-		files = append(files, remote.File{Name: "termini/puppet/indirector/" + strings.TrimPrefix(name, "termini/"), Data: spare.ReplaceAll(source, nil)})
-	}
-	return files
-}()
-
-// An exchange stands in for PuppetDB in one play. It answers the collectors of
-// a compile, and stores what the compile reports.
+// An exchange takes the place of PuppetDB in one play. It answers the collectors
+// of a compile, and stores the facts, classes and exports that the compile reports.
 type exchange struct {
 	*grants
-	play  *action.Play
-	peers []site.Play
-	// compileOnly stops Puppet before it applies anything.
-	compileOnly bool
+	play          *action.Play
+	peers         []site.Play         // this play, and the other configured Puppet plays
+	expectedParts map[string][]string // by host ID
+	compileOnly   bool                // stop Puppet before it applies anything
 }
 
 func newExchange(play *action.Play) (*exchange, error) {
 	all, err := readGrants(play.Generation)
-	return &exchange{grants: all, play: play, peers: play.Peers(play.Kind)}, err
+	return &exchange{grants: all, play: play, peers: play.Peers(play.Kind), expectedParts: expectedParts(play.Generation)}, err
 }
 
 // compiled is what the catalog terminus reports.
@@ -64,23 +43,23 @@ type compiled struct {
 	Exports []json.RawMessage `json:"exports"`
 }
 
-// errCompiled ends a turn that was only to compile, once it has.
+// errCompiled is how a turn ends that had only to compile the catalog, and did.
 var errCompiled = errors.New("the catalog is compiled")
 
-// run runs a job of puppet apply, and returns its exit with Puppet's own report.
+// run runs a job of puppet apply. The catalog terminus adds its own report to
+// Puppet's, after a NUL. run stores that one, and returns the exit with Puppet's alone.
 func (x *exchange) run(ctx context.Context, s remote.Session, job remote.Job) (remote.Exit, error) {
 	h := s.Host()
-	var asked []string
-	job.Files = slices.Concat(job.Files, termini)
-	job.Command = fmt.Sprintf(`export RUBYLIB="$BRIDGE_JOB/termini${RUBYLIB:+:$RUBYLIB}" BRIDGE_COMPILE_ONLY=%t BRIDGE_IGNORED_EXPORTS=%s; %s`,
-		x.compileOnly, shellescape.Quote(strings.Join(x.ignored, " ")), job.Command)
+	settings, _ := json.Marshal(map[string]any{"compile_only": x.compileOnly, "ignored": x.ignored})
+	job.Files = slices.Concat(job.Files, storeconfigsTermini, []remote.File{{Name: "exports.json", Data: settings}})
+	var collected []string
 	job.Answer = func(question string) ([]byte, error) {
 		var q query
 		if json.Unmarshal([]byte(question), &q) != nil {
 			return nil, errQuery
 		}
 		q.Type = strings.ToLower(q.Type)
-		asked = append(asked, q.Type)
+		collected = append(collected, q.Type)
 		return x.answer(h, q)
 	}
 	exit, err := s.Run(ctx, job)
@@ -94,21 +73,23 @@ func (x *exchange) run(ctx context.Context, s remote.Session, job remote.Job) (r
 	case !found: // the compile failed, or this puppet is a stand-in
 		return exit, nil
 	}
-	if err := x.store(h, added, asked); err != nil && (x.compileOnly || len(x.byType) > 0) {
+	err = x.store(h, added, collected)
+	switch {
+	case err != nil && (x.compileOnly || len(x.byType) > 0):
 		return exit, fmt.Errorf("what it reports is not stored, so other hosts collect its old exports: %w", err)
-	} else if err != nil {
+	case err != nil:
 		x.gen.Warn(fmt.Sprintf("what %s reports is not stored: %v", h.ID, err))
-	}
-	if x.compileOnly {
+	case x.compileOnly:
 		return exit, errCompiled
 	}
 	return exit, nil
 }
 
+// answer returns what one of a host's collectors finds.
 func (x *exchange) answer(h *inventory.Host, q query) ([]byte, error) {
-	refusal := x.allow(h, q.Type)
+	refusal := x.checkCollector(h, q.Type)
 	switch {
-	case refusal != nil && x.compileOnly: // its exports are wanted, and its apply will be refused
+	case refusal != nil && x.compileOnly: // others need its exports now, and its own apply will be refused
 		return []byte("[]"), nil
 	case refusal != nil:
 		return nil, refusal
@@ -116,26 +97,15 @@ func (x *exchange) answer(h *inventory.Host, q query) ([]byte, error) {
 		return x.collect(h, q)
 	}
 	return x.play.Ask(h, func() ([]byte, error) {
-		var sources []*inventory.Host
-		for _, peer := range x.peers {
-			for _, source := range peer.Matched {
-				if x.byType[q.Type].from[source.ID] {
-					sources = append(sources, source)
-				}
-			}
-		}
-		if err := x.play.Awaited(facts.Puppet, h, q.Type, sources); err != nil {
+		if err := x.awaitSources(h, q.Type); err != nil {
 			return nil, err
 		}
 		return x.collect(h, q)
 	})
 }
 
-// partOf names a play's part of a host's report. Plays that apply different
-// manifests to one host each have their own exports.
-func partOf(play site.Play) string { return play.Action.(*playbooks.Puppet).Manifest }
-
-func (x *exchange) store(h *inventory.Host, data []byte, asked []string) error {
+// store keeps what a host's compile reported, unless it was for a dry run.
+func (x *exchange) store(h *inventory.Host, data []byte, collected []string) error {
 	var c compiled
 	if json.Unmarshal(data, &c) != nil {
 		return errors.New("it is cut short or damaged; see whether the host's /run is full")
@@ -149,9 +119,9 @@ func (x *exchange) store(h *inventory.Host, data []byte, asked []string) error {
 		return err
 	}
 	return x.gen.Reports.Put(facts.Puppet, h, c.Facts, func(r *facts.Report) {
+		// This play's part is replaced, and those that no play applies any more are dropped.
 		for old := range r.Applied {
-			current := func(peer site.Play) bool { return partOf(peer) == old && slices.Contains(peer.Matched, h) }
-			if old == part || !slices.ContainsFunc(x.peers, current) {
+			if old == part || !slices.Contains(x.expectedParts[h.ID], old) {
 				delete(r.Applied, old)
 				r.Shared = slices.DeleteFunc(r.Shared, func(item facts.Item) bool { return item.Part == old })
 			}
@@ -159,14 +129,15 @@ func (x *exchange) store(h *inventory.Host, data []byte, asked []string) error {
 		r.Applied[part], r.Shared = c.Classes, append(r.Shared, items...)
 		slices.SortStableFunc(r.Shared, func(a, b facts.Item) int { return strings.Compare(a.Part, b.Part) })
 		if !x.compileOnly {
-			r.Asked = slices.Compact(slices.Sorted(slices.Values(append(r.Asked, asked...))))
+			r.Asked = slices.Compact(slices.Sorted(slices.Values(append(r.Asked, collected...))))
 		}
 	})
 }
 
-// items checks a host's exports. Those that no grant covers are kept as well,
-// so that a later grant does not find them missing.
-func (x *exchange) items(h *inventory.Host, part string, exports []json.RawMessage) (items []facts.Item, _ error) {
+// items checks a host's exports and returns them as they are stored. Those that no
+// grant covers are kept as well, so that they are there when a grant is added.
+func (x *exchange) items(h *inventory.Host, part string, exports []json.RawMessage) ([]facts.Item, error) {
+	var items []facts.Item
 	for _, data := range exports {
 		var e export
 		if json.Unmarshal(data, &e) != nil || e.Parameters == nil {
@@ -176,8 +147,7 @@ func (x *exchange) items(h *inventory.Host, part string, exports []json.RawMessa
 		grant, granted := x.byType[item.Type]
 		item.Withheld = !grant.from[h.ID]
 		if granted && item.Withheld {
-			x.gen.Warn(fmt.Sprintf("%s exports %s resources, which are dropped because puppet.exports takes them only from %s; add it there if they should count",
-				h.ID, typeName(item.Type), x.gen.Puppet.Exports[item.Type].From))
+			x.warnDropped(h.ID, item.Type)
 		}
 		items = append(items, item)
 	}

@@ -9,11 +9,13 @@ module Puppet
       # Adds the facts, the classes and the exports to the job's report, after a NUL.
       class Bridge < Puppet::Indirector::Code
         SENSITIVE = Puppet::Pops::Types::PSensitiveType::Sensitive
+        JOB = ENV.fetch('BRIDGE_JOB')
+        SETTINGS = JSON.parse(File.read("#{JOB}/exports.json"))
 
         # Lets the collectors of ignored types find nothing, not even the host's own exports.
         module Ignoring
           def evaluate
-            (ENV.fetch('BRIDGE_IGNORED_EXPORTS').split & ['*', @type.downcase]).empty? && super
+            (SETTINGS['ignored'] & ['*', @type.downcase]).empty? && super
           end
         end
         Puppet::Pops::Evaluator::Collectors::ExportedCollector.prepend(Ignoring)
@@ -23,9 +25,8 @@ module Puppet
         def save(request)
           text = JSON.generate(compiled(request.instance, request.options[:use_node]), max_nesting: false)
           process = Process.pid
-          report = File.join(ENV.fetch('BRIDGE_JOB'), 'report')
-          at_exit { File.write(report, "\0#{text}", mode: 'ab') if Process.pid == process }
-          exit 0 if ENV.fetch('BRIDGE_COMPILE_ONLY') == 'true'
+          at_exit { File.write("#{JOB}/report", "\0#{text}", mode: 'ab') if Process.pid == process }
+          exit 0 if SETTINGS['compile_only']
         end
 
         private

@@ -2,9 +2,11 @@ package deploy
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"bridge/internal/action"
+	"bridge/internal/plain"
 	"bridge/inventory"
 )
 
@@ -13,18 +15,26 @@ type collection struct {
 	playbook *playbookRun
 	play     *action.Play
 	step     action.Step
-	changed  map[*inventory.Host]func() bool // of the hosts that have not been applied again
+	// changed reports whether a host's data has changed since it asked. A host is
+	// removed once it has been applied again.
+	changed map[*inventory.Host]func() bool
 }
 
-// settle applies a host once more if the shared data that it was given has
-// changed since. That can change what others were given, so it goes on until no
-// host is left, though no host has a step more than twice.
+// outdated returns the hosts whose shared data has changed since they asked.
+func (c *collection) outdated() []*inventory.Host {
+	return slices.DeleteFunc(slices.Clone(c.step.Hosts), func(h *inventory.Host) bool { return c.changed[h] == nil || !c.changed[h]() })
+}
+
+// settle applies a host once more if the shared data that it was given has changed
+// since. That can change what other hosts were given, so it goes on until none is
+// left. No host takes a step more than twice: a warning names those that would need to.
 func (r *run) settle(ctx context.Context) {
+	first := slices.Clone(r.collections)
 	for again := true; again; {
 		again = false
-		for _, c := range r.collections {
+		for _, c := range first {
 			step := c.step
-			step.Hosts = slices.DeleteFunc(slices.Clone(step.Hosts), func(h *inventory.Host) bool { return c.changed[h] == nil || !c.changed[h]() })
+			step.Hosts = c.outdated()
 			for _, h := range step.Hosts {
 				delete(c.changed, h)
 			}
@@ -34,12 +44,23 @@ func (r *run) settle(ctx context.Context) {
 			}
 		}
 	}
+	for _, c := range r.collections[len(first):] {
+		var ids []string
+		for _, h := range c.outdated() {
+			ids = append(ids, h.ID)
+		}
+		if len(ids) > 0 {
+			r.site.Warn(fmt.Sprintf("the shared data that %s collected changed again after a second apply, so the next run will bring the change; "+
+				"if this happens in every run, look for an export or a mine entry that differs each time, such as one that holds the date", plain.Some(ids)))
+		}
+	}
 }
 
 // repeat takes a step again, in its play's batches and behind its gate.
 func (p *playbookRun) repeat(ctx context.Context, play *action.Play, step action.Step) {
 	if !p.repeating {
-		p.blocked, p.repeating = "", true // only hosts that the gate let through come again
+		// A gate that closed earlier does not hold, since only the hosts that it let through are repeated.
+		p.blocked, p.repeating = "", true
 	}
 	p.step(ctx, play, step)
 	p.journal.Save()

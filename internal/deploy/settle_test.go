@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -58,6 +59,9 @@ func report(play *action.Play, h *inventory.Host, collected bool) error {
 	}
 	return play.Generation.Reports.Put(facts.Puppet, h, json.RawMessage(`{}`), func(r *facts.Report) {
 		r.Shared = []facts.Item{{Type: "thing", Name: h.Var("gives")}}
+		if h.Var("random") != "" {
+			r.Shared[0].Name = rand.Text()
+		}
 		if collected {
 			r.Asked = []string{"thing"}
 		}
@@ -102,6 +106,12 @@ func TestAChangeReachesItsCollectorsInTheSameRun(t *testing.T) {
 	b.equal(rec.Hosts[2].Reason, "b")
 	b.equal(rec.Hosts[0].Superseded, true)
 	b.equal(rec.Status, record.OK)
+}
+
+func TestDataThatNeverSettlesIsNamed(t *testing.T) {
+	b := newSharers(t, "lb takes=1\nweb1 gives=a takes=1 random=1")
+	b.run(Request{}, "web1 unchanged", "lb unchanged", "web1 unchanged", "lb unchanged", "web1 unchanged")
+	b.contains(b.warnings, "the shared data that lb collected changed again")
 }
 
 func TestASilentSourceBlocksOnlyAFirstCollection(t *testing.T) {

@@ -38,7 +38,7 @@ func (p *playbookRun) step(ctx context.Context, play *action.Play, step action.S
 		},
 	})
 	p.journal.Order(outcomes)
-	if len(asked.changed) > 0 && !p.repeating && !step.Gathers && p.Kind.Converges() {
+	if len(asked.changed) > 0 && !step.Gathers && p.Kind.Converges() {
 		p.collections = append(p.collections, asked)
 	}
 	if closed != blocked {

@@ -21,23 +21,25 @@ type Settings struct {
 }
 
 // Vars returns the variables that a play can use on a host: registered values,
-// the host's own, and those that Ansible defines.
+// the host's own, and those that Ansible defines. The result is not safe for
+// concurrent use.
 func (s Settings) Vars(h *inventory.Host) template.Vars {
-	return func(name string) any {
+	own := &site.Filler{Host: h}
+	own.Vars = func(name string) any {
 		// Ansible plays spell a registered value in these longer ways.
 		short := strings.TrimSuffix(strings.TrimPrefix(name, "hostvars.localhost."), ".stdout")
 		if value, ok := s.Registered[short]; ok {
 			return value
 		}
 		first, rest, nested := strings.Cut(name, ".")
-		value := site.HostVar(h, first)
+		value := own.Var(first)
 		if fields := s.registeredFields(first); fields != nil {
 			value = fields
 		}
 		if value == nil {
 			value = s.fleetVar(h, first)
 		}
-		if !nested {
+		if _, failed := value.(error); failed || !nested {
 			return value
 		}
 		for key := range strings.SplitSeq(rest, ".") {
@@ -46,6 +48,7 @@ func (s Settings) Vars(h *inventory.Host) template.Vars {
 		}
 		return value
 	}
+	return own.Vars
 }
 
 // registeredFields returns the value of a git task, which is registered as NAME.FIELD, or nil.

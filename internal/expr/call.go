@@ -20,8 +20,8 @@ type function struct {
 	anchored bool // its pattern matches only at the start
 }
 
-// A call is one use of a function. Its accessors record the first fault, so
-// that a function reads as a formula.
+// A call is one use of a function. Its methods record the first error in err,
+// so that a function need not check each of them.
 type call struct {
 	*env
 	fn      function
@@ -76,7 +76,8 @@ func (p *parser) call(kind string, known map[string]function, subject node) node
 		c := &call{env: e, fn: fn, args: make(map[string]any, len(args)), regexes: regexes}
 		c.subject = c.evaluate(subject)
 		for _, param := range fn.params {
-			if param = strings.TrimSuffix(param, "?"); args[param] != nil {
+			param = strings.TrimSuffix(param, "?")
+			if args[param] != nil {
 				c.args[param] = c.evaluate(args[param])
 			}
 		}
@@ -94,10 +95,11 @@ func (p *parser) call(kind string, known map[string]function, subject node) node
 func (p *parser) compile(pattern string, anchored bool) map[pyregex.Options]*regexp2.Regexp {
 	regexes := map[pyregex.Options]*regexp2.Regexp{}
 	for _, opts := range []pyregex.Options{{Anchored: anchored}, {Anchored: anchored, IgnoreCase: true}} {
-		var err error
-		if regexes[opts], err = pyregex.Compile(pattern, opts); err != nil {
+		re, err := pyregex.Compile(pattern, opts)
+		if err != nil {
 			p.fail(err)
 		}
+		regexes[opts] = re
 	}
 	return regexes
 }
@@ -125,7 +127,7 @@ func (c *call) arg(name string, fallback any) any {
 	return fallback
 }
 
-// as returns v if it is a T.
+// as returns v as a T. If it is not one, the call fails.
 func as[T any](c *call, v any) T {
 	t, ok := v.(T)
 	if !ok {
@@ -147,7 +149,7 @@ func (c *call) items() []any {
 	return as[[]any](c, c.subject)
 }
 
-// regex returns the pattern argument, or nil after a fault.
+// regex returns the pattern argument, or nil if it is not valid.
 func (c *call) regex() *regexp2.Regexp {
 	opts := pyregex.Options{Anchored: c.fn.anchored, IgnoreCase: c.fold || truthy(c.args["ignorecase"])}
 	if re := c.regexes[opts]; re != nil {

@@ -26,24 +26,26 @@ func (e *UndefinedError) Error() string { return e.Name + " is undefined" }
 type dialect int
 
 const (
-	condition dialect = iota
-	composed          // backslashes in strings are plain characters
-	python            // literals only
+	condition dialect = iota // backslashes in strings start escapes, as in Python
+	composed                 // backslashes in strings are plain characters
+	python                   // literals only
 )
 
 // An Expr is a parsed expression. It is safe for concurrent use.
 type Expr struct {
-	root node
-	bare bool // it is one variable
+	root  node
+	names []string // of the variables that it mentions
+	bare  bool     // it is one variable and nothing else
 }
 
-// A node computes a value. One that is missing is an *UndefinedError as the
-// value, which only default and defined accept; see env.value.
+// A node computes a value. If the value is missing, the node returns an
+// *UndefinedError as its value and not as its error, so that default and defined
+// can accept it. For everything else, env.value turns it into an error.
 type node func(*env) (any, error)
 
 type env struct {
 	vars map[string]any
-	fold bool
+	fold bool // compare text without regard to letter case or a trailing dot
 }
 
 // value evaluates a node whose value must be defined.
@@ -58,10 +60,11 @@ func (e *env) value(n node) (any, error) {
 func (e *env) values(nodes ...node) ([]any, error) {
 	list := make([]any, len(nodes))
 	for i, n := range nodes {
-		var err error
-		if list[i], err = e.value(n); err != nil {
+		v, err := e.value(n)
+		if err != nil {
 			return nil, err
 		}
+		list[i] = v
 	}
 	return list, nil
 }
@@ -75,7 +78,10 @@ func ParseValue(text string) (*Expr, error) { return parse(text, composed) }
 
 // Literal returns the value of a Python literal, or text itself if it is none.
 func Literal(text string) any {
-	if strings.IndexAny(text, `0123456789+-'"[({TFN`) != 0 || strings.Count(text, ".") > 1 && !strings.ContainsAny(text, `,'"#`) {
+	// Most values are words or addresses, and are not worth parsing.
+	startsLikeLiteral := strings.IndexAny(text, `0123456789+-'"[({TFN`) == 0
+	isAddress := strings.Count(text, ".") > 1 && !strings.ContainsAny(text, `,'"#`)
+	if !startsLikeLiteral || isAddress {
 		return text
 	}
 	if x, err := parse(text, python); err == nil {
@@ -105,8 +111,11 @@ func parse(text string, d dialect) (*Expr, error) {
 	if p.err != nil {
 		return nil, p.err
 	}
-	return &Expr{root, len(tokens) == 2 && tokens[0].kind == nameToken}, nil
+	return &Expr{root: root, names: p.names, bare: len(tokens) == 2 && tokens[0].kind == nameToken}, nil
 }
+
+// Names returns the names of the variables that the expression mentions.
+func (x *Expr) Names() []string { return x.names }
 
 // Value returns the value of the expression. Callers can match *UndefinedError.
 func (x *Expr) Value(vars map[string]any) (any, error) { return (&env{vars: vars}).value(x.root) }

@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"github.com/dlclark/regexp2/v2"
 )
 
+// takes returns a function with some parameters, whose names are separated by spaces.
 func takes(params string, run func(*call) any) function {
 	return function{params: strings.Fields(params), run: run}
 }
@@ -61,14 +64,14 @@ var filters = map[string]function{
 	}),
 	"ternary": takes("true_val false_val", func(c *call) any { return c.args[strconv.FormatBool(truthy(c.subject))+"_val"] }),
 	"intersect": takes("other", func(c *call) any {
-		other, both := as[[]any](c, c.args["other"]), []any{}
-		for _, item := range c.items() {
-			if c.holds(other, item) && !c.holds(both, item) {
-				both = append(both, item)
-			}
-		}
-		return both
+		other := as[[]any](c, c.args["other"])
+		return c.distinct(func(item any) bool { return c.holds(other, item) })
 	}),
+	"difference": takes("other", func(c *call) any {
+		other := as[[]any](c, c.args["other"])
+		return c.distinct(func(item any) bool { return !c.holds(other, item) })
+	}),
+	"sort":          takes("", sortItems),
 	"map":           takes("filter? container? key? attribute?", mapItems),
 	"regex_replace": takes("pattern replacement? ignorecase?", regexReplace),
 	"regex_search": takes("pattern", func(c *call) any {
@@ -125,6 +128,34 @@ var methods = map[string]function{
 		}
 		return c.args["default"]
 	}),
+}
+
+// distinct returns the items of the subject that pass a test, each once.
+func (c *call) distinct(keep func(any) bool) []any {
+	kept := []any{}
+	for _, item := range c.items() {
+		if keep(item) && !c.holds(kept, item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// sortItems sorts numbers, or texts without regard to letter case, as Jinja does.
+func sortItems(c *call) any {
+	sorted := slices.Clone(c.items())
+	slices.SortStableFunc(sorted, func(a, b any) int {
+		if is[string](a) && is[string](b) {
+			return strings.Compare(strings.ToLower(Text(a)), strings.ToLower(Text(b)))
+		}
+		x, okA := number(a)
+		y, okB := number(b)
+		if !okA || !okB {
+			c.check(fmt.Errorf("cannot compare %s with %s", kindOf(a), kindOf(b)))
+		}
+		return cmp.Compare(x, y)
+	})
+	return sorted
 }
 
 func comparing(op string) function {

@@ -35,36 +35,54 @@ var (
 func lex(text string, d dialect) ([]token, error) {
 	var tokens []token
 	for {
-		if text = strings.TrimSpace(text); text == "" || d == python && text[0] == '#' {
+		text = strings.TrimSpace(text)
+		if text == "" || d == python && text[0] == '#' {
 			return append(tokens, token{text: "the end"}), nil
 		}
-		t := token{kind: valueToken}
 		afterDot := len(tokens) > 0 && tokens[len(tokens)-1].text == "."
-		var err error
-		if t.text = nameSyntax.FindString(text); t.text != "" {
-			t.kind = nameToken
-		} else if t.text = floatSyntax.FindString(text); t.text != "" && !afterDot {
-			t.value, err = strconv.ParseFloat(t.text, 64)
-		} else if t.text = intSyntax.FindString(text); t.text != "" {
-			var n int64
-			n, err = strconv.ParseInt(t.text, 0, 0)
-			t.value = int(n)
-		} else if t.text = stringSyntax.FindString(text); t.text != "" {
-			if t.value = t.text[1 : len(t.text)-1]; d != composed {
-				t.value = unescape(t.text[1 : len(t.text)-1])
-			}
-		} else if t.text = symbolSyntax.FindString(text); t.text != "" {
-			t.kind = symbolToken
-		} else if text[0] == '"' || text[0] == '\'' {
-			return nil, errors.New("a quote is not closed; close it")
-		} else {
-			return nil, fmt.Errorf("unexpected %q; write and, or and not as words", []rune(text)[0])
-		}
+		t, err := firstToken(text, d, afterDot)
 		if err != nil {
-			return nil, fmt.Errorf("%s is not a number that fits; quote it", t.text)
+			return nil, err
 		}
 		tokens, text = append(tokens, t), text[len(t.text):]
 	}
+}
+
+// firstToken returns the token that a text starts with. After a dot, 0.1 is two
+// indexes and not a number.
+func firstToken(text string, d dialect, afterDot bool) (token, error) {
+	if name := nameSyntax.FindString(text); name != "" {
+		return token{kind: nameToken, text: name}, nil
+	}
+	if digits := floatSyntax.FindString(text); digits != "" && !afterDot {
+		value, err := strconv.ParseFloat(digits, 64)
+		return numberToken(digits, value, err)
+	}
+	if digits := intSyntax.FindString(text); digits != "" {
+		value, err := strconv.ParseInt(digits, 0, 0)
+		return numberToken(digits, int(value), err)
+	}
+	if quoted := stringSyntax.FindString(text); quoted != "" {
+		value := quoted[1 : len(quoted)-1]
+		if d != composed {
+			value = unescape(value)
+		}
+		return token{kind: valueToken, text: quoted, value: value}, nil
+	}
+	if symbol := symbolSyntax.FindString(text); symbol != "" {
+		return token{kind: symbolToken, text: symbol}, nil
+	}
+	if text[0] == '"' || text[0] == '\'' {
+		return token{}, errors.New("a quote is not closed; close it")
+	}
+	return token{}, fmt.Errorf("unexpected %q; write and, or and not as words", []rune(text)[0])
+}
+
+func numberToken(digits string, value any, err error) (token, error) {
+	if err != nil {
+		return token{}, fmt.Errorf("%s is not a number that fits; quote it", digits)
+	}
+	return token{kind: valueToken, text: digits, value: value}, nil
 }
 
 // unescape reads backslashes as Python does: an unknown escape stays as it is.

@@ -12,6 +12,7 @@ type parser struct {
 	tokens  []token
 	dialect dialect
 	depth   int
+	names   []string // of the variables so far
 	err     error
 }
 
@@ -52,7 +53,8 @@ func (p *parser) unexpected() {
 
 // nested parses one level deeper.
 func (p *parser) nested(parse func() node) node {
-	if p.depth++; p.depth > MaxDepth {
+	p.depth++
+	if p.depth > MaxDepth {
 		p.fail(fmt.Errorf("nested deeper than the limit of %d levels; flatten it", MaxDepth))
 		return nil
 	}
@@ -63,7 +65,8 @@ func (p *parser) nested(parse func() node) node {
 // list parses items with commas between them, up to a closing symbol if any.
 func (p *parser) list(closing string, item func()) (commas bool) {
 	for !p.at(closing) && p.peek().kind != endToken {
-		if item(); !p.accept(",") {
+		item()
+		if !p.accept(",") {
 			break
 		}
 		commas = true
@@ -95,25 +98,32 @@ func (p *parser) expression() node {
 }
 
 func (p *parser) conditional() node {
-	then := p.logical("or", true, func() node { return p.logical("and", false, p.negation) })
+	then := p.disjunction()
 	if !p.accept("if") {
 		return then
 	}
-	test, otherwise := p.logical("or", true, func() node { return p.logical("and", false, p.negation) }), constant(&UndefinedError{"an if without else"})
+	test, otherwise := p.disjunction(), constant(&UndefinedError{"an if without else"})
 	if p.accept("else") {
 		otherwise = p.expression()
 	}
 	return func(e *env) (any, error) {
-		if v, err := e.value(test); err != nil {
+		v, err := e.value(test)
+		if err != nil {
 			return nil, err
-		} else if truthy(v) {
+		}
+		if truthy(v) {
 			return then(e)
 		}
 		return otherwise(e)
 	}
 }
 
-// logical parses and or or, which stop at the first operand whose truth is stop.
+func (p *parser) disjunction() node { return p.logical("or", true, p.conjunction) }
+
+func (p *parser) conjunction() node { return p.logical("and", false, p.negation) }
+
+// logical parses operands joined by a word, "and" or "or". Evaluation ends at the
+// first operand whose truth equals stop.
 func (p *parser) logical(word string, stop bool, operand func() node) node {
 	n := operand()
 	for p.accept(word) {
@@ -140,9 +150,11 @@ func (p *parser) comparison() node {
 	var ops []string
 	var operands []node
 	for p.at("==", "!=", "<", "<=", ">", ">=", "in", "not") {
-		if ops = append(ops, p.next().text); ops[len(ops)-1] == "not" {
+		op := p.next().text
+		if op == "not" {
 			p.expect("in")
 		}
+		ops = append(ops, op)
 		operands = append(operands, p.arithmetic(0))
 	}
 	if ops == nil {
@@ -153,7 +165,8 @@ func (p *parser) comparison() node {
 		holds := true
 		for i := 0; i < len(ops) && holds && err == nil; i++ {
 			var right any
-			if right, err = e.value(operands[i]); err == nil {
+			right, err = e.value(operands[i])
+			if err == nil {
 				holds, err = e.compare(ops[i], left, right)
 			}
 			left = right
@@ -162,6 +175,7 @@ func (p *parser) comparison() node {
 	}
 }
 
+// operators are listed from the lowest precedence to the highest.
 var operators = [][]string{{"+", "-"}, {"~"}, {"*", "/", "//", "%"}}
 
 func (p *parser) arithmetic(level int) node {
@@ -256,6 +270,7 @@ func (p *parser) primary() node {
 		if v, ok := jinjaConstants[p.next().text]; ok {
 			return constant(v)
 		}
+		p.names = append(p.names, t.text)
 		return func(e *env) (any, error) { return index(e.vars, t.text), nil }
 	case p.accept("("):
 		return p.sequence(")")

@@ -79,7 +79,7 @@ func number(v any) (float64, bool) {
 	return 0, false
 }
 
-// toNumber is number that also reads text.
+// toNumber is like number, and also accepts a text that holds a number.
 func toNumber(v any) (float64, bool) {
 	if s, ok := v.(string); ok {
 		f, err := strconv.ParseFloat(strings.TrimSpace(s), 64)
@@ -160,7 +160,8 @@ func slice(v, from, to any) (any, error) {
 			ends[i] = min(at, n)
 		}
 	}
-	if ends[1] = max(ends[0], ends[1]); isText {
+	ends[1] = max(ends[0], ends[1])
+	if isText {
 		return string(runes[ends[0]:ends[1]]), nil
 	}
 	return list[ends[0]:ends[1]], nil
@@ -168,7 +169,7 @@ func slice(v, from, to any) (any, error) {
 
 func fold(s string) string { return strings.ToLower(strings.TrimSuffix(s, ".")) }
 
-// within applies a test such as strings.Contains.
+// within applies a test such as strings.Contains, and folds the texts if e says so.
 func (e *env) within(has func(s, part string) bool, s, part string) bool {
 	return has(s, part) || e.fold && (has(fold(s), strings.ToLower(part)) || has(fold(s)+".", strings.ToLower(part)))
 }

@@ -2,12 +2,16 @@ package site
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"bridge/groups"
+	"bridge/internal/template"
 	"bridge/inventory"
 )
 
@@ -26,6 +30,42 @@ func HostVar(h *inventory.Host, name string) any {
 	return h.Vars[name]
 }
 
+// A Filler returns a host's variables with the {{ }} in their values filled in, as
+// Ansible does when a play uses one. It is not safe for concurrent use.
+type Filler struct {
+	Host *inventory.Host
+	Vars template.Vars // what those values can refer to
+	open []string      // the variables that are being filled in
+}
+
+var jinjaStatement = regexp.MustCompile(`(?s)\{%.*%\}`)
+
+// Var is HostVar with the value filled in. As a template.Vars does, it returns
+// an error in place of a value that cannot be worked out.
+func (f *Filler) Var(name string) any {
+	if slices.Contains(f.open, name) {
+		return fmt.Errorf("the variable %s refers to itself; correct it in the inventory", name)
+	}
+	f.open = append(f.open, name)
+	defer func() { f.open = f.open[:len(f.open)-1] }()
+	value, err := f.Host.MapTemplates(name, func(text string) (any, error) {
+		if jinjaStatement.MatchString(text) {
+			return nil, errors.New("bridge evaluates {{ expressions }}, but no other Jinja; rewrite it, or tag it !unsafe to keep it as text")
+		}
+		return template.Value(text, f.Vars)
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("the variable %s: %w", name, err)
+	case slices.Contains(magicVars, name):
+		return HostVar(f.Host, name)
+	}
+	return value
+}
+
+// magicVars are the variables that Ansible gives every host.
+var magicVars = []string{"inventory_hostname", "inventory_hostname_short", "group_names"}
+
 // texts returns a list as expressions take it.
 func texts(list []string) []any {
 	values := make([]any, len(list))
@@ -39,7 +79,8 @@ func texts(list []string) []any {
 type fleetVars struct{ groups, hostvars func() map[string]any }
 
 func (g *Generation) newFleetVars(view func(*inventory.Host) *inventory.Host) fleetVars {
-	return fleetVars{
+	var vars fleetVars
+	vars = fleetVars{
 		groups: sync.OnceValue(func() map[string]any {
 			all := map[string]any{}
 			for name, ids := range g.Fleet.Groups() {
@@ -54,11 +95,12 @@ func (g *Generation) newFleetVars(view func(*inventory.Host) *inventory.Host) fl
 		hostvars: sync.OnceValue(func() map[string]any {
 			all := map[string]any{}
 			for _, h := range append(g.Fleet.Hosts(), g.Fleet.Host(inventory.Localhost)) {
-				all[h.ID] = g.publicVars(view(h))
+				all[h.ID] = g.publicVars(view(h), vars.groups())
 			}
 			return all
 		}),
 	}
+	return vars
 }
 
 // FleetVar returns groups or hostvars, or nil for any other name. For a host
@@ -79,21 +121,40 @@ func (g *Generation) FleetVar(h *inventory.Host, name string) map[string]any {
 
 var secretName = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(private|secret|api|access)_?key)s?$`)
 
-// publicVars returns those of a host's variables that another host may be given.
-// It leaves out any that was encrypted, that the secrets folder sets, that holds a known secret, or
-// that is named like one, unless secrets.public_keys lists it.
-func (g *Generation) publicVars(h *inventory.Host) map[string]any {
-	vars := map[string]any{}
+// isSecretVar reports whether a host's variable must be kept from other hosts: it
+// was encrypted, the secrets folder sets it, it holds a known secret, or it is named
+// like one. secrets.public_keys overrides all of these.
+func (g *Generation) isSecretVar(h *inventory.Host, name string) bool {
+	if slices.Contains(g.Secrets.PublicKeys, name) {
+		return false
+	}
 	store, err := g.OpenSecrets()
-	for name, value := range h.Vars {
-		text, _ := json.Marshal(value)
-		secret := err != nil || h.Secret(name) || secretName.MatchString(name) || len(store.Places(h, name)) > 0 || g.Mask.String(string(text)) != string(text)
-		if !secret || slices.Contains(g.Secrets.PublicKeys, name) {
+	text, _ := json.Marshal(h.Vars[name])
+	return err != nil || h.Secret(name) || secretName.MatchString(name) || len(store.Places(h, name)) > 0 || g.Mask.String(string(text)) != string(text)
+}
+
+var errNotPublic = errors.New("other hosts may not see it")
+
+// publicVars returns those of a host's variables that another host may be given,
+// filled in. It leaves out secrets, and values that need a secret, hostvars or
+// anything else that cannot be worked out.
+func (g *Generation) publicVars(h *inventory.Host, groupHosts map[string]any) map[string]any {
+	filler := &Filler{Host: h}
+	filler.Vars = func(name string) any {
+		switch {
+		case h.Vars[name] == nil && name == "groups":
+			return groupHosts
+		case name == "hostvars", h.Vars[name] != nil && g.isSecretVar(h, name):
+			return errNotPublic
+		}
+		return filler.Var(name)
+	}
+	vars := map[string]any{}
+	for _, name := range slices.AppendSeq(slices.Clone(magicVars), maps.Keys(h.Vars)) {
+		value := filler.Vars(name)
+		if _, failed := value.(error); !failed {
 			vars[name] = value
 		}
-	}
-	for _, name := range []string{"inventory_hostname", "inventory_hostname_short", "group_names"} {
-		vars[name] = HostVar(h, name)
 	}
 	return vars
 }

@@ -9,20 +9,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"bridge/internal/expr"
 )
 
-// Vars returns the value of a dotted name, or nil if it has none. With a nil
-// Vars, placeholders are only checked.
+// Vars returns the value of a dotted name, nil if it has none, or an error if its
+// value cannot be worked out. With a nil Vars, placeholders are only checked.
 type Vars func(name string) any
 
-var (
-	simple     = regexp.MustCompile(`^\{\{\s*(?:(\w+(?:\.\w+)*)|'([^']*)'|"([^"]*)")\s*\}\}`)
-	identifier = regexp.MustCompile(`[A-Za-z_]\w*`)
-)
+// simple matches a placeholder that holds only a dotted name or a quoted text.
+var simple = regexp.MustCompile(`^\{\{\s*(?:(\w+(?:\.\w+)*)|'([^']*)'|"([^"]*)")\s*\}\}`)
 
 // A placeholder is what stands between {{ and }}.
 type placeholder struct {
@@ -41,35 +41,44 @@ func cut(text string) (p placeholder, rest string, err error) {
 		}
 		return p, text[len(m[0]):], nil
 	}
-	cause := errors.New("it is not closed")
-	// An expression can hold }} itself, in a string or a mapping.
-	for end, tries := len("{{"), 0; tries < expr.MaxDepth && strings.Contains(text[end:], "}}"); end, tries = end+1, tries+1 {
-		end += strings.Index(text[end:], "}}")
+	// An expression can hold }} itself, in a string or a mapping, so each }} is tried as its end.
+	cause, end := errors.New("it is not closed"), len("{{")
+	for try := range expr.MaxDepth {
+		offset := strings.Index(text[end:], "}}")
+		if offset < 0 {
+			break
+		}
+		end += offset
 		p.text = strings.TrimSpace(text[len("{{"):end])
-		if p.parsed, err = expr.ParseValue(p.text); err == nil {
+		p.parsed, err = expr.ParseValue(p.text)
+		if err == nil {
 			return p, text[end+len("}}"):], nil
-		} else if tries == 0 {
+		}
+		if try == 0 {
 			cause = err
 		}
+		end++
 	}
 	return p, "", fmt.Errorf("what follows {{ is not an expression (%w); for literal braces write {{ '{{' }}", cause)
 }
 
-// value evaluates the placeholder. Undefined is an error, and so is empty text
-// unless a default gave it.
-func (p placeholder) value(vars Vars) (value any, err error) {
-	switch {
-	case p.isLiteral || vars == nil:
+// value evaluates the placeholder. An undefined value is an error, and so is an
+// empty text unless a default gave it.
+func (p placeholder) value(vars Vars) (any, error) {
+	if p.isLiteral || vars == nil {
 		return p.text, nil
-	case p.isName:
+	}
+	var value any
+	if p.isName {
 		value = vars(p.text)
 	}
 	if value == nil && p.parsed != nil {
-		value, err = p.parsed.Value(p.variables(vars))
+		value = p.evaluate(vars)
 	}
+	err, _ := value.(error)
 	_, undefined := errors.AsType[*expr.UndefinedError](err)
 	switch {
-	case undefined || value == nil && err == nil:
+	case undefined || value == nil:
 		return nil, fmt.Errorf("{{ %s }} is undefined; set it in the inventory, or register it in an earlier localhost play that succeeds (read_only, to run under --noop)", p.text)
 	case err != nil:
 		return nil, fmt.Errorf("{{ %s }}: %w", p.text, err)
@@ -79,20 +88,29 @@ func (p placeholder) value(vars Vars) (value any, err error) {
 	return value, nil
 }
 
-// variables returns the values of the names that the expression mentions.
-func (p placeholder) variables(vars Vars) map[string]any {
+// evaluate returns the value of the placeholder's expression, or an error, as a Vars does.
+func (p placeholder) evaluate(vars Vars) any {
 	values := map[string]any{}
-	for _, name := range identifier.FindAllString(p.text, -1) {
-		value := vars(name)
-		// Ansible spells a registered value NAME.stdout.
-		if _, isText := value.(string); isText && strings.Contains(p.text, "stdout") && vars(name+".stdout") != nil {
-			value = map[string]any{"stdout": value}
-		}
-		if value != nil {
+	for _, name := range p.parsed.Names() {
+		switch value := vars(name).(type) {
+		case nil:
+		case error:
+			return value
+		case string:
+			values[name] = value
+			// Ansible spells a registered value NAME.stdout.
+			if strings.Contains(p.text, "stdout") && vars(name+".stdout") != nil {
+				values[name] = map[string]any{"stdout": value}
+			}
+		default:
 			values[name] = value
 		}
 	}
-	return values
+	value, err := p.parsed.Value(values)
+	if err != nil {
+		return err
+	}
+	return value
 }
 
 // Check reports a malformed placeholder in a text, or in a list or mapping of them.
@@ -115,15 +133,17 @@ func Value(value any, vars Vars) (_ any, err error) {
 	case []any:
 		list := make([]any, len(v))
 		for i, item := range v {
-			if list[i], err = Value(item, vars); err != nil {
+			list[i], err = Value(item, vars)
+			if err != nil {
 				return nil, err
 			}
 		}
 		return list, nil
 	case map[string]any:
 		mapping := make(map[string]any, len(v))
-		for key, item := range v {
-			if mapping[key], err = Value(item, vars); err != nil {
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			mapping[key], err = Value(v[key], vars)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -137,6 +157,7 @@ func Text(text string, vars Vars) (string, error) {
 	return fill(text, vars, func(_, value string) string { return value })
 }
 
+// fill replaces each placeholder with what insert makes of its value and of the text so far.
 func fill(text string, vars Vars, insert func(before, value string) string) (string, error) {
 	var out strings.Builder
 	for {

@@ -49,6 +49,15 @@ var operations = []operation{
 
 func (k *soak) anyMachine() int { return k.random.IntN(len(k.now.machines)) }
 
+// likelyDisabled returns a machine at random, and draws again if the first is not disabled.
+func (k *soak) likelyDisabled() int {
+	first, second := k.anyMachine(), k.anyMachine()
+	if k.now.machines[first].disabled {
+		return first
+	}
+	return second
+}
+
 func (k *soak) anyGroup() string { return []string{"web", "db"}[k.random.IntN(2)] }
 
 func (k *soak) newName() string {
@@ -131,7 +140,7 @@ func (k *soak) saveInventory() {
 // rename gives a machine a new name and group. With reuse, the next machine
 // takes over the old name, and is enabled if that name alone disables it.
 func (k *soak) rename(reuse bool) {
-	i := k.anyMachine()
+	i := k.likelyDisabled()
 	renamed, next := &k.now.machines[i], &k.now.machines[(i+1)%len(k.now.machines)]
 	old := renamed.lines[0].name
 	renamed.lines[0] = inventoryLine{k.newName(), k.anyGroup()}
@@ -140,21 +149,23 @@ func (k *soak) rename(reuse bool) {
 		next.lines[0].name = old
 	}
 	k.saveInventory()
-	if reuse && renamed.disabled {
+	// After an earlier rename, the emergency file may know the machine by a still older name.
+	if reuse && strings.Contains(k.read("emergency"), "\n"+old+" ") {
 		k.operate("enable", old)
 	}
 }
 
-// copyLine copies a machine's line and changes all but the address, or takes the last copy out again.
+// copyLine copies a machine's line and changes all but the address. It prefers a
+// disabled machine, since that is where a copy does harm.
 func (k *soak) copyLine() {
-	copied := &k.now.machines[k.anyMachine()]
-	line := inventoryLine{k.newName(), k.anyGroup()}
-	if len(k.now.names()) == len(k.now.machines) {
-		copied.lines = append(copied.lines, line)
-	} else {
-		for i := range k.now.machines {
-			k.now.machines[i].lines = k.now.machines[i].lines[:1]
-		}
+	copied := &k.now.machines[k.likelyDisabled()]
+	copied.lines = append(copied.lines, inventoryLine{k.newName(), k.anyGroup()})
+	k.saveInventory()
+}
+
+func (k *soak) removeCopiedLines() {
+	for i := range k.now.machines {
+		k.now.machines[i].lines = k.now.machines[i].lines[:1]
 	}
 	k.saveInventory()
 }

@@ -69,8 +69,11 @@ func TestSoakOfOperations(t *testing.T) {
 		k.tidy()
 	}
 	t.Logf("seed %d, %d rounds, breaches %v, seen %v", *soakSeed, *soakRounds, k.breaches, k.seen)
-	if k.seen["applies"] == 0 {
-		t.Error("no machine was ever applied")
+	// Most checks pass if nothing happens, so a soak must show that it reached each.
+	for _, what := range []string{"applies", "calm rounds", "left alone"} {
+		if k.seen[what] == 0 {
+			t.Errorf("the soak saw no %q; give it more rounds", what)
+		}
 	}
 }
 
@@ -134,7 +137,7 @@ func (k *soak) play() {
 		must(k.t, k.background.Wait())
 		k.background = nil
 	}
-	if k.random.IntN(3) > 0 {
+	if k.random.IntN(5) >= 2 {
 		during, share := k.draw(duringRun), k.random.Float64()
 		k.during = during.name
 		time.Sleep(time.Duration(share * share * float64(k.usual))) // most of a run's reading is early
@@ -161,6 +164,10 @@ func (k *soak) tidy() {
 		must(k.t, os.RemoveAll(file))
 	}
 	k.full = false
+	// Two names for one machine make one of them busy, so no round is calm while a copy stays.
+	if k.random.IntN(3) > 0 {
+		k.removeCopiedLines()
+	}
 }
 
 // breach fails the test, and gives the details of the first few of each kind.
@@ -199,7 +206,7 @@ func (k *soak) ledger(i int) (l ledger) {
 	return l
 }
 
-// calm reports whether nothing stood in the run's way.
+// calm reports whether nothing stood in the run's way, so that it must succeed.
 func (k *soak) calm() bool {
 	return k.during == "" && !k.full && k.before != "break a host" && k.before != "begin a checkout" && len(k.now.names()) == len(k.now.machines)
 }
@@ -209,6 +216,9 @@ func (k *soak) judge() {
 	_ = json.Unmarshal(k.run.stdout.Bytes(), &run) // a refused or killed run prints none
 	code, unfinished := k.run.ProcessState.ExitCode(), false
 	k.seen[fmt.Sprint("exit ", code)]++
+	if k.calm() {
+		k.seen["calm rounds"]++
+	}
 	for i := range k.now.machines {
 		l := k.ledger(i)
 		k.seen["applies"] += l.starts
@@ -226,7 +236,7 @@ func (k *soak) judge() {
 	k.judgeHistory(&run)
 }
 
-// judgeMachine holds a ledger against the model, as that was at either end of the run.
+// judgeMachine compares a ledger with the model, as the model was at the start or the end of the run.
 func (k *soak) judgeMachine(i int, l ledger) {
 	was, is := k.atStart.machines[i], k.now.machines[i]
 	logins, disabledNow := k.loginsWhenDisabled[i]
@@ -247,7 +257,7 @@ func (k *soak) judgeMachine(i int, l ledger) {
 	}
 }
 
-// judgeEntries holds what the record says of a machine against its ledger.
+// judgeEntries compares what the record says of a machine with its ledger.
 func (k *soak) judgeEntries(i int, l ledger, run *record.Run) {
 	if run.ID == "" || k.during == "rename and reuse" { // which machine a name stood for is then not certain
 		return

@@ -100,7 +100,8 @@ func openArchive(path string) (*archive, error) {
 func (a *archive) next() (name string, size int64, err error) {
 	header, err := a.tar.Next()
 	if errors.Is(err, io.EOF) {
-		if _, err = io.Copy(io.Discard, a.zipped); err == nil {
+		_, err = io.Copy(io.Discard, a.zipped)
+		if err == nil {
 			return "", 0, io.EOF
 		}
 	}

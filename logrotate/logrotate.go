@@ -44,11 +44,11 @@ func Begin(dir string, now time.Time) (*Run, error) {
 	if err := os.MkdirAll(filepath.Join(dir, "runs"), 0o750); err != nil {
 		return nil, err
 	}
-	gate, err := shutGate(dir)
+	beginLock, err := lockBeginning(dir)
 	if err != nil {
 		return nil, err
 	}
-	defer gate.Close()
+	defer beginLock.Close()
 	r := &Run{before: latestID(dir)}
 	for ; r.ID == "" || exists(r.Dir) || exists(r.Dir+archiveExt); now = now.Add(tick) {
 		r.ID = fmt.Sprintf("%s-%04x", now.UTC().Format(timeLayout), now.Nanosecond()/int(tick))
@@ -78,11 +78,11 @@ func pointLatest(dir, id string) error {
 // Discard ends a run that could not start, and removes its folder.
 func (r *Run) Discard() error {
 	dir := filepath.Dir(filepath.Dir(r.Dir))
-	gate, err := shutGate(dir)
+	beginLock, err := lockBeginning(dir)
 	if err != nil {
 		return errors.Join(err, r.End())
 	}
-	defer gate.Close()
+	defer beginLock.Close()
 	err = errors.Join(discard(r.Dir), r.live.Close())
 	switch {
 	case latestID(dir) != r.ID:
@@ -93,11 +93,11 @@ func (r *Run) Discard() error {
 	return errors.Join(err, pointLatest(dir, r.before))
 }
 
-// shutGate keeps runs from beginning until the lock is closed, so that the
+// lockBeginning keeps runs from beginning until the lock is closed, so that the
 // holder never sees a folder that has been made and not yet locked.
-func shutGate(dir string) (*flock.Flock, error) {
-	gate := flock.New(filepath.Join(dir, ".begin.lock"))
-	return gate, gate.Lock()
+func lockBeginning(dir string) (*flock.Flock, error) {
+	beginLock := flock.New(filepath.Join(dir, ".begin.lock"))
+	return beginLock, beginLock.Lock()
 }
 
 // Append opens a log in the run's folder: "run.log", "run.jsonl" or a HostLog.
@@ -129,11 +129,11 @@ func Live(dir, id string) bool {
 // Abandoned returns the runs under dir whose process died before End. The
 // caller now holds them, and must End each.
 func Abandoned(dir string) ([]*Run, error) {
-	gate, err := shutGate(dir)
+	beginLock, err := lockBeginning(dir)
 	if err != nil {
 		return nil, err
 	}
-	defer gate.Close()
+	defer beginLock.Close()
 	ids, err := List(dir)
 	var runs []*Run
 	for _, id := range ids {

@@ -70,7 +70,8 @@ func inOrder(dir string, ids []string) []string {
 	return slices.Concat(misdated, dated, newestFirst)
 }
 
-// putLast stores the order of the runs, with a new one at its end. The caller holds the gate.
+// putLast stores the order of the runs, with a new one at its end. The caller has
+// called lockBeginning.
 func putLast(dir, id string) error {
 	file := filepath.Join(dir, orderName)
 	if err := store.Read(file, &orderFile{}); errors.As(err, new(*store.NewerError)) {

@@ -36,8 +36,8 @@ func List(dir string) ([]string, error) {
 	return inOrder(dir, slices.Compact(ids)), err
 }
 
-// isRun tells a run's folder from one that stays only for someone else's files.
-// An empty one is what a kill can leave of a run.
+// isRun reports whether a folder holds a run, and not only someone else's files that
+// rotation left there. An empty folder counts, since a killed run can leave one.
 func isRun(folder string) bool {
 	entries, err := os.ReadDir(folder)
 	if err != nil {

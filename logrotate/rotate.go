@@ -42,12 +42,12 @@ func Rotate(dir string, opts Options) error {
 		return err
 	}
 	defer lock.Close()
-	ids, err := survey(dir)
+	ids, err := listUnderLock(dir)
 	if err != nil {
 		return err
 	}
-	held := func(id string) bool { return Live(dir, id) || opts.Spare != nil && opts.Spare(id) }
-	untouchable := func(id string) bool { return id == ids[len(ids)-1] || held(id) }
+	inUse := func(id string) bool { return Live(dir, id) || opts.Spare != nil && opts.Spare(id) }
+	untouchable := func(id string) bool { return id == ids[len(ids)-1] || inUse(id) }
 	expired := opts.expired(ids)
 	problems := []error{remove(filepath.Join(dir, "runs", partialName))}
 	var total int64
@@ -55,7 +55,7 @@ func Rotate(dir string, opts Options) error {
 	for i, id := range ids {
 		path := folder(dir, id)
 		switch {
-		case expired[id] && (opts.MakeRoom || i < len(ids)-1) && !held(id):
+		case expired[id] && (opts.MakeRoom || i < len(ids)-1) && !inUse(id):
 			problems = append(problems, discard(path))
 			continue
 		case i < len(ids)-opts.Plain && isRun(path) && !untouchable(id):
@@ -75,13 +75,13 @@ func Rotate(dir string, opts Options) error {
 	return errors.Join(problems...)
 }
 
-// survey returns the runs, at a moment when none is beginning.
-func survey(dir string) ([]string, error) {
-	gate, err := shutGate(dir)
+// listUnderLock returns the runs, at a moment when none is beginning.
+func listUnderLock(dir string) ([]string, error) {
+	beginLock, err := lockBeginning(dir)
 	if err != nil {
 		return nil, err
 	}
-	defer gate.Close()
+	defer beginLock.Close()
 	return List(dir)
 }
 
@@ -133,7 +133,7 @@ func compress(folder string) error {
 	case err != nil:
 		return err
 	case len(plain) == 0:
-		return empty(folder, nil)
+		return removeFiles(folder, nil)
 	case !exists(folder + archiveExt):
 		if err := pack(folder, slices.Collect(maps.Keys(plain))); err != nil {
 			return err
@@ -147,7 +147,7 @@ func compress(folder string) error {
 		packedSize, ok := packed[name]
 		return !ok || packedSize != size
 	})
-	return empty(folder, plain)
+	return removeFiles(folder, plain)
 }
 
 // discard removes a run, plain or compressed.
@@ -156,20 +156,20 @@ func discard(folder string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(empty(folder, plain), remove(folder+archiveExt))
+	return errors.Join(removeFiles(folder, plain), remove(folder+archiveExt))
 }
 
-// debris matches what a killed run leaves: its lock, and a half-written record.
-var debris = regexp.MustCompile(`^\.(live|run\.json\d+)$`)
+// leftovers matches what a killed run leaves: its lock, and a half-written record.
+var leftovers = regexp.MustCompile(`^\.(live|run\.json\d+)$`)
 
-// empty removes some files of a run, and then its folder unless more are there.
-func empty(folder string, names map[string]int64) error {
+// removeFiles removes some files of a run, and then its folder unless more are there.
+func removeFiles(folder string, names map[string]int64) error {
 	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
 		return nil
 	}
 	entries, err := os.ReadDir(folder)
 	for _, entry := range entries {
-		if debris.MatchString(entry.Name()) {
+		if leftovers.MatchString(entry.Name()) {
 			err = errors.Join(err, remove(filepath.Join(folder, entry.Name())))
 		}
 	}

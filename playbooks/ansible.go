@@ -8,13 +8,13 @@ import (
 	"bridge/internal/yaml11"
 )
 
-// inertKeys are accepted in an Ansible play or its puppet role, and do nothing.
-var inertKeys = []string{
+// ignoredKeys are accepted in an Ansible play or its puppet role, and do nothing.
+var ignoredKeys = []string{
 	"strategy", "gather_facts", "manage_config", "puppet_reports", "futureparser",
 	"copy_hieradata", "copy_puppet", "manifest_base", "facter_basename",
 }
 
-// fromAnsible returns a play or role without its inert keys, and refuses the
+// fromAnsible returns a play or role without its ignored keys, and refuses the
 // keys that only Ansible can carry out.
 func fromAnsible(n *yaml11.Node) (*yaml11.Node, error) {
 	kept := *n
@@ -30,7 +30,7 @@ func fromAnsible(n *yaml11.Node) (*yaml11.Node, error) {
 		case "include", "import_playbook":
 			return nil, p.Key.Errorf("a playbook cannot include another; list both under playbooks in bridge.yaml")
 		default:
-			if !slices.Contains(inertKeys, key) {
+			if !slices.Contains(ignoredKeys, key) {
 				kept.Pairs = append(kept.Pairs, p)
 			}
 		}

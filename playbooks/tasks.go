@@ -50,9 +50,9 @@ func readPlays(n *yaml11.Node) ([]Play, error) {
 	return slices.Concat(tasks["pre_tasks"], own, tasks["tasks"], tasks["post_tasks"]), nil
 }
 
-// onlyDescribes reports whether a key gives a play of tasks nothing more to do.
+// onlyDescribes reports whether a key adds no work to a play that has only git tasks.
 func onlyDescribes(key string) bool {
-	return key == "hosts" || key == "name" || slices.Contains(inertKeys, key)
+	return key == "hosts" || key == "name" || slices.Contains(ignoredKeys, key)
 }
 
 func allGit(tasks *yaml11.Node) bool {

@@ -163,7 +163,7 @@ func (r *run) proceed(ctx context.Context, h *inventory.Host) error {
 	return Blocked.Errorf("the run was interrupted")
 }
 
-// start claims a host's turn, unless the play is blocked.
+// start tells the caller that a host's turn begins, unless the play is blocked.
 func (r *run) start(h *inventory.Host) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()

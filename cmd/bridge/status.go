@@ -55,7 +55,8 @@ overdue, a region is missing, or runs have stopped.`,
 	a.jsonFlag(cmd)
 	// To a monitor, the usual exit code of a mistyped flag would mean WARNING.
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		if err = cmd.Parent().FlagErrorFunc()(cmd, err); slices.Contains(os.Args, "--check") {
+		err = cmd.Parent().FlagErrorFunc()(cmd, err)
+		if slices.Contains(os.Args, "--check") {
 			return a.checked(report.Unknown, report.Unknown.Line(err.Error()))
 		}
 		return err

@@ -39,17 +39,17 @@ type manifest struct {
 // settled reports whether any later change to an entry would show in its stat.
 func (m *manifest) settled(e entry) bool { return e.Stat.Changed < m.Taken.Add(-clockTick).UnixNano() }
 
-// lossy reports whether JSON, which holds only UTF-8, may alter or have altered a path.
-func lossy(path string) bool { return strings.ContainsRune(path, utf8.RuneError) }
+// lostInJSON reports whether JSON, which holds only UTF-8, may alter or have altered a path.
+func lostInJSON(path string) bool { return strings.ContainsRune(path, utf8.RuneError) }
 
 // exact reports whether every path is known. Older versions kept no RawPath.
 func (m *manifest) exact() bool {
-	return !slices.ContainsFunc(m.Entries, func(e entry) bool { return e.RawPath == nil && lossy(e.Path) })
+	return !slices.ContainsFunc(m.Entries, func(e entry) bool { return e.RawPath == nil && lostInJSON(e.Path) })
 }
 
 func (m *manifest) write(file string) error {
 	for i, e := range m.Entries {
-		if lossy(e.Path) {
+		if lostInJSON(e.Path) {
 			m.Entries[i].RawPath = []byte(e.Path)
 		}
 	}
@@ -122,8 +122,8 @@ func checksum(pack *os.File) uint32 {
 	return sum.Sum32()
 }
 
-// latest returns the newest manifest and its pack. This is only a cache, so
-// unless the summary vouches for both, the manifest is empty.
+// latest returns the newest manifest and its pack. This is only a cache, so the
+// manifest is empty unless the summary's pack name and checksum both match.
 func latest(dir string, last *summary) (*manifest, *os.File, error) {
 	var m manifest
 	err := m.read(filepath.Join(dir, "latest"))

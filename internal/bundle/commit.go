@@ -33,8 +33,8 @@ func (s *summary) revision() string {
 	return s.Commit[:10] + "/" + s.Hash[:8]
 }
 
-// askGit finds out how the entries that ship stand to the commit, and which of
-// them hold a private key that nobody committed.
+// askGit finds out whether the entries that ship differ from the commit, and
+// which of them hold a private key that git does not track.
 func (s *summary) askGit(ctx context.Context, found *scanner, shipped []entry) error {
 	err := warnOfKeys(ctx, found, shipped)
 	if c, ok := checkout.Holding(shipped[0].source); ok && s.Head != "" && err == nil {
@@ -86,10 +86,10 @@ func (s *summary) compare(ctx context.Context, c checkout.Checkout, found *scann
 	return nil
 }
 
-// warnOfKeys names the private keys that lie in a checkout and are no part of it.
+// warnOfKeys names the private keys that lie in a checkout but are not tracked by git.
 func warnOfKeys(ctx context.Context, found *scanner, shipped []entry) error {
 	tracked := map[string][]string{} // by checkout
-	var strays []string
+	var untracked []string
 	for _, e := range shipped {
 		if e.Key == "" {
 			continue
@@ -106,11 +106,11 @@ func warnOfKeys(ctx context.Context, found *scanner, shipped []entry) error {
 			tracked[c.Top] = files
 		}
 		if !slices.Contains(tracked[c.Top], e.source) {
-			strays = append(strays, e.source)
+			untracked = append(untracked, e.source)
 		}
 	}
-	if len(strays) > 0 {
-		found.warn("every host receives the private key in %s, which git ignores or does not track; move it out of the code, or commit it if it is no secret", plain.Some(strays))
+	if len(untracked) > 0 {
+		found.warn("every host receives the private key in %s, which git ignores or does not track; move it out of the code, or commit it if it is no secret", plain.Some(untracked))
 	}
 	return nil
 }

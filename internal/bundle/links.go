@@ -117,30 +117,30 @@ func (s *scanner) checkTarget(link, target string) error {
 		if unix.Stat(filepath.Dir(path), &folder) == nil && s.private.backedUpAs(identify(&folder), filepath.Base(path)) != "" {
 			return privateTarget(link, target)
 		}
-		if s.isGuarded(&st) {
-			return guardedTarget(link, path)
+		if s.isRestricted(&st) {
+			return restrictedTarget(link, path)
 		}
 	}
 	return nil
 }
 
-// checkLinked refuses a file that a link would bring in, if it is guarded or is one too many.
+// checkLinked refuses a file that a link would bring in, if it is restricted or passes the limits.
 func (s *scanner) checkLinked(source string, st *unix.Stat_t) error {
 	link := s.roots[len(s.roots)-1].link
 	s.linked.files++
 	s.linked.bytes += st.Size
 	switch {
-	case s.isGuarded(st):
-		return guardedTarget(link, source)
+	case s.isRestricted(st):
+		return restrictedTarget(link, source)
 	case s.linked.files > maxLinkedFiles || s.linked.bytes > maxLinkedBytes:
 		return fmt.Errorf("with %s, links out of the code pass the limit of %d files or %d GiB, all of which every host would receive; link to only what hosts need", link, maxLinkedFiles, maxLinkedBytes>>30)
 	}
 	return nil
 }
 
-// isGuarded reports whether some user who can read the code is kept from a file
+// isRestricted reports whether some user who can read the code may not read a file
 // or folder. Without this, a committed link would send /etc/shadow to every host.
-func (s *scanner) isGuarded(st *unix.Stat_t) bool {
+func (s *scanner) isRestricted(st *unix.Stat_t) bool {
 	may := st.Mode & 0o444
 	if st.Mode&unix.S_IFMT == unix.S_IFDIR {
 		may = st.Mode & 0o111 << 2
@@ -169,6 +169,6 @@ func privateTarget(link, target string) error {
 	return fmt.Errorf("%s links to %s, which is private, so hosts would run without it; remove the link, since hosts get their own secrets and pillar without it", link, target)
 }
 
-func guardedTarget(link, path string) error {
+func restrictedTarget(link, path string) error {
 	return fmt.Errorf("%s links out of the code, and would give every host what other users may not read: %s; remove the link, or if that is no secret, run chmod o+rX %[2]s", link, path)
 }

@@ -76,7 +76,7 @@ func (p *packer) add(e *entry) (err error) {
 		return errChanging
 	}
 	err = errors.Join(archive.Flush(), p.gzip.Close())
-	e.Sum, e.Key, e.Length = short(sum), keySum(p.small.Bytes()), p.written-e.Offset
+	e.Sum, e.Key, e.Length = shortSum(sum), keySum(p.small.Bytes()), p.written-e.Offset
 	return err
 }
 
@@ -90,7 +90,7 @@ func (p *packer) takeBack(e entry) error {
 	return errors.Join(err, p.file.Truncate(e.Offset))
 }
 
-func short(sum hash.Hash) string { return base64.RawStdEncoding.EncodeToString(sum.Sum(nil)[:18]) }
+func shortSum(sum hash.Hash) string { return base64.RawStdEncoding.EncodeToString(sum.Sum(nil)[:18]) }
 
 // trailer is the gzip member that ends an archive: tar's two empty blocks.
 const trailer = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x63\x60\x18\x05\xa3\x60\x14\x8c\x54\x00\x00\x2e\xaf\xb5\xef\x00\x04\x00\x00"

@@ -28,21 +28,21 @@ var (
 	// privateKey matches a key itself, and not code that only mentions one.
 	privateKey = regexp.MustCompile(`PRIVATE KEY( BLOCK)?-----(\s|\\[rn]|[\w-]+: .*)+[A-Za-z0-9+/]{40}|AGE-SECRET-KEY-[A-Z0-9-]{50}|PuTTY-User-Key-File-\d: `)
 	publicKey  = regexp.MustCompile(`^(-----BEGIN (CERTIFICATE|(RSA |PGP )?PUBLIC KEY)|ssh-(rsa|ed25519)|ecdsa-sha2-)`)
-	// furniture matches the names of files that many folders have a copy of.
-	furniture = regexp.MustCompile(`^(\.git|\.editorconfig|\.yamllint|\.sops\.yaml|README|LICEN[CS]E|COPYING)`)
+	// commonFiles matches files such as README, of which a copy in the code is no leak.
+	commonFiles = regexp.MustCompile(`^(\.git|\.editorconfig|\.yamllint|\.sops\.yaml|README|LICEN[CS]E|COPYING)`)
 )
 
 type fileID struct{ device, inode uint64 }
 
 func identify(st *unix.Stat_t) fileID { return fileID{st.Dev, st.Ino} }
 
-// private knows what must not ship. It knows files by identity, so that no
-// spelling of a path and no link brings one back in.
+// private holds the files that must not ship. It knows them by device and inode, so
+// that another spelling of a path, or a link, does not bring one back in.
 type private struct {
 	paths map[fileID]string
 	links map[fileID]bool     // the symlinks by which they were named
-	names map[fileID][]string // their paths, by the folder that holds them
-	files []entry             // the regular ones
+	names map[fileID][]string // the private paths, by the folder that holds them
+	files []entry             // the private paths that are regular files
 
 	// The files are read only when the code is packed, and only those that may have a copy.
 	unread map[int64][]string // by size
@@ -73,7 +73,7 @@ func findPrivate(paths []string) *private {
 			continue
 		}
 		p.paths[identify(&st)] = path
-		if st.Mode&unix.S_IFMT == unix.S_IFREG && !furniture.MatchString(filepath.Base(path)) {
+		if st.Mode&unix.S_IFMT == unix.S_IFREG && !commonFiles.MatchString(filepath.Base(path)) {
 			p.files = append(p.files, entry{Path: path, Stat: stampOf(&st)})
 			p.unread[st.Size] = append(p.unread[st.Size], path)
 		}
@@ -129,9 +129,9 @@ func (p *private) readSum(path string) {
 	sum := sha256.New()
 	start, _ := io.ReadAll(io.TeeReader(io.LimitReader(f, maxSearched), sum))
 	_, _ = io.Copy(sum, f)
-	text := gist(start)
+	text := withoutLayout(start)
 	if keySum(start) != "" || (len(text) >= minSecret && !publicKey.MatchString(text)) {
-		p.bySum[short(sum)] = path
+		p.bySum[shortSum(sum)] = path
 	}
 }
 
@@ -155,12 +155,12 @@ func keySum(content []byte) string {
 		return ""
 	}
 	sum := sha256.New()
-	sum.Write([]byte(gist(content)))
-	return short(sum)
+	sum.Write([]byte(withoutLayout(content)))
+	return shortSum(sum)
 }
 
-// gist returns text without its layout, its comments and YAML's marks of an empty file.
-func gist(content []byte) string {
+// withoutLayout returns text without its layout, its comments and YAML's marks of an empty file.
+func withoutLayout(content []byte) string {
 	var text strings.Builder
 	for _, line := range textfile.Lines("", bytes.TrimPrefix(content, []byte("\ufeff"))) {
 		if !strings.HasPrefix(line, "# ") && strings.Trim(line, "#-.{} ") != "" {

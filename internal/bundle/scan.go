@@ -16,7 +16,7 @@ import (
 	"bridge/internal/plain"
 )
 
-// maxWarnings keeps a folder full of copies from burying a run's other news.
+// maxWarnings keeps a folder full of copies from hiding a run's other warnings.
 const maxWarnings = 20
 
 // A Source is a folder on the bastion, and where it goes in the tree.
@@ -207,5 +207,5 @@ func (s *scanner) fingerprint() string {
 		}
 	}
 	fmt.Fprint(sum, s.checkouts, s.notes)
-	return short(sum)
+	return shortSum(sum)
 }

@@ -10,8 +10,8 @@ import (
 
 var submodulePath = regexp.MustCompile(`(?m)^\s*path\s*=\s*"?(.*?)"?\s*$`)
 
-// A Watch finds out whether some files were all read from one commit each. It
-// runs no git command.
+// A Watch finds out whether git changed a checkout while some of its files were
+// being read. It runs no git command.
 type Watch struct {
 	paths  []string
 	places []string // where each path leads, since a release may land by moving a link

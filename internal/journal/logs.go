@@ -15,8 +15,8 @@ import (
 	"bridge/logrotate"
 )
 
-// A logFile never fails its writer, so that a full disk on the bastion costs
-// no host its result. It fails the run instead.
+// A logFile never returns an error from Write, so that no host loses its result to
+// a full disk on the bastion. The error fails the run as a whole instead.
 type logFile struct {
 	file    *os.File
 	journal *Journal
@@ -41,8 +41,8 @@ func (l *logFile) note(err error) {
 	}
 }
 
-// A HostLog takes a host's raw output, and stores it masked and inert, as each
-// line is complete.
+// A HostLog takes a host's raw output, and stores each line once it is whole,
+// with secrets masked and control characters escaped.
 type HostLog struct {
 	io.WriteCloser // the mask
 	lines          *lines.Writer

@@ -2,7 +2,7 @@ package journal
 
 import "bridge/internal/record"
 
-// observers is all of its members as one.
+// observers is a record.Observer that passes each call on to all of its members.
 type observers []record.Observer
 
 func (all observers) PlaybookStarted(playbook string) {

@@ -22,14 +22,14 @@ func (j *Journal) Rotate() {
 	record.UpdateIndex(j.cfg.LogDir)
 }
 
-// removeExpired gives a run the space of those that would go after it anyway.
+// removeExpired frees space before a run, by removing the runs that are past logs.keep.
 func (j *Journal) removeExpired() {
 	opts := j.rotation()
 	opts.Plain, opts.MaxSize = math.MaxInt, 0
 	_ = logrotate.Rotate(j.cfg.LogDir, opts) // Rotate reports what is still wrong after the run
 }
 
-// makeRoom frees all that it may, for a run that could not start.
+// makeRoom rotates as far as bridge.yaml allows, for a run that could not start.
 func (j *Journal) makeRoom() {
 	opts := j.rotation()
 	opts.MakeRoom = true

@@ -31,7 +31,7 @@ type CloudsOptions struct {
 	CloudsFile string // by default the inventory's
 	Noop       bool
 	Stop       <-chan struct{}   // once closed, no more changes start
-	Progress   func(line string) // receives each change and failure, masked and inert
+	Progress   func(line string) // receives each change and failure, masked and escaped
 	Warn       func(string)
 }
 
@@ -94,7 +94,7 @@ type reconciler struct {
 	messages  *site.Messages
 	journal   *journal.Journal
 	downloads layout.Downloads
-	mu        sync.Mutex // so that clouds tell their news one at a time
+	mu        sync.Mutex // so that one cloud at a time writes to the journal and to Progress
 }
 
 // reconcile does one cloud, and records it as a run does a host.
@@ -151,7 +151,8 @@ func tally(result *runner.Result, r runner.Resource) {
 			result.Status, result.Reason = runner.Blocked, cmp.Or(result.Reason, r.Message)
 		}
 	default:
-		if result.Add(r); result.Status.Converged() || r.Status == runner.Failed {
+		result.Add(r)
+		if result.Status.Converged() || r.Status == runner.Failed {
 			result.Status = r.Status
 		}
 	}

@@ -153,7 +153,8 @@ func choose[T rest.Resource](noun, name string, all []T) (chosen T, _ error) {
 		if r.Identity().ID == name {
 			return r, nil
 		}
-		if names = append(names, r.Identity().Name); r.Identity().Name == name {
+		names = append(names, r.Identity().Name)
+		if r.Identity().Name == name {
 			same = append(same, r)
 		}
 	}

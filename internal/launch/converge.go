@@ -41,7 +41,8 @@ func (n *node) locate(ctx context.Context) (err error) {
 		if err != nil {
 			return notYet{err}
 		}
-		if n.server = s; len(s.Addresses) == 0 || s.Address == "" && n.FloatingIP {
+		n.server = s
+		if len(s.Addresses) == 0 || s.Address == "" && n.FloatingIP {
 			return notYet{errors.New("the cloud gives it none")}
 		}
 		return nil
@@ -60,7 +61,8 @@ func (n *node) locate(ctx context.Context) (err error) {
 		n.gen.Warn(n.errUnlisted().Error())
 		n.host = &inventory.Host{ID: n.Name, Name: n.Name, Address: n.server.Address}
 	}
-	if n.result.Host, n.result.Address = n.host.ID, n.host.Address; n.host.Address == "" {
+	n.result.Host, n.result.Address = n.host.ID, n.host.Address
+	if n.host.Address == "" {
 		return fmt.Errorf("bridge can use none of the server's addresses, %v; add --floating-ip, or choose another --network", n.server.Addresses)
 	}
 	return n.enabled(n.host)

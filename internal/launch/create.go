@@ -49,10 +49,12 @@ type creation struct {
 // create asks once. If the answer is lost it looks for the thing by the launch's
 // tag, which nothing else has.
 func (n *node) create(ctx context.Context, c creation) (id string, err error) {
-	if id, err = c.create(); rest.Uncertain(err) {
+	id, err = c.create()
+	if rest.Uncertain(err) {
 		n.say("no answer to the request for the %s (%v); looking for it", c.Kind, err)
 		lookupErr := n.await(ctx, "it to appear", min(n.Timeout, lookupTime), func(ctx context.Context) (err error) {
-			if id, err = c.find(ctx); err != nil {
+			id, err = c.find(ctx)
+			if err != nil {
 				return notYet{err}
 			} else if id == "" {
 				return notYet{errors.New("the cloud does not list it")}

@@ -50,7 +50,7 @@ type NodeOptions struct {
 
 	Engines   action.Engines
 	Stop      <-chan struct{}   // once closed, the launch fails
-	Progress  func(line string) // masked and inert
+	Progress  func(line string) // with secrets masked and control characters escaped
 	Observers []record.Observer // of the playbooks
 	Warn      func(string)
 }
@@ -128,14 +128,15 @@ func Node(ctx context.Context, cfg *config.Config, opts NodeOptions) (*Launched,
 		n.undo(ctx, n.made[0])
 		n.keep(n.made[1:], "kept, since it converged")
 	} else if err != nil {
-		if n.result.Status = record.Failed; deploy.Closed(n.Stop) {
+		n.result.Status = record.Failed
+		if deploy.Closed(n.Stop) {
 			n.result.Status, err = record.Interrupted, errInterrupted
 		}
 		n.result.Reason = n.masked(err.Error())
 		n.rollBack(ctx)
 	} else {
 		n.result.Records = records(n.Name, n.server, n.hostKeys)
-		n.undo(ctx, n.made[0]) // the keypair has done its work
+		n.undo(ctx, n.made[0]) // the keypair is needed only for the first login
 	}
 	return &n.result, nil
 }

@@ -93,7 +93,8 @@ func (l *linter) settings() {
 
 func (l *linter) playbooks(ctx context.Context) {
 	books, err := site.ConfiguredBooks(l.Config)
-	if l.partial = err != nil; l.partial {
+	if err != nil {
+		l.partial = true
 		l.Warn(err.Error()) // the site still serves hosts, exec and inventory
 	}
 	l.books(ctx, books)
@@ -138,7 +139,7 @@ func (l *linter) books(ctx context.Context, books []site.Book) {
 	}
 }
 
-// play lets a play's engine have its say.
+// play adds the warnings and errors of a play's engine.
 func (l *linter) play(ctx context.Context, book site.Book, play site.Play, valid bool) {
 	engine, ok := l.engines[play.Kind].(action.Linter)
 	if !ok {
@@ -182,7 +183,8 @@ func (l *linter) hosts() {
 			empty = append(empty, name)
 		}
 	}
-	if slices.Sort(empty); len(empty) > 0 {
+	slices.Sort(empty)
+	if len(empty) > 0 {
 		l.Warn(fmt.Sprintf("these groups have no host: %s; correct or remove their rules", plain.Some(empty)))
 	}
 }

@@ -88,9 +88,9 @@ func (l *linter) variables() {
 // routes reports the live hosts that bridge would refuse to dial, and the
 // settings that it would leave unused.
 func (l *linter) routes() {
-	disabled, _ := l.Fleet.Disablings() // an error has been reported
+	disabled, _ := l.Fleet.Disablings() // hosts has reported any error
 	if l.Routes.Check() != nil {
-		return // and so has this
+		return // settings has reported it
 	}
 	refused, unused := map[string][]string{}, map[string][]string{}
 	for _, h := range l.Fleet.Hosts() {

@@ -30,7 +30,8 @@ func decode(out, word []byte) []byte {
 	var bits, count uint
 	for _, c := range word {
 		bits = bits<<6 | uint(sextets[c]-1)
-		if count += 6; count >= 8 {
+		count += 6
+		if count >= 8 {
 			count -= 8
 			out = append(out, byte(bits>>count))
 		}

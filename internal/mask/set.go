@@ -80,11 +80,13 @@ func sharedPrefix[T string | []byte](label string, text T) int {
 func (s *set) match(text []byte) (longest int, unfinished bool) {
 	n, at := &s.root, 0
 	for at < len(text) {
-		if n = n.child(text[at]); n == nil {
+		n = n.child(text[at])
+		if n == nil {
 			return longest, false
 		}
 		shared := sharedPrefix(n.label, text[at:])
-		if at += shared; shared < len(n.label) {
+		at += shared
+		if shared < len(n.label) {
 			return longest, at == len(text)
 		}
 		if n.member {

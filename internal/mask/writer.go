@@ -49,7 +49,8 @@ func (w *writer) pass(end int) error {
 		return nil
 	}
 	w.masked = hide(w.masked[:0], w.text, w.masker.find(w.text), span{w.passed, end})
-	if w.passed = min(end, margin); w.text[end-1] == '\n' {
+	w.passed = min(end, margin)
+	if w.text[end-1] == '\n' {
 		w.passed = min(end, lineEnd)
 	}
 	w.text = append(w.text[:0], w.text[end-w.passed:]...)

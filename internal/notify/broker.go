@@ -98,7 +98,8 @@ func (b *Broker) loadTLS(root *yaml11.Node) error {
 		if err != nil {
 			return err
 		}
-		if b.tls.RootCAs = x509.NewCertPool(); !b.tls.RootCAs.AppendCertsFromPEM(pem) {
+		b.tls.RootCAs = x509.NewCertPool()
+		if !b.tls.RootCAs.AppendCertsFromPEM(pem) {
 			return root.Get("mqtt_ca_certs").Errorf("%s holds no certificate; name a PEM file", b.CACerts)
 		}
 	}

@@ -83,7 +83,8 @@ func (f *Firehose) HostEnded(h record.Host) {
 		return
 	case h.Status.Converged():
 		e.Status = "OK"
-		if s.OK++; h.Status == runner.Changed {
+		s.OK++
+		if h.Status == runner.Changed {
 			s.Changed++
 		}
 	case h.Status == runner.Unreachable:
@@ -93,7 +94,7 @@ func (f *Firehose) HostEnded(h record.Host) {
 		e.Status = "FAILED"
 		s.Failures++
 	}
-	f.publish("task/"+level(h.Host)+"/"+e.Status, e)
+	f.publish("task/"+topicLevel(h.Host)+"/"+e.Status, e)
 }
 
 // PlaybookEnded publishes each host's stats, and then action/finish.
@@ -101,7 +102,7 @@ func (f *Firehose) PlaybookEnded(_ string, ok bool) {
 	for _, host := range slices.Sorted(maps.Keys(f.stats)) {
 		s, e := f.stats[host], f.common
 		e.Status, e.AnsibleHost, e.Stats = verdict(s.Failures+s.Unreachable == 0), host, s
-		f.publish("stats/"+level(host), e)
+		f.publish("stats/"+topicLevel(host), e)
 	}
 	e := f.common
 	e.Status = verdict(ok)
@@ -122,8 +123,8 @@ func verdict(ok bool) string {
 
 var topicSyntax = strings.NewReplacer("/", "_", "+", "_", "#", "_")
 
-// level makes a name one level of a topic. Brokers hang up on a wildcard or a
+// topicLevel makes a name one level of a topic. Brokers hang up on a wildcard or a
 // control character.
-func level(name string) string {
+func topicLevel(name string) string {
 	return topicSyntax.Replace(strings.ReplaceAll(plain.Line(name), "\t", "_"))
 }

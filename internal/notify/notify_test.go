@@ -84,7 +84,7 @@ func TestASkippedPlayIsCountedAndIsNoTask(t *testing.T) {
 }
 
 func TestAHostIsOneLevelOfATopic(t *testing.T) {
-	if got, want := level("a/b+c#\t\x00"), `a_b_c__\x00`; got != want {
+	if got, want := topicLevel("a/b+c#\t\x00"), `a_b_c__\x00`; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

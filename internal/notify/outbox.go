@@ -12,10 +12,10 @@ import (
 const (
 	queueSize = 1 << 16
 	window    = 256 // messages sent and not yet acknowledged
-	// A broker may take this long over any one step while the run goes on,
-	patience = 10 * time.Second
-	// and this long over all that is left when the run ends.
-	lastWait = 2 * time.Second
+	// stepTimeout limits each wait for the broker while the run goes on.
+	stepTimeout = 10 * time.Second
+	// closeTimeout limits the wait for the remaining messages when the run ends.
+	closeTimeout = 2 * time.Second
 )
 
 var errSlow = errors.New("it did not answer in time")
@@ -47,7 +47,7 @@ func openOutbox(b *Broker, warn func(string)) *outbox {
 	// Naming the protocol, 3.1.1, keeps paho from trying a second connection with 3.1.
 	client := mqtt.NewClient(mqtt.NewClientOptions().AddBroker(scheme + b.address()).SetTLSConfig(b.tls).
 		SetUsername(b.Username).SetPassword(b.Password).SetClientID(b.ClientID).SetProtocolVersion(4).
-		SetAutoReconnect(false).SetConnectTimeout(patience).SetWriteTimeout(patience))
+		SetAutoReconnect(false).SetConnectTimeout(stepTimeout).SetWriteTimeout(stepTimeout))
 	go func() {
 		defer close(o.done)
 		if err := o.deliver(client); err != nil {
@@ -76,7 +76,7 @@ func (o *outbox) deliver(client mqtt.Client) error {
 }
 
 func await(token mqtt.Token) error {
-	if !token.WaitTimeout(patience) {
+	if !token.WaitTimeout(stepTimeout) {
 		return errSlow
 	}
 	return token.Error()
@@ -94,7 +94,7 @@ func (o *outbox) close() {
 	close(o.queue)
 	select {
 	case <-o.done:
-	case <-time.After(lastWait):
+	case <-time.After(closeTimeout):
 		o.fail(errSlow)
 	}
 }

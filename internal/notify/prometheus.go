@@ -28,7 +28,7 @@ func WriteMetrics(file string, o *record.Overview) error {
 	if run := o.LastRun; run != nil {
 		gauge("last_run_timestamp_seconds", "When the last whole run-all finished.")(unix(run.Finished))
 		gauge("last_run_duration_seconds", "How long the last whole run-all took.")(run.Finished.Sub(run.Started).Seconds())
-		gauge("last_run_success", "Whether the last whole run-all ended ok.")(truth(run.Status == record.OK && o.Refusal == nil && o.Died == nil))
+		gauge("last_run_success", "Whether the last whole run-all ended ok.")(oneIf(run.Status == record.OK && o.Refusal == nil && o.Died == nil))
 	}
 	refused := gauge("last_run_refused", "Whether the last whole run-all could not start, and why.", "reason")
 	if o.Refusal != nil {
@@ -36,7 +36,7 @@ func WriteMetrics(file string, o *record.Overview) error {
 	} else {
 		refused(0, "")
 	}
-	gauge("last_run_died", "Whether a whole run-all has been killed since the last one finished.")(truth(o.Died != nil))
+	gauge("last_run_died", "Whether a whole run-all has been killed since the last one finished.")(oneIf(o.Died != nil))
 	var shrank float64
 	for _, shrink := range o.Shrinks {
 		shrank = max(shrank, unix(shrink.At))
@@ -59,7 +59,7 @@ func WriteMetrics(file string, o *record.Overview) error {
 	fresh := gauge("region_fresh", "Whether a region answered when it was last asked.", "cloud", "region")
 	listed := gauge("region_listed_timestamp_seconds", "When a region last answered; 0 if that is not known.", "cloud", "region")
 	for _, r := range o.Regions {
-		fresh(truth(r.State == inventory.RegionFresh), r.Cloud, r.Region)
+		fresh(oneIf(r.State == inventory.RegionFresh), r.Cloud, r.Region)
 		listed(unix(r.Listed), r.Cloud, r.Region)
 	}
 	gauge("restless_resources", "How many resources change on every run.")(float64(len(o.Restless)))
@@ -68,7 +68,7 @@ func WriteMetrics(file string, o *record.Overview) error {
 
 func unix(t time.Time) float64 { return float64(max(0, t.Unix())) }
 
-func truth(b bool) float64 {
+func oneIf(b bool) float64 {
 	if b {
 		return 1
 	}

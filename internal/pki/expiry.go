@@ -42,7 +42,8 @@ func (ca *CA) expiring(now time.Time) (lines []string, _ error) {
 	}
 	revocations := false
 	for _, r := range l.Certificates {
-		if revocations = revocations || !r.Revoked.IsZero(); !r.Installed || !r.Revoked.IsZero() {
+		revocations = revocations || !r.Revoked.IsZero()
+		if !r.Installed || !r.Revoked.IsZero() {
 			continue
 		}
 		remedy := fmt.Sprintf("run its certificate play, or if it is out of use, bridge ca revoke %s %s", ca.Name, r.Serial)

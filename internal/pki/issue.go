@@ -60,7 +60,7 @@ func (ca *CA) Judge(o Order, key *Key, cert *x509.Certificate, now time.Time) (V
 		return Verdict{}, err
 	}
 	// A certificate may have been revoked because its key got out.
-	v := Verdict{NewKey: key == nil || l.burnt(key)}
+	v := Verdict{NewKey: key == nil || l.keyRevoked(key)}
 	switch {
 	case cert == nil:
 		v.Reason = "there was no certificate"
@@ -92,8 +92,8 @@ func (l *ledger) revoked(cert *x509.Certificate) bool {
 	return i >= 0 && !l.Certificates[i].Revoked.IsZero()
 }
 
-// burnt reports whether a certificate for key has been revoked.
-func (l *ledger) burnt(key *Key) bool {
+// keyRevoked reports whether a certificate for key has been revoked.
+func (l *ledger) keyRevoked(key *Key) bool {
 	sum := fingerprint(key.info)
 	return slices.ContainsFunc(l.Certificates, func(r Record) bool { return r.Key == sum && !r.Revoked.IsZero() })
 }
@@ -126,7 +126,7 @@ func (ca *CA) Issue(ctx context.Context, o Order, key *Key, now time.Time) (*x50
 		return nil, err
 	}
 	err = ca.update(ctx, now, func(l *ledger) error {
-		if l.burnt(key) {
+		if l.keyRevoked(key) {
 			return errors.New("a certificate for this key has just been revoked; run again to make a new key")
 		}
 		l.Certificates = append(l.Certificates, recordOf(cert, o.Place))

@@ -43,7 +43,8 @@ func namesOf(cert *x509.Certificate) []string {
 // setNames fills in a template from canonical names. The first is the subject.
 func setNames(template *x509.Certificate, names []string) {
 	const longestCommonName = 64
-	if template.Subject.CommonName = names[0]; len(names[0]) > longestCommonName {
+	template.Subject.CommonName = names[0]
+	if len(names[0]) > longestCommonName {
 		template.Subject.CommonName, _, _ = strings.Cut(names[0], ".")
 	}
 	for _, name := range names {

@@ -12,7 +12,7 @@ import (
 // Line spells out control characters and invalid bytes, newlines included, as
 // Go escapes. Tabs stay.
 func Line(s string) string {
-	if !strings.ContainsFunc(s, active) {
+	if !strings.ContainsFunc(s, isControl) {
 		return s
 	}
 	var b strings.Builder
@@ -21,7 +21,7 @@ func Line(s string) string {
 		switch {
 		case r == utf8.RuneError && size == 1:
 			fmt.Fprintf(&b, `\x%02x`, s[0])
-		case active(r):
+		case isControl(r):
 			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
 		default:
 			b.WriteRune(r)
@@ -40,7 +40,7 @@ func Text(s string) string {
 	return strings.Join(lines, "\n")
 }
 
-func active(r rune) bool {
+func isControl(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' && r != '\t' || r == 0x7f
 	}

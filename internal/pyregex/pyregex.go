@@ -59,7 +59,8 @@ func translate(expr string) (string, error) {
 			return "", errors.New("it ends in a backslash")
 		case c == '\\':
 			i++
-			switch piece = rest[:2]; {
+			piece = rest[:2]
+			switch {
 			case piece == `\Z`:
 				piece = `\z`
 			case strings.ContainsAny(piece, `_<'`):
@@ -74,7 +75,8 @@ func translate(expr string) (string, error) {
 				class = -1
 			}
 		case c == '[':
-			if class = i + 1; strings.HasPrefix(rest, "[^") {
+			class = i + 1
+			if strings.HasPrefix(rest, "[^") {
 				class++
 			}
 		case strings.HasPrefix(rest, "(?P<"):

@@ -118,6 +118,7 @@ func (g *Grouper) AddError(host string, status runner.Status, reason string) {
 	g.addAlike(host, Group{Status: status, Reason: reason})
 }
 
+// addAlike adds a host to the group whose text differs from like's only as AddError allows.
 func (g *Grouper) addAlike(host string, like Group) {
 	status, reason := like.Status, like.Resource+"\n"+like.Reason
 	if _, known := g.index[groupKey{status, reason}]; known {

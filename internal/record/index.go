@@ -59,7 +59,7 @@ type lastRuns struct {
 }
 
 // List returns the runs under logDir, newest first: all of them, or else the
-// last few. The error has those that cannot be read.
+// last few. The error names the runs that cannot be read.
 func List(logDir string, last int) ([]Listing, error) {
 	runs := []Listing{}
 	if last > 0 && last <= recentRuns {
@@ -67,7 +67,10 @@ func List(logDir string, last int) ([]Listing, error) {
 		for r, err := range History(logDir) {
 			if err != nil {
 				unread = errors.Join(unread, err)
-			} else if runs = append(runs, r.listing()); len(runs) == last {
+				continue
+			}
+			runs = append(runs, r.listing())
+			if len(runs) == last {
 				break
 			}
 		}
@@ -85,12 +88,15 @@ func List(logDir string, last int) ([]Listing, error) {
 	return runs, errors.Join(ix.unread...)
 }
 
-// UpdateIndex adds new runs to the index of logDir. It reads only so many, so
-// that a run is not held up by a long past that no index covers yet.
-func UpdateIndex(logDir string) { _, _ = readIndex(logDir, 200) }
+// maxIndexedByRun is how many records a run reads for the index. Without a limit,
+// the first run after an upgrade would be held up by every run that is kept.
+const maxIndexedByRun = 200
 
-// readIndex returns the index, brought up to date by reading up to most
-// records, and stores it if it can.
+// UpdateIndex adds new runs to the index of logDir.
+func UpdateIndex(logDir string) { _, _ = readIndex(logDir, maxIndexedByRun) }
+
+// readIndex returns the index. It first adds the newest runs that the index lacks,
+// no more than most of them, and stores the result if it can.
 func readIndex(logDir string, most int) (*index, error) {
 	ids, err := logrotate.List(logDir)
 	if err != nil {
@@ -108,7 +114,7 @@ func readIndex(logDir string, most int) (*index, error) {
 	before := slices.Clone(ix.Runs)
 	missing := ix.forgetChanged(logDir, ids, rank)
 	ix.add(logDir, missing[max(0, len(missing)-most):], rank)
-	if ix.lostTrack(before) {
+	if ix.needsRebuilding(before) {
 		ix = &index{Hosts: map[string]lastRuns{}}
 		ix.add(logDir, ids[max(0, len(ids)-most):], rank)
 	}
@@ -172,9 +178,11 @@ func (ix *index) addRun(r indexedRun, entries []Host, rank map[string]int) {
 	}
 }
 
-// lostTrack forgets what Hosts says of runs that have gone. It reports whether
-// an older run remains in which such a host might be, as it does not after rotation.
-func (ix *index) lostTrack(before []indexedRun) bool {
+// needsRebuilding removes from Hosts the runs that have been deleted. It reports
+// whether a host's last run was deleted while an older run was kept, since only a
+// new index can tell whether the host is in that one. Rotation deletes the oldest
+// runs first, so it never causes this.
+func (ix *index) needsRebuilding(before []indexedRun) bool {
 	kept := map[string]bool{"": true}
 	for _, r := range ix.Runs {
 		kept[r.Folder] = true

@@ -21,8 +21,8 @@ import (
 // followEvery is how often a live run's log is looked at.
 const followEvery = 200 * time.Millisecond
 
-// How many of the newest runs are quicker to look through than the index, for
-// a log and for their records.
+// Looking through the newest few runs is quicker than reading the index. These
+// are how many are searched for a log, and how many records are read for a list.
 const (
 	recentLogs = 5
 	recentRuns = 20
@@ -100,7 +100,7 @@ func recentLog(logDir, host string) (*Log, error) {
 // and with or without its domain, or else the name. If id is not empty, only
 // that run's hosts count. Otherwise those of the last few runs come first.
 func FullName(logDir, id, name string) (string, error) {
-	found, err := candidates(logDir, id, name)
+	found, err := hostsCalled(logDir, id, name)
 	switch {
 	case err != nil:
 		return "", err
@@ -112,13 +112,13 @@ func FullName(logDir, id, name string) (string, error) {
 	return found[0], nil
 }
 
-func candidates(logDir, id, name string) ([]string, error) {
+func hostsCalled(logDir, id, name string) ([]string, error) {
 	if id != "" {
 		r, err := Read(logDir, id)
 		if err != nil {
 			return nil, err
 		}
-		return goingBy(name, r.hostNames()), nil
+		return matchingName(name, r.hostNames()), nil
 	}
 	if log, err := recentLog(logDir, name); err == nil {
 		return nil, log.Close()
@@ -134,18 +134,19 @@ func candidates(logDir, id, name string) ([]string, error) {
 			break
 		}
 	}
-	if found := goingBy(name, recent); len(found) > 0 {
+	if found := matchingName(name, recent); len(found) > 0 {
 		return found, nil
 	}
 	ix, err := readIndex(logDir, math.MaxInt)
 	if err != nil {
 		return nil, err
 	}
-	return goingBy(name, slices.Collect(maps.Keys(ix.Hosts))), nil
+	return matchingName(name, slices.Collect(maps.Keys(ix.Hosts))), nil
 }
 
-// goingBy returns those of some hosts that a name may stand for, sorted.
-func goingBy(name string, hosts []string) []string {
+// matchingName returns the hosts that have a name, in any letter case and with or
+// without their domain. They are sorted.
+func matchingName(name string, hosts []string) []string {
 	hosts = slices.DeleteFunc(hosts, func(host string) bool {
 		short, _, _ := strings.Cut(host, ".")
 		return !strings.EqualFold(host, name) && (!strings.EqualFold(short, name) || net.ParseIP(host) != nil)

@@ -34,9 +34,9 @@ func WriteProgress(w io.Writer, event Event, entry Host) error {
 	return appendLine(w, progressLine{store.Versioned{Format: store.Format}, event, entry})
 }
 
-// catchUp gives an unfinished record the entries of its progress file. If the run
+// addProgress gives an unfinished record the entries of its progress file. If the run
 // has died, the hosts that it was working on are Unknown.
-func (r *Run) catchUp(progress io.Reader) {
+func (r *Run) addProgress(progress io.Reader) {
 	type turn struct{ playbook, play, action, host string }
 	var entries, started []Host
 	latest, running := map[turn]int{}, map[string]int{}
@@ -78,7 +78,7 @@ func CloseAbandoned(dir string) error {
 	file := filepath.Join(dir, ProgressName)
 	if progress, err := os.Open(file); err == nil {
 		defer progress.Close()
-		r.catchUp(progress)
+		r.addProgress(progress)
 	}
 	r.Groups = r.Grouped()
 	r.Errors = append(r.Errors, "bridge died during this run; hosts that had started finished by themselves")

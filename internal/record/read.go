@@ -51,7 +51,7 @@ func Read(logDir, id string) (*Run, error) {
 	if r.Finished.IsZero() {
 		if progress, err := logrotate.Open(logDir, id, ProgressName); err == nil {
 			defer progress.Close()
-			r.catchUp(progress)
+			r.addProgress(progress)
 		}
 	}
 	return &r, nil

@@ -36,7 +36,7 @@ type Census struct {
 // A Turnover is how the fleet has changed since the last run-all.
 type Turnover struct {
 	Left, Joined []string
-	Losses       []string // each of which deserves a warning
+	Losses       []string // the changes that are large enough for a warning
 
 	roster Roster
 }
@@ -74,15 +74,15 @@ func (s *State) Turnover(c *Census) Turnover {
 			t.Losses = append(t.Losses, fmt.Sprintf("%s went from %s to none", source, plain.Count(len(before[source]), "host")))
 		}
 	}
-	const leastFleet, fifth = 10, 5
-	many := len(had) >= leastFleet && fifth*len(t.Left) > len(had)
+	const smallestFleet, percent = 10, 20
+	many := len(had) >= smallestFleet && 100*len(t.Left) > percent*len(had)
 	if many || len(t.Losses) == 0 && len(had) > 0 && len(has) == 0 {
 		t.Losses = append(t.Losses, fmt.Sprintf("%d of %s left at once", len(t.Left), plain.Count(len(had), "host")))
 	}
 	return t
 }
 
-// Accept makes the fleet after a turnover the one that the next is measured from.
+// Accept stores the fleet as it is after a turnover, for the next run-all to compare with.
 func (s *State) Accept(t Turnover, now time.Time) {
 	if t.roster != nil {
 		s.Roster = t.roster
@@ -90,7 +90,7 @@ func (s *State) Accept(t Turnover, now time.Time) {
 	s.Shrinks = s.recentShrinks(t, now)
 }
 
-// recentShrinks returns those that still warn, with a turnover's own.
+// recentShrinks returns the stored shrinks of the last day, and a turnover's losses.
 func (s *State) recentShrinks(t Turnover, now time.Time) []Shrink {
 	shrinks := slices.DeleteFunc(slices.Clone(s.Shrinks), func(old Shrink) bool {
 		return now.Sub(old.At) > ShrinkWarnsFor || slices.Contains(t.Losses, old.Reason)

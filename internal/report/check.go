@@ -28,13 +28,14 @@ func (l Level) Line(text string) string {
 	return "BRIDGE " + l.String() + " - " + strings.ReplaceAll(plain.Clip(plain.Line(text), 800), "|", "/")
 }
 
-// Check judges the fleet as a Nagios plugin does: in one line, the gravest
-// findings first, with performance data.
+// Check judges the fleet as a Nagios plugin does: in one line, the most
+// serious findings first, with performance data.
 func Check(o *record.Overview) (Level, string) {
 	var late, failing []string
 	n, held := map[runner.Status]int{}, 0
 	for _, h := range o.Hosts {
-		if n[h.Status]++; h.Overdue {
+		n[h.Status]++
+		if h.Overdue {
 			late = append(late, h.Host)
 		}
 		if h.Held() {
@@ -52,7 +53,7 @@ func Check(o *record.Overview) (Level, string) {
 	if len(late) > 0 {
 		note(Critical, "%s (%s)", overdue(o, len(late)), names(late))
 	}
-	for _, text := range setbacks(o) {
+	for _, text := range runProblems(o) {
 		note(Warning, "%s", text)
 	}
 	if len(failing) > 0 {
@@ -88,7 +89,7 @@ func Check(o *record.Overview) (Level, string) {
 		if held > 0 {
 			text += fmt.Sprintf(", %d held to a dry run", held)
 		}
-		text += fmt.Sprintf(", last run-all %s ago", brief(o.Time.Sub(o.LastRun.Finished)))
+		text += fmt.Sprintf(", last run-all %s ago", shortDuration(o.Time.Sub(o.LastRun.Finished)))
 	}
 	return level, level.Line(text) + " | " + data
 }

@@ -104,7 +104,7 @@ func HTML(w io.Writer, run *record.Run, earlier []*record.Run) error {
 		Regions: slices.DeleteFunc(slices.Clone(run.Regions), func(r inventory.Region) bool { return r.State == inventory.RegionFresh }),
 		CSS:     template.CSS(pageCSS), Script: template.JS(pageJS), ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 	}
-	p.Errors, p.Resources = split(run.Grouped())
+	p.Errors, p.Resources = splitErrors(run.Grouped())
 	p.Failed, p.Resources = splitFailed(p.Resources)
 	for i := range time.Duration(5) {
 		p.Ticks = append(p.Ticks, p.Took*i/4)
@@ -189,7 +189,8 @@ func grid(runs []*record.Run) []row {
 			if h.Superseded && !h.Status.OK() || r.Cells[i] != "" && record.Compare(h.Status, r.Cells[i]) >= 0 {
 				continue
 			}
-			if r.Cells[i] = h.Status; i == len(runs)-1 {
+			r.Cells[i] = h.Status
+			if i == len(runs)-1 {
 				r.Now = h
 			}
 			if !h.Status.OK() {

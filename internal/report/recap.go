@@ -36,17 +36,17 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 			fmt.Fprintln(w, plain.Line(fmt.Sprintf("region %s/%s is %s: %s", r.Cloud, r.Region, r.State, r.Reason)))
 		}
 	}
-	errors, resources := split(run.Grouped())
+	errors, resources := splitErrors(run.Grouped())
 	for _, g := range errors[:min(maxErrors, len(errors))] {
 		recapError(w, run, g, style)
 	}
-	more(w, len(errors)-maxErrors, "other error", run.ID)
+	printOmitted(w, len(errors)-maxErrors, "other error", run.ID)
 	failed, resources := splitFailed(resources)
 	for _, g := range failed[:min(maxErrors, len(failed))] {
-		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, "failed"), "on", where(g.Hosts))
+		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, "failed"), "on", countAndNames(g.Hosts))
 		printReason(w, g)
 	}
-	more(w, len(failed)-maxErrors, "other failed resource", run.ID)
+	printOmitted(w, len(failed)-maxErrors, "other failed resource", run.ID)
 	recapNotes(w, run.SkippedGroups(), "skipped after a failure", "other skipped list", run.ID)
 	recapNotes(w, run.WarningGroups(), "warning", "other warning", run.ID)
 	limit := maxChanges
@@ -54,9 +54,9 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 		limit = maxPlanned
 	}
 	for _, g := range resources[:min(limit, len(resources))] {
-		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, verb(g.Status)), "on", where(g.Hosts))
+		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, verb(g.Status)), "on", countAndNames(g.Hosts))
 	}
-	more(w, len(resources)-limit, "other resource", run.ID)
+	printOmitted(w, len(resources)-limit, "other resource", run.ID)
 	recapTurnover(w, run.Left, "left")
 	recapTurnover(w, run.Joined, "joined")
 	if drifted := run.Drifted(); run.FailOnDrift && len(drifted) > 0 {
@@ -70,8 +70,8 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 	fmt.Fprintf(w, "run %s %s in %.1fs: %s\n", run.ID, run.Status, took(run).Seconds(), strings.Join(counts, ", "))
 }
 
-// split separates the groups of errors from those of resources.
-func split(groups []record.Group) (errors, resources []record.Group) {
+// splitErrors separates the groups of errors from those of resources.
+func splitErrors(groups []record.Group) (errors, resources []record.Group) {
 	i := slices.IndexFunc(groups, func(g record.Group) bool { return g.Resource != "" })
 	if i < 0 {
 		return groups, nil
@@ -90,10 +90,10 @@ func splitFailed(resources []record.Group) (failed, others []record.Group) {
 
 func recapNotes(w io.Writer, groups []record.Group, heading, noun, id string) {
 	for _, g := range groups[:min(maxNotes, len(groups))] {
-		fmt.Fprintln(w, heading, "on", where(g.Hosts))
+		fmt.Fprintln(w, heading, "on", countAndNames(g.Hosts))
 		printReason(w, g)
 	}
-	more(w, len(groups)-maxNotes, noun, id)
+	printOmitted(w, len(groups)-maxNotes, noun, id)
 }
 
 func recapTurnover(w io.Writer, hosts []string, verb string) {
@@ -144,7 +144,7 @@ func printReason(w io.Writer, g record.Group) {
 	}
 }
 
-func more(w io.Writer, n int, noun, id string) {
+func printOmitted(w io.Writer, n int, noun, id string) {
 	if n > 0 {
 		fmt.Fprintf(w, "and %s; bridge report --run %s -o FILE shows them all\n", plain.Count(n, noun), id)
 	}
@@ -153,8 +153,8 @@ func more(w io.Writer, n int, noun, id string) {
 // verb says what became of a resource.
 func verb(status runner.Status) string { return strings.ReplaceAll(string(status), "-", " ") }
 
-// where returns "1 host: a", "2 hosts: a, b" or "148 hosts".
-func where(hosts []string) string {
+// countAndNames returns "1 host: a", "2 hosts: a, b" or "148 hosts".
+func countAndNames(hosts []string) string {
 	if len(hosts) > maxLogs {
 		return plain.Count(len(hosts), "host")
 	}

@@ -42,7 +42,7 @@ func Status(out io.Writer, o *record.Overview, style Style) error {
 		}
 		fmt.Fprintf(w, "last run-all: %s %s, %s\n", plain.Line(run.ID), run.Status, v.ago(run.Finished))
 	}
-	for _, text := range setbacks(o) {
+	for _, text := range runProblems(o) {
 		fmt.Fprintln(w, style.paint(runner.Failed, plain.Line(text)))
 	}
 	if o.Stalled {
@@ -64,7 +64,7 @@ func (v statusView) ago(t time.Time) string {
 	if t.IsZero() {
 		return "never"
 	}
-	return brief(v.Time.Sub(t)) + " ago"
+	return shortDuration(v.Time.Sub(t)) + " ago"
 }
 
 func (v statusView) table() bool {
@@ -129,15 +129,15 @@ func (v statusView) held() bool {
 	for _, g := range groups[:min(maxErrors, len(groups))] {
 		printError(v.w, g, v.Style)
 	}
-	v.rest(len(groups)-maxErrors, "other reason")
+	v.omitted(len(groups)-maxErrors, "other reason")
 	return len(groups) > 0
 }
 
 func (v statusView) restless() bool {
 	for _, g := range v.Restless[:min(maxChanges, len(v.Restless))] {
-		fmt.Fprintln(v.w, plain.Line(g.Resource), v.paint(runner.Changed, "changes on every run"), "on", where(g.Hosts))
+		fmt.Fprintln(v.w, plain.Line(g.Resource), v.paint(runner.Changed, "changes on every run"), "on", countAndNames(g.Hosts))
 	}
-	v.rest(len(v.Restless)-maxChanges, "other resource")
+	v.omitted(len(v.Restless)-maxChanges, "other resource")
 	return len(v.Restless) > 0
 }
 
@@ -152,11 +152,12 @@ func (v statusView) failures() bool {
 	}
 	groups := grouper.Groups()
 	for _, g := range groups[:min(maxErrors, len(groups))] {
-		if printError(v.w, g, v.Style); g.Status != runner.Blocked {
+		printError(v.w, g, v.Style)
+		if g.Status != runner.Blocked {
 			fmt.Fprintln(v.w, plain.Line(fmt.Sprintf("  log: bridge logs %s --run %s", g.Hosts[0], runs[g.Hosts[0]])))
 		}
 	}
-	v.rest(len(groups)-maxErrors, "other error")
+	v.omitted(len(groups)-maxErrors, "other error")
 	return len(groups) > 0
 }
 
@@ -170,21 +171,21 @@ func (v statusView) overdue() bool {
 	for _, h := range hosts[:min(maxOverdue, len(hosts))] {
 		fmt.Fprintf(v.w, "  %s, last converged %s\n", plain.Line(h.Host), v.ago(h.LastSuccess))
 	}
-	v.rest(len(hosts)-maxOverdue, "other host")
+	v.omitted(len(hosts)-maxOverdue, "other host")
 	return true
 }
 
-func (v statusView) rest(n int, noun string) {
+func (v statusView) omitted(n int, noun string) {
 	if n > 0 {
 		fmt.Fprintf(v.w, "and %s; --json lists them all\n", plain.Count(n, noun))
 	}
 }
 
-// setbacks says what has gone wrong with runs, or with the fleet as a whole.
-func setbacks(o *record.Overview) []string {
+// runProblems says what has gone wrong with runs, or with the fleet as a whole.
+func runProblems(o *record.Overview) []string {
 	var texts []string
 	if r := o.Refusal; r != nil {
-		texts = append(texts, fmt.Sprintf("run-all was refused %s ago: %s", brief(o.Time.Sub(r.At)), r.Reason))
+		texts = append(texts, fmt.Sprintf("run-all was refused %s ago: %s", shortDuration(o.Time.Sub(r.At)), r.Reason))
 	}
 	if run := o.Died; run != nil && len(run.Errors) > 0 {
 		texts = append(texts, fmt.Sprintf("run-all %s could not store its results: %s", run.ID, run.Errors[0]))
@@ -192,7 +193,7 @@ func setbacks(o *record.Overview) []string {
 		texts = append(texts, fmt.Sprintf("run-all %s did not finish: it was killed, or state_dir was full", run.ID))
 	}
 	for _, shrink := range o.Shrinks {
-		texts = append(texts, fmt.Sprintf("the fleet shrank %s ago: %s", brief(o.Time.Sub(shrink.At)), shrink.Reason))
+		texts = append(texts, fmt.Sprintf("the fleet shrank %s ago: %s", shortDuration(o.Time.Sub(shrink.At)), shrink.Reason))
 	}
 	return texts
 }
@@ -201,9 +202,9 @@ func stalled(o *record.Overview) string {
 	if o.LastRun == nil {
 		return "no run-all has ever finished"
 	}
-	return "no run-all has finished for " + brief(o.Time.Sub(o.LastRun.Finished))
+	return "no run-all has finished for " + shortDuration(o.Time.Sub(o.LastRun.Finished))
 }
 
 func overdue(o *record.Overview, hosts int) string {
-	return plain.Count(hosts, "host") + " not converged for over " + brief(seconds(o.MaxAge))
+	return plain.Count(hosts, "host") + " not converged for over " + shortDuration(seconds(o.MaxAge))
 }

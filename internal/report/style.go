@@ -60,8 +60,8 @@ type count struct {
 	N      int
 }
 
-// tallied is the order of counts: what needs a look comes before what was left alone.
-var tallied = []runner.Status{
+// countOrder is the order of counts: failures first, and hosts that were left alone last.
+var countOrder = []runner.Status{
 	runner.Failed, runner.Timeout, runner.Unknown, runner.Unreachable, runner.Busy, runner.Blocked,
 	runner.Changed, runner.WouldChange, runner.Unchanged, runner.Skipped, runner.Stopped, runner.Disabled, record.Never,
 }
@@ -76,7 +76,7 @@ func tally[T any](items []T, status func(T) runner.Status) []count {
 
 func ordered(n map[runner.Status]int) []count {
 	var counts []count
-	for _, s := range tallied {
+	for _, s := range countOrder {
 		if n[s] > 0 {
 			counts = append(counts, count{s, n[s]})
 		}
@@ -109,9 +109,10 @@ func took(run *record.Run) time.Duration {
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }
 
-// brief rounds a length of time to what a reader wants of it: 45s, 12m, 3h20m or 9d.
-func brief(d time.Duration) string {
-	switch d = max(0, d); {
+// shortDuration rounds a length of time to what a reader wants of it: 45s, 12m, 3h20m or 9d.
+func shortDuration(d time.Duration) string {
+	d = max(0, d)
+	switch {
 	case d < 2*time.Minute:
 		return fmt.Sprintf("%ds", d/time.Second)
 	case d < time.Hour:

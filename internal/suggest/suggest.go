@@ -27,7 +27,7 @@ func Nearest(name string, known []string) string {
 	return best
 }
 
-// distance counts edits. Letters in the wrong order are a likelier slip than
+// distance counts edits. Letters in the wrong order are a likelier typo than
 // the two edits that they would cost.
 func distance(a, b string) int {
 	d := levenshtein.ComputeDistance(a, b)

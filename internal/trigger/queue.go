@@ -73,7 +73,8 @@ func (q queue) next(tried map[string]bool, warn func(string)) (event string, nam
 			tried[name] = true
 			continue
 		}
-		if byEvent[t.Event] = append(byEvent[t.Event], name); !tried[name] {
+		byEvent[t.Event] = append(byEvent[t.Event], name)
+		if !tried[name] {
 			waiting = append(waiting, t.Event)
 		}
 	}

@@ -49,9 +49,10 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 	}
 	status := runner.WouldChange
 	if !a.Noop {
-		if status, err = runner.Changed, a.install(ctx, s, p); err != nil {
+		if err := a.install(ctx, s, p); err != nil {
 			return runner.Result{}, err
 		}
+		status = runner.Changed
 	}
 	result := runner.Result{Status: runner.Unchanged}
 	for _, change := range p.changes {
@@ -75,7 +76,8 @@ func (a *Action) inspect(ctx context.Context, s remote.Session) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.hostCert = found.certificate(); found["request"] != "" {
+	p.hostCert = found.certificate()
+	if found["request"] != "" {
 		if p.hostKey, err = found.key(p.key); err != nil {
 			return nil, err
 		}

@@ -67,9 +67,10 @@ func (k *keypair) check(e entry) error {
 // its first line that is no key, or 0.
 func fingerprints(text string) (keys []string, bad int) {
 	for i, line := range strings.Split(text, "\n") {
+		line = strings.TrimSpace(line)
 		if key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line)); err == nil {
 			keys = append(keys, ssh.FingerprintSHA256(key))
-		} else if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		} else if line != "" && line[0] != '#' {
 			bad = cmp.Or(bad, i+1)
 		}
 	}

@@ -49,8 +49,9 @@ func (s *session) keystoneID(ctx context.Context, noun, name string) (string, er
 // defaultDomain is where Keystone puts a project that is created without a domain.
 const defaultDomain = "default"
 
-// grantee is keystoneID for a grant that is to be revoked, which takes a name
-// only from the domain that the layout gives it, or else from the default one.
+// grantee returns the ID of the user, project or role of a grant that is to be
+// revoked. Unlike keystoneID it never guesses the domain: a name must be in the
+// domain that the layout gives it, or else in the default one.
 func (s *session) grantee(ctx context.Context, noun, name string) (string, error) {
 	if written := s.domains[noun+" "+name]; written != "" {
 		domain, err := s.keystoneID(ctx, "domain", written)
@@ -91,7 +92,8 @@ func (p *project) label() string {
 func (p *project) plan(ctx context.Context, s *session) (_ *change, err error) {
 	fields, domain := rest.Fields{"name": p.Name, "description": *cmp.Or(p.Description, new(""))}, ""
 	if p.Domain != "" {
-		if domain, err = s.keystoneID(ctx, "domain", p.Domain); err != nil || domain == "" && p.absent() {
+		domain, err = s.keystoneID(ctx, "domain", p.Domain)
+		if err != nil || domain == "" && p.absent() {
 			return nil, err
 		} else if domain == "" {
 			return nil, missing("domain", p.Domain, "create it, or correct the name")
@@ -106,7 +108,7 @@ func (p *project) plan(ctx context.Context, s *session) (_ *change, err error) {
 		return nil, fmt.Errorf("the only project %q is in the domain %s, and is not deleted; add that domain to delete it, or domain: default", p.Name, found.DomainID)
 	}
 	if found != nil && !p.absent() {
-		return describing(s.keystone("project"), http.MethodPatch, found, p.Description), nil
+		return descriptionChange(s.keystone("project"), http.MethodPatch, found, p.Description), nil
 	}
 	if s.Noop && !p.absent() {
 		s.pending["project "+p.Name] = true // user_roles name it without its domain

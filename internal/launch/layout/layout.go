@@ -82,7 +82,8 @@ func (s *stated) absent() bool { return bool(s.State) }
 type absence bool
 
 func (a *absence) UnmarshalText(text []byte) error {
-	if *a = string(text) == "absent"; !*a && string(text) != "present" {
+	*a = string(text) == "absent"
+	if !*a && string(text) != "present" {
 		return fmt.Errorf("%q is neither present nor absent; write one of those", text)
 	}
 	return nil

@@ -70,7 +70,7 @@ func (n *subnet) plan(ctx context.Context, s *session) (*change, error) {
 		return nil, nil
 	case n.absent():
 		return &change{verb: "delete", apply: func(ctx context.Context) error {
-			if err := s.vacate(ctx, found); err != nil {
+			if err := s.detachFromRouters(ctx, found); err != nil {
 				return err
 			}
 			return subnets.Delete(ctx, found.ID)
@@ -83,8 +83,8 @@ func (n *subnet) plan(ctx context.Context, s *session) (*change, error) {
 	return nil, nil
 }
 
-// vacate takes a subnet off its routers, unless that would cut something off.
-func (s *session) vacate(ctx context.Context, subnet *cloudSubnet) error {
+// detachFromRouters takes a subnet off its routers, unless that would cut something off.
+func (s *session) detachFromRouters(ctx context.Context, subnet *cloudSubnet) error {
 	ports, err := rest.Ports(s.conn).List(ctx, url.Values{"network_id": {subnet.NetworkID}})
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func (r *router) plan(ctx context.Context, s *session) (*change, error) {
 		ports = slices.DeleteFunc(ports, func(p rest.Port) bool { return !isInterface(p) })
 	}
 	if r.absent() {
-		return &change{verb: "delete", apply: func(ctx context.Context) error { return s.dismantle(ctx, found.ID, ports) }}, nil
+		return &change{verb: "delete", apply: func(ctx context.Context) error { return s.deleteRouter(ctx, found.ID, ports) }}, nil
 	}
 	return r.complete(ctx, s, found, ports)
 }
@@ -209,8 +209,8 @@ func (r *router) complete(ctx context.Context, s *session, found *cloudRouter, p
 	return c, nil
 }
 
-// dismantle deletes a router with its interfaces, or leaves it whole if it is in use.
-func (s *session) dismantle(ctx context.Context, id string, ports []rest.Port) error {
+// deleteRouter deletes a router with its interfaces, or leaves it whole if it is in use.
+func (s *session) deleteRouter(ctx context.Context, id string, ports []rest.Port) error {
 	floating, err := rest.FloatingIPs(s.conn).List(ctx, url.Values{"router_id": {id}})
 	if err != nil {
 		return err

@@ -95,7 +95,7 @@ func (s *session) settle(ctx context.Context, e entry, hold error) (err error) {
 		// The reply may have been lost, or another region may have got to the same
 		// Keystone first. Look, rather than ask again.
 		conflict := rest.Status(err) == http.StatusConflict
-		if !conflict && !rest.Uncertain(err) || !s.inLine(ctx, e) {
+		if !conflict && !rest.Uncertain(err) || !s.isUpToDate(ctx, e) {
 			return fmt.Errorf("cannot %s it: %w", c.verb, err)
 		} else if conflict {
 			return nil
@@ -105,7 +105,7 @@ func (s *session) settle(ctx context.Context, e entry, hold error) (err error) {
 	return nil
 }
 
-func (s *session) inLine(ctx context.Context, e entry) bool {
+func (s *session) isUpToDate(ctx context.Context, e entry) bool {
 	c, err := e.plan(ctx, s)
 	return c == nil && err == nil
 }
@@ -139,8 +139,8 @@ func existence[T rest.Resource](it item, c rest.Collection[T], found *T, fields 
 	return nil
 }
 
-// describing plans a change of description, if one is given and differs.
-func describing(c rest.Collection[described], method string, found *described, want *string) *change {
+// descriptionChange plans a change of description, if one is given and differs.
+func descriptionChange(c rest.Collection[described], method string, found *described, want *string) *change {
 	if want == nil || *want == found.Description {
 		return nil
 	}
@@ -194,7 +194,8 @@ func (s *session) refer(ctx context.Context, noun, name string) (string, error) 
 	found, err := owned(ctx, c, name)
 	var all []rest.Named
 	if found == nil && err == nil {
-		if all, err = c.List(ctx, nil); err == nil {
+		all, err = c.List(ctx, nil)
+		if err == nil {
 			found, err = only(noun, name, all, func(r rest.Named) bool { return r.Name == name || r.ID == name })
 		}
 	}

@@ -22,7 +22,7 @@ func (g *securityGroup) plan(ctx context.Context, s *session) (*change, error) {
 	groups := rest.Neutron[described](s.conn, "security group")
 	found, err := owned(ctx, groups, g.Name)
 	if found != nil && !g.absent() {
-		return describing(groups, http.MethodPut, found, g.Description), nil
+		return descriptionChange(groups, http.MethodPut, found, g.Description), nil
 	}
 	return existence(g, groups, found, rest.Fields{"name": g.Name, "description": *cmp.Or(g.Description, new(""))}), err
 }
@@ -99,7 +99,8 @@ func (r *rule) check(e entry) error {
 		if err != nil {
 			return e.Errorf("remote_ip_prefix %q is not a range of addresses; write it as 192.0.2.0/24 or 2001:db8::/32", r.Prefix)
 		}
-		if r.Prefix = prefix.String(); prefix.Addr().Is6() {
+		r.Prefix = prefix.String()
+		if prefix.Addr().Is6() {
 			family = "IPv6"
 		}
 	}
@@ -158,7 +159,8 @@ func (r *rule) plan(ctx context.Context, s *session) (*change, error) {
 			continue
 		}
 		var err error
-		if ids[i], err = s.groupID(ctx, name); err != nil || ids[i] == "" && r.absent() {
+		ids[i], err = s.groupID(ctx, name)
+		if err != nil || ids[i] == "" && r.absent() {
 			return nil, err
 		} else if ids[i] == "" {
 			return nil, missing("security group", name, "add it to security_groups, or correct the name")

@@ -250,15 +250,14 @@ func TestFullDiskOnTheBastion(t *testing.T) {
 			must(t, syscall.Mount("full", s.path(dir), "tmpfs", 0, "size=256k"))
 			t.Cleanup(func() { must(t, syscall.Unmount(s.path(dir), 0)) })
 
-			run := s.bridge(2, "run-all", "--json")
-			contains(t, run.stdout.String(), "no space left on device")
-			if dir == "logs" { // the host's result is still true
+			if dir == "logs" { // it fills during the run, and the host's result is still true
+				run := s.bridge(2, "run-all", "--json")
+				contains(t, run.stdout.String(), "no space left on device")
 				run.statuses("a unchanged")
-				contains(t, s.bridge(1, "run-all").output(), "no space left on device")
-			} else {
-				run.statuses("a failed")
-				equal(t, s.Host("a").Connections(), 0)
 			}
+			logins := s.Host("a").Connections()
+			contains(t, s.bridge(1, "run-all").output(), "no space left on device")
+			equal(t, s.Host("a").Connections(), logins)
 			must(t, syscall.Mount("", s.path(dir), "", syscall.MS_REMOUNT, "size=20m"))
 			s.recovers("a")
 		})

@@ -108,12 +108,16 @@ type membership struct {
 
 var (
 	word = regexp.MustCompile(`\w(?:[\w.-]*\w)?`)
+	// incidental matches what differs each time that one error happens: the names of
+	// Ruby's, Python's and Salt's temporary files, a job's folder, and a time.
+	incidental = regexp.MustCompile(`\d{8}-\d+-[0-9a-z]+|/tmp\w{8}\b|__salt\.tmp\.\w+|/jobs/\w+/|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
 	// endpoint matches the addresses and key fingerprints in an SSH error.
 	endpoint = regexp.MustCompile(`SHA256:[\w+/]+|\[?(?:\d+(?:\.\d+){3}|[[:xdigit:]]*(?::[[:xdigit:]]*){2,})\]?(?::\d+)?`)
 )
 
-// AddError adds a host to the group of an error. Errors are alike if they
-// differ only in naming their own host, or the far end of a failed connection.
+// AddError adds a host to the group of an error. Errors are alike if they differ
+// only in naming their own host, a temporary file, a time, or the far end of a
+// failed connection.
 func (g *Grouper) AddError(host string, status runner.Status, reason string) {
 	g.addAlike(host, Group{Status: status, Reason: reason})
 }
@@ -125,7 +129,7 @@ func (g *Grouper) addAlike(host string, like Group) {
 		g.add(host, reason, like)
 		return
 	}
-	key := like.Reason
+	key := incidental.ReplaceAllString(like.Reason, "\x00")
 	if status == runner.Unreachable || status == runner.Unknown {
 		key = endpoint.ReplaceAllString(key, "\x00")
 	}

@@ -95,7 +95,7 @@ func (a *app) askHiera(ctx context.Context, host string, lookup *puppet.Lookup, 
 	return fmt.Errorf("no Puppet play runs on %s; bridge explain %[1]s shows its plays", h.ID)
 }
 
-// onlyRegistering runs just the plays that give later ones a value, and change nothing.
+// onlyRegistering skips every play except the read_only ones that register a value.
 type onlyRegistering struct{ action.Engine }
 
 func (onlyRegistering) Check(context.Context, *action.Play, bool) error { return nil }

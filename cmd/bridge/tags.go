@@ -26,8 +26,8 @@ func (t *tagsValue) String() string        { return strings.Join(*t, ",") }
 func (t *tagsValue) Type() string          { return "string" }
 func (t *tagsValue) Set(list string) error { return (*playbooks.Tags)(t).Add(list) }
 
-// usePuppet has a run's Puppet plays carried out by an engine with flags. Tags
-// mean nothing to the other plays, so it says that those run in full.
+// usePuppet gives a run the Puppet engine that holds the command's flags. Tags do
+// not narrow other kinds of play, so it warns that those run in full.
 func (a *app) usePuppet(o *runOptions, engine puppet.Engine) error {
 	o.Engines = maps.Clone(o.Engines)
 	o.Engines["puppet"] = engine

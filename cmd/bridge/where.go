@@ -36,8 +36,8 @@ func (w *whereValue) Set(text string) error {
 	return err
 }
 
-// narrowed returns a pattern of the emergency file as it is or, under --where,
-// the names of its hosts for which that holds.
+// narrowed returns what to write in the emergency file for a pattern: the pattern
+// itself or, with --where, the names of its hosts for which the expression holds.
 func (a *app) narrowed(gen *site.Generation, pattern string) (string, error) {
 	if a.where == "" {
 		return pattern, nil

@@ -18,7 +18,7 @@ const (
 	MaxShared = 16 << 20
 )
 
-// An Engine is what made a report.
+// An Engine describes the tool that a report comes from.
 type Engine struct {
 	Name    string // its folder in the store
 	Facts   string // what it calls facts
@@ -69,9 +69,9 @@ type Item struct {
 	Name string `json:"name,omitempty"` // a resource's title
 	Part string `json:"part,omitempty"` // as for Applied
 	// Withheld is set if the host was not allowed to share the item when it
-	// reported. That stands in while the inventory cannot say, as in a dead region.
+	// reported. It decides while the host is missing from the inventory, as when its region is down.
 	Withheld bool `json:"withheld,omitempty"`
-	// Data is the engine's own.
+	// Data is the item itself, in a form that only the engine reads.
 	Data json.RawMessage `json:"data,omitempty"`
 	// Secrets are texts in Data that must stay out of logs. The store adds those
 	// that the mask knows. An item that has any is stored as Sealed.

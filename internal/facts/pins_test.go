@@ -2,6 +2,7 @@ package facts
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +20,14 @@ func TestValuesThatCouldWriteLinesAreNotPinned(t *testing.T) {
 	}
 	if err := pins.Pin(h, map[string]any{"os": []any{"Debian GNU/Linux", 12.0}, "motd": "not\ntrusted"}); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestTrustedFactsOfFormat1AreRead(t *testing.T) {
+	pins := Pins{Dir: "../../cmd/bridge/testdata/format1-trusted-facts/state/trusted-facts", Names: []string{"os.family", "role"}}
+	got, err := pins.Get(&inventory.Host{ID: "web1"})
+	if want := map[string]any{"os.family": "Debian", "role": []any{"web"}}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 

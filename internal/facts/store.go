@@ -24,7 +24,7 @@ import (
 // concurrent use.
 type Store struct {
 	StateDir string
-	KeyFile  string // a private key of the site, from which the seal's is derived; may be ""
+	KeyFile  string // a private key of the site, from which the key for shared secrets is derived; may be ""
 	Mask     *mask.Masker
 	// DryRun keeps what hosts report in memory, for this run alone.
 	DryRun bool
@@ -72,7 +72,7 @@ func (s *Store) remember(e Engine, id string, r *Report) {
 	}
 }
 
-// Read is Get from the disk, for a caller that passes over many hosts once.
+// Read is like Get, but reads the file each time and keeps nothing in memory.
 func (s *Store) Read(e Engine, id string) *Report {
 	r, file := &Report{}, s.file("reports", e, id)
 	if err := store.Read(file, r); errors.Is(err, fs.ErrNotExist) {
@@ -103,7 +103,7 @@ func (s *Store) All(e Engine) (map[string]*Report, error) {
 		for _, id := range ids {
 			all[id] = s.get(e, id)
 		}
-		for file, r := range s.reports { // a dry run's are only here
+		for file, r := range s.reports { // a dry run's reports are only in memory
 			if filepath.Base(filepath.Dir(file)) == e.Name {
 				all[hostOf(file)] = r
 			}
@@ -134,8 +134,8 @@ func (s *Store) stored(e Engine) (ids []string, _ error) {
 	return ids, nil
 }
 
-// Put stores what a host has reported: its facts as a JSON object, unless they
-// are nil, and whatever change makes of a copy of its last report.
+// Put stores what a host has reported. Its facts are a JSON object, or nil to keep
+// the last ones. change is given a copy of the last report, to make the new one of.
 func (s *Store) Put(e Engine, h *inventory.Host, facts json.RawMessage, change func(*Report)) error {
 	if len(facts) > MaxFacts {
 		return fmt.Errorf("its %s are larger than the limit of %d MiB; keep the large ones out of them", e.Facts, MaxFacts>>20)
@@ -184,7 +184,7 @@ func (s *Store) Update(e Engine, id string, change func(*Report)) error {
 	maps.Copy(r.Applied, last.Applied)
 	change(r)
 	if last.Problem != nil && r.Time.IsZero() && !r.Accepted {
-		return nil // only a new report or the operator can settle what was lost
+		return nil // an unreadable report is replaced only by a new one, or by facts --accept
 	}
 	stored, err := s.forDisk(r)
 	if err == nil && !s.DryRun {
@@ -205,7 +205,8 @@ func (s *Store) forDisk(r *Report) (*Report, error) {
 	for part, names := range r.Applied {
 		r.Applied[part] = slices.Clone(names)
 		for i, name := range names {
-			r.Applied[part][i], size = s.Mask.String(name), size+len(name)
+			r.Applied[part][i] = s.Mask.String(name)
+			size += len(name)
 		}
 	}
 	for _, item := range r.Shared {

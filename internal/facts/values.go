@@ -57,7 +57,8 @@ func Lookup(facts map[string]json.RawMessage, key string) (any, bool) {
 	})
 }
 
-// descend tries each way of cutting a key, since names such as eth0.100 hold dots.
+// descend looks up a nested key. It tries each way of splitting it, since names
+// such as eth0.100 hold dots themselves.
 func descend(key string, child func(name string) (any, bool)) (any, bool) {
 	for end := len(key); end > 0; end = strings.LastIndexAny(key[:end], ".:") {
 		value, ok := child(key[:end])

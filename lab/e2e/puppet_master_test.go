@@ -29,6 +29,7 @@ func TestPuppetOnAHostThatHadAnAgent(t *testing.T) {
 		"code/manifests/site.pp": `file { '/tmp/seen': tag => 'motd', content => "${facts['role']} ${role} ${tier} ${facts['bridge']['name']} [${facts['retired']}] ${template('m/version')}" }
 			file { '/tmp/untagged': ensure => file }
 			notice($undefined)
+			if $server_facts['serverversion'] != $facts['puppetversion'] { fail('no serverversion') }
 			if $facts['broken'] { include m::broken }`,
 	})
 	commit := strings.TrimSpace(s.tool("cd code; git init -q; " + commitAll + "; git rev-parse HEAD"))
@@ -142,7 +143,7 @@ func TestMovingFromAPuppetmaster(t *testing.T) {
 	s := newSite(t, "web1.example.org", "lb1.example.org")
 	page, err := os.ReadFile("../../docs/migrating.md")
 	must(t, err)
-	for _, name := range []string{"bridge.yaml", "r10k.yaml", "site.yaml", "hosts"} {
+	for _, name := range []string{"bridge.yaml", "deploy.yaml", "site.yaml", "hosts"} {
 		_, text, found := strings.Cut(string(page), "/etc/bridge/"+name+"\n")
 		equal(t, found, true)
 		text, _, _ = strings.Cut(text, "```")
@@ -176,7 +177,7 @@ hierarchy: [{name: Roles, path: "roles/%{trusted.extensions.pp_role}.yaml"}, {na
 	s.on("lb1.example.org", "echo environment = new_motd >>/etc/puppet/puppet.conf")
 
 	s.bridge(0, "check") // the code is not there yet
-	s.bridge(0, "run", "r10k.yaml")
+	s.bridge(0, "run", "deploy.yaml")
 	contains(t, s.bridge(0, "check").output(), "old.pp:2: puppetdb_query needs PuppetDB", "pp_role is used here, and is not set for lb1.example.org", "collects Haproxy::Balancermember (from web to lb)")
 	s.bridge(0, "run-all")
 	equal(t, s.on("web1.example.org", "cat /etc/motd"), "marked web in production at east")

@@ -13,8 +13,8 @@ import (
 	"bridge/inventory"
 )
 
-// Sends implements action.Sender. The bastion receives the files under its own
-// name, which no host of the inventory need have.
+// Sends implements action.Sender. A play on localhost also receives the files
+// under the bastion's own name, which need not be a host of the inventory.
 func (Engine) Sends(play *action.Play) (map[string][]string, error) {
 	at := slices.IndexFunc(play.Matched, func(h *inventory.Host) bool { return h.Name == inventory.Localhost })
 	if at < 0 {

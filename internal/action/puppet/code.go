@@ -33,10 +33,11 @@ func (c Code) Sources() []bundle.Source {
 	return sources
 }
 
-// A Layout is how Puppet is to find the code, read when its snapshot is taken.
+// A Layout says where Puppet finds the manifest, the modules and the data of some
+// Code. It is read when the snapshot is taken.
 type Layout struct {
 	Code
-	manifest      string   // unless a play names its own
+	manifest      string   // the default, for a play that names none
 	modulepath    []string // within the shipped tree; empty if environment.conf can be left to decide
 	moduleFolders []string // those of the module path that are shipped
 	configVersion string
@@ -61,7 +62,8 @@ func (c Code) Layout() (*Layout, error) {
 	l := &Layout{Code: c, manifest: cmp.Or(c.Manifest, conf["manifest"], "manifests"), configVersion: conf["config_version"]}
 	l.readModulepath(cmp.Or(conf["modulepath"], "modules:$basemodulepath"))
 	if c.HieraConfig != "" {
-		if l.hieraConfig, err = textfile.Read(c.HieraConfig); err != nil {
+		l.hieraConfig, err = textfile.Read(c.HieraConfig)
+		if err != nil {
 			return nil, fmt.Errorf("%w; correct puppet.hiera_config in bridge.yaml", err)
 		}
 	}
@@ -111,15 +113,16 @@ func (l *Layout) findManifest(code fs.FS, manifest string) (string, error) {
 	return manifest, nil
 }
 
-// hasManifest is false for a folder without manifests, which Puppet would apply
-// as an empty catalog and call a success.
+// hasManifest reports whether a path is a file, or a folder with a .pp file in it.
+// Puppet would apply any other folder as an empty catalog, and call that a success.
 func hasManifest(code fs.FS, manifest string) bool {
 	if info, err := fs.Stat(code, manifest); err == nil && !info.IsDir() {
 		return true
 	}
 	found := false
 	_ = fs.WalkDir(code, manifest, func(name string, _ fs.DirEntry, _ error) error {
-		if found = found || path.Ext(name) == ".pp"; found {
+		if path.Ext(name) == ".pp" {
+			found = true
 			return fs.SkipAll
 		}
 		return nil
@@ -127,11 +130,12 @@ func hasManifest(code fs.FS, manifest string) bool {
 	return found
 }
 
-// readModulepath puts the further module folders into the environment's path:
-// where it names them, or else ahead of the modules installed on the host.
+// readModulepath works out the module path for hosts from that of environment.conf.
+// Each folder of puppet.modules goes where environment.conf names it, or else ahead
+// of the modules that are installed on the host.
 func (l *Layout) readModulepath(setting string) {
 	var dirs []string
-	moved := len(l.Modules) > 0
+	differs := len(l.Modules) > 0
 	for _, entry := range filepath.SplitList(setting) {
 		if strings.HasPrefix(entry, "$") {
 			dirs = append(dirs, entry)
@@ -148,10 +152,11 @@ func (l *Layout) readModulepath(setting string) {
 			entry = filepath.Join(l.Dir, entry)
 		}
 		shipped, ok := l.inTree(entry)
-		if held, _ := os.ReadDir(entry); !ok && len(held) > 0 {
+		if modules, _ := os.ReadDir(entry); !ok && len(modules) > 0 {
 			l.unshipped = append(l.unshipped, entry)
 		}
-		dirs, moved = append(dirs, cmp.Or(shipped, entry)), moved || ok
+		dirs = append(dirs, cmp.Or(shipped, entry))
+		differs = differs || ok
 	}
 	for _, source := range l.Sources()[1:] {
 		at := slices.Index(dirs, "$basemodulepath")
@@ -162,7 +167,7 @@ func (l *Layout) readModulepath(setting string) {
 			dirs = slices.Insert(dirs, at, source.As)
 		}
 	}
-	if moved {
+	if differs {
 		l.modulepath = dirs
 	}
 	l.moduleFolders = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !isShipped(dir) })
@@ -192,6 +197,7 @@ func (c Code) onBastion(name string) string {
 	return name
 }
 
+// environmentConf returns the settings of an environment.conf, which need not exist.
 func environmentConf(file string) (map[string]string, error) {
 	text, err := textfile.Read(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

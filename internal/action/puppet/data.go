@@ -18,21 +18,21 @@ type hieraData struct {
 	files  map[string]*dataFile // by their paths in the shipped tree
 }
 
-// A dataLevel is a level with those of its files that concern the bastion, each list in order.
+// A dataLevel is a level, with sorted lists of the files that the bastion has to look at.
 type dataLevel struct {
 	level
-	encrypted []string
-	contested []string // they hold a key that the secrets folder has too
+	encrypted   []string // they hold encrypted values
+	overlapping []string // they hold a key that the secrets folder has too
 }
 
 // A dataFile is a file that some level can read.
 type dataFile struct {
-	name      string // on the bastion
-	encrypted bool
-	err       error             // why it cannot be decrypted
-	values    map[string][]byte // its encrypted values, by digest
-	secrets   []yaml11.Pair     // the keys that hold them, with their decrypted values
-	contested []*yaml11.Node    // the keys that the secrets folder has too
+	name        string // on the bastion
+	encrypted   bool
+	err         error             // why it cannot be decrypted
+	values      map[string][]byte // its encrypted values, by digest
+	secrets     []yaml11.Pair     // the keys that hold them, with their decrypted values
+	overlapping []*yaml11.Node    // the keys that the secrets folder has too
 }
 
 // levels returns the hierarchy of the environment, and then those of its modules.
@@ -41,8 +41,9 @@ func (e *environment) levels(withModules bool) []level {
 	for _, dir := range e.moduleFolders {
 		modules, _ := fs.ReadDir(e.tree, dir)
 		for _, module := range modules {
-			if withModules && !seen[module.Name()] {
-				seen[module.Name()], roots = true, append(roots, path.Join(dir, module.Name()))
+			if withModules && !seen[module.Name()] { // the first of a name hides the others
+				seen[module.Name()] = true
+				roots = append(roots, path.Join(dir, module.Name()))
 			}
 		}
 	}
@@ -71,7 +72,8 @@ func (e *environment) readData(store *secrets.Store, hasKey bool) *hieraData {
 			files = l.files(e.tree)
 		}
 		for _, file := range files {
-			d.files[file], decrypts[file] = &dataFile{name: e.onBastion(file)}, decrypts[file] || l.eyaml
+			d.files[file] = &dataFile{name: e.onBastion(file)}
+			decrypts[file] = decrypts[file] || l.eyaml
 		}
 		d.levels = append(d.levels, dataLevel{l, files, slices.Clone(files)})
 	}
@@ -79,16 +81,17 @@ func (e *environment) readData(store *secrets.Store, hasKey bool) *hieraData {
 	iter.ForEach(slices.Collect(maps.Keys(d.files)), func(name *string) {
 		f := d.files[*name]
 		text, err := fs.ReadFile(e.tree, *name)
-		f.encrypted, f.err = decrypts[*name] && (err != nil || secrets.HasEyaml(text)), err
+		f.err = err
+		f.encrypted = decrypts[*name] && (err != nil || secrets.HasEyaml(text))
 		if f.encrypted && err == nil {
 			f.err = f.decrypt(store, text)
 		}
-		f.contested = keysAmong(f.name, text, secretKeys)
+		f.overlapping = keysAmong(f.name, text, secretKeys)
 	})
 	for i := range d.levels {
 		l := &d.levels[i]
 		l.encrypted = slices.DeleteFunc(l.encrypted, func(file string) bool { return !l.eyaml || !d.files[file].encrypted })
-		l.contested = slices.DeleteFunc(l.contested, func(file string) bool { return l.root != "code" || len(d.files[file].contested) == 0 })
+		l.overlapping = slices.DeleteFunc(l.overlapping, func(file string) bool { return l.root != "code" || len(d.files[file].overlapping) == 0 })
 	}
 	return d
 }

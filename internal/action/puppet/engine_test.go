@@ -350,8 +350,8 @@ func TestWhatCheckSays(t *testing.T) {
 				"site.pp:5: servername described the master", "site.pp:6: generate ran"},
 		},
 		"the master's files": {
-			files:    map[string]string{code + "manifests/site.pp": "$ca = file('/etc/ssl/ca.pem')\nA::B <<| |>> -> Sshkey <<| |>> # File <<| |>>\n$r = $trusted.dig('extensions', 'pp_zone')"},
-			warnings: []string{"site.pp:1: /etc/ssl/ca.pem was read on the master", "site.pp:2 collects exported A::B", "site.pp:2 collects exported Sshkey", "site.pp:3: the certificate extension pp_zone"},
+			files:    map[string]string{code + "manifests/site.pp": "$ca = file('/etc/ssl/ca.pem')\nA::B <<| |>> -> Sshkey <<| |>> # File <<| |>>\n$r = $trusted.dig('extensions', 'pp_zone')\nfilebucket { 'main': path => false }"},
+			warnings: []string{"site.pp:1: /etc/ssl/ca.pem was read on the master", "site.pp:2 collects exported A::B", "site.pp:2 collects exported Sshkey", "site.pp:3: the certificate extension pp_zone", "site.pp:4: a filebucket"},
 		},
 		"what only looks so": {files: map[string]string{
 			code + "manifests/site.pp": "# puppetdb_query($q)\nfile { 'x': source => 'puppet:///modules/m/x' }\n$puppetdb_query = m::generate($servername_list)\ndefine vhost ($servername) { notice($servername) }", code + "modules/m/examples/x.pp": "puppetdb_query($q)",

@@ -33,14 +33,14 @@ type environment struct {
 	tree     fs.FS            // what hosts receive
 	snapshot *bundle.Snapshot // the same tree; nil outside a run
 	data     func() *hieraData
-	versions sync.Map // by the name that it runs under, a function that returns its config_version
+	versions sync.Map // caches the output of config_version, by the name that the environment runs under
 
 	defaultManifest   string
 	noDefaultManifest error
 }
 
-// A loadedEnvironment is an environment, or why it cannot be had. A broken
-// branch fails only the hosts that use it.
+// A loadedEnvironment is an environment, or the error from reading it. The error is
+// kept so that a broken branch fails only the hosts that use it.
 type loadedEnvironment struct {
 	*environment
 	err error
@@ -80,7 +80,7 @@ func layoutOf(g *site.Generation, name string) (*Layout, error) {
 // An environmentReader returns a generation's environment of a name.
 type environmentReader func(ctx context.Context, g *site.Generation, name string) (*environment, error)
 
-// cacheName returns what an environment is kept under, in a generation and in state_dir.
+// cacheName returns the name under which an environment is kept, in a generation and in state_dir.
 func cacheName(g *site.Generation, name string) string {
 	if g.Puppet.Environments == "" {
 		return treeName
@@ -147,8 +147,8 @@ func (a *Action) loadEnvironments(ctx context.Context, read environmentReader) e
 	return nil
 }
 
-// namedEnvironments returns those that the play and the inventory name, and ""
-// if some host is left to choose.
+// namedEnvironments returns the environments that the play and the inventory name.
+// It includes "" if they name none for some host.
 func (a *Action) namedEnvironments() map[string]bool {
 	named := map[string]bool{}
 	for _, h := range a.play.Matched {
@@ -190,7 +190,7 @@ func noEnvironment(g *site.Generation, name, chooser string, names []string) err
 		suggest.Or(name, names, "deploy it, or choose another"))
 }
 
-// manifestOf is findManifest in the snapshot, where only the default one has been found already.
+// manifestOf returns the path of a manifest in the shipped code. An empty name means the default one.
 func (e *environment) manifestOf(manifest string) (string, error) {
 	if manifest == "" {
 		return e.defaultManifest, e.noDefaultManifest
@@ -200,7 +200,7 @@ func (e *environment) manifestOf(manifest string) (string, error) {
 }
 
 // version returns what config_version prints on the bastion, where the checkout
-// has its .git. It only labels a catalog, so if it fails the revision stands in.
+// has its .git. It only labels a catalog, so if it fails the revision is used instead.
 func (e *environment) version(ctx context.Context, name string, warn func(string)) []byte {
 	version, _ := e.versions.LoadOrStore(name, sync.OnceValue(func() []byte {
 		text, err := e.runConfigVersion(ctx, name)
@@ -214,6 +214,8 @@ func (e *environment) version(ctx context.Context, name string, warn func(string
 	return version.(func() []byte)()
 }
 
+// runConfigVersion runs the command so that $environmentpath/$environment is the
+// checkout. With puppet.code that may need a symlink under the environment's name.
 func (e *environment) runConfigVersion(ctx context.Context, name string) ([]byte, error) {
 	parent := filepath.Dir(e.Dir)
 	if filepath.Base(e.Dir) != name {

@@ -21,7 +21,7 @@ func (f *dataFile) decrypt(store *secrets.Store, text []byte) error {
 	if err != nil {
 		return err
 	}
-	text, _ = textfile.Decode(text) // DecryptFile has done both
+	text, _ = textfile.Decode(text) // DecryptFile has decoded and parsed it without an error
 	original, _ := yaml11.Parse(f.name, text)
 	f.values = map[string][]byte{}
 	if secret := f.encryptedPart(original, decrypted.Root); secret != nil {
@@ -58,11 +58,11 @@ func (f *dataFile) encryptedPart(original, decrypted *yaml11.Node) *yaml11.Node 
 	return part
 }
 
-// An allowance is the encrypted files of its environment that a host's hierarchy reaches.
+// An allowance holds the encrypted files whose values a host is sent: those that its hierarchy reaches.
 type allowance struct {
 	files []*dataFile
-	// withheld says why the host may reach others, which it is not given. It fails
-	// only if it looks up a value in one.
+	// withheld says why the host is not sent other files that it may reach. The
+	// host fails only if it looks up a value in one of them.
 	withheld []error
 }
 
@@ -101,6 +101,9 @@ func (l *level) untrusted(example *dataFile, variable scope) error {
 		_, known := variable(name)
 		return known
 	})
+	if len(unknown) == 0 { // a known value holds the wildcard itself
+		return l.Errorf("a variable of the level %q holds a NUL; correct it in the inventory or the ENC", l.name)
+	}
 	fact := factName(unknown[0])
 	remedy := fmt.Sprintf("add %s to puppet.trusted_facts in bridge.yaml, or set it in the play's facts or by the ENC", fact[0])
 	if _, ok := fromCertname(strings.Join(fact, "."), ""); ok {

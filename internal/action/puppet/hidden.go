@@ -10,7 +10,7 @@ import (
 	"bridge/internal/yaml11"
 )
 
-// How few hosts a file of data is for.
+// The specificity of a file of data says how few hosts it is for.
 const (
 	forAll = iota
 	forSome
@@ -29,21 +29,21 @@ func fromCertname(fact, certname string) (string, bool) {
 	return "", false
 }
 
-func (l *level) narrowness() int {
-	narrowness := forAll
+func (l *level) specificity() int {
+	specificity := forAll
 	for _, name := range l.variables() {
 		fact := strings.Join(factName(name), ".")
 		if _, ok := fromCertname(fact, ""); ok || fact == "bridge.name" {
 			return forOne
 		}
 		if fact != "environment" {
-			narrowness = forSome
+			specificity = forSome
 		}
 	}
-	return narrowness
+	return specificity
 }
 
-func secretNarrowness(f secrets.File) int {
+func secretSpecificity(f secrets.File) int {
 	switch owner, isGroup := secrets.Owner(f.Name); {
 	case owner == "" || isGroup && owner == "all":
 		return forAll
@@ -54,8 +54,8 @@ func secretNarrowness(f secrets.File) int {
 }
 
 // warnHidden names each key that the repository sets for a host or its kind,
-// and that the host never sees because the secrets folder comes first. A value
-// that overrides a more general one is what that folder is for.
+// and that the host never sees because the secrets folder comes first. It says
+// nothing of a secret that overrides a more general value, which is the usual case.
 func (a *Action) warnHidden(n *node) {
 	likely := func(name string) (any, bool) {
 		if value, known := n.variable(name); known {
@@ -65,26 +65,26 @@ func (a *Action) warnHidden(n *node) {
 	}
 	data := n.env.data()
 	for _, l := range data.levels {
-		if len(l.contested) == 0 {
+		if len(l.overlapping) == 0 {
 			continue
 		}
-		narrowness := l.narrowness()
-		if narrowness == forAll {
+		specificity := l.specificity()
+		if specificity == forAll {
 			continue
 		}
-		certain, possible := l.reach(l.contested, likely)
-		a.warnHiddenIn(data, certain, n.secrets, narrowness)
+		certain, possible := l.reach(l.overlapping, likely)
+		a.warnHiddenIn(data, certain, n.secrets, specificity)
 		a.warnHiddenIn(data, possible, n.secrets, forAll)
 	}
 }
 
 // warnHiddenIn warns of the keys of some files whose value comes from a secret
-// file that is no narrower than a limit.
+// file that is no more specific than a limit.
 func (a *Action) warnHiddenIn(data *hieraData, files []string, own []secrets.File, limit int) {
 	for _, file := range files {
-		for _, key := range data.files[file].contested {
+		for _, key := range data.files[file].overlapping {
 			winner := slices.IndexFunc(own, func(f secrets.File) bool { return f.Root.Get(key.Text).Kind != yaml11.Null })
-			if winner >= 0 && secretNarrowness(own[winner]) <= limit {
+			if winner >= 0 && secretSpecificity(own[winner]) <= limit {
 				a.gen.Warn(fmt.Sprintf("%s: %s is hidden by the same key in %s, since the secrets folder comes before the repository; keep the key in only one of the two",
 					key.Pos, key.Text, filepath.Join(a.gen.Secrets.Dir, own[winner].Name)))
 			}

@@ -36,7 +36,7 @@ type level struct {
 }
 
 // readHierarchy returns the levels of a hiera.yaml. Puppet reports what is wrong
-// with one. Of version 3, which only the global layer can have, it reads the datadirs.
+// with one. Of a version 3 file, which only the global layer can have, it reads the datadirs.
 func readHierarchy(file string, text []byte, root string) []level {
 	config, err := yaml11.Parse(file, text)
 	if err != nil {
@@ -97,7 +97,7 @@ func (l *level) variables() []string {
 }
 
 // A scope returns the value of a variable, such as facts.os.family, and whether
-// the bastion knows it. It may know that there is none.
+// the bastion knows it. A variable that is known to be unset is nil and true.
 type scope func(name string) (value any, known bool)
 
 func knowsNothing(string) (any, bool) { return nil, false }
@@ -117,7 +117,8 @@ func (l *level) expand(variable scope) []string {
 	items := []any{nil}
 	if l.list != "" {
 		value, known := variable(l.list)
-		if items = listOf(value); !known {
+		items = listOf(value)
+		if !known {
 			items = []any{wildcard}
 		}
 	}
@@ -241,8 +242,8 @@ func globSource(pattern string) string {
 	})
 }
 
-// reach returns those of some sorted files that the level reads for certain, and
-// those that it may read, by a variable that is not known.
+// reach looks through some sorted files. It returns those that the level certainly
+// reads, and those that it may read, depending on a variable that is not known.
 func (l *level) reach(files []string, variable scope) (certain, possible []string) {
 	for _, pattern := range l.expand(variable) {
 		unsure := strings.Contains(pattern, wildcard)
@@ -258,7 +259,8 @@ func (l *level) reach(files []string, variable scope) (certain, possible []strin
 			if !strings.HasPrefix(file, start) {
 				break
 			}
-			switch hidden := l.glob && strings.Contains(file[max(0, len(start)-1):], "/."); {
+			hidden := l.glob && strings.Contains(file[max(0, len(start)-1):], "/.") // Ruby's globs skip dot files
+			switch {
 			case hidden, !matcher.MatchString(file):
 			case unsure:
 				possible = append(possible, file)

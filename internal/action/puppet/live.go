@@ -16,5 +16,5 @@ func (t liveTree) Open(name string) (fs.File, error) {
 	return os.Open(t.onBastion(name))
 }
 
-// Stat spares opening a file, which for a named pipe would never end.
+// Stat keeps fs.Stat from opening the file, which would block on a named pipe.
 func (t liveTree) Stat(name string) (fs.FileInfo, error) { return os.Stat(t.onBastion(name)) }

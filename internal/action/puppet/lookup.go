@@ -71,7 +71,8 @@ func (l *Lookup) ask(ctx context.Context, s remote.Session, a *Action) (runner.R
 	}
 	var answer Answer
 	result := runner.Result{Status: runner.Unchanged, Revision: n.env.snapshot.Revision}
-	if err = a.ask(ctx, s, n, l.Question, &answer); s.Sent() {
+	err = a.ask(ctx, s, n, l.Question, &answer)
+	if s.Sent() {
 		result.Secrets = n.secretNames()
 	}
 	if err != nil {
@@ -89,8 +90,8 @@ func (l *Lookup) ask(ctx context.Context, s remote.Session, a *Action) (runner.R
 // explainsPlace matches the lines of an explanation that hold no value.
 var explainsPlace = regexp.MustCompile(`^\s*(Path|Original path:|Using configuration|Hierarchy entry|Searching for|No such key:) `)
 
-// hide takes the secrets out of an answer. The mask leaves short values alone,
-// but here it is known which keys were read, so theirs go as well.
+// hide takes the secrets out of an answer. The mask does not hide short values, but
+// the explanation tells which secret keys were read, so their short values are hidden too.
 func (answer *Answer) hide(n *node, masker *mask.Masker, public []string) {
 	var short []string
 	for _, f := range slices.Concat(n.secrets, n.eyaml.secretFiles()) {

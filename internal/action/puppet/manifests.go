@@ -33,7 +33,7 @@ var (
 			"the file server mount %s needs a master; move its files into a module, or send them with a files play",
 		},
 		{
-			regexp.MustCompile(`^[^#]*\$\{?(?:::|server_facts\[['"])(servername|serverip6?|serverversion)\b`),
+			regexp.MustCompile(`^[^#]*\$\{?(?:::|server_facts\[['"])(servername|serverip6?)\b`),
 			"%s described the master, and is now undefined; set the value in Hiera",
 		},
 		{
@@ -44,9 +44,13 @@ var (
 			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])(?:file|binary_file|find_file|template|epp|loadyaml|loadjson)\(\s*['"](/[^'"]*)`),
 			"%s was read on the master, and is now read on each host; move the file into a module, or its text into Hiera",
 		},
+		{
+			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])(filebucket)\s*\{`),
+			"a %s with a server, or with path => false, keeps backups on the master, and once that is off no file that uses it can change; give it a local path, or set backup => false",
+		},
 	}
 	// keywords are tried first, since most lines have none and the patterns are slow.
-	keywords      = []string{"trusted", "query", "puppet:", "server", "generate", "'/", `"/`}
+	keywords      = []string{"trusted", "query", "puppet:", "server", "generate", "filebucket", "'/", `"/`}
 	builtInMounts = []string{"modules", "plugins", "pluginfacts", "locales", "scripts", "tasks"}
 	// testFolder matches a path through a folder that holds a module's tests.
 	testFolder = regexp.MustCompile(`/(spec|examples|tests)/`)

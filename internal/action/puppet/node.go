@@ -1,6 +1,7 @@
 package puppet
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,7 +17,7 @@ import (
 	"bridge/inventory"
 )
 
-// A node is a host as Puppet is to see it.
+// A node is a host, with everything that the bastion gives Puppet about it.
 type node struct {
 	options
 	host    *inventory.Host
@@ -25,13 +26,13 @@ type node struct {
 	secrets []secrets.File
 
 	chooser string // what chose the environment, for messages; empty if nothing has
-	claimed bool   // only the host's own word chose it
+	claimed bool   // the host chose its environment itself, and the inventory does not agree
 	env     *environment
 	version []byte // of its catalog, if the environment has a config_version
 
 	trusted map[string]any // the given facts that may choose its secrets
 	pins    facts.Pins
-	pinned  map[string]any
+	pinned  map[string]any // its values of puppet.trusted_facts
 	eyaml   allowance
 }
 
@@ -116,7 +117,7 @@ func (a *Action) prepare(ctx context.Context, s remote.Session) (*node, error) {
 			return nil, err
 		}
 	}
-	if err := a.enter(n); err != nil {
+	if err := a.setEnvironment(n); err != nil {
 		return nil, err
 	}
 	if err := a.pinFacts(ctx, s, n); err != nil {
@@ -163,24 +164,21 @@ func askEnvironment(ctx context.Context, s remote.Session, n *node) error {
 	return nil
 }
 
-// enter gives a node the environment that has been chosen for it.
-func (a *Action) enter(n *node) (err error) {
-	chooser := n.chooser
-	if chooser == "" {
-		chooser = "Puppet's default"
-	}
+// setEnvironment gives a node the code and the manifest of the environment that has been chosen for it.
+func (a *Action) setEnvironment(n *node) (err error) {
+	chooser := cmp.Or(n.chooser, "Puppet's default")
 	if n.env, err = a.environment(n.environment, chooser); err != nil {
 		return err
 	}
-	sole := a.gen.Puppet.Code
-	if sole != "" && n.environment != a.Play.Environment && n.environment != defaultEnvironment && n.environment != filepath.Base(sole) {
+	code := a.gen.Puppet.Code
+	if code != "" && n.environment != a.Play.Environment && n.environment != defaultEnvironment && n.environment != filepath.Base(code) {
 		a.gen.Warn(fmt.Sprintf("%s gives hosts the environment %s, and they get puppet.code under that name; to give them other code, set puppet.environments in bridge.yaml", chooser, n.environment))
 	}
 	n.manifest, err = n.env.manifestOf(n.manifest)
 	return err
 }
 
-// variable is the node's scope, as far as it may choose secrets.
+// variable is a scope that knows only the variables which may choose the node's secrets.
 func (n *node) variable(name string) (any, bool) {
 	parts := segments(name)
 	if len(parts) == 0 {

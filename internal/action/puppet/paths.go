@@ -13,7 +13,7 @@ import (
 var (
 	environmentPath = regexp.MustCompile(`/run/bridge/jobs/\w+/environments/\w+`)
 	globalHieraPath = regexp.MustCompile(`/run/bridge/jobs/\w+/hiera\.yaml`)
-	// ciphertext is what Puppet quotes, for lines on end, when a value is not there.
+	// ciphertext matches the long encrypted value that Puppet quotes when it cannot decrypt one.
 	ciphertext = regexp.MustCompile(`(error decrypting ).*?ENC\[[^\]]*\].*?\s*(when looking up)`)
 )
 

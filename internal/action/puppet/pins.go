@@ -81,6 +81,7 @@ func (a *Action) fetchFacts(ctx context.Context, s remote.Session, n *node) erro
 	return nil
 }
 
+// leavesItsLevel reports whether a value, put into a path of the hierarchy, could name a file in another folder.
 func leavesItsLevel(value any) bool {
 	if list, ok := value.([]any); ok {
 		return slices.ContainsFunc(list, leavesItsLevel)

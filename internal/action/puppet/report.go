@@ -18,15 +18,15 @@ var (
 	aboutSkipping = regexp.MustCompile(`: Skipping (because|resources in class)`)
 )
 
-// output keeps the lines of Puppet's output that explain a failure or warn. What
-// the compiler says is nowhere else.
+// output keeps Puppet's first error and its warnings. The compiler's messages are
+// only in the output, and not in the report.
 type output struct {
 	firstError, last string
 	warnings         []string
-	open             *string // the message that the next line may continue
+	unfinished       *string // the message that the next line may continue
 }
 
-// watch returns a job whose output o reads.
+// watch returns the job with its output going to o.
 func (o *output) watch(job remote.Job) remote.Job {
 	job.Output = o
 	return job
@@ -42,17 +42,20 @@ func (o *output) Write(data []byte) (int, error) {
 
 func (o *output) read(line string) {
 	const maxWarnings = 100
-	open := o.open
-	o.last, o.open = cmp.Or(line, o.last), nil
-	if message, ok := strings.CutPrefix(line, "Error: "); ok && o.firstError == "" {
-		o.firstError, o.open = onNode.ReplaceAllString(message, ""), &o.firstError
-	} else if message, ok := strings.CutPrefix(line, "Warning: "); ok {
+	previous := o.unfinished
+	o.last, o.unfinished = cmp.Or(line, o.last), nil
+	level, message, _ := strings.Cut(line, ": ")
+	switch {
+	// Puppet goes on without a fact that failed, so Facter's errors are never why a run failed.
+	case level == "Warning", level == "Error" && strings.HasPrefix(message, "Facter: "):
 		if len(o.warnings) < maxWarnings && !aboutSkipping.MatchString(message) {
 			o.warnings = append(o.warnings, message)
-			o.open = &o.warnings[len(o.warnings)-1]
+			o.unfinished = &o.warnings[len(o.warnings)-1]
 		}
-	} else if open != nil && (strings.HasPrefix(line, "(file: ") || strings.HasPrefix(line, "when looking up ")) {
-		*open = withoutCiphertext(*open + " " + onNode.ReplaceAllString(line, ""))
+	case level == "Error" && o.firstError == "":
+		o.firstError, o.unfinished = onNode.ReplaceAllString(message, ""), &o.firstError
+	case previous != nil && (strings.HasPrefix(line, "(file: ") || strings.HasPrefix(line, "when looking up ")):
+		*previous = withoutCiphertext(*previous + " " + onNode.ReplaceAllString(line, ""))
 	}
 }
 
@@ -64,7 +67,8 @@ func (o *output) failure(exit remote.Exit) string {
 	return cmp.Or(o.firstError, strings.TrimSuffix(fmt.Sprintf("puppet exited %d: %s", exit.Code, o.last), ": "))
 }
 
-// result is the judgement of a node's apply, with what only the bastion knows.
+// result judges a node's apply, and adds what only the bastion knows: the revision,
+// the tags, why it was a dry run, and the bastion's paths.
 func (a *Action) result(n *node, exit remote.Exit, said output) runner.Result {
 	result, report := judge(exit, said)
 	only, skipped := a.tags()
@@ -74,7 +78,7 @@ func (a *Action) result(n *node, exit remote.Exit, said output) runner.Result {
 			result.Warn("no resource has the tag " + tag)
 		}
 		switch {
-		case a.Noop || report.Get("noop").Value() != true:
+		case a.Noop || report.Get("noop").Value() != true: // either no dry run, or one that was asked for
 		case n.noop:
 			result.Reason = "a dry run, since the inventory sets puppet_noop"
 		default:
@@ -90,9 +94,9 @@ func (a *Action) result(n *node, exit remote.Exit, said output) runner.Result {
 	return result
 }
 
-// judge needs the exit code and this run's own report to agree before it calls
-// anything a success: Puppet exits 0 after some failures, and under --noop
-// whatever it would change.
+// judge calls an apply a success only if the exit code and this run's own report
+// agree. Puppet exits 0 after some failures, and also under --noop when it would
+// change something.
 func judge(exit remote.Exit, said output) (result runner.Result, report *yaml11.Node) {
 	report, err := yaml11.Parse("Puppet's report", exit.Report)
 	status := ""
@@ -136,7 +140,7 @@ func readResources(report *yaml11.Node, result *runner.Result) {
 		if resource.Status == runner.Failed {
 			explain(&resource, logs[source], logs[source+"/returns"])
 		}
-		// Tags and schedules skip resources too, without a word.
+		// Tags and schedules skip resources too, but they log nothing.
 		afterFailure := slices.ContainsFunc(logs[source], func(entry *yaml11.Node) bool { return strings.HasPrefix(entry.Get("message").Text, "Skipping because") })
 		if resource.Status != "" {
 			result.Add(resource)
@@ -164,7 +168,7 @@ func explain(resource *runner.Resource, own, printed []*yaml11.Node) {
 	resource.Output = strings.Join(output, "\n")
 }
 
-// readResource gives no Status to a resource that was already right.
+// readResource returns what happened to a resource. Its Status is empty if nothing did.
 func readResource(name string, n *yaml11.Node) runner.Resource {
 	resource := runner.Resource{Name: name}
 	for _, event := range n.Get("events").Items {

@@ -26,7 +26,7 @@ func newSurvey(ctx context.Context, play *action.Play) (*survey, error) {
 	for _, h := range play.Matched {
 		n, err := a.describe(h)
 		if err == nil {
-			err = a.enter(n)
+			err = a.setEnvironment(n)
 		}
 		if err != nil {
 			text := strings.ReplaceAll(err.Error(), " "+strings.ToLower(h.Name), " HOST")

@@ -22,6 +22,14 @@ module Puppet
         end
         Puppet::Context::TrustedInformation.singleton_class.prepend(Trusted)
 
+        # Modules read $serverversion to learn which Puppet compiles them, which is now this one.
+        module ServerVersion
+          def add_server_facts(facts)
+            super({ 'serverversion' => Puppet.version }.merge(facts))
+          end
+        end
+        Puppet::Node.prepend(ServerVersion)
+
         # Runs after Facter is reset, so custom facts and providers see the same values.
         def self.setup_search_paths(request)
           super
@@ -31,14 +39,14 @@ module Puppet
         def find(request)
           facts = super
           facts.values.merge!(GIVEN)
-          compare_pinned(facts.values)
-          compare_certname
+          warn_of_changed_facts(facts.values)
+          warn_of_old_certname
           facts
         end
 
         private
 
-        def compare_pinned(values)
+        def warn_of_changed_facts(values)
           NODE['pinned'].each do |name, pinned|
             next if name.split('.').reduce(values) { |at, key| at[key] if at.is_a?(Hash) } == pinned
 
@@ -47,8 +55,8 @@ module Puppet
           end
         end
 
-        # Under another name than its agent's, a host may get the default node in silence.
-        def compare_certname
+        # If its agent had another certname, the host may now get the default node without any error.
+        def warn_of_old_certname
           names = Dir.glob("#{Puppet[:certdir]}/*.pem").map { |file| File.basename(file, '.pem') } - ['ca']
           return if names.empty? || names.include?(Puppet[:certname])
 

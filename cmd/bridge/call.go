@@ -72,7 +72,8 @@ func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
 	} else if err := o.validate(); err != nil {
 		return err
 	}
-	if o.Limit = o.play.Hosts; o.compound {
+	o.Limit = o.play.Hosts
+	if o.compound {
 		if err := a.selectCompound(ctx, &o); err != nil {
 			return err
 		}
@@ -83,7 +84,8 @@ func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
 	o.Books, o.Engines = []site.Book{site.AdHoc("call", "salt", o.play)}, action.Engines{"salt": call}
 	o.Stop, o.Where, o.Warn = stop, a.where, a.warn
 	console := report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))
-	if o.Observers = []record.Observer{console}; o.Diff {
+	o.Observers = []record.Observer{console}
+	if o.Diff {
 		o.Output = hostLines(console)
 	}
 	rec, err := deploy.Run(ctx, cfg, o.Request)
@@ -123,16 +125,16 @@ func (a *app) selectCompound(ctx context.Context, o *callOptions) error {
 	return nil
 }
 
-// An answered is a host's entry in the record, with what the function returned.
-type answered struct {
+// A callEntry is a host's entry in the record, with what the function returned.
+type callEntry struct {
 	record.Host
 	Answer *salt.Answer `json:"answer,omitempty"`
 }
 
 func (a *app) printAnswers(rec *record.Run, call *salt.Call, play string) error {
-	entries := []answered{}
+	entries := []callEntry{}
 	for _, h := range rec.Hosts {
-		entry := answered{Host: h}
+		entry := callEntry{Host: h}
 		if h.Play == play {
 			entry.Answer = call.Answer(h.Host)
 		} else if h.Status.OK() {
@@ -143,7 +145,7 @@ func (a *app) printAnswers(rec *record.Run, call *salt.Call, play string) error 
 	if a.json {
 		return a.printJSON(struct {
 			*record.Run
-			Hosts []answered `json:"hosts"`
+			Hosts []callEntry `json:"hosts"`
 		}{rec, entries})
 	}
 	var texts []string
@@ -166,8 +168,9 @@ func (a *app) printAnswers(rec *record.Run, call *salt.Call, play string) error 
 	return err
 }
 
-// text is the function's answer, after the status if that says more.
-func (e answered) text() string {
+// text returns the function's answer. The host's status comes first, unless the
+// function answered and succeeded.
+func (e callEntry) text() string {
 	var lines []string
 	if e.Answer == nil || !e.Status.Converged() {
 		lines = append(lines, strings.TrimSuffix(string(e.Status)+": "+e.Reason, ": "))

@@ -81,10 +81,12 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 			return err
 		}
 	}
-	if err = a.printPillar(ctx, pillars, h, o); err == nil {
+	err = a.printPillar(ctx, pillars, h, o)
+	if err == nil {
 		return nil
 	}
-	if err = fmt.Errorf("%s: %w", h.ID, err); o.reveal {
+	err = fmt.Errorf("%s: %w", h.ID, err)
+	if o.reveal {
 		return err
 	}
 	return gen.Masked(err)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"bridge/internal/config" //nolint:depguard // the cases spell their options as bridge.yaml does
+	"bridge/internal/config"
 	"bridge/internal/reclass"
 	"bridge/internal/yaml11"
 )

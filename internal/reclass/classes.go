@@ -22,7 +22,8 @@ type lineage struct {
 	settled        int             // how many of files every class name can refer to
 }
 
-// A link is a class by its resolved name, and as written, which shows no value.
+// A link is a class that is being included. Errors use its name as written, since
+// the resolved name may hold the value of a parameter.
 type link struct{ name, written string }
 
 // lineage puts a node's files in order: the mapped classes, the propagated
@@ -167,7 +168,7 @@ func (l *lineage) include(inc include, name string) ([]string, error) {
 // missing returns the error for a class without a file, or nil if it is optional.
 func (l *lineage) missing(inc include, name string) error {
 	for _, regex := range l.optional {
-		if excused, _ := regex.MatchString(name); !excused { // a timeout excuses nothing
+		if optional, _ := regex.MatchString(name); !optional { // a regex that times out does not match
 			continue
 		}
 		if !l.opts.QuietOptional {

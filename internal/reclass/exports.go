@@ -56,7 +56,8 @@ func (s *scope) ask(c *cell, pos textfile.Pos, q *query) (*item, error) {
 	}
 	wanted := make([]any, len(q.tests))
 	for i, t := range q.tests {
-		if wanted[i] = t.literal; t.parameter == "" {
+		wanted[i] = t.literal
+		if t.parameter == "" {
 			continue
 		}
 		target, err := s.follow(c, pos, part{text: "self" + s.opts.Syntax.Delimiter + t.parameter, keys: s.opts.Syntax.splitPath(t.parameter)})

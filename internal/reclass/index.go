@@ -33,7 +33,8 @@ func (inv *Inventory) index() (err error) {
 	} else if err != nil {
 		return err
 	}
-	if inv.classes, err = inv.find(classes, className); errors.Is(err, fs.ErrNotExist) {
+	inv.classes, err = inv.find(classes, className)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil // a model needs no classes
 	}
 	return err

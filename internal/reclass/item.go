@@ -16,7 +16,7 @@ const (
 	listKind
 	mapKind
 	templateKind // text with references or queries
-	linkKind     // whatever another cell comes to
+	linkKind     // the value of another cell
 )
 
 // An item is an immutable value: as a file wrote it, or resolved.
@@ -91,7 +91,7 @@ func data(pos textfile.Pos, value any) (*item, error) {
 	return decoded(pos, value), nil
 }
 
-// decoded is data for a value that holds only the types that JSON decodes to.
+// decoded is like data, for a value that holds only the types that JSON decodes to.
 func decoded(pos textfile.Pos, value any) *item {
 	var entries []entry
 	switch v := value.(type) {

@@ -25,8 +25,8 @@ type cell struct {
 	opening, rendering bool
 }
 
-// open merges the layers of c one level deep: it settles c's kind, and deals
-// the layers' entries out to its children.
+// open merges the layers of c one level deep: it decides c's kind, and gives
+// each child the layers' entries for its key.
 func (s *scope) open(c *cell) error {
 	if c.top != nil {
 		return nil
@@ -35,7 +35,7 @@ func (s *scope) open(c *cell) error {
 		return err
 	}
 	defer s.leave(&c.opening)
-	kept, err := s.survivors(c, make([]*item, 0, 4))
+	kept, err := s.effectiveLayers(c, make([]*item, 0, 4))
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,8 @@ func (s *scope) open(c *cell) error {
 	for _, it := range kept {
 		count += len(it.entries)
 	}
-	if s.cells += count; s.cells > maxValues || c.level > maxNesting {
+	s.cells += count
+	if s.cells > maxValues || c.level > maxNesting {
 		return s.tooLarge(c)
 	}
 	c.top, c.children = top, make([]*cell, count)
@@ -51,7 +52,8 @@ func (s *scope) open(c *cell) error {
 		c.entries, c.index = top.entries, top.index
 		return nil
 	}
-	if c.entries = make([]entry, 0, count); top.kind == mapKind {
+	c.entries = make([]entry, 0, count)
+	if top.kind == mapKind {
 		c.index = make(map[string]int, count)
 	}
 	for _, it := range kept {
@@ -81,9 +83,10 @@ func (c *cell) child(i int) *cell {
 	return c.children[i]
 }
 
-// survivors evaluates the layers of c and appends to kept, which is empty, those
-// that make its value: one scalar, or lists to join, or mappings to merge.
-func (s *scope) survivors(c *cell, kept []*item) ([]*item, error) {
+// effectiveLayers evaluates the layers of c, and returns those that make its value:
+// one scalar, or lists to join, or mappings to merge. It builds the result in kept,
+// which must be empty.
+func (s *scope) effectiveLayers(c *cell, kept []*item) ([]*item, error) {
 	var excused error // a missing reference, which only a scalar may replace
 	for i, layer := range c.layers {
 		next, err := s.evaluate(c, layer.item)
@@ -144,7 +147,7 @@ func (c *cell) view() *item {
 	return &item{kind: c.top.kind, pos: c.top.pos, entries: entries, index: c.index}
 }
 
-// pos returns the place that has the last word on c.
+// pos returns where the last layer of c is written.
 func (c *cell) pos() textfile.Pos { return c.layers[len(c.layers)-1].pos }
 
 func (c *cell) path() []string {

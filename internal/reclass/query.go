@@ -50,7 +50,8 @@ func (s Syntax) parseQuery(text string) (*query, error) {
 	if len(words) == 0 {
 		return nil, errQuerySyntax
 	}
-	if q.export = s.below("exports", words[0]); q.export != "" {
+	q.export = s.below("exports", words[0])
+	if q.export != "" {
 		words = words[1:]
 	}
 	for len(words) > 0 {

@@ -115,7 +115,7 @@ type Node struct {
 	Environment  string
 	Classes      []string
 	Applications []string
-	Warnings     []string // misspelt keys, and missing classes that the options excuse
+	Warnings     []string // misspelt keys, and missing classes that the options allow
 
 	parameters *item
 }

@@ -61,7 +61,8 @@ func (s *scope) render(c *cell) (*item, error) {
 	defer s.leave(&c.rendering)
 	entries := make([]entry, len(c.entries))
 	for i, e := range c.entries {
-		if entries[i] = (entry{key: e.key, item: e.item}); e.final && c.children[i] == nil {
+		entries[i] = entry{key: e.key, item: e.item}
+		if e.final && c.children[i] == nil {
 			continue
 		}
 		child := c.child(i)
@@ -116,7 +117,8 @@ func (s *scope) expand(c *cell, pos textfile.Pos, t template) (string, error) {
 			value, err = s.ask(c, pos, p.query)
 		case p.reference != nil:
 			var target *cell
-			if target, err = s.follow(c, pos, p); err == nil {
+			target, err = s.follow(c, pos, p)
+			if err == nil {
 				value, err = s.render(target)
 			}
 		default:
@@ -127,7 +129,8 @@ func (s *scope) expand(c *cell, pos textfile.Pos, t template) (string, error) {
 			return "", err
 		}
 		pieces[i] = pythonText(value)
-		if s.text += len(pieces[i]); s.text > maxText {
+		s.text += len(pieces[i])
+		if s.text > maxText {
 			return "", s.tooLarge(c)
 		}
 	}
@@ -157,17 +160,17 @@ func (s *scope) follow(c *cell, pos textfile.Pos, p part) (*cell, error) {
 	return nil, &missingError{s.errorf(c, pos, "%s is not defined; %s", p.text, remedy), c}
 }
 
-// A deadEnd is a key that a cell lacks.
-type deadEnd struct {
+// A missingKey is a key that a cell lacks.
+type missingKey struct {
 	in  *cell
 	key string
 }
 
 // find returns the cell at a path below c, or else nil and where the path ended.
-func (s *scope) find(c *cell, keys []string) (*cell, deadEnd, error) {
+func (s *scope) find(c *cell, keys []string) (*cell, missingKey, error) {
 	for i, key := range keys {
 		if err := s.open(c); err != nil {
-			return nil, deadEnd{}, err
+			return nil, missingKey{}, err
 		}
 		next, found := c.index[key]
 		if c.top.kind == listKind && i < len(keys)-1 { // reclass indexes a list only on the way to a key
@@ -176,11 +179,11 @@ func (s *scope) find(c *cell, keys []string) (*cell, deadEnd, error) {
 			}
 		}
 		if !found {
-			return nil, deadEnd{c, key}, nil
+			return nil, missingKey{c, key}, nil
 		}
 		c = c.child(next)
 	}
-	return c, deadEnd{}, nil
+	return c, missingKey{}, nil
 }
 
 // enter marks c as busy, and fails if it is already: then it depends on itself.

@@ -36,6 +36,7 @@ nop: test.nop`)
 	s.bridge(0, "run-all", "--json").steps("site: a unchanged", "site: b unchanged")
 	equal(t, s.bridge(0, "hosts", "--where", "'site' in states and grains.rack | default('') == 'r7'").stdout.String(), "b\n")
 	equal(t, s.bridge(0, "hosts", "-C", "not G@rack:r*").stdout.String(), "a\n")
+	contains(t, s.bridge(0, "facts", "b").stdout.String(), "  rack: r7\n", "  kernel: Linux\n")
 
 	s.tree(`
 -- secrets/group_vars/all.yaml
@@ -85,15 +86,28 @@ func TestSaltRefusesWhatNeedsAMaster(t *testing.T) {
 webs: {salt.state: [{tgt: 'web*'}, {sls: site}]}
 /etc/cert: {x509.certificate_managed: [{ca_server: ca}, {signing_policy: www}]}
 ask: {module.run: [{publish.publish: ['*', test.ping]}]}
+keys: {salt.wheel: [{name: key.list_all}]}
 unused: {salt.function: [{tgt: '*'}]}
 exclude: [{id: unused}]
 -- salt/peer.sls
 /etc/touched: {file.managed: [{contents: "{{ salt['publish.publish']('*', 'test.ping') }}"}]}`)
 	s.on("a", "ln -sf "+lab.Tools+"/salt3007/bin/salt-call /usr/local/bin/")
 	hosts := s.bridge(2, "run-all", "--json").statuses("a failed", "a failed")
-	contains(t, hosts[0].Reason, "webs in site has a tgt", "orchestrate: {sls: NAME}", "/etc/cert in site has a ca_server", "ask in site calls publish")
+	contains(t, hosts[0].Reason, "webs in site has a tgt", "orchestrate: {sls: NAME}", "/etc/cert in site has a ca_server", "ask in site calls publish", "keys in site needs a master")
 	omits(t, hosts[0].Reason, "unused")
 	contains(t, hosts[1].Reason, "publish.publish needs a master")
+	equal(t, s.exists("a", "/etc/touched"), false)
+
+	// These fail only if they are reached, since a state may not be.
+	s.tree(`
+-- salt/site.sls
+refresh: {module.run: [{saltutil.refresh_pillar: []}]}
+my/event: event.send
+/etc/touched: {file.managed: [{source: "salt://runner.j2"}, {template: jinja}]}
+-- salt/runner.j2
+{{ salt.saltutil.runner('mine.get', tgt='*', fun='ip') }}`)
+	out := s.bridge(2, "call", "a", "state.apply", "site").stdout.String()
+	contains(t, out, "changed module.run[refresh]", "event.send needs a master", "saltutil.runner needs a master")
 	equal(t, s.exists("a", "/etc/touched"), false)
 }
 
@@ -150,7 +164,7 @@ migrate:
     - tgt: 'db*'
     - arg: ['test ! -e broken']
     - kwarg: {cwd: /etc}
-{% if not pillar.get('again') %}
+{% if pillar.get('again') != 'yes' %}
 nothing:
   salt.state: [{tgt: 'db*'}, {sls: empty}]
 {% else %}
@@ -171,10 +185,12 @@ grains.setval:
 	equal(t, s.on("web1", "cat /etc/app"), "1.2.3 from orch.deploy")
 
 	s.on("db1", "touch /etc/broken")
-	s.write("site.yaml", "- {hosts: 'all:!web2', orchestrate: {sls: orch.deploy, pillar: {version: 2, again: true}}}")
-	s.bridge(2, "run-all", "--json").steps("grains.setval: web1 unchanged", "migrate: db1 failed", "webs: web1 blocked", "saltutil.refresh_pillar: db1 unchanged")
+	s.write("site.yaml", "- {name: ask, hosts: localhost, run: echo yes, register: said, read_only: true}\n"+
+		"- {hosts: 'all:!web2', orchestrate: {sls: orch.deploy, pillar: {version: 2, again: '{{ said }}'}}}")
+	s.bridge(2, "run-all", "--json").steps("ask: localhost unchanged", "grains.setval: web1 unchanged", "migrate: db1 failed", "webs: web1 blocked", "saltutil.refresh_pillar: db1 unchanged")
 
 	before := s.Host("web1").Connections()
+	s.write("site.yaml", "- {hosts: 'all:!web2', orchestrate: {sls: orch.deploy, pillar: {version: 2}}}")
 	s.write("salt/orch/mark.sls", "first: {salt.function: [{name: test.ping}, {tgt: '*'}]}\nwait:\n  salt.wait_for_event: []\n")
 	contains(t, s.bridge(1, "run-all").output(), s.path("salt/orch/mark.sls")+":2: wait: ", "not salt.wait_for_event")
 	s.write("salt/orch/mark.sls", "first: {salt.function: [{name: test.ping}, {tgt: '*'}]}\nother: {salt.state: [{tgt: web2}, {sls: app}]}\n")

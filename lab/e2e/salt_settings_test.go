@@ -23,6 +23,7 @@ mode: 0640
 base: {a: [app]}
 -- pillar/app.sls
 app: {version: 1.0, proxy_pass: 'http://backend:8080', db_pass: marked-pass}
+beacons: {load: [{cloud: "{{ grains.cloud }}"}]}
 -- base/top.sls
 base: {a: [missing]}
 -- formulas/one/top.sls
@@ -39,11 +40,14 @@ dev: {a: [app]}
 		cd /etc/salt; echo 'included: near' >more.conf
 		printf '%s\n' 'file_client: local' 'file_roots: {base: [/srv/old], dev: [/srv/old]}' 'module_dirs: [/srv/old]' 'include: more.conf' \
 			'append_domain: old.example' 'pillar: {inline: 1}' 'grains: {replaced: no}' >minion
-		printf '%s\n' 'pillar_roots: {base: [/srv/old/pillar]}' 'file_roots: {dev: [/srv/old]}' 'state_top: app.sls' 'grains: {other: 1}' \
-			'ext_pillar: [{cmd_yaml: "echo ext: 1"}]' 'file_ignore_glob: ["*app*"]' 'pillarenv: base' >minion.d/old.conf`)
+		printf '%s\n' 'pillar_roots: {base: [/srv/old/pillar]}' 'file_roots: {dev: [/srv/old]}' 'state_top: app.sls' 'grains: {cloud: own}' \
+			'ext_pillar: [{cmd_yaml: "echo ext: 1"}]' 'file_ignore_glob: ["*app*"]' 'pillarenv: base' >minion.d/old.conf
+		echo 'schedule: {__mine_interval: {minutes: 60}, backup: {function: cmd.run}}' >minion.d/_schedule.conf; echo a >minion_id`)
 
-	s.bridge(0, "run-all", "--json", "--diff").statuses("a changed")
-	equal(t, s.on("a", "cat /etc/app; stat -c %a /etc/app"), "app mode password / 1.2.3 http://backend:8080 marked-pass / own near a None\n640")
+	run := s.bridge(0, "run-all", "--json", "--diff")
+	run.statuses("a changed")
+	contains(t, run.stderr.String(), "a has the minion id a.old.example", "a sets its own cloud grain", "a has the key schedule in its minion config", "pillar has the key beacons")
+	equal(t, s.on("a", "cat /etc/app; stat -c %a /etc/app"), "app beacons mode password / 1.2.3 http://backend:8080 marked-pass / own near a None\n640")
 	contains(t, s.read("logs/latest/hosts/a.log"), "1.2.3 http://backend:8080 ********")
 	equal(t, s.traces("a", "marked-word"), nil)
 }
@@ -66,11 +70,11 @@ stage: dev
 base: {'*': [site]}
 -- salt/site.sls
 /etc/stage: {file.managed: [{contents_pillar: stage}]}`)
-	s.on("env", "echo 'pillarenv: dev' >/etc/salt/minion.d/env.conf")
+	s.on("env", "echo 'pillarenv: dev' >/etc/salt/minion.d/env.conf; echo 'stage: own' >/etc/salt/grains")
 	s.on("grain", "echo 'stage: prod' >/etc/salt/grains")
 
 	hosts := s.bridge(2, "run-all", "--json").statuses("env failed", "grain failed", "plain changed")
-	contains(t, hosts[0].Reason, "add pillarenv=dev to the variables of env")
+	contains(t, hosts[0].Reason, "add pillarenv=dev to the variables of env", "reads the grain stage")
 	contains(t, hosts[1].Reason, s.path("pillar/site.sls")+":2 reads the grain stage", "trusted_grains: [stage]")
 	equal(t, [2]bool{s.exists("env", "/etc/stage"), s.exists("grain", "/etc/stage")}, [2]bool{})
 	equal(t, s.on("plain", "cat /etc/stage"), "test")
@@ -121,7 +125,8 @@ func TestSaltLargeFilesNeedNoMemory(t *testing.T) {
 	equal(t, s.on("a", "stat -c %s /opt/one /opt/two; find /var/cache/salt -type f"), "31457280\n31457280")
 }
 
-// Each version is both the host's Salt and the bastion's renderer.
+// Each version is both the host's Salt and the bastion's renderer. With
+// ext_pillar_first, the pillar tree sees reclass's values, and its own win.
 func TestSaltVersions(t *testing.T) {
 	t.Parallel()
 	for version, dir := range map[string]string{"3006": "salt3006", "3007": "salt3007", "3008": "salt"} {
@@ -131,8 +136,10 @@ func TestSaltVersions(t *testing.T) {
 			s.tree(`
 -- master
 nodegroups: {ours: 'L@a and G@kernel:Linux'}
-master_tops: {ext_nodes: ` + s.path("classify") + `}
+master_tops: {reclass: {}, ext_nodes: ` + s.path("classify") + `}
 pillar_opts: true
+ext_pillar_first: true
+ext_pillar: [{reclass: {}}]
 -- classify
 #!/bin/sh
 echo "classes: [for_$1]"
@@ -144,14 +151,14 @@ mydb: {driver: yaml, files: [` + s.path("sdb.yaml") + `]}
 word: marked-word
 -- reclass/classes/none.yml
 -- reclass/nodes/a.yml
-{environment: dev, applications: [app]}
+{environment: dev, applications: [app], parameters: {family: replaced, default_size: 2}}
 -- pillar/top.sls
 base: {N@ours: [site]}
 -- pillar/site.sls
 word: {{ salt['sdb.get']('sdb://mydb/word') }}
 renderer: {{ salt['test.version']()[:4] }}
 family: {{ salt['grains.filter_by']({'Debian': 'deb', 'default': 'other'}) }}
-size: {{ salt['grains.filter_by']({'big': 16, 'default': 2}, grain='size') }}
+size: {{ salt['grains.filter_by']({'big': 16, 'default': pillar.default_size}, grain='size') }}
 -- salt/top.sls
 base: {N@ours: [site]}
 -- salt/site.sls
@@ -163,7 +170,7 @@ def name(): return "dev"
 -- dev/app.sls
 /etc/app: {file.managed: [{contents: {{ salt['origin.name']() }} }]}`)
 			must(t, os.Chmod(s.path("classify"), 0o755))
-			s.on("a", "ln -sf "+bin+"/salt-call /usr/local/bin/; echo old >/etc/site")
+			s.on("a", "ln -sf "+bin+"/salt-call /usr/local/bin/; echo old >/etc/site; cd /etc/salt; echo a >minion_id; echo 'schedule: {__mine_interval: {}}' >minion")
 
 			run := s.bridge(0, "run-all", "--json", "--diff")
 			run.statuses("a changed")
@@ -235,4 +242,20 @@ network: test.nop`)
 	}
 	equal(t, steps, []string{"all, grains", "linux.system", "linux.network"})
 	contains(t, s.bridge(0, "check").output(), "linux.system (priority 10): 1 host")
+}
+
+// No step would reach this host, so no apply could find out about its new grain.
+func TestSaltHostInNoStepIsAskedForTheGrainsThatPickItsRoles(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: all, orchestrate: {formulas: [mysql]}}", "salt: {file_roots: [salt], pillar_roots: [pillar], trusted_grains: []}")
+	s.tree(`
+-- pillar/top.sls
+base: {'*': [roles]}
+-- pillar/roles.sls
+{% if grains.get('role') == 'db' %}mysql: {}{% endif %}
+-- salt/mysql/init.sls
+mysql: test.nop`)
+	s.write("state/minions/a.json", `{"format": 1, "grains": ["id"], "settings": {}}`)
+	s.on("a", "echo 'role: db' >/etc/salt/grains")
+	contains(t, s.bridge(2, "run-all", "--json").statuses("a unchanged", "a failed")[1].Reason, "roles.sls:1 reads the grain role")
 }

@@ -38,12 +38,13 @@ func (c *Call) Options() *playbooks.Salt { return &c.function.options }
 // Load implements action.Engine.
 func (c *Call) Load(ctx context.Context, whole *action.Play) (action.Steps, error) {
 	play := *whole
-	play.Matched = play.Targets // the others may not even have Salt
+	play.Matched = play.Targets // the mine must not wait for other hosts, which may not have Salt
 	a, err := newAction(ctx, &play)
 	if err != nil {
 		return nil, err
 	}
 	c.mask, a.Play, a.Override, a.function = play.Generation.Mask, c.Options(), c.function.override, c.function
+	a.sharing.neverRepeat = !c.function.appliesStates()
 	return func(ctx context.Context, take takeStep) error {
 		if strings.HasPrefix(c.function.name, "mine.get") {
 			a.sharing.gather(ctx, take)
@@ -58,8 +59,9 @@ func (c *Call) Load(ctx context.Context, whole *action.Play) (action.Steps, erro
 // An Answer is what a function returned, with known secrets masked.
 type Answer struct{ value any }
 
-// Answer returns a host's answer once the run is over, and so knows all of its
-// secrets. A state function has none: its result is in the record.
+// Answer returns a host's answer, or nil. Call it after the run, when the mask
+// knows all of the run's secrets. A state function has no answer, since its result
+// is in the record.
 func (c *Call) Answer(host string) *Answer {
 	value, ok := c.answers.Load(host)
 	if !ok {
@@ -75,7 +77,7 @@ func (c *Call) masked(value any) any {
 		for key, item := range v.All {
 			key = c.mask.String(key)
 			for m.Has(key) {
-				key += "*" // two secret keys stay two
+				key += "*" // or two masked keys would become one
 			}
 			m.Set(key, c.masked(item))
 		}

@@ -52,7 +52,7 @@ type call struct {
 // An outcome is what a call came back with.
 type outcome struct {
 	Local  json.RawMessage `json:"local"`
-	Grains map[string]any  `json:"grains"` // the trusted ones
+	Grains map[string]any  `json:"grains"` // the trusted grains
 	Minion *hostConfig     `json:"minion"`
 	Logged []string        `json:"logged"` // errors that Salt logged and went on from
 	// Stopped is why the host stopped Salt before any state.
@@ -78,7 +78,8 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	exit, err := s.Run(ctx, job)
 	watcher.Flush()
 	o.unanswered = exit.Unanswered
-	if o.code = exit.Code; json.Unmarshal(exit.Report, o) != nil {
+	o.code = exit.Code
+	if json.Unmarshal(exit.Report, o) != nil {
 		o.Local, o.Grains, o.Minion, o.Notes = nil, nil, nil, nil
 	}
 	if err != nil || o.Stopped == "" {
@@ -110,8 +111,8 @@ func (c call) roots() config.Roots {
 	return c.code.FileRoots.Moved(func(i int) string { return path.Join(remote.CodeDir(c.snapshot), sources[i].As) })
 }
 
-// moduleRoots returns the roots whose custom modules are in place from the
-// start, the one that wins last.
+// moduleRoots returns the roots whose custom modules are put in place before Salt
+// starts. The root whose modules win comes last.
 func (c call) moduleRoots() []string {
 	saltenv := c.host.Var("saltenv")
 	if c.pillar != nil {
@@ -170,8 +171,8 @@ func (c call) job() (remote.Job, error) {
 	return job, nil
 }
 
-// settings spells out whatever a host's minion configuration could otherwise
-// turn against the run.
+// settings returns the settings that replace the host's own, so that its minion
+// config cannot change the trees, the pillar or where secrets are written.
 func (c call) settings() map[string]any {
 	none, roots := []string{}, map[string]any{}
 	for _, env := range c.roots() {
@@ -203,11 +204,11 @@ func (c call) settings() map[string]any {
 		settings["saltenv"] = saltenv
 	}
 	if c.pillar != nil {
-		bridge["allowed"], bridge["unread"], bridge["tops"] = c.pillar.env.allowed, grainNames(c.pillar.reads), pydata.InOrder(c.pillar.tops)
+		bridge["allowed"], bridge["untrusted"], bridge["tops"] = c.pillar.env.allowed, grainNames(c.pillar.reads), pydata.InOrder(c.pillar.tops)
 		if name := c.pillar.env.pillarenv; name != "" {
 			settings["pillarenv"] = name
 		}
-		if len(c.code.PillarRoots) > 0 { // or else every environment has the same
+		if len(c.code.PillarRoots) > 0 { // without pillar_roots, every environment has the same pillar
 			bridge["pillarenv"] = c.code.canonicalPillarenv(c.code.pickedPillarenv(c.pillar.env))
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"bridge/internal/action/salt/master"
@@ -57,13 +56,3 @@ func (c Code) rendersPillar() bool {
 
 // has reports whether the generation's copy of the state tree has a file.
 func (c Code) has(name string) bool { return find(c.copies.fileRoots, name) != "" }
-
-// find returns the path of a file in the first root that has it, or "".
-func find(roots []string, name string) string {
-	for _, root := range roots {
-		if _, err := os.Stat(filepath.Join(root, name)); err == nil {
-			return filepath.Join(root, name)
-		}
-	}
-	return ""
-}

@@ -17,8 +17,8 @@ import (
 	"bridge/internal/scratch"
 )
 
-// maxTemplate is the size past which a file of the state tree is taken for data
-// that the bastion does not render, and is linked to instead of copied.
+// maxTemplate is the size of the largest file of the state tree that is copied.
+// A larger one is not a template, so a link to it is enough.
 const maxTemplate = 1 << 20
 
 // copies are the trees as they were when a generation began. Salt opens a file
@@ -28,8 +28,10 @@ type copies struct {
 	fileRoots            []string // of the base environment
 	// addFormulas completes fileEnvs, which at first hold only Salt's own
 	// folders, such as _modules.
-	addFormulas    func() error
-	toOriginal     *strings.Replacer
+	addFormulas func() error
+	// mentionsCloud reports whether a file of the pillar tree may read the cloud grain.
+	mentionsCloud  func() bool
+	toOriginal     *strings.Replacer // from the paths of the copies to those of the site
 	states, pillar *scratch.Dir
 }
 
@@ -53,12 +55,13 @@ func copyTrees(code Code) (*copies, error) {
 	}
 	c.fileEnvs, c.pillarEnvs = place(states.Path, code.FileRoots), place(pillar.Path, code.PillarRoots)
 	c.fileRoots, c.toOriginal = c.fileEnvs.Of("base"), strings.NewReplacer(names...)
-	own := func(name string) bool { return strings.HasPrefix(name, "_") }
+	c.mentionsCloud = sync.OnceValue(func() bool { return anyFileMatches([]string{pillar.Path}, cloudWord) })
+	holdsModules := func(name string) bool { return strings.HasPrefix(name, "_") }
 	c.addFormulas = sync.OnceValue(func() error {
-		return copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, func(name string) bool { return !own(name) })
+		return copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, func(name string) bool { return !holdsModules(name) })
 	})
-	err = errors.Join(copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, own), copyRoots(code.PillarRoots, c.pillarEnvs, renderer.MaxReply, nil))
-	if err == nil && (len(code.Master.Plugins("ext_pillar")) > 0 || readsStateTree(pillar.Path)) {
+	err = errors.Join(copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, holdsModules), copyRoots(code.PillarRoots, c.pillarEnvs, renderer.MaxReply, nil))
+	if err == nil && (len(code.Master.Plugins("ext_pillar")) > 0 || anyFileMatches([]string{pillar.Path}, fileFunction)) {
 		err = c.addFormulas()
 	}
 	if err != nil {
@@ -67,20 +70,11 @@ func copyTrees(code Code) (*copies, error) {
 	return c, nil
 }
 
-// fileFunction matches the functions with which pillar can read the state tree.
-var fileFunction = regexp.MustCompile(`\bsalt(__)?(\.|\[\s*['"])(cp|slsutil|defaults)\.`)
-
-// readsStateTree reports whether any file under a folder calls such a function.
-func readsStateTree(dir string) (found bool) {
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() && !found {
-			data, _ := os.ReadFile(path)
-			found = fileFunction.Match(data)
-		}
-		return nil
-	})
-	return found
-}
+var (
+	// fileFunction matches the functions with which pillar can read the state tree.
+	fileFunction = regexp.MustCompile(`\bsalt(__)?(\.|\[\s*['"])(cp|slsutil|defaults)\.`)
+	cloudWord    = regexp.MustCompile(`(grains|[GP]@).*cloud\b|cloud:.*\n.*match: *grain`)
+)
 
 func (c *copies) remove() error { return errors.Join(c.states.Remove(), c.pillar.Remove()) }
 
@@ -107,7 +101,7 @@ func copyTree(from, to string, maxSize int64, wanted func(name string) bool, abo
 	}
 	entries, err := os.ReadDir(from)
 	if err != nil {
-		return os.Symlink(from, to) // it fails only what needs it
+		return os.Symlink(from, to) // if it cannot be read, only the files that need it fail
 	}
 	if err := os.MkdirAll(to, 0o700); err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"bridge/internal/action"
@@ -31,7 +32,7 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 		_, err = play.Generation.Snapshot(ctx, "salt", pillars.Code.Sources())
 	}
 	if options, ok := play.Action.(*playbooks.Salt); ok && err == nil {
-		return errors.Join(pillars.Code.checkSaltenv(options.Saltenv), template.Check(mapFrom(options.Pillar).Plain()))
+		return errors.Join(pillars.Code.checkSaltenv(options.Saltenv), pillars.Code.checkPillarenv(options.Pillarenv), template.Check(mapFrom(options.Pillar).Plain()))
 	}
 	return err
 }
@@ -46,11 +47,11 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range masterConfig.UnsupportedKeys() {
+	for _, warning := range slices.Concat(masterConfig.UnsupportedKeys(), masterConfig.OtherFolders(g.Salt)) {
 		g.Warn(warning)
 	}
 	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots.Expanded().Dirs(), masterConfig.StateTop()) == "" {
-		g.Warn(noPillarTop)
+		g.Warn(noPillarTop(masterConfig))
 	}
 	hasTops := g.Salt.Reclass != nil || masterConfig.On("master_tops") || find(g.Salt.FileRoots.Expanded().Dirs(), masterConfig.StateTop()) != ""
 	if options, ok := play.Action.(*playbooks.Salt); ok && len(options.States) == 0 && !hasTops {
@@ -67,7 +68,7 @@ func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error)
 	return a.steps, err
 }
 
-// newAction returns an action that still needs its Play.
+// newAction returns the parts of an action that all Salt plays have. The caller sets its Play.
 func newAction(ctx context.Context, play *action.Play) (a Action, err error) {
 	a.Settings = play.Settings
 	if a.Pillars, err = OpenPillars(play.Generation); err != nil {
@@ -78,7 +79,7 @@ func newAction(ctx context.Context, play *action.Play) (a Action, err error) {
 	return a, err
 }
 
-// GrainsEngine asks hosts about themselves, as on first contact.
+// GrainsEngine only asks hosts for their grains and settings, as a first apply does.
 type GrainsEngine struct {
 	Engine
 	Refresh bool // replace the trusted grains that are cached

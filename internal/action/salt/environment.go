@@ -24,12 +24,12 @@ type environments struct {
 	// pillarSaltenv is the saltenv that the renderer is told. For named states a
 	// minion asks its master with base.
 	pillarSaltenv string
-	// allowed gives, for each setting of the host's own config with which a master
-	// would have picked its pillar, the one value that picks the same as here.
+	// allowed holds the settings of a minion's config with which a master would have
+	// picked its pillar. Each has the one value that picks the same pillar as bridge does.
 	allowed map[string]any
 }
 
-// environments chooses for a host, by the inventory and the play alone.
+// environments chooses a host's environments, by the inventory and the play alone.
 func (c Code) environments(h *inventory.Host, asked Env) (environments, error) {
 	e := environments{
 		saltenv:   cmp.Or(asked.Saltenv, h.Var("saltenv")),
@@ -63,6 +63,15 @@ func (c Code) checkSaltenv(name string) error {
 		return fmt.Errorf("its saltenv %s is not an environment of salt.file_roots; %s", name, suggest.OneOf(name, names))
 	}
 	return nil
+}
+
+// checkPillarenv refuses a play's pillarenv that could only give hosts no pillar.
+func (c Code) checkPillarenv(name string) error {
+	known := name == "" || len(c.PillarRoots) == 0 || c.PillarRoots.Of(name) != nil
+	if known || len(c.Master.Plugins("ext_pillar")) > 0 { // an ext_pillar may have environments of its own
+		return nil
+	}
+	return fmt.Errorf("its pillarenv %s is not an environment of salt.pillar_roots; %s", name, suggest.OneOf(name, c.PillarRoots.Names()))
 }
 
 // saltenvPicksPillar reports whether pillar follows saltenv, when no pillarenv is given.

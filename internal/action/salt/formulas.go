@@ -20,9 +20,9 @@ import (
 
 const defaultPriority = 10000
 
-// ErrUnknownStep is matched by the error for a require that names no step. With
+// errUnknownStep is matched by the error for a require that names no step. With
 // other hosts' pillar, the step might exist.
-var ErrUnknownStep = errors.New("which is not a step")
+var errUnknownStep = errors.New("which is not a step")
 
 // A Step applies one role of a formula, or the whole of a formula without roles.
 type Step struct {
@@ -77,9 +77,10 @@ func (p *Pillars) formulaSteps(ctx context.Context, formula string, hosts []*Pil
 	whole := Step{Name: formula, Priority: defaultPriority, formula: formula, file: copies.toOriginal.Replace(copied)}
 	steps := map[string]Step{}
 	if whole.file != "" {
-		for _, req := range p.samples(whole, hosts) {
+		for _, req := range p.metaRequests(whole, hosts) {
 			meta, err := p.renderMeta(ctx, req, copied)
-			if whole.Unread = errors.Is(err, errNeedsPillar); err != nil && !whole.Unread {
+			whole.Unread = errors.Is(err, errNeedsPillar)
+			if err != nil && !whole.Unread {
 				return nil, err
 			}
 			if meta.Get("orchestrate") != nil && meta.Child("orchestrate") == nil {
@@ -107,13 +108,13 @@ func (p *Pillars) formulaSteps(ctx context.Context, formula string, hosts []*Pil
 	return steps, nil
 }
 
-// samples returns the requests that render a formula's meta/salt.yml. The file
+// metaRequests returns the requests that render a formula's meta/salt.yml. The file
 // can depend on pillar, so there is one for each mix of roles that hosts have.
-func (p *Pillars) samples(whole Step, hosts []*Pillar) []renderer.Request {
+func (p *Pillars) metaRequests(whole Step, hosts []*Pillar) []renderer.Request {
 	var requests []renderer.Request
 	seen := map[string]bool{}
 	for _, h := range hosts {
-		roles := fmt.Sprintf("%q", slices.Sorted(maps.Keys(maps.Collect(h.Data.Child(whole.formula).All))))
+		roles := fmt.Sprintf("%q", slices.Sorted(slices.Values(h.Data.Child(whole.formula).Keys())))
 		if whole.matches(h) && !seen[roles] {
 			seen[roles] = true
 			requests = append(requests, renderer.Request{ID: h.Host.Name, Grains: h.grains, Template: whole.file, Pillar: h.Data})
@@ -159,25 +160,19 @@ func (p *Pillars) readStep(step Step, role string, entry any) (_ Step, err error
 	for key, value := range settings.All {
 		switch key {
 		case "priority":
-			if step.Priority, err = strconv.ParseFloat(pydata.Text(value), 64); err != nil {
-				return step, errors.New("priority is not a number; write one, such as 100")
+			step.Priority, err = strconv.ParseFloat(pydata.Text(value), 64)
+			if err != nil {
+				err = errors.New("priority is not a number; write one, such as 100")
 			}
 		case "batch":
-			step.Batch = make([]playbooks.Batch, 1)
-			if err := step.Batch[0].UnmarshalText([]byte(pydata.Text(value))); err != nil {
-				return step, err
-			}
+			step.Batch, err = readBatch(value)
 		case "require":
-			pydata.EachText("salt", value, func(kind, name string) {
-				if step.Requires = append(step.Requires, name); kind != "salt" {
-					err = fmt.Errorf("it requires a %s state; require only steps, as in - salt: FORMULA.ROLE", kind)
-				}
-			})
-			if err != nil {
-				return step, err
-			}
+			step.Requires, err = requiredSteps(value)
 		default:
 			p.Warn(fmt.Sprintf("%s: orchestrate:%s: %s is ignored; bridge reads priority, require and batch", step.file, role, key))
+		}
+		if err != nil {
+			return step, err
 		}
 	}
 	return step, nil
@@ -203,10 +198,11 @@ func order(steps map[string]Step) ([]Step, error) {
 				}
 			} else if !steps[formula].Unread {
 				remedy := suggest.Or(name, slices.Sorted(maps.Keys(steps)), "add its formula to the play")
-				return fmt.Errorf("%s: %s requires %s, %w; %s", s.file, s.Name, name, ErrUnknownStep, remedy)
+				return fmt.Errorf("%s: %s requires %s, %w; %s", s.file, s.Name, name, errUnknownStep, remedy)
 			}
 		}
-		placed[s.Name], ordered = true, append(ordered, s)
+		placed[s.Name] = true
+		ordered = append(ordered, s)
 		return nil
 	}
 	byPriority := func(a, b Step) int { return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Name, b.Name)) }

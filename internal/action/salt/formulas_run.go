@@ -14,19 +14,19 @@ import (
 	"bridge/runner"
 )
 
-// An orchestration is one orchestrate play under way.
-type orchestration struct {
+// A formulasRun is an orchestrate play of formulas that is under way.
+type formulasRun struct {
 	*action.Play
-	base Action
+	base Action // each step's action is a copy of it
 	made []*Pillar
-	left leftOut
+	left leftOut // why each host is left out, for as long as it has no step
 	// unknown are the live hosts that have no pillar, and so may have any role.
 	unknown []*inventory.Host
 }
 
 // steps makes each host's pillar, which gives its roles, and then takes a step
 // for each role. A step before those records the hosts that are in none.
-func (o *orchestration) steps(ctx context.Context, take func(action.Step) []runner.Outcome) error {
+func (o *formulasRun) steps(ctx context.Context, take func(action.Step) []runner.Outcome) error {
 	take = o.base.sharing.gathering(ctx, take)
 	plan, err := o.prepare(ctx, take)
 	if err != nil {
@@ -50,9 +50,10 @@ func (o *orchestration) steps(ctx context.Context, take func(action.Step) []runn
 	return nil
 }
 
-// stepsMissingHosts returns the steps that may be missing a host without a pillar: those
-// that have no other host, and those that it has applied before.
-func (o *orchestration) stepsMissingHosts(plan []Step) unmetSteps {
+// stepsMissingHosts returns the steps that may be missing a host whose pillar
+// could not be made. Those are the steps that have no other host, and the steps
+// that this host has applied before.
+func (o *formulasRun) stepsMissingHosts(plan []Step) unmetSteps {
 	unmet := unmetSteps{}
 	for _, step := range plan {
 		name, empty := step.Name, len(step.Hosts(o.made)) == 0
@@ -60,7 +61,8 @@ func (o *orchestration) stepsMissingHosts(plan []Step) unmetSteps {
 			name += anyRole
 		}
 		for _, h := range o.unknown {
-			if _, applied := o.base.sharing.report(h).Applied[step.Name]; applied || empty && unmet[name] == "" {
+			_, applied := o.base.sharing.report(h).Applied[step.Name]
+			if applied || empty && unmet[name] == "" {
 				unmet[name] = "which may be for " + h.ID + ", whose pillar could not be made"
 			}
 		}
@@ -70,7 +72,7 @@ func (o *orchestration) stepsMissingHosts(plan []Step) unmetSteps {
 
 // prepare makes the hosts' pillar and the plan. If those show that more hosts
 // have to be asked for their grains, it makes them once more.
-func (o *orchestration) prepare(ctx context.Context, take func(action.Step) []runner.Outcome) ([]Step, error) {
+func (o *formulasRun) prepare(ctx context.Context, take func(action.Step) []runner.Outcome) ([]Step, error) {
 	pillars, asked := o.base.Pillars, map[*inventory.Host]bool{}
 	hosts := o.askGrains(take, o.Targets, func(h *inventory.Host) bool {
 		asked[h] = pillars.LacksGrains(h)
@@ -79,9 +81,13 @@ func (o *orchestration) prepare(ctx context.Context, take func(action.Step) []ru
 	unreached := slices.Clone(o.unknown)
 	o.makePillars(ctx, hosts)
 	plan, err := o.plan(ctx)
+	// A host's roles may depend on an untrusted grain. An apply finds that out by
+	// itself, but only after the steps are planned, and only if the host is in one.
 	unsure := map[*inventory.Host]bool{}
 	for _, pillar := range o.made {
-		unsure[pillar.Host] = pillars.mayLackGrains(pillar)
+		stored, _ := pillars.storedConfig(pillar.Host)
+		hasStep := slices.ContainsFunc(plan, func(step Step) bool { return step.matches(pillar) })
+		unsure[pillar.Host] = len(pillar.reads) > 0 && (stored == nil || !hasStep)
 	}
 	wanted := func(h *inventory.Host) bool { return !asked[h] && o.Live(h) && (unsure[h] || pillars.LacksGrains(h)) }
 	if !slices.ContainsFunc(hosts, wanted) {
@@ -92,9 +98,9 @@ func (o *orchestration) prepare(ctx context.Context, take func(action.Step) []ru
 	return o.plan(ctx)
 }
 
-// askGrains takes a step for the wanted ones among some hosts, and returns the
-// hosts that go on from there.
-func (o *orchestration) askGrains(take func(action.Step) []runner.Outcome, hosts []*inventory.Host, wanted func(*inventory.Host) bool) []*inventory.Host {
+// askGrains takes a step that asks the wanted ones among some hosts for their
+// grains. It returns the hosts without those for which that failed.
+func (o *formulasRun) askGrains(take func(action.Step) []runner.Outcome, hosts []*inventory.Host, wanted func(*inventory.Host) bool) []*inventory.Host {
 	unknown := slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool { return !wanted(h) || !o.Live(h) })
 	ended := map[*inventory.Host]bool{}
 	if len(unknown) > 0 {
@@ -108,7 +114,7 @@ func (o *orchestration) askGrains(take func(action.Step) []runner.Outcome, hosts
 	return slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool { return ended[h] })
 }
 
-func (o *orchestration) makePillars(ctx context.Context, hosts []*inventory.Host) {
+func (o *formulasRun) makePillars(ctx context.Context, hosts []*inventory.Host) {
 	var live []*inventory.Host
 	for _, h := range hosts {
 		if o.Live(h) {
@@ -118,30 +124,34 @@ func (o *orchestration) makePillars(ctx context.Context, hosts []*inventory.Host
 		}
 	}
 	var readsMine atomic.Bool
-	pillars, errs := o.base.Pillars.ForAll(o.base.sharing.watchingRunner(ctx, &readsMine), live)
+	ctx = o.base.sharing.watchingRunner(ctx, &readsMine)
+	pillars, errs := make([]*Pillar, len(live)), make([]error, len(live))
+	forAllAtOnce(live, func(i int, h *inventory.Host) { pillars[i], errs[i] = o.base.Pillars.For(ctx, h, Env{}) })
 	for i, h := range live {
 		if errs[i] != nil {
-			o.left[h.ID], o.unknown = errs[i], append(o.unknown, h)
+			o.left[h.ID] = errs[i]
+			o.unknown = append(o.unknown, h)
 			continue
 		}
-		o.left[h.ID], o.made = runner.Skipped.Errorf("its pillar has no role of these formulas"), append(o.made, pillars[i])
-		if !readsMine.Load() { // or else each step needs the mine of its own moment
+		o.left[h.ID] = runner.Skipped.Errorf("its pillar has no role of these formulas")
+		o.made = append(o.made, pillars[i])
+		if !readsMine.Load() { // otherwise each step renders it again, since earlier steps may change the mine
 			o.base.Made[h.ID] = pillars[i]
 		}
 	}
 }
 
-func (o *orchestration) plan(ctx context.Context) ([]Step, error) {
+func (o *formulasRun) plan(ctx context.Context) ([]Step, error) {
 	pillars := o.base.Pillars
 	plan, err := pillars.Plan(ctx, formulas(o.Play), o.made)
-	if errors.Is(err, ErrUnknownStep) && len(o.made) < len(o.Matched) {
+	if errors.Is(err, errUnknownStep) && len(o.made) < len(o.Matched) {
 		// A required step may exist only for a host that this run leaves out.
 		return pillars.Plan(ctx, formulas(o.Play), slices.Concat(o.made, pillars.guessAll(ctx, o.Matched)))
 	}
 	return plan, err
 }
 
-func (o *orchestration) step(planned Step) action.Step {
+func (o *formulasRun) step(planned Step) action.Step {
 	a := o.base
 	a.Play = &playbooks.Salt{States: []string{planned.Name}, LogLevel: o.Action.(*playbooks.Orchestrate).LogLevel}
 	step := action.Step{Name: planned.Name, Hosts: planned.Hosts(o.made), Action: &a, Serial: o.Serial}

@@ -19,8 +19,8 @@ var (
 	// bastionKeyword matches the arguments that decide what the bastion sends.
 	bastionKeyword = regexp.MustCompile(`(?s)^(pillar|pillar_enc|saltenv|pillarenv|test|mock)=([^=].*)?$`)
 
-	// testable are the state functions that honour test=True. The others return
-	// states too.
+	// testable are the state functions that honour test=True. Those in notTestable
+	// apply states too, but cannot do a dry run.
 	testable    = []string{"state.apply", "state.highstate", "state.sls", "state.sls_id", "state.single", "state.top", "state.high", "state.test"}
 	notTestable = []string{"state.template", "state.template_str", "state.pkg"}
 )
@@ -29,16 +29,19 @@ var (
 type function struct {
 	name  string
 	args  []any
-	typed bool // as for instructions
+	typed bool // the args are as an operator typed them
 
 	options  playbooks.Salt // its environments
 	override *pydata.Map    // a state function's pillar
 	dry      bool           // it was given test=True
 
 	reports    bool // its host sends its grains and updates its mine
-	falseFails bool // as in salt.function
+	falseFails bool // the answer False fails the host, as in salt.function
 	answered   func(host string, answer any)
 }
+
+// reportOnly is the function of a step in which hosts only report.
+var reportOnly = &function{name: "test.true", reports: true}
 
 func newFunction(name string, args []any, kwargs *pydata.Map) (*function, error) {
 	if !functionName.MatchString(name) {
@@ -77,8 +80,8 @@ func newFunction(name string, args []any, kwargs *pydata.Map) (*function, error)
 	return f, nil
 }
 
-// take notes a keyword argument, and reports whether the bastion passes it on
-// in its own way.
+// take notes a keyword argument that matters to the bastion. It returns true if
+// the argument must be left out of the function's own.
 func (f *function) take(key string, value any) (bool, error) {
 	switch {
 	case key == "saltenv":
@@ -92,7 +95,8 @@ func (f *function) take(key string, value any) (bool, error) {
 	case key == "pillar_enc":
 		return false, errors.New("hosts cannot decrypt pillar_enc; give the value through the secrets folder")
 	case key == "pillar":
-		if f.override, _ = value.(*pydata.Map); f.override == nil {
+		f.override, _ = value.(*pydata.Map)
+		if f.override == nil {
 			return false, errors.New("pillar is not a mapping; write it as in pillar='{version: 1.2.3}'")
 		}
 		return true, nil
@@ -145,9 +149,11 @@ func (f *function) judge(host string, o *outcome, log io.Writer) runner.Result {
 	if f.answered != nil {
 		f.answered(host, answer)
 	}
-	var shown strings.Builder
-	writeValue(&shown, "", f.name, pydata.Plain(answer), true)
-	_, _ = io.WriteString(log, shown.String())
+	if f != reportOnly {
+		var shown strings.Builder
+		writeValue(&shown, "", f.name, pydata.Plain(answer), true)
+		_, _ = io.WriteString(log, shown.String())
+	}
 	switch {
 	case o.code != 0:
 		return runner.Result{Status: runner.Failed, Reason: fmt.Sprintf("%s ended with the code %d", f.name, o.code), Failed: 1}

@@ -15,7 +15,7 @@ import (
 	"bridge/inventory"
 )
 
-// pins are what hosts said about themselves on first contact.
+// pins returns the store of the trusted grains that hosts gave on first contact.
 func (p *Pillars) pins() facts.Pins {
 	return facts.Pins{Dir: p.GrainsDir, Names: p.Code.TrustedGrains, Noun: "grain", Setting: "salt.trusted_grains"}
 }
@@ -26,8 +26,9 @@ func (p *Pillars) AsksGrains() bool {
 	return len(p.Code.TrustedGrains) > 0 && (p.Code.rendersPillar() || p.templatesReadGrains.Load())
 }
 
-// reported returns a host's cached grains, or facts.ErrNotPinned if they are needed.
-func (p *Pillars) reported(h *inventory.Host) (map[string]any, error) {
+// pinnedGrains returns a host's trusted grains. The error is facts.ErrNotPinned if
+// they are needed and have not been fetched yet.
+func (p *Pillars) pinnedGrains(h *inventory.Host) (map[string]any, error) {
 	grains, err := p.pins().Get(h)
 	if !p.AsksGrains() {
 		return grains, nil
@@ -37,21 +38,14 @@ func (p *Pillars) reported(h *inventory.Host) (map[string]any, error) {
 
 // LacksGrains reports whether a host must be asked before its pillar is made.
 func (p *Pillars) LacksGrains(h *inventory.Host) bool {
-	_, err := p.reported(h)
-	heard, _ := p.storedConfig(h)
-	return errors.Is(err, facts.ErrNotPinned) || heard != nil && heard.Refused
+	_, err := p.pinnedGrains(h)
+	stored, _ := p.storedConfig(h)
+	return errors.Is(err, facts.ErrNotPinned) || stored != nil && stored.Refused
 }
 
-// mayLackGrains reports whether a pillar asked for grains that its host may have. An
-// apply finds that out by itself, but an orchestration must know before it
-// leaves the host out of a step.
-func (p *Pillars) mayLackGrains(pillar *Pillar) bool {
-	heard, _ := p.storedConfig(pillar.Host)
-	return heard == nil && len(pillar.reads) > 0
-}
-
-// noteGrainReads takes note of the grains that a file of the state tree asked
-// for in vain. It reports whether the file needs a host's trusted grains, and had none.
+// noteGrainReads takes note of the grains that a file of the state tree asked for
+// and was not given. It reports whether the file needs a host's trusted grains,
+// and the request had none.
 func (p *Pillars) noteGrainReads(req renderer.Request, answer *renderer.Reply) (lacking bool) {
 	given := func(name string) bool { return req.Grains[name] != nil }
 	for _, read := range answer.Reads {
@@ -86,9 +80,9 @@ func (p *Pillars) rendererGrains(h *inventory.Host, reported map[string]any) map
 // fetchGrains asks a host about itself. It pins the trusted grains only on
 // first contact, or for an operator who asks to refresh them.
 func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundle.Snapshot, refresh bool) error {
-	_, unpinned := p.pins().Get(s.Host())
-	if errors.As(unpinned, new(*store.NewerError)) {
-		return unpinned
+	_, pinErr := p.pins().Get(s.Host())
+	if errors.As(pinErr, new(*store.NewerError)) {
+		return pinErr
 	}
 	c := call{host: s.Host(), code: p.Code, args: []string{"test.true"}}
 	if find(p.Code.copies.fileEnvs.Dirs(), "_grains") != "" {
@@ -101,8 +95,14 @@ func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundl
 	if answer.Grains == nil {
 		return fmt.Errorf("cannot fetch its grains: %s", answer.whyNoResult())
 	}
-	if err := p.storeConfig(s.Host(), answer.Minion); err != nil || unpinned == nil && !refresh {
+	if err := p.storeConfig(s.Host(), answer.Minion); err != nil {
 		return err
+	}
+	if answer.Minion != nil {
+		p.warnOfOwnSettings(s.Host(), answer.Minion)
+	}
+	if pinErr == nil && !refresh {
+		return nil
 	}
 	return p.pins().Pin(s.Host(), answer.Grains)
 }

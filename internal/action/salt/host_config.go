@@ -18,11 +18,11 @@ import (
 	"bridge/inventory"
 )
 
-// A minion is what a host says of its own config and grains. It can only make
-// bridge refuse that host, and never picks pillar.
+// A hostConfig is what a host says about its own minion config and grains. It
+// never picks pillar. It can only make bridge warn about that host, or refuse it.
 type hostConfig struct {
 	store.Versioned
-	Grains   []string       `json:"grains"`   // their names
+	Grains   []string       `json:"grains"`   // the names of its grains
 	Settings map[string]any `json:"settings"` // those that host/pillar/bridge_guard.py lists
 	// Refused is set once this has made the host fail. The host is then asked
 	// again before its next pillar is made, since someone may have mended it.
@@ -44,64 +44,65 @@ func (p *Pillars) storedConfig(h *inventory.Host) (*hostConfig, error) {
 	return &m, nil
 }
 
-// storeConfig keeps what a host says, if it is news.
+// storeConfig keeps what a host says, if it differs from what is stored.
 func (p *Pillars) storeConfig(h *inventory.Host, now *hostConfig) error {
 	before, err := p.storedConfig(h)
 	if now == nil || errors.As(err, new(*store.NewerError)) {
 		return err
 	}
-	if now.Format = store.Format; reflect.DeepEqual(before, now) {
+	now.Format = store.Format
+	if reflect.DeepEqual(before, now) {
 		return nil
 	}
 	return store.Write(p.configFile(h), now)
 }
 
-// A refusal says that a master would have given the host another pillar.
-type refusal struct{ error }
+// A conflictError says that a master would have given the host another pillar.
+type conflictError struct{ error }
 
-// refuse checks a pillar against what its host last said.
-func (p *Pillars) refuse(pillar *Pillar) error {
+// checkStoredConfig checks a pillar against what its host last said. Callers can
+// match conflictError.
+func (p *Pillars) checkStoredConfig(pillar *Pillar) error {
 	m, err := p.storedConfig(pillar.Host)
 	if m == nil {
 		return err
 	}
-	if err = p.Code.pillarConflict(pillar, m); err != nil {
+	if err := p.Code.pillarConflict(pillar, m); err != nil {
 		m.Refused = true
-		return refusal{errors.Join(err, p.storeConfig(pillar.Host, m))}
+		return conflictError{errors.Join(err, p.storeConfig(pillar.Host, m))}
 	}
 	return nil
 }
 
-// pillarConflict returns why a master would have given this minion another pillar,
+// pillarConflict returns each reason why a master would have given this host another pillar,
 // or nil. bridge_guard.py makes the same test on the host, before any state.
 func (c Code) pillarConflict(pillar *Pillar, m *hostConfig) error {
+	var conflicts []string
 	for _, key := range slices.Sorted(maps.Keys(pillar.env.allowed)) {
 		own := m.Settings[key]
 		if own == nil || own == pillar.env.allowed[key] {
 			continue
 		}
+		remedy := fmt.Sprintf("add %s=%.100s to the variables of %s in the inventory", key, pydata.Text(own), pillar.Host.ID)
 		if key == "pillarenv_from_saltenv" {
-			return fmt.Errorf("its minion config has pillarenv_from_saltenv, and a host cannot pick its own pillar; add pillarenv: %s to the play, or remove the setting", pillar.env.saltenv)
+			remedy = "add pillarenv: " + pillar.env.saltenv + " to the play"
 		}
-		return fmt.Errorf("its minion config has %[1]s: %.100[2]s, and a host cannot pick its own pillar; add %[1]s=%.100[2]s to the variables of %[3]s in the inventory, or remove the setting from the host",
-			key, pydata.Text(own), pillar.Host.ID)
+		conflicts = append(conflicts, fmt.Sprintf("its minion config has %s: %.100s, and a host cannot pick its own pillar; %s, or remove the setting from the host", key, pydata.Text(own), remedy))
 	}
-	return c.untrusted(pillar.reads, m)
-}
-
-// untrusted returns an error if the minion has any of the grains that were read.
-func (c Code) untrusted(reads []renderer.GrainRead, m *hostConfig) error {
-	reads = slices.DeleteFunc(slices.Clone(reads), func(r renderer.GrainRead) bool { return !slices.Contains(m.Grains, r.Name) })
-	if len(reads) == 0 {
+	reads := slices.DeleteFunc(slices.Clone(pillar.reads), func(r renderer.GrainRead) bool { return !slices.Contains(m.Grains, r.Name) })
+	if len(reads) > 0 {
+		conflicts = append(conflicts, fmt.Sprintf("%s reads the grain %s, which this host has and the bastion is not given; %s", reads[0].Place, reads[0].Name, c.howToTrust(reads)))
+	}
+	if len(conflicts) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s reads the grain %s, which this host has and the bastion is not given; %s", reads[0].Place, reads[0].Name, c.howToTrust(reads))
+	return errors.New(strings.Join(conflicts, ". Also, "))
 }
 
 // howToTrust gives the line that lets the renderer see some grains.
 func (c Code) howToTrust(reads []renderer.GrainRead) string {
 	names := strings.Join(slices.Concat(c.TrustedGrains, grainNames(reads)), ", ")
-	return fmt.Sprintf("if a host may pick its pillar by it, write trusted_grains: [%s] under salt in bridge.yaml, or else use the inventory's groups, in the grain bridge:groups", names)
+	return fmt.Sprintf("write trusted_grains: [%s] under salt in bridge.yaml if hosts may pick their pillar by it, or read the inventory's groups from the grain bridge:groups instead", names)
 }
 
 func grainNames(reads []renderer.GrainRead) []string {
@@ -128,18 +129,34 @@ func (p *Pillars) noteHost(h *inventory.Host, o *outcome) {
 	}
 }
 
-// warnOfOwnSettings names a host's settings that work otherwise than under a master.
+// warnOfOwnSettings names a host's settings that worked differently under a master.
 func (p *Pillars) warnOfOwnSettings(h *inventory.Host, m *hostConfig) {
-	own, _ := m.Settings["saltenv"].(string)
-	if roots := p.Code.copies.fileEnvs; own != "" && h.Var("saltenv") == "" && find(roots.Of(own), "_grains") != find(roots.Of("base"), "_grains") {
-		p.Warn(fmt.Sprintf("%[1]s has saltenv: %[2]s in its minion config, and starts with the _grains of base; add saltenv=%[2]s to its variables in the inventory", h.ID, own))
+	warn := func(format string, args ...any) { p.Warn(h.ID + " " + fmt.Sprintf(format, args...)) }
+	if id := pydata.Text(m.Settings["id"]); id != "" && id != h.Name {
+		warn("has the minion id %.100s, but top files, pillar and the mine now know it as %s; give it the old id as its name in the inventory, or remove /etc/salt/minion_id and the id setting from the host", id, h.Name)
+	}
+	roots, saltenv := p.Code.copies.fileEnvs, pydata.Text(m.Settings["saltenv"])
+	if saltenv != "" && h.Var("saltenv") == "" && find(roots.Of(saltenv), "_grains") != find(roots.Of("base"), "_grains") {
+		warn("has saltenv: %.100[1]s in its minion config, and starts with the _grains of base; add saltenv=%.100[1]s to its variables in the inventory", saltenv)
+	}
+	if m.Settings["own_cloud_grain"] != nil && !slices.Contains(p.Code.TrustedGrains, "cloud") && p.Code.copies.mentionsCloud() {
+		warn("sets its own cloud grain, but pillar is given the inventory's cloud instead; if pillar should see the host's, add cloud to salt.trusted_grains")
+	}
+	if m.Settings["pass_to_ext_pillars"] != nil && len(p.Code.Master.Plugins("ext_pillar")) > 0 {
+		warn("has pass_to_ext_pillars in its minion config, and the master's ext_pillar is not given those values; make them trusted grains, and remove the setting")
+	}
+	for _, key := range slices.Sorted(maps.Keys(minionJobs)) {
+		if m.Settings[key] != nil {
+			warn("has the key %s in its minion config, which needs a running salt-minion; %s", key, minionJobs[key])
+		}
 	}
 	if p.Code.Master.Found || m.Settings["file_client"] == "local" {
 		return
 	}
 	for _, key := range slices.Sorted(maps.Keys(master.RenderSettings)) {
-		if own, ok := m.Settings[key]; ok && !reflect.DeepEqual(own, master.RenderSettings[key]) {
-			p.Warn(fmt.Sprintf("%s sets %s in its minion config, which applies here and which a master would replace; name the master's config in salt.master_config", h.ID, key))
+		own, isSet := m.Settings[key]
+		if isSet && !reflect.DeepEqual(own, master.RenderSettings[key]) {
+			warn("sets %s in its minion config, which applies here and which a master would replace; name the master's config in salt.master_config", key)
 		}
 	}
 }

@@ -11,26 +11,27 @@ import (
 	"bridge/runner"
 )
 
-// A note is something that a host tells the bastion beside its result: a change
-// to its entries in the mine, or last of all its grains.
+// A note is something that a host tells the bastion beside its result. It is a
+// change to its entries in the mine, or, in the last note, its grains.
 type note struct {
 	Clear  bool             `json:"clear"`
 	Set    map[string]entry `json:"set"`
 	Delete *string          `json:"delete"`
 
 	Grains *pydata.Map `json:"grains"`
-	Tried  []string    `json:"tried"` // its mine_functions
+	Tried  []string    `json:"tried"` // the names of its mine_functions
 }
 
-// keep stores what a host has reported. The states replace those that it last
-// applied under the same part, unless part is "".
+// keep stores what a host has reported. Unless part is "", the states replace
+// those that the host last applied under that name.
 func (a *asker) keep(notes []note, part string, states []state, result *runner.Result) {
 	change := func(r *facts.Report) {
-		r.Shared = edited(r.Shared, notes)
+		r.Shared = applyNotes(r.Shared, notes)
 		r.Asked = slices.Compact(slices.Sorted(slices.Values(append(r.Asked, a.collected...))))
 	}
 	var err error
-	if last := len(notes) - 1; last >= 0 && notes[last].Grains != nil {
+	last := len(notes) - 1
+	if last >= 0 && notes[last].Grains != nil {
 		warnOfFailedFunctions(notes, result)
 		grains, _ := json.Marshal(notes[last].Grains.Plain())
 		if len(grains) > facts.MaxFacts {
@@ -52,9 +53,9 @@ func (a *asker) keep(notes []note, part string, states []state, result *runner.R
 	}
 }
 
-// edited returns a host's entries after its notes. An entry stays until it is
+// applyNotes returns a host's entries after its notes. An entry stays until it is
 // replaced or deleted.
-func edited(last []facts.Item, notes []note) []facts.Item {
+func applyNotes(last []facts.Item, notes []note) []facts.Item {
 	items := map[string]facts.Item{}
 	for _, item := range last {
 		items[item.Type] = item

@@ -2,11 +2,8 @@ package salt
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync/atomic"
-
-	"github.com/sourcegraph/conc/iter"
 
 	"bridge/internal/action"
 	"bridge/internal/facts"
@@ -17,7 +14,7 @@ import (
 	"bridge/runner"
 )
 
-// A takeStep takes one of a play's steps.
+// A takeStep runs one of a play's steps, and returns its hosts' outcomes.
 type takeStep = func(action.Step) []runner.Outcome
 
 // Report implements action.Reporter. Hosts run their mine functions, and no state.
@@ -31,17 +28,25 @@ func (OrchestrateEngine) Report(ctx context.Context, play *action.Play) (action.
 	return Engine{}.Report(ctx, play)
 }
 
+// reporterFor returns an action that has hosts report, with the pillar of a play.
 func reporterFor(ctx context.Context, play *action.Play) (*Action, error) {
 	a, err := newAction(ctx, play)
-	a.Play, a.Noop, a.function = &playbooks.Salt{}, false, &function{name: "test.true", reports: true}
+	a.Play, a.Noop, a.function = &playbooks.Salt{}, false, reportOnly
 	if options, ok := play.Action.(*playbooks.Salt); ok {
 		a.Play, a.Override = options, mapFrom(options.Pillar)
 	}
 	return &a, err
 }
 
-// report makes do with the mine as it is, since it is what fills the mine.
-func (a *Action) report(ctx context.Context, s remote.Session) (runner.Result, error) {
+// report has a host send its grains and run its mine functions. Its pillar gets
+// the mine as it is and waits for no other host, since this is what fills the mine.
+func (a Action) report(ctx context.Context, s remote.Session) (runner.Result, error) {
+	if _, err := a.override(s.Host()); err != nil {
+		// The play's pillar may need a value that is registered only later in the run.
+		options := *a.Play
+		options.Pillar = nil
+		a.Play, a.Override = &options, nil
+	}
 	var asked atomic.Bool
 	pillar, err := a.pillar(a.sharing.watchingRunner(ctx, &asked), s)
 	if runner.StatusOf(err) == runner.Failed && err != nil && asked.Load() {
@@ -52,8 +57,8 @@ func (a *Action) report(ctx context.Context, s remote.Session) (runner.Result, e
 	return a.run(ctx, s, pillar, &asker{sharing: a.sharing, host: s.Host()})
 }
 
-// watchingRunner returns a context in which pillar gets the mine as it is, and which
-// notes whether any asks.
+// watchingRunner returns a context in which pillar gets the mine as it is. It sets
+// asked if any pillar calls the runner's mine.get.
 func (m *minionCache) watchingRunner(ctx context.Context, asked *atomic.Bool) context.Context {
 	return withRunner(ctx, func(q question) ([]byte, error) {
 		asked.Store(true)
@@ -62,7 +67,8 @@ func (m *minionCache) watchingRunner(ctx context.Context, asked *atomic.Bool) co
 }
 
 // gathering fills the mine before a play's first step, if the site's files read
-// it. The takeStep that it returns does so later, if a host asks all the same.
+// it. A host may also ask in a way that no file shows, so the function that this
+// returns fills the mine after the first step in which one does.
 func (s *sharing) gathering(ctx context.Context, take takeStep) takeStep {
 	pending := func(h *inventory.Host) bool {
 		return s.play.Live(h) && (!s.report(h).Reported() || s.mayHaveNewFunctions(h))
@@ -94,6 +100,7 @@ func (s *sharing) gatherTargets(ctx context.Context, take takeStep) {
 	s.play.Gather(ctx, take, facts.Salt, Engine{}, s.peers[:1], func(h *inventory.Host) bool { return slices.Contains(s.play.Targets, h) })
 }
 
+// mayHaveNewFunctions reports whether pillar's files have changed since a host reported.
 func (s *sharing) mayHaveNewFunctions(h *inventory.Host) bool {
 	report := s.report(h)
 	_, checked := s.defined[h.ID]
@@ -122,14 +129,14 @@ func (s *sharing) gatherNewFunctions(ctx context.Context, take takeStep, peer si
 	}
 	a, err := reporterFor(ctx, &theirs)
 	if err != nil {
-		return // the play that is under way has read the same trees
+		return // the play that is under way reads the same trees, and reports the error
 	}
-	defined := iter.Map(hosts, func(h **inventory.Host) []string {
-		pillar, err := s.pillars.ForEnv(ctx, *h, a.env())
-		if err != nil {
-			return nil // its last entries stand
+	defined := make([][]string, len(hosts))
+	forAllAtOnce(hosts, func(i int, h *inventory.Host) {
+		pillar, err := s.pillars.For(ctx, h, a.env())
+		if err == nil { // otherwise its last entries stand
+			defined[i] = s.pillars.Overridden(pillar, a.Override).Data.Child("mine_functions").Keys()
 		}
-		return slices.Collect(maps.Keys(maps.Collect(s.pillars.Overridden(pillar, a.Override).Data.Child("mine_functions").All)))
 	})
 	step := action.Step{Name: peer.Name + ", gathering", Action: action.Func(a.report), Gathers: true, Ungated: true}
 	for i, h := range hosts {

@@ -15,10 +15,7 @@ import (
 	"bridge/inventory"
 )
 
-// masterID is the name under which the master's mine_get setting sees the runner.
-const masterID = "bridge_master"
-
-// A question is a call of mine.get. One from a host is untrusted.
+// A question is a call of mine.get. If it comes from a host, it is untrusted input.
 type question struct {
 	Tgt     any    `json:"tgt"`
 	Fun     any    `json:"fun"`
@@ -115,13 +112,16 @@ func (m *minionCache) sources() ([]*inventory.Host, error) {
 	return hosts, err
 }
 
+// collect returns the entries for one function that the asker wants and may see, by minion.
 func (s *search) collect(name string, sources []*inventory.Host) (map[string]json.RawMessage, error) {
 	found := map[string]json.RawMessage{}
+	sources = slices.DeleteFunc(slices.Clone(sources), func(h *inventory.Host) bool {
+		_, has := s.parsed(h.ID).entries[name]
+		return !has
+	})
+	s.renderPillarsFor(s.target, sources)
 	for _, h := range sources {
-		e, has := s.parsed(h.ID).entries[name]
-		if !has {
-			continue
-		}
+		e := s.parsed(h.ID).entries[name]
 		wanted, err := s.matches(h)
 		if err != nil {
 			return nil, fmt.Errorf("cannot tell whether %q matches %s: %w", pydata.Text(s.Tgt), h.ID, err)
@@ -138,8 +138,9 @@ func (s *search) collect(name string, sources []*inventory.Host) (map[string]jso
 	return found, nil
 }
 
-// matches keeps a host from reading another's secret by trying regexes on it,
-// and from hearing why another's pillar does not render.
+// matches reports whether the question's target matches a host. It keeps the asker
+// from reading that host's secrets by trying regexes on them, and from learning
+// why that host's pillar does not render.
 func (s *search) matches(h *inventory.Host) (bool, error) {
 	minion := s.minion(h)
 	minion.Pillar = func(key string) (map[string]any, error) {
@@ -184,7 +185,8 @@ func (s *search) allows(e entry) (bool, error) {
 	}
 	allowed, err := parsed.Match(s.trusted(s.asker))
 	if untrusted, ok := errors.AsType[*untrustedError](err); ok {
-		if claimed, unknown := parsed.Match(s.minion(s.asker)); claimed || unknown != nil {
+		claimed, unknown := parsed.Match(s.minion(s.asker))
+		if claimed || unknown != nil {
 			trusted := strings.Join(append(slices.Clone(s.pillars.Code.TrustedGrains), untrusted.grain), ", ")
 			return false, fmt.Errorf("it reads the grain %s, which any host could set; allow G@bridge:groups:NAME instead, or write trusted_grains: [%s] under salt in bridge.yaml", untrusted.grain, trusted)
 		}
@@ -201,7 +203,7 @@ func (s *search) permitted(function string) bool {
 	if setting == nil {
 		return true
 	}
-	id := masterID
+	id := s.pillars.Code.Master.ID()
 	if s.asker != nil {
 		id = s.asker.Name
 	}
@@ -225,8 +227,8 @@ func startsWith(name, expr string) bool {
 	return matches
 }
 
-// hostsInQuestion returns those of some hosts that pass a test, and that a question
-// may be about.
+// hostsInQuestion returns the hosts that pass a test and that a question's target
+// matches, or may match.
 func (m *minionCache) hostsInQuestion(q question, hosts []*inventory.Host, test func(*inventory.Host) bool) (found []*inventory.Host) {
 	parsed, err := m.parse(q.Tgt, q.TgtType, true)
 	if err != nil {

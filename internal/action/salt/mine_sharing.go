@@ -23,12 +23,13 @@ type sharing struct {
 	*minionCache
 	play  *action.Play
 	peers []site.Play       // the site's Salt plays
-	hosts []*inventory.Host // of the peers
-	// once keeps a step from being repeated when the mine changes. An orchestration
-	// file's steps are right only in their order, and a function may not be safe twice.
-	once bool
+	hosts []*inventory.Host // those that the peers match
+	// neverRepeat keeps a step from being repeated when the mine changes. An
+	// orchestration file's steps are right only in their order, and a function may
+	// not be safe to call twice.
+	neverRepeat bool
 
-	gathered bool
+	gathered bool        // the gathering steps have been taken
 	asked    atomic.Bool // a host has called mine.get
 }
 
@@ -38,7 +39,8 @@ func newSharing(play *action.Play, pillars *Pillars) *sharing {
 	for _, peer := range s.peers {
 		for _, h := range peer.Matched {
 			if !seen[h.ID] {
-				seen[h.ID], s.hosts = true, append(s.hosts, h)
+				seen[h.ID] = true
+				s.hosts = append(s.hosts, h)
 			}
 		}
 	}
@@ -72,6 +74,8 @@ func (a *asker) runner(q question) ([]byte, error) {
 	return a.ask(q, func() ([]byte, error) { return a.runnerAnswer(q) })
 }
 
+// ask answers a question with what work returns, unless the host has to wait for
+// others to report.
 func (a *asker) ask(q question, work func() ([]byte, error)) (data []byte, err error) {
 	a.asked.Store(true)
 	checked := func() ([]byte, error) {
@@ -80,7 +84,7 @@ func (a *asker) ask(q question, work func() ([]byte, error)) (data []byte, err e
 		}
 		return work()
 	}
-	if a.once {
+	if a.neverRepeat {
 		data, err = checked()
 	} else {
 		data, err = a.play.Ask(a.host, checked)
@@ -97,9 +101,9 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 	if len(names) > maxFunctions {
 		return fmt.Errorf("mine.get was asked for more than %d functions at once; ask for fewer", maxFunctions)
 	}
-	silent := s.hostsInQuestion(q, s.hosts, func(h *inventory.Host) bool { return !s.report(h).Reported() })
+	neverReported := s.hostsInQuestion(q, s.hosts, func(h *inventory.Host) bool { return !s.report(h).Reported() })
 	for _, name := range names {
-		if err := s.play.Awaited(facts.Salt, asker, name, silent); err != nil {
+		if err := s.play.Awaited(facts.Salt, asker, name, neverReported); err != nil {
 			return err
 		}
 		if slices.Contains(s.report(asker).Asked, name) {

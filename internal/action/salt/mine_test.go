@@ -161,7 +161,7 @@ func TestAChangedAnswerRepeatsAPlayButNoOrchestrationStep(t *testing.T) {
 	f.reports("a", "{}", `{"set": {"ip": {"value": 1}}}`)
 	f.expect(fmt.Sprint(changed()), "true")
 
-	f.action.sharing.once = true
+	f.action.sharing.neverRepeat = true
 	f.expect(f.gets("a", "*", "glob", "ip"), `{"a":1}`)
 	if f.play.Sharing.EndTurn(host) != nil {
 		t.Error("the step may be repeated")

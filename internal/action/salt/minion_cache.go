@@ -19,8 +19,8 @@ import (
 
 var errNeverReported = errors.New("it has never reported its grains")
 
-// minions are what a master would have cached about each host: its grains, its
-// pillar and its entries in the mine. They are safe for concurrent use.
+// A minionCache holds what a master would have cached about each host: its grains,
+// its pillar and its entries in the mine. It is safe for concurrent use.
 type minionCache struct {
 	gen     *site.Generation
 	pillars *Pillars
@@ -40,7 +40,7 @@ func newMinionCache(g *site.Generation, p *Pillars) *minionCache {
 	return m
 }
 
-// A parsedReport is read once, since every host may ask about every other.
+// A parsedReport is a host's report, decoded only once since every host may ask about every other.
 type parsedReport struct {
 	from    *facts.Report
 	grains  func() (map[string]json.RawMessage, error)
@@ -106,11 +106,11 @@ type untrustedError struct{ grain string }
 
 func (e *untrustedError) Error() string { return "the grain " + e.grain + " is not trusted" }
 
-// trusted is minion, with only the grains that may pick a secret.
+// trusted is like minion, with only the grains that may pick a secret.
 func (m *minionCache) trusted(h *inventory.Host) target.Minion {
 	minion := m.minion(h)
 	minion.Grains = func(name string) (map[string]any, error) {
-		pinned, err := m.pillars.reported(h)
+		pinned, err := m.pillars.pinnedGrains(h)
 		listed := slices.Contains(m.pillars.Code.TrustedGrains, name)
 		switch {
 		case name == "id" || name == "bridge" || name == "cloud" && !listed:
@@ -127,8 +127,9 @@ func (m *minionCache) trusted(h *inventory.Host) target.Minion {
 	return minion
 }
 
-// pillar renders a host's pillar for a target to look at. If that pillar has
-// such a target itself, it matches nobody here, or there would be no end.
+// pillar renders a host's pillar for a target to look at. If that pillar asks
+// the mine with a pillar target itself, it gets no entries here, since answering
+// would recurse without end.
 func (m *minionCache) pillar(h *inventory.Host) (map[string]any, error) {
 	made, _ := m.made.LoadOrStore(h.ID, sync.OnceValues(func() (map[string]any, error) {
 		ctx := withRunner(context.Background(), func(q question) ([]byte, error) {
@@ -137,7 +138,7 @@ func (m *minionCache) pillar(h *inventory.Host) (map[string]any, error) {
 			}
 			return m.runnerAnswer(q)
 		})
-		pillar, err := m.pillars.For(ctx, h)
+		pillar, err := m.pillars.For(ctx, h, Env{})
 		if err != nil {
 			return nil, err
 		}
@@ -148,6 +149,25 @@ func (m *minionCache) pillar(h *inventory.Host) (map[string]any, error) {
 		m.made.Delete(h.ID) // a gathering step may still fetch its grains
 	}
 	return data, err
+}
+
+// renderPillarsFor renders the pillar of the hosts for which a target needs it, so
+// that they use several cores. Matching would render them one at a time.
+func (m *minionCache) renderPillarsFor(t *target.Target, hosts []*inventory.Host) {
+	if !t.ReadsPillar {
+		return
+	}
+	errNotRendered := errors.New("its pillar is not rendered yet")
+	needed := slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool {
+		if _, rendered := m.made.Load(h.ID); rendered {
+			return true
+		}
+		minion := m.minion(h)
+		minion.Pillar = func(string) (map[string]any, error) { return nil, errNotRendered }
+		_, err := t.Match(minion)
+		return !errors.Is(err, errNotRendered)
+	})
+	forAllAtOnce(needed, func(_ int, h *inventory.Host) { _, _ = m.pillar(h) }) // matching reports the error
 }
 
 // parse reads a target with the master's nodegroups.

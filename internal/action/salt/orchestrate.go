@@ -8,7 +8,6 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/plain"
-	"bridge/inventory"
 	"bridge/playbooks"
 )
 
@@ -20,24 +19,13 @@ func formulas(play *action.Play) []string { return play.Action.(*playbooks.Orche
 // runsFile reports whether a play names an orchestration file instead of formulas.
 func runsFile(play *action.Play) bool { return play.Action.(*playbooks.Orchestrate).SLS != "" }
 
-// openFormulas is OpenPillars, for a caller that renders formulas' own files too.
+// openFormulas is like OpenPillars, for a caller that renders formulas' own files too.
 func openFormulas(play *action.Play) (*Pillars, error) {
 	pillars, err := OpenPillars(play.Generation)
 	if err != nil {
 		return nil, err
 	}
 	return pillars, pillars.Code.copies.addFormulas()
-}
-
-// guessAll returns the pillar of as many hosts as it can without touching one.
-func (p *Pillars) guessAll(ctx context.Context, hosts []*inventory.Host) []*Pillar {
-	var made []*Pillar
-	for _, h := range hosts {
-		if pillar := p.Guess(ctx, h); pillar != nil {
-			made = append(made, pillar)
-		}
-	}
-	return made
 }
 
 // Check plans the play. Most formulas give their steps without any pillar, so
@@ -47,7 +35,7 @@ func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFin
 		return err
 	}
 	if runsFile(play) {
-		if _, err := checkedFile(ctx, play); !errors.Is(err, errNeedsMine) {
+		if _, err := checkedFile(ctx, play); !errors.Is(err, errReadLater) {
 			return err
 		}
 		return nil
@@ -56,7 +44,7 @@ func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFin
 	if err != nil {
 		return err
 	}
-	if _, err = pillars.Plan(ctx, formulas(play), nil); !errors.Is(err, ErrUnknownStep) {
+	if _, err := pillars.Plan(ctx, formulas(play), nil); !errors.Is(err, errUnknownStep) {
 		return err
 	}
 	made := pillars.guessAll(ctx, play.Matched)
@@ -101,5 +89,5 @@ func (OrchestrateEngine) Load(ctx context.Context, play *action.Play) (action.St
 	}
 	base, err := newAction(ctx, play)
 	base.Made, base.mayBeEmpty = map[string]*Pillar{}, true
-	return (&orchestration{Play: play, base: base, left: leftOut{}}).steps, err
+	return (&formulasRun{Play: play, base: base, left: leftOut{}}).steps, err
 }

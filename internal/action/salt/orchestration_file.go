@@ -54,15 +54,15 @@ func (r *fileReader) plan(sls string) ([]*fileStep, error) {
 		}
 		plain[id] = step.Step
 	}
-	if _, err := order(plain); err != nil { // it names a cycle
+	if _, err := order(plain); err != nil { // only to report a cycle
 		return nil, err
 	}
 	return r.sorted(), nil
 }
 
-// sorted orders the steps as Salt 3008 does. Of those whose requirements have
-// run, the next is the first in the file, where a step stands in the place of
-// the first one that requires it.
+// sorted orders the steps as Salt 3008 does. The next step is always the first in
+// the file whose requirements have run. For this, a required step counts as
+// standing where the first step that requires it does.
 func (r *fileReader) sorted() (plan []*fileStep) {
 	place := map[string]float64{}
 	for id, step := range r.steps {
@@ -81,7 +81,8 @@ func (r *fileReader) sorted() (plan []*fileStep) {
 		i := slices.IndexFunc(waiting, func(step *fileStep) bool {
 			return !slices.ContainsFunc(step.Requires, func(id string) bool { return !done[id] })
 		})
-		plan, done[waiting[i].Name] = append(plan, waiting[i]), true
+		plan = append(plan, waiting[i])
+		done[waiting[i].Name] = true
 		waiting = slices.Delete(waiting, i, i+1)
 	}
 	return plan

@@ -23,8 +23,8 @@ func TestOrchestrationFilesAreReadOrRefusedByName(t *testing.T) {
 
 		"\na: {salt.runner: [{name: jobs.active}]}": "orch.main:2: a: bridge runs only salt.state and salt.function here, not salt.runner",
 		"a: test.nop": "not test.nop",
-		"a: {salt.state: [{tgt: x}, {sls: y}, {onfail: [b]}]}":                "does not have salt.state's onfail",
-		"a: {salt.state: [{tgt: x}, {sls: y}, {subset: 1}]}":                  "does not have salt.state's subset",
+		"a: {salt.state: [{tgt: x}, {sls: y}, {onfail: [b]}]}":                "does not support salt.state's onfail",
+		"a: {salt.state: [{tgt: x}, {sls: y}, {subset: 1}]}":                  "does not support salt.state's subset",
 		"a: {salt.state: [{tgt: x}, {sls: y}], cmd.run: []}":                  "2 functions (salt.state, cmd.run)",
 		"a: {salt.state: [{tgt: x}]}":                                         "nothing to apply",
 		"a: {salt.state: [{sls: y}]}":                                         "no tgt",
@@ -35,7 +35,7 @@ func TestOrchestrationFilesAreReadOrRefusedByName(t *testing.T) {
 		"a: {salt.state: [{tgt: x}, {sls: y}, {require: [{salt: a}]}]}":       "cycle (a -> a)",
 		"a: {salt.function: [{tgt: x}]}":                                      `"a" is not the name of a Salt function`,
 		"include: [orch.other]\nfirst: " + ping:                               "orch.main:2: the ID first is also in orch.other:1",
-		"extend: {first: {salt.function: [{tgt: y}]}}\ninclude: [orch.other]": "orch.main:1: extend: bridge does not have this",
+		"extend: {first: {salt.function: [{tgt: y}]}}\ninclude: [orch.other]": "orch.main:1: extend: bridge does not support this",
 	} {
 		files := map[string]string{"orch.main": file, "orch.other": "first: " + ping}
 		if got := fmt.Sprint(planOfFiles(t, files)); !strings.Contains(got, want) {
@@ -116,4 +116,23 @@ func TestWhatStopsAnOrchestrationStep(t *testing.T) {
 			t.Errorf("%s:\ngot  %s\nwant %s", c.first, &got, c.want)
 		}
 	}
+}
+
+func TestAStepThatRunsWithoutOneThatItRequiresIsNamed(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "db\nweb\n"})
+	plan, err := planOfFiles(t, map[string]string{
+		"orch.main": "migrate: {salt.state: [{tgt: db}, {sls: s}]}\ndeploy: {salt.state: [{tgt: web}, {sls: s}, {require: [migrate]}]}",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	f.play.Action = &playbooks.Orchestrate{}
+	warnings := func(db runner.Status) string {
+		err := (&fileRun{Play: f.play, base: f.action, plan: plan}).steps(t.Context(), func(action.Step) []runner.Outcome {
+			return []runner.Outcome{{Result: runner.Result{Status: db}}}
+		})
+		return fmt.Sprint(f.play.Generation.Warnings(), err)
+	}
+	f.expect(warnings(runner.Skipped), "[] <nil>") // as a function is in a dry run
+	f.expect(warnings(runner.Disabled), "orch.main:2: the step deploy runs without migrate")
 }

@@ -55,7 +55,7 @@ func declaration(body any) (name string, arguments *pydata.Map, _ error) {
 
 func (r *fileReader) readStep(step *fileStep, body any) error {
 	if step.Name == "extend" || step.Name == "exclude" {
-		return errors.New("bridge does not have this in an orchestration file; change the steps themselves")
+		return errors.New("bridge does not support this in an orchestration file; change the steps themselves")
 	}
 	kind, arguments, err := declaration(body)
 	if err != nil {
@@ -67,7 +67,7 @@ func (r *fileReader) readStep(step *fileStep, body any) error {
 	}
 	for key := range arguments.All {
 		if !slices.Contains(allowed, key) {
-			return fmt.Errorf("bridge does not have %s's %s; %s", kind, key, suggest.Or(key, allowed, "remove it, and keep to "+strings.Join(allowed, ", ")))
+			return fmt.Errorf("bridge does not support %s's %s; %s", kind, key, suggest.Or(key, allowed, "remove it, and keep to "+strings.Join(allowed, ", ")))
 		}
 	}
 	if arguments.Get("tgt") == nil {
@@ -78,8 +78,7 @@ func (r *fileReader) readStep(step *fileStep, body any) error {
 		return fmt.Errorf("tgt: %w", err)
 	}
 	if batch := arguments.Get("batch"); batch != nil {
-		step.Batch = make([]playbooks.Batch, 1)
-		if err := step.Batch[0].UnmarshalText([]byte(pydata.Text(batch))); err != nil {
+		if step.Batch, err = readBatch(batch); err != nil {
 			return err
 		}
 	}
@@ -90,17 +89,6 @@ func (r *fileReader) readStep(step *fileStep, body any) error {
 		return step.readState(arguments)
 	}
 	return step.readFunction(arguments)
-}
-
-// requiredSteps returns the names in a require.
-func requiredSteps(value any) (names []string, err error) {
-	pydata.EachText("salt", value, func(kind, name string) {
-		names = append(names, name)
-		if kind != "salt" && kind != "id" {
-			err = fmt.Errorf("it requires a %s state; require only steps, as in - salt: %s", kind, name)
-		}
-	})
-	return names, err
 }
 
 func (s *fileStep) readState(arguments *pydata.Map) error {

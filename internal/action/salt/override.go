@@ -8,6 +8,7 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/template"
+	"bridge/internal/yaml11"
 	"bridge/inventory"
 )
 
@@ -17,11 +18,7 @@ func (a *Action) override(h *inventory.Host) (*pydata.Map, error) {
 	if a.Play.Pillar == nil {
 		return a.Override, nil
 	}
-	filled, err := fill(a.Override, a.Vars(h))
-	if err != nil {
-		return nil, fmt.Errorf("the play's pillar: %w", err)
-	}
-	return filled, nil
+	return fill(a.Override, a.Vars(h))
 }
 
 // fill returns a copy of a play's pillar with its placeholders filled in.
@@ -36,7 +33,10 @@ func fill(pillar *pydata.Map, vars template.Vars) (*pydata.Map, error) {
 		errs = append(errs, err)
 		return value
 	})
-	return filled.(*pydata.Map), errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil {
+		return nil, fmt.Errorf("the play's pillar: %w", err)
+	}
+	return filled.(*pydata.Map), nil
 }
 
 // fillText returns what a text stands for, as a value that a pydata.Map can hold.
@@ -50,4 +50,20 @@ func fillText(text string, vars template.Vars) (any, error) {
 		return nil, err
 	}
 	return pydata.ParseJSON(data)
+}
+
+// mapFrom returns a YAML mapping as Salt reads it. Anything else gives nil.
+func mapFrom(n *yaml11.Node) *pydata.Map {
+	if n == nil {
+		return nil
+	}
+	m, _ := pydata.FromYAML(n).(*pydata.Map)
+	return m
+}
+
+// hasPlaceholders reports whether fill would change a play's pillar.
+func hasPlaceholders(pillar *pydata.Map) bool {
+	found := false
+	pydata.EachText("", pillar, func(_, text string) { found = found || strings.Contains(text, "{{") })
+	return found
 }

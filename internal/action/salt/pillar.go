@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
-
-	"github.com/sourcegraph/conc/iter"
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
@@ -32,7 +31,7 @@ type Pillars struct {
 	Trusted    func(*inventory.Host) *inventory.Host
 	PublicKeys []string // keys whose values need no masking
 	GrainsDir  string   // where trusted grains are cached
-	MinionsDir string   // where each host's minion is kept
+	MinionsDir string   // where each host's hostConfig is stored
 	Mask       *mask.Masker
 	Warn       func(string)
 
@@ -46,45 +45,41 @@ type Pillar struct {
 	Data        *pydata.Map
 	SecretFiles []string
 
-	grains map[string]any       // that it was rendered with
-	reads  []renderer.GrainRead // of the grains that it was not given
+	grains map[string]any       // those that the renderer was given
+	reads  []renderer.GrainRead // where its files asked for grains that are not trusted
 	env    environments
 	tops   *pydata.Map // by environment, the states from reclass and master_tops
+	// base is reclass's layer if the master has ext_pillar_first. The pillar tree
+	// then sees it, and is merged over it.
+	base *pydata.Map
 }
 
-// Fetch is FetchEnv for a play that names no environment.
-func (p *Pillars) Fetch(ctx context.Context, s remote.Session, code *bundle.Snapshot) (*Pillar, error) {
-	return p.FetchEnv(ctx, s, code, Env{})
-}
-
-// FetchEnv is ForEnv, and first asks the host about itself if it has to.
-func (p *Pillars) FetchEnv(ctx context.Context, s remote.Session, code *bundle.Snapshot, env Env) (*Pillar, error) {
+// Fetch is like For, but first asks the host for its grains and settings if the
+// pillar needs them.
+func (p *Pillars) Fetch(ctx context.Context, s remote.Session, code *bundle.Snapshot, env Env) (*Pillar, error) {
 	if !p.LacksGrains(s.Host()) {
-		// A refusal needs the host's word of today.
-		if pillar, err := p.ForEnv(ctx, s.Host(), env); !errors.As(err, new(refusal)) {
+		// A host is refused only for what it says today, and not for what is stored.
+		pillar, err := p.For(ctx, s.Host(), env)
+		if !errors.As(err, new(conflictError)) {
 			return pillar, err
 		}
 	}
 	if err := p.fetchGrains(ctx, s, code, false); err != nil {
 		return nil, err
 	}
-	return p.ForEnv(ctx, s.Host(), env)
+	return p.For(ctx, s.Host(), env)
 }
 
-// For is ForEnv for a play that names no environment.
-func (p *Pillars) For(ctx context.Context, h *inventory.Host) (*Pillar, error) {
-	return p.ForEnv(ctx, h, Env{})
-}
-
-// ForEnv returns a host's pillar without touching the host. No error holds a value.
-func (p *Pillars) ForEnv(ctx context.Context, h *inventory.Host, env Env) (*Pillar, error) {
-	pillar, err := p.begin(h, env)
+// For returns a host's pillar without touching the host. No error holds a value
+// of the pillar.
+func (p *Pillars) For(ctx context.Context, h *inventory.Host, env Env) (*Pillar, error) {
+	pillar, err := p.newPillar(h, env)
 	if err != nil {
 		return nil, err
 	}
 	err = p.build(ctx, pillar)
-	if refused := p.refuse(pillar); refused != nil {
-		err = refused // it is the likely cause of any other error
+	if conflict := p.checkStoredConfig(pillar); conflict != nil {
+		err = conflict // it is the likely cause of any other error
 	}
 	if err != nil {
 		return nil, fmt.Errorf("pillar: %w", err)
@@ -92,25 +87,30 @@ func (p *Pillars) ForEnv(ctx context.Context, h *inventory.Host, env Env) (*Pill
 	return pillar, nil
 }
 
-// ForAll is For on many hosts, with as many cores as that is worth.
-func (p *Pillars) ForAll(ctx context.Context, hosts []*inventory.Host) ([]*Pillar, []error) {
-	pillars, errs := make([]*Pillar, len(hosts)), make([]error, len(hosts))
-	iter.Iterator[*inventory.Host]{MaxGoroutines: len(hosts)}.ForEachIdx(hosts, func(i int, h **inventory.Host) {
-		pillars[i], errs[i] = p.For(ctx, *h)
+// guessAll returns the pillar of as many hosts as it can without touching one.
+// It makes do without the grains of a host that has never been reached.
+func (p *Pillars) guessAll(ctx context.Context, hosts []*inventory.Host) []*Pillar {
+	pillars := make([]*Pillar, len(hosts))
+	forAllAtOnce(hosts, func(i int, h *inventory.Host) {
+		grains, _ := p.pinnedGrains(h)
+		env, err := p.Code.environments(h, Env{})
+		pillar := &Pillar{Host: h, grains: p.rendererGrains(h, grains), env: env}
+		if err == nil && p.build(ctx, pillar) == nil {
+			pillars[i] = pillar
+		}
 	})
-	return pillars, errs
+	return slices.DeleteFunc(pillars, func(pillar *Pillar) bool { return pillar == nil })
 }
 
-// Guess is For, but makes do without the grains of a host that has never been
-// reached. It returns nil if that is not enough.
-func (p *Pillars) Guess(ctx context.Context, h *inventory.Host) *Pillar {
-	reported, _ := p.reported(h)
-	env, err := p.Code.environments(h, Env{})
-	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, reported), env: env}
-	if err != nil || p.build(ctx, pillar) != nil {
-		return nil
+// forAllAtOnce calls render for all hosts concurrently, and waits. It sets no
+// limit, because the renderer decides how many cores to use by the number of
+// callers that are waiting for it.
+func forAllAtOnce(hosts []*inventory.Host, render func(i int, h *inventory.Host)) {
+	var running sync.WaitGroup
+	for i, h := range hosts {
+		running.Go(func() { render(i, h) })
 	}
-	return pillar
+	running.Wait()
 }
 
 // Overridden returns a pillar with more data merged over it, as by Salt's pillar=.
@@ -124,9 +124,9 @@ func (p *Pillars) Overridden(pillar *Pillar, override *pydata.Map) *Pillar {
 	return &changed
 }
 
-// begin returns a pillar that has all that it is made from, and no data yet.
-func (p *Pillars) begin(h *inventory.Host, asked Env) (*Pillar, error) {
-	reported, err := p.reported(h)
+// newPillar returns a pillar with its grains and environments, and no data yet.
+func (p *Pillars) newPillar(h *inventory.Host, asked Env) (*Pillar, error) {
+	reported, err := p.pinnedGrains(h)
 	if err != nil {
 		return nil, err
 	}
@@ -135,56 +135,79 @@ func (p *Pillars) begin(h *inventory.Host, asked Env) (*Pillar, error) {
 }
 
 func (pillar *Pillar) request() renderer.Request {
-	return renderer.Request{ID: pillar.Host.Name, Grains: pillar.grains, Saltenv: pillar.env.pillarSaltenv, Pillarenv: pillar.env.pillarenv}
+	return renderer.Request{ID: pillar.Host.Name, Grains: pillar.grains, Saltenv: pillar.env.pillarSaltenv, Pillarenv: pillar.env.pillarenv, Pillar: pillar.base}
 }
 
+// build fills in a pillar's data from all of its layers.
 func (p *Pillars) build(ctx context.Context, pillar *Pillar) error {
-	rendered, err := p.fromRoots(ctx, pillar)
+	secret, err := p.fromSecrets(pillar)
 	if err != nil {
 		return err
 	}
-	files, err := p.Secrets.For(pillar.Host)
+	if err := p.addBase(pillar, secret); err != nil {
+		return err
+	}
+	data, err := p.fromRoots(ctx, pillar)
 	if err != nil {
 		return err
 	}
-	secret := &pydata.Map{}
-	for _, file := range slices.Backward(files) {
-		layer, _ := pydata.FromYAML(file.Root).(*pydata.Map)
-		secret = pydata.Merge(secret, layer)
-	}
-	p.maskNumbers(secret)
-	var classes *pydata.Map
-	if p.Reclass != nil {
-		if classes, err = p.fromReclass(pillar, rendered, secret); err != nil {
+	if p.Reclass != nil && pillar.base == nil {
+		classes, err := p.fromReclass(pillar, data, secret)
+		if err != nil {
 			return err
 		}
+		data = pydata.MergeWith(p.Code.Master.On("pillar_merge_lists"), data, classes)
 	}
-	pillar.Data = pydata.Merge(pydata.MergeWith(p.Code.Master.On("pillar_merge_lists"), rendered, classes), secret)
-	pillar.SecretFiles = secrets.Names(files)
+	pillar.Data = pydata.Merge(data, secret)
 	p.maskByKey(pillar.Data)
+	p.warnOfMinionJobs(pillar.Data)
 	return nil
 }
 
+// fromSecrets returns the layer from the secrets folder, and notes its files in the pillar.
+func (p *Pillars) fromSecrets(pillar *Pillar) (*pydata.Map, error) {
+	files, err := p.Secrets.For(pillar.Host)
+	if err != nil {
+		return nil, err
+	}
+	secret := &pydata.Map{}
+	for _, file := range slices.Backward(files) {
+		secret = pydata.Merge(secret, mapFrom(file.Root))
+	}
+	p.maskNumbers(secret)
+	pillar.SecretFiles = secrets.Names(files)
+	return secret, nil
+}
+
+// addBase sets the pillar's base, if reclass comes before the pillar tree.
+func (p *Pillars) addBase(pillar *Pillar, secret *pydata.Map) (err error) {
+	if p.Reclass != nil && p.Code.Master.RunsReclassFirst() {
+		pillar.base, err = p.fromReclass(pillar, secret)
+	}
+	return err
+}
+
 // fromRoots renders pillar_roots, and runs the master's ext_pillar and master_tops.
+// The result includes the pillar's base.
 func (p *Pillars) fromRoots(ctx context.Context, pillar *Pillar) (*pydata.Map, error) {
-	data := &pydata.Map{}
 	if !p.Code.rendersPillar() {
-		return data, nil
+		return pydata.Merge(pillar.base), nil
 	}
 	answer, err := p.renderWithMine(ctx, pillar.request())
 	if err != nil {
 		return nil, err
 	}
-	pillar.reads, pillar.tops = p.untrustedReads(answer), answer.Tops
+	pillar.reads, pillar.tops = p.untrustedReads(answer), pydata.MergeWith(true, answer.Tops, pillar.tops)
 	if answer.Error != "" {
 		p.Mask.Add(answer.Decrypted...)
 		return nil, p.renderError(answer)
 	}
+	data := &pydata.Map{}
 	if err := data.UnmarshalJSON(answer.Data); err != nil {
 		return nil, err
 	}
 	p.maskDecrypted(data, answer.Decrypted)
-	p.warnAbout(answer, pillar)
+	p.warnAboutRender(answer, pillar)
 	return data, nil
 }
 
@@ -210,7 +233,8 @@ func (p *Pillars) untrustedReads(answer *renderer.Reply) []renderer.GrainRead {
 	})
 }
 
-// fromReclass returns a node's layer, and adds its applications to the pillar.
+// fromReclass returns a node's layer, and adds its applications to the pillar's
+// tops. With Propagate, its references can see the other layers.
 func (p *Pillars) fromReclass(pillar *Pillar, others ...*pydata.Map) (*pydata.Map, error) {
 	var given *pydata.Map
 	if p.Propagate {
@@ -244,29 +268,4 @@ func (p *Pillars) fromReclass(pillar *Pillar, others ...*pydata.Map) (*pydata.Ma
 		})
 	}
 	return data, err
-}
-
-const noPillarTop = "salt.pillar_roots has no top.sls, so it gives no host any pillar; add one"
-
-// warnAbout points out where the result may differ from what was meant.
-func (p *Pillars) warnAbout(answer *renderer.Reply, pillar *Pillar) {
-	if roots := p.Code.copies.pillarEnvs; len(roots) > 0 && find(roots.Dirs(), p.Code.Master.StateTop()) == "" {
-		p.Warn(noPillarTop)
-	}
-	if name := pillar.env.pillarenv; name != "" && p.Code.PillarRoots.Of(name) == nil {
-		p.Warn(fmt.Sprintf("the pillarenv %s is not an environment of salt.pillar_roots, so it gives no pillar; correct the name, or add it", name))
-	}
-	for _, read := range answer.Reads {
-		if read.Name == "*" {
-			p.Warn(read.Place + " reads all of the grains, and sees only those of salt.trusted_grains; add any others that it needs")
-		}
-	}
-	for _, read := range p.untrustedReads(answer) {
-		if slices.Contains(answer.TopFiles, read.Place) {
-			p.Warn(fmt.Sprintf("%s matches on the grain %s, which it is not given because a host could set it to get another's pillar, so any host that has it fails; match on G@bridge:groups:NAME, or add it to salt.trusted_grains", read.Place, read.Name))
-		}
-	}
-	for _, warning := range answer.Warnings {
-		p.Warn(warning)
-	}
 }

@@ -10,16 +10,16 @@ import (
 	"bridge/inventory"
 )
 
-// Preview is ForEnv for an operator to read. With reveal, an error has Salt's
+// Preview is like For, for an operator to read. With reveal, an error has Salt's
 // own words, which quote the file.
 func (p *Pillars) Preview(ctx context.Context, h *inventory.Host, env Env, reveal bool) (*Pillar, error) {
-	pillar, err := p.ForEnv(ctx, h, env)
+	pillar, err := p.For(ctx, h, env)
 	if fault, ok := errors.AsType[*renderError](err); ok && reveal && fault.quoted != "" {
 		return nil, fmt.Errorf("%w\n%s", err, fault.quoted)
 	} else if err != nil {
 		return nil, err
 	}
-	if heard, _ := p.storedConfig(h); heard == nil {
+	if stored, _ := p.storedConfig(h); stored == nil {
 		for _, read := range pillar.reads {
 			p.Warn(fmt.Sprintf("%s reads the grain %s, which is not in salt.trusted_grains; a run will refuse %s if it has that grain", read.Place, read.Name, h.ID))
 		}
@@ -30,8 +30,15 @@ func (p *Pillars) Preview(ctx context.Context, h *inventory.Host, env Env, revea
 // Rendered returns a file of a host's pillar as Jinja left it, even if that is
 // not valid YAML. The file is named by its path, from here or from a pillar root.
 func (p *Pillars) Rendered(ctx context.Context, h *inventory.Host, env Env, file string) (string, error) {
-	pillar, err := p.begin(h, env)
+	pillar, err := p.newPillar(h, env)
 	if err != nil {
+		return "", err
+	}
+	secret, err := p.fromSecrets(pillar)
+	if err != nil {
+		return "", err
+	}
+	if err := p.addBase(pillar, secret); err != nil {
 		return "", err
 	}
 	req := pillar.request()

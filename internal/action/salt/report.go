@@ -22,7 +22,7 @@ var (
 // noStates is the key of the state that Salt makes up when it finds none.
 const noStates = "no_|-states_|-states_|-None"
 
-// A state is Salt's account of one.
+// A state is Salt's result for one state.
 type state struct {
 	Result  *bool   `json:"result"` // nil if it would change
 	Comment any     `json:"comment"`
@@ -59,7 +59,8 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 		}
 		return failed(summarize(messages...))
 	case json.Unmarshal(o.Local, &keyed) != nil:
-		if _ = json.Unmarshal(o.Local, &flat); flat.Comment == "Disabled" {
+		_ = json.Unmarshal(o.Local, &flat)
+		if flat.Comment == "Disabled" {
 			return runner.Result{Status: runner.Disabled, Reason: "on the host, by salt-call state.disable highstate"}, nil
 		}
 		return failed("Salt ran no states: " + cmp.Or(flat.Comment, "its result is not a list of states"))
@@ -92,7 +93,7 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 	return result, states
 }
 
-// readStates names and classes each state, and puts them in the order they ran.
+// readStates names each state, gives it a status, and puts them in the order they ran.
 func readStates(keyed map[string]state, noop bool) []state {
 	var states []state
 	for _, key := range slices.Sorted(maps.Keys(keyed)) {
@@ -165,7 +166,8 @@ func summarize(messages ...string) string {
 			message = before + message[strings.LastIndexByte(message, '\n')+1:] // the exception
 		}
 		for line := range strings.Lines(message) {
-			if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "Note: No changes made") {
+			line = strings.TrimSpace(line)
+			if line != "" && !strings.HasPrefix(line, "Note: No changes made") {
 				parts = append(parts, line)
 			}
 		}

@@ -29,7 +29,7 @@ type Action struct {
 	refreshGrains bool
 	sharing       *sharing
 	function      *function // if set, it runs in place of state.apply
-	mayBeEmpty    bool      // it passes if its files have no states
+	mayBeEmpty    bool      // a host passes if the files have no states for it
 }
 
 // Apply makes the host's pillar, ships it with the code, and runs Salt once.
@@ -67,7 +67,7 @@ func (a *Action) pillar(ctx context.Context, s remote.Session) (_ *Pillar, err e
 	env, _ := a.Pillars.Code.environments(s.Host(), asked)
 	pillar := a.Made[s.Host().ID]
 	if pillar == nil || !reflect.DeepEqual(pillar.env, env) {
-		if pillar, err = a.Pillars.FetchEnv(ctx, s, a.Snapshot, asked); err != nil {
+		if pillar, err = a.Pillars.Fetch(ctx, s, a.Snapshot, asked); err != nil {
 			return nil, err
 		}
 	}
@@ -79,6 +79,7 @@ func (a *Action) env() Env {
 	return Env{Saltenv: a.Play.Saltenv, Pillarenv: a.Play.Pillarenv, Named: len(a.states()) > 0}
 }
 
+// args returns the words of salt-call's command line that name the function.
 func (a *Action) args() []string {
 	args := []string{"state.apply"}
 	if a.function != nil {
@@ -97,7 +98,7 @@ func (a *Action) args() []string {
 	return append(args, fmt.Sprint("test=", a.dry()))
 }
 
-// dry reports whether the host must be left as it is, and its last report too.
+// dry reports whether this is a dry run, which changes neither the host nor its stored report.
 func (a *Action) dry() bool { return a.Noop || a.function != nil && a.function.dry }
 
 // states returns the names of the states to apply, or none for a highstate.
@@ -122,7 +123,8 @@ func (a *Action) part() string {
 func (a *Action) instructions(asker *asker) instructions {
 	told := instructions{answer: asker.answer, report: a.function.appliesStates()}
 	if f := a.function; f != nil {
-		// A host's first word to the mine brings its mine_functions along.
+		// A host that has never reported does so on its first call of the mine, or else it
+		// would count as reported without the entries of its mine_functions.
 		first := strings.HasPrefix(f.name, "mine.") && !asker.report(asker.host).Reported()
 		told.args, told.typed, told.report = f.args, f.typed, told.report || f.reports || first
 	}
@@ -157,8 +159,9 @@ func (a *Action) conclude(s remote.Session, o *outcome, asker *asker) runner.Res
 	return result
 }
 
-// steps are those of a salt play.
+// steps takes a salt play's one step, after any that gather for the mine.
 func (a *Action) steps(ctx context.Context, take takeStep) error {
-	a.sharing.gathering(ctx, take)(a.sharing.play.Step(a))
+	take = a.sharing.gathering(ctx, take)
+	take(a.sharing.play.Step(a))
 	return nil
 }

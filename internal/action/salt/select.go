@@ -13,9 +13,10 @@ import (
 	"bridge/inventory"
 )
 
-// selectHosts returns those of some hosts that a target matches, and the reason
-// for each of which that cannot be told.
+// selectHosts returns the hosts that a target matches. It also returns the hosts
+// for which it cannot tell, each with the reason.
 func (m *minionCache) selectHosts(t *target.Target, hosts []*inventory.Host) (matched []*inventory.Host, unknown map[*inventory.Host]error) {
+	m.renderPillarsFor(t, hosts)
 	unknown = map[*inventory.Host]error{}
 	for _, h := range hosts {
 		if holds, err := t.Match(m.minion(h)); err != nil {

@@ -2,10 +2,13 @@ package salt
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/pydata"
+	"bridge/playbooks"
 	"bridge/runner"
 )
 
@@ -15,6 +18,7 @@ type unmetSteps map[string]string
 // anyRole follows a formula's name in unmetSteps, if its roles are unknown.
 const anyRole = ".*"
 
+// note adds a step that has been taken, unless it converged.
 func (u unmetSteps) note(step action.Step, outcomes []runner.Outcome) {
 	if step.Blocked != "" || slices.ContainsFunc(outcomes, func(o runner.Outcome) bool { return !o.Status.OK() }) {
 		u[step.Name] = "which did not converge"
@@ -30,4 +34,21 @@ func (u unmetSteps) blocking(requires []string) string {
 		}
 	}
 	return ""
+}
+
+// requiredSteps returns the names in a require.
+func requiredSteps(value any) (names []string, err error) {
+	pydata.EachText("salt", value, func(kind, name string) {
+		names = append(names, name)
+		if kind != "salt" && kind != "id" {
+			err = fmt.Errorf("it requires a %s state; require only steps, as in - salt: %s", kind, name)
+		}
+	})
+	return names, err
+}
+
+// readBatch reads the batch of a step.
+func readBatch(value any) ([]playbooks.Batch, error) {
+	batch := make([]playbooks.Batch, 1)
+	return batch, batch[0].UnmarshalText([]byte(pydata.Text(value)))
 }

@@ -14,6 +14,7 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/config"
+	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
 )
 
@@ -27,7 +28,8 @@ type Config struct {
 	Found    bool   // the main file or one of master.d exists
 	Settings *pydata.Map
 
-	places map[string]yaml11.Pair // where each key was last set
+	minionID string                 // from the file minion_id beside the config, if there is one
+	places   map[string]yaml11.Pair // where each key was last set
 }
 
 // Read reads the config in Salt's order: the main file, master.d, and
@@ -46,7 +48,10 @@ func Read(s *config.Salt) (Config, error) {
 			return m, err
 		}
 	}
-	if m.Settings = settings; !m.Found && s.MasterConfig != "" {
+	m.Settings = settings
+	id, _ := textfile.Read(filepath.Join(filepath.Dir(m.File), "minion_id"))
+	m.minionID = strings.TrimSpace(string(id))
+	if !m.Found && s.MasterConfig != "" {
 		return m, fmt.Errorf("%s does not exist; correct salt.master_config, or remove it if the site has no master's config", m.File)
 	}
 	return m, nil
@@ -68,8 +73,8 @@ func (m *Config) readFile(path string) (*pydata.Map, error) {
 	return cmp.Or(settings, &pydata.Map{}), nil
 }
 
-// include merges the files that patterns match with each other, and lets their
-// keys replace those of into.
+// include merges the files that patterns match with each other. Each key of the
+// result then replaces the same key of into.
 func (m *Config) include(into *pydata.Map, patterns any, from string, depth int) error {
 	if depth > maxIncludes {
 		return fmt.Errorf("%s includes itself, or is over %d includes deep; correct its include", from, maxIncludes)
@@ -139,13 +144,14 @@ func (m Config) StateTop() string {
 	return cmp.Or(strings.TrimPrefix(name, "/"), "top.sls")
 }
 
-// These are all that a master hands to its minions (_master_opts in Salt's
-// master.py), with its defaults, apart from the roots, state_top and nodegroups.
-// It hands over state_events too, but there is no bus to send them to.
+// These are the settings that a master hands to its minions, with its defaults.
+// They are those of _master_opts in Salt's master.py, apart from the roots,
+// state_top and nodegroups. It hands over state_events too, but there is no bus to send them to.
 var (
 	topSettings = map[string]any{
 		"top_file_merging_strategy": "merge", "env_order": []any{}, "default_top": "base", "state_top_saltenv": nil,
 	}
+	// RenderSettings are those that a masterless host can set for itself.
 	RenderSettings = map[string]any{
 		"renderer": "jinja|yaml", "failhard": false, "state_auto_order": true,
 		"jinja_env": map[string]any{}, "jinja_sls_env": map[string]any{}, "jinja_lstrip_blocks": false, "jinja_trim_blocks": false,
@@ -156,18 +162,20 @@ var (
 // master's config, a host keeps its own RenderSettings, as a masterless one does.
 func (m Config) ForMinions() map[string]any {
 	handed := map[string]any{"state_top": m.StateTop(), "nodegroups": m.Nodegroups()}
-	hand := func(defaults map[string]any) {
+	add := func(defaults map[string]any) {
 		for key, value := range defaults {
-			if handed[key] = m.Get(key); handed[key] == nil {
-				handed[key] = value
+			if set := m.Get(key); set != nil {
+				value = set
 			}
+			handed[key] = value
 		}
 	}
-	if hand(topSettings); m.Found {
-		hand(RenderSettings)
+	add(topSettings)
+	if m.Found {
+		add(RenderSettings)
 	}
 	// The host serves the files to itself, so it needs the file server's settings.
-	hand(map[string]any{"file_ignore_regex": []any{}, "file_ignore_glob": []any{}})
+	add(map[string]any{"file_ignore_regex": []any{}, "file_ignore_glob": []any{}})
 	for _, key := range []string{"file_ignore_regex", "file_ignore_glob"} {
 		if one, ok := handed[key].(string); ok {
 			handed[key] = []string{one}
@@ -197,4 +205,29 @@ func (m Config) Plugins(key string) []string {
 // DecryptsReclass reports whether a master would run gpg over reclass's values.
 func (m Config) DecryptsReclass() bool {
 	return m.On("decrypt_pillar") || m.entries("ext_pillar").Has("gpg")
+}
+
+// RunsReclassFirst reports whether a master would run reclass before it renders
+// the pillar tree.
+func (m Config) RunsReclassFirst() bool {
+	return m.On("ext_pillar_first") && m.entries("ext_pillar").Has("reclass")
+}
+
+// ID returns the name by which the pillar top file and mine_get know the master
+// itself. As in Salt, that is its id setting, or else the id of its own minion
+// followed by _master.
+func (m Config) ID() string {
+	return cmp.Or(pydata.Text(m.Get("id")), cmp.Or(m.minionID, "bridge")+"_master")
+}
+
+// CheckOrchestration returns an error if a setting would make a master read an
+// orchestration file differently than bridge does.
+func (m Config) CheckOrchestration() error {
+	if saltenv := pydata.Text(m.Get("saltenv")); saltenv != "" && saltenv != "base" {
+		return errors.New(m.at("saltenv", "a master would read orchestration files from %s, and bridge reads them from base; move them there, and remove this setting", saltenv))
+	}
+	if m.Get("state_auto_order") == false {
+		return errors.New(m.at("state_auto_order", "without state_auto_order a master would not run an orchestration file's steps in the file's order, as bridge does; order them with require, and remove this setting"))
+	}
+	return nil
 }

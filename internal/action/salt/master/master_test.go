@@ -2,6 +2,7 @@ package master
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -100,5 +101,58 @@ ext_pillar:
 	s.Reclass.IgnoreClassNotFound = true
 	if got := strings.Join(m.MissingSources(s), "\n"); strings.Contains(got, "other options") || strings.Contains(got, "gives base") {
 		t.Errorf("folders that have moved are taken for a difference:\n%s", got)
+	}
+}
+
+func TestReclassInOnlyOneOfItsTwoRolesIsNamed(t *testing.T) {
+	const both = "master_tops: {reclass: {}}\n"
+	for text, want := range map[string]string{
+		"ext_pillar: [{reclass: {}}]":                                               "master:1: the master takes only pillar from reclass",
+		"master_tops: {reclass: {}}":                                                "master:1: the master takes only applications from reclass",
+		both + "ext_pillar: [{reclass: {}}]":                                        "",
+		both + "ext_pillar_first: true\next_pillar: [{reclass: {}}, {cmd_yaml: a}]": "",
+		both + "ext_pillar_first: true\next_pillar: [{cmd_yaml: a}, {reclass: {}}]": "master:3: bridge runs reclass before the ext_pillar cmd_yaml",
+	} {
+		got := strings.Join(masterOf(t, text).MissingSources(&config.Salt{Reclass: &config.Reclass{}, PillarRoots: config.Roots{}}), "\n")
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestOtherFoldersThanTheMastersAreNamed(t *testing.T) {
+	dir := writeFiles(t, map[string]string{"site/top.sls": "", "formula/a.sls": "", "old/top.sls": ""})
+	m := masterOf(t, strings.ReplaceAll("file_roots: {base: [DIR/site, 'DIR/form*'], dev: [/moved/away]}", "DIR", dir))
+	for folders, want := range map[string]int{"site formula": 0, "site/ old formula": 0, "formula site": 1, "old formula": 1} {
+		base := config.Environment{Name: "base"}
+		for name := range strings.FieldsSeq(folders) {
+			base.Dirs = append(base.Dirs, dir+"/"+name)
+		}
+		if got := m.OtherFolders(&config.Salt{FileRoots: config.Roots{base, {Name: "dev", Dirs: []string{dir}}}}); len(got) != want {
+			t.Errorf("%s: got %q", folders, got)
+		}
+	}
+}
+
+func TestTheMastersOwnID(t *testing.T) {
+	for want, files := range map[string]map[string]string{
+		"bridge_master":           {"master": ""},
+		"salt.example.org_master": {"master": "", "minion_id": "salt.example.org\n"},
+		"boss":                    {"master": "id: boss", "minion_id": "salt.example.org\n"},
+	} {
+		m, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, files), "master")})
+		if err != nil || m.ID() != want {
+			t.Errorf("got %s, %v; want %s", m.ID(), err, want)
+		}
+	}
+}
+
+func TestSettingsThatChangeAnOrchestrationAreRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"saltenv: base\nstate_auto_order: true": "<nil>",
+		"saltenv: dev":                          "master:1: a master would read orchestration files from dev",
+		"state_auto_order: false":               "master:1: without state_auto_order",
+	} {
+		wantParts(t, fmt.Sprint(masterOf(t, text).CheckOrchestration()), want)
 	}
 }

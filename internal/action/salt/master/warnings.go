@@ -67,12 +67,45 @@ func (m Config) UnsupportedKeys() []string {
 	return warnings
 }
 
+// OtherFolders names each environment for which the master's folders are on this
+// machine, and bridge.yaml has other ones or another order. A site may have moved
+// its trees on purpose, so only bridge check prints these.
+func (m Config) OtherFolders(s *config.Salt) []string {
+	var warnings []string
+	for key, ours := range rootsByKey(s) {
+		for env, listed := range m.Settings.Child(key).All {
+			theirs := config.Roots{{Name: env, Dirs: strings.Split(pydata.Text(listed), "\n")}}.Expanded().Of(env)
+			theirs = slices.DeleteFunc(theirs, func(dir string) bool { return !exists(dir) })
+			used := ours.Expanded().Of(env)
+			shared := slices.DeleteFunc(slices.Clone(used), func(dir string) bool {
+				return !slices.ContainsFunc(theirs, func(other string) bool { return sameFolder(dir, other) })
+			})
+			// MissingSources has named an environment with fewer folders already.
+			if len(used) >= len(theirs) && !slices.EqualFunc(shared, theirs, sameFolder) {
+				warnings = append(warnings, m.at(key, "the master's %s gives %s the folders %s, and salt.%[1]s in bridge.yaml gives it %[4]s, which are the ones that count; make the two the same", key, env, theirs, used))
+			}
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
+func rootsByKey(s *config.Salt) map[string]config.Roots {
+	return map[string]config.Roots{"file_roots": s.FileRoots, "pillar_roots": s.PillarRoots}
+}
+
+func sameFolder(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
 // MissingSources names the sources of states and pillar that the master had
 // and bridge.yaml does not. Every run prints these.
 func (m Config) MissingSources(s *config.Salt) []string {
 	var warnings []string
 	warn := func(key, format string, args ...any) { warnings = append(warnings, m.at(key, format, args...)) }
-	for key, ours := range map[string]config.Roots{"file_roots": s.FileRoots, "pillar_roots": s.PillarRoots} {
+	for key, ours := range rootsByKey(s) {
 		for env, dirs := range m.Settings.Child(key).All {
 			// The folders may have moved with the master, so only their number is compared.
 			listed, _ := dirs.([]any)
@@ -85,7 +118,8 @@ func (m Config) MissingSources(s *config.Salt) []string {
 		warnings = append(warnings, "a master reads /srv/pillar by default, and bridge does not; set salt.pillar_roots, to [] if that is right")
 	}
 	for backend := range strings.Lines(pydata.Text(m.Get("fileserver_backend"))) {
-		if backend = strings.TrimSpace(backend); backend != "roots" {
+		backend = strings.TrimSpace(backend)
+		if backend != "roots" {
 			warn("fileserver_backend", "bridge does not serve files from %s; check them out with a localhost play, list the folders in salt.file_roots, and remove it here", backend)
 		}
 	}
@@ -108,25 +142,39 @@ func (m Config) MissingSources(s *config.Salt) []string {
 
 // reclassDifferences names what a master did with reclass that bridge will not.
 func (m Config) reclassDifferences(ours *config.Reclass) (warnings []string) {
-	if !m.entries("ext_pillar").Has("reclass") {
-		return nil
-	}
 	warn := func(key, message string) { warnings = append(warnings, m.at(key, "%s", message)) }
+	givesPillar, givesStates := m.entries("ext_pillar").Has("reclass"), m.entries("master_tops").Has("reclass")
+	if givesStates && !givesPillar {
+		warn("master_tops", "the master takes only applications from reclass, and bridge takes its parameters as pillar too; if that is right, add reclass to ext_pillar")
+	}
+	if !givesPillar {
+		return warnings
+	}
+	if !givesStates {
+		warn("ext_pillar", "the master takes only pillar from reclass, and bridge applies nodes' applications too; if that is right, add reclass to master_tops")
+	}
 	if strategy := pydata.Text(m.Get("pillar_source_merging_strategy")); strategy == "overwrite" || strategy == "aggregate" {
 		warn("pillar_source_merging_strategy", "reclass's values are merged into pillar key by key, and not by "+strategy+"; set each key in only one of the two")
 	}
 	after := false
 	for name := range m.entries("ext_pillar").All {
-		if after && name != "gpg" {
+		switch {
+		case name == "reclass":
+			after = true
+		case name == "gpg":
+		case after && !m.RunsReclassFirst():
 			warn("ext_pillar", fmt.Sprintf("bridge runs the ext_pillar %s before reclass, whose values win; set each key in only one of the two, and list reclass last", name))
+		case !after && m.RunsReclassFirst():
+			warn("ext_pillar", fmt.Sprintf("bridge runs reclass before the ext_pillar %s, whose values win; set each key in only one of the two, and list reclass first", name))
 		}
-		after = after || name == "reclass"
 	}
 	for _, item := range m.places["ext_pillar"].Value.Items {
 		var theirs config.Reclass
-		if options := item.Get("reclass"); len(options.Pairs) == 0 {
+		options := item.Get("reclass")
+		if len(options.Pairs) == 0 {
 			continue
-		} else if err := options.Decode(&theirs); err != nil {
+		}
+		if err := options.Decode(&theirs); err != nil {
 			return append(warnings, err.Error())
 		}
 		a, b := theirs.Options(), ours.Options()

@@ -33,10 +33,10 @@ from bridge_data import decode, encode
 from bridge_faults import MatchErrors, RenderError, describe
 
 
-def remember_listings() -> None:
-    """Spares each host's dozen loaders from searching for Salt's modules again.
+def cache_module_listings() -> None:
+    """Keeps each host's dozen loaders from searching for Salt's modules again.
 
-    That is most of the cost of a render. Only the names of files are shared
+    That search is most of the cost of a render. Only the names of files are shared
     between hosts, never a loaded module.
     """
     search = getattr(salt.loader.LazyLoader, "_refresh_file_mapping", None)
@@ -58,7 +58,7 @@ def remember_listings() -> None:
     points.iter_entry_points = functools.cache(points.iter_entry_points)
 
 
-def spare_counting() -> None:
+def avoid_counting_options() -> None:
     """Salt 3008 counts all of its options whenever it asks whether there are any."""
     module = sys.modules.get("salt.utils.optsdict")
     if module is not None:
@@ -67,7 +67,7 @@ def spare_counting() -> None:
 
 @contextlib.contextmanager
 def reading(source: str) -> "Iterator[None]":
-    """Names what is to blame for the grains that are read meanwhile."""
+    """Attributes the grains that are read inside the block to a file or a plugin."""
     grains_read.sources.append(source)
     try:
         yield
@@ -89,17 +89,17 @@ class Renderer:
         logging.root.handlers = [self.match_errors]
         logging.disable(logging.WARNING)
         salt.pillar.compile_template = self.compile
-        self.salts_jinja = salt.utils.templates.JINJA
+        self.original_jinja = salt.utils.templates.JINJA
         salt.utils.templates.JINJA = self.jinja
-        remember_listings()
-        spare_counting()
+        cache_module_listings()
+        avoid_counting_options()
         masterless.install()
         self.opts = bridge_master.options(setup)
         salt.config.apply_sdb(self.opts)
         self.config_secrets = list(masterless.plaintexts)
 
     def jinja(self, *args: Any, **kwargs: Any) -> Any:
-        result = self.salts_jinja(*args, **kwargs)
+        result = self.original_jinja(*args, **kwargs)
         if result.get("result"):
             self.texts[kwargs.get("tmplpath", "")] = result["data"]
         return result
@@ -121,7 +121,7 @@ class Renderer:
             return file.read()
 
     def watch_top(self, pillar: Any) -> None:
-        """Makes the faults in a top file's targets known."""
+        """Turns the faults in a top file's targets, which Salt only logs, into errors."""
         top_matches = pillar.top_matches
 
         def watched(top: Any, **kwargs: Any) -> Any:
@@ -206,6 +206,9 @@ class Renderer:
         )
         self.watch_top(pillar)
         self.watch_ext_pillars(pillar)
+        if request["pillar"]:  # reclass's data, which ext_pillar_first puts first
+            run_others = pillar.ext_pillar
+            pillar.ext_pillar = lambda _: run_others(request["pillar"])
         data = pillar.compile_pillar()
         self.reply["tops"] = encode(self.master_tops(opts))
         if self.failures:
@@ -278,7 +281,7 @@ def cpu_seconds() -> float:
 
 
 def main() -> None:
-    # Whatever a template prints or runs must stay out of the conversation.
+    # Whatever a template prints or runs must stay out of the replies.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)

@@ -17,7 +17,8 @@ type Request struct {
 	Template string `json:"template"`
 	// SLS is the Template's name, if it is an orchestration file.
 	SLS string `json:"sls"`
-	// Pillar is the data that the Template reads.
+	// Pillar is the data that the Template reads. Without a Template, it is the
+	// data that the master's first ext_pillar starts from, under ext_pillar_first.
 	Pillar *pydata.Map `json:"pillar"`
 
 	// Show lists files. The first of them that is rendered is sent back as text.

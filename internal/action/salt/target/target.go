@@ -55,14 +55,15 @@ var Types = []string{
 
 // ErrUnsupported is matched by the error for a target that a master might
 // understand. After any other error, a master matches no minion.
-var ErrUnsupported = errors.New("bridge does not have this kind of target")
+var ErrUnsupported = errors.New("bridge does not support this kind of target")
 
 // Parse reads a target, which is a text or a list of texts. The kind "" is glob.
 func Parse(tgt any, kind string, opts Options) (_ *Target, err error) {
 	t := &Target{opts: opts}
 	text, isText := tgt.(string)
 	list, isList := tgt.([]any)
-	switch kind = cmp.Or(kind, "glob"); {
+	kind = cmp.Or(kind, "glob")
+	switch {
 	case kind == "range":
 		return nil, fmt.Errorf("%w: range; use a nodegroup or G@bridge:groups:NAME", ErrUnsupported)
 	case !slices.Contains(Types, kind):

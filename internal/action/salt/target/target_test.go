@@ -86,7 +86,7 @@ func TestTargetsThatAreRefused(t *testing.T) {
 		"":                              "it ends where a target should follow",
 		"a* b*":                         `"b*" is out of place`,
 		"N@wbes":                        `did you mean "webs"?`,
-		"R@%cluster":                    "bridge does not have this kind of target: R@",
+		"R@%cluster":                    "bridge does not support this kind of target: R@",
 		"S@10.0.0.1/8":                  "neither an address nor a network",
 		"N@g39":                         "more than 10000 words",
 		strings.Repeat("( ", 1_000_000): "more than 10000 words",

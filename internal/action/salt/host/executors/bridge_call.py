@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import salt.loader
 import salt.minion
 import salt.state
 import salt.utils.args
@@ -18,7 +19,8 @@ from salt.exceptions import CommandExecutionError
 __salt__: Any = None
 __context__: Any = None
 
-# These tell a running minion to load something again. Each call here has just done so.
+# These tell a running minion to load something again. Each call here has just done so,
+# and without a minion they would return False, which fails module.run.
 DONE_ALREADY = (
     "saltutil.pillar_refresh",
     "saltutil.refresh_grains",
@@ -26,6 +28,22 @@ DONE_ALREADY = (
     "saltutil.refresh_modules",
     "saltutil.refresh_pillar",
 )
+
+ASK_OTHERS = (
+    "share data through the mine, or act on other hosts with an orchestrate play"
+)
+USE_THE_BASTION = "use mine.get for the mine, and a localhost play for anything else"
+# Without a master, these would return nothing, or a traceback as if it were the answer.
+NEED_A_MASTER = {
+    "publish.publish": ASK_OTHERS,
+    "publish.full_data": ASK_OTHERS,
+    "publish.runner": USE_THE_BASTION,
+    "saltutil.runner": USE_THE_BASTION,
+    "saltutil.wheel": USE_THE_BASTION,
+    "event.send": "start other work with a later play, or with bridge trigger",
+    "cp.push": "use bridge fetch",
+    "cp.push_dir": "use bridge fetch",
+}
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +53,38 @@ def _job(function: str) -> Any:
     return __salt__.pack["__utils__"][f"bridge_job.{function}"]
 
 
+def _replacement(name: str) -> Any:
+    """Returns what runs in place of one of Salt's functions, or None."""
+    if name not in DONE_ALREADY and name not in NEED_A_MASTER:
+        return None
+
+    def replacement(*_args: Any, **_kwargs: Any) -> bool:
+        if name in NEED_A_MASTER:
+            raise CommandExecutionError(f"{name} needs a master; {NEED_A_MASTER[name]}")
+        return True
+
+    return replacement
+
+
+def _replace_functions() -> None:
+    """Makes states, templates and other modules find the replacements too."""
+    look_up = salt.loader.LazyLoader.__getitem__
+
+    def look_up_ours_first(loader: Any, name: Any) -> Any:
+        ours = _replacement(name) if loader.tag == "module" else None
+        return ours or look_up(loader, name)
+
+    salt.loader.LazyLoader.__getitem__ = look_up_ours_first
+
+
 def _refusal(module: str, arguments: "dict[Any, Any]") -> str:
     if module == "salt" and "tgt" in arguments:
         return (
             "has a tgt, and would run on this host instead; "
             "run its file from a play with orchestrate: {sls: NAME}"
         )
+    if module == "salt":
+        return f"needs a master's runners or events; {USE_THE_BASTION}"
     if module in ("x509", "ssh_pki") and arguments.get("ca_server"):
         return (
             "has a ca_server, and remote signing needs a master; "
@@ -48,10 +92,7 @@ def _refusal(module: str, arguments: "dict[Any, Any]") -> str:
         )
     called = map(str, [arguments.get("name"), *arguments])
     if module == "module" and any(name.startswith("publish.") for name in called):
-        return (
-            "calls publish, which needs a master; "
-            "use the mine, or a play with orchestrate: {sls: NAME}"
-        )
+        return f"calls publish, which needs a master; {ASK_OTHERS}"
     return ""
 
 
@@ -80,6 +121,7 @@ def _refuse_states_that_need_a_master() -> None:
 
 
 def _report() -> None:
+    """Runs the host's mine functions, and notes its grains for the bastion."""
     defined = __salt__["config.merge"]("mine_functions", {})
     names = list(map(str, defined)) if isinstance(defined, (dict, list)) else []
     if names and __salt__.opts.get("mine_enabled", True):
@@ -90,24 +132,26 @@ def _report() -> None:
 
 
 def execute(_opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
-    """Returns what the function does."""
+    """Calls the function, and returns its result."""
     path = _job("path")("call.json")
     with open(path, encoding="utf-8") as file:
-        told = _job("loads")(file.read())
+        instructions = _job("loads")(file.read())
     os.remove(path)
-    if told["args"]:
-        given = told["args"]
-        if told["typed"]:
+    if instructions["args"]:
+        given = instructions["args"]
+        if instructions["typed"]:
             given = salt.utils.args.parse_input(given)
         args, more = salt.minion.load_args_and_kwargs(func, [*args, *given])
         kwargs = {**more, **kwargs}
     _refuse_states_that_need_a_master()
+    _replace_functions()
+    func = _replacement(data["fun"]) or func
     try:
-        result = data["fun"] in DONE_ALREADY or func(*args, **kwargs)
+        result = func(*args, **kwargs)
     except TypeError as error:  # Salt would follow it with the function's manual
         raise CommandExecutionError(f"Passed invalid arguments: {error}") from error
     compiled = not (data["fun"].startswith("state.") and isinstance(result, list))
-    if told["report"] and compiled:
+    if instructions["report"] and compiled:
         try:
             _report()
         except Exception as error:  # noqa: BLE001 - the result must still be sent

@@ -1,12 +1,14 @@
-"""Stops Salt before any state, where it would go on to a wrong result in silence.
+"""Stops Salt before any state, in the cases where it would give a wrong result.
 
 It is an ext_pillar because Salt calls those once the grains are loaded, and
 before it runs any function.
 """
 
+import contextlib
 import json
 import logging
 import os
+import pathlib
 import re
 import sys
 import traceback
@@ -19,9 +21,11 @@ __opts__: "dict[str, Any]" = {}  # Salt fills these
 __grains__: "dict[str, Any]" = {}
 
 MINION = "/etc/salt/minion"
-# The host's own settings that the bastion is told of.
-TOLD = (
+MINION_ID = "/etc/salt/minion_id"
+# The host's own settings that are reported to the bastion.
+REPORTED = (
     *("saltenv", "pillarenv", "pillarenv_from_saltenv", "file_client"),
+    *("id", "pass_to_ext_pillars", "schedule", "beacons", "own_cloud_grain"),
     *("renderer", "failhard", "state_auto_order"),
     *("jinja_env", "jinja_sls_env", "jinja_lstrip_blocks", "jinja_trim_blocks"),
 )
@@ -41,6 +45,24 @@ def _stop(reason: str) -> NoReturn:
     os._exit(1)
 
 
+def _own_id(own: "dict[str, Any]") -> "str | None":
+    """Returns the id that the host's minion had, or None if it never had one."""
+    name = str(own.get("id") or "")
+    if not name and own.get("minion_id_caching", True):
+        with contextlib.suppress(OSError, ValueError):
+            name = pathlib.Path(MINION_ID).read_text("utf-8-sig").strip()
+    domain = own.get("append_domain")
+    if name and domain and not name.endswith((".", domain)):
+        name += f".{domain}"
+    return name or None
+
+
+def _has_jobs(section: Any) -> bool:
+    """Leaves out what a minion schedules by itself, such as __mine_interval."""
+    jobs = section if isinstance(section, dict) else {}
+    return any(name != "enabled" and not str(name).startswith("__") for name in jobs)
+
+
 def _own_settings() -> "dict[str, Any]":
     """Reads the host's config as its minion would, without bridge's part."""
     config = salt.config
@@ -50,10 +72,16 @@ def _own_settings() -> "dict[str, Any]":
     own["saltenv"] = own.get("saltenv") or own.get("environment")
     for key in ("saltenv", "pillarenv"):
         own[key] = str(own[key]) if own.get(key) else None
-    return {key: own[key] for key in TOLD if own.get(key) is not None}
+    own["id"] = _own_id(own)
+    own["pass_to_ext_pillars"] = bool(own.get("pass_to_ext_pillars")) or None
+    for key in ("schedule", "beacons"):  # their values may hold secrets
+        own[key] = _has_jobs(own.get(key)) or None
+    bridges_cloud = __opts__["bridge"]["grains"]["cloud"]
+    own["own_cloud_grain"] = __grains__.get("cloud") != bridges_cloud or None
+    return {key: own[key] for key in REPORTED if own.get(key) is not None}
 
 
-def _is_sites_grain(record: Any) -> bool:
+def _is_from_custom_grain(record: Any) -> bool:
     """Tells whether an error is from the state tree's _grains, and not Salt's own."""
     starts = ("Failed to load grains defined", "Failed to import grains")
     if not record.exc_info or not record.getMessage().startswith(starts):
@@ -74,13 +102,13 @@ def _check_minion(bridge: "dict[str, Any]") -> None:
         if message.startswith("Error parsing configuration file"):
             place = message.split(" - ")[0].split(": ", 1)[1]
             _stop(f"{place} on the host is not valid YAML; correct it")
-        if _is_sites_grain(record):
+        if _is_from_custom_grain(record):
             cause = repr(record.exc_info[1])
             _stop(
                 f"{re.split(' in function |, this is', message)[0]}: {cause}; correct it"
             )
     differs = any(own.get(k, v) != v for k, v in bridge.get("allowed", {}).items())
-    if differs or any(name in __grains__ for name in bridge.get("unread", [])):
+    if differs or any(name in __grains__ for name in bridge.get("untrusted", [])):
         _stop("a master would have given it another pillar")
 
 

@@ -45,7 +45,8 @@ func (a *addressRules) readNetworks(s settings) error {
 	for _, entry := range list.Entries {
 		rule := networkRule{pos: entry.Pos}
 		keys, err := flatten("an entry of networks", entry)
-		if err = cmp.Or(err, keys.decode(&rule)); err != nil {
+		err = cmp.Or(err, keys.decode(&rule))
+		if err != nil {
 			return err
 		}
 		switch {
@@ -80,7 +81,8 @@ type addressBook struct {
 // assign fills in a server's addresses.
 func (b *addressBook) assign(s *Server, n *novaServer) {
 	for _, ip := range n.Addresses {
-		if ip.Address = b.checked(ip.Address); ip.Address != "" {
+		ip.Address = b.checked(ip.Address)
+		if ip.Address != "" {
 			s.IPs, s.Addresses = append(s.IPs, ip), append(s.Addresses, ip.Address)
 		}
 	}

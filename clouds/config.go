@@ -68,8 +68,8 @@ type loader struct {
 }
 
 // Load reads clouds.yaml, secure.yaml, clouds-public.yaml and the OS_*
-// variables. It uses the network only for a chosen cloud that leaves it to a
-// URL profile to name its regions.
+// variables. It uses the network only for a chosen cloud that names no regions,
+// and whose vendor publishes them at a URL.
 func Load(opts Options) (*Config, error) {
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
@@ -200,10 +200,12 @@ func (c *Config) Region(cloud, region string) (*Region, error) {
 	for _, r := range c.Regions {
 		clouds = append(clouds, r.Cloud)
 	}
-	if clouds = slices.Compact(clouds); len(clouds) == 1 {
+	clouds = slices.Compact(clouds)
+	if len(clouds) == 1 {
 		cloud = cmp.Or(cloud, clouds[0])
 	}
-	if cloud = cmp.Or(cloud, os.Getenv("OS_CLOUD")); cloud == "" {
+	cloud = cmp.Or(cloud, os.Getenv("OS_CLOUD"))
+	if cloud == "" {
 		return nil, fmt.Errorf("no cloud was named; use one of %s", strings.Join(clouds, ", "))
 	}
 	for _, r := range c.Regions {

@@ -41,7 +41,8 @@ func (r *Region) Connect(ctx context.Context) (*Connection, error) {
 		return nil, err
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if transport.TLSClientConfig, err = s.tlsConfig(); err != nil {
+	transport.TLSClientConfig, err = s.tlsConfig()
+	if err != nil {
 		return nil, err
 	}
 	provider, err := openstack.NewClient(s.identityURL())
@@ -64,9 +65,9 @@ func (r *Region) Connect(ctx context.Context) (*Connection, error) {
 	return c, nil
 }
 
-// logIn asks Keystone which versions it has, unless auth_url names one. The
-// answer gives only the path: behind a proxy its link often has http or an
-// inner host, and the password must go where clouds.yaml says.
+// logIn asks Keystone which versions it has, unless auth_url names one. Only
+// the path of the answer's link is used: behind a proxy that link often has http
+// or an internal host, and the password must go where clouds.yaml says.
 func logIn(ctx context.Context, provider *gophercloud.ProviderClient, opts gophercloud.AuthOptions) error {
 	versions := []*utils.Version{{ID: "v2.0", Priority: 20, Suffix: "/v2.0/"}, {ID: "v3", Priority: 30, Suffix: "/v3/"}}
 	chosen, offered, err := utils.ChooseVersion(ctx, provider, versions)

@@ -76,8 +76,11 @@ func (l *loader) readFiles() error {
 			err = fmt.Errorf("%w; correct inventory.openstack.clouds_file", err)
 		}
 		dirs = slices.Insert(dirs, 0, filepath.Dir(l.File))
-	} else if root, err = l.find("OS_CLIENT_CONFIG_FILE", "clouds", dirs); err == nil {
-		dirs = append(dirs, filepath.Dir(root.File))
+	} else {
+		root, err = l.find("OS_CLIENT_CONFIG_FILE", "clouds", dirs)
+		if err == nil {
+			dirs = append(dirs, filepath.Dir(root.File))
+		}
 	}
 	if err != nil {
 		return err

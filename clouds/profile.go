@@ -61,7 +61,8 @@ func (l *loader) profile(c *cloud) (*profile, error) {
 		if entry.Kind == yaml11.Null {
 			return p, l.unknownProfile(c, builtIn)
 		}
-		if p.known, err = flatten("profile "+name, entry); err != nil {
+		p.known, err = flatten("profile "+name, entry)
+		if err != nil {
 			return nil, err
 		}
 		name = p.known.text("profile")
@@ -120,7 +121,8 @@ func (l *loader) unknownProfile(c *cloud, builtIn *yaml11.Node) error {
 func (p *profile) settings(ctx context.Context) (settings, error) {
 	if p.url != "" {
 		p.once.Do(func() {
-			if p.fetched, p.err = p.load(ctx); p.err != nil {
+			p.fetched, p.err = p.load(ctx)
+			if p.err != nil {
 				p.err = fmt.Errorf("cannot fetch its profile: %w; try again, or define it in clouds-public.yaml", p.err)
 			}
 		})

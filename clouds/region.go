@@ -113,7 +113,8 @@ func regionEntries(list *yaml11.Node) ([]*yaml11.Node, error) {
 		}
 	}
 	for name := range strings.SplitSeq(list.Text, ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			entries = append(entries, &yaml11.Node{Text: name})
 		}
 	}
@@ -149,7 +150,8 @@ func (r *Region) resolve(ctx context.Context) (*spec, error) {
 	}
 	for key, n := range s.settings {
 		if key == "auth_url" || strings.HasSuffix(key, "_endpoint_override") {
-			if s.settings[key], err = r.expandURL(key, n, s.settings); err != nil {
+			s.settings[key], err = r.expandURL(key, n, s.settings)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -37,7 +37,8 @@ func (s *spec) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, s.settings["cacert"].Errorf("%w; correct cacert", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, s.settings["cacert"].Errorf("%s holds no certificate; cacert must name a PEM file", file)
 		}
 	}

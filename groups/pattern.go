@@ -70,7 +70,7 @@ func parsePattern(text string) (*Pattern, error) {
 
 func splitPattern(text string) (*Pattern, error) {
 	p := &Pattern{}
-	var slip error
+	var typo error
 	for rest := text; ; {
 		// Colons before a term separate it, unless they start an address such as ::1.
 		after := rest != text && strings.HasPrefix(rest, ":")
@@ -93,7 +93,7 @@ func splitPattern(text string) (*Pattern, error) {
 		t.text, rest, t.dead = rest[:n], rest[n:], gap > 0
 		err := checkTerm(t.text[gap:])
 		if _, ok := errors.AsType[*bareRegexError](err); ok {
-			slip, t.dead = err, true
+			typo, t.dead = err, true
 		} else if err != nil {
 			return nil, err
 		}
@@ -102,7 +102,7 @@ func splitPattern(text string) (*Pattern, error) {
 	if len(p.terms) == 0 {
 		return nil, errors.New("the pattern is empty; write all to mean every host")
 	}
-	return p, slip
+	return p, typo
 }
 
 func isSeparator(r rune) bool { return r == ',' || r == ':' || unicode.IsSpace(r) }
@@ -242,7 +242,8 @@ func (p *Pattern) WithoutExclusions(names ...string) *Pattern {
 func (p *Pattern) String() string {
 	texts := make([]string, len(p.terms))
 	for i, t := range p.terms {
-		if texts[i] = t.text; t.op != 0 {
+		texts[i] = t.text
+		if t.op != 0 {
 			texts[i] = string(rune(t.op)) + t.text
 		}
 	}
@@ -287,7 +288,8 @@ func (s *subscript) apply(text string, hosts []*host) ([]*host, error) {
 	if s.single && (first < 0 || first >= len(hosts)) {
 		return nil, fmt.Errorf("%s is out of range; use 0 to %d", text, len(hosts)-1)
 	}
-	if last = min(last, len(hosts)-1); first > last {
+	last = min(last, len(hosts)-1)
+	if first > last {
 		return nil, nil
 	}
 	return hosts[first : last+1], nil

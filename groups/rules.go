@@ -55,7 +55,8 @@ func ParseRules(file string, text []byte) ([]Rule, error) {
 		}
 		r := Rule{Group: fields[0], File: file, Line: pos.Line}
 		var err error
-		if r.Pattern, err = parsePattern(strings.Join(fields[1:], " ")); r.Pattern == nil {
+		r.Pattern, err = parsePattern(strings.Join(fields[1:], " "))
+		if r.Pattern == nil {
 			return nil, pos.Errorf("%w", err)
 		} else if err != nil {
 			r.Slip = pos.Errorf("%w", err)

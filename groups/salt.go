@@ -25,13 +25,13 @@ func checkNotSalt(text string) error {
 		if !operator && !slices.ContainsFunc(strings.Split(word, ","), saltMatcher.MatchString) {
 			continue
 		}
-		return fmt.Errorf("%q is a target of Salt's, and not a pattern; %s", text, respell(words))
+		return fmt.Errorf("%q is a target of Salt's, and not a pattern; %s", text, suggestPattern(words))
 	}
 	return nil
 }
 
-// respell says how bridge writes a compound target.
-func respell(words []string) string {
+// suggestPattern says how bridge writes a compound target.
+func suggestPattern(words []string) string {
 	const general = "write A:B for A or B, A:&B for A and B, and A:!B for A and not B"
 	var terms, conditions []string
 	op, ands, ors := "", 0, 0

@@ -104,7 +104,8 @@ func (s *search) term(text string) error {
 	var err error
 	whole := unique(s.found)
 	if len(whole) > 0 {
-		if s.found, err = sub.apply(text, whole); s.how != generous {
+		s.found, err = sub.apply(text, whole)
+		if s.how != generous {
 			return err
 		}
 	}
@@ -231,7 +232,7 @@ func (s *search) scan(prefix string, match func(string) bool, addresses bool) {
 		if s.heads[i]&mask != want {
 			continue
 		}
-		if h := s.hosts[i]; matches(h.name) || s.how == generous && h.goesBy(matches, addresses) {
+		if h := s.hosts[i]; matches(h.name) || s.how == generous && h.matchesOtherName(matches, addresses) {
 			s.found, count = append(s.found, h), count+1
 		}
 	}
@@ -243,8 +244,8 @@ func (s *search) scan(prefix string, match func(string) bool, addresses bool) {
 
 var uuid = regexp.MustCompile(`^[[:xdigit:]-]{32,36}$`)
 
-// goesBy reports whether the short name or an alias of the host matches.
-func (h *host) goesBy(matches func(string) bool, addresses bool) bool {
+// matchesOtherName reports whether the short name or an alias of the host matches.
+func (h *host) matchesOtherName(matches func(string) bool, addresses bool) bool {
 	return matches(short(h.name)) || slices.ContainsFunc(h.aliases, func(alias string) bool {
 		return matches(alias) && !uuid.MatchString(alias) && isAddress(alias) == addresses
 	})

@@ -3,7 +3,6 @@ package inventory
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
 	"path/filepath"
 	"regexp"
@@ -28,20 +27,21 @@ type builder struct {
 	servers   map[string][]string         // the IDs of the hosts that a server's name or UUID stands for
 	hostVars  map[string][]map[string]any // from each mention of a host, in order
 	groupVars map[string]map[string]any
-	defined   map[string]bool // groups that are more than someone's child
+	defined   map[string]bool // groups that a source defines, and does not only name as a child
 	warn      func(string)
-	// trial is set for a build that leaves out what servers claim; see markCloudGroups.
-	trial bool
+	// withoutClaims is set for the second build, which leaves out the servers' metadata and
+	// tags; see markCloudGroups.
+	withoutClaims bool
 
-	guarded   map[string]bool // groups whose hosts are disabled, in lower case
-	orphans   map[string]bool // hosts that only a list of disabled hosts mentions
-	hints     hints
-	checks    []func() error  // run once every source is applied
-	guards    []func() error  // run after them, once hosts have their addresses
-	changed   map[string]bool // hosts that a guard has put in a group
-	holds     []hold
-	origins   map[string][]string
-	addresses addressBook // for the guards
+	guarded      map[string]bool // groups whose hosts are disabled, in lower case
+	orphans      map[string]bool // hosts that only a list of disabled hosts mentions
+	hints        hints
+	checks       []func() error  // run once every source is applied
+	guards       []func() error  // run after them, once hosts have their addresses
+	changed      map[string]bool // hosts that a guard has put in a group
+	disableRules []disableRule
+	origins      map[string][]string
+	addresses    addressBook // for the guards
 }
 
 func newBuilder(s *sources, warn func(string)) *builder {
@@ -76,8 +76,8 @@ func (b *builder) build(listings []listing) error {
 		b.origins[origin] = slices.Compact(ids)
 	}
 	err := b.resolve(sortedKeys(b.changed))
-	for i, h := range b.holds { // a rule may name a group without taking in its hosts
-		b.holds[i].ids = slices.DeleteFunc(h.ids, func(id string) bool { return !slices.ContainsFunc(b.hosts[id].Groups, disables) })
+	for i, rule := range b.disableRules { // a rule may name a group whose hosts do not end up disabled
+		b.disableRules[i].ids = slices.DeleteFunc(rule.ids, func(id string) bool { return !slices.ContainsFunc(b.hosts[id].Groups, disables) })
 	}
 	return err
 }
@@ -106,7 +106,7 @@ func (b *builder) reserve(group string) {
 func (b *builder) require(pos textfile.Pos, group string) error {
 	b.graph.AddGroup(group)
 	b.checks = append(b.checks, func() error {
-		if b.defined[group] || b.trial {
+		if b.defined[group] || b.withoutClaims {
 			return nil
 		}
 		return undefinedGroup(pos, group, sortedKeys(b.defined))
@@ -139,7 +139,7 @@ func (b *builder) setGroupVars(pos textfile.Pos, group string, vars map[string]a
 	if b.groupVars[group] == nil {
 		b.groupVars[group] = map[string]any{}
 	}
-	maps.Copy(b.groupVars[group], vars)
+	b.override(b.groupVars[group], vars)
 	if value, ok := vars[priorityVar]; ok {
 		priority, err := strconv.Atoi(fmt.Sprint(value))
 		if err != nil {
@@ -155,7 +155,8 @@ func (b *builder) setGroupVars(pos textfile.Pos, group string, vars map[string]a
 func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]any) error {
 	names, port, err := hostNames(entry)
 	if b.isGuarded(group) {
-		if names, err = b.guardEntry(pos, group, entry, names, len(vars) > 0); err != nil {
+		names, err = b.guardEntry(pos, group, entry, names, len(vars) > 0)
+		if err != nil {
 			return err
 		}
 	} else if err != nil {
@@ -216,7 +217,8 @@ func cutPort(entry string) (name string, port int) {
 
 func hostNames(entry string) (names []string, port int, err error) {
 	entry, port = cutPort(entry)
-	if names, err = groups.ExpandRanges(entry); err != nil {
+	names, err = groups.ExpandRanges(entry)
+	if err != nil {
 		return nil, 0, err
 	}
 	if !isHostName(names[0]) {
@@ -254,13 +256,14 @@ func (b *builder) applyRules(rules []groups.Rule) error {
 		default:
 			found[i], err = b.graph.Select(r.Pattern)
 		}
-		if err != nil && !b.trial {
+		if err != nil && !b.withoutClaims {
 			return fmt.Errorf("%s: %w", r.Source(), err)
 		}
 	}
 	for i, r := range rules {
 		// Ansible's yamlgroup makes no empty group, but groups.txt does.
-		if b.reserve(r.Group); len(found[i].Hosts) > 0 || isTxt(r.File) {
+		b.reserve(r.Group)
+		if len(found[i].Hosts) > 0 || isTxt(r.File) {
 			b.define(r.Group)
 		}
 		source := r.Source()
@@ -268,14 +271,15 @@ func (b *builder) applyRules(rules []groups.Rule) error {
 			b.graph.Join(id, r.Group, source)
 		}
 	}
-	if !b.trial {
-		b.warnOfBlindRules(rules, found)
+	if !b.withoutClaims {
+		b.warnOfSameFileGroups(rules, found)
 	}
 	return nil
 }
 
-// warnOfBlindRules reports a term that names a group of the rule's own file.
-func (b *builder) warnOfBlindRules(rules []groups.Rule, found []groups.Selection) {
+// warnOfSameFileGroups reports a term that matches nothing because it names a group
+// that the rule's own file defines.
+func (b *builder) warnOfSameFileGroups(rules []groups.Rule, found []groups.Selection) {
 	for i, r := range rules {
 		for _, term := range found[i].Unmatched {
 			if term != r.Group && b.graph.HasGroup(term) && !b.isGuarded(r.Group) && isTxt(r.File) {

@@ -205,7 +205,8 @@ func TestEmergencyCases(t *testing.T) {
 	for _, c := range readCases[emergencyCase](t, "emergency.jsonl") {
 		t.Run(c.Name, func(t *testing.T) {
 			s := siteWith(t, "hosts.yaml", c.Hosts)
-			if s.opts.Emergency = c.File; c.Text != nil {
+			s.opts.Emergency = c.File
+			if c.Text != nil {
 				s.write(c.File, *c.Text)
 			}
 			inv, err := s.try()
@@ -220,7 +221,8 @@ func TestEmergencyCases(t *testing.T) {
 			var runsOn []string
 			for _, h := range inv.Hosts() {
 				reason, err := inv.Disabled(h)
-				if s.check(err); reason == "" {
+				s.check(err)
+				if reason == "" {
 					runsOn = append(runsOn, h.ID)
 				}
 			}

@@ -83,7 +83,7 @@ func list(ctx context.Context, opts Options) ([]listing, error) {
 		switch {
 		case opts.Offline: // nothing was asked, so nothing is known to be down
 		case o.State == RegionStale:
-			opts.Warn(fmt.Sprintf("%s %s, so its stale listing from %s ago stands in: %s", regions[i], trouble, age(o.Listed), o.Reason))
+			opts.Warn(fmt.Sprintf("%s %s, so its stale listing from %s ago stands in: %s", regions[i], trouble, ageOf(o.Listed), o.Reason))
 		case o.State == RegionMissing && opts.Clouds.AllowMissing:
 			opts.Warn(fmt.Sprintf("%s %s and %s, so its servers are missing: %s", regions[i], trouble, o.unusable, o.Reason))
 		case o.State == RegionMissing && o.misconfigured:
@@ -137,15 +137,15 @@ func listRegion(ctx context.Context, r *clouds.Region, opts Options) outcome {
 	case unusable != nil:
 		o.unusable = unusable.Error()
 	case time.Since(saved.Listed).Abs() > opts.MaxStale:
-		o.unusable = fmt.Sprintf("its last listing, from %s ago, is past max_stale", age(saved.Listed))
+		o.unusable = fmt.Sprintf("its last listing, from %s ago, is past max_stale", ageOf(saved.Listed))
 	default:
 		o.State, o.Listed, o.servers = RegionStale, saved.Listed, saved.Servers
 	}
 	return o
 }
 
-// age returns "42s", "7m" or "3h20m".
-func age(t time.Time) string {
+// ageOf returns "42s", "7m" or "3h20m".
+func ageOf(t time.Time) string {
 	d := time.Since(t).Round(time.Second)
 	if d.Abs() < time.Minute {
 		return d.String()

@@ -135,11 +135,11 @@ func (b *builder) construct(c *constructed) error {
 			continue
 		}
 		var fatal error
-		// As in Ansible, a host that lacks a variable is left out. Any other fault is at least told, once.
+		// As in Ansible, a host that lacks a variable is left out. Any other fault gives one warning.
 		ok := func(f formula, err error) bool {
 			_, undefined := errors.AsType[*expr.UndefinedError](err)
 			switch {
-			case err == nil || b.trial || undefined && !c.Strict:
+			case err == nil || b.withoutClaims || undefined && !c.Strict:
 			case c.Strict:
 				fatal = cmp.Or(fatal, f.fault(id, err))
 			case !failed[f.pos]:
@@ -257,15 +257,16 @@ func (b *builder) guardCondition(f formula) error {
 		return errLocked(f, b.locked[0])
 	}
 	ids, err := f.disabled(b.graph, b.hosts, b.warn)
-	b.hold(f.pos, f.name, f.text, ids)
-	if b.joinLate(f.pos, ansibleName(f.name), ids...); b.trial {
+	b.noteDisableRule(f.pos, f.name, f.text, ids)
+	b.joinLate(f.pos, ansibleName(f.name), ids...)
+	if b.withoutClaims {
 		return nil
 	}
 	return err
 }
 
-func errLocked(f formula, file string) error {
-	return f.pos.Errorf("the condition of group %s may depend on %s, which is encrypted with ansible-vault; %s", f.name, file, setPassword)
+func errLocked(f formula, file lockedFile) error {
+	return f.pos.Errorf("the condition of group %s may depend on %s, which is encrypted with %s; %s", f.name, file.name, file.tool, file.remedy)
 }
 
 // disabled returns the hosts for which a condition that disables holds, with

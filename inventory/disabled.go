@@ -31,7 +31,8 @@ type Disabling struct {
 // noting returns a copy with a remark after the reason.
 func (d *Disabling) noting(remark string) *Disabling {
 	noted := *d
-	if noted.Reason = remark; d.Reason != "" {
+	noted.Reason = remark
+	if d.Reason != "" {
 		noted.Reason = d.Reason + " (" + remark + ")"
 	}
 	return &noted
@@ -115,15 +116,15 @@ func (inv *Inventory) disabledByGroup(h *Host) *Disabling {
 	return d
 }
 
-// A reading is the emergency file at one moment.
+// A reading is what the emergency file and the machine notes said at one moment.
 type reading struct {
-	text, memory  []byte
-	hosts         map[string]*Disabling // all but those that only a group disables
-	renames       []rename
-	learnt, freed []sighting // how the memory is out of date
-	err           error
-	unsaved       error // why the memory stays out of date
-	final         bool  // hosts holds for as long as both files stay the same
+	text, machineNotes []byte
+	hosts              map[string]*Disabling // all but those that only a group disables
+	renames            []rename
+	added, freed       []noteChange // how the notes are out of date
+	err                error
+	unsaved            error // why the notes could not be saved
+	final              bool  // hosts stays valid for as long as both files stay the same
 }
 
 // settleTime is how long the emergency file must have been left alone before
@@ -143,19 +144,19 @@ func (inv *Inventory) emergencyHosts() (map[string]*Disabling, error) {
 		return last.hosts, nil
 	}
 	now := inv.readFiles()
-	if now.err == nil && last.final && bytes.Equal(now.text, last.text) && bytes.Equal(now.memory, last.memory) {
+	if now.err == nil && last.final && bytes.Equal(now.text, last.text) && bytes.Equal(now.machineNotes, last.machineNotes) {
 		return last.hosts, nil
 	}
 	// Later in a run the inventory may be out of date, so only Reload forgets machines.
 	forgets := inv.graph == nil && !inv.opts.Offline
 	now = inv.interpret(now)
 	empty := func() bool { return len(now.text) == 0 && inv.opts.Emergency != "" }
-	doubtful := empty() || releases(last.hosts, now.hosts) || forgets && len(now.freed) > 0
+	needsSecondLook := empty() || releases(last.hosts, now.hosts) || forgets && len(now.freed) > 0
 	if now.err != nil {
-		doubtful = last.hosts != nil && last.err == nil
+		needsSecondLook = last.hosts != nil && last.err == nil
 	}
 	settled := true
-	if doubtful && inv.opts.Emergency != "" {
+	if needsSecondLook && inv.opts.Emergency != "" {
 		modified := inv.emergencyModified()
 		time.Sleep(min(settleTime, time.Until(modified.Add(settleTime))))
 		first := now
@@ -169,20 +170,20 @@ func (inv *Inventory) emergencyHosts() (map[string]*Disabling, error) {
 		now.hosts = held
 	}
 	now.final = settled && now.err == nil
-	changes := now.learnt
+	changes := now.added
 	if forgets && now.final {
 		changes = append(changes, now.freed...)
 	}
 	// A user who may only look at the fleet notes nothing, and that is no error.
-	now.unsaved = inv.remember(changes)
+	now.unsaved = inv.saveNotes(changes)
 	if now.unsaved != nil && !errors.Is(now.unsaved, fs.ErrPermission) {
-		inv.opts.Warn(unnoted(now.unsaved))
+		inv.opts.Warn(cannotNoteWarning(now.unsaved))
 	}
 	inv.emergency = now
 	return now.hosts, now.err
 }
 
-func unnoted(err error) string {
+func cannotNoteWarning(err error) string {
 	return fmt.Sprintf("cannot note which machines are disabled, so renaming one would release it: %v; run bridge check as the owner of state_dir", err)
 }
 
@@ -204,41 +205,42 @@ func (inv *Inventory) emergencyModified() time.Time {
 
 func (inv *Inventory) readFiles() (r reading) {
 	if inv.opts.Emergency != "" {
-		if r.text, r.err = textfile.Read(inv.opts.Emergency); r.err != nil {
+		r.text, r.err = textfile.Read(inv.opts.Emergency)
+		if r.err != nil {
 			r.err = fmt.Errorf("cannot read the emergency file: %w; restore it, empty if no host is disabled", r.err)
 			return r
 		}
 	}
-	r.memory, r.err = inv.readMemory()
+	r.machineNotes, r.err = inv.readMachineNotes()
 	return r
 }
 
 // interpret works out which hosts the files of a reading disable.
 func (inv *Inventory) interpret(r reading) reading {
-	var m *memory
-	var holds []hold
+	var m *machineNotes
+	var disableRules []disableRule
 	if r.err == nil {
-		m, r.err = inv.decodeMemory(r.memory)
+		m, r.err = inv.decodeMachineNotes(r.machineNotes)
 	}
 	if r.err == nil {
-		holds, r.err = inv.emergencyHolds(r.text, inv.opts.Warn, m)
+		disableRules, r.err = inv.emergencyRules(r.text, inv.opts.Warn, m)
 	}
 	if r.err != nil {
 		return r
 	}
-	r.hosts = hostsOf(holds)
-	r.renames, r.learnt, r.freed = inv.follow(append(holds, inv.holds...), m)
+	r.hosts = hostsOf(disableRules)
+	r.renames, r.added, r.freed = inv.findRenames(append(disableRules, inv.disableRules...), m)
 	inv.disableRenamed(r.renames, r.hosts, inv.opts.Warn)
-	inv.disableTwins(r.hosts, inv.opts.Warn)
+	inv.disableSameAddress(r.hosts, inv.opts.Warn)
 	return r
 }
 
-func (inv *Inventory) emergencyHolds(text []byte, warn func(string), m *memory) ([]hold, error) {
+func (inv *Inventory) emergencyRules(text []byte, warn func(string), m *machineNotes) ([]disableRule, error) {
 	f, err := parseEmergency(inv.opts.Emergency, text)
 	if err != nil {
 		return nil, err
 	}
-	var holds []hold
+	var disableRules []disableRule
 	var hinted hints
 	for _, e := range f.entries {
 		var warnings []string
@@ -246,18 +248,18 @@ func (inv *Inventory) emergencyHolds(text []byte, warn func(string), m *memory) 
 		if err != nil {
 			return nil, err
 		}
-		// An entry whose machine has a new name must not be called one to remove.
-		if len(ids) > 0 || !inv.hasAny(m.Entries[e.key()]) {
+		// Do not advise removing an entry that still disables a renamed machine.
+		if len(ids) > 0 || !inv.anyInFleet(m.Entries[e.key()]) {
 			for _, text := range warnings {
 				warn(text)
 			}
 		}
-		holds = append(holds, hold{e.key(), e.disabling(), ids})
+		disableRules = append(disableRules, disableRule{e.key(), e.disabling(), ids})
 	}
-	return holds, nil
+	return disableRules, nil
 }
 
-func (inv *Inventory) hasAny(machines map[string]string) bool {
+func (inv *Inventory) anyInFleet(machines map[string]string) bool {
 	for machine := range machines {
 		if inv.byMachine()[machine] != nil {
 			return true
@@ -266,11 +268,11 @@ func (inv *Inventory) hasAny(machines map[string]string) bool {
 	return false
 }
 
-func hostsOf(holds []hold) map[string]*Disabling {
+func hostsOf(disableRules []disableRule) map[string]*Disabling {
 	hosts := map[string]*Disabling{}
-	for _, h := range holds {
-		for _, id := range h.ids {
-			hosts[id] = cmp.Or(hosts[id], h.why)
+	for _, rule := range disableRules {
+		for _, id := range rule.ids {
+			hosts[id] = cmp.Or(hosts[id], rule.why)
 		}
 	}
 	return hosts
@@ -278,8 +280,8 @@ func hostsOf(holds []hold) map[string]*Disabling {
 
 // resolveEmergency returns the hosts that a text disables by their present names.
 func (inv *Inventory) resolveEmergency(text []byte) (map[string]*Disabling, error) {
-	holds, err := inv.emergencyHolds(text, func(string) {}, &memory{})
-	return hostsOf(holds), err
+	disableRules, err := inv.emergencyRules(text, func(string) {}, &machineNotes{})
+	return hostsOf(disableRules), err
 }
 
 // match returns the IDs of the hosts that an entry disables.

@@ -182,7 +182,8 @@ func TestAHalfWrittenFileReleasesNoHost(t *testing.T) {
 			s := siteWith(t, "hosts", fleet, "emergency", whole)
 			synctest.Test(t, func(*testing.T) {
 				inv := s.load()
-				if s.write("emergency", half); half == "-" {
+				s.write("emergency", half)
+				if half == "-" {
 					s.check(os.Remove("emergency"))
 				}
 				time.AfterFunc(settleTime/2, func() { s.write("emergency", whole) })

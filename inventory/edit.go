@@ -53,7 +53,7 @@ func (inv *Inventory) Disable(pattern string, note Note) ([]*Host, error) {
 	}
 	// The next reading notes the machines. If it fails, whoever asks for them hears why.
 	if r := inv.reread(); r.unsaved != nil {
-		inv.opts.Warn(unnoted(r.unsaved))
+		inv.opts.Warn(cannotNoteWarning(r.unsaved))
 	}
 	return hosts, nil
 }
@@ -138,11 +138,11 @@ func (inv *Inventory) Enable(pattern string) ([]*Host, error) {
 	for _, h := range hosts {
 		e.chosen[h.ID] = true
 	}
-	var freed []sighting
+	var freed []noteChange
 	for _, r := range now.renames {
 		e.renames[r.key] = append(e.renames[r.key], r)
 		if e.chosen[r.host.ID] {
-			freed = append(freed, sighting{key: r.key, machine: inv.machineOf(r.host)})
+			freed = append(freed, noteChange{key: r.key, machine: inv.machineOf(r.host)})
 		}
 	}
 	err = rewrite(inv.opts.Emergency, func(text []byte) ([]byte, error) {
@@ -165,7 +165,7 @@ func (inv *Inventory) Enable(pattern string) ([]*Host, error) {
 	if err != nil && (inv.opts.Emergency != "" || len(freed) == 0) {
 		return hosts, err
 	}
-	if err := inv.remember(append(freed, e.freed(now)...)); err != nil && len(freed) > 0 {
+	if err := inv.saveNotes(append(freed, e.freed(now)...)); err != nil && len(freed) > 0 {
 		return hosts, fmt.Errorf("cannot release a host that was renamed: %w; run this as the owner of state_dir", err)
 	}
 	inv.mu.Lock()
@@ -175,17 +175,17 @@ func (inv *Inventory) Enable(pattern string) ([]*Host, error) {
 }
 
 // freed returns the machines of the entries that were removed.
-func (e *enabling) freed(before reading) []sighting {
-	var freed []sighting
-	m, _ := e.inv.decodeMemory(before.memory) // the reading has checked it
-	for _, s := range before.learnt {
+func (e *enabling) freed(before reading) []noteChange {
+	var freed []noteChange
+	m, _ := e.inv.decodeMachineNotes(before.machineNotes) // the reading has checked it
+	for _, s := range before.added {
 		if e.removed[s.key] {
-			freed = append(freed, sighting{key: s.key, machine: s.machine})
+			freed = append(freed, noteChange{key: s.key, machine: s.machine})
 		}
 	}
 	for key := range e.removed {
 		for machine := range m.Entries[key] {
-			freed = append(freed, sighting{key: key, machine: machine})
+			freed = append(freed, noteChange{key: key, machine: machine})
 		}
 	}
 	return freed
@@ -200,7 +200,7 @@ type enabling struct {
 	inv     *Inventory
 	pattern *groups.Pattern
 	chosen  map[string]bool
-	renames map[string][]rename // by hold.key
+	renames map[string][]rename // by disableRule.key
 	removed map[string]bool     // the keys of the entries that edit took out
 }
 
@@ -246,7 +246,8 @@ func (e *enabling) edit(text []byte) ([]byte, error) {
 		if why.By != "" {
 			comment = Note{why.Reason, why.By, why.Since}.comment()
 		}
-		if edited, err = withEntries(file, edited, []string{r.host.ID}, "", comment); err != nil {
+		edited, err = withEntries(file, edited, []string{r.host.ID}, "", comment)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"bridge/groups"
 	"bridge/internal/textfile"
+	"bridge/internal/vault"
 	"bridge/internal/yaml11"
 )
 
@@ -55,7 +56,7 @@ func parseEmergency(file string, text []byte) (*emergencyFile, error) {
 	}
 	var err error
 	switch {
-	case isVault(text):
+	case vault.IsEncrypted(text):
 		err = textfile.Pos{File: file}.Errorf("encrypted with ansible-vault, so nobody could add to it in a hurry; decrypt it")
 	case isYAML(file, text) && !bulletsInINI(text):
 		err = f.readYAML(file, text)
@@ -68,7 +69,8 @@ func parseEmergency(file string, text []byte) (*emergencyFile, error) {
 			e.comment = f.commentOn(e.pos.Line)
 		}
 		if e.pattern == nil && e.condition == nil {
-			if e.pattern, err = parseEntry(e.text); err != nil {
+			e.pattern, err = parseEntry(e.text)
+			if err != nil {
 				err = e.pos.Errorf("%w", err)
 			}
 		}
@@ -146,7 +148,8 @@ func (f *emergencyFile) readINI(file string) error {
 }
 
 func (f *emergencyFile) readYAML(file string, text []byte) (err error) {
-	if f.root, err = yaml11.Parse(file, text); err != nil {
+	f.root, err = yaml11.Parse(file, text)
+	if err != nil {
 		return err
 	}
 	switch name := plugin(f.root); name {
@@ -155,7 +158,8 @@ func (f *emergencyFile) readYAML(file string, text []byte) (err error) {
 	case "yamlgroup":
 		rules, err := groups.ParseYAMLGroups(file, text)
 		for _, r := range rules {
-			if err = cmp.Or(err, r.Slip); r.Pattern != nil {
+			err = cmp.Or(err, r.Slip)
+			if r.Pattern != nil {
 				f.entries = append(f.entries, entry{pos: textfile.Pos{File: file, Line: r.Line}, text: r.Pattern.String(), pattern: r.Pattern})
 			}
 		}

@@ -53,13 +53,13 @@ var jinjaMark = regexp.MustCompile(`\{[{%#]`)
 
 // AnsibleVars returns what an inventory script prints for --host, as a value
 // for encoding/json. Ansible runs the templates in variables on the bastion, so
-// if a cloud says one, all of the host's are marked as plain text. What was
+// if the cloud's text holds one, all of the host's templates are marked as unsafe. What was
 // !unsafe stays so, and what ansible-vault had encrypted is encrypted.
 func (h *Host) AnsibleVars() any {
 	return forAnsible(h.withMarks(), h.Server != nil && jinjaMark.MatchString(fmt.Sprint(h.Server.Vars())))
 }
 
-func forAnsible(value any, inert bool) any {
+func forAnsible(value any, markUnsafe bool) any {
 	switch v := value.(type) {
 	case *marked:
 		if isSecret(v) {
@@ -67,7 +67,7 @@ func forAnsible(value any, inert bool) any {
 		}
 		return map[string]any{"__ansible_unsafe": v.value}
 	case string:
-		if inert && jinjaMark.MatchString(v) {
+		if markUnsafe && jinjaMark.MatchString(v) {
 			return map[string]any{"__ansible_unsafe": v}
 		}
 	case float64:
@@ -77,15 +77,15 @@ func forAnsible(value any, inert bool) any {
 	case []any:
 		list := make([]any, len(v))
 		for i, item := range v {
-			list[i] = forAnsible(item, inert)
+			list[i] = forAnsible(item, markUnsafe)
 		}
 		return list
 	case map[string]any:
 		mapping := make(map[string]any, len(v))
 		for key, item := range v {
-			// Ansible's JSON reader takes these two keys for orders.
-			if key != "__ansible_vault" && key != "__ansible_unsafe" && (!inert || !jinjaMark.MatchString(key)) {
-				mapping[key] = forAnsible(item, inert)
+			// Ansible's JSON reader gives these two keys a special meaning.
+			if key != "__ansible_vault" && key != "__ansible_unsafe" && (!markUnsafe || !jinjaMark.MatchString(key)) {
+				mapping[key] = forAnsible(item, markUnsafe)
 			}
 		}
 		return mapping

@@ -60,7 +60,8 @@ func (f *filler) text(h *Host, text string) (any, error) {
 			return value, err
 		}
 		out.WriteString(text[end:m[0]] + expr.Text(value))
-		if end = m[1]; out.Len() > expr.MaxLength {
+		end = m[1]
+		if out.Len() > expr.MaxLength {
 			return nil, fmt.Errorf("it is longer than the limit of %d KiB", expr.MaxLength>>10)
 		}
 	}
@@ -81,7 +82,8 @@ func saidByCloud(h *Host, text string) bool {
 }
 
 func (f *filler) evaluate(h *Host, source string) (any, error) {
-	if f.count++; f.count > maxFills {
+	f.count++
+	if f.count > maxFills {
 		return nil, fmt.Errorf("it needs more than the limit of %d expressions", maxFills)
 	}
 	environment := map[string]any{}
@@ -102,7 +104,8 @@ func (f *filler) evaluate(h *Host, source string) (any, error) {
 	}
 	vars["bridge_environment"] = environment
 	if strings.Contains(source, "hostvars") {
-		if vars["hostvars"], err = f.hostvars(h, vars, words, names); err != nil {
+		vars["hostvars"], err = f.hostvars(h, vars, words, names)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -119,7 +122,8 @@ func (f *filler) hostvars(h *Host, vars map[string]any, words, names []string) (
 	hostvars := map[string]any{}
 	for _, id := range words {
 		if peer := h.fleet[id]; peer != nil && hostvars[id] == nil {
-			if hostvars[id], err = f.scope(peer, names); err != nil {
+			hostvars[id], err = f.scope(peer, names)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -171,7 +175,8 @@ func (f *filler) value(h *Host, value any) (_ any, err error) {
 	case []any:
 		list := make([]any, len(v))
 		for i, item := range v {
-			if list[i], err = f.value(h, item); err != nil {
+			list[i], err = f.value(h, item)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -179,7 +184,8 @@ func (f *filler) value(h *Host, value any) (_ any, err error) {
 	case map[string]any:
 		mapping := make(map[string]any, len(v))
 		for key, item := range v {
-			if mapping[key], err = f.value(h, item); err != nil {
+			mapping[key], err = f.value(h, item)
+			if err != nil {
 				return nil, err
 			}
 		}

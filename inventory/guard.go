@@ -10,9 +10,10 @@ import (
 	"bridge/internal/textfile"
 )
 
-// This file holds what is different about the rules that feed the groups
-// disabled and emergency. They are read generously, see the hosts and groups of
-// later sources too, and never match nothing in silence.
+// A group is guarded if its hosts end up disabled: disabled, emergency, and any
+// group that is part of those. This file holds what is different about the rules
+// that fill a guarded group. They match names in any spelling, see the hosts and
+// groups of later sources too, and give a warning if they match nothing.
 
 const disabledGroup = "disabled"
 
@@ -38,7 +39,7 @@ func (s *sources) guardedGroups() map[string]bool {
 
 func (b *builder) isGuarded(group string) bool { return b.guarded[strings.ToLower(group)] }
 
-// guard applies a rule once more, to the finished inventory.
+// guard has a rule of a guarded group applied once more, when all sources have been read.
 func (b *builder) guard(pos textfile.Pos, group string, p *groups.Pattern) {
 	b.guards = append(b.guards, func() error {
 		selected, err := b.addresses.selectToDisable(b.graph, p)
@@ -55,19 +56,20 @@ func (b *builder) guard(pos textfile.Pos, group string, p *groups.Pattern) {
 			b.warn(fmt.Sprintf("%s: in group %s, %s", pos, group, b.hints.matchesNothing(selected.Hosts[0], known)))
 		}
 		b.joinLate(pos, group, selected.Hosts...)
-		b.hold(pos, group, p.String(), selected.Hosts)
+		b.noteDisableRule(pos, group, p.String(), selected.Hosts)
 		return nil
 	})
 }
 
-// hold notes the hosts of a rule that feeds a group which disables.
-func (b *builder) hold(pos textfile.Pos, group, rule string, ids []string) {
-	b.holds = append(b.holds, hold{holdKey("group "+group, rule), &Disabling{Group: group, Source: pos.String()}, ids})
+// noteDisableRule notes the hosts of a rule that feeds a group which disables.
+func (b *builder) noteDisableRule(pos textfile.Pos, group, rule string, ids []string) {
+	b.disableRules = append(b.disableRules, disableRule{ruleKey("group "+group, rule), &Disabling{Group: group, Source: pos.String()}, ids})
 }
 
 func (b *builder) joinLate(pos textfile.Pos, group string, ids ...string) {
 	for _, id := range ids {
-		if b.graph.AddGroup(group); b.graph.Join(id, group, pos.String()) {
+		b.graph.AddGroup(group)
+		if b.graph.Join(id, group, pos.String()) {
 			b.changed[id] = true
 		}
 	}
@@ -92,7 +94,7 @@ func (b *builder) guardEntry(pos textfile.Pos, group, entry string, names []stri
 
 // guardChild makes sure that a child of a guarded group exists, in some letter case.
 func (b *builder) guardChild(pos textfile.Pos, parent, child string) error {
-	found := disables(child) || b.trial
+	found := disables(child) || b.withoutClaims
 	for _, name := range sortedKeys(b.defined) {
 		if strings.EqualFold(name, child) && name != parent {
 			if err := b.graph.AddChild(parent, name, pos.String()); err != nil {

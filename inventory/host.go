@@ -29,7 +29,8 @@ type Host struct {
 	Vars map[string]any
 	// Server is what the cloud says about the host, or nil for a static one.
 	Server *clouds.Server
-	// Stale is set if Server comes from an old listing, so Address may have moved.
+	// Stale is set if the host comes from an old listing of a region or an old
+	// output of a script, so Address may have moved.
 	Stale bool
 	// Local is set for the bastion itself, which is reached without SSH.
 	Local bool

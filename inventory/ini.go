@@ -124,7 +124,8 @@ func splitWords(line string) ([]string, error) {
 	for _, r := range line + " " {
 		switch {
 		case escaped:
-			if escaped = false; quote == '"' && r != '"' && r != '\\' {
+			escaped = false
+			if quote == '"' && r != '"' && r != '\\' {
 				word.WriteByte('\\')
 			}
 			word.WriteRune(r)

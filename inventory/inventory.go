@@ -43,6 +43,11 @@ type Options struct {
 	Vault          Vault           // nil if there is no password for ansible-vault
 	Secret         func(...string) // receives each value that must be masked; may be nil
 	DistrustClaims bool            // a server's metadata and tags bring it no variable from the vault
+	// DecryptAge decrypts the key of a sops file in group_vars or host_vars. It may be nil.
+	DecryptAge func([]byte) ([]byte, error)
+	// MergingConfig is the ansible.cfg that sets hash_behaviour to merge, if one does.
+	// bridge always replaces a mapping, so it warns wherever Ansible would merge two.
+	MergingConfig string
 
 	// Endpoint says where a login to a host goes, if its variables alone do not.
 	// It is asked about every host only when some are disabled, and must be safe for concurrent use.
@@ -51,21 +56,21 @@ type Options struct {
 
 // An Inventory is the fleet at one moment. It is safe for concurrent use.
 type Inventory struct {
-	opts      Options
-	listings  []listing
-	clouds    *clouds.Config // of the listings
-	cloudsKey string         // what the sources said of the clouds when they were listed
-	scripts   []Region
-	locked    []string         // files with secrets that there is no password for
-	hosts     map[string]*Host // localhost included
-	rules     *groups.Graph    // what the clouds and the sources say
-	graph     *groups.Graph    // rules, with the emergency file's hosts in the group disabled
-	unclaimed *builder         // the same files without what servers claim; nil if none claims anything
-	holds     []hold           // the sources' rules that disable
-	origins   map[string][]string
-	at        func() map[endpoint][]*Host
-	addresses addressBook
-	byMachine func() map[string][]*Host
+	opts         Options
+	listings     []listing
+	clouds       *clouds.Config // of the listings
+	cloudsKey    string         // what the sources said of the clouds when they were listed
+	scripts      []Region
+	locked       []lockedFile
+	hosts        map[string]*Host // localhost included
+	rules        *groups.Graph    // what the clouds and the sources say
+	graph        *groups.Graph    // rules, with the emergency file's hosts in the group disabled
+	unclaimed    *builder         // the same files without what servers claim; nil if none claims anything
+	disableRules []disableRule    // the sources' rules that disable
+	origins      map[string][]string
+	at           func() map[endpoint][]*Host
+	addresses    addressBook
+	byMachine    func() map[string][]*Host
 
 	mu        sync.Mutex
 	emergency reading // the last one
@@ -99,7 +104,8 @@ func (inv *Inventory) ReloadContext(ctx context.Context) (*Inventory, error) {
 	}
 	next := &Inventory{opts: opts, listings: inv.listings, clouds: inv.clouds, cloudsKey: src.cloudsKey(), scripts: src.scripts}
 	if next.cloudsKey != inv.cloudsKey {
-		if next.clouds, next.listings, err = src.listClouds(ctx); err != nil {
+		next.clouds, next.listings, err = src.listClouds(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -114,7 +120,7 @@ func (inv *Inventory) ReloadContext(ctx context.Context) (*Inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.hosts, next.rules, next.holds, next.origins, next.locked = b.hosts, b.graph, b.holds, b.origins, src.locked
+	next.hosts, next.rules, next.disableRules, next.origins, next.locked = b.hosts, b.graph, b.disableRules, b.origins, src.locked
 	next.addresses = opts.addressBook(next.hosts)
 	next.byMachine = sync.OnceValue(next.indexMachines)
 	next.at = sync.OnceValue(func() map[endpoint][]*Host {
@@ -129,7 +135,7 @@ func (inv *Inventory) ReloadContext(ctx context.Context) (*Inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	next.warnOfTwins(disabled)
+	next.warnOfSharedAddresses(disabled)
 	next.graph = next.rules.With(disabledGroup, sortedKeys(disabled))
 	return next, nil
 }
@@ -238,15 +244,16 @@ func (inv *Inventory) known(name string) []*Host {
 // Memberships returns why a host is in each of its Groups.
 func (inv *Inventory) Memberships(h *Host) []groups.Membership { return inv.rules.GroupsOf(h.ID) }
 
-// hints counts the searches for a nearest name, each of which visits every host.
+// hints counts the searches for a similar name. Each visits every host, so there are at most maxHints.
 type hints int
 
 const maxHints = 20
 
-// matchesNothing words a warning, with the nearest name if it is among the first.
+// matchesNothing returns the warning for a term, with a similar name for the first maxHints terms.
 func (n *hints) matchesNothing(term string, names func() []string) string {
 	var known []string
-	if *n++; *n <= maxHints {
+	*n++
+	if *n <= maxHints {
 		known = names()
 	}
 	return fmt.Sprintf("%q matches no host or group; %s", term, suggest.Or(term, known, "correct or remove it"))
@@ -265,7 +272,8 @@ func includeFiles(pattern string) (string, error) {
 		}
 		var lines []string
 		for _, line := range textfile.Lines(file, text) {
-			if line, _ = cutComment(line); line != "" {
+			line, _ = cutComment(line)
+			if line != "" {
 				lines = append(lines, line)
 			}
 		}

@@ -154,7 +154,8 @@ func (s *sources) addHostList(list *hostList) error {
 		for _, host := range g.hosts {
 			var vars map[string]any
 			if !mentioned[host] {
-				if vars, err = s.jsonVariables(g.pos, list.hostVars[host]); err != nil {
+				vars, err = s.jsonVariables(g.pos, list.hostVars[host])
+				if err != nil {
 					return err
 				}
 			}
@@ -167,7 +168,8 @@ func (s *sources) addHostList(list *hostList) error {
 		}
 		s.add(func(b *builder) error { return b.setGroupVars(g.pos, name, vars) })
 		for _, child := range g.children {
-			if child, err = s.addListedGroup(g.pos, child); err == nil {
+			child, err = s.addListedGroup(g.pos, child)
+			if err == nil {
 				err = s.addChild(g.pos, name, child, false)
 			}
 			if err != nil {
@@ -181,8 +183,9 @@ func (s *sources) addHostList(list *hostList) error {
 // addListedGroup returns the name that a group goes by, which is made safe as a cloud's would be.
 func (s *sources) addListedGroup(pos textfile.Pos, name string) (string, error) {
 	if groups.CheckName(name) != nil {
-		safe := tame(name)
-		if s.tamed++; s.tamed <= maxHints {
+		safe := sanitize(name)
+		s.renamedGroups++
+		if s.renamedGroups <= maxHints {
 			s.opts.Warn(fmt.Sprintf("%s: %q cannot be the name of a group, so it goes by %s; rename it", pos.File, name, safe))
 		}
 		name = safe
@@ -194,7 +197,8 @@ func (s *sources) jsonVariables(pos textfile.Pos, vars map[string]any) (map[stri
 	converted := make(map[string]any, len(vars))
 	for name, value := range vars {
 		var err error
-		if converted[name], err = s.jsonValue(pos, value); err != nil {
+		converted[name], err = s.jsonValue(pos, value)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -218,7 +222,8 @@ func (s *sources) jsonValue(pos textfile.Pos, value any) (_ any, err error) {
 		}
 	case map[string]any:
 		for key, item := range v {
-			if v[key], err = s.jsonValue(pos, item); err != nil {
+			v[key], err = s.jsonValue(pos, item)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -20,7 +20,7 @@ import (
 // This file tells which names stand for one machine, and which machines are on
 // the way to others.
 
-// An endpoint is where a login goes, in one spelling.
+// An endpoint is where a login goes, normalized so that two can be compared.
 type endpoint struct {
 	address, port string
 	jump          string // "" for Options.Jump
@@ -171,8 +171,8 @@ func (book addressBook) selectToDisable(g *groups.Graph, p *groups.Pattern) (gro
 	return selected, err
 }
 
-// disableTwins adds to some disabled hosts those whose login would reach one of them.
-func (inv *Inventory) disableTwins(disabled map[string]*Disabling, warn func(string)) {
+// disableSameAddress also disables each host whose login would reach a disabled one.
+func (inv *Inventory) disableSameAddress(disabled map[string]*Disabling, warn func(string)) {
 	twins, seen := map[string]*Disabling{}, map[endpoint]bool{}
 	for _, h := range inv.lookup(inv.rules.Members(groups.All)) {
 		if h.Local || disabled[h.ID] == nil && !slices.ContainsFunc(h.Groups, disables) {
@@ -200,8 +200,8 @@ func (inv *Inventory) disableTwins(disabled map[string]*Disabling, warn func(str
 	maps.Copy(disabled, twins)
 }
 
-// warnOfTwins reports live hosts that are one machine.
-func (inv *Inventory) warnOfTwins(disabled map[string]*Disabling) {
+// warnOfSharedAddresses reports live hosts that are one machine.
+func (inv *Inventory) warnOfSharedAddresses(disabled map[string]*Disabling) {
 	at, shared := byEndpoint(inv.reachable(), inv.writtenEndpoint)
 	var suspects []*Host // ssh's arguments may yet send them different ways
 	for _, e := range shared {
@@ -237,7 +237,7 @@ func (inv *Inventory) JumpHosts() (map[string][]string, error) {
 		return nil, err
 	}
 	jumps := map[*Host]string{}
-	gateways := map[endpoint][]*Host{} // a name stands here with no port
+	gateways := map[endpoint][]*Host{} // a host's name is a key with no port
 	for e, hosts := range inv.at() {
 		for _, h := range hosts {
 			jumps[h] = cmp.Or(e.jump, inv.opts.Jump)

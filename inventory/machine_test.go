@@ -89,7 +89,8 @@ func TestEnablingEitherNameOfARenamedHost(t *testing.T) {
 			s.check(err)
 			s.equal(s.disabled(inv), c.want)
 			s.check(os.RemoveAll("state"))
-			if inv = s.load(); c.want != "" {
+			inv = s.load()
+			if c.want != "" {
 				s.contains(s.why(inv, c.want), "by alice since 2026-01-02T03:04:05Z: disk swap: #4")
 			}
 			s.equal(s.disabled(inv), c.want)

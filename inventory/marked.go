@@ -12,14 +12,15 @@ import (
 	"bridge/internal/yaml11"
 )
 
-// This file keeps track of !unsafe and of what ansible-vault has encrypted.
-// Sources hold such a value as a *marked. Host.Vars hold the plain value, and
-// the marks come back in what is printed for Ansible.
+// This file keeps track of which values are tagged !unsafe and which were
+// encrypted. While sources are read, such a value is wrapped in a *marked.
+// Host.Vars hold the plain value, and Host.AnsibleVars puts the marks back.
 
 // A Vault decrypts and encrypts as ansible-vault does.
 type Vault interface {
 	Decrypt(text []byte) ([]byte, error)
-	// Encrypt uses the password that another text is encrypted with.
+	// Encrypt uses the password that the text like is encrypted with, or the
+	// default one if that text is not from ansible-vault.
 	Encrypt(plain, like []byte) ([]byte, error)
 }
 
@@ -33,8 +34,8 @@ type marked struct {
 
 func unsafe(text string) *marked { return &marked{value: text, literal: true} }
 
-// loginVars decide which machine is reached, and as whom. They are shown, and
-// no run can do without them.
+// loginVars decide which machine is reached, and as whom. They are never
+// masked, and it is an error if one cannot be decrypted.
 var loginVars = []string{"ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user", "ansible_ssh_user", "bridge_jump"}
 
 // transform returns a copy of a value in which leaf has replaced all that is neither a list nor a mapping.
@@ -124,7 +125,7 @@ func (h *Host) Unsafe(name string) bool {
 	return h.Server != nil && name == "openstack" || findMark(h.marked[name], isLiteral) != nil
 }
 
-// Secret reports whether a variable holds something that ansible-vault had encrypted.
+// Secret reports whether a variable holds something that ansible-vault or sops had encrypted.
 func (h *Host) Secret(name string) bool { return findMark(h.marked[name], isSecret) != nil }
 
 const setPassword = "set secrets.vault_password_file"
@@ -145,7 +146,7 @@ func (s *sources) vaultValue(pos textfile.Pos, text string) (*marked, error) {
 	m := &marked{encrypted: func() string { return text }, literal: true}
 	if s.opts.Vault == nil {
 		m.locked = &pos
-		s.leaveOut(pos.File, " has values encrypted with ansible-vault, so their variables are left out; ")
+		s.leaveOut(lockedFile{pos.File, "ansible-vault", setPassword}, pos.File+" has values encrypted with ansible-vault, so their variables are left out; "+setPassword)
 		return m, nil
 	}
 	plain, err := s.decrypt(pos, []byte(text))
@@ -153,16 +154,25 @@ func (s *sources) vaultValue(pos textfile.Pos, text string) (*marked, error) {
 	return m, err
 }
 
-func (s *sources) leaveOut(file, why string) {
+// A lockedFile has variables that are left out, because they cannot be decrypted.
+type lockedFile struct{ name, tool, remedy string }
+
+// leaveOut notes a locked file, and warns the first time.
+func (s *sources) leaveOut(file lockedFile, warning string) {
 	if !slices.Contains(s.locked, file) {
 		s.locked = append(s.locked, file)
-		s.opts.Warn(file + why + setPassword)
+		s.opts.Warn(warning)
 	}
 }
 
-// secret marks a value that has no encrypted text of its own.
+// secret marks a value that has no encrypted text of its own. For Ansible it is
+// encrypted with the same password as the text like. Without a password Ansible
+// gets a placeholder, which it refuses to use.
 func (s *sources) secret(value any, like []byte) *marked {
 	return &marked{value: value, encrypted: sync.OnceValue(func() string {
+		if s.opts.Vault == nil {
+			return mask.Hidden
+		}
 		text, err := s.opts.Vault.Encrypt([]byte(fmt.Sprint(value)), like)
 		if err != nil {
 			return mask.Hidden
@@ -203,7 +213,7 @@ func (s *sources) protect(file string, vars map[string]any) map[string]any {
 	return vars
 }
 
-// value is n.Value, with marks.
+// value returns a node's value as n.Value does, with !unsafe and !vault values marked.
 func (s *sources) value(n *yaml11.Node, literal bool) (_ any, err error) {
 	literal = literal || n.Tag == "!unsafe"
 	switch {
@@ -243,15 +253,16 @@ func (s *sources) fromJSONForm(pos textfile.Pos, mapping map[string]any) (any, e
 	return mapping, nil
 }
 
-// markComposed gives the result of an expression the marks of what went into it.
+// markComposed marks the result of an expression as secret if it contains one of
+// the host's secrets, and as unsafe if it may contain a template from unsafe text.
 func (b *builder) markComposed(value any, h *Host, from map[string]any) any {
 	return transform(value, func(leaf any) any {
 		text := fmt.Sprint(leaf)
-		holds := func(m *marked) bool {
+		containsSecret := func(m *marked) bool {
 			secret := fmt.Sprint(m.value)
 			return isSecret(m) && !isLocked(m) && (text == secret || len(secret) >= mask.MinLength && strings.Contains(text, secret))
 		}
-		if source := findMark(from, holds); source != nil {
+		if source := findMark(from, containsSecret); source != nil {
 			m := b.secret(leaf, []byte(source.encrypted()))
 			m.literal = true
 			return m

@@ -1,12 +1,17 @@
 package inventory
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"filippo.io/age"
+	"filippo.io/age/armor"
 
 	"bridge/clouds"
 	"bridge/internal/vault"
@@ -102,4 +107,52 @@ ansible_host: "{{ peer }}"
 		s.equal(got, want)
 	}
 	s.equal(h.Address, "192.0.2.1")
+}
+
+// sopsDir holds files that the real sops has encrypted, and their key.
+var sopsDir, _ = filepath.Abs("../internal/sops/testdata")
+
+func TestSopsVariables(t *testing.T) {
+	read := func(name string) string {
+		text, err := os.ReadFile(filepath.Join(sopsDir, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(text)
+	}
+	small := read("encrypted/small.yaml")
+	s := siteWith(t, "hosts", "a\nb\nc", "host_vars/a.sops.yaml", small, "host_vars/a.yaml", "{password: lower, plain: 1}",
+		"host_vars/b/a.sops.yml", small, "host_vars/b/z.yaml", "password: lower")
+	s.equal(s.load().Host("b").Vars, map[string]any{"password": "lower"})
+	s.contains(s.warned(), "host_vars/b/a.sops.yml: cannot be decrypted: there is no key for it")
+
+	identities, err := age.ParseIdentities(strings.NewReader(read("test-only.key")))
+	s.check(err)
+	s.opts.DecryptAge = func(key []byte) ([]byte, error) {
+		plain, err := age.Decrypt(armor.NewReader(bytes.NewReader(key)), identities...)
+		if err != nil {
+			return nil, err
+		}
+		return io.ReadAll(plain)
+	}
+	masked := map[string]bool{}
+	s.opts.Secret = func(values ...string) { masked[values[0]] = true }
+	inv := s.load()
+	s.equal([]any{inv.Host("a").Vars["password"], inv.Host("a").Vars["plain"], inv.Host("b").Vars["password"]}, []any{"marked-value", 1, "marked-value"})
+	s.equal([]bool{masked["marked-value"], inv.Host("a").Secret("password"), inv.Host("a").Secret("plain")}, []bool{true, true, false})
+	forAnsible := func(inv *Inventory) string {
+		return inv.Host("a").AnsibleVars().(map[string]any)["password"].(map[string]any)["__ansible_vault"].(string)
+	}
+	s.equal(forAnsible(inv), "********")
+	plain, err := s.unlocked().opts.Vault.Decrypt([]byte(forAnsible(s.load())))
+	s.check(err)
+	s.equal(string(plain), "marked-value")
+
+	for want, files := range map[string][]string{
+		"host_vars/a.sops.yaml, which is encrypted with sops": {"hosts", "a", "host_vars/a.sops.yaml", small, "c.yaml", "plugin: constructed\ngroups: {disabled: port is defined}"},
+		"hosts.yaml is encrypted with sops":                   {"hosts.yaml", small},
+	} {
+		_, err := siteWith(t, files...).try()
+		s.contains(fmt.Sprint(err), want)
+	}
 }

@@ -168,7 +168,8 @@ func (s *sources) listClouds(ctx context.Context) (*clouds.Config, []listing, er
 			}
 			listedBy[r.String()] = f.pos.File
 		}
-		if opts.Clouds = config; f.FailOnErrors != nil {
+		opts.Clouds = config
+		if f.FailOnErrors != nil {
 			config.AllowMissing = !*f.FailOnErrors
 		}
 		if f.Cache && f.CacheTimeout > 0 {

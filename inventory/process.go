@@ -58,15 +58,16 @@ func nesting() int {
 	return count
 }
 
-// A capped buffer calls full at each write that would take it past its limit.
-type capped struct {
+// A limitedBuffer buffer calls full at each write that would take it past its limit.
+type limitedBuffer struct {
 	text  []byte
 	limit int
 	full  func()
 }
 
-func (c *capped) Write(p []byte) (int, error) {
-	if c.text = append(c.text, p...); len(c.text) > c.limit {
+func (c *limitedBuffer) Write(p []byte) (int, error) {
+	c.text = append(c.text, p...)
+	if len(c.text) > c.limit {
 		c.text = c.text[len(c.text)-c.limit:]
 		c.full()
 	}
@@ -78,10 +79,10 @@ func (c *capped) Write(p []byte) (int, error) {
 func runScript(ctx context.Context, dir, script string, args ...string) (output []byte, remark string, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stdout := &capped{limit: textfile.MaxSize, full: func() {
+	stdout := &limitedBuffer{limit: textfile.MaxSize, full: func() {
 		cancel(fmt.Errorf("it printed more than the limit of %d MiB; leave out variables that no play uses", textfile.MaxSize>>20))
 	}}
-	stderr := &capped{limit: 64 << 10, full: func() {}}
+	stderr := &limitedBuffer{limit: 64 << 10, full: func() {}}
 	cmd := exec.CommandContext(ctx, script, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, stdout, stderr, time.Second
 	cmd.Env = append(cmd.Environ(), runningScripts+"="+os.Getenv(runningScripts)+string(filepath.ListSeparator)+script)

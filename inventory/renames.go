@@ -23,40 +23,41 @@ import (
 // machines that it matches, and goes on disabling them under any new name for
 // as long as it stands.
 
-// A hold is an entry of the emergency file or a rule of a source, and the hosts
+// A disableRule is an entry of the emergency file or a rule of a source, and the hosts
 // that it disables by itself.
-type hold struct {
+type disableRule struct {
 	key string // the same for as long as the entry stands
 	why *Disabling
 	ids []string
 }
 
-// holdKey leaves out exclusions, which Enable adds to an entry.
-func holdKey(where, pattern string) string {
+// ruleKey leaves out exclusions, which Enable adds to an entry.
+func ruleKey(where, pattern string) string {
 	pattern, _, _ = strings.Cut(pattern, ",!")
 	return where + ": " + strings.ToLower(pattern)
 }
 
-func (e entry) key() string { return holdKey("emergency file", e.text) }
+func (e entry) key() string { return ruleKey("emergency file", e.text) }
 
-// A memory is the file that says which machines each entry has matched.
-type memory struct {
+// machineNotes are the content of Options.MachinesFile: which machines each rule has matched.
+type machineNotes struct {
 	store.Versioned
-	Entries map[string]map[string]string `json:"entries"` // by hold.key and machine, the name that it had
+	Entries map[string]map[string]string `json:"entries"` // by disableRule.key and machine, the name that it had
 }
 
-// A sighting is one machine of one entry. Without a name, it is to be forgotten.
-type sighting struct{ key, machine, name string }
+// A noteChange records that a rule matches a machine under a name. If the name is
+// empty, it removes the machine from the rule's notes.
+type noteChange struct{ key, machine, name string }
 
 // A rename is a host that an entry disables only because it matched the machine before.
 type rename struct {
-	hold
+	disableRule
 	host *Host
 	was  string
 }
 
-// readMemory returns the file's bytes, which are nil if it does not exist.
-func (inv *Inventory) readMemory() ([]byte, error) {
+// readMachineNotes returns the file's bytes, which are nil if it does not exist.
+func (inv *Inventory) readMachineNotes() ([]byte, error) {
 	file := inv.opts.MachinesFile
 	data, err := os.ReadFile(file)
 	switch {
@@ -70,8 +71,8 @@ func (inv *Inventory) readMemory() ([]byte, error) {
 	return nil, fmt.Errorf("cannot tell which machines are disabled: %w; give it the owner of its folder", err)
 }
 
-func (inv *Inventory) decodeMemory(data []byte) (*memory, error) {
-	m := &memory{}
+func (inv *Inventory) decodeMachineNotes(data []byte) (*machineNotes, error) {
+	m := &machineNotes{}
 	var err error
 	if data != nil {
 		err = store.Decode(inv.opts.MachinesFile, data, m)
@@ -82,56 +83,56 @@ func (inv *Inventory) decodeMemory(data []byte) (*memory, error) {
 	return m, err
 }
 
-// follow sets some holds beside the memory. It returns the hosts that have been
-// renamed, the machines that are new to an entry, and those that are free.
-func (inv *Inventory) follow(holds []hold, m *memory) (renames []rename, learnt, freed []sighting) {
+// findRenames compares what the rules match now with the notes. It returns the hosts
+// that have been renamed, the notes to add, and the notes to remove.
+func (inv *Inventory) findRenames(disableRules []disableRule, m *machineNotes) (renames []rename, added, freed []noteChange) {
 	matched := map[string]map[string]string{}
-	for _, h := range holds {
-		if matched[h.key] == nil {
-			matched[h.key] = make(map[string]string, len(h.ids))
+	for _, rule := range disableRules {
+		if matched[rule.key] == nil {
+			matched[rule.key] = make(map[string]string, len(rule.ids))
 		}
-		for _, host := range inv.lookup(h.ids) {
+		for _, host := range inv.lookup(rule.ids) {
 			if !host.Local {
-				matched[h.key][inv.machineOf(host)] = host.Name
+				matched[rule.key][inv.machineOf(host)] = host.Name
 			}
 		}
 	}
 	for key, machines := range matched {
 		for machine, name := range machines {
 			if m.Entries[key][machine] != name {
-				learnt = append(learnt, sighting{key, machine, name})
+				added = append(added, noteChange{key, machine, name})
 			}
 		}
 	}
 	for key, machines := range m.Entries {
 		for machine := range machines {
 			if matched[key] == nil {
-				freed = append(freed, sighting{key: key, machine: machine})
+				freed = append(freed, noteChange{key: key, machine: machine})
 			}
 		}
 	}
 	followed := map[string]bool{}
-	for _, h := range holds {
-		if followed[h.key] {
+	for _, rule := range disableRules {
+		if followed[rule.key] {
 			continue
 		}
-		followed[h.key] = true
-		for _, machine := range sortedKeys(m.Entries[h.key]) {
-			if matched[h.key][machine] != "" {
+		followed[rule.key] = true
+		for _, machine := range sortedKeys(m.Entries[rule.key]) {
+			if matched[rule.key][machine] != "" {
 				continue
 			}
-			was, hosts := m.Entries[h.key][machine], inv.byMachine()[machine]
+			was, hosts := m.Entries[rule.key][machine], inv.byMachine()[machine]
 			if slices.ContainsFunc(hosts, func(host *Host) bool { return host.Name == was }) {
 				// It has its old name, so it has left a group or been excluded.
-				freed = append(freed, sighting{key: h.key, machine: machine})
+				freed = append(freed, noteChange{key: rule.key, machine: machine})
 				continue
 			}
 			for _, host := range hosts {
-				renames = append(renames, rename{h, host, was})
+				renames = append(renames, rename{rule, host, was})
 			}
 		}
 	}
-	return renames, learnt, freed
+	return renames, added, freed
 }
 
 func (inv *Inventory) indexMachines() map[string][]*Host {
@@ -161,9 +162,9 @@ func (inv *Inventory) disableRenamed(renames []rename, disabled map[string]*Disa
 				warn(fmt.Sprintf("%s: %s is now called %s, and stays disabled; add the new name there, or run bridge enable %[3]s", r.why.Source, r.was, r.host.ID))
 			}
 		}
-		for _, heir := range inv.lookup(r.ids) {
-			if heir.Name == r.was {
-				disabled[heir.ID] = cmp.Or(disabled[heir.ID], r.why).noting(fmt.Sprintf("the machine that had this name is now %s, and is disabled too", r.host.ID))
+		for _, namesake := range inv.lookup(r.ids) {
+			if namesake.Name == r.was {
+				disabled[namesake.ID] = cmp.Or(disabled[namesake.ID], r.why).noting(fmt.Sprintf("the machine that had this name is now %s, and is disabled too", r.host.ID))
 			}
 		}
 	}
@@ -183,8 +184,8 @@ func (inv *Inventory) formerly(name string) []*Host {
 	return hosts
 }
 
-// remember applies some changes to the file as it is now.
-func (inv *Inventory) remember(changes []sighting) error {
+// saveNotes applies some changes to the file as it is now.
+func (inv *Inventory) saveNotes(changes []noteChange) error {
 	file := inv.opts.MachinesFile
 	if len(changes) == 0 || file == "" || inv.opts.Offline && !inv.opts.NoteOffline {
 		return nil
@@ -199,11 +200,11 @@ func (inv *Inventory) remember(changes []sighting) error {
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return err
 	}
-	data, err := inv.readMemory()
+	data, err := inv.readMachineNotes()
 	if err != nil {
 		return err
 	}
-	m, err := inv.decodeMemory(data)
+	m, err := inv.decodeMachineNotes(data)
 	if err != nil {
 		return err
 	}

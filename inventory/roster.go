@@ -51,7 +51,8 @@ const renderRoster = "bridge does not render a roster's templates or sdb:// valu
 func isRoster(root *yaml11.Node) bool {
 	hasHost := false
 	for _, p := range root.Pairs {
-		if slices.ContainsFunc(p.Value.Pairs, isPart) {
+		// "disabled: {host: db1}" is a misspelt group, and must not become a live host at db1's address.
+		if slices.ContainsFunc(p.Value.Pairs, isPart) || disables(p.Key.Text) || p.Key.Text == groups.All {
 			return false
 		}
 		hasHost = hasHost || p.Value.Get("host").Kind == yaml11.Scalar
@@ -101,7 +102,8 @@ func (s *sources) readRosterSetting(p yaml11.Pair, entry *yaml11.Node, vars map[
 	case strings.HasPrefix(text, "sdb://") || jinjaMark.MatchString(text) || rosterVars[key] != "" && p.Value.Kind == yaml11.Map:
 		return p.Value.Errorf("%s", renderRoster)
 	case rosterVars[key] != "" && p.Value.Kind == yaml11.Scalar:
-		if vars[rosterVars[key]] = text; key == "port" {
+		vars[rosterVars[key]] = text
+		if key == "port" {
 			vars[rosterVars[key]] = p.Value.Value()
 		}
 	case key == "sudo", key == "sudo_user" && text == "root":

@@ -36,6 +36,8 @@ type savedScript struct {
 	Listed time.Time                  `json:"listed"`
 	List   string                     `json:"list"`
 	Hosts  map[string]json.RawMessage `json:"hosts,omitempty"` // the answers to --host
+
+	stale bool // it stands in for a script that failed or was not run
 }
 
 func (saved *savedScript) parse() (*hostList, error) {
@@ -84,7 +86,8 @@ func (s *sources) readScript(ctx context.Context, path string, info fs.FileInfo)
 		return err
 	}
 	if s.outputs[abs] == nil {
-		if s.outputs[abs], err = s.scriptOutput(ctx, path, abs); err != nil {
+		s.outputs[abs], err = s.scriptOutput(ctx, path, abs)
+		if err != nil {
 			return err
 		}
 	}
@@ -97,14 +100,27 @@ func (s *sources) readScript(ctx context.Context, path string, info fs.FileInfo)
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	s.add(func(b *builder) error {
-		b.origins[path] = append([]string{}, b.origins[path]...)
+		b.origins[path] = append([]string{}, b.origins[path]...) // so that a script with no hosts is listed too
 		return nil
 	})
-	return s.addHostList(list)
+	if err := s.addHostList(list); err != nil {
+		return err
+	}
+	if s.outputs[abs].stale {
+		s.add(func(b *builder) error {
+			for _, name := range list.hosts() {
+				if h := b.hosts[name]; h != nil && h.Server == nil && !h.Local {
+					h.Stale = true
+				}
+			}
+			return nil
+		})
+	}
+	return nil
 }
 
-// scriptOutput runs a script, or lets its last good output stand in. Without
-// either it fails, unless no script may be run: then the output is empty.
+// scriptOutput runs a script, or lets its last good output stand in. It fails if
+// there is neither. When offline it runs nothing, and the output may be empty.
 func (s *sources) scriptOutput(ctx context.Context, path, abs string) (*savedScript, error) {
 	file := ""
 	if s.opts.CacheDir != "" {
@@ -112,7 +128,7 @@ func (s *sources) scriptOutput(ctx context.Context, path, abs string) (*savedScr
 	}
 	state := Region{Cloud: ScriptCloud, Region: path, State: RegionFresh}
 	defer func() { s.scripts = append(s.scripts, state) }()
-	last := &savedScript{}
+	last := &savedScript{stale: true}
 	unusable := store.Read(file, last)
 
 	if s.opts.Offline {
@@ -128,8 +144,8 @@ func (s *sources) scriptOutput(ctx context.Context, path, abs string) (*savedScr
 	case err == nil:
 		state.Listed = fresh.Listed
 		_, newer := errors.AsType[*store.NewerError](unusable)
-		overtaken := last.Listed.After(fresh.Listed) && last.Listed.Before(time.Now())
-		if file == "" || newer || overtaken {
+		savedSince := last.Listed.After(fresh.Listed) && last.Listed.Before(time.Now())
+		if file == "" || newer || savedSince {
 			return fresh, nil
 		}
 		if err := store.Write(file, fresh); err != nil && !errors.Is(err, fs.ErrPermission) {
@@ -145,10 +161,10 @@ func (s *sources) scriptOutput(ctx context.Context, path, abs string) (*savedScr
 	case unusable != nil:
 		return nil, fmt.Errorf("the inventory script %s failed, and its last output cannot be read (%w): %w", path, unusable, err)
 	case time.Since(last.Listed).Abs() > s.opts.ScriptMaxStale:
-		return nil, fmt.Errorf("the inventory script %s failed, and its last output, from %s ago, is past max_stale: %w", path, age(last.Listed), err)
+		return nil, fmt.Errorf("the inventory script %s failed, and its last output, from %s ago, is past max_stale: %w", path, ageOf(last.Listed), err)
 	}
 	state.State, state.Listed, state.Reason = RegionStale, last.Listed, err.Error()
-	s.opts.Warn(fmt.Sprintf("the inventory script %s failed, so its stale output from %s ago stands in: %v", path, age(last.Listed), err))
+	s.opts.Warn(fmt.Sprintf("the inventory script %s failed, so its stale output from %s ago stands in: %v", path, ageOf(last.Listed), err))
 	return last, nil
 }
 
@@ -185,7 +201,8 @@ func (s *sources) askScript(ctx context.Context, path, abs string) (*savedScript
 	calls := pool.New().WithMaxGoroutines(scriptsAtOnce).WithContext(ctx).WithCancelOnError().WithFirstError()
 	for i, host := range hosts {
 		calls.Go(func(ctx context.Context) (err error) {
-			if answers[i], _, err = runScript(ctx, s.opts.Dir, abs, "--host", host); err != nil {
+			answers[i], _, err = runScript(ctx, s.opts.Dir, abs, "--host", host)
+			if err != nil {
 				return fmt.Errorf("with --host %s, %w", host, err)
 			}
 			return nil

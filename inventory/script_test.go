@@ -37,6 +37,7 @@ func TestAScriptRunsOncePerReadingAndNeverOffline(t *testing.T) {
 	s.equal(inv.Host("a").Vars, map[string]any{"n": 1})
 	s.equal(inv.Origins()["cmdb"], []string{"a", "b"})
 	s.equal(inv.Regions()[1].State, RegionFresh)
+	s.equal(inv.Host("a").Stale, false)
 
 	s.opts.Offline = true
 	s.equal(s.disabled(s.load()), "b")
@@ -84,6 +85,7 @@ func TestAScriptThatFailsIsNeverAnEmptyFleet(t *testing.T) {
 			s.equal(s.selected(inv, "web"), []string{"a", "b"})
 			s.equal(s.disabled(inv), "b")
 			s.equal(inv.Regions()[0].State, RegionStale)
+			s.equal(inv.Host("a").Stale, true) // so no new host key is accepted for it
 			s.contains(s.warned(), want)
 
 			s.opts.ScriptMaxStale = 0
@@ -159,6 +161,7 @@ db1:
 
 	for text, want := range map[string]string{
 		"a: {host: x, prot: 22}":                   `did you mean "port"`,
+		"disabled: {host: db1}":                    `did you mean "hosts"`,
 		"a: {user: root}":                          "a has no host",
 		"a: {host: x, sudo_user: fred}":            "cannot honour sudo_user",
 		"a: {host: x, minion_opts: {}}":            "cannot honour a roster's minion_opts",

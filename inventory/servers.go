@@ -17,8 +17,8 @@ func isReserved(name string) bool {
 
 var unsafeInName = regexp.MustCompile(`^[^\pL\pN_]|[^\pL\pM\pN_.-]`)
 
-// tame makes a cloud's text safe as the name of a group or a host.
-func tame(text string) string {
+// sanitize makes a cloud's text safe as the name of a group or a host.
+func sanitize(text string) string {
 	if isHostName(text) && text[0] < 0x80 {
 		return text
 	}
@@ -28,11 +28,12 @@ func tame(text string) string {
 // addServers makes hosts of the clouds' servers. A server goes by its UUID if
 // its name is unsafe, and is kept apart by its UUID if its name is shared.
 func (b *builder) addServers(listings []listing) {
-	uuids, bearers := map[string]bool{}, map[string][]string{}
+	uuids, serversNamed := map[string]bool{}, map[string][]string{}
 	for _, l := range listings {
 		for _, s := range l.servers {
-			if uuids[s.ID] = true; !slices.Contains(bearers[s.Name], s.ID) {
-				bearers[s.Name] = append(bearers[s.Name], s.ID)
+			uuids[s.ID] = true
+			if !slices.Contains(serversNamed[s.Name], s.ID) {
+				serversNamed[s.Name] = append(serversNamed[s.Name], s.ID)
 			}
 		}
 	}
@@ -43,18 +44,18 @@ func (b *builder) addServers(listings []listing) {
 		}
 		for i := range l.servers {
 			s := &l.servers[i]
-			uuid := tame(s.ID)
+			uuid := sanitize(s.ID)
 			if !isHostName(uuid) || isReserved(uuid) {
 				uuid = fmt.Sprintf("server-%.100s", uuid)
 			}
 			id, name := s.Name, s.Name
 			switch {
-			case !isHostName(name) || tame(name) != name || isReserved(name) || uuids[name] && name != s.ID:
+			case !isHostName(name) || sanitize(name) != name || isReserved(name) || uuids[name] && name != s.ID:
 				id, name = uuid, uuid
 				b.warn(fmt.Sprintf("cloud %s, region %s: %q cannot be the name of a host, so that server goes by %s; rename it", s.Cloud, s.Region, s.Name, uuid))
 			case plugin.InventoryHostname == "uuid":
 				id, name = uuid, uuid
-			case len(bearers[name]) > 1:
+			case len(serversNamed[name]) > 1:
 				id = uuid
 			}
 			b.addServer(s, id, name, l.State == RegionStale, plugin)
@@ -70,7 +71,7 @@ func (b *builder) addServers(listings []listing) {
 
 func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, plugin *openstackFile) {
 	told := *s
-	if b.trial {
+	if b.withoutClaims {
 		told.Metadata, told.Tags = nil, nil
 	}
 	// Two entries of clouds.yaml may list one server. The first fresh listing describes it.
@@ -90,7 +91,8 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, plugi
 	}
 	join := func(source string, names ...string) {
 		for _, group := range names {
-			if group = tame(group); group != "" && !isReserved(group) {
+			group = sanitize(group)
+			if group != "" && !isReserved(group) {
 				b.define(group)
 				b.graph.Join(id, group, source)
 			}
@@ -105,7 +107,7 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, plugi
 	}
 	join(fmt.Sprintf("cloud %s, region %s", s.Cloud, s.Region), placed...)
 	join("the server's metadata or tags", claimed...)
-	if id != name && !b.trial {
+	if id != name && !b.withoutClaims {
 		join("the name that it shares", name)
 	}
 }

@@ -12,8 +12,10 @@ import (
 	"strings"
 
 	"bridge/groups"
+	"bridge/internal/sops"
 	"bridge/internal/suggest"
 	"bridge/internal/textfile"
+	"bridge/internal/vault"
 	"bridge/internal/yaml11"
 )
 
@@ -23,15 +25,16 @@ type sources struct {
 	opts    Options
 	skipped []os.FileInfo // the emergency and generated-groups files
 	steps   []func(*builder) error
-	feeds   map[string][]string // the groups whose every host a group takes in
+	feeds   map[string][]string // for each group, the groups whose hosts all belong to it
 	vars    []*varsFolder
 
-	plugins   []*openstackFile
-	scripts   []Region
-	outputs   map[string]*savedScript // by absolute path
-	encrypted map[string][]byte       // the text of each file that has been decrypted
-	locked    []string                // files with secrets that there is no password for
-	tamed     int                     // groups that had to be renamed
+	plugins       []*openstackFile
+	scripts       []Region
+	outputs       map[string]*savedScript // by absolute path
+	encrypted     map[string][]byte       // the text of each file that has been decrypted
+	locked        []lockedFile
+	unmerged      map[string]bool // variables that MergingConfig has been warned of
+	renamedGroups int             // groups that had to be renamed
 }
 
 func (s *sources) add(step func(*builder) error) { s.steps = append(s.steps, step) }
@@ -39,13 +42,13 @@ func (s *sources) add(step func(*builder) error) { s.steps = append(s.steps, ste
 const maxFolderDepth = 20
 
 var (
-	ignoredInFolder = regexp.MustCompile(`^\.|^#.*#$|^(host_vars|group_vars|vars_plugins)$|(~|\.(pyc|pyo|swp|bak|rpm|md|txt|rst|orig|cfg|retry))$`)
-	leftover        = regexp.MustCompile(`\.(old|save|rpmsave|rpmnew|dpkg-\w+)$`)
-	soundsDisabling = regexp.MustCompile(`(?i)^(emergency|disabled).*\.txt$`)
+	ignoredInFolder        = regexp.MustCompile(`^\.|^#.*#$|^(host_vars|group_vars|vars_plugins)$|(~|\.(pyc|pyo|swp|bak|rpm|md|txt|rst|orig|cfg|retry))$`)
+	leftover               = regexp.MustCompile(`\.(old|save|rpmsave|rpmnew|dpkg-\w+)$`)
+	looksLikeEmergencyFile = regexp.MustCompile(`(?i)^(emergency|disabled).*\.txt$`)
 )
 
 func readSources(ctx context.Context, opts Options) (*sources, error) {
-	s := &sources{opts: opts, feeds: map[string][]string{}, outputs: map[string]*savedScript{}, encrypted: map[string][]byte{}}
+	s := &sources{opts: opts, feeds: map[string][]string{}, outputs: map[string]*savedScript{}, encrypted: map[string][]byte{}, unmerged: map[string]bool{}}
 	for _, file := range []string{opts.Emergency, opts.GeneratedGroups} {
 		if info, err := os.Stat(file); err == nil {
 			s.skipped = append(s.skipped, info)
@@ -86,13 +89,16 @@ func (s *sources) read(ctx context.Context, path string, depth int) error {
 	if err != nil {
 		return fmt.Errorf("cannot read an inventory source: %w", err)
 	}
-	if isVault(text) {
+	if vault.IsEncrypted(text) {
 		s.encrypted[path] = text
 		text, err = s.decrypt(textfile.Pos{File: path}, text)
 	}
-	switch err = cmp.Or(err, checkPlainRoster(path, text)); {
+	err = cmp.Or(err, checkPlainRoster(path, text))
+	switch {
 	case err != nil:
 		return err
+	case sops.IsEncrypted(text):
+		return fmt.Errorf("%s is encrypted with sops, which only group_vars and host_vars may be; move its secrets there, or use ansible-vault", path)
 	case isHostList(text):
 		return s.readSavedList(path, text)
 	case isYAML(path, text):
@@ -114,7 +120,7 @@ func (s *sources) readFolder(ctx context.Context, dir string, depth int) error {
 	for _, entry := range entries {
 		name, path := entry.Name(), filepath.Join(dir, entry.Name())
 		switch {
-		case soundsDisabling.MatchString(name) && path != s.opts.Emergency:
+		case looksLikeEmergencyFile.MatchString(name) && path != s.opts.Emergency:
 			return fmt.Errorf("%s would be skipped for its .txt, and so disable nothing; name it in inventory.emergency, or rename it", path)
 		case ignoredInFolder.MatchString(name) && name != "groups.txt":
 			continue
@@ -128,12 +134,11 @@ func (s *sources) readFolder(ctx context.Context, dir string, depth int) error {
 	return nil
 }
 
-func isVault(text []byte) bool { return bytes.HasPrefix(text, []byte("$ANSIBLE_VAULT;")) }
-
 // firstLine returns the first line that is neither blank nor a comment.
 func firstLine(text []byte) string {
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' && line[0] != ';' {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 && line[0] != '#' && line[0] != ';' {
 			return string(line)
 		}
 	}

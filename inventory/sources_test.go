@@ -128,3 +128,12 @@ func FuzzEmergency(f *testing.F) {
 		}
 	})
 }
+
+func TestMappingsThatAnsibleWouldMerge(t *testing.T) {
+	s := siteWith(t, "hosts", "a", "group_vars/all", "{lost: {deep: {x: 1}}, whole: {x: 1}, text: {x: 1}}", "host_vars/a", "{lost: {deep: {z: 2}}, whole: {x: 2}, text: t}")
+	s.load()
+	s.equal(s.warned(), "")
+	s.opts.MergingConfig = "ansible.cfg"
+	s.load()
+	s.equal(strings.TrimSpace(s.warned()), "ansible.cfg has hash_behaviour = merge, but bridge replaces the mapping lost where it is set twice; write all of its keys in the place that wins")
+}

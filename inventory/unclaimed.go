@@ -9,7 +9,7 @@ func (inv *Inventory) Unclaimed() (*Inventory, error) {
 	opts := inv.opts
 	opts.Warn = func(string) {}
 	unclaimed := &Inventory{opts: opts, listings: inv.listings, hosts: inv.hosts, rules: inv.rules, graph: inv.rules}
-	unclaimed.at, unclaimed.addresses, unclaimed.byMachine, unclaimed.holds = inv.at, inv.addresses, inv.byMachine, inv.holds
+	unclaimed.at, unclaimed.addresses, unclaimed.byMachine, unclaimed.disableRules = inv.at, inv.addresses, inv.byMachine, inv.disableRules
 	unclaimed.opts.Offline, unclaimed.opts.NoteOffline = true, false // inv notes the machines
 	if b := inv.unclaimed; b != nil {
 		unclaimed.hosts, unclaimed.rules, unclaimed.graph = b.hosts, b.graph, b.graph
@@ -29,17 +29,17 @@ func (b *builder) markCloudGroups(listings []listing) (*builder, error) {
 	if !claims {
 		return nil, nil
 	}
-	trial := newBuilder(b.sources, func(string) {})
-	trial.trial = true
-	if err := trial.build(listings); err != nil {
+	second := newBuilder(b.sources, func(string) {})
+	second.withoutClaims = true
+	if err := second.build(listings); err != nil {
 		return nil, err
 	}
 	for id, h := range b.hosts {
 		for _, group := range h.Groups {
-			if h.Server != nil && !slices.Contains(trial.hosts[id].Groups, group) {
+			if h.Server != nil && !slices.Contains(second.hosts[id].Groups, group) {
 				h.CloudGroups = append(h.CloudGroups, group)
 			}
 		}
 	}
-	return trial, nil
+	return second, nil
 }

@@ -15,7 +15,9 @@ import (
 
 	"bridge/groups"
 	"bridge/internal/expr"
+	"bridge/internal/sops"
 	"bridge/internal/textfile"
+	"bridge/internal/vault"
 	"bridge/internal/yaml11"
 )
 
@@ -28,6 +30,7 @@ type varsFolder struct {
 
 type varsFiles struct {
 	paths map[string][]string // by group or host, in Ansible's order of preference
+	sops  map[string][]string // NAME.sops.yaml and the like, which are all read after those
 	read  map[string]map[string]any
 	from  *sources
 }
@@ -44,7 +47,12 @@ func (f *varsFiles) list(dir string, from *sources) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return fmt.Errorf("cannot read variables: %w", err)
 	}
-	*f = varsFiles{map[string][]string{}, map[string]map[string]any{}, from}
+	*f = varsFiles{paths: map[string][]string{}, sops: map[string][]string{}, read: map[string]map[string]any{}, from: from}
+	for _, entry := range entries {
+		if name := sopsSuffix.ReplaceAllString(entry.Name(), ""); name != entry.Name() {
+			f.sops[name] = append(f.sops[name], filepath.Join(dir, entry.Name()))
+		}
+	}
 	for _, ext := range varsExtensions {
 		for _, entry := range entries {
 			if name, ok := strings.CutSuffix(entry.Name(), ext); ok {
@@ -57,18 +65,25 @@ func (f *varsFiles) list(dir string, from *sources) error {
 
 func (f *varsFiles) get(name string) (map[string]any, error) {
 	paths := f.paths[name]
-	if len(paths) == 0 || f.read[name] != nil {
+	if len(paths)+len(f.sops[name]) == 0 || f.read[name] != nil {
 		return f.read[name], nil
 	}
-	for _, shadowed := range paths[1:] {
+	first := min(1, len(paths))
+	for _, shadowed := range paths[first:] {
 		f.from.opts.Warn(fmt.Sprintf("%s is not read, because %s comes first; merge the two", shadowed, filepath.Base(paths[0])))
 	}
 	f.read[name] = map[string]any{}
-	return f.read[name], f.load(paths[0], f.read[name], 0)
+	for _, path := range slices.Concat(paths[:first], f.sops[name]) {
+		if err := f.load(path, f.read[name], 0); err != nil {
+			return nil, err
+		}
+	}
+	return f.read[name], nil
 }
 
 func (f *varsFiles) load(path string, into map[string]any, depth int) error {
 	if entries, err := os.ReadDir(path); err == nil && depth <= maxFolderDepth {
+		slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return sopsLast(a.Name(), b.Name()) })
 		for _, entry := range entries {
 			if name := entry.Name(); name[0] != '.' && !strings.HasSuffix(name, "~") && slices.Contains(varsExtensions, filepath.Ext(name)) {
 				if err := f.load(filepath.Join(path, name), into, depth+1); err != nil {
@@ -78,27 +93,61 @@ func (f *varsFiles) load(path string, into map[string]any, depth int) error {
 		}
 		return nil
 	}
-	text, err := textfile.Read(path)
-	if err != nil {
-		return fmt.Errorf("cannot read variables: %w", err)
-	}
-	if isVault(text) {
-		if f.from.opts.Vault == nil {
-			f.from.leaveOut(path, " is encrypted with ansible-vault, so its variables are left out; ")
-			return nil
-		}
-		f.from.encrypted[path] = text
-		if text, err = f.from.decrypt(textfile.Pos{File: path}, text); err != nil {
-			return err
-		}
-	}
-	root, err := yaml11.Parse(path, text)
-	if err != nil {
+	root, err := f.from.parseVarsFile(path)
+	if root == nil || err != nil {
 		return err
 	}
 	vars, err := f.from.variables(root)
-	maps.Copy(into, vars)
+	f.from.override(into, vars)
 	return err
+}
+
+// parseVarsFile decrypts a file if need be. It returns nil for one that has to be left out.
+func (s *sources) parseVarsFile(path string) (*yaml11.Node, error) {
+	text, err := textfile.Read(path)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot read variables: %w", err)
+	case sops.IsEncrypted(text):
+		return s.decryptSops(path, text)
+	case vault.IsEncrypted(text) && s.opts.Vault == nil:
+		s.leaveOut(lockedFile{path, "ansible-vault", setPassword}, path+" is encrypted with ansible-vault, so its variables are left out; "+setPassword)
+		return nil, nil
+	case vault.IsEncrypted(text):
+		s.encrypted[path] = text
+		text, err = s.decrypt(textfile.Pos{File: path}, text)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return yaml11.Parse(path, text)
+}
+
+// override copies variables over those of a lower precedence. It warns if that
+// loses keys of a mapping which the site's Ansible would have kept.
+func (s *sources) override(vars, higher map[string]any) {
+	if s.opts.MergingConfig != "" {
+		for name, value := range higher {
+			if !s.unmerged[name] && losesKeys(vars[name], value) {
+				s.unmerged[name] = true
+				s.opts.Warn(fmt.Sprintf("%s has hash_behaviour = merge, but bridge replaces the mapping %s where it is set twice; write all of its keys in the place that wins", s.opts.MergingConfig, name))
+			}
+		}
+	}
+	maps.Copy(vars, higher)
+}
+
+// losesKeys reports whether both values are mappings, and lower has a key at any depth that higher lacks.
+func losesKeys(lower, higher any) bool {
+	old, _ := lower.(map[string]any)
+	replacement, isMapping := higher.(map[string]any)
+	for key, value := range old {
+		kept, has := replacement[key]
+		if isMapping && (!has || losesKeys(value, kept)) {
+			return true
+		}
+	}
+	return false
 }
 
 // varsOf merges a host's variables in Ansible's order. Unless files is set,
@@ -110,18 +159,18 @@ func (b *builder) varsOf(h *Host, in []string, files bool) (vars map[string]any,
 			for i := 0; i < len(names) && files && err == nil; i++ {
 				var more map[string]any
 				more, err = kind(folder).get(names[i])
-				maps.Copy(vars, more)
+				b.override(vars, more)
 			}
 		}
 	}
 	groupFiles := func(f *varsFolder) *varsFiles { return &f.groups }
 	for _, group := range in {
-		maps.Copy(vars, b.groupVars[group])
+		b.override(vars, b.groupVars[group])
 	}
 	fromFiles(groupFiles, in[0])
 	fromFiles(groupFiles, in[1:]...)
 	for _, own := range b.hostVars[h.ID] {
-		maps.Copy(vars, own)
+		b.override(vars, own)
 	}
 	names := []string{h.Name, h.ID}
 	if h.Server != nil && isHostName(h.Server.ID) {
@@ -149,7 +198,8 @@ func (b *builder) resolve(ids []string) error {
 		h := b.hosts[id]
 		h.Groups = b.groupsOf(id)
 		vars, err := b.varsOf(h, h.Groups, true)
-		if err = cmp.Or(err, h.setVars(vars)); err != nil {
+		err = cmp.Or(err, h.setVars(vars))
+		if err != nil {
 			return err
 		}
 	}

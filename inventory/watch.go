@@ -36,9 +36,10 @@ func (s fileStamp) tick() time.Duration {
 	return 50 * time.Millisecond
 }
 
-// A watch saves reading the emergency file and the memory again for each host.
-// It believes their stamps once they have been read a whole tick after those
-// stamps were first seen, since any later write must then give new ones.
+// A watch saves reading the emergency file and the machine notes again for each
+// host. A write just after another may leave a file's stamp the same. So the stamps
+// are trusted only once the files have been read a whole tick after the stamps
+// were first seen. Any later write then changes them.
 type watch struct {
 	stamps  [2]fileStamp
 	since   time.Time
@@ -47,9 +48,9 @@ type watch struct {
 
 // unchanged reports whether the files are as they were last read. If it is
 // false, the caller reads them.
-func (w *watch) unchanged(emergency, memory string) bool {
+func (w *watch) unchanged(emergency, machineNotes string) bool {
 	now := time.Now()
-	stamps := [2]fileStamp{stampOf(emergency), stampOf(memory)}
+	stamps := [2]fileStamp{stampOf(emergency), stampOf(machineNotes)}
 	if stamps != w.stamps || w.since.IsZero() {
 		*w = watch{stamps: stamps, since: time.Now()}
 		return false

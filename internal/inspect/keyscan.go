@@ -82,7 +82,7 @@ func (k *keyscan) host(ctx context.Context, h *inventory.Host) ScannedKey {
 	case known == nil:
 		return end("known", "")
 	case h.Stale:
-		return end("refused", "its region is down, so its address may have moved; scan it when the cloud answers")
+		return end("refused", "its region is down or its inventory script failed, so its address may have moved; scan it when that answers again")
 	}
 	note := "taken on first contact"
 	if h.Server != nil {

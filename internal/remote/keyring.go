@@ -111,27 +111,24 @@ func (k *keyring) load(keys route.Keys) *ring {
 // .pub beside it, it stands for all of the agent's.
 func (k *keyring) read(file, socket string) ([]ssh.Signer, error) {
 	pem, err := os.ReadFile(file)
-	var public ssh.PublicKey
-	locked := false
-	if err == nil {
-		signer, parseErr := ssh.ParsePrivateKey(pem)
-		if parseErr == nil {
-			return []ssh.Signer{signer}, nil
-		}
-		public, _, _, _, _ = ssh.ParseAuthorizedKey(pem)
-		missing, ok := errors.AsType[*ssh.PassphraseMissingError](parseErr)
-		if ok {
-			public = missing.PublicKey
-		}
-		locked = ok || bytes.Contains(pem, []byte("BEGIN ENCRYPTED PRIVATE KEY"))
-		err = fmt.Errorf("%s is not an SSH private key (%w); name the file without .pub, or load the key with ssh-add", file, parseErr)
-	} else if errors.Is(err, os.ErrNotExist) {
-		err = fmt.Errorf("cannot read the SSH key: %w; make one with ssh-keygen -t ed25519", err)
-	} else {
-		err = fmt.Errorf("cannot read the SSH key: %w", err)
+	signer, parseErr := ssh.ParsePrivateKey(pem)
+	public, _, _, _, _ := ssh.ParseAuthorizedKey(pem)
+	missing, needsPassphrase := errors.AsType[*ssh.PassphraseMissingError](parseErr)
+	if needsPassphrase {
+		public = missing.PublicKey
 	}
-	if locked {
+	locked := needsPassphrase || bytes.Contains(pem, []byte("BEGIN ENCRYPTED PRIVATE KEY"))
+	switch {
+	case errors.Is(err, os.ErrNotExist):
+		err = fmt.Errorf("cannot read the SSH key: %w; make one with ssh-keygen -t ed25519", err)
+	case err != nil:
+		err = fmt.Errorf("cannot read the SSH key: %w", err)
+	case parseErr == nil:
+		return []ssh.Signer{signer}, nil
+	case locked:
 		err = fmt.Errorf("%s is encrypted, and bridge never asks for a passphrase; load it with ssh-add, or use a key without one", file)
+	default:
+		err = fmt.Errorf("%s is not an SSH private key (%w); name the file without .pub, or load the key with ssh-add", file, parseErr)
 	}
 	if public == nil {
 		public = readPublicKey(file + ".pub")

@@ -135,23 +135,24 @@ func (t *Turn) work(ctx context.Context, transfer Transfer, servers []*sftpServe
 		clients = append(clients, server.Client)
 		defer server.shell.close()
 	}
-	conn, done := t.conn, make(chan error, 1)
+	conn, done := t.conn, make(chan struct{})
+	var workErr error
 	go func() {
-		err := transfer.Work(clients)
+		defer close(done)
+		workErr = transfer.Work(clients)
 		gone := func(c *sftp.Client) bool {
 			_, err := c.Getwd()
 			return err != nil && !isSFTPStatus(err)
 		}
-		if err != nil && slices.ContainsFunc(clients, gone) {
-			err = &lostError{"the connection was lost"}
+		if workErr != nil && slices.ContainsFunc(clients, gone) {
+			workErr = &lostError{"the connection was lost"}
 		}
-		done <- err
 	}()
 	_, locked := t.lockHolders[false]
 	for kept := time.Now(); ; {
 		select {
-		case err := <-done:
-			return err
+		case <-done:
+			return workErr
 		case <-time.After(time.Second):
 		}
 		err := t.checkMayContinue()

@@ -58,6 +58,12 @@ func newKeys(opts Options) keys {
 	}
 }
 
+// AgeDecrypter returns a function that decrypts age files with the identity in a
+// file, which is read when it is first needed.
+func AgeDecrypter(identityFile string) func([]byte) ([]byte, error) {
+	return newKeys(Options{AgeIdentity: identityFile}).decryptAge
+}
+
 func readKey(setting, file string) ([]byte, error) {
 	if file == "" {
 		return nil, fmt.Errorf("there is no key for it; set %s in bridge.yaml", setting)
@@ -123,7 +129,8 @@ func (k keys) decryptAge(data []byte) ([]byte, error) {
 	} else if err != nil {
 		return nil, errDamaged
 	}
-	if data, err = io.ReadAll(out); err != nil {
+	data, err = io.ReadAll(out)
+	if err != nil {
 		return nil, errDamaged
 	}
 	return data, nil

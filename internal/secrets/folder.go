@@ -31,8 +31,8 @@ var (
 	sopsSuffix = regexp.MustCompile(`\.sops\.(ya?ml|json)$`)
 	// leftover matches what editors, patch and package managers leave behind.
 	leftover = regexp.MustCompile(`[~#]$|\.(bak|old|orig|rej|save|swp|tmp|dpkg-\w+|rpm(new|save))$|\.(e?ya?ml|json)\.[^/]*$`)
-	// furniture matches what a folder holds for the sake of people and tools.
-	furniture = regexp.MustCompile(`(^|/)(\.|README[^/]*$)`)
+	// ignoredFiles matches READMEs and hidden files.
+	ignoredFiles = regexp.MustCompile(`(^|/)(\.|README[^/]*$)`)
 )
 
 // list returns the name of every file in the folder, through links, and notes
@@ -103,7 +103,7 @@ func classify(name string) (owner, onHost string) {
 	switch {
 	case stem == everyone:
 		return everyone, onHost
-	case len(parts) == 1, !slices.Contains(ownerFolders, parts[0]), furniture.MatchString(name):
+	case len(parts) == 1, !slices.Contains(ownerFolders, parts[0]), ignoredFiles.MatchString(name):
 		return "", ""
 	case stem == plain && leftover.MatchString(plain):
 		return "", ""
@@ -113,17 +113,17 @@ func classify(name string) (owner, onHost string) {
 	return parts[0] + "/" + parts[1], onHost
 }
 
-// other takes in a file that holds no one's variables. The folder may be shared
+// noteOtherFile notes a file that holds no one's variables. The folder may be shared
 // with an inventory, so only what is plainly secret is masked before a play
 // asks for it.
-func (s *Store) other(name string) {
-	if furniture.MatchString(name) {
+func (s *Store) noteOtherFile(name string) {
+	if ignoredFiles.MatchString(name) {
 		return
 	}
 	top, _, _ := strings.Cut(name, "/")
 	plain := strings.TrimSuffix(name, ageSuffix)
 	if top != filesFolder && (yamlSuffix.MatchString(plain) || leftover.MatchString(plain)) {
-		s.strays = append(s.strays, name)
+		s.unowned = append(s.unowned, name)
 	}
 	if top != filesFolder && plain == name {
 		return
@@ -133,8 +133,8 @@ func (s *Store) other(name string) {
 	}
 }
 
-// maskOthers masks the files that other chose, the smallest first. Masking costs
-// time and memory by the byte, so large ones may have to wait for a play.
+// maskOthers masks the files that noteOtherFile chose, the smallest first. Masking costs
+// time and memory by the byte, so large ones may be masked only when a play names them.
 func (s *Store) maskOthers() {
 	slices.SortStableFunc(s.unmasked, func(a, b string) int { return cmp.Compare(s.listed[a].Size(), s.listed[b].Size()) })
 	var spent int64

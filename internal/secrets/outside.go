@@ -28,7 +28,8 @@ func (s *Store) DecryptFile(file string, text []byte) (Decrypted, error) {
 		return Decrypted{}, textfile.Pos{File: file}.Errorf("%w", err)
 	}
 	d := Decrypted{Data: text}
-	if d.Root, err = yaml11.Parse(file, text); err != nil {
+	d.Root, err = yaml11.Parse(file, text)
+	if err != nil {
 		return Decrypted{}, err
 	}
 	opened := map[*yaml11.Node]bool{}
@@ -38,7 +39,7 @@ func (s *Store) DecryptFile(file string, text []byte) (Decrypted, error) {
 	if len(opened) == 0 {
 		return d, nil
 	}
-	s.learn(d.Root, func(n *yaml11.Node) bool { return opened[n] })
+	s.maskValues(d.Root, func(n *yaml11.Node) bool { return opened[n] })
 	for _, p := range d.Root.Pairs {
 		if holds(p.Value, opened) {
 			d.Keys = append(d.Keys, p.Key)

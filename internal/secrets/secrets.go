@@ -40,7 +40,7 @@ type File struct {
 	Root   *yaml11.Node // a mapping, or Null if the file is empty
 }
 
-// A variables file is a File, or the reason that it cannot be had.
+// variables are a File, or the reason that it cannot be decrypted.
 type variables struct {
 	File
 	err error
@@ -51,8 +51,8 @@ type Store struct {
 	opts     Options
 	keys     keys
 	owned    map[string][]*variables // by owner, the one that wins first
-	strays   []string                // files that look like secrets, and belong to no owner
-	unmasked []string                // files that are plainly secret, and were left for a play to ask for
+	unowned  []string                // files that look like secrets, and belong to no owner
+	unmasked []string                // secret files that are masked only when a play names them
 	paths    []string
 	listed   map[string]fs.FileInfo // each name as it was when the folder was read
 	failed   []error
@@ -81,7 +81,7 @@ func Open(opts Options) (*Store, error) {
 	for _, name := range names {
 		owner, onHost := classify(name)
 		if owner == "" {
-			s.other(name)
+			s.noteOtherFile(name)
 			continue
 		}
 		if other, ok := taken[onHost]; ok {
@@ -168,7 +168,7 @@ func (s *Store) Unreceived(hosts []*inventory.Host) []string {
 			delete(left, f.Name)
 		}
 	}
-	names := slices.AppendSeq(slices.Clone(s.strays), maps.Keys(left))
+	names := slices.AppendSeq(slices.Clone(s.unowned), maps.Keys(left))
 	slices.Sort(names)
 	return names
 }

@@ -78,12 +78,12 @@ func armored(data string) string {
 	return out.String()
 }
 
-func sealed(key *rsa.PrivateKey, text string) []byte {
+func encrypted(key *rsa.PrivateKey, text string) []byte {
 	return must(pkcs7.Encrypt([]byte(text), []*x509.Certificate{{SerialNumber: big.NewInt(7), RawIssuer: []byte{0x30, 0}, PublicKey: &key.PublicKey}}))
 }
 
 func token(der []byte) string { return "ENC[PKCS7," + base64.StdEncoding.EncodeToString(der) + "]" }
-func enc(text string) string  { return token(sealed(rsaKey(), text)) }
+func enc(text string) string  { return token(encrypted(rsaKey(), text)) }
 
 func init() { pkcs7.ContentEncryptionAlgorithm = pkcs7.EncryptionAlgorithmAES256CBC }
 
@@ -188,7 +188,7 @@ func TestWhatIsMasked(t *testing.T) {
 }
 
 func TestWhatWillNotDecryptFailsOnlyItsHosts(t *testing.T) {
-	good, der := aged(ageKey.Recipient(), "k: marked"), sealed(rsaKey(), "marked, and longer than a block")
+	good, der := aged(ageKey.Recipient(), "k: marked"), encrypted(rsaKey(), "marked, and longer than a block")
 	der[len(der)-17] ^= 0x80 // the length of the padding
 	for _, c := range []struct{ suffix, text, want string }{
 		{".yaml.age", aged(must(age.GenerateX25519Identity()).Recipient(), "k: marked"), "not encrypted to secrets.age_identity"},
@@ -197,7 +197,7 @@ func TestWhatWillNotDecryptFailsOnlyItsHosts(t *testing.T) {
 		{".yaml.age", "k: marked", "not an age file"},
 		{".yaml.age", aged(ageKey.Recipient(), "\nk: *marked"), ":2: not valid YAML"},
 		{".yaml", good, "add .age"},
-		{".yaml", "\nk: " + token(sealed(must(rsa.GenerateKey(rand.Reader, 1024)), "marked")), ":2: cannot be decrypted: it is damaged, or not encrypted to secrets.eyaml_key"},
+		{".yaml", "\nk: " + token(encrypted(must(rsa.GenerateKey(rand.Reader, 1024)), "marked")), ":2: cannot be decrypted: it is damaged, or not encrypted to secrets.eyaml_key"},
 		{".yaml", "k: " + token(der), "damaged"},
 		{".yaml", "k: " + enc("marked")[:200], "damaged"},
 		{".yaml", "k: ENC[PKCS7,bWFya2Vk]", "damaged"},

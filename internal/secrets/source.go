@@ -58,7 +58,7 @@ func (s *Store) Source(src string) (Source, error) {
 	}
 	data, err := s.read(name)
 	if err == nil {
-		data, err = s.unsealSource(name, data)
+		data, err = s.decryptSource(name, data)
 	}
 	if err != nil {
 		return Source{}, err

@@ -27,13 +27,13 @@ func (s *Store) load(f *variables) error {
 		f.err, err = err, nil
 	}
 	if f.Root != nil {
-		s.learn(f.Root, func(*yaml11.Node) bool { return true })
+		s.maskValues(f.Root, func(*yaml11.Node) bool { return true })
 	}
 	return err
 }
 
 func (s *Store) parse(f *File, stored []byte) error {
-	data, fromSops, err := s.unseal(f.Name, stored)
+	data, fromSops, err := s.decryptFile(f.Name, stored)
 	switch {
 	case err != nil:
 	case fromSops == nil:
@@ -68,7 +68,8 @@ func (s *Store) parseText(f *File, data []byte) (err error) {
 	if isAge(data) {
 		return locked(pos, errors.New("it is encrypted with age; add .age to its name"))
 	}
-	if f.Data, err = textfile.Decode(data); err != nil {
+	f.Data, err = textfile.Decode(data)
+	if err != nil {
 		return pos.Errorf("%w", err)
 	}
 	f.Root, err = yaml11.Parse(pos.File, f.Data)
@@ -167,8 +168,8 @@ func emit(n *yaml11.Node) *yaml.Node {
 	return y
 }
 
-// learn has the secret values under root masked, as written and as an engine prints them.
-func (s *Store) learn(root *yaml11.Node, isSecret func(*yaml11.Node) bool) {
+// maskValues has the secret values under root masked, as written and as an engine prints them.
+func (s *Store) maskValues(root *yaml11.Node, isSecret func(*yaml11.Node) bool) {
 	seen := map[*yaml11.Node]bool{}
 	var visit func(n *yaml11.Node)
 	visit = func(n *yaml11.Node) {
@@ -177,7 +178,7 @@ func (s *Store) learn(root *yaml11.Node, isSecret func(*yaml11.Node) bool) {
 		}
 		seen[n] = true
 		if n.Kind == yaml11.Scalar && isSecret(n) {
-			s.hide(n)
+			s.maskValue(n)
 		}
 		for _, item := range n.Items {
 			visit(item)
@@ -195,7 +196,7 @@ func (s *Store) learn(root *yaml11.Node, isSecret func(*yaml11.Node) bool) {
 // interpolation is what Hiera replaces in a value, so that only the text around it is printed as written.
 var interpolation = regexp.MustCompile(`%\{[^}]*\}`)
 
-func (s *Store) hide(n *yaml11.Node) {
+func (s *Store) maskValue(n *yaml11.Node) {
 	s.opts.Mask.Add(n.Text)
 	if strings.Contains(n.Text, "%{") {
 		s.opts.Mask.Add(interpolation.Split(n.Text, -1)...)

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"bridge/clouds"
+	"bridge/internal/ansiblecfg"
 	"bridge/internal/config"
+	"bridge/internal/secrets"
 	"bridge/internal/vault"
 	"bridge/inventory"
 )
@@ -23,6 +25,10 @@ func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
 		Secret: s.Mask.Add, DistrustClaims: !s.Secrets.TrustCloudGroups,
 		CloudOptions: clouds.Options{CacheDir: filepath.Join(s.StateDir, "profiles"), Offline: s.opts.Offline, Warn: s.Warn},
 		CacheTTL:     config.DefaultCacheTTL, MaxStale: config.DefaultMaxStale,
+	}
+	opts.DecryptAge = secrets.AgeDecrypter(s.Secrets.AgeIdentity)
+	if ansible := ansiblecfg.Find(s.Dir()); ansible.Get("defaults", "hash_behaviour") == "merge" {
+		opts.MergingConfig = ansible.File
 	}
 	if s.Secrets.VaultPasswordFile != "" {
 		opts.Vault = vault.NewKey(s.Secrets.VaultPasswordFile)

@@ -171,7 +171,6 @@ func writeDotenv(out *bytes.Buffer, document *yaml.Node) {
 		fmt.Fprintf(out, "%s=%s\n", pair[0].Value, strings.ReplaceAll(pair[1].Value, "\n", `\n`))
 		comment(pair[0].FootComment)
 	}
-
 }
 
 // writeJSON keeps the order of keys, which encoding/json would not.

@@ -77,7 +77,8 @@ func Decrypt(name string, data []byte, openAge func([]byte) ([]byte, error)) (*F
 		return nil, err
 	}
 	d := &decrypter{File: f, metadata: m, mac: sha512.New()}
-	if d.key, err = m.key(openAge); err != nil {
+	d.key, err = m.key(openAge)
+	if err != nil {
 		return nil, failure(name, 0, "%w", err)
 	}
 	if m.MACOnlyEncrypted {
@@ -110,7 +111,8 @@ func (m *metadata) key(openAge func([]byte) ([]byte, error)) (cipher.Block, erro
 	err := errors.New("it has no age key, the only kind that bridge reads from sops; add secrets.age_identity's to .sops.yaml, and run sops updatekeys")
 	for _, r := range recipients {
 		var key []byte
-		if key, err = openAge([]byte(r.Enc)); err == nil {
+		key, err = openAge([]byte(r.Enc))
+		if err == nil {
 			return aes.NewCipher(key)
 		}
 	}
@@ -185,7 +187,7 @@ func (d *decrypter) scalar(n *yaml.Node, path []string) error {
 			return failure(d.name, n.Line, "this value was added or changed without sops; "+restore)
 		}
 		if !d.MACOnlyEncrypted {
-			d.mac.Write([]byte(spell(value)))
+			d.mac.Write([]byte(textForMAC(value)))
 		}
 		return nil
 	}
@@ -195,7 +197,7 @@ func (d *decrypter) scalar(n *yaml.Node, path []string) error {
 	if !ok || err != nil || plain.Encode(value) != nil {
 		return failure(d.name, n.Line, "this value is damaged, or was moved or renamed without sops; "+restore)
 	}
-	d.mac.Write([]byte(spell(value)))
+	d.mac.Write([]byte(textForMAC(value)))
 	d.Secrets = append(d.Secrets, text)
 	n.Value, n.Tag, n.Style = plain.Value, plain.Tag, plain.Style
 	if _, isText := value.(string); isText {
@@ -257,8 +259,8 @@ func typed(text, kind string) (any, error) {
 	return nil, errors.ErrUnsupported
 }
 
-// spell returns a value as the MAC covers it.
-func spell(value any) string {
+// textForMAC returns a value as the MAC covers it.
+func textForMAC(value any) string {
 	switch v := value.(type) {
 	case nil:
 		return ""

@@ -13,13 +13,13 @@ import (
 )
 
 // Encrypt returns plain as the text of a !vault value, under the vault ID and
-// the password of another encrypted text.
+// the password of the text like. If that is not from ansible-vault, the ID is the default.
 func (k *Key) Encrypt(plain, like []byte) ([]byte, error) {
-	e, err := parse(like)
-	if err != nil {
-		return nil, err
+	label := defaultLabel
+	if e, err := parse(like); err == nil {
+		label = e.label
 	}
-	password, err := k.password(e.label)
+	password, err := k.password(label)
 	if err != nil {
 		return nil, err
 	}
@@ -40,8 +40,8 @@ func (k *Key) Encrypt(plain, like []byte) ([]byte, error) {
 	mac.Write(content)
 
 	format := "1.1;AES256"
-	if e.label != defaultLabel {
-		format = "1.2;AES256;" + e.label
+	if label != defaultLabel {
+		format = "1.2;AES256;" + label
 	}
 	return fmt.Appendf(nil, "%s%s\n%x\n", header, format, fmt.Sprintf("%x\n%x\n%x", salt, mac.Sum(nil), content)), nil
 }

@@ -90,7 +90,8 @@ func parse(text []byte) (*envelope, error) {
 		return nil, errDamaged
 	}
 	for i, part := range []*[]byte{&e.salt, &e.mac, &e.content} {
-		if *part, err = hex.DecodeString(parts[i]); err != nil {
+		*part, err = hex.DecodeString(parts[i])
+		if err != nil {
 			return nil, errDamaged
 		}
 	}

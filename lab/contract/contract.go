@@ -235,10 +235,10 @@ func (h *host) needsNetwork() {
 	}
 }
 
-// numbers returns what seq prints.
-func numbers(first, last int) string {
+// numbers returns what seq prints for last.
+func numbers(last int) string {
 	var b strings.Builder
-	for n := first; n <= last; n++ {
+	for n := 1; n <= last; n++ {
 		fmt.Fprintln(&b, n)
 	}
 	return b.String()

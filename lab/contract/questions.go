@@ -30,7 +30,7 @@ func testQuestions(h *host) {
 	h.equal(h.read("large") == string(large), true)
 	h.equal([]string{h.read("odd"), h.read("empty")}, []string{` two  words\n%s `, ""})
 	for _, n := range []string{"1", "2", "3"} {
-		h.equal(h.read("long"+n), n+" "+strings.ReplaceAll(numbers(1, 15000), "\n", " "))
+		h.equal(h.read("long"+n), n+" "+strings.ReplaceAll(numbers(15000), "\n", " "))
 	}
 }
 

@@ -24,7 +24,7 @@ func (t *turn) transfer(work func([]*sftp.Client) error) error {
 }
 
 func testTransfer(h *host) {
-	h.write("there", numbers(1, 20000))
+	h.write("there", numbers(20000))
 	t := h.begin(ample)
 	defer t.Close()
 	var fetched []byte
@@ -50,8 +50,8 @@ func testTransfer(h *host) {
 		_, err = out.Write(fetched)
 		return cmp.Or(err, out.Close())
 	}))
-	h.equal(string(fetched), numbers(1, 20000))
-	h.equal(h.read("back"), numbers(1, 20000))
+	h.equal(string(fetched), numbers(20000))
+	h.equal(h.read("back"), numbers(20000))
 
 	// An error from a server that is still there is the caller's to judge, and is not tried again.
 	tries := 0

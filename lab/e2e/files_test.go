@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -54,7 +53,7 @@ func TestFilesConverge(t *testing.T) {
 	// Whoever has the old file open, or a link to it, must not see the new one.
 	s.on("a", "echo edited-key >/srv/tls.key; chmod 644 /srv/tls.key; ln /srv/tls.key /srv/held; chown 0:4 /empty; chmod 2755 /empty")
 	h = s.bridge(0, "run-all", "--json").statuses("a changed")[0]
-	equal(t, fmt.Sprint(h.Resources), "[{/etc/linked/tls.key changed content, mode} {/empty changed owner, group}]")
+	equal(t, resources(h), []string{"/etc/linked/tls.key changed content, mode", "/empty changed owner, group"})
 	equal(t, s.on("a", "cat /srv/held /srv/tls.key; ls -A /srv"), "edited-key\nmarked-key\nheld\ntls.key")
 
 	s.play("- {hosts: localhost, run: cat secrets/loose secrets/files/a.key}\n- {hosts: a, files: [{src: loose, dest: /loose}]}", "")

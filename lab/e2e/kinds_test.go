@@ -76,7 +76,7 @@ func TestOtherHosts(t *testing.T) {
 		k.image, k.user = cmp.Or(k.image, "/"), cmp.Or(k.user, "root")
 		t.Run(k.name, func(t *testing.T) {
 			t.Run("contract", func(t *testing.T) {
-				contract.Run(t, func(t *testing.T) contract.Target { return k.newSite(t).target("a", k.user) })
+				contract.Run(t, func(t *testing.T) contract.Target { return k.newSite(t).target(k.user) })
 			})
 			t.Run("apply", func(t *testing.T) { testApply(k.newSite(t), k) })
 		})

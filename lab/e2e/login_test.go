@@ -11,20 +11,20 @@ import (
 	"testing"
 )
 
-// A loginSite has the hosts a, gate1 and gate2. They have the user deploy, and a listens on 2222 too.
+// A loginSite has the hosts a, gateway1 and gateway2. They have the user deploy, and a listens on 2222 too.
 type loginSite struct {
 	*site
-	fill *strings.Replacer // for @A, @GATE1, @GATE2 and @DIR
+	fill *strings.Replacer // for @A, @GATEWAY1, @GATEWAY2 and @DIR
 }
 
 func newLoginSite(t *testing.T) loginSite {
-	s := newSite(t, "a", "gate1", "gate2")
+	s := newSite(t, "a", "gateway1", "gateway2")
 	s.sshd("a", "Port 22", "Port 2222")
 	for _, h := range s.Hosts() {
 		s.on(h.Name, `useradd -m -p '*' -s /bin/sh deploy; chmod 644 /etc/lab/authorized_keys; echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy`)
 	}
 	s.sh("cp lab/key good; ssh-keygen -qt ed25519 -N '' -f wrong")
-	return loginSite{s, strings.NewReplacer("@A", s.Host("a").Address, "@GATE1", s.Host("gate1").Address, "@GATE2", s.Host("gate2").Address, "@DIR", s.dir)}
+	return loginSite{s, strings.NewReplacer("@A", s.Host("a").Address, "@GATEWAY1", s.Host("gateway1").Address, "@GATEWAY2", s.Host("gateway2").Address, "@DIR", s.dir)}
 }
 
 // logins runs a function, and returns the logins that each sshd then accepted, with whence they came.
@@ -78,14 +78,14 @@ func TestLoginsBySSHConfig(t *testing.T) {
 	s.write("included", s.fill.Replace("Host w?b !other\n  HostName=@A\n  User \"deploy\"\n"))
 	s.write("aliased", "the-key "+s.publicKey("a"))
 	s.write("empty", "")
-	const gates = "\nHost g1\nHostName @GATE1\nUser deploy\nHost g2\nHostName @GATE2\n"
+	const gateways = "\nHost g1\nHostName @GATEWAY1\nUser deploy\nHost g2\nHostName @GATEWAY2\n"
 	for _, config := range []string{
 		"Host web\nHostName @A\nUser deploy\nPort 2222", // and known_hosts has no port
 		"Include @DIR/incl*",
 		"Host web\nHostName @A\nMatch host 10.77.* exec true\nUser deploy\nMatch final all\nPort 2222",
-		"Host web\nHostName @A\nProxyJump g1,deploy@g2:22" + gates,
-		"Host web\nHostName @A\nProxyJump g2" + gates + "ProxyJump g1",
-		"Host web\nHostName @A\nProxyCommand ssh -F @DIR/ssh_config -W %h:%p g1" + gates,
+		"Host web\nHostName @A\nProxyJump g1,deploy@g2:22" + gateways,
+		"Host web\nHostName @A\nProxyJump g2" + gateways + "ProxyJump g1",
+		"Host web\nHostName @A\nProxyCommand ssh -F @DIR/ssh_config -W %h:%p g1" + gateways,
 		"Host web\nHostName @A\nPort 2222\nHostKeyAlias the-key\nUserKnownHostsFile @DIR/empty @DIR/aliased",
 		"Host web\nHostName @A\nIdentityFile @DIR/absent-%h\nIdentityFile @DIR/wrong\nKexAlgorithms diffie-hellman-group14-sha256\nCiphers aes256-ctr\nMACs hmac-sha2-512",
 	} {
@@ -121,12 +121,12 @@ func TestSSHConfigBetweenVariablesAndBridgeYAML(t *testing.T) {
 	s.write("hosts", s.fill.Replace("web ansible_host=@A ansible_user=no-one\n"))
 	contains(t, s.login(2), "set ssh.config to that file")
 
-	s.configure(s.fill.Replace("  config: ~/.ssh/config\n  user: deploy\n  jump: \"@GATE1,root@@GATE2:22\""))
-	direct, through := " from 10.77."+strings.Split(s.Host("a").Address, ".")[2]+".254 to port ", s.fill.Replace(" from @GATE2 to port ")
+	s.configure(s.fill.Replace("  config: ~/.ssh/config\n  user: deploy\n  jump: \"@GATEWAY1,root@@GATEWAY2:22\""))
+	direct, through := " from 10.77."+strings.Split(s.Host("a").Address, ".")[2]+".254 to port ", s.fill.Replace(" from @GATEWAY2 to port ")
 	for host, want := range map[string]string{
 		"web": "a root" + direct + "2222",
 		"web ansible_user=deploy ansible_port=22": "a deploy" + direct + "22",
-		"web bridge_jump=@GATE2":                  "a root" + through + "2222",
+		"web bridge_jump=@GATEWAY2":                  "a root" + through + "2222",
 		"other ansible_host=@A":                   "a deploy" + through + "22",
 	} {
 		s.write("hosts", s.fill.Replace(host+"\n"))
@@ -146,19 +146,19 @@ func TestSSHConfigBetweenVariablesAndBridgeYAML(t *testing.T) {
 func TestLoginsByAnsiblesVariables(t *testing.T) {
 	s := newLoginSite(t)
 	s.write("bridge.yaml", strings.Replace(baseConfig, "  identity_file: lab/key\n", "", 1))
-	s.write("ssh.cfg", s.fill.Replace("Host inner\nHostName @A\nProxyJump gate\nHost gate\nHostName @GATE1\nUser deploy"+sshDefaults))
+	s.write("ssh.cfg", s.fill.Replace("Host inner\nHostName @A\nProxyJump gateway\nHost gateway\nHostName @GATEWAY1\nUser deploy"+sshDefaults))
 	s.env = []string{s.fill.Replace("ANSIBLE_SSH_ARGS=-F @DIR/defaults.cfg")}
 	s.write("defaults.cfg", s.fill.Replace(strings.Replace(sshDefaults, "IdentityFile @DIR/good\n", "", 1)))
 	s.startAgent("good") // ssh passes no key on to a jump host
 	for _, vars := range []string{
-		"{ansible_host: '@GATE1', ansible_ssh_host: '@A', ansible_user: root, ansible_ssh_user: deploy, ansible_port: 22, ansible_ssh_port: 2222}",
+		"{ansible_host: '@GATEWAY1', ansible_ssh_host: '@A', ansible_user: root, ansible_ssh_user: deploy, ansible_port: 22, ansible_ssh_port: 2222}",
 		`{ansible_host: '@A', ansible_user: '{{ admin }}', admin: "{{ team.name | default('root') }}", team: {name: deploy}, ansible_port: '{{ 2000 + 222 }}',
 		  ansible_private_key_file: '{{ inventory_dir }}/{{ key }}', key: good, ansible_ssh_extra_args: -o IdentitiesOnly=yes}`,
 		`{ansible_host: '@A', ansible_user: root, ansible_ssh_private_key_file: wrong,
-		  ansible_ssh_common_args: "-o ProxyJump=deploy@{{ hostvars['gate'].ansible_host }},@GATE2 -o User=deploy -p 2222"}`,
+		  ansible_ssh_common_args: "-o ProxyJump=deploy@{{ hostvars['gateway'].ansible_host }},@GATEWAY2 -o User=deploy -p 2222"}`,
 		"{ansible_host: inner, ansible_ssh_args: -F ssh.cfg, ansible_connection: ansible.builtin.ssh}",
 	} {
-		s.write("hosts", s.fill.Replace("web\ngate ansible_host=@GATE1\n"))
+		s.write("hosts", s.fill.Replace("web\ngate ansible_host=@GATEWAY1\n"))
 		s.write("host_vars/web.yaml", s.fill.Replace(strings.ReplaceAll(vars, "\t", "")))
 		want := s.logins(func() { equal(t, s.peer("ansible", "-i", "hosts", "web", "-m", "raw", "-a", "true"), true) })
 		equal(t, s.logins(func() { s.bridge(0, "exec", "web", "--", "true") }), want)

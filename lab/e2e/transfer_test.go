@@ -138,12 +138,12 @@ $(c) .log'; : >nothing; chmod 4777 a.log; touch -d 2020-01-01 a.log; ln -s /etc/
 }
 
 func TestTransfersThroughSudoAndAJumpHost(t *testing.T) {
-	s := newSite(t, "gate", "a")
+	s := newSite(t, "gateway", "a")
 	s.on("a", `useradd -m -p '*' -s /bin/bash deploy; chmod 644 /etc/lab/authorized_keys; echo 'deploy ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/deploy
 		echo 'umask 077; printf "Welcome, with no newline"; echo noise >&2' >/home/deploy/.bashrc`)
 	s.sshd("a", "MaxSessions 1")
-	s.firewall("a", "ip saddr != "+s.Host("gate").Address+" reject with tcp reset")
-	s.write("hosts", fmt.Sprintf("a ansible_host=%s ansible_user=deploy bridge_jump=%s\n", s.Host("a").Address, s.Host("gate").Address))
+	s.firewall("a", "ip saddr != "+s.Host("gateway").Address+" reject with tcp reset")
+	s.write("hosts", fmt.Sprintf("a ansible_host=%s ansible_user=deploy bridge_jump=%s\n", s.Host("a").Address, s.Host("gateway").Address))
 	sum := s.noise("big", 9, 1)
 	s.bridge(0, "copy", "a", "big", "/root/big", "--mode", "600")
 	equal(t, s.sumOn("a", "/root/big"), sum)

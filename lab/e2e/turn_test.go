@@ -18,7 +18,8 @@ import (
 )
 
 // target returns one of the site's hosts for the contract suite.
-func (s *site) target(name, user string) contract.Target {
+func (s *site) target(user string) contract.Target {
+	const name = "a"
 	client, err := remote.New(remote.Options{
 		User: user, IdentityFile: s.Key, KnownHosts: s.KnownHosts, ConnectTimeout: time.Minute,
 		Abs: func(path string) string { return path }, Warn: func(text string) { s.t.Log(text) },
@@ -36,7 +37,7 @@ func (s *site) target(name, user string) contract.Target {
 
 func TestContract(t *testing.T) {
 	t.Parallel()
-	contract.Run(t, func(t *testing.T) contract.Target { return newSite(t, "a").target("a", "root") })
+	contract.Run(t, func(t *testing.T) contract.Target { return newSite(t, "a").target("root") })
 }
 
 // allowSudo gives a host the user deploy, with some lines of sudoers.
@@ -52,7 +53,7 @@ func TestSudoDoesNotLogSecrets(t *testing.T) {
 	s.on("a", "echo control | runuser -u deploy -- sudo -n cat")
 	equal(t, logged(), "control")
 
-	target := s.target("a", "deploy")
+	target := s.target("deploy")
 	exit, err := target.RunAlone(t.Context(), remote.Job{
 		Command: `{ id -u; cat /run/bridge/secrets/s; sh "$BRIDGE_JOB/ask" q; } >"$BRIDGE_JOB/report"`,
 		Secrets: []remote.File{{Name: "s", Data: []byte("secret\n")}},
@@ -68,7 +69,7 @@ func TestAnswerTooLargeForTheHost(t *testing.T) {
 	s := newSite(t, "a")
 	s.on("a", "mount -o remount,size=1m /run")
 	var log strings.Builder
-	exit, err := s.target("a", "root").RunAlone(t.Context(), remote.Job{
+	exit, err := s.target("root").RunAlone(t.Context(), remote.Job{
 		Command: `sh "$BRIDGE_JOB/ask" q`,
 		Answer:  func(string) ([]byte, error) { return make([]byte, 2<<20), nil },
 	}, &log)

@@ -36,6 +36,12 @@ func TestVaultAndSopsAreDecryptedOnlyOnTheBastion(t *testing.T) {
 	equal(t, holding("marked-", s.path("state"), s.path("logs")), nil)
 	equal(t, s.on("a", "ls "+hostCode), "manifests")
 
+	// The inventory's variables may be encrypted with sops too.
+	s.shell("mkdir host_vars; cp " + fromSops + "/encrypted/types.yaml host_vars/b.sops.yaml")
+	printed := s.bridge(0, "inventory", "--host", "b").output()
+	contains(t, printed, `"multi"`, "$ANSIBLE_VAULT;1.1;AES256")
+	equal(t, strings.Contains(printed, "marked"), false)
+
 	s.shell("sed -i /^user:/d secrets/host_vars/a.sops.yaml")
 	contains(t, s.bridge(1, "check").output(), "a.sops.yaml: cannot be decrypted: its sops MAC does not match")
 	s.bridge(2, "run-all", "--json").statusSet("a unchanged", "a failed", "b changed")

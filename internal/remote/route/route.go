@@ -10,8 +10,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"bridge/internal/ansiblecfg"
 	"bridge/inventory"
 )
 
@@ -87,10 +89,14 @@ func (r *Route) Via() string {
 type Resolver struct {
 	settings Settings
 	openssh  *openSSH
+	ansible  func() *ansiblecfg.Config
 }
 
 // New returns a Resolver, which has read nothing yet.
-func New(s Settings) *Resolver { return &Resolver{settings: s, openssh: newOpenSSH(s)} }
+func New(s Settings) *Resolver {
+	ansible := sync.OnceValue(func() *ansiblecfg.Config { return ansiblecfg.Find(s.Dir) })
+	return &Resolver{settings: s, openssh: newOpenSSH(s), ansible: ansible}
+}
 
 // Check returns an error if ssh.config cannot be read.
 func (rs *Resolver) Check() error {
@@ -130,6 +136,7 @@ func (rs *Resolver) Of(h *inventory.Host) (*Route, error) {
 	default:
 		r.Jump, proxyErr = rs.jumpChain(rs.settings.Jump, rs.settings.User, vars.hopArguments(), 0)
 	}
+	r.Unused = append(r.Unused, unusedAnsibleSettings(rs.ansible(), h, r)...)
 	return r, cmp.Or(err, proxyErr, vars.refusal)
 }
 

@@ -116,6 +116,7 @@ func TestRefusals(t *testing.T) {
 		"not safe as %r":          {"ansible_user": "a b", "ansible_ssh_args": "-o 'ProxyCommand nc %r'"},
 		"token %z":                {"ansible_ssh_args": "-o 'ProxyCommand nc %z'"},
 		"VerifyHostKeyDNS":        {"ansible_ssh_args": "-o VerifyHostKeyDNS=yes"},
+		"ansible_paramiko_host":   {"ansible_connection": "paramiko", "ansible_paramiko_host": "other"},
 		"reaches hosts only over": {"ansible_connection": "winrm"},
 	} {
 		if r, err := rs.Of(host("web", vars)); err == nil || !strings.Contains(err.Error(), want) || r.Address != "10.0.0.1" {
@@ -137,5 +138,40 @@ func TestTheFileItself(t *testing.T) {
 		if got := fmt.Sprint(New(Settings{Config: file}).Check()); !strings.Contains(got, want) {
 			t.Errorf("%s: %s, want %s", file, got, want)
 		}
+	}
+}
+
+func TestAnsibleSettingsThatAreNotHonouredAreNamed(t *testing.T) {
+	unused := func(config string, vars map[string]any) string {
+		rs := resolver(t, "", Settings{})
+		t.Setenv("ANSIBLE_CONFIG", "")
+		if err := os.WriteFile(filepath.Join(rs.settings.Dir, "ansible.cfg"), []byte(config), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		r, err := rs.Of(host("web", vars))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Join(r.Unused, "\n")
+	}
+	for _, test := range []struct{ config, variable, value string }{
+		{"[defaults]\nremote_user = deploy ; the usual one", "ansible_user", "other"},
+		{"\ufeff[defaults]\r\nRemote_Port: 2222\r\n", "ansible_port", "22"},
+		{"[defaults]\nprivate_key_file=key", "ansible_private_key_file", "other"},
+		{"[defaults]\ntransport=docker", "ansible_connection", "ssh"},
+		{"[ssh_connection]\nssh_args = -C\n  -o ProxyJump=gw", "ansible_ssh_args", "-C"},
+		{"[ssh_connection]\nssh_common_args = -F ssh.cfg", "ansible_ssh_common_args", "-C"},
+	} {
+		if got := unused(test.config, nil); !strings.Contains(got, "ansible.cfg") || !strings.Contains(got, test.variable) {
+			t.Errorf("%q gives the note %q", test.config, got)
+		}
+		if got := unused(test.config, map[string]any{test.variable: test.value}); got != "" {
+			t.Errorf("%q gives the note %q although the host has %s", test.config, got, test.variable)
+		}
+	}
+	const harmless = "[defaults]\nremote_user=usual\nremote_port=22\ntransport=smart\n#private_key_file=key\n" +
+		"[ssh_connection]\nssh_args = -C -o ControlMaster=auto -o ControlPersist=60s -o UserKnownHostsFile=/dev/null\n[other]\nremote_user=x"
+	if got := unused(harmless, nil); got != "" {
+		t.Errorf("settings that change no login give the note %q", got)
 	}
 }

@@ -86,16 +86,37 @@ func readVariables(h *inventory.Host) (v variables, err error) {
 // refuseTransport refuses a host that Ansible would not reach with ssh, since
 // whatever answers at its address may be another machine.
 func refuseTransport(h *inventory.Host, connection, program string) error {
-	switch plugin := strings.TrimPrefix(strings.TrimPrefix(connection, "ansible.builtin."), "ansible.legacy."); {
+	switch plugin := shortPluginName(connection); {
 	case plugin == "local" && isBastion(h.Address):
 	case plugin == "local":
 		return fmt.Errorf("ansible_connection is local, and bridge works without SSH only on %s; use that name in the play, or remove the variable", inventory.Localhost)
-	case !slices.Contains([]string{"", "ssh", "smart", "paramiko", "paramiko_ssh"}, plugin):
+	case !isSSHPlugin(plugin):
 		return fmt.Errorf("ansible_connection is %s, and bridge reaches hosts only over SSH; remove it if the host has sshd, or else disable the host", connection)
+	case strings.HasPrefix(plugin, "paramiko") && paramikoVariable(h) != "":
+		return fmt.Errorf("bridge does not read %s; use ansible_host, ansible_port, ansible_user or ansible_ssh_common_args in its place", paramikoVariable(h))
 	case program != "" && path.Base(program) != "ssh":
 		return fmt.Errorf("ansible_ssh_executable is %s, which bridge does not run; remove it, and give the way to the host as ProxyCommand or ProxyJump", program)
 	}
 	return nil
+}
+
+func shortPluginName(name string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(name, "ansible.builtin."), "ansible.legacy.")
+}
+
+func isSSHPlugin(name string) bool {
+	return slices.Contains([]string{"", "ssh", "smart", "paramiko", "paramiko_ssh"}, shortPluginName(name))
+}
+
+// paramikoVariable returns a variable that gives Ansible's paramiko plugin another
+// machine or user than its ssh plugin, or "".
+func paramikoVariable(h *inventory.Host) string {
+	for _, name := range []string{"ansible_paramiko_host", "ansible_paramiko_port", "ansible_paramiko_user", "ansible_paramiko_proxy_command"} {
+		if h.Vars[name] != nil {
+			return name
+		}
+	}
+	return ""
 }
 
 func isBastion(address string) bool {

@@ -13,7 +13,7 @@ import (
 // The fixtures here were made by the real ansible-vault and sops.
 func fixture(name string) string { return string(must(os.ReadFile("../" + name))) }
 
-func sealedFolder(t *testing.T, files map[string]string) Options {
+func encryptedFolder(t *testing.T, files map[string]string) Options {
 	files["age.key"], files["pass"] = fixture("sops/testdata/test-only.key"), "marked pass\n"
 	opts := folder(t, files)
 	opts.VaultPasswordFile = opts.Dir + "/pass"
@@ -22,7 +22,7 @@ func sealedFolder(t *testing.T, files map[string]string) Options {
 
 func TestVaultFilesAndValues(t *testing.T) {
 	whole := fixture("vault/testdata/plain")
-	opts := sealedFolder(t, map[string]string{
+	opts := encryptedFolder(t, map[string]string{
 		"group_vars/web/vault": whole,
 		"group_vars/web.yaml":  "port: 80\nlist:\n- &v !vault |\n  " + strings.ReplaceAll(whole, "\n", "\n  ") + "\nagain: *v\n",
 		"common.json":          `{"k": {"__ansible_vault": "` + strings.ReplaceAll(fixture("vault/testdata/labelled"), "\n", `\n`) + `"}}`,
@@ -52,7 +52,7 @@ func TestVaultFilesAndValues(t *testing.T) {
 
 func TestSopsFiles(t *testing.T) {
 	encrypted := func(name string) string { return fixture("sops/testdata/encrypted/" + name) }
-	opts := sealedFolder(t, map[string]string{
+	opts := encryptedFolder(t, map[string]string{
 		"group_vars/web.sops.yaml": encrypted("types.yaml"), "group_vars/web.yaml": "multi: plain", "common.json": encrypted("types.json"),
 		"host_vars/db.yaml": strings.Replace(encrypted("encrypted_regex.yaml"), "someone", "another", 1), ".sops.yaml": "creation_rules: []",
 		"files/key": encrypted("binary.key"), "files/config.yaml": encrypted("small.yaml"),

@@ -28,9 +28,9 @@ func IsEncryptedFile(path string) bool {
 	return IsEncrypted(start)
 }
 
-// unseal returns a file's bytes without its encryption, except that a sops file
+// decryptFile returns a file's bytes without its encryption, except that a sops file
 // is returned as such. What is inside age or ansible-vault is left as it is.
-func (s *Store) unseal(name string, data []byte) (_ []byte, _ *sops.File, err error) {
+func (s *Store) decryptFile(name string, data []byte) (_ []byte, _ *sops.File, err error) {
 	pos := textfile.Pos{File: s.path(name)}
 	switch {
 	case strings.HasSuffix(name, ageSuffix):
@@ -50,13 +50,14 @@ func (s *Store) unseal(name string, data []byte) (_ []byte, _ *sops.File, err er
 	return data, nil, nil
 }
 
-// unsealSource is unseal for a file that hosts receive whole.
-func (s *Store) unsealSource(name string, data []byte) ([]byte, error) {
-	data, f, err := s.unseal(name, data)
+// decryptSource is decryptFile for a file that hosts receive whole.
+func (s *Store) decryptSource(name string, data []byte) ([]byte, error) {
+	data, f, err := s.decryptFile(name, data)
 	if f == nil {
 		return data, err
 	}
-	if data, err = f.Bytes(); len(data) <= maxMasked {
+	data, err = f.Bytes()
+	if len(data) <= maxMasked {
 		s.opts.Mask.Add(f.Secrets...) // each by itself, and not only within its line
 	}
 	return data, err
@@ -64,19 +65,19 @@ func (s *Store) unsealSource(name string, data []byte) ([]byte, error) {
 
 // openVault decrypts n if it is an ansible-vault value, and notes it in opened.
 func (s *Store) openVault(n *yaml11.Node, opened map[*yaml11.Node]bool) error {
-	sealed := n.Text
+	encrypted := n.Text
 	switch {
 	case opened[n]:
 		return nil
 	case len(n.Pairs) == 1 && n.Pairs[0].Key.Text == "__ansible_vault": // how Ansible writes one in JSON
-		sealed = n.Pairs[0].Value.Text
+		encrypted = n.Pairs[0].Value.Text
 	case n.Tag == "!vault", n.Tag == "!vault-encrypted":
 	case strings.HasPrefix(n.Text, "$ANSIBLE_VAULT;"):
 		return locked(n.Pos, errors.New("it is ansible-vault text with no tag; write !vault before it"))
 	default:
 		return nil
 	}
-	text, err := s.keys.vault.Decrypt([]byte(sealed))
+	text, err := s.keys.vault.Decrypt([]byte(encrypted))
 	if err != nil {
 		return locked(n.Pos, err)
 	}

@@ -1,0 +1,63 @@
+// Package ansiblecfg reads the ansible.cfg that Ansible would use. bridge takes no
+// setting from it, and reads it only to say where the two would differ.
+package ansiblecfg
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"bridge/internal/textfile"
+)
+
+// A Config is one ansible.cfg.
+type Config struct {
+	File   string // empty if there is none
+	values map[[2]string]string
+}
+
+// Find reads the first file in Ansible's order, with dir as the current folder.
+func Find(dir string) *Config {
+	named := os.Getenv("ANSIBLE_CONFIG")
+	if info, err := os.Stat(named); err == nil && info.IsDir() {
+		named = filepath.Join(named, "ansible.cfg")
+	}
+	home, _ := os.UserHomeDir()
+	for _, file := range []string{named, filepath.Join(dir, "ansible.cfg"), filepath.Join(home, ".ansible.cfg"), "/etc/ansible/ansible.cfg"} {
+		if text, err := textfile.Read(file); err == nil {
+			return &Config{File: file, values: parse(string(text))}
+		}
+	}
+	return &Config{}
+}
+
+// Get returns a setting, or "" if the file lacks it.
+func (c *Config) Get(section, key string) string { return c.values[[2]string{section, key}] }
+
+var (
+	comment = regexp.MustCompile(`^\s*#.*|(^|\s);.*`)
+	header  = regexp.MustCompile(`^\[(.+)\]`)
+	setting = regexp.MustCompile(`^([^=:]+?)\s*[=:]\s*(.*)`)
+)
+
+// parse follows Python's configparser, in which an indented line continues a value.
+func parse(text string) map[[2]string]string {
+	values := map[[2]string]string{}
+	var section, key string
+	keyIndent := 0
+	for line := range strings.Lines(text) {
+		indent := len(line) - len(strings.TrimLeft(line, " \t"))
+		line = strings.TrimSpace(comment.ReplaceAllString(line, ""))
+		if key != "" && indent > keyIndent {
+			name := [2]string{section, key}
+			values[name] = strings.TrimSpace(values[name] + " " + line)
+		} else if m := header.FindStringSubmatch(line); m != nil {
+			section, key = m[1], ""
+		} else if m := setting.FindStringSubmatch(line); m != nil {
+			key, keyIndent = strings.ToLower(m[1]), indent
+			values[[2]string{section, key}] = m[2]
+		}
+	}
+	return values
+}

@@ -1,0 +1,42 @@
+package inventory
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"bridge/internal/sops"
+	"bridge/internal/yaml11"
+)
+
+// sopsSuffix ends the files that Ansible's community.sops plugin reads.
+var sopsSuffix = regexp.MustCompile(`\.sops\.(ya?ml|json)$`)
+
+// decryptSops returns the variables of a sops file. If the file cannot be
+// decrypted it warns and returns nil, as for ansible-vault without a password.
+func (s *sources) decryptSops(file string, text []byte) (*yaml11.Node, error) {
+	decryptAge := s.opts.DecryptAge
+	if decryptAge == nil {
+		decryptAge = func([]byte) ([]byte, error) {
+			return nil, errors.New("there is no key for it; set secrets.age_identity")
+		}
+	}
+	decrypted, err := sops.Decrypt(file, text, decryptAge)
+	if err != nil {
+		s.leaveOut(lockedFile{file, "sops", "give secrets.age_identity a key for it"}, fmt.Sprintf("the variables of a sops file are left out: %v", err))
+		return nil, nil
+	}
+	root := decrypted.Variables()
+	if root == nil {
+		return nil, fmt.Errorf("%s does not hold one mapping of variables; move it out of group_vars and host_vars", file)
+	}
+	s.encrypted[file] = text
+	return yaml11.Convert(file, root)
+}
+
+// sopsLast orders the files of one folder. Ansible reads those of sops after its own.
+func sopsLast(a, b string) int {
+	rank := func(name string) int { return len(sopsSuffix.FindAllString(name, 1)) }
+	return cmp.Compare(rank(a), rank(b))
+}

@@ -353,6 +353,14 @@ func TestWhatCheckSays(t *testing.T) {
 			files:    map[string]string{code + "manifests/site.pp": "$ca = file('/etc/ssl/ca.pem')\nA::B <<| |>> -> Sshkey <<| |>> # File <<| |>>\n$r = $trusted.dig('extensions', 'pp_zone')\nfilebucket { 'main': path => false }"},
 			warnings: []string{"site.pp:1: /etc/ssl/ca.pem was read on the master", "site.pp:2 collects exported A::B", "site.pp:2 collects exported Sshkey", "site.pp:3: the certificate extension pp_zone", "site.pp:4: a filebucket"},
 		},
+		"a file from a named server": {
+			files:    map[string]string{code + "manifests/site.pp": "file { 'x': source => 'puppet://puppet:8140/modules/m/x' }\nfile { 'y': source => \"puppet://${server}/modules/m/y\" }"},
+			warnings: []string{"site.pp:1: puppet://puppet:8140 is a master", "site.pp:2: puppet://${server} is a master"},
+		},
+		"a backend that asks a service": {
+			files:    map[string]string{code + "hiera.yaml": "version: 5\ndefaults: {data_hash: yaml_data}\nhierarchy: [{name: v, lookup_key: hiera_vault}]"},
+			warnings: []string{"hiera.yaml:3: the backend hiera_vault ran on the master"},
+		},
 		"what only looks so": {files: map[string]string{
 			code + "manifests/site.pp": "# puppetdb_query($q)\nfile { 'x': source => 'puppet:///modules/m/x' }\n$puppetdb_query = m::generate($servername_list)\ndefine vhost ($servername) { notice($servername) }", code + "modules/m/examples/x.pp": "puppetdb_query($q)",
 		}},
@@ -376,8 +384,15 @@ func TestCheckNamesWhatTheMasterKeptBesideItsEnvironments(t *testing.T) {
 	_, warnings := newBench(t, "{environments: puppet/code/environments}", files).lint()
 	wantText(t, warnings, "the modules in puppet/code/modules, and they are not shipped", "puppet/hiera.yaml is a master's global layer", "its data in puppet/private")
 
+	files["puppet/global.yaml"], files["puppet/hiera.yaml"] = files["puppet/hiera.yaml"], ""
+	files["puppet/puppet.conf"] = "[server]\nnode_terminus = exec\nexternal_nodes = /bin/enc\nhiera_config = $confdir/global.yaml\ndefault_manifest = ./main.pp\ntrusted_external_command = /bin/cmdb"
+	_, warnings = newBench(t, "{environments: puppet/code/environments}", files).lint()
+	wantText(t, warnings, "puppet/puppet.conf sets external_nodes = /bin/enc", "as puppet.enc", "puppet/global.yaml is a master's global layer", "sets default_manifest", "sets trusted_external_command")
+
 	delete(files, "puppet/private/x")
-	if _, warnings := newBench(t, "{environments: puppet/code/environments, modules: [puppet/code/modules]}", files).lint(); warnings != "" {
+	files["puppet/puppet.conf"] = "node_terminus = exec\ndefault_manifest = ./manifests\n# trusted_external_command = /bin/cmdb"
+	files["enc"] = "#!/bin/sh\necho {}"
+	if _, warnings := newBench(t, "{environments: puppet/code/environments, modules: [puppet/code/modules], enc: enc}", files).lint(); warnings != "" {
 		t.Errorf("got the warnings %q", warnings)
 	}
 }

@@ -32,6 +32,7 @@ type level struct {
 	paths      []string
 	glob       bool
 	list, item string // of mapped_paths: the variable that holds the items, and the name of each
+	backend    string // the function that reads it
 	eyaml      bool
 }
 
@@ -59,15 +60,16 @@ func readHierarchy(file string, text []byte, root string) []level {
 	}
 	for _, entry := range slices.Concat(entries, config.Get("default_hierarchy").Items) {
 		l := level{Pos: entry.Pos, name: entry.Get("name").Text, root: root, datadir: cmp.Or(entry.Get("datadir").Text, defaults.Get("datadir").Text, "data")}
-		function := ""
-		for _, key := range []string{"lookup_key", "data_hash", "data_dig", "hiera3_backend"} {
-			function = cmp.Or(function, entry.Get(key).Text)
-		}
-		l.eyaml = cmp.Or(function, defaults.Get("lookup_key").Text) == "eyaml_lookup_key"
+		l.backend = cmp.Or(backendOf(entry), backendOf(defaults))
+		l.eyaml = l.backend == "eyaml_lookup_key"
 		l.readPaths(entry)
 		levels = append(levels, l)
 	}
 	return levels
+}
+
+func backendOf(entry *yaml11.Node) string {
+	return cmp.Or(entry.Get("lookup_key").Text, entry.Get("data_hash").Text, entry.Get("data_dig").Text, entry.Get("hiera3_backend").Text)
 }
 
 func (l *level) readPaths(entry *yaml11.Node) {

@@ -1,7 +1,6 @@
 package puppet
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/plain"
 	"bridge/internal/secrets"
-	"bridge/internal/site"
 	"bridge/internal/textfile"
 )
 
@@ -80,6 +78,9 @@ func unlessFetched(play *action.Play, err error) error {
 	return err
 }
 
+// builtInBackends read only the files of a level. A level that names none is one of yaml_data.
+var builtInBackends = []string{"", "yaml_data", "json_data", "hocon_data", "eyaml_lookup_key"}
+
 // lintEnvironment warns of the modules and data that the hosts of an environment would lack.
 func (s *survey) lintEnvironment(e *environment, nodes []*node) {
 	warn := s.gen.Warn
@@ -102,38 +103,11 @@ func (s *survey) lintEnvironment(e *environment, nodes []*node) {
 				s.warnExtension(l.Pos, parts[2], nodes)
 			}
 		}
+		if l.root == "code" && !slices.Contains(builtInBackends, l.backend) {
+			warn(l.Errorf("the backend %s ran on the master, and now runs on each host; give hosts the gems and the access that it needs, or move its data into files", l.backend).Error())
+		}
 		if l.eyaml && s.gen.Secrets.EyamlKey == "" && slices.ContainsFunc(l.files(e.tree), e.holdsEyaml) {
 			warn(l.Errorf("this level has encrypted values, which only a host with hiera-eyaml and the key can read; set secrets.eyaml_key in bridge.yaml").Error())
-		}
-	}
-}
-
-// warnMasterLeftovers warns of the global modules and Hiera data that a master
-// keeps beside its environments, unless bridge.yaml names them.
-func warnMasterLeftovers(g *site.Generation) {
-	environments := cmp.Or(g.Puppet.Environments, filepath.Dir(g.Puppet.Code))
-	if filepath.Base(environments) != "environments" {
-		return
-	}
-	codedir := filepath.Dir(environments)
-	modules := filepath.Join(codedir, "modules")
-	installed, _ := os.ReadDir(modules)
-	if len(installed) > 0 && !slices.Contains(g.Puppet.Modules, modules) {
-		g.Warn(fmt.Sprintf("a master gives every environment the modules in %s, and they are not shipped; add the folder to puppet.modules, or remove it", modules))
-	}
-	if g.Puppet.HieraConfig != "" {
-		return
-	}
-	// The master's confdir is above codedir in Debian's packages, and beside it in Puppet's own.
-	for _, confdir := range []string{".", "..", "../puppet"} {
-		file := filepath.Join(codedir, confdir, "hiera.yaml")
-		text, _ := textfile.Read(file)
-		for _, l := range readHierarchy(file, text, "") {
-			datadir := within(filepath.Dir(file), fixedFolder(environmentVariable.ReplaceAllLiteralString(l.datadir, defaultEnvironment)+"/"))
-			if isFolder(datadir) && datadir != g.Secrets.Dir {
-				g.Warn(fmt.Sprintf("%s is a master's global layer of Hiera, and bridge does not read it or its data in %s; "+
-					"move its levels to the top of the control repository's hiera.yaml, or name the data as secrets.dir", file, datadir))
-			}
 		}
 	}
 }

@@ -33,6 +33,10 @@ var (
 			"the file server mount %s needs a master; move its files into a module, or send them with a files play",
 		},
 		{
+			regexp.MustCompile(`^[^#]*['"](puppet://[^/'"\s]+)/`),
+			"%s is a master, from which hosts go on fetching this file until it is off; leave the server out, as in puppet:///modules/NAME/FILE",
+		},
+		{
 			regexp.MustCompile(`^[^#]*\$\{?(?:::|server_facts\[['"])(servername|serverip6?)\b`),
 			"%s described the master, and is now undefined; set the value in Hiera",
 		},

@@ -150,6 +150,7 @@ func TestSopsVariables(t *testing.T) {
 
 	for want, files := range map[string][]string{
 		"host_vars/a.sops.yaml, which is encrypted with sops": {"hosts", "a", "host_vars/a.sops.yaml", small, "c.yaml", "plugin: constructed\ngroups: {disabled: port is defined}"},
+		"ansible_host is needed to reach the right machine":   {"hosts", "a", "host_vars/a.sops.yaml", strings.Replace(small, "user:", "ansible_host:", 1)},
 		"hosts.yaml is encrypted with sops":                   {"hosts.yaml", small},
 	} {
 		_, err := siteWith(t, files...).try()

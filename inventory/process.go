@@ -58,7 +58,7 @@ func nesting() int {
 	return count
 }
 
-// A limitedBuffer buffer calls full at each write that would take it past its limit.
+// A limitedBuffer calls full at each write that would take it past its limit.
 type limitedBuffer struct {
 	text  []byte
 	limit int
@@ -72,6 +72,14 @@ func (c *limitedBuffer) Write(p []byte) (int, error) {
 		c.full()
 	}
 	return len(p), nil
+}
+
+// hasWindowsFirstLine reports whether a script's #! line ends in a carriage
+// return, which /usr/bin/env takes for part of the interpreter's name.
+func hasWindowsFirstLine(script string) bool {
+	text, _ := textfile.Read(script)
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	return bytes.HasPrefix(line, []byte("#!")) && bytes.HasSuffix(line, []byte("\r"))
 }
 
 // runScript returns what a script prints, and the last line of its stderr. When
@@ -97,7 +105,7 @@ func runScript(ctx context.Context, dir, script string, args ...string) (output 
 		return nil, "", context.Cause(ctx)
 	case bytes.Contains(said, []byte(errLoop.Error())):
 		return nil, "", errLoop
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOEXEC):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOEXEC), err != nil && hasWindowsFirstLine(script):
 		return nil, "", errors.New("it cannot be started; check the interpreter on its first line, and save it without carriage returns or a byte order mark")
 	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // a daemon that it has left may hold the pipe
 		return nil, "", fmt.Errorf("%s; run it by hand to see why", strings.TrimSuffix(fmt.Sprintf("%v: %s", err, remark), ": "))

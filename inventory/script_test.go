@@ -101,7 +101,7 @@ func TestScriptsThatCannotRun(t *testing.T) {
 	_, err := s.try()
 	s.contains(fmt.Sprint(err), "run chmod +x")
 	s.check(os.Chmod("cmdb", 0o755))
-	for _, text := range []string{"#!/bin/sh\r\necho {}\r\n", "\ufeff#!/bin/sh\necho {}\n"} {
+	for _, text := range []string{"#!/bin/sh\r\necho {}\r\n", "#!/usr/bin/env sh\r\necho {}\r\n", "\ufeff#!/bin/sh\necho {}\n"} {
 		s.write("cmdb", text)
 		_, err = s.try()
 		s.contains(fmt.Sprint(err), "without carriage returns")

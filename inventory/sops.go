@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"bridge/internal/sops"
 	"bridge/internal/yaml11"
@@ -14,7 +15,8 @@ import (
 var sopsSuffix = regexp.MustCompile(`\.sops\.(ya?ml|json)$`)
 
 // decryptSops returns the variables of a sops file. If the file cannot be
-// decrypted it warns and returns nil, as for ansible-vault without a password.
+// decrypted it warns and returns nil, as for ansible-vault without a password,
+// unless the file says where a host is.
 func (s *sources) decryptSops(file string, text []byte) (*yaml11.Node, error) {
 	decryptAge := s.opts.DecryptAge
 	if decryptAge == nil {
@@ -24,6 +26,9 @@ func (s *sources) decryptSops(file string, text []byte) (*yaml11.Node, error) {
 	}
 	decrypted, err := sops.Decrypt(file, text, decryptAge)
 	if err != nil {
+		if name := loginVariableIn(file, text); name != "" {
+			return nil, fmt.Errorf("%s is needed to reach the right machine, and is in a sops file: %w", name, err)
+		}
 		s.leaveOut(lockedFile{file, "sops", "give secrets.age_identity a key for it"}, fmt.Sprintf("the variables of a sops file are left out: %v", err))
 		return nil, nil
 	}
@@ -33,6 +38,21 @@ func (s *sources) decryptSops(file string, text []byte) (*yaml11.Node, error) {
 	}
 	s.encrypted[file] = text
 	return yaml11.Convert(file, root)
+}
+
+// loginVariableIn returns one of loginVars that a sops file sets, or "". sops
+// does not encrypt names.
+func loginVariableIn(file string, text []byte) string {
+	root, err := yaml11.Parse(file, text)
+	if err != nil {
+		return ""
+	}
+	for _, p := range root.Pairs {
+		if slices.Contains(loginVars, p.Key.Text) {
+			return p.Key.Text
+		}
+	}
+	return ""
 }
 
 // sopsLast orders the files of one folder. Ansible reads those of sops after its own.

@@ -84,6 +84,8 @@ func (s *sources) read(ctx context.Context, path string, depth int) error {
 		return fmt.Errorf("%s is not a file; move it out of the inventory", path)
 	case isProgram(path):
 		return s.readScript(ctx, path, info)
+	case info.Size() == 0 && (filepath.Ext(path) == ".json" || info.Mode()&0o111 != 0):
+		s.opts.Warn(path + " is empty, as after a failed export, so it gives no hosts and no disables; write it again, or remove it")
 	}
 	text, err := textfile.Read(path)
 	if err != nil {

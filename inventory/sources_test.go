@@ -137,3 +137,12 @@ func TestMappingsThatAnsibleWouldMerge(t *testing.T) {
 	s.load()
 	s.equal(strings.TrimSpace(s.warned()), "ansible.cfg has hash_behaviour = merge, but bridge replaces the mapping lost where it is set twice; write all of its keys in the place that wins")
 }
+
+func TestAnEmptyExportWarns(t *testing.T) {
+	s := siteWith(t, "hosts", "", "saved.json", "")
+	s.check(os.Truncate("hosts", 0))
+	s.check(os.Truncate("saved.json", 0))
+	s.load()
+	s.equal(strings.Count(s.warned(), "is empty"), 1)
+	s.contains(s.warned(), "saved.json is empty")
+}

@@ -89,8 +89,9 @@ ext_pillar:
   - git: [master https://git.example/pillar.git]
   - reclass: {inventory_base_uri: /srv/old, ignore_class_notfound: true, reclass_source_path: /opt/reclass}
   - cmd_yaml: cat /etc/more.yaml
+roster_defaults: {user: deploy}
 `)
-	if got := m.UnsupportedKeys(); len(got) != 1 || !strings.Contains(got[0], "master:1: bridge does not honour the master's reactor") {
+	if got := m.UnsupportedKeys(); len(got) != 2 || !strings.Contains(got[0], "master:1: bridge does not honour the master's reactor") || !strings.Contains(got[1], "roster_defaults") {
 		t.Errorf("got %q", got)
 	}
 	s := &config.Salt{FileRoots: config.Roots{{Name: "base", Dirs: []string{"/moved"}}}, PillarRoots: config.Roots{}}

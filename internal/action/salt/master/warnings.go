@@ -31,6 +31,11 @@ var unsupported = map[string]string{
 	"extmod_whitelist":          "pillar can call every module of the state tree, so remove those that it must not",
 	"extmod_blacklist":          "pillar can call every module of the state tree, so remove those that it must not",
 	"fileserver_ignoresymlinks": "hosts see what links lead to, so remove those that they must not",
+	"roster_defaults":           "give each host those keys in the roster, or set them under ssh in bridge.yaml",
+	"ssh_user":                  "set ssh.user in bridge.yaml",
+	"ssh_port":                  "set ansible_port for the group all",
+	"ssh_priv":                  "set ssh.identity_file in bridge.yaml",
+	"ssh_minion_opts":           "set those in each host's minion config",
 }
 
 // at starts a message about a setting with its file and line.

@@ -31,7 +31,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	os.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	os.Unsetenv("SSH_AUTH_SOCK") // the keys of whoever runs the tests stay out of them
+	os.Unsetenv("SSH_AUTH_SOCK")       // the keys of whoever runs the tests stay out of them
 	_ = flag.Set("test.parallel", "8") // by default, since these tests mostly wait
 	m.Run()
 }

@@ -126,7 +126,7 @@ func TestSSHConfigBetweenVariablesAndBridgeYAML(t *testing.T) {
 	for host, want := range map[string]string{
 		"web": "a root" + direct + "2222",
 		"web ansible_user=deploy ansible_port=22": "a deploy" + direct + "22",
-		"web bridge_jump=@GATEWAY2":                  "a root" + through + "2222",
+		"web bridge_jump=@GATEWAY2":               "a root" + through + "2222",
 		"other ansible_host=@A":                   "a deploy" + through + "22",
 	} {
 		s.write("hosts", s.fill.Replace(host+"\n"))
@@ -158,7 +158,7 @@ func TestLoginsByAnsiblesVariables(t *testing.T) {
 		  ansible_ssh_common_args: "-o ProxyJump=deploy@{{ hostvars['gateway'].ansible_host }},@GATEWAY2 -o User=deploy -p 2222"}`,
 		"{ansible_host: inner, ansible_ssh_args: -F ssh.cfg, ansible_connection: ansible.builtin.ssh}",
 	} {
-		s.write("hosts", s.fill.Replace("web\ngate ansible_host=@GATEWAY1\n"))
+		s.write("hosts", s.fill.Replace("web\ngateway ansible_host=@GATEWAY1\n"))
 		s.write("host_vars/web.yaml", s.fill.Replace(strings.ReplaceAll(vars, "\t", "")))
 		want := s.logins(func() { equal(t, s.peer("ansible", "-i", "hosts", "web", "-m", "raw", "-a", "true"), true) })
 		equal(t, s.logins(func() { s.bridge(0, "exec", "web", "--", "true") }), want)

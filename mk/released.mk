@@ -4,7 +4,7 @@ APIDIFF_VERSION = v0.0.0-20261211212107-2c960c75c82f
 APIDIFF = $(TOOLS)/apidiff-$(APIDIFF_VERSION)/apidiff
 IMPORTABLE = clouds groups inventory logrotate playbooks runner
 
-.PHONY: check-api record-api
+.PHONY: check-api record-api test-upgrade
 
 check-api: $(APIDIFF)
 	@for package in $(IMPORTABLE); do \
@@ -16,6 +16,17 @@ check-api: $(APIDIFF)
 # Run this in the commit of a release.
 record-api: $(APIDIFF)
 	for package in $(IMPORTABLE); do GOFLAGS=-trimpath $(APIDIFF) -w released/$$package.api ./$$package || exit; done
+	git rev-parse HEAD >released/commit
+
+# This one needs the release's commit, which a shallow clone lacks.
+test-upgrade: need-root build bin/bridge-released
+	$(SUDO) lab/install test
+	go test -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -run '^TestUpgrade$$' $(TESTFLAGS) ./lab/e2e -released $(CURDIR)/bin/bridge-released
+
+bin/bridge-released: released/commit
+	@git cat-file -e $(file <$<) || { echo 'This clone lacks the last release; run git fetch --unshallow.'; exit 1; }
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive $(file <$<) | tar -xC "$$source" && \
+		CGO_ENABLED=0 go build -C "$$source" -trimpath -o $(CURDIR)/$@ ./cmd/bridge
 
 $(APIDIFF):
 	GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)

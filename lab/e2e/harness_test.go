@@ -40,9 +40,10 @@ func TestMain(m *testing.M) {
 // A site is a bastion's configuration, and a fleet of its own.
 type site struct {
 	*lab.Fleet
-	t   *testing.T
-	dir string
-	env []string // added to bridge's environment
+	t      *testing.T
+	dir    string
+	binary string
+	env    []string // added to bridge's environment
 }
 
 // baseConfig is bridge.yaml without its engines and playbooks. A test can add
@@ -66,7 +67,7 @@ func newSite(t *testing.T, names ...string) *site {
 	fleet, err := lab.Up(filepath.Join(dir, "lab"), 0, names...)
 	must(t, err)
 	t.Cleanup(fleet.Down)
-	s := &site{Fleet: fleet, t: t, dir: dir}
+	s := &site{Fleet: fleet, t: t, dir: dir, binary: os.Getenv("BRIDGE")}
 	s.inventory("")
 	s.write("emergency", "[disabled]\n")
 	s.write("bridge.yaml", baseConfig)
@@ -218,7 +219,7 @@ func (s *site) start(args ...string) *invocation {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), 10*time.Minute)
 	s.t.Cleanup(cancel)
-	i := &invocation{Cmd: exec.CommandContext(ctx, os.Getenv("BRIDGE"), args...), t: s.t}
+	i := &invocation{Cmd: exec.CommandContext(ctx, s.binary, args...), t: s.t}
 	i.Dir, i.Stdout, i.Stderr, i.WaitDelay = s.dir, &i.stdout, &i.stderr, time.Second
 	i.Env = append([]string{
 		"BRIDGE_CONFIG=" + s.path("bridge.yaml"), "HOME=" + s.dir, "GORACE=atexit_sleep_ms=0 halt_on_error=1",

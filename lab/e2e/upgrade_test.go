@@ -1,0 +1,112 @@
+//go:build lab
+
+package e2e
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+var releasedBinary = flag.String("released", "", "the last release's binary, for the test of an upgrade")
+
+const (
+	liveHost = "a.lab.test"
+	offHost  = "off.lab.test"
+
+	// codeStamps prints what would differ if any of a host's code were written again.
+	codeStamps = `find /var/cache/bridge/*/tree /var/cache/bridge/*/marker -type f -printf '%p %i %C@\n' | sort`
+)
+
+// TestUpgrade has the last release make a site, and this version carry on with it.
+func TestUpgrade(t *testing.T) {
+	if *releasedBinary == "" {
+		t.Skip("make test-upgrade runs it")
+	}
+	s := newSite(t, liveHost, offHost)
+	s.binary = *releasedBinary
+	runs := s.useTheRelease()
+	code, grains := s.on(liveHost, codeStamps), s.read("state/grains/"+liveHost+".json")
+	certificate := s.on(liveHost, "cat /etc/pki/web/tls.crt")
+	contains(t, code, "puppet/marker", "site.pp", "salt/marker", "out.sls")
+	logins := s.Host(liveHost).Connections()
+
+	// All that the release stored can be read, without asking a host.
+	s.binary = os.Getenv("BRIDGE")
+	s.bridge(0, "check")
+	contains(t, s.bridge(0, "runs").output(), runs...)
+	for _, id := range runs {
+		s.bridge(0, "report", "--run", id, "-o", "report.html")
+	}
+	contains(t, s.bridge(0, "logs", liveHost, "--run", runs[0]).output(), "File[/etc/motd]", "/etc/out")
+	contains(t, s.bridge(0, "status").output(), "its disk is bad")
+	s.bridge(0, "status", "--check")
+	equal(t, s.certificates(), []string{liveHost + " current"})
+	contains(t, s.bridge(0, "pillar", liveHost, "--reveal").output(), "family: Debian")
+	equal(t, s.Host(liveHost).Connections(), logins)
+
+	// The first run changes nothing, sends no code, and then runs the waiting trigger.
+	first := s.bridge(0, "run-all", "--json")
+	first.statusSet(liveHost+" unchanged", liveHost+" unchanged", liveHost+" unchanged", offHost+" disabled", offHost+" disabled", offHost+" disabled")
+	equal(t, strings.Contains(first.stderr.String(), "warning"), false)
+	equal(t, append(first.record().Left, first.record().Joined...), nil)
+	equal(t, s.on(liveHost, codeStamps), code)
+	equal(t, s.on(liveHost, "cat /etc/pki/web/tls.crt"), certificate)
+	equal(t, s.read("state/grains/"+liveHost+".json"), grains)
+	equal(t, s.on(liveHost, "cat /tmp/triggered"), "once")
+	equal(t, s.waitingTriggers(), 0)
+	s.bridge(0, "status", "--check")
+
+	// The CA still signs, and the disable that the release wrote can be lifted.
+	s.bridge(0, "ca", "revoke", liveHost)
+	equal(t, s.certificates(), []string{liveHost + " revoked"})
+	equal(t, s.Host(offHost).Connections(), 0)
+	s.bridge(0, "enable", offHost)
+	s.bridge(0, "exec", offHost, "--json", "--", "true").statuses(offHost + " changed")
+}
+
+// useTheRelease leaves a CA, a disabled host, cached grains, a waiting trigger,
+// and seven runs, whose IDs it returns.
+func (s *site) useTheRelease() (runs []string) {
+	s.write("code/manifests/site.pp", `file { '/etc/motd': content => lookup('password') }`)
+	s.write("secrets/group_vars/all.yaml", "password: "+mark+"\n")
+	s.write("salt/top.sls", "base: {'*': [out]}")
+	s.write("salt/out.sls", `/etc/out: {file.managed: [{contents_pillar: family}]}`)
+	s.write("pillar/top.sls", "base: {'*': [data]}")
+	s.write("pillar/data.sls", "family: {{ grains.os_family }}")
+	s.write("event.yaml", "- {hosts: all, run: 'echo once >>/tmp/triggered'}\n")
+	s.play("- {hosts: all, puppet: {}}\n- {hosts: all, salt: {}}\n"+certificatePlay,
+		"puppet: {code: code}\nsalt: {file_roots: [salt], pillar_roots: [pillar]}\nreactor: {event: {playbooks: [event.yaml]}}")
+	s.bridge(0, "ca", "init", "internal")
+	s.bridge(0, "disable", offHost, "--reason", "its disk is bad")
+
+	run := func(code int, args ...string) { runs = append(runs, s.bridge(code, args...).record().ID) }
+	s.write("certificate.yaml", certificatePlay)
+	run(0, "run-all", "--json")
+	run(0, "run", "certificate.yaml", "--json")
+	run(0, "run", "certificate.yaml", "--noop", "--json")
+	run(0, "run", "certificate.yaml", "--limit", liveHost, "--json")
+	run(2, "exec", "all", "--json", "--", "false")
+	run(0, "exec", "all", "--json", "--", "true")
+	run(0, "exec", liveHost, "--json", "--", "uptime")
+
+	// A trigger arrives while the run lock is held, and its caller dies.
+	lock := flock.New(s.path("state/run.lock"))
+	must(s.t, lock.Lock())
+	caller := s.start("trigger", "event")
+	s.await("the trigger", func() bool { return s.waitingTriggers() == 1 })
+	must(s.t, caller.Process.Kill())
+	caller.exits(-1)
+	must(s.t, lock.Close())
+	return runs
+}
+
+func (s *site) waitingTriggers() int {
+	files, err := filepath.Glob(s.path("state/triggers/[0-9]*.json"))
+	must(s.t, err)
+	return len(files)
+}

@@ -12,6 +12,7 @@ check-api: $(APIDIFF)
 		[ -z "$$breaks" ] || { printf '%s no longer has what was released:\n%s\n' $$package "$$breaks"; exit 1; }; \
 	done
 	@echo 'The importable packages keep all that was released.'
+	released/check-example
 
 # Run this in the commit of a release.
 record-api: $(APIDIFF)

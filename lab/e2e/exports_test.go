@@ -11,6 +11,7 @@ const exportingSite = `
 node 'web' {
   @@file { '/etc/out/backend': content => "port ${lookup('port')}\n" }
   @@credential { 'known': value => lookup('password') }
+  @@credential { 'address': value => $facts['networking']['ip'] } # Ruby marks it as binary
   @@credential { 'generated': value => { 'inner' => Sensitive('made-on-the-host') } }
 }
 node 'stray' { @@file { '/etc/out/planted': content => "x\n" } }
@@ -38,7 +39,7 @@ func TestExportsReachOnlyWhereTheyAreGranted(t *testing.T) {
 	configure := func(exports string) { s.configure("playbooks: [site.yaml]\npuppet: {code: code" + exports + "}") }
 
 	configure("")
-	contains(t, s.bridge(0, "check").output(), "collects File (not granted)", "site.pp:11 collects exported File resources")
+	contains(t, s.bridge(0, "check").output(), "collects File (not granted)", "site.pp:12 collects exported File resources")
 	contains(t, s.bridge(2, "kick", "lb", "--json").statuses("lb failed")[0].Reason, "add File: {from: all, to: all} under puppet.exports")
 	equal(t, s.on("lb", "cat /etc/out/backend"), "port 80")
 
@@ -49,6 +50,7 @@ func TestExportsReachOnlyWhereTheyAreGranted(t *testing.T) {
 	equal(t, hosts[0].Play, "web,stray, gathering")
 	contains(t, run.output(), "stray exports File resources, which are dropped")
 	equal(t, s.on("lb", "ls /etc/out; cat /etc/known /etc/generated; echo; stat -c %a /etc/known"), "backend\n"+mark+"made-on-the-host\n600")
+	equal(t, s.on("lb", "cat /etc/address"), s.Host("web").Address)
 	contains(t, s.read("logs/latest/hosts/lb.log"), "installing ********")
 	for _, secret := range []string{mark, "made-on-the-host"} {
 		equal(t, holding(secret, s.path("logs")), nil)
@@ -56,7 +58,7 @@ func TestExportsReachOnlyWhereTheyAreGranted(t *testing.T) {
 	}
 	equal(t, s.traces("stray", mark), nil)
 
-	contains(t, s.bridge(0, "facts", "all", "kernel", "bridge.name").output(), "Linux   stray")
+	contains(t, s.bridge(0, "facts", "all", "kernel", "networking.hostname").output(), "Linux   stray")
 	equal(t, s.bridge(0, "hosts", "--where", "'balancer' in classes and facts.kernel == 'Linux'").stdout.String(), "lb\n")
 	shared := strings.Join(strings.Fields(s.bridge(0, "facts", "--shared").output()), " ")
 	contains(t, shared, "file /etc/out/backend lb", "file /etc/out/planted nobody")

@@ -55,8 +55,17 @@ module Puppet
           when Array then value.map { |item| plain(item) }
           when SENSITIVE then { '__bridge_sensitive' => plain(value.unwrap) }
           when Puppet::Resource then value.to_s
-          else Puppet::Pops::Serialization::ToStringifiedConverter.convert(value).then { |v| finite(v) }
+          else Puppet::Pops::Serialization::ToStringifiedConverter.convert(text(value)).then { |v| finite(v) }
           end
+        end
+
+        # Ruby marks some text as binary, such as the host's name and addresses, and
+        # Puppet would give that in Base64. A master got its facts as UTF-8.
+        def text(value)
+          return value unless value.is_a?(String) && value.encoding == Encoding::BINARY
+
+          utf8 = value.dup.force_encoding('UTF-8')
+          utf8.valid_encoding? ? utf8 : value
         end
 
         def sorted(hash)

@@ -357,6 +357,10 @@ func TestWhatCheckSays(t *testing.T) {
 			files:    map[string]string{code + "manifests/site.pp": "file { 'x': source => 'puppet://puppet:8140/modules/m/x' }\nfile { 'y': source => \"puppet://${server}/modules/m/y\" }"},
 			warnings: []string{"site.pp:1: puppet://puppet:8140 is a master", "site.pp:2: puppet://${server} is a master"},
 		},
+		"passwords that the master kept": {
+			files:    map[string]string{code + "manifests/site.pp": "$a = extlib::cache_data('db', 'password', $new)\n$b = trocla('db', 'plain')"},
+			warnings: []string{"site.pp:1: extlib::cache_data kept what it generated on the master", "site.pp:2: trocla kept"},
+		},
 		"a backend that asks a service": {
 			files:    map[string]string{code + "hiera.yaml": "version: 5\ndefaults: {data_hash: yaml_data}\nhierarchy: [{name: v, lookup_key: hiera_vault}]"},
 			warnings: []string{"hiera.yaml:3: the backend hiera_vault ran on the master"},

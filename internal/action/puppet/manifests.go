@@ -45,6 +45,10 @@ var (
 			"%s ran its command on the master, and now runs it on each host; if hosts lack it, run it in a localhost play and pass the result as a fact",
 		},
 		{
+			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])((?:extlib::)?cache_data|(?:simplib::)?passgen|trocla)\(`),
+			"%s kept what it generated on the master, so each host would now make a new value of its own; move the master's values into Hiera",
+		},
+		{
 			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])(?:file|binary_file|find_file|template|epp|loadyaml|loadjson)\(\s*['"](/[^'"]*)`),
 			"%s was read on the master, and is now read on each host; move the file into a module, or its text into Hiera",
 		},
@@ -54,7 +58,7 @@ var (
 		},
 	}
 	// keywords are tried first, since most lines have none and the patterns are slow.
-	keywords      = []string{"trusted", "query", "puppet:", "server", "generate", "filebucket", "'/", `"/`}
+	keywords      = []string{"trusted", "query", "puppet:", "server", "generate", "filebucket", "cache_data", "passgen", "trocla", "'/", `"/`}
 	builtInMounts = []string{"modules", "plugins", "pluginfacts", "locales", "scripts", "tasks"}
 	// testFolder matches a path through a folder that holds a module's tests.
 	testFolder = regexp.MustCompile(`/(spec|examples|tests)/`)

@@ -87,13 +87,14 @@ webs: {salt.state: [{tgt: 'web*'}, {sls: site}]}
 /etc/cert: {x509.certificate_managed: [{ca_server: ca}, {signing_policy: www}]}
 ask: {module.run: [{publish.publish: ['*', test.ping]}]}
 keys: {salt.wheel: [{name: key.list_all}]}
+nightly: {schedule.present: [{function: state.apply}, {days: 1}, {offline: true}]}
 unused: {salt.function: [{tgt: '*'}]}
 exclude: [{id: unused}]
 -- salt/peer.sls
 /etc/touched: {file.managed: [{contents: "{{ salt['publish.publish']('*', 'test.ping') }}"}]}`)
 	s.on("a", "ln -sf "+lab.Tools+"/salt3007/bin/salt-call /usr/local/bin/")
 	hosts := s.bridge(2, "run-all", "--json").statuses("a failed", "a failed")
-	contains(t, hosts[0].Reason, "webs in site has a tgt", "orchestrate: {sls: NAME}", "/etc/cert in site has a ca_server", "ask in site calls publish", "keys in site needs a master")
+	contains(t, hosts[0].Reason, "webs in site has a tgt", "orchestrate: {sls: NAME}", "/etc/cert in site has a ca_server", "ask in site calls publish", "keys in site needs a master", "nightly in site needs a running salt-minion")
 	omits(t, hosts[0].Reason, "unused")
 	contains(t, hosts[1].Reason, "publish.publish needs a master")
 	equal(t, s.exists("a", "/etc/touched"), false)
@@ -101,13 +102,16 @@ exclude: [{id: unused}]
 	// These fail only if they are reached, since a state may not be.
 	s.tree(`
 -- salt/site.sls
-refresh: {module.run: [{saltutil.refresh_pillar: []}]}
+{% do salt.event.fire_master({}, 'my/tag') %}
+refresh: {module.run: [{saltutil.refresh_pillar: []}, {fire_event: true}]}
+push: {module.wait: [{cp.push: [/etc/hosts]}]}
 my/event: event.send
 /etc/touched: {file.managed: [{source: "salt://runner.j2"}, {template: jinja}]}
 -- salt/runner.j2
 {{ salt.saltutil.runner('mine.get', tgt='*', fun='ip') }}`)
 	out := s.bridge(2, "call", "a", "state.apply", "site").stdout.String()
 	contains(t, out, "changed module.run[refresh]", "event.send needs a master", "saltutil.runner needs a master")
+	contains(t, out, "warning: event.fire_master sent nothing", "refresh in site has fire_event", "push in site calls cp.push", "my/event in site needs a master, and fails if it runs")
 	equal(t, s.exists("a", "/etc/touched"), false)
 }
 

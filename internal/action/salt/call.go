@@ -55,6 +55,8 @@ type outcome struct {
 	Grains map[string]any  `json:"grains"` // the trusted grains
 	Minion *hostConfig     `json:"minion"`
 	Logged []string        `json:"logged"` // errors that Salt logged and went on from
+	// Warnings name the states and functions that would have used a master.
+	Warnings []string `json:"warnings"`
 	// Stopped is why the host stopped Salt before any state.
 	Stopped string `json:"stopped"`
 	Notes   []note `json:"notes"`

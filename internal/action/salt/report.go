@@ -77,6 +77,9 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 
 	states := readStates(keyed, noop)
 	result := runner.Result{Status: runner.Unchanged}
+	for _, warning := range o.Warnings {
+		result.Warn(warning)
+	}
 	for _, s := range states {
 		if s.status == runner.Skipped {
 			result.Skip(s.name)

@@ -6,6 +6,7 @@ The bastion's instructions are in the job's call.json. See instructions in call.
 import copy
 import logging
 import os
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,6 +34,7 @@ ASK_OTHERS = (
     "share data through the mine, or act on other hosts with an orchestrate play"
 )
 USE_THE_BASTION = "use mine.get for the mine, and a localhost play for anything else"
+NO_EVENTS = "start other work with a later play, or with bridge trigger"
 # Without a master, these would return nothing, or a traceback as if it were the answer.
 NEED_A_MASTER = {
     "publish.publish": ASK_OTHERS,
@@ -40,9 +42,15 @@ NEED_A_MASTER = {
     "publish.runner": USE_THE_BASTION,
     "saltutil.runner": USE_THE_BASTION,
     "saltutil.wheel": USE_THE_BASTION,
-    "event.send": "start other work with a later play, or with bridge trigger",
+    "event.send": NO_EVENTS,
     "cp.push": "use bridge fetch",
     "cp.push_dir": "use bridge fetch",
+}
+# These states give work to a running minion. They would pass a dry run, and then
+# either fail or write to a config that goes when the run ends.
+NEED_A_MINION = {
+    "schedule": "make the job a playbook, a cron job or a timer",
+    "beacon": "have your monitoring run bridge trigger",
 }
 
 log = logging.getLogger(__name__)
@@ -53,8 +61,22 @@ def _job(function: str) -> Any:
     return __salt__.pack["__utils__"][f"bridge_job.{function}"]
 
 
+def _warn(message: str) -> None:
+    warnings = sys.modules["bridge_notes"].report["warnings"]  # see bridge_errors.py
+    if message not in warnings:
+        warnings.append(message)
+
+
+def _fire_master(*_args: Any, **_kwargs: Any) -> bool:
+    """Only warns, since Salt's zypper module calls it while it waits for a lock."""
+    _warn(f"event.fire_master sent nothing, since there is no master; {NO_EVENTS}")
+    return False
+
+
 def _replacement(name: str) -> Any:
     """Returns what runs in place of one of Salt's functions, or None."""
+    if name == "event.fire_master":
+        return _fire_master
     if name not in DONE_ALREADY and name not in NEED_A_MASTER:
         return None
 
@@ -93,29 +115,50 @@ def _refusal(module: str, arguments: "dict[Any, Any]") -> str:
     called = map(str, [arguments.get("name"), *arguments])
     if module == "module" and any(name.startswith("publish.") for name in called):
         return f"calls publish, which needs a master; {ASK_OTHERS}"
+    if module in NEED_A_MINION and arguments.get("fun") in ("present", "enabled"):
+        return f"needs a running salt-minion; {NEED_A_MINION[module]}"
     return ""
 
 
-def _refusals(high: "dict[str, Any]") -> "Iterator[str]":
+def _warning(module: str, arguments: "dict[Any, Any]") -> str:
+    """Names a state that may never be reached, and that a dry run would not call."""
+    if module == "event":
+        return f"needs a master, and fails if it runs; {NO_EVENTS}"
+    for name in map(str, [arguments.get("name"), *arguments]):
+        if module == "module" and name in NEED_A_MASTER:
+            remedy = NEED_A_MASTER[name]
+            return f"calls {name}, which needs a master, and fails if it runs; {remedy}"
+    if arguments.get("fire_event"):
+        return f"has fire_event, which sends nothing without a master; {NO_EVENTS}"
+    return ""
+
+
+def _findings(high: "dict[str, Any]", judge: Any) -> "Iterator[str]":
+    """Yields what judge says about each state, from its module and its arguments."""
     for name, body in high.items():
         for module, items in body.items() if isinstance(body, dict) else ():
             if not isinstance(items, list):
                 continue
             pairs = (item.items() for item in items if isinstance(item, dict))
-            reason = _refusal(module, dict(pair for each in pairs for pair in each))
+            arguments = dict(pair for each in pairs for pair in each)
+            arguments["fun"] = next((i for i in items if isinstance(i, str)), None)
+            reason = judge(module, arguments)
             if reason:
                 yield f"The state {name} in {body.get('__sls__', 'the call')} {reason}"
 
 
-def _refuse_states_that_need_a_master() -> None:
-    """Makes them errors of compilation, so that no state runs."""
+def _check_states_that_need_a_master() -> None:
+    """Makes each refusal an error of compilation, so that no state runs."""
     verify = salt.state.State.verify_high
 
     def verify_high(state: Any, high: "dict[str, Any]") -> Any:
         errors = verify(state, high)
-        if errors or not any(_refusals(high)):
+        if errors or not any([*_findings(high, _refusal), *_findings(high, _warning)]):
             return errors
-        return list(_refusals(state.apply_exclude(copy.deepcopy(high))))
+        included = state.apply_exclude(copy.deepcopy(high))
+        for message in _findings(included, _warning):
+            _warn(message)
+        return list(_findings(included, _refusal))
 
     salt.state.State.verify_high = verify_high
 
@@ -143,7 +186,7 @@ def execute(_opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
             given = salt.utils.args.parse_input(given)
         args, more = salt.minion.load_args_and_kwargs(func, [*args, *given])
         kwargs = {**more, **kwargs}
-    _refuse_states_that_need_a_master()
+    _check_states_that_need_a_master()
     _replace_functions()
     func = _replacement(data["fun"]) or func
     try:

@@ -30,7 +30,7 @@ class _Errors(logging.Handler):
 def __virtual__() -> bool:
     if "bridge_notes" not in sys.modules:
         notes: Any = types.ModuleType("bridge_notes")
-        notes.errors, notes.report = [], {"logged": []}
+        notes.errors, notes.report = [], {"logged": [], "warnings": []}
         sys.modules["bridge_notes"] = notes
         logging.root.addHandler(_Errors(notes))
         logging.root.setLevel(min(logging.root.level, logging.ERROR))

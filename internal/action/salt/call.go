@@ -197,7 +197,8 @@ func (c call) settings() map[string]any {
 		"log_file": home + "/log", "log_level_logfile": "quiet", "cache_jobs": false, "grains_cache": false,
 		"extension_modules": home + "/extmods",
 		// Only the top file can tell which environments' modules a highstate needs.
-		"autoload_dynamic_modules": len(roots) > 1,
+		// Salt's search for them is slow even where there are none.
+		"autoload_dynamic_modules": len(roots) > 1 && c.code.hasModules(),
 
 		"test": false, "state_data": "", "state_queue": false, "state_events": false,
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"bridge/internal/action/salt/master"
 	"bridge/internal/action/salt/renderer"
@@ -53,6 +54,17 @@ func (c Code) Check() error {
 func (c Code) rendersPillar() bool {
 	return len(c.PillarRoots)+len(c.Master.Plugins("ext_pillar"))+len(c.Master.Plugins("master_tops")) > 0
 }
+
+// hasModules reports whether any environment has a folder such as _modules.
+func (c Code) hasModules() bool {
+	return slices.ContainsFunc(c.copies.fileEnvs.Dirs(), func(root string) bool {
+		entries, _ := os.ReadDir(root)
+		return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return holdsModules(entry.Name()) })
+	})
+}
+
+// holdsModules reports whether a name at the top of a root is one of Salt's own.
+func holdsModules(name string) bool { return strings.HasPrefix(name, "_") }
 
 // has reports whether the generation's copy of the state tree has a file.
 func (c Code) has(name string) bool { return find(c.copies.fileRoots, name) != "" }

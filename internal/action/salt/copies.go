@@ -56,7 +56,6 @@ func copyTrees(code Code) (*copies, error) {
 	c.fileEnvs, c.pillarEnvs = place(states.Path, code.FileRoots), place(pillar.Path, code.PillarRoots)
 	c.fileRoots, c.toOriginal = c.fileEnvs.Of("base"), strings.NewReplacer(names...)
 	c.mentionsCloud = sync.OnceValue(func() bool { return anyFileMatches([]string{pillar.Path}, cloudWord) })
-	holdsModules := func(name string) bool { return strings.HasPrefix(name, "_") }
 	c.addFormulas = sync.OnceValue(func() error {
 		return copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, func(name string) bool { return !holdsModules(name) })
 	})

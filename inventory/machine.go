@@ -77,7 +77,7 @@ func (inv *Inventory) writtenEndpoint(h *Host) endpoint {
 }
 
 func (inv *Inventory) newEndpoint(address, port, jump string) endpoint {
-	e := endpoint{address: foldAddress(address), port: cmp.Or(port, "22")}
+	e := endpoint{address: foldAddress(address), port: cmp.Or(strings.TrimLeft(port, "0"), "22")}
 	if jump != inv.opts.Jump && !slices.Equal(hops(jump), hops(inv.opts.Jump)) {
 		var names []string
 		for _, hop := range hops(jump) {

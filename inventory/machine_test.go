@@ -139,6 +139,7 @@ func TestACopiedAddress(t *testing.T) {
 	for line, same := range map[string]bool{
 		"ansible_host=192.0.2.1":                          true,
 		"ansible_ssh_host=192.0.2.1 ansible_port=22":      true,
+		"ansible_host=192.0.2.1 ansible_port=022":         true,
 		"ansible_host=::ffff:192.0.2.1":                   true,
 		"ansible_host=192.0.2.1 bridge_jump=admin@GW:22":  true,
 		"ansible_host=192.0.2.1 ansible_ssh_port=2222":    false,

@@ -46,9 +46,6 @@ func (a *app) logs(ctx context.Context, host string, o logsOptions) error {
 	if err != nil {
 		return err
 	}
-	if host, err = record.FullName(cfg.LogDir, o.run, host); err != nil {
-		return err
-	}
 	var log *record.Log
 	if o.follow {
 		log, err = record.AwaitLog(ctx, cfg.LogDir, o.run, host, a.warn)
@@ -64,7 +61,7 @@ func (a *app) logs(ctx context.Context, host string, o logsOptions) error {
 		if err != nil {
 			return err
 		}
-		return a.printJSON(map[string]string{"run": log.Run, "host": host, "output": string(text)})
+		return a.printJSON(map[string]string{"run": log.Run, "host": log.Host, "output": string(text)})
 	}
 	if log.Run != o.run {
 		fmt.Fprintln(a.stderr, "run", log.Run)

@@ -41,11 +41,7 @@ func storeRun(t *testing.T, dir string, at int, hosts ...string) string {
 
 // logOf returns the run whose log a name leads to, or else the error.
 func logOf(dir, name string) string {
-	host, err := FullName(dir, "", name)
-	if err != nil {
-		return err.Error()
-	}
-	log, err := OpenLog(dir, "", host, func(string) {})
+	log, err := OpenLog(dir, "", name, func(string) {})
 	if err != nil {
 		return err.Error()
 	}

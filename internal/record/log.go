@@ -11,6 +11,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"bridge/internal/plain"
@@ -31,14 +32,20 @@ const (
 // A Log is one host's output in one run.
 type Log struct {
 	io.ReadCloser
-	Run string
+	Run, Host string
 
 	logDir string
 }
 
 // OpenLog opens a host's log in a run, or if id is empty in the newest run
-// that has one. Runs that cannot be read are passed to warn.
-func OpenLog(logDir, id, host string, warn func(string)) (*Log, error) {
+// that has one. The name may lack the host's domain. Runs that cannot be read
+// are passed to warn.
+func OpenLog(logDir, id, name string, warn func(string)) (*Log, error) {
+	readOnce := newIndexReader(logDir)
+	host, err := fullName(logDir, id, name, readOnce)
+	if err != nil {
+		return nil, err
+	}
 	if id != "" {
 		r, err := Read(logDir, id)
 		if err != nil {
@@ -53,7 +60,7 @@ func OpenLog(logDir, id, host string, warn func(string)) (*Log, error) {
 	if log, err := recentLog(logDir, host); !errors.Is(err, fs.ErrNotExist) {
 		return log, err
 	}
-	ix, err := readIndex(logDir, math.MaxInt)
+	ix, err := readOnce()
 	if err != nil {
 		return nil, err
 	}
@@ -81,6 +88,13 @@ func OpenLog(logDir, id, host string, warn func(string)) (*Log, error) {
 	return nil, fmt.Errorf("no run in %s has a log of %q; %s", logDir, host, suggest.Or(host, slices.Sorted(maps.Keys(ix.Hosts)), "bridge hosts lists the names"))
 }
 
+// An indexReader reads the whole index when it is first called.
+type indexReader func() (*index, error)
+
+func newIndexReader(logDir string) indexReader {
+	return sync.OnceValues(func() (*index, error) { return readIndex(logDir, math.MaxInt) })
+}
+
 // recentLog looks for a host's log in the last few runs, which needs no index.
 func recentLog(logDir, host string) (*Log, error) {
 	ids, err := logrotate.List(logDir)
@@ -96,11 +110,11 @@ func recentLog(logDir, host string) (*Log, error) {
 	return nil, fs.ErrNotExist
 }
 
-// FullName returns the recorded host that a name stands for, in any letter case
+// fullName returns the recorded host that a name stands for, in any letter case
 // and with or without its domain, or else the name. If id is not empty, only
 // that run's hosts count. Otherwise those of the last few runs come first.
-func FullName(logDir, id, name string) (string, error) {
-	found, err := hostsCalled(logDir, id, name)
+func fullName(logDir, id, name string, readOnce indexReader) (string, error) {
+	found, err := hostsCalled(logDir, id, name, readOnce)
 	switch {
 	case err != nil:
 		return "", err
@@ -112,7 +126,7 @@ func FullName(logDir, id, name string) (string, error) {
 	return found[0], nil
 }
 
-func hostsCalled(logDir, id, name string) ([]string, error) {
+func hostsCalled(logDir, id, name string, readOnce indexReader) ([]string, error) {
 	if id != "" {
 		r, err := Read(logDir, id)
 		if err != nil {
@@ -137,7 +151,7 @@ func hostsCalled(logDir, id, name string) ([]string, error) {
 	if found := matchingName(name, recent); len(found) > 0 {
 		return found, nil
 	}
-	ix, err := readIndex(logDir, math.MaxInt)
+	ix, err := readOnce()
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +182,7 @@ func openLog(logDir, id, host string) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Log{file, id, logDir}, nil
+	return &Log{file, id, host, logDir}, nil
 }
 
 func (r *Run) whyNoLog(host string) error {
@@ -182,7 +196,11 @@ func (r *Run) whyNoLog(host string) error {
 
 // AwaitLog is OpenLog for a reader who wants to watch: while runs are live, it
 // waits for one of them, or for the one that id names, to reach the host.
-func AwaitLog(ctx context.Context, logDir, id, host string, warn func(string)) (*Log, error) {
+func AwaitLog(ctx context.Context, logDir, id, name string, warn func(string)) (*Log, error) {
+	host, err := fullName(logDir, id, name, newIndexReader(logDir))
+	if err != nil {
+		return nil, err
+	}
 	if id != "" {
 		r, err := Read(logDir, id)
 		if err != nil {

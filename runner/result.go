@@ -64,6 +64,7 @@ type Resource struct {
 	Status  Status `json:"status"`
 	Message string `json:"message,omitempty"`
 	Output  string `json:"output,omitempty"` // what a failed command printed
+	Diff    string `json:"diff,omitempty"`   // of a file's content, if diffs were asked for
 }
 
 // Add counts a resource and keeps it. The first failure gives the Reason.

@@ -74,6 +74,9 @@ func printExplanation(w io.Writer, e *inspect.Explanation) error {
 	} else {
 		row("disabled", e.Disabled.String())
 	}
+	if e.Pin != nil {
+		row("pinned", e.Pin.String())
+	}
 	if len(e.JumpFor) > 0 {
 		row("jump host", "of "+plain.Clip(strings.Join(e.JumpFor, ", "), 200)+"; bridge logs in to it for them even while it is disabled")
 	}

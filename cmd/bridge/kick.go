@@ -21,7 +21,8 @@ only those that are read_only.
 kick does not wait for the bastion's lock. A host that another run is working on
 is busy. If every host of PATTERN is disabled, kick exits 1.`,
 		Example: `  bridge kick web01.example.org
-  bridge kick web01.example.org --include-disabled --noop`,
+  bridge kick web01.example.org --include-disabled --noop
+  bridge kick web01.example.org --ref new-vhost`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := (*patternValue)(&o.Limit).Set(args[0]); err != nil {
@@ -41,6 +42,7 @@ is busy. If every host of PATTERN is disabled, kick exits 1.`,
 		},
 	}
 	o.applyFlags(cmd)
+	cmd.Flags().Var((*refValue)(&o.Ref), "ref", "apply this branch, tag or commit, `REF`, once; the next run takes it back unless the host is pinned")
 	puppetFlags(cmd, &flagged)
 	o.includeDisabledFlag(cmd)
 	a.jsonFlag(cmd)

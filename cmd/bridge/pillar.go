@@ -72,7 +72,11 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 	if err != nil {
 		return err
 	}
-	pillars, err := salt.OpenPillars(gen)
+	pinned, err := gen.For(ctx, h)
+	if err != nil {
+		return fmt.Errorf("%s: %w", h.ID, err)
+	}
+	pillars, err := salt.OpenPillars(pinned)
 	if err != nil {
 		return err
 	}

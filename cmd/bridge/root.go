@@ -65,9 +65,9 @@ run holds the lock.`,
 		&cobra.Group{ID: groupSetup, Title: "Set up:"},
 	)
 	root.AddCommand(
-		newRunAllCommand(a), newRunCommand(a), newKickCommand(a), newExecCommand(a), newCallCommand(a), newCopyCommand(a), newFetchCommand(a), newTriggerCommand(a),
+		newRunAllCommand(a), newRunCommand(a), newKickCommand(a), newPlanCommand(a), newExecCommand(a), newCallCommand(a), newCopyCommand(a), newFetchCommand(a), newTriggerCommand(a),
 		newLaunchNodeCommand(a), newLaunchCloudsCommand(a),
-		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newExplainCommand(a), newDisableCommand(a), newEnableCommand(a),
+		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newExplainCommand(a), newDisableCommand(a), newEnableCommand(a), newPinCommand(a), newUnpinCommand(a),
 		newStatusCommand(a), newFactsCommand(a), newRunsCommand(a), newLogsCommand(a), newReportCommand(a), newLookupCommand(a), newPillarCommand(a), newSecretsCommand(a),
 		newInitCommand(a), newCheckCommand(a), newKeyscanCommand(a), newCACommand(a), newSystemdCommand(a), newGenerateCommand(a),
 	)

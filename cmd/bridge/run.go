@@ -37,6 +37,7 @@ its forks, timeout and required.`,
 	}
 	limitFlag(cmd, &o.Limit)
 	o.applyFlags(cmd)
+	o.changedFlag(cmd)
 	puppetFlags(cmd, &flagged)
 	o.includeDisabledFlag(cmd)
 	a.jsonFlag(cmd)

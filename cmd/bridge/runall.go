@@ -28,9 +28,15 @@ holds the bastion's lock; another exits 3. Triggers that arrive meanwhile are ru
 afterwards, as their own runs, and do not affect the exit status.
 
 --failed repeats the hosts that did not converge, blocked ones included, in the
-last run-all that was not a dry run.`,
+last run-all that was not a dry run.
+
+--changed skips, without a login, each host for which nothing has changed since
+its last apply: no file or Hiera key that it read, and none of its secrets, pillar
+or inventory data. It cannot see drift, new facts or the outside world, so it
+applies a host anyway once changed.max_age has passed.`,
 		Example: `  bridge run-all
   bridge run-all --noop --limit 'web*'
+  bridge run-all --changed
   bridge run-all --failed`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -53,6 +59,7 @@ last run-all that was not a dry run.`,
 	}
 	limitFlag(cmd, &o.Limit)
 	o.applyFlags(cmd)
+	o.changedFlag(cmd)
 	cmd.Flags().BoolVar(&o.failed, "failed", false, "keep only the hosts that did not converge last time")
 	a.jsonFlag(cmd)
 	return cmd

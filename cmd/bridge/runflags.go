@@ -13,6 +13,7 @@ import (
 	"bridge/internal/deploy"
 	"bridge/internal/plain"
 	"bridge/internal/record"
+	"bridge/internal/refs"
 	"bridge/internal/report"
 	"bridge/internal/trigger"
 )
@@ -35,6 +36,21 @@ func (o *runOptions) applyFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.Noop, "noop", false, "change nothing, and report what would change")
 	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show changes to files, with known secrets masked")
 	cmd.Flags().BoolVar(&o.FailOnDrift, "fail-on-drift", false, "with --noop, exit 2 if anything would change")
+}
+
+func (o *runOptions) changedFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.Changed, "changed", false, "apply only the hosts whose inputs differ from those of their last apply")
+}
+
+// A refValue refuses to be empty: --ref "$unset" must not mean the live checkout.
+type refValue string
+
+func (r *refValue) String() string { return string(*r) }
+func (r *refValue) Type() string   { return "string" }
+
+func (r *refValue) Set(text string) error {
+	*r = refValue(text)
+	return refs.Check(text)
 }
 
 func (o *runOptions) includeDisabledFlag(cmd *cobra.Command) {

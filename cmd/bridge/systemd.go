@@ -16,7 +16,7 @@ import (
 const unitDir = "/etc/systemd/system"
 
 func newSystemdCommand(a *app) *cobra.Command {
-	var install bool
+	var install, changed bool
 	var dir string
 	cmd := &cobra.Command{
 		Use:     "systemd",
@@ -33,7 +33,7 @@ the schedule.`,
 			if cmd.Flags().Changed("dir") && !install {
 				return errors.New("--dir says where to install; add --install")
 			}
-			units, err := a.units()
+			units, err := a.units(changed)
 			switch {
 			case err != nil:
 				return err
@@ -51,12 +51,13 @@ the schedule.`,
 		},
 	}
 	cmd.Flags().BoolVar(&install, "install", false, "write the units instead of printing them")
+	cmd.Flags().BoolVar(&changed, "changed", false, "have the timer start run-all --changed")
 	cmd.Flags().StringVar(&dir, "dir", unitDir, "with --install, write them into `DIR`")
 	a.jsonFlag(cmd)
 	return cmd
 }
 
-func (a *app) units() ([]systemd.Unit, error) {
+func (a *app) units(changed bool) ([]systemd.Unit, error) {
 	cfg, err := a.config()
 	if err != nil {
 		return nil, err
@@ -68,7 +69,7 @@ func (a *app) units() ([]systemd.Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return systemd.Units(systemd.Options{Binary: binary, Config: cfg.File, Schedule: cfg.Schedule})
+	return systemd.Units(systemd.Options{Binary: binary, Config: cfg.File, Schedule: cfg.Schedule, Changed: changed})
 }
 
 func (a *app) installUnits(dir string, units []systemd.Unit) error {

@@ -35,6 +35,9 @@ func (a *app) usePuppet(o *runOptions, engine puppet.Engine) error {
 	if !narrowed && !engine.Debug {
 		return nil
 	}
+	if narrowed && o.Changed {
+		return errors.New("--changed compares whole applies, and tags make a partial one; leave out one of the two")
+	}
 	hasPuppet := false
 	var whole []string
 	for _, book := range o.Books {

@@ -58,6 +58,9 @@ type Play struct {
 	Targets []*inventory.Host // those of Matched that this run is for
 	Sharing *Sharing
 	Live    func(*inventory.Host) bool // reports whether a host is neither disabled nor stopped
+	// GenerationOf returns the generation that a host runs from, which for a host
+	// outside Targets may be that of another ref.
+	GenerationOf func(*inventory.Host) (*site.Generation, error)
 }
 
 // Steps carries out a play, by calling take for each of its steps in turn. Its
@@ -83,6 +86,8 @@ type Step struct {
 	// Ungated marks a gathering step for hosts that may be another play's. Its
 	// failures fail the run, but neither close the gate nor stop a required playbook.
 	Ungated bool
+	// Aside marks a step that only records why some hosts have no work.
+	Aside bool
 	// Unlocked lets the turn run beside an apply. Its jobs can have no secrets or code.
 	Unlocked bool
 }
@@ -106,6 +111,15 @@ type Action interface {
 	Apply(ctx context.Context, s remote.Session) (runner.Result, error)
 }
 
+// A Tracked action calls inputs.Declare before it changes a host, so that
+// --changed can leave out the hosts for which nothing is new. Until that call it
+// changes nothing on the bastion either.
+type Tracked interface {
+	Action
+	// IsTracked reports whether that holds for this action.
+	IsTracked() bool
+}
+
 // Func makes a function an Action.
 type Func func(context.Context, remote.Session) (runner.Result, error)
 
@@ -113,6 +127,13 @@ type Func func(context.Context, remote.Session) (runner.Result, error)
 func (f Func) Apply(ctx context.Context, s remote.Session) (runner.Result, error) { return f(ctx, s) }
 
 // Failing returns an action that fails each host without touching it.
-func Failing(err error) Action {
-	return Func(func(context.Context, remote.Session) (runner.Result, error) { return runner.Result{}, err })
+func Failing(err error) Action { return failing{err} }
+
+type failing struct{ err error }
+
+func (f failing) Apply(context.Context, remote.Session) (runner.Result, error) {
+	return runner.Result{}, f.err
 }
+
+// IsTracked is true, so that a plan names the error.
+func (failing) IsTracked() bool { return true }

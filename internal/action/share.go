@@ -106,24 +106,49 @@ func (p *Play) GatherParts(ctx context.Context, take func(Step) []runner.Outcome
 		p.Sharing.gathered = map[gathering]bool{}
 	}
 	for _, peer := range peers {
-		theirs := *p
-		theirs.Play, theirs.Targets = peer, nil
+		var hosts []*inventory.Host
 		for _, h := range peer.Matched {
 			part, needed := need(peer, h)
 			key := gathering{e.Name, h.ID, part}
 			if needed && !p.Sharing.gathered[key] && !p.Generation.Reports.Get(e, h.ID).Accepted && p.isLive(h) {
 				p.Sharing.gathered[key] = true
-				theirs.Targets = append(theirs.Targets, h)
+				hosts = append(hosts, h)
 			}
 		}
-		if len(theirs.Targets) == 0 {
-			continue
+		p.ByGeneration(peer, hosts, func(theirs *Play, err error) {
+			var report Action
+			if err == nil {
+				report, err = engine.Report(ctx, theirs)
+			}
+			if err != nil {
+				report = Failing(err)
+			}
+			take(Step{Name: peer.Name + ", gathering", Hosts: theirs.Targets, Action: report, Gathers: true, Ungated: true})
+		})
+	}
+}
+
+// ByGeneration calls each with a peer for some of its hosts, once for each
+// generation that they run from, so that none gets the code of another's ref.
+// The error says why those hosts' generation cannot be had.
+func (p *Play) ByGeneration(peer site.Play, hosts []*inventory.Host, each func(theirs *Play, err error)) {
+	var plays []*Play
+	problems := map[*Play]error{}
+	for _, h := range hosts {
+		gen, err := p.Generation, error(nil)
+		if p.GenerationOf != nil {
+			gen, err = p.GenerationOf(h)
 		}
-		report, err := engine.Report(ctx, &theirs)
-		if err != nil {
-			report = Failing(err)
+		at := slices.IndexFunc(plays, func(theirs *Play) bool { return theirs.Generation == gen })
+		if at < 0 {
+			theirs := *p
+			theirs.Play, theirs.Generation, theirs.Targets = peer, gen, nil
+			at, plays, problems[&theirs] = len(plays), append(plays, &theirs), err
 		}
-		take(Step{Name: peer.Name + ", gathering", Hosts: theirs.Targets, Action: report, Gathers: true, Ungated: true})
+		plays[at].Targets = append(plays[at].Targets, h)
+	}
+	for _, theirs := range plays {
+		each(theirs, problems[theirs])
 	}
 }
 

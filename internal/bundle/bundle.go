@@ -37,6 +37,8 @@ type Options struct {
 	// beside them, or copies of the files.
 	Private []string
 	Cache   string // where snapshots are kept
+	// OtherCaches are patterns for the other caches whose trees a host may have.
+	OtherCaches []string
 }
 
 // A Snapshot is a tree at one moment. It is safe for concurrent use.
@@ -52,7 +54,11 @@ type Snapshot struct {
 	Dirty bool
 	// Warnings name what was withheld, and what perhaps should have been.
 	Warnings []string
+	// Preview keeps the tree apart from the one that a host converges from, and
+	// has it removed when the job ends.
+	Preview bool
 
+	others   []string // Options.OtherCaches
 	dir      string
 	manifest []byte // parsed only if some host lacks the tree, or a file is read
 	pack     *os.File
@@ -65,7 +71,7 @@ type Snapshot struct {
 
 // Take snapshots a tree. Later changes to the sources do not reach it.
 func Take(ctx context.Context, opts Options) (_ *Snapshot, err error) {
-	s := &Snapshot{Name: opts.Name, dir: filepath.Join(opts.Cache, opts.Name), deltas: map[string]*Delta{}}
+	s := &Snapshot{Name: opts.Name, dir: filepath.Join(opts.Cache, opts.Name), others: opts.OtherCaches, deltas: map[string]*Delta{}}
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, err
 	}

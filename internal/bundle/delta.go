@@ -37,13 +37,25 @@ func (s *Snapshot) From(hash string) (*Delta, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.deltas[hash] == nil {
-		var base manifest
-		if hash == "" || base.read(filepath.Join(s.dir, hash+".json")) != nil || !base.exact() {
-			base.Entries = nil
-		}
-		s.deltas[hash] = s.diff(base.Entries, x)
+		s.deltas[hash] = s.diff(s.entriesOf(hash), x)
 	}
 	return s.deltas[hash], nil
+}
+
+// entriesOf returns the entries of an earlier tree, or nil if no cache has its manifest.
+func (s *Snapshot) entriesOf(hash string) []entry {
+	files := []string{filepath.Join(s.dir, hash+".json")}
+	for _, cache := range s.others {
+		found, _ := filepath.Glob(filepath.Join(cache, "*", hash+".json"))
+		files = append(files, found...)
+	}
+	for _, file := range files {
+		var base manifest
+		if base.read(file) == nil && base.exact() {
+			return base.Entries
+		}
+	}
+	return nil
 }
 
 func (s *Snapshot) diff(base []entry, x *index) *Delta {

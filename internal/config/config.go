@@ -22,6 +22,8 @@ type Config struct {
 	Schedule  string              `yaml:"schedule"`
 	Reactor   map[string]Reaction `yaml:"reactor"`
 	Notify    Notify              `yaml:"notify"`
+	Changed   Changed             `yaml:"changed"`
+	Git       Git                 `yaml:"git"`
 }
 
 // A Playbook is an entry of the playbooks list.
@@ -42,6 +44,7 @@ type Logs struct {
 type Reaction struct {
 	Playbooks []string `yaml:"playbooks" path:""`
 	Limit     string   `yaml:"limit"`
+	Changed   bool     `yaml:"changed"`
 }
 
 // Notify says who hears about runs.

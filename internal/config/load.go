@@ -54,7 +54,7 @@ func defaults(file string) (*Config, error) {
 		File: file, Forks: 50, Timeout: 30 * time.Minute, Schedule: "*:0/15",
 		StateDir: "/var/lib/bridge", LogDir: "/var/log/bridge", Logs: Logs{Keep: 7 * 24 * time.Hour},
 		SSH:     SSH{User: "root", HostKeys: "strict", ConnectTimeout: 15 * time.Second},
-		Secrets: Secrets{TrustCloudGroups: true},
+		Secrets: Secrets{TrustCloudGroups: true}, Changed: Changed{MaxAge: time.Hour},
 	}, nil
 }
 
@@ -122,6 +122,8 @@ func (c *Config) validate(root *yaml11.Node) error {
 		return root.Get("forks").Errorf("forks is %d; use 1 or more", c.Forks)
 	case c.Timeout <= 0:
 		return root.Get("timeout").Errorf("timeout is zero; give a length of time, such as 30m")
+	case c.Changed.MaxAge <= 0:
+		return root.Get("changed", "max_age").Errorf("max_age is zero; give a length of time, such as 1h")
 	case c.SSH.ConnectTimeout < time.Millisecond:
 		return root.Get("ssh", "connect_timeout").Errorf("connect_timeout is zero; give a length of time, such as 15s")
 	case c.SSH.HostKeys != "strict" && c.SSH.HostKeys != "accept-new":

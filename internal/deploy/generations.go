@@ -48,7 +48,7 @@ func (r *run) read(at position) error {
 	err := r.steadily(func() (err error) {
 		gen, err = r.next()
 		if err == nil && r.unchecked {
-			plays, err = Validate(r.untilStop, gen, r.Engines, r.Books[at.book:], at.play)
+			plays, err = r.validate(gen, at)
 		}
 		return err
 	})
@@ -64,6 +64,18 @@ func (r *run) read(at position) error {
 	}
 	r.halted = err != nil
 	return err
+}
+
+// validate checks the plays from a position on, with the run's ref if it has one.
+func (r *run) validate(gen *site.Generation, at position) ([]site.Play, error) {
+	if _, err := gen.Pins(); err != nil && !r.Kind.needsNoCode() {
+		return nil, err
+	}
+	gen, err := gen.At(r.untilStop, r.Ref)
+	if err != nil {
+		return nil, err
+	}
+	return Validate(r.untilStop, gen, r.Engines, r.Books[at.book:], at.play)
 }
 
 // next reads the inventory of a new generation, and makes that the run's.
@@ -137,7 +149,9 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 		}
 		plays, skip = plays[min(skip, len(plays)):], 0
 		for _, play := range plays {
-			if err := engines[play.Kind].Check(ctx, &action.Play{Play: play, Generation: gen}, codeIsFinal); err != nil {
+			// A rollback must work while the live code is broken.
+			usesThisCode := codeIsFinal && !gen.AllPinned(play.Matched)
+			if err := engines[play.Kind].Check(ctx, &action.Play{Play: play, Generation: gen}, usesThisCode); err != nil {
 				return nil, gen.Masked(fmt.Errorf("%s: %w", play.Source, err))
 			}
 			written = append(written, play.Play)

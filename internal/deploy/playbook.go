@@ -30,12 +30,7 @@ type playbookRun struct {
 	turns     []record.Turn  // for bridge status
 	playsLeft map[string]int // by host
 	data      string         // see record.Turn
-}
-
-// A loadedPlay is a play that has read all that it runs from.
-type loadedPlay struct {
-	*action.Play
-	steps action.Steps
+	lastState *record.State  // as the playbook began, for --changed
 }
 
 // playbook runs one of the request's books.
@@ -59,7 +54,7 @@ func (r *run) playbook(ctx context.Context, index int) {
 func (p *playbookRun) plays(ctx context.Context) error {
 	for {
 		var rest []site.Play
-		var loaded []loadedPlay
+		var loaded []*loadedPlay
 		err := p.steadily(func() (err error) {
 			if rest, err = p.plan(); err != nil {
 				return err
@@ -115,57 +110,14 @@ func (p *playbookRun) plan() ([]site.Play, error) {
 	return plays[len(p.done):], nil
 }
 
-// load has the engines read what some plays run from, before any of them starts.
-func (p *playbookRun) load(plays []site.Play) ([]loadedPlay, error) {
-	chosen, err := p.chooser()
-	if err != nil {
-		return nil, err
-	}
-	_, secretsErr := p.gen.OpenSecrets()
-	if secretsErr != nil && p.broken == nil {
-		return nil, secretsErr
-	}
-	loaded := make([]loadedPlay, len(plays))
-	for i, planned := range plays {
-		play := &action.Play{
-			Play: planned, Generation: p.gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
-			Settings: action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: map[string]string{}, FleetVar: p.gen.FleetVar},
-		}
-		loaded[i].Play = play
-		if len(play.Targets) == 0 || p.blocked != "" || p.stopped() {
-			continue
-		}
-		p.learnSecrets(play)
-		engine := p.Engines[play.Kind]
-		err := engine.Check(p.untilStop, play, true)
-		if err == nil {
-			loaded[i].steps, err = engine.Load(p.untilStop, play)
-		}
-		if err != nil {
-			loaded[i].steps = play.Step(action.Failing(err)).Only()
-		}
-	}
-	return loaded, nil
-}
-
-// learnSecrets masks the values that other engines put on hosts, since a play
-// may print a file that holds one.
-func (p *playbookRun) learnSecrets(play *action.Play) {
-	for kind, engine := range p.Engines {
-		if decrypter, ok := engine.(action.Decrypter); ok && kind != play.Kind && !play.OnBastion() {
-			decrypter.LearnSecrets(p.untilStop, p.gen)
-		}
-	}
-}
-
-func (p *playbookRun) play(ctx context.Context, play loadedPlay) {
+func (p *playbookRun) play(ctx context.Context, play *loadedPlay) {
 	delete(p.registered, play.Register) // unless this play succeeds, no value stands in
 	if len(play.Targets) == 0 {
 		return
 	}
 	maps.Copy(play.Registered, p.registered) // a copy, for when the play is repeated
 	take := func(step action.Step) []runner.Outcome {
-		outcomes := p.step(ctx, play.Play, step)
+		outcomes := p.step(ctx, play, step)
 		for _, o := range outcomes {
 			p.ok = p.ok && (o.Status.OK() || step.Ungated)
 			if play.Register != "" && o.Status.Converged() {

@@ -23,6 +23,7 @@ const (
 	Lookup     Kind = "lookup"
 	Facts      Kind = "facts"
 	Call       Kind = "call"
+	Plan       Kind = record.PlanCommand
 )
 
 // targeted reports whether Limit is the point of the run: of the localhost
@@ -31,7 +32,12 @@ func (k Kind) targeted() bool { return k == Kick || k == LaunchNode }
 
 // Converges reports whether the run says how its hosts stand, so that bridge
 // status and the notifications hear of it.
-func (k Kind) Converges() bool { return k == RunAll || k == Playbooks || k == Trigger || k.targeted() }
+func (k Kind) Converges() bool {
+	return k == RunAll || k == Playbooks || k == Trigger || k == Plan || k.targeted()
+}
+
+// needsNoCode reports whether the run works the same whatever its hosts are pinned to.
+func (k Kind) needsNoCode() bool { return k == Exec || k == Copy || k == Fetch }
 
 // A Request asks for a run.
 type Request struct {
@@ -45,6 +51,10 @@ type Request struct {
 	Forks   int      // replaces the configured forks, though not a playbook's lower ones
 	Noop    bool
 	Diff    bool
+	Ref     string // gives the chosen hosts this ref, in place of the live checkout or their pin
+	// Changed leaves out the hosts whose inputs are those of their last apply. For
+	// a Plan, All keeps them in, and ListOnly logs in to no host.
+	Changed, All, ListOnly bool
 	// IncludeDisabled overrides groups and the emergency file for the hosts that
 	// Limit names, which it must do literally.
 	IncludeDisabled bool

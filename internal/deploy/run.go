@@ -33,6 +33,7 @@ type run struct {
 	turnover       record.Turnover
 	registered     map[string]string // the output of localhost plays
 	overridden     map[string]bool   // hosts that IncludeDisabled applies to
+	changedHosts   map[string]bool   // by ID, those that a play of this run has changed
 	sharing        action.Sharing
 	failedToReport map[string]journal.Place // by host ID, the gathering step in which it did
 	collections    []*collection
@@ -52,8 +53,9 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	untilStop, cancel := UntilClosed(ctx, req.Stop)
 	defer cancel()
 	r := &run{
-		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop, Warn: req.Warn}),
+		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop, Preview: req.Kind == Plan, Warn: req.Warn}),
 		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, failedToReport: map[string]journal.Place{}, untilStop: untilStop,
+		changedHosts: map[string]bool{},
 	}
 	defer r.close()
 
@@ -74,6 +76,7 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	r.settle(ctx)
 	r.readLast()
 	r.takeCensus()
+	r.forgetOld()
 	rec := r.journal.Finish(r.stopped())
 	r.publish(rec)
 	r.journal.Rotate()
@@ -98,7 +101,10 @@ func (r *run) writeGroups() error {
 
 func (r *run) beginJournal() (err error) {
 	r.journal, err = journal.Begin(r.site.Config, r.site.Messages, journal.Options{
-		Run:       record.Run{Command: string(r.Kind), Event: r.Event, Noop: r.Noop, FailOnDrift: r.FailOnDrift, Limit: r.Limit, Where: r.Where, Regions: r.gen.Fleet.Regions()},
+		Run: record.Run{
+			Command: string(r.Kind), Event: r.Event, Noop: r.Noop, FailOnDrift: r.FailOnDrift, Limit: r.Limit, Where: r.Where,
+			Changed: r.Changed && !r.All, ListOnly: r.ListOnly, Ref: r.Ref, Regions: r.gen.Fleet.Regions(),
+		},
 		Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
 	})
 	return err

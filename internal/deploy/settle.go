@@ -13,7 +13,7 @@ import (
 // A collection is a step in which some hosts asked for shared data.
 type collection struct {
 	playbook *playbookRun
-	play     *action.Play
+	play     *loadedPlay
 	step     action.Step
 	// changed reports whether a host's data has changed since it asked. A host is
 	// removed once it has been applied again.
@@ -57,7 +57,7 @@ func (r *run) settle(ctx context.Context) {
 }
 
 // repeat takes a step again, in its play's batches and behind its gate.
-func (p *playbookRun) repeat(ctx context.Context, play *action.Play, step action.Step) {
+func (p *playbookRun) repeat(ctx context.Context, play *loadedPlay, step action.Step) {
 	if !p.repeating {
 		// A gate that closed earlier does not hold, since only the hosts that it let through are repeated.
 		p.blocked, p.repeating = "", true

@@ -5,51 +5,92 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"syscall"
 
 	"bridge/internal/action"
 	"bridge/internal/journal"
+	"bridge/internal/record"
 	"bridge/inventory"
 	"bridge/runner"
 )
 
 // step gives each host of a step its turn, and records how that ended.
-func (p *playbookRun) step(ctx context.Context, play *action.Play, step action.Step) []runner.Outcome {
+func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.Step) []runner.Outcome {
+	if p.passesOver(play, step) {
+		return nil
+	}
 	where := journal.Place{Playbook: p.book.Name, Play: step.Name, Action: play.Kind}
 	asked := &collection{playbook: p, play: play, step: step, changed: map[*inventory.Host]func() bool{}}
-	gate := play.MaxFailPercentage
-	if step.Ungated {
-		gate = nil
-	}
 	p.journal.PlayStarted(where.Playbook, where.Play, len(step.Hosts))
-	timeout, blocked := cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout), cmp.Or(p.blocked, step.Blocked)
-	outcomes, closed := runner.Run(ctx, runner.Play{
-		Hosts: step.Hosts, Action: &turns{p.run, where, play, step}, Serial: step.Serial,
-		MaxFailPercentage: gate, Timeout: timeout, Timeouts: step.Timeouts, Blocked: blocked,
-	}, runner.Options{
-		Forks: p.forks(len(step.Hosts)), Disabled: p.disabled, Stop: p.Stop,
-		Grace:   p.client.Grace() + timeout, // the first upload comes before the turn's time begins
-		Started: func(h *inventory.Host) { p.journal.HostStarted(h.ID) },
-		Ended: func(o runner.Outcome) {
-			if changed := p.sharing.EndTurn(o.Host); changed != nil {
-				asked.changed[o.Host] = changed
-			}
-			p.ended(where, play, step, o)
-		},
-	})
+	choices, outcomes := p.choose(play, step), make([]runner.Outcome, len(step.Hosts))
+	index := make(map[*inventory.Host]int, len(step.Hosts))
+	end := func(o runner.Outcome) {
+		if changed := p.sharing.EndTurn(o.Host); changed != nil {
+			asked.changed[o.Host] = changed
+		}
+		outcomes[index[o.Host]] = o
+		p.ended(where, play.Play, step, o, choices[index[o.Host]])
+	}
+	var hosts []*inventory.Host
+	for i, h := range step.Hosts {
+		index[h] = i
+		switch {
+		case choices[i].LeftAsIs():
+			end(runner.Outcome{Host: h, Result: runner.Result{Status: runner.Skipped, Reason: "none of its inputs has changed"}})
+		case p.ListOnly && choices[i].Because != "":
+			end(runner.Outcome{Host: h, Result: runner.Result{Status: runner.Skipped}})
+		default:
+			p.sharing.EndTurn(h) // its real turn asks again for what its rehearsal did
+			hosts = append(hosts, h)
+		}
+	}
+	p.takeTurns(ctx, &turns{p.run, where, play.Play, step, p.records(play, step), p.book.StateKey == record.Unlisted}, hosts, end)
 	p.journal.Order(outcomes)
 	if len(asked.changed) > 0 && !step.Gathers && p.Kind.Converges() {
 		p.collections = append(p.collections, asked)
 	}
-	if closed != blocked {
-		p.blocked = closed
-	}
 	return outcomes
 }
 
+// passesOver reports whether a plan has no use for a step. A plan is about code
+// and files, and one that only lists hosts may log in to none.
+func (p *playbookRun) passesOver(play *loadedPlay, step action.Step) bool {
+	if p.Kind != Plan || play.IsLocalCommand() && play.ReadOnly {
+		return false
+	}
+	tracked := slices.ContainsFunc(step.Hosts, func(h *inventory.Host) bool { return isTracked(step, h) })
+	return p.ListOnly && step.Ungated || !p.All && !play.Applies() && !tracked
+}
+
+// takeTurns runs a step on those of its hosts that have been chosen. Its batches
+// and its gate count only them.
+func (p *playbookRun) takeTurns(ctx context.Context, t *turns, hosts []*inventory.Host, end func(runner.Outcome)) {
+	gate := t.play.MaxFailPercentage
+	if t.step.Ungated {
+		gate = nil
+	}
+	timeout, blocked := cmp.Or(t.play.Timeout, p.book.Timeout, p.site.Timeout), cmp.Or(p.blocked, t.step.Blocked)
+	_, closed := runner.Run(ctx, runner.Play{
+		Hosts: hosts, Action: t, Serial: t.step.Serial,
+		MaxFailPercentage: gate, Timeout: timeout, Timeouts: t.step.Timeouts, Blocked: blocked,
+	}, runner.Options{
+		Forks: p.forks(len(hosts)), Disabled: p.disabled, Stop: p.Stop,
+		Grace:   p.client.Grace() + 2*timeout, // the wait for a dry run and the first upload come before the turn's time begins
+		Started: func(h *inventory.Host) { p.journal.HostStarted(h.ID) },
+		Ended:   end,
+	})
+	if closed != blocked {
+		p.blocked = closed
+	}
+}
+
 // ended records a host's outcome, and what it makes of the host's earlier ones.
-func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.Step, o runner.Outcome) {
+func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.Step, o runner.Outcome, choice record.Choice) {
 	id, converged := o.Host.ID, o.Status.Converged()
+	if o.Status == runner.Changed {
+		p.changedHosts[id] = true
+	}
 	if p.repeating && (converged || !o.Status.OK()) {
 		p.supersede(where, id)
 	}
@@ -59,7 +100,7 @@ func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.
 		p.journal.Supersede(gathering, id)
 		delete(p.failedToReport, id)
 	}
-	entry := p.journal.Ended(where, o)
+	entry := p.journal.Ended(where, o, choice)
 	switch {
 	case step.Ungated && !o.Status.OK():
 		p.failedToReport[id] = where

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"bridge/internal/action"
+	"bridge/internal/inputs"
 	"bridge/internal/journal"
 	"bridge/internal/remote"
 	"bridge/internal/template"
@@ -18,6 +19,9 @@ type turns struct {
 	where journal.Place
 	play  *action.Play
 	step  action.Step
+
+	records  *inputs.Step
+	unlisted bool // its playbook is not a configured one
 }
 
 func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, error) {
@@ -36,15 +40,17 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 	}
 	turn := t.client.Begin(task, log)
 	defer turn.Close()
-	turn.RunID = t.journal.ID()
+	turn.RunID, turn.DryRun = t.journal.ID(), t.Noop
 
 	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers
-	result, err := t.step.Action.Apply(ctx, session{turn, t.step.Unlocked, hasCheck})
-	if err != nil || !hasCheck || !result.Status.Converged() {
-		return result, err
-	}
-	checking = true
-	return t.check(ctx, session{turn, t.step.Unlocked, false}, result), nil
+	return t.tracked(ctx, session{turn, t.step.Unlocked, hasCheck}, func(ctx context.Context, s remote.Session) (runner.Result, error) {
+		result, err := t.step.Action.Apply(ctx, s)
+		if err != nil || !hasCheck || !result.Status.Converged() {
+			return result, err
+		}
+		checking = true
+		return t.check(ctx, session{turn, t.step.Unlocked, false}, result), nil
+	})
 }
 
 // A session adds to each job what only the step knows.

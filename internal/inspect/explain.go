@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/refs"
 	"bridge/internal/site"
 	"bridge/inventory"
 )
@@ -21,6 +22,7 @@ type Explanation struct {
 	Login         string               `json:"login,omitempty"` // user, address, port and jump hosts, as ssh's config has them
 	Server        *ExplainedServer     `json:"server,omitempty"`
 	Disabled      *inventory.Disabling `json:"disabled"`
+	Pin           *refs.Pin            `json:"pin,omitempty"`
 	JumpFor       []string             `json:"jump_for,omitempty"`       // the live hosts that are reached through it
 	DisabledJumps []string             `json:"disabled_jumps,omitempty"` // the disabled hosts that it is reached through
 	Groups        []ExplainedGroup     `json:"groups"`                   // in rising order of precedence
@@ -73,6 +75,11 @@ func Explain(g *site.Generation, engines action.Engines, name string) (*Explanat
 		return nil, err
 	}
 	e := &Explanation{Host: h.ID, Name: h.Name, Address: h.Address, AddressReason: addressReason(h), Plays: []ExplainedPlay{}}
+	pins, err := g.Pins()
+	if err != nil {
+		g.Warn(err.Error())
+	}
+	e.Pin = pins.ByHost[h.ID]
 	if !h.Local && h.Address != "" {
 		route, err := g.Routes.Of(h)
 		if e.Login = route.User + "@" + route.Endpoint(); route.Via() != "" {

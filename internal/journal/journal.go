@@ -29,6 +29,7 @@ import (
 const (
 	maxReason  = 2000
 	maxMessage = 500
+	maxDiff    = 8000
 
 	maxOutputLines = 5
 	maxOutputLine  = 200
@@ -185,13 +186,16 @@ func (j *Journal) Fail(err error) {
 }
 
 // Ended records how a host's turn ended, and returns its entry.
-func (j *Journal) Ended(where Place, o runner.Outcome) record.Host {
+func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) record.Host {
 	h := where.entry(o.Host.ID)
+	h.Choice = choice
+	h.Because = j.text(h.Because, maxMessage)
 	h.Result, h.Started, h.Seconds = o.Result, o.Started.UTC(), math.Round(o.Duration.Seconds()*1000)/1000
 	h.Reason, h.LastLines = j.text(h.Reason, maxReason), j.lastLines(h.LastLines)
 	for i, r := range h.Resources {
 		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
 		h.Resources[i].Output = j.lastLines(r.Output)
+		h.Resources[i].Diff = j.text(r.Diff, maxDiff)
 	}
 	h.SkippedResources, h.Warnings = j.texts(h.SkippedResources), j.texts(h.Warnings)
 	if !o.Started.IsZero() {

@@ -111,7 +111,7 @@ func (r *reconciler) reconcile(ctx context.Context, t target) runner.Outcome {
 	o.Duration = time.Since(o.Started)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if entry := r.journal.Ended(where, o); entry.Status.OK() {
+	if entry := r.journal.Ended(where, o, record.Choice{}); entry.Status.OK() {
 		r.progress(t.Name + ": " + report.Outcome(entry))
 	}
 	return o

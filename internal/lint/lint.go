@@ -14,6 +14,7 @@ import (
 	"bridge/internal/inspect"
 	"bridge/internal/pki"
 	"bridge/internal/plain"
+	"bridge/internal/record"
 	"bridge/internal/site"
 	"bridge/internal/systemd"
 	"bridge/inventory"
@@ -78,6 +79,10 @@ func (l *linter) settings() {
 	l.failed(l.Incomplete())
 	if l.Schedule != "" {
 		l.failed(systemd.CheckSchedule(l.Schedule))
+	}
+	if l.Changed.MaxAge >= record.DefaultMaxAge {
+		l.Warn(fmt.Sprintf("changed.max_age lets --changed skip a host for longer than the %.0f hours after which it is overdue; lower it, or give bridge status a longer --max-age",
+			record.DefaultMaxAge.Hours()))
 	}
 	if client, err := l.Connect(); !l.failed(err) { // it reads the key and known_hosts
 		l.failed(client.Close())

@@ -27,6 +27,7 @@ type Group struct {
 	Reason   string        `json:"reason,omitempty"` // the error or message, as the first host gave it
 	Varies   bool          `json:"varies,omitempty"` // not every host gave it in the same words
 	Output   string        `json:"output,omitempty"` // the last lines that a failed command printed on the first host
+	Diff     string        `json:"diff,omitempty"`   // which each of the hosts has
 	Hosts    []string      `json:"hosts"`
 }
 
@@ -37,10 +38,10 @@ func (r *Run) Grouped() []Group {
 	for _, h := range r.Hosts {
 		cause := Group{Status: h.Status, Reason: h.Reason, Output: h.LastLines}
 		for _, resource := range h.Resources {
-			like := Group{Status: resource.Status, Resource: resource.Name, Reason: resource.Message, Output: resource.Output}
+			like := Group{Status: resource.Status, Resource: resource.Name, Reason: resource.Message, Output: resource.Output, Diff: resource.Diff}
 			switch {
 			case resource.Status != runner.Failed:
-				resources.add(h.Host, resource.Name, like)
+				resources.add(h.Host, resource.Name+"\n"+resource.Diff, like)
 			case h.Superseded:
 			case strings.HasPrefix(h.Reason, resource.Name+": "):
 				cause.Output = cmp.Or(cause.Output, resource.Output)
@@ -53,6 +54,17 @@ func (r *Run) Grouped() []Group {
 		}
 	}
 	return append(errors.Groups(), resources.Groups()...)
+}
+
+// CauseGroups returns the hosts that were chosen for the same reason.
+func (r *Run) CauseGroups() []Group {
+	var causes Grouper
+	for _, h := range r.Hosts {
+		if h.Because != "" {
+			causes.add(h.Host, h.Because, Group{Reason: h.Because})
+		}
+	}
+	return causes.Groups()
 }
 
 // SkippedGroups returns the hosts that skipped the same resources after a

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"bridge/internal/refs"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -39,6 +40,7 @@ type Member struct {
 	Playbooks []string // the configured ones that have a play for it
 	Disabled  *Disabled
 	Stopped   bool
+	Pin       *refs.Pin
 }
 
 // An Overview is the fleet at one moment, as bridge status prints it.
@@ -70,6 +72,7 @@ type Standing struct {
 	Revision    string    `json:"revision"`
 	Overdue     bool      `json:"overdue"` // it should have converged within MaxAge, and has not
 	Disabled    *Disabled `json:"disabled,omitempty"`
+	Pin         *refs.Pin `json:"pin,omitempty"`
 }
 
 // Failing reports whether the host's last result was bad and still matters.
@@ -137,7 +140,7 @@ func remembered(results map[string]*Result) Member {
 }
 
 func stand(host string, m Member, results map[string]*Result, deadline time.Time) Standing {
-	h := Standing{Host: host, Status: runner.Unchanged}
+	h := Standing{Host: host, Status: runner.Unchanged, Pin: m.Pin}
 	worst := &Result{Status: Never}
 	var applied, firstDisabled time.Time
 	var last []*Result

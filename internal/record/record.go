@@ -15,6 +15,9 @@ import (
 // FileName is the record's name in a run's folder.
 const FileName = "run.json"
 
+// PlanCommand is the Command of a plan.
+const PlanCommand = "plan"
+
 // A Status is the state of a whole run.
 type Status string
 
@@ -35,6 +38,9 @@ type Run struct {
 	Status      Status             `json:"status"`
 	Noop        bool               `json:"noop"`
 	FailOnDrift bool               `json:"fail_on_drift,omitempty"`
+	Changed     bool               `json:"changed,omitempty"`   // it was only for hosts whose inputs differ
+	ListOnly    bool               `json:"list_only,omitempty"` // a plan that logged in to no host
+	Ref         string             `json:"ref,omitempty"`
 	Limit       string             `json:"limit,omitempty"`
 	Where       string             `json:"where,omitempty"`
 	Started     time.Time          `json:"started"`
@@ -55,6 +61,7 @@ type Host struct {
 	Play     string `json:"play"`
 	Action   string `json:"action"` // puppet, salt, run and so on
 	runner.Result
+	Choice
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds"`
 	Log     string    `json:"log"`
@@ -63,6 +70,18 @@ type Host struct {
 	// later entry says how the host stands, and this one only what changed.
 	Superseded bool `json:"superseded,omitempty"`
 }
+
+// A Choice says what a host was to run from, and why it was applied or left out.
+type Choice struct {
+	Ref     string `json:"ref,omitempty"`     // in place of the live checkout
+	Because string `json:"because,omitempty"` // why --changed or plan chose it
+	// SameSince is set if it was left out because none of its inputs had changed
+	// since the apply at this time.
+	SameSince time.Time `json:"same_since,omitzero"`
+}
+
+// LeftAsIs reports whether the host was left out because nothing had changed for it.
+func (c Choice) LeftAsIs() bool { return !c.SameSince.IsZero() }
 
 // Bad reports whether the entry counts against its run.
 func (h Host) Bad() bool { return !h.Status.OK() && !h.Superseded }

@@ -204,14 +204,19 @@ func (r *Result) forgetStreaks(trial []Turn) {
 }
 
 func (r *Result) add(run string, turns []Turn, now time.Time) {
+	turns, sameSince := withoutLeftAsIs(turns)
+	if len(turns) == 0 {
+		return
+	}
 	worst := worstTurn(turns)
 	if worst.Status.Converged() && onlyPartial(turns) {
 		r.forgetStreaks(turns)
 		return
 	}
 	at := worst.Ended
-	if worst.Status.Converged() && at.After(r.Success) {
-		r.Success = at
+	success := cmp.Or(sameSince, at) // the playbook is only as fresh as its oldest play
+	if worst.Status.Converged() && success.After(r.Success) {
+		r.Success = success
 	}
 	// A kick can report before a longer run that reached the host earlier. A
 	// result from the future only means that the clock was put back.
@@ -224,8 +229,10 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 	switch worst.Status {
 	case runner.Stopped:
 		return
-	case runner.Skipped: // the playbook has no work here, so its past no longer matters
-		*r = Result{Status: runner.Skipped, Reason: reason, Run: run, At: at}
+	case runner.Skipped:
+		if sameSince.IsZero() { // the playbook has no work here, so its past no longer matters
+			*r = Result{Status: runner.Skipped, Reason: reason, Run: run, At: at}
+		}
 		return
 	case runner.Disabled:
 		r.disable(reason, worst)
@@ -234,7 +241,7 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 	again := r.Run == run
 	r.Status, r.Reason, r.Run, r.At, r.Disabled = worst.Status, reason, run, at, nil
 	if r.Status.Converged() {
-		r.Success, r.Failing = at, time.Time{}
+		r.Success, r.Failing = success, time.Time{}
 	} else if r.Failing.IsZero() {
 		r.Failing = at
 	}
@@ -243,7 +250,24 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 			r.Revision = cmp.Or(t.Revision, r.Revision)
 		}
 	}
-	r.countChanges(turns, again)
+	if sameSince.IsZero() {
+		r.countChanges(turns, again)
+	}
+}
+
+// withoutLeftAsIs takes out the turns that --changed left out, which say nothing
+// new. It also returns when the oldest of those plays last converged.
+func withoutLeftAsIs(turns []Turn) (rest []Turn, oldest time.Time) {
+	for _, t := range turns {
+		switch {
+		case !t.LeftAsIs():
+			rest = append(rest, t)
+		case t.Superseded:
+		case oldest.IsZero() || t.SameSince.Before(oldest):
+			oldest = t.SameSince
+		}
+	}
+	return rest, oldest
 }
 
 // worstTurn returns the turn that says how a playbook stands on a host. One

@@ -102,7 +102,7 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 		vars["later"] = 1
 	}
 	if code := x.job.Code; code != nil {
-		vars["code"], vars["want"] = path.Join(x.client.folders.cache, code.Name), code.Hash
+		vars["code"], vars["want"] = path.Join(x.client.folders.cache, codeFolder(code)), code.Hash
 	}
 	sh, err := x.open(ctx, vars)
 	if err != nil {
@@ -197,8 +197,12 @@ func (x *exchange) follow(ctx context.Context, sh *shell) (Exit, error) {
 	if verb != "ended" {
 		return Exit{}, cmp.Or(err, unexpected(verb))
 	}
-	var report reportBuffer
-	if verb, _, err := sh.next(&report); verb != "fetched" {
+	var report, inputs reportBuffer
+	verb, _, err = sh.next(&report)
+	if verb == "inputs" {
+		verb, _, err = sh.next(&inputs)
+	}
+	if verb != "fetched" {
 		return Exit{}, cmp.Or(err, unexpected(verb))
 	}
 	sh.timer.Stop()
@@ -211,7 +215,7 @@ func (x *exchange) follow(ctx context.Context, sh *shell) (Exit, error) {
 	if err != nil {
 		return Exit{}, unexpected(status)
 	}
-	return Exit{Code: code, Report: report.data, Unanswered: x.unanswered}, nil
+	return Exit{Code: code, Report: report.data, Inputs: inputs.data, Unanswered: x.unanswered}, nil
 }
 
 type reportBuffer struct{ data []byte }

@@ -18,7 +18,8 @@
 #   later    1 if an earlier job of this turn has had the lock
 #   keep     seconds to keep the host for the turn's next job, if one may follow
 #   size     bytes in the job's payload
-#   code     the folder of the code that the job needs, if any; want, its hash
+#   code     the folder of the code that the job needs, if any; want, its hash.
+#            NAME.preview starts as a copy of NAME, and goes when the job ends
 #   offset   bytes of output that the bastion already has
 #
 # docs/architecture.md shows the exchange. Builtins are preferred throughout,
@@ -164,6 +165,7 @@ in_use() {
 # Removes what earlier jobs left.
 sweep() {
 	[ -e "$secrets" ] && rm -rf "$secrets"
+	[ "$code" ] && [ -e "$live.preview" ] && rm -rf "$live.preview"
 	for file in "$run"/jobs/*.pids; do
 		[ -s "$file" ] || continue
 		in_use "${file%.pids}" || rm -rf "${file%.pids}" "$file"
@@ -175,9 +177,10 @@ sweep() {
 sync_code() {
 	have=none
 	# shellcheck disable=SC3013 # a marker from the future would hide edits
-	if [ -f "$code/marker" ] && ! [ "$code/marker" -nt "$job.pids" ] &&
-		edited=$(find "$code/tree" -cnewer "$code/marker" -print -quit 2>/dev/null) && [ -z "$edited" ]; then
-		read -r have <"$code/marker"
+	if [ -f "$live/marker" ] && ! [ "$live/marker" -nt "$job.pids" ] &&
+		edited=$(find "$live/tree" -cnewer "$live/marker" -print -quit 2>/dev/null) && [ -z "$edited" ]; then
+		read -r have <"$live/marker"
+		[ -z "$preview" ] || cp -a "$live" "$preview" || return
 	fi
 	[ "$have" = "$want" ] && return
 	say have "$have"
@@ -261,6 +264,7 @@ supervise() {
 	case $status in timeout | '') expire ;; esac
 	[ -e "$job/stored" ] || timeout 2 cat 9>&-
 	[ "$locked" ] && [ -e "$secrets" ] && rm -rf "$secrets"
+	[ "$preview" ] && rm -rf "$preview"
 	[ "$keep" ] && clock && echo $((now + keep)) >"$job/kept"
 	[ "$status" ] && echo "$status" >"$job/status"
 }
@@ -296,6 +300,7 @@ follow() {
 	read -r status <"$job/status"
 	say ended "$status"
 	[ -f "$job/report" ] && cat "$job/report"
+	[ -f "$job/inputs" ] && say inputs && cat "$job/inputs"
 	say fetched
 	read -r _ || exit 1
 	: >"$job/output" # a daemon may still hold it open
@@ -305,7 +310,8 @@ follow() {
 
 start() {
 	[ "$later" ] && clock && began=$now
-	disables='' agents=''
+	disables='' agents='' live=${code%.preview} preview=''
+	[ "$live" = "$code" ] || preview=$code
 	[ "$operator" ] || find_puppet_locks
 	refuse_if_disabled
 	make_run_dir || refuse failed "cannot keep $run in memory; mount a tmpfs on /run"
@@ -314,7 +320,7 @@ start() {
 		sweep
 	fi
 	echo $$ >"$job.pids" || refuse failed "cannot write to $run; free some space there"
-	trap 'rm -rf "$job" ${locked:+"$secrets"}' EXIT
+	trap 'rm -rf "$job" ${locked:+"$secrets"} ${preview:+"$preview"}' EXIT
 	trap 'exit 1' HUP PIPE TERM
 	trap 'refuse unreachable "the upload stalled for ${idle}s; raise ssh.connect_timeout, or lower forks"' ALRM
 	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code; if its disk is full, free some space"

@@ -16,16 +16,24 @@ import (
 const (
 	// SecretsDir holds a job's Secrets, in memory, until the job ends.
 	SecretsDir = "/run/bridge/secrets"
-	codeRoot   = "/var/cache/bridge"
+	// CodeRoot holds the code that hosts have been sent.
+	CodeRoot = "/var/cache/bridge"
 )
 
 // folders are where host.sh keeps its files. Tests use temporary ones.
 type folders struct{ run, cache string }
 
-var hostFolders = folders{run: path.Dir(SecretsDir), cache: codeRoot}
+var hostFolders = folders{run: path.Dir(SecretsDir), cache: CodeRoot}
 
 // CodeDir returns where a snapshot's tree is on a host.
-func CodeDir(code *bundle.Snapshot) string { return path.Join(codeRoot, code.Name, "tree") }
+func CodeDir(code *bundle.Snapshot) string { return path.Join(CodeRoot, codeFolder(code), "tree") }
+
+func codeFolder(code *bundle.Snapshot) string {
+	if code.Preview {
+		return code.Name + ".preview" // host.sh knows this ending
+	}
+	return code.Name
+}
 
 // A Job is one command on a host, with everything that it needs.
 type Job struct {
@@ -69,6 +77,7 @@ type File struct {
 type Exit struct {
 	Code   int
 	Report []byte // empty if the command wrote none
+	Inputs []byte // what the command wrote to $BRIDGE_JOB/inputs
 	// Unanswered is the error of the first question that had no answer. The
 	// command may have gone on without one, so it is no success.
 	Unanswered error

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"io"
 	"os"
 	"os/user"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +40,8 @@ type Session interface {
 type Turn struct {
 	// RunID, if set, names the run to others who find the host busy.
 	RunID string
+	// DryRun makes a real run that finds the host busy wait for this turn.
+	DryRun bool
 
 	task   runner.Task
 	log    io.Writer
@@ -70,8 +74,36 @@ func (t *Turn) Log() io.Writer { return t.log }
 // Sent implements Session.
 func (t *Turn) Sent() bool { return !t.began.IsZero() }
 
-// Run implements Session.
+// dryRunHolder starts what a dry run tells others who find the host busy.
+const dryRunHolder = "the dry "
+
+// Run implements Session. If a dry run has the host, a real one waits for it.
 func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
+	// As the host changes hands, its lock is for a moment held in nobody's name.
+	const pause, unnamedTries = 250 * time.Millisecond, 2
+	for tries, told := 0, false; ; tries-- {
+		exit, err := t.runOnce(ctx, job)
+		if t.DryRun || t.Sent() || runner.StatusOf(err) != runner.Busy || time.Since(t.opened) > t.timeout() {
+			return exit, err
+		}
+		if strings.HasPrefix(err.Error(), dryRunHolder) {
+			tries = unnamedTries
+		}
+		if tries <= 0 {
+			return exit, err
+		}
+		if !told {
+			fmt.Fprintln(t.log, "bridge: waiting, since", err)
+			told = true
+		}
+		time.Sleep(pause)
+		if err := t.task.Proceed(); err != nil {
+			return Exit{}, err
+		}
+	}
+}
+
+func (t *Turn) runOnce(ctx context.Context, job Job) (Exit, error) {
 	job.AsOperator = job.AsOperator && t.task.Host.Local
 	out := t.log
 	if job.Output != nil {
@@ -120,6 +152,9 @@ func (t *Turn) holder() string {
 	who := operator()
 	if t.RunID != "" {
 		who = "run " + t.RunID + " of " + who
+	}
+	if t.DryRun && t.RunID != "" {
+		who = dryRunHolder + who
 	}
 	return plain.Line(who) + " has held it since " + t.opened.UTC().Format(time.RFC3339)
 }

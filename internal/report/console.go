@@ -121,6 +121,9 @@ func (c *Console) HostEnded(h record.Host) {
 	if c.ended++; !h.Status.OK() {
 		c.failed++
 	}
+	if h.LeftAsIs() { // the recap counts them
+		return
+	}
 	status := c.style.paint(h.Status, fmt.Sprintf("%-12s", h.Status))
 	c.println(strings.TrimRight(fmt.Sprintf("  %s %s  %s", status, plain.Line(h.Host), plain.Clip(detail(h), 200)), " "))
 }

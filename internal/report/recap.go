@@ -36,6 +36,10 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 			fmt.Fprintln(w, plain.Line(fmt.Sprintf("region %s/%s is %s: %s", r.Cloud, r.Region, r.State, r.Reason)))
 		}
 	}
+	isPlan := run.Command == record.PlanCommand
+	if isPlan {
+		recapCauses(w, run)
+	}
 	errors, resources := splitErrors(run.Grouped())
 	for _, g := range errors[:min(maxErrors, len(errors))] {
 		recapError(w, run, g, style)
@@ -55,6 +59,11 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 	}
 	for _, g := range resources[:min(limit, len(resources))] {
 		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, verb(g.Status)), "on", countAndNames(g.Hosts))
+		for line := range strings.Lines(g.Diff) {
+			if isPlan { // other runs have shown it among the hosts' output
+				fmt.Fprintln(w, "  |", plain.Line(strings.TrimSuffix(line, "\n")))
+			}
+		}
 	}
 	printOmitted(w, len(resources)-limit, "other resource", run.ID)
 	recapTurnover(w, run.Left, "left")

@@ -23,7 +23,7 @@ const maxOverdue = 10
 func Status(out io.Writer, o *record.Overview, style Style) error {
 	w := bufio.NewWriter(out)
 	v := statusView{w, o, style}
-	for _, section := range []func() bool{v.table, v.disabled, v.held, v.restless, v.failures, v.overdue} {
+	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.restless, v.failures, v.overdue} {
 		if section() {
 			fmt.Fprintln(w)
 		}
@@ -114,6 +114,21 @@ func (v statusView) disabled() bool {
 	}
 	for _, g := range groups {
 		printError(v.w, g, v.Style)
+	}
+	return len(groups) > 0
+}
+
+func (v statusView) pinned() bool {
+	var grouper record.Grouper
+	for _, h := range v.Hosts {
+		if h.Pin != nil {
+			grouper.AddError(h.Host, "pinned", h.Pin.String())
+		}
+	}
+	groups := grouper.Groups()
+	for _, g := range groups {
+		fmt.Fprintln(v.w, "pinned:", names(g.Hosts))
+		printReason(v.w, g)
 	}
 	return len(groups) > 0
 }

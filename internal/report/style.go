@@ -48,6 +48,12 @@ func detail(h record.Host) string {
 		first, _, _ := strings.Cut(h.Reason, "\n")
 		parts = append(parts, plain.Line(first))
 	}
+	if h.Ref != "" {
+		parts = append(parts, "at "+plain.Line(h.Ref))
+	}
+	if h.Because != "" && h.Reason == "" {
+		parts = append(parts, "because "+plain.Line(h.Because))
+	}
 	return strings.Join(parts, ", ")
 }
 

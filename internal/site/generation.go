@@ -9,6 +9,7 @@ import (
 
 	"bridge/clouds"
 	"bridge/internal/bundle"
+	"bridge/internal/refs"
 	"bridge/internal/secrets"
 	"bridge/inventory"
 )
@@ -28,6 +29,8 @@ type Generation struct {
 
 	unclaimed         *inventory.Inventory // nil if what servers claim is trusted
 	bastionOnly       bool
+	live              *Generation    // set if this one runs from a ref
+	checkout          *refs.Checkout // of that ref
 	parts             map[string]part
 	vars, trustedVars fleetVars
 }
@@ -121,7 +124,7 @@ func (g *Generation) private() ([]string, error) {
 	if g.Clouds != nil {
 		paths = append(paths, g.Clouds.Files...)
 	}
-	paths = append(paths, g.KeyFiles()...)
+	paths, err = g.privateAtRef(append(paths, g.KeyFiles()...))
 	slices.Sort(paths)
-	return slices.Compact(paths), nil
+	return slices.Compact(paths), err
 }

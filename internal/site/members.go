@@ -50,9 +50,13 @@ func (g *Generation) Members() (record.Fleet, error) {
 	if err != nil {
 		return unknown, err
 	}
+	pins, err := g.Pins()
+	if err != nil {
+		return unknown, err
+	}
 	unreached := 0
 	for _, h := range hosts {
-		m := record.Member{Playbooks: playbooks[h.ID], Stopped: h.Server != nil && h.Server.Stopped()}
+		m := record.Member{Playbooks: playbooks[h.ID], Pin: pins.ByHost[h.ID], Stopped: h.Server != nil && h.Server.Stopped()}
 		if d := disablings[h.ID]; d != nil {
 			m.Disabled = &record.Disabled{Group: d.Group, Source: d.Source, Reason: d.Reason, By: d.By, Since: d.Since}
 		} else if len(m.Playbooks) == 0 {
@@ -66,6 +70,7 @@ func (g *Generation) Members() (record.Fleet, error) {
 	} else if idle != "" && unreached > 0 {
 		fleet.Warnings = []string{fmt.Sprintf("the play at %s matches no host, and no play reaches %s; run bridge check", idle, plain.Count(unreached, "host"))}
 	}
+	fleet.Warnings = append(fleet.Warnings, pins.Idle...)
 	return fleet, nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"bridge/internal/config"
 	"bridge/internal/facts"
+	"bridge/internal/inputs"
 	"bridge/internal/notify"
 	"bridge/internal/remote"
 	"bridge/internal/remote/route"
@@ -19,6 +20,7 @@ type Site struct {
 	*config.Config
 	*Messages
 	Reports *facts.Store
+	Inputs  *inputs.Store
 	Routes  *route.Resolver
 	opts    Options
 	kept    map[string]bool // by host ID, whether Options.Where holds
@@ -32,6 +34,7 @@ type Options struct {
 	IncludeDisabled bool         // plan as if no play excluded the disabled hosts
 	Where           string       // an expression that narrows what an operator's pattern matches
 	DryRun          bool         // store nothing that hosts report
+	Preview         bool         // leave the code that hosts have in place, and send them a copy
 	Warn            func(string) // receives each warning once, masked
 }
 
@@ -40,6 +43,8 @@ func New(cfg *config.Config, opts Options) *Site {
 	s := &Site{Config: cfg, Messages: NewMessages(opts.Warn), opts: opts, kept: map[string]bool{}}
 	s.Routes = remote.NewRoutes(s.remoteOptions())
 	s.Reports = &facts.Store{StateDir: cfg.StateDir, KeyFile: cmp.Or(cfg.Secrets.AgeIdentity, cfg.Secrets.EyamlKey), Mask: s.Mask, DryRun: opts.DryRun}
+	keys := append([]string{cfg.Secrets.AgeIdentity, cfg.Secrets.EyamlKey, cfg.SSH.IdentityFile}, remote.DefaultIdentities()...)
+	s.Inputs = inputs.NewStore(cfg.StateDir, keys, s.Mask)
 	return s
 }
 

@@ -9,12 +9,17 @@ import (
 
 	"bridge/internal/bundle"
 	"bridge/internal/checkout"
+	"bridge/internal/refs"
 	"bridge/internal/scratch"
 )
 
 // take snapshots the code, and passes on its warnings.
 func (g *Generation) take(ctx context.Context, opts bundle.Options) (*bundle.Snapshot, error) {
 	opts.Cache = filepath.Join(g.StateDir, "code")
+	opts.OtherCaches = []string{opts.Cache, filepath.Join(g.StateDir, refs.Folder, "*", "code")}
+	if g.checkout != nil {
+		opts.Cache = filepath.Join(g.checkout.Dir, "code")
+	}
 	if g.Checking && unix.Access(filepath.Join(opts.Cache, opts.Name), unix.W_OK) != nil {
 		cache, err := scratch.New(os.TempDir(), "bridge-code-")
 		if err != nil {
@@ -30,6 +35,7 @@ func (g *Generation) take(ctx context.Context, opts bundle.Options) (*bundle.Sna
 	for _, warning := range snapshot.Warnings {
 		g.Warn(warning)
 	}
+	snapshot.Preview = g.opts.Preview
 	return snapshot, nil
 }
 

@@ -26,6 +26,7 @@ type Unit struct {
 type Options struct {
 	Binary, Config string // absolute paths
 	Schedule       string // an OnCalendar expression
+	Changed        bool   // apply only the hosts whose inputs differ
 }
 
 const service = `[Unit]
@@ -36,7 +37,7 @@ After=network-online.target
 [Service]
 # The timer starts no second run while this one is going.
 Type=oneshot
-ExecStart=%s --config %s run-all
+ExecStart=%s --config %s %s
 # Naming the user sets $HOME, where SSH keys and clouds.yaml are looked for.
 User=root
 # 3 means that a person's or a trigger's run holds the lock.
@@ -73,8 +74,12 @@ func Units(o Options) ([]Unit, error) {
 	}
 	// systemd expands variables in the arguments, and not in the program.
 	config := strings.ReplaceAll(o.Config, "$", "$$")
+	command := "run-all"
+	if o.Changed {
+		command += " --changed"
+	}
 	return []Unit{
-		{"bridge-run-all.service", fmt.Sprintf(service, quote(o.Binary), quote(config))},
+		{"bridge-run-all.service", fmt.Sprintf(service, quote(o.Binary), quote(config), command)},
 		{Timer, fmt.Sprintf(timer, strings.TrimSpace(o.Schedule))},
 	}, nil
 }

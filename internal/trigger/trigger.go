@@ -160,7 +160,7 @@ func (h *Holder) react(ctx context.Context, event string) (_ *record.Run, done b
 	if err != nil {
 		return nil, false, err
 	}
-	req := deploy.Request{Kind: deploy.Trigger, Event: event, Engines: h.Engines, Limit: r.Limit, Stop: h.Stop, Warn: h.Warn}
+	req := deploy.Request{Kind: deploy.Trigger, Event: event, Engines: h.Engines, Limit: r.Limit, Changed: r.Changed, Stop: h.Stop, Warn: h.Warn}
 	if len(r.Playbooks) == 0 {
 		req.Books, err = site.ConfiguredBooks(cfg)
 	} else {

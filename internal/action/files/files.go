@@ -16,6 +16,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
+	"bridge/internal/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
@@ -60,6 +61,9 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
+	}
+	if err := inputs.Declare(s, func() (inputs.Declaration, error) { return a.declare(files) }); err != nil {
+		return runner.Result{}, err
 	}
 	result := runner.Result{Status: runner.Unchanged}
 	files, err = a.putLarge(ctx, s, files, &result)

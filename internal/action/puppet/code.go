@@ -22,6 +22,17 @@ type Code struct {
 	Manifest    string   // within Dir; by default what environment.conf says, or manifests
 	Modules     []string // further module folders
 	HieraConfig string   // replaces the generated global hiera.yaml
+
+	// moved returns where the code has a path of the live checkout, which an
+	// environment.conf may spell out. It is nil if that is the path itself.
+	moved func(path string) string
+}
+
+func (c Code) own(file string) string {
+	if c.moved == nil {
+		return file
+	}
+	return c.moved(file)
 }
 
 // Sources returns the folders to ship.
@@ -101,7 +112,7 @@ const moveData = "name it in the control repository's own hiera.yaml, as a folde
 // findManifest returns the path within the code of a play's manifest, or of the default one.
 func (l *Layout) findManifest(code fs.FS, manifest string) (string, error) {
 	manifest = cmp.Or(manifest, l.manifest)
-	if rel, err := filepath.Rel(l.Dir, manifest); err == nil {
+	if rel, err := filepath.Rel(l.Dir, l.own(manifest)); err == nil {
 		manifest = rel
 	}
 	if !filepath.IsLocal(manifest) {
@@ -151,7 +162,7 @@ func (l *Layout) readModulepath(setting string) {
 		if !path.IsAbs(entry) {
 			entry = filepath.Join(l.Dir, entry)
 		}
-		shipped, ok := l.inTree(entry)
+		shipped, ok := l.inTree(l.own(entry))
 		if modules, _ := os.ReadDir(entry); !ok && len(modules) > 0 {
 			l.unshipped = append(l.unshipped, entry)
 		}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"bridge/internal/program"
 	"bridge/internal/yaml11"
 )
 
@@ -92,7 +93,7 @@ func (c *classifier) classify(certname string) (*classification, error) {
 }
 
 func (c *classifier) ask(certname string) (*classification, error) {
-	text, err := runProgram(c.ctx, c.dir, c.timeout, append(slices.Clip(c.command), certname)...)
+	text, err := program.Run(c.ctx, c.dir, c.timeout, append(slices.Clip(c.command), certname)...)
 	if err != nil {
 		return nil, err
 	}

@@ -11,10 +11,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/bundle"
+	"bridge/internal/program"
 	"bridge/internal/scratch"
 	"bridge/internal/site"
 	"bridge/internal/suggest"
@@ -23,6 +25,8 @@ import (
 const (
 	defaultEnvironment = "production"
 	treeName           = "puppet" // of the code on hosts, and of its cache on the bastion
+	// programTimeout is for the site's programs that run on the bastion, such as the ENC.
+	programTimeout = 30 * time.Second
 )
 
 var environmentName = regexp.MustCompile(`^\w+$`)
@@ -70,7 +74,7 @@ func environmentNames(g *site.Generation) ([]string, error) {
 // layoutOf reads the settings of an environment. With puppet.code, every name is the same one.
 func layoutOf(g *site.Generation, name string) (*Layout, error) {
 	cfg := g.Puppet
-	code := Code{Dir: cfg.Code, Manifest: cfg.Manifest, Modules: cfg.Modules, HieraConfig: cfg.HieraConfig}
+	code := Code{Dir: cfg.Code, Manifest: cfg.Manifest, Modules: cfg.Modules, HieraConfig: cfg.HieraConfig, moved: g.Moved}
 	if cfg.Environments != "" {
 		code.Dir = filepath.Join(cfg.Environments, name)
 	}
@@ -237,5 +241,5 @@ func (e *environment) runConfigVersion(ctx context.Context, name string) ([]byte
 		return "${" + setting + "}"
 	})
 	// As for Puppet, a relative command starts at the environment.
-	return runProgram(ctx, e.Dir, programTimeout, "sh", "-c", "PATH=$PWD:$PATH; "+command)
+	return program.Run(ctx, e.Dir, programTimeout, "sh", "-c", "PATH=$PWD:$PATH; "+command)
 }

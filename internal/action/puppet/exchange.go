@@ -53,15 +53,7 @@ func (x *exchange) run(ctx context.Context, s remote.Session, job remote.Job) (r
 	settings, _ := json.Marshal(map[string]any{"compile_only": x.compileOnly, "ignored": x.ignored})
 	job.Files = slices.Concat(job.Files, storeconfigsTermini, []remote.File{{Name: "exports.json", Data: settings}})
 	var collected []string
-	job.Answer = func(question string) ([]byte, error) {
-		var q query
-		if json.Unmarshal([]byte(question), &q) != nil {
-			return nil, errQuery
-		}
-		q.Type = strings.ToLower(q.Type)
-		collected = append(collected, q.Type)
-		return x.answer(h, q)
-	}
+	job.Answer = x.answerer(h, &collected)
 	exit, err := s.Run(ctx, job)
 	report, added, found := bytes.Cut(exit.Report, []byte{0})
 	exit.Report = report
@@ -85,6 +77,19 @@ func (x *exchange) run(ctx context.Context, s remote.Session, job remote.Job) (r
 	return exit, nil
 }
 
+// answerer returns a job's Answer, which adds each type that the host asks for to collected.
+func (x *exchange) answerer(h *inventory.Host, collected *[]string) func(string) ([]byte, error) {
+	return func(question string) ([]byte, error) {
+		var q query
+		if json.Unmarshal([]byte(question), &q) != nil {
+			return nil, errQuery
+		}
+		q.Type = strings.ToLower(q.Type)
+		*collected = append(*collected, q.Type)
+		return x.answer(h, q)
+	}
+}
+
 // answer returns what one of a host's collectors finds.
 func (x *exchange) answer(h *inventory.Host, q query) ([]byte, error) {
 	refusal := x.checkCollector(h, q.Type)
@@ -104,13 +109,14 @@ func (x *exchange) answer(h *inventory.Host, q query) ([]byte, error) {
 	})
 }
 
-// store keeps what a host's compile reported, unless it was for a dry run.
+// store keeps what a host's compile reported. A run that is dry as a whole keeps it
+// in memory, for its own collectors. One host's dry run in a real run is not kept.
 func (x *exchange) store(h *inventory.Host, data []byte, collected []string) error {
 	var c compiled
 	if json.Unmarshal(data, &c) != nil {
 		return errors.New("it is cut short or damaged; see whether the host's /run is full")
 	}
-	if c.Noop && !x.compileOnly {
+	if c.Noop && !x.compileOnly && !x.gen.Reports.DryRun {
 		return nil
 	}
 	part := partOf(x.play.Play)

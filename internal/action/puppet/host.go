@@ -28,6 +28,7 @@ var (
 	applyScript   = string(hostFile("apply.sh").Data)
 
 	factsTerminus    = hostFile("lib/puppet/indirector/facts/bridge_facts.rb")
+	inputsLibrary    = hostFile("lib/bridge_inputs.rb")
 	questionTerminus = hostFile("lib/puppet/indirector/catalog/bridge_question.rb")
 	// storeconfigsTermini take the place of PuppetDB's.
 	storeconfigsTermini = []remote.File{

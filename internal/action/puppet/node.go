@@ -12,6 +12,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/facts"
+	"bridge/internal/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/inventory"
@@ -150,18 +151,17 @@ func (n *node) refuseClaim() error {
 
 // askEnvironment takes the environment from the host's own puppet.conf.
 func askEnvironment(ctx context.Context, s remote.Session, n *node) error {
-	exit, err := s.Run(ctx, remote.Job{Command: settingScript + `own_setting environment; printf %.200s "$value" >"$BRIDGE_JOB/report"`})
-	if err != nil {
-		return err
+	own, err := inputs.Setting(s, "environment", func() (string, error) {
+		exit, err := s.Run(ctx, remote.Job{Command: settingScript + `own_setting environment; printf %.200s "$value" >"$BRIDGE_JOB/report"`})
+		if err == nil && exit.Code != 0 {
+			err = errors.New("cannot read the environment from its puppet.conf; see its log")
+		}
+		return string(exit.Report), err
+	})
+	if err == nil && own != "" {
+		n.environment, n.chooser, n.claimed = own, "its puppet.conf", own != defaultEnvironment
 	}
-	if exit.Code != 0 {
-		return errors.New("cannot read the environment from its puppet.conf; see its log")
-	}
-	if len(exit.Report) > 0 {
-		n.environment, n.chooser = string(exit.Report), "its puppet.conf"
-		n.claimed = n.environment != defaultEnvironment
-	}
-	return nil
+	return err
 }
 
 // setEnvironment gives a node the code and the manifest of the environment that has been chosen for it.

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"bridge/internal/program"
 	"bridge/internal/template"
 	"bridge/inventory"
 	"bridge/playbooks"
@@ -166,7 +167,7 @@ func (a *Action) factsOf(h *inventory.Host) (map[string]any, error) {
 
 // bastionName returns the name by which Puppet knows the bastion when it is given no certname.
 var bastionName = sync.OnceValue(func() string {
-	full, _ := runProgram(context.Background(), "/", programTimeout, "hostname", "--fqdn")
+	full, _ := program.Run(context.Background(), "/", programTimeout, "hostname", "--fqdn")
 	short, _ := os.Hostname()
 	return cmp.Or(strings.TrimSpace(string(full)), short)
 })

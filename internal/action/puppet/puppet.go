@@ -12,6 +12,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
+	"bridge/internal/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
@@ -39,6 +40,9 @@ type Action struct {
 func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
 	n, err := a.prepare(ctx, s)
 	if err != nil {
+		return runner.Result{}, err
+	}
+	if err := inputs.Declare(s, func() (inputs.Declaration, error) { return a.declare(n) }); err != nil {
 		return runner.Result{}, err
 	}
 	var said output
@@ -70,7 +74,7 @@ func (a *Action) job(n *node, settings ...string) remote.Job {
 		{Name: "facts.d/bridge.json", Data: facts},
 		{Name: "node.json", Data: about},
 		{Name: "environments/" + n.environment, Link: n.env.onHost("code")},
-		factsTerminus,
+		factsTerminus, inputsLibrary,
 	}}
 	rewrite := a.bastionPaths(n)
 	job.Rewrite = func(line []byte) []byte { return []byte(rewrite(string(line))) }

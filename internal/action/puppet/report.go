@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/action"
 	"bridge/internal/remote"
 	"bridge/internal/yaml11"
 	"bridge/runner"
@@ -139,6 +140,11 @@ func readResources(report *yaml11.Node, result *runner.Result) {
 		}
 		if resource.Status == runner.Failed {
 			explain(&resource, logs[source], logs[source+"/returns"])
+		}
+		for _, entry := range logs[source+"/content"] {
+			if message := entry.Get("message").Text; strings.HasPrefix(message, "\n--- ") {
+				resource.Diff = action.SharedDiff(message)
+			}
 		}
 		// Tags and schedules skip resources too, but they log nothing.
 		afterFailure := slices.ContainsFunc(logs[source], func(entry *yaml11.Node) bool { return strings.HasPrefix(entry.Get("message").Text, "Skipping because") })

@@ -39,7 +39,7 @@ func (o *formulasRun) steps(ctx context.Context, take func(action.Step) []runner
 	}
 	if len(o.left) > 0 {
 		rest := slices.DeleteFunc(slices.Clone(o.Targets), func(h *inventory.Host) bool { return o.left[h.ID] == nil })
-		take(action.Step{Name: o.Name + ", in no step", Hosts: rest, Action: o.left})
+		take(action.Step{Name: o.Name + ", in no step", Hosts: rest, Action: o.left, Aside: true})
 	}
 	unmet := o.stepsMissingHosts(plan)
 	for _, planned := range plan {

@@ -121,24 +121,28 @@ func (s *sharing) hasUnsentFunction(h *inventory.Host, function string) bool {
 // function since they reported. Without it, the commit that adds a function and
 // its reader would first give the reader an empty mine.
 func (s *sharing) gatherNewFunctions(ctx context.Context, take takeStep, peer site.Play) {
-	theirs := *s.play
-	theirs.Play = peer
 	hosts := slices.DeleteFunc(slices.Clone(peer.Matched), func(h *inventory.Host) bool { return !s.mayHaveNewFunctions(h) || !s.play.Live(h) })
-	if len(hosts) == 0 {
-		return
-	}
-	a, err := reporterFor(ctx, &theirs)
+	s.play.ByGeneration(peer, hosts, func(theirs *action.Play, err error) {
+		if err == nil { // otherwise their own play reports the error
+			s.gatherNewFunctionsOf(ctx, take, theirs)
+		}
+	})
+}
+
+func (s *sharing) gatherNewFunctionsOf(ctx context.Context, take takeStep, theirs *action.Play) {
+	hosts := theirs.Targets
+	a, err := reporterFor(ctx, theirs)
 	if err != nil {
-		return // the play that is under way reads the same trees, and reports the error
+		return // their own play reports the error
 	}
 	defined := make([][]string, len(hosts))
 	forAllAtOnce(hosts, func(i int, h *inventory.Host) {
-		pillar, err := s.pillars.For(ctx, h, a.env())
+		pillar, err := a.Pillars.For(ctx, h, a.env())
 		if err == nil { // otherwise its last entries stand
-			defined[i] = s.pillars.Overridden(pillar, a.Override).Data.Child("mine_functions").Keys()
+			defined[i] = a.Pillars.Overridden(pillar, a.Override).Data.Child("mine_functions").Keys()
 		}
 	})
-	step := action.Step{Name: peer.Name + ", gathering", Action: action.Func(a.report), Gathers: true, Ungated: true}
+	step := action.Step{Name: theirs.Name + ", gathering", Action: action.Func(a.report), Gathers: true, Ungated: true}
 	for i, h := range hosts {
 		s.defined[h.ID] = defined[i]
 		if slices.ContainsFunc(defined[i], func(name string) bool { return s.hasUnsentFunction(h, name) }) {

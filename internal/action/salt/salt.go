@@ -12,6 +12,7 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/bundle"
+	"bridge/internal/inputs"
 	"bridge/internal/remote"
 	"bridge/playbooks"
 	"bridge/runner"
@@ -48,6 +49,9 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, asker *asker) (runner.Result, error) {
 	c := call{host: s.Host(), code: a.Pillars.Code, snapshot: a.Snapshot, pillar: pillar, logLevel: a.Play.LogLevel, args: a.args(), last: true}
 	c.instructions = a.instructions(asker)
+	if err := inputs.Declare(s, func() (inputs.Declaration, error) { return a.declare(c) }); err != nil {
+		return runner.Result{}, err
+	}
 	o, err := c.run(ctx, s)
 	a.Pillars.noteHost(s.Host(), o)
 	if status := runner.StatusOf(err); status == runner.Timeout || status == runner.Unknown {
@@ -147,6 +151,9 @@ func (a *Action) conclude(s remote.Session, o *outcome, asker *asker) runner.Res
 	default:
 		result, states = judge(o, a.dry())
 		writeLog(s.Log(), states, a.Diff)
+		if a.Diff {
+			addDiffs(result.Resources, states)
+		}
 	}
 	if o.unanswered != nil {
 		result.Status, result.Reason = runner.StatusOf(o.unanswered), o.unanswered.Error()

@@ -60,6 +60,9 @@ func ReadSource(name string) (*Source, error) {
 // Info describes the source itself.
 func (s *Source) Info() fs.FileInfo { return s.items[0].info }
 
+// Sum returns the hash of a Source that is one file.
+func (s *Source) Sum() string { return s.items[0].sum }
+
 func (it *item) hash() error {
 	file, err := os.Open(it.path)
 	if err != nil {

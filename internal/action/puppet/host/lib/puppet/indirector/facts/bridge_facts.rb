@@ -2,6 +2,7 @@
 
 require 'json'
 require 'puppet/indirector/facts/facter'
+require_relative '../../../bridge_inputs'
 
 module Puppet
   class Node

@@ -1,4 +1,5 @@
-package puppet
+// Package program runs a site's own programs on the bastion.
+package program
 
 import (
 	"context"
@@ -13,14 +14,11 @@ import (
 	"bridge/internal/lines"
 )
 
-// Limits on a program of the site's that runs on the bastion.
-const (
-	programTimeout = 30 * time.Second
-	maxProgramText = 4 << 20
-)
+// maxOutput is the most that a program may print.
+const maxOutput = 4 << 20
 
-// runProgram returns what a program prints. Past a limit, it is killed with its children.
-func runProgram(ctx context.Context, dir string, timeout time.Duration, argv ...string) ([]byte, error) {
+// Run returns what a program prints. Past a limit, it is killed with its children.
+func Run(ctx context.Context, dir string, timeout time.Duration, argv ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var stderr lines.Tail
@@ -34,12 +32,12 @@ func runProgram(ctx context.Context, dir string, timeout time.Duration, argv ...
 		ended <- cmd.Run()
 		writer.Close()
 	}()
-	text, _ := io.ReadAll(io.LimitReader(stdout, maxProgramText+1))
+	text, _ := io.ReadAll(io.LimitReader(stdout, maxOutput+1))
 	stdout.Close()
-	if len(text) > maxProgramText {
+	if len(text) > maxOutput {
 		cancel()
 		<-ended
-		return nil, fmt.Errorf("it printed more than the limit of %d MiB", maxProgramText>>20)
+		return nil, fmt.Errorf("it printed more than the limit of %d MiB", maxOutput>>20)
 	}
 	err := <-ended
 	switch {

@@ -1,0 +1,129 @@
+"""Lists what Salt reads of the shipped tree, in the job's file called inputs.
+
+internal/inputs describes the entries. Without that file, the bastion takes the
+host to depend on all of the tree.
+"""
+
+import contextlib
+import fnmatch
+import os
+import re
+import sys
+import types
+from typing import Any
+
+import salt.fileserver
+import salt.state
+import salt.utils.url
+
+__opts__: "dict[str, Any]" = {}  # Salt fills it
+
+FILE = os.path.join(os.environ["BRIDGE_JOB"], "inputs")
+LISTINGS = ("file_list", "file_list_emptydirs", "dir_list", "symlink_list")
+WILDCARD = re.compile(r"[*?[]")
+
+
+class _Trace:
+    def __init__(self, roots: "dict[str, list[str]]") -> None:
+        self.roots = roots
+        self.noted: set[str] = set()
+
+    def note(self, kind: str, path: str, saltenv: Any = None) -> None:
+        """Notes a path in each root of an environment, or of all of them."""
+        every = [root for roots in self.roots.values() for root in roots]
+        for root in self.roots.get(str(saltenv), every):
+            entry = f"{kind} {os.path.basename(root)}/{path}\0"
+            if entry not in self.noted:
+                self.noted.add(entry)
+                _append(entry)
+
+    def found(self, path: str, saltenv: Any) -> None:
+        path, asked, _ = salt.utils.url.unescape(str(path)).partition("?")
+        self.note("file", path, None if asked else saltenv)
+
+    def listed(self, load: "dict[str, Any]") -> None:
+        """Some of Salt's functions list every file, and then use only a few."""
+        prefix = str(load.get("prefix") or "").strip("/")
+        frame: Any = sys._getframe()
+        while frame and not prefix:
+            code, own = frame.f_code, frame.f_locals
+            caller = code.co_filename.rpartition("/salt/")[2] + ":" + code.co_name
+            if caller == "state.py:__getitem__":
+                return  # it is used through matched
+            if caller == "fileclient.py:cache_dir":
+                prefix = own["path"]
+            elif caller == "modules/file.py:source_list":
+                return self.tried(own["source"])
+            elif caller.startswith("states/file.py:") and "mdirs" in own:
+                return self.tried(own.get("source_list") or ["salt://"])
+            frame = frame.f_back
+        return self.note("names", prefix, load.get("saltenv"))
+
+    def tried(self, sources: "list[Any]") -> None:
+        for source in sources:
+            url = next(iter(source), "") if isinstance(source, dict) else source
+            path = salt.utils.url.parse(str(url))[0]
+            self.note("exists" if path else "names", path)
+
+    def matched(self, names: Any, pattern: str) -> Any:
+        """Stands in for fnmatch.filter, with which Salt looks for an SLS."""
+        if WILDCARD.search(pattern):
+            self.note("names", WILDCARD.split(pattern)[0].split(".")[0])
+        else:
+            for ending in (".sls", "/init.sls"):
+                self.note("exists", pattern.replace(".", "/") + ending)
+        return fnmatch.filter(names, pattern)
+
+
+def _append(entry: str) -> None:
+    """Opens the file each time, since states can run in other processes."""
+    data = os.fsencode(entry)
+    try:
+        file = os.open(FILE, os.O_WRONLY | os.O_APPEND)
+        try:
+            whole = os.write(file, data) == len(data)
+        finally:
+            os.close(file)
+    except OSError:
+        whole = False
+    if not whole:
+        _give_up()
+
+
+def _give_up() -> None:
+    with contextlib.suppress(OSError):
+        os.remove(FILE)
+
+
+def _before(name: str, hook: Any) -> None:
+    method = getattr(salt.fileserver.Fileserver, name)
+
+    def hooked(server: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            hook(*args[:2])
+        except Exception:  # noqa: BLE001 - another Salt than this was written for
+            _give_up()
+        return method(server, *args, **kwargs)
+
+    setattr(salt.fileserver.Fileserver, name, hooked)
+
+
+def __virtual__() -> bool:
+    if hasattr(salt.state, "bridge_trace"):  # Salt loads this module many times
+        return True
+    trace = salt.state.bridge_trace = _Trace(__opts__["file_roots"])
+    with open(FILE, "wb"):
+        pass
+    _before("find_file", trace.found)
+    for name in LISTINGS:
+        _before(name, trace.listed)
+    salt.state.fnmatch = types.SimpleNamespace(
+        **{**vars(fnmatch), "filter": trace.matched}
+    )
+    # call.sh has copied the custom modules already.
+    trace.note("names", "_")
+    for root in {root for roots in trace.roots.values() for root in roots}:
+        for name in os.listdir(root):
+            if name.startswith("_"):
+                trace.note("all", name)
+    return True

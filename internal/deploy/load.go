@@ -1,0 +1,96 @@
+package deploy
+
+import (
+	"slices"
+
+	"bridge/internal/action"
+	"bridge/internal/site"
+	"bridge/inventory"
+)
+
+// A loadedPlay is a play that has read all that it runs from.
+type loadedPlay struct {
+	*action.Play
+	steps     action.Steps
+	refs      map[*inventory.Host]string // of the hosts that do not run from the live checkout
+	namesakes int                        // how many earlier plays of its playbook have its name
+}
+
+// load has the engines read what some plays run from, before any of them starts.
+func (p *playbookRun) load(plays []site.Play) ([]*loadedPlay, error) {
+	chosen, err := p.chooser()
+	if err != nil {
+		return nil, err
+	}
+	gen := p.gen
+	_, secretsErr := gen.OpenSecrets()
+	if secretsErr != nil && p.broken == nil {
+		return nil, secretsErr
+	}
+	names := map[string]int{}
+	for _, play := range p.done {
+		names[play.Name]++
+	}
+	var loaded []*loadedPlay
+	for _, planned := range plays {
+		play := &loadedPlay{namesakes: names[planned.Name], Play: &action.Play{
+			Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
+			Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: map[string]string{}, FleetVar: gen.FleetVar},
+			GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
+		}}
+		names[planned.Name]++
+		loaded = append(loaded, play)
+		if len(play.Targets) > 0 && p.blocked == "" && !p.stopped() {
+			if play.steps, err = p.loadRefs(play); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return loaded, nil
+}
+
+// loadRefs loads a play once for each ref that its hosts run from. A ref that
+// cannot be had fails its own hosts alone.
+func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
+	split, err := p.splitByRef(play)
+	if err != nil {
+		return nil, err
+	}
+	if split == nil {
+		return p.loadSteps(play.Play), nil
+	}
+	var parts []*part
+	for _, hosts := range split {
+		own := *play.Play
+		own.Targets = slices.Clip(hosts)
+		if own.Generation, err = p.generationOf(play.Generation, hosts[0], true); err != nil {
+			parts = append(parts, &part{play: &own, steps: own.Step(action.Failing(err)).Only()})
+		} else {
+			parts = append(parts, &part{play: &own, steps: p.loadSteps(&own)})
+		}
+	}
+	return together(play.Play, parts), nil
+}
+
+func (p *playbookRun) loadSteps(play *action.Play) action.Steps {
+	p.learnSecrets(play)
+	engine := p.Engines[play.Kind]
+	if err := engine.Check(p.untilStop, play, true); err != nil {
+		return play.Step(action.Failing(err)).Only()
+	}
+	steps, err := engine.Load(p.untilStop, play)
+	if err != nil {
+		return play.Step(action.Failing(err)).Only()
+	}
+	return steps
+}
+
+// learnSecrets masks the values that other engines put on hosts, since a play
+// may print a file that holds one.
+func (p *playbookRun) learnSecrets(play *action.Play) {
+	for kind, engine := range p.Engines {
+		if decrypter, ok := engine.(action.Decrypter); ok && kind != play.Kind && !play.OnBastion() {
+			decrypter.LearnSecrets(p.untilStop, play.Generation)
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"bridge/internal/action"
+	"bridge/internal/remote"
+	"bridge/internal/site"
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+// generationOf returns the generation that a host runs from, in a play that was
+// planned from gen. The run's own ref, if any, is for the hosts that it has chosen.
+func (r *run) generationOf(gen *site.Generation, h *inventory.Host, chosen bool) (*site.Generation, error) {
+	if r.Ref != "" && chosen {
+		return gen.At(r.untilStop, r.Ref)
+	}
+	return gen.For(r.untilStop, h)
+}
+
+// splitByRef returns the play's targets for each ref, with those of the live
+// checkout first, and notes each host's ref.
+func (r *run) splitByRef(play *loadedPlay) ([][]*inventory.Host, error) {
+	if r.Kind.needsNoCode() || play.IsLocalCommand() {
+		return nil, nil
+	}
+	pins, err := r.gen.Pins()
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range pins.Idle {
+		r.site.Warn(warning)
+	}
+	play.refs = map[*inventory.Host]string{}
+	byRef := map[string][]*inventory.Host{}
+	for _, h := range play.Targets {
+		ref := r.Ref
+		if pin := pins.ByHost[h.ID]; pin != nil {
+			if ref != "" && ref != pin.Ref {
+				r.site.Warn(fmt.Sprintf("some of these hosts are pinned to %s, which other runs will go on giving them", pin.Ref))
+			}
+			ref = cmp.Or(ref, pin.Ref)
+		}
+		play.refs[h], byRef[ref] = ref, append(byRef[ref], h)
+	}
+	var parts [][]*inventory.Host
+	for _, ref := range slices.Sorted(maps.Keys(byRef)) {
+		parts = append(parts, byRef[ref])
+	}
+	return parts, nil
+}
+
+// A part is those hosts of a play that run from one ref.
+type part struct {
+	play  *action.Play
+	steps action.Steps
+
+	next     func() (action.Step, bool)
+	pending  action.Step
+	done     bool
+	outcomes []runner.Outcome // of the step that was taken last
+}
+
+func (p *part) advance(outcomes []runner.Outcome) {
+	p.outcomes = outcomes
+	step, more := p.next()
+	p.pending, p.done = step, !more
+}
+
+// isOwn reports whether the pending step has nothing to keep in line with other parts.
+func (p *part) isOwn() bool { return p.pending.Gathers || p.pending.Aside }
+
+var errOtherSteps = errors.New("its ref gives this play other steps than the other hosts have, so their order cannot be kept; give all of the play's hosts one ref")
+
+// together returns the steps of a whole play from those of its parts. The parts'
+// steps of one name become one step, so that batches, gates and the order of
+// steps hold across refs.
+func together(whole *action.Play, parts []*part) action.Steps {
+	if len(parts) == 1 {
+		return parts[0].steps
+	}
+	return func(ctx context.Context, take func(action.Step) []runner.Outcome) error {
+		for _, p := range parts {
+			next, stop := iter.Pull(p.each(ctx))
+			defer stop()
+			p.next = next
+			p.advance(nil)
+		}
+		for {
+			parts = slices.DeleteFunc(parts, func(p *part) bool { return p.done })
+			if len(parts) == 0 {
+				return nil
+			}
+			due := slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.pending.Name != parts[0].pending.Name })
+			alone := slices.IndexFunc(parts, func(p *part) bool { return p.isOwn() || len(due) < len(parts) && p.pending.Name == whole.Name })
+			if alone >= 0 { // a step under the play's own name, beside others, is that of a part that has failed
+				parts[alone].advance(take(parts[alone].pending))
+				continue
+			}
+			for _, p := range parts {
+				if !slices.Contains(due, p) {
+					take(p.play.Step(action.Failing(errOtherSteps)))
+					p.done = true
+				}
+			}
+			outcomes := take(merged(whole, due))
+			for _, p := range due {
+				p.advance(outcomes)
+			}
+		}
+	}
+}
+
+// each turns a part's steps into a sequence.
+func (p *part) each(ctx context.Context) iter.Seq[action.Step] {
+	return func(yield func(action.Step) bool) {
+		wanted := true
+		take := func(step action.Step) []runner.Outcome {
+			wanted = wanted && yield(step)
+			return p.outcomes
+		}
+		if err := p.steps(ctx, take); err != nil {
+			take(p.play.Step(action.Failing(err)))
+		}
+	}
+}
+
+func merged(whole *action.Play, parts []*part) action.Step {
+	step, actions := parts[0].pending, byHost{}
+	step.Timeouts = maps.Collect(maps.All(step.Timeouts))
+	for _, p := range parts {
+		step.Blocked = cmp.Or(step.Blocked, p.pending.Blocked)
+		maps.Copy(step.Timeouts, p.pending.Timeouts)
+		for _, h := range p.pending.Hosts {
+			actions[h] = p.pending.Action
+		}
+	}
+	step.Hosts = slices.DeleteFunc(slices.Clone(whole.Targets), func(h *inventory.Host) bool { return actions[h] == nil })
+	step.Action = actions
+	return step
+}
+
+// byHost is an action that differs from host to host.
+type byHost map[*inventory.Host]action.Action
+
+func (b byHost) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+	return b[s.Host()].Apply(ctx, s)
+}
+
+func actionFor(a action.Action, h *inventory.Host) action.Action {
+	if each, differs := a.(byHost); differs {
+		return each[h]
+	}
+	return a
+}

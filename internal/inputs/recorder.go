@@ -1,0 +1,167 @@
+package inputs
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"bridge/internal/remote"
+	"bridge/internal/store"
+)
+
+// maxReads is the longest trace that is kept. A longer one counts as all of the code.
+const maxReads = 50_000
+
+// A Recorder is a host's session, in a turn whose inputs are to be recorded.
+type Recorder struct {
+	remote.Session
+	step     *Step
+	declared *Declaration
+	settings map[string]string
+	answers  map[string][]byte
+	trace    []byte
+}
+
+// Record returns a session that takes note of what passes through another.
+func (s *Step) Record(session remote.Session) *Recorder {
+	return &Recorder{Session: session, step: s, settings: map[string]string{}, answers: map[string][]byte{}}
+}
+
+func (r *Recorder) declare(d Declaration) error {
+	maps.Copy(d.Given, r.step.Given(r.Host().ID))
+	r.declared = &d
+	return nil
+}
+
+func (r *Recorder) setting(name string, ask func() (string, error)) (string, error) {
+	value, err := ask()
+	r.settings[name] = value
+	return value, err
+}
+
+// Run implements remote.Session.
+func (r *Recorder) Run(ctx context.Context, job remote.Job) (remote.Exit, error) {
+	if answer := job.Answer; answer != nil && r.declared != nil {
+		job.Answer = func(question string) ([]byte, error) {
+			data, err := answer(question)
+			if _, asked := r.answers[question]; !asked {
+				r.answers[question] = data
+			}
+			return data, err
+		}
+	}
+	exit, err := r.Session.Run(ctx, job)
+	r.trace = exit.Inputs
+	return exit, err
+}
+
+// Save stores the record of an apply that has converged. It stores none if the
+// engine declared nothing, or if the record would hold a secret.
+func (r *Recorder) Save() error {
+	s, d := r.step, r.declared
+	if d == nil {
+		return nil
+	}
+	if _, err := s.key(); err != nil {
+		return err
+	}
+	rec := &record{At: time.Now().UTC(), Key: s.digest(), Given: s.digests(d), Settings: r.settings, Asked: map[string]string{}}
+	for question, answer := range r.answers {
+		rec.Asked[question] = s.digest(answer)
+	}
+	if s.holdsSecret(fmt.Sprint(rec.Asked, rec.Settings)) {
+		return nil
+	}
+	if d.Code != nil {
+		rec.Tree = d.Code.Hash
+		s.addReads(rec, d, string(r.trace))
+	}
+	return store.Write(s.file(r.Host().ID), rec)
+}
+
+func (s *Store) holdsSecret(text string) bool { return s.mask.String(text) != text }
+
+type read struct{ kind, name string }
+
+// addReads gives a record the digest of each thing in a host's trace.
+func (s *Store) addReads(rec *record, d *Declaration, trace string) {
+	t := s.tree(d.Code)
+	reads, keys := parseTrace(trace)
+	usable := !s.holdsSecret(strings.Join(keys, "\n")) && !slices.ContainsFunc(keys, isLossy)
+	if reads == nil || d.ReadsAll || slices.ContainsFunc(reads, func(r read) bool { return r.kind == readFile && t.tells(d, r.name) }) {
+		reads = []read{{readAll, wholeTree}}
+	}
+	for _, r := range reads {
+		r = s.widened(r)
+		if r.kind == readData && usable && t.keys(s, d, r.name) != nil {
+			if rec.Data == nil {
+				rec.Data, rec.Keys = map[string]dataRead{}, keys
+			}
+			rec.Data[r.name] = dataRead{t.digest(readFile, r.name), only(t.keys(s, d, r.name), keys)}
+			continue
+		}
+		if r.kind == readData {
+			r.kind = readFile
+		}
+		rec.Reads = append(rec.Reads, r.kind+" "+t.digest(r.kind, r.name)+" "+r.name)
+	}
+}
+
+// parseTrace returns no reads for a trace that is missing, or that cannot be trusted to be whole.
+func parseTrace(trace string) (reads []read, keys []string) {
+	trace, whole := strings.CutSuffix(trace, "\x00")
+	if !whole || strings.Count(trace, "\x00") > maxReads {
+		return nil, nil
+	}
+	entries := slices.Compact(slices.Sorted(strings.SplitSeq(trace, "\x00")))
+	for _, entry := range entries {
+		kind, name, _ := strings.Cut(entry, " ")
+		switch kind {
+		case readKey:
+			keys = append(keys, name)
+		case readExists:
+			_, alsoRead := slices.BinarySearch(entries, readFile+" "+name)
+			if !alsoRead {
+				reads = append(reads, read{kind, path.Clean(name)})
+			}
+		case readNames:
+			reads = append(reads, read{kind, name})
+		case readFile, readList, readAll, readData:
+			reads = append(reads, read{kind, path.Clean(name)})
+		default:
+			return nil, nil
+		}
+	}
+	return reads, keys
+}
+
+// widened replaces a read whose path cannot be stored with all of a folder above it.
+func (s *Store) widened(r read) read {
+	for r.name != wholeTree && (isLossy(r.name) || s.holdsSecret(r.name)) {
+		r = read{readAll, path.Dir(r.name)}
+	}
+	if !fs.ValidPath(strings.TrimSuffix(r.name, "/")) {
+		return read{readAll, wholeTree}
+	}
+	return r
+}
+
+// isLossy reports whether JSON, which holds only UTF-8, may alter a text.
+func isLossy(text string) bool { return strings.ContainsRune(text, utf8.RuneError) }
+
+// only returns the values of some keys, and that of AnyKey.
+func only(values map[string]string, keys []string) map[string]string {
+	kept := map[string]string{}
+	for _, key := range append(slices.Clip(keys), AnyKey) {
+		if value, has := values[key]; has {
+			kept[key] = value
+		}
+	}
+	return kept
+}

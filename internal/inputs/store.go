@@ -1,0 +1,173 @@
+package inputs
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"bridge/internal/mask"
+	"bridge/internal/remote"
+	"bridge/internal/store"
+)
+
+// A record is what one step's last whole apply on one host depended on.
+type record struct {
+	store.Versioned
+	At       time.Time         `json:"at"`
+	Key      string            `json:"key"` // stands for the key of its digests
+	Given    map[string]string `json:"given"`
+	Settings map[string]string `json:"settings,omitempty"`
+	Asked    map[string]string `json:"asked,omitempty"` // the digest of each question's answer
+	Tree     string            `json:"tree,omitempty"`  // the hash of the code
+	// Reads are lines of "KIND DIGEST PATH". Data has the files of which only the
+	// values of Keys were used.
+	Reads []string            `json:"reads,omitempty"`
+	Data  map[string]dataRead `json:"data,omitempty"`
+	Keys  []string            `json:"keys,omitempty"`
+}
+
+type dataRead struct {
+	File   string            `json:"file"`   // the digest of the whole
+	Values map[string]string `json:"values"` // of the keys that it had
+}
+
+// A Store is the records in a state_dir. It is safe for concurrent use.
+type Store struct {
+	dir   string
+	mask  *mask.Masker
+	key   func() ([]byte, error)
+	trees sync.Map // a *tree, by its snapshot
+}
+
+// NewStore returns the records under a state_dir. Their digests are keyed by a
+// random file of that folder together with the first of keyFiles that can be
+// read, so that a copy of the folder is not enough to guess a secret.
+func NewStore(stateDir string, keyFiles []string, masker *mask.Masker) *Store {
+	s := &Store{dir: filepath.Join(stateDir, "inputs"), mask: masker}
+	s.key = sync.OnceValues(func() ([]byte, error) {
+		random, err := s.randomKey()
+		sum := hmac.New(sha256.New, random)
+		for _, file := range keyFiles {
+			if private, err := os.ReadFile(file); err == nil {
+				sum.Write(private)
+				break
+			}
+		}
+		return sum.Sum(nil), err
+	})
+	return s
+}
+
+func (s *Store) randomKey() ([]byte, error) {
+	file := filepath.Join(s.dir, "key")
+	if key, err := os.ReadFile(file); !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	if err := os.MkdirAll(s.dir, 0o750); err != nil {
+		return nil, err
+	}
+	// If two runs both make one, the loser's hosts are only applied once more.
+	key := []byte(rand.Text())
+	return key, os.WriteFile(file, key, 0o600)
+}
+
+// digest is keyed. The caller has checked that the key can be read.
+func (s *Store) digest(parts ...[]byte) string {
+	key, _ := s.key()
+	sum := hmac.New(sha256.New, key)
+	for _, part := range parts {
+		sum.Write(binary.AppendUvarint(nil, uint64(len(part))))
+		sum.Write(part)
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)[:12])
+}
+
+// digests returns the digest of each part that is given. A plan's copy of the
+// code has another path on the host, so that path counts for nothing.
+func (s *Store) digests(d *Declaration) map[string]string {
+	digests := make(map[string]string, len(d.Given))
+	for part, data := range d.Given {
+		if d.Code != nil {
+			data = slices.Clone(data)
+			for i := range data {
+				data[i] = bytes.ReplaceAll(data[i], []byte(remote.CodeDir(d.Code)), []byte{0})
+			}
+		}
+		digests[part] = s.digest(data...)
+	}
+	return digests
+}
+
+// A Step is the records of one step of a play.
+type Step struct {
+	*Store
+	folder string
+	// Given is added to what the engine declares for each host.
+	Given func(hostID string) Given
+}
+
+// Step returns the records of the step that a text stands for.
+func (s *Store) Step(id string) *Step {
+	return &Step{Store: s, folder: filepath.Join(s.dir, shortSum([]byte(id)))}
+}
+
+func fileName(hostID string) string { return url.PathEscape(hostID) + ".json" }
+
+func (s *Step) file(hostID string) string { return filepath.Join(s.folder, fileName(hostID)) }
+
+// Forget removes a host's record. It is called before an apply begins, so that
+// a run that is killed leaves none.
+func (s *Step) Forget(hostID string) error { return remove(s.file(hostID)) }
+
+// ForgetHost removes a host's records of all steps.
+func (s *Store) ForgetHost(hostID string) error {
+	steps, _ := os.ReadDir(s.dir)
+	var problem error
+	for _, step := range steps {
+		if step.IsDir() {
+			problem = errors.Join(problem, remove(filepath.Join(s.dir, step.Name(), fileName(hostID))))
+		}
+	}
+	return problem
+}
+
+func remove(file string) error {
+	if err := os.Remove(file); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Prune removes the records that were written before some time, such as those of
+// hosts and plays that are gone.
+func (s *Store) Prune(before time.Time) {
+	steps, _ := os.ReadDir(s.dir)
+	for _, step := range steps {
+		folder := filepath.Join(s.dir, step.Name())
+		records, err := os.ReadDir(folder)
+		for _, entry := range records {
+			if info, err := entry.Info(); err == nil && info.ModTime().Before(before) {
+				_ = os.Remove(filepath.Join(folder, entry.Name())) // the next run tries again
+			}
+		}
+		if info, _ := step.Info(); err == nil && info != nil && info.ModTime().Before(before) {
+			_ = os.Remove(folder) // which fails unless it is empty
+		}
+	}
+}
+
+func shortSum(data []byte) string {
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%x", sum[:8])
+}

@@ -1,0 +1,145 @@
+package inputs
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"bridge/internal/bundle"
+)
+
+// The kinds of entry in a host's trace, which is a list of "KIND NAME", each
+// ending in a NUL. A path starts at the top of the shipped tree.
+const (
+	readFile   = "file"   // its content, its mode, or that it is not there
+	readExists = "exists" // only whether it is there, its type and its mode
+	readList   = "list"   // the names in a folder
+	readNames  = "names"  // the names, at any depth, of all that starts with this text
+	readAll    = "all"    // everything in a folder, at any depth
+	readData   = "data"   // a file of which only the values of the keys were used
+	readKey    = "key"    // not a path: a key that was looked up
+)
+
+const (
+	absent    = "-" // the digest of what is not there
+	wholeTree = "."
+	// maxTelling is the size of the largest file that is searched for telltales.
+	maxTelling = 1 << 20
+)
+
+// A tree gives the digests of one snapshot. Hosts share most of their reads, so
+// each is worked out once.
+type tree struct {
+	code                              *bundle.Snapshot
+	digests, values, telling, folders sync.Map
+}
+
+func (s *Store) tree(code *bundle.Snapshot) *tree {
+	t, _ := s.trees.LoadOrStore(code, &tree{code: code})
+	return t.(*tree)
+}
+
+func once[K comparable, V any](memo *sync.Map, key K, work func() V) V {
+	value, known := memo.Load(key)
+	if !known {
+		value, _ = memo.LoadOrStore(key, sync.OnceValue(work))
+	}
+	return value.(func() V)()
+}
+
+// digest returns a text that changes when the result of a read does.
+func (t *tree) digest(kind, name string) string {
+	return once(&t.digests, [2]string{kind, name}, func() string {
+		if kind == readAll && name == wholeTree {
+			return t.code.Hash
+		}
+		var seen bytes.Buffer
+		t.describe(&seen, kind, name)
+		if seen.Len() == 0 {
+			return absent
+		}
+		return shortSum(seen.Bytes())
+	})
+}
+
+func (t *tree) describe(seen *bytes.Buffer, kind, name string) {
+	switch kind {
+	case readFile, readExists:
+		t.describeOne(seen, name, kind == readFile)
+	case readList:
+		t.describeFolder(seen, name, "", false, nil)
+	case readNames:
+		folder, start := path.Split(name)
+		t.describeFolder(seen, path.Clean(folder), start, false, []string{})
+	default:
+		t.describeOne(seen, name, true)
+		t.describeFolder(seen, name, "", true, []string{})
+	}
+}
+
+func (t *tree) describeOne(seen *bytes.Buffer, name string, withContent bool) {
+	found := t.code.Follow(name)
+	if found.Path != "" {
+		fmt.Fprint(seen, found.Mode)
+	}
+	if withContent {
+		seen.WriteString(found.Sum)
+	}
+	seen.WriteString(found.Links)
+}
+
+// describeFolder describes the entries whose names have a start. Unless above is
+// nil it goes on into folders, and above has those that it is in already, since
+// a link can lead back to one.
+func (t *tree) describeFolder(seen *bytes.Buffer, name, start string, withContent bool, above []string) {
+	folder := t.code.Follow(name)
+	seen.WriteString(folder.Links)
+	if !folder.Mode.IsDir() || slices.Contains(above, folder.Path) {
+		return
+	}
+	entries, _ := fs.ReadDir(t.code, folder.Path)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), start) {
+			continue
+		}
+		child := path.Join(folder.Path, entry.Name())
+		found := t.code.Follow(child)
+		fmt.Fprintf(seen, "%s\x00%v%s\x00", entry.Name(), found.Mode.Type(), found.Links)
+		if withContent {
+			t.describeOne(seen, child, true)
+		}
+		if above != nil && found.Mode.IsDir() {
+			t.describeFolder(seen, child, "", withContent, append(above, folder.Path))
+			seen.WriteString("/")
+		}
+	}
+}
+
+// keys returns the digests of a data file's values, or nil if it must be taken whole.
+func (t *tree) keys(s *Store, d *Declaration, name string) map[string]string {
+	return once(&t.values, name, func() map[string]string {
+		if d.Keys == nil {
+			return nil
+		}
+		values := d.Keys(t.code, name)
+		for key, value := range values {
+			values[key] = s.digest([]byte(value))
+		}
+		return values
+	})
+}
+
+// tells reports whether a file holds one of a declaration's telltales.
+func (t *tree) tells(d *Declaration, name string) bool {
+	return once(&t.telling, name, func() bool {
+		if info, err := t.code.Stat(name); err != nil || info.Size() > maxTelling {
+			return false
+		}
+		text, _ := t.code.ReadFile(name) // a folder has none
+		return slices.ContainsFunc(d.Telltales, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+	})
+}

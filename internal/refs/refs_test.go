@@ -1,0 +1,112 @@
+package refs
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"bridge/internal/checkout"
+)
+
+func shell(t *testing.T, dir, script string) string {
+	t.Helper()
+	cmd := exec.Command("sh", "-ec", `git() { command git -c user.name=t -c user.email=t@localhost -c protocol.file.allow=always "$@"; }; `+script)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+// newRepository returns a clone of a repository with the branches main and fetched.
+func newRepository(t *testing.T) *Repository {
+	dir, _ := filepath.EvalSymlinks(t.TempDir())
+	shell(t, dir, `git init -qb main origin; cd origin; echo one >version; git add -A; git commit -qm one
+		echo two >version; git commit -qam two; git checkout -qb fetched; echo three >version; git commit -qam three
+		git clone -qb main . ../live`)
+	live, _ := checkout.At(filepath.Join(dir, "live"))
+	return &Repository{Checkout: live, StateDir: filepath.Join(dir, "state"), Warn: func(text string) { t.Error(text) }}
+}
+
+func TestResolve(t *testing.T) {
+	r := newRepository(t)
+	shell(t, r.Top, "git tag v1 HEAD~1; git tag both; git branch both")
+	for ref, want := range map[string]string{
+		"main": "two, named", "v1": "one, named", "fetched": "three, named", "origin/fetched": "three, named", "refs/tags/both": "two, named",
+		"HEAD": "two", "HEAD~1": "one", "fetched~1": "two", shell(t, r.Top, "git rev-parse --short v1"): "one",
+		"both": "more than one branch or tag", "gone": "has no branch, tag or commit gone",
+		"--all": "is not a ref", "^main": "is not a ref", "main:version": "is not a ref", "a b": "is not a ref",
+	} {
+		target, err := r.Resolve(t.Context(), ref)
+		if err != nil {
+			if !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: %v, want %s", ref, err, want)
+			}
+			continue
+		}
+		got := shell(t, r.Top, "git show "+target.Commit+":version")
+		if target.Named {
+			got += ", named"
+		}
+		if got != want {
+			t.Errorf("%s is %s, want %s", ref, got, want)
+		}
+	}
+}
+
+func TestACheckoutHasWhatTheLiveOneIgnores(t *testing.T) {
+	r := newRepository(t)
+	shell(t, r.Top, `git submodule -q add "$PWD/../origin" vendor; printf 'modules\nkeys\nlocal\n' >.gitignore; git add -A; git commit -qm more
+		mkdir modules keys; echo module >modules/m; echo key >keys/k; echo own >local; echo edited >version; echo stray >untracked`)
+	r.Private = []string{filepath.Join(r.Top, "keys")}
+	c, err := r.Open(t.Context(), shell(t, r.Top, "git rev-parse HEAD"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := shell(t, c.Top, "echo * $(cat version vendor/version modules/m local)"), "local modules vendor version two three module own"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got := c.Move(filepath.Join(r.Top, "vendor")); got != filepath.Join(c.Top, "vendor") {
+		t.Errorf("vendor is at %s", got)
+	}
+
+	// One that is open stays, however many are used after it.
+	for _, ref := range []string{"HEAD~1", "HEAD~2", "origin/fetched"} {
+		other, err := r.Open(t.Context(), shell(t, r.Top, "git rev-parse "+ref))
+		if err != nil {
+			t.Fatal(err)
+		}
+		other.Close()
+	}
+	shell(t, c.Dir, "touch -d yesterday "+readyFile)
+	for _, stays := range []bool{true, false} {
+		if err := Prune(r.StateDir, nil); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := os.Stat(c.Top); (err == nil) != stays {
+			t.Errorf("after pruning: %v, and it should stay: %t", err, stays)
+		}
+		c.Close()
+	}
+}
+
+// testdata/format1 has pins as they were first stored. It is never changed.
+func TestStoredPinsStillHold(t *testing.T) {
+	noon := time.Date(2026, 12, 26, 12, 0, 0, 0, time.UTC)
+	want := []*Pin{
+		{Pattern: "all", Except: []string{"db1"}, Ref: "v1", Reason: "roll back", By: "root", Since: noon},
+		{Pattern: "web1", Ref: "trial", Reason: "ticket 4711", By: "root", Since: noon, Until: noon.Add(4 * time.Hour)},
+	}
+	for hours, count := range map[time.Duration]int{3: 2, 4: 1} {
+		got, err := ReadPins("testdata/format1", noon.Add(hours*time.Hour))
+		if diff := cmp.Diff(want[:count], got); err != nil || diff != "" {
+			t.Errorf("after %d hours: %v\n%s", hours, err, diff)
+		}
+	}
+}

@@ -3,7 +3,7 @@
 .PHONY: bench bench-ssh soak
 
 bench:
-	$(MAKE) bench-ssh bench-inventory bench-facts bench-reclass bench-salt soak
+	$(MAKE) bench-ssh bench-inventory bench-facts bench-reclass bench-salt bench-copy soak
 
 bench-ssh: need-root build
 	$(SUDO) lab/install bench
@@ -14,6 +14,7 @@ bench-ssh: need-root build
 SEED ?= 1
 RUNS ?= 200
 ROUNDS ?= 1000
+EDITS ?= 200
 
 SOAK = go test -tags lab,soak -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -timeout 2h -v ./lab/e2e
 
@@ -22,3 +23,4 @@ soak: need-root build
 	$(SUDO) lab/install test
 	$(SOAK) -run '^TestSoak$$' -seed $(SEED) -runs $(RUNS)
 	$(SOAK) -run '^TestSoakOfOperations$$' -seed $(SEED) -rounds $(ROUNDS)
+	$(SOAK) -run '^TestChangedNeverMisses$$' -seed $(SEED) -edits $(EDITS)

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"bridge/lab"
@@ -24,12 +25,18 @@ import (
 //go:embed all:site
 var site embed.FS
 
+// roleFile is where each engine's site says what the database server is for.
+var roleFile = map[string]string{"puppet": "puppet/data/nodes/db01.lab.test.yaml", "salt": "pillar/db.sls"}
+
 var tour = []string{
 	"bridge expand-groups",
 	"bridge hosts --all web",
 	"cat emergency",
 	"bridge run-all",
-	"bridge run-all",
+	"bridge run-all --changed",
+	"sed -i 's/database server/primary database/' ROLEFILE",
+	"bridge plan --diff",
+	"bridge run-all --changed",
 	"bridge exec 'web:db' -- cat /etc/motd",
 }
 
@@ -87,6 +94,7 @@ func run(engine, bin string, shell bool) error {
 		return nil
 	}
 	for _, line := range tour {
+		line = strings.Replace(line, "ROLEFILE", roleFile[engine], 1)
 		fmt.Println("\n$", line)
 		if err := command("-c", line); err != nil {
 			return fmt.Errorf("%s: %w", line, err)

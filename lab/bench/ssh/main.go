@@ -19,7 +19,7 @@ import (
 
 var (
 	bin     = flag.String("bin", "bin", "the folder that holds bridge and floor")
-	parts   = flag.String("parts", "peers,puppet,scale", "which benchmarks to run")
+	parts   = flag.String("parts", "changed,recording,peers,puppet,scale", "which benchmarks to run")
 	ansible = flag.Bool("ansible", true, "run Ansible, which takes minutes")
 	rounds  = flag.Int("rounds", 9, "runs of each fast tool, of which the median counts")
 )
@@ -31,7 +31,7 @@ func main() {
 	*bin = must(filepath.Abs(*bin))
 	for part := range strings.SplitSeq(*parts, ",") {
 		dir := must(os.MkdirTemp("/tmp", "bridge-bench-"))
-		map[string]func(string){"peers": peers, "puppet": realPuppet, "scale": scale, "copy": transfers}[part](dir)
+		map[string]func(string){"changed": changed, "recording": recording, "peers": peers, "puppet": realPuppet, "scale": scale, "copy": transfers}[part](dir)
 		check(os.RemoveAll(dir))
 	}
 }

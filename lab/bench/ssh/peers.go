@@ -54,7 +54,8 @@ type tool struct {
 	run          func() sample
 }
 
-func newBench(dir string, hosts int) *bench {
+// newFleet starts hosts, and writes a site for them that has no code yet.
+func newFleet(dir string, hosts int) *bench {
 	var names []string
 	for i := range hosts {
 		names = append(names, fmt.Sprintf("host%02d", i))
@@ -65,12 +66,18 @@ func newBench(dir string, hosts int) *bench {
 		inventory += fmt.Sprintf("%s ansible_host=%s\n", h.Name, h.Address)
 	}
 	writeSite(dir, names, inventory)
+	return b
+}
+
+func newBench(dir string, hosts int) *bench {
+	b := newFleet(dir, hosts)
+	writeCode(dir)
 	write(dir, "play.yaml", ansiblePlay)
 	return b
 }
 
-// writeSite writes about 20 MB of seeded text that compresses as source code does.
-func writeSite(dir string, names []string, inventory string) {
+// writeCode writes about 20 MB of seeded text that compresses as source code does.
+func writeCode(dir string) {
 	random := rand.New(rand.NewPCG(1, 2))
 	words := rand.NewZipf(random, 1.2, 2, 20000)
 	for i := range files - 1 {
@@ -78,9 +85,16 @@ func writeSite(dir string, names []string, inventory string) {
 		for size := 200 + random.IntN(7600); text.Len() < size; {
 			fmt.Fprintf(&text, "  key_%x => 'value/%x',\n", words.Uint64()*7919, words.Uint64()*104729)
 		}
-		write(dir, fmt.Sprintf("code/modules/m%d/files/d%d/f%d", i%100, i/100%5, i), text.String())
+		write(dir, codeFile(i), text.String())
 	}
 	write(dir, "code/manifests/site.pp", "file { '/etc/motd': content => 'hello' }\n")
+	time.Sleep(1500 * time.Millisecond) // bridge reads a file again if it was written just before a run
+}
+
+func codeFile(i int) string { return fmt.Sprintf("code/modules/m%d/files/d%d/f%d", i%100, i/100%5, i) }
+
+func writeSite(dir string, names []string, inventory string) {
+	random := rand.New(rand.NewPCG(1, 2))
 	write(dir, "secrets/group_vars/all.yaml", "shared_password: example-shared-password\n")
 	for _, name := range names {
 		write(dir, "secrets/host_vars/"+name+".yaml", fmt.Sprintf("password: %x\n", random.Uint64()))
@@ -88,14 +102,20 @@ func writeSite(dir string, names []string, inventory string) {
 	write(dir, "hosts", inventory)
 	write(dir, "emergency", "[disabled]\n")
 	write(dir, "bridge.yaml", bridgeConfig)
-	time.Sleep(1500 * time.Millisecond) // bridge reads a file again if it was written just before a run
 }
 
-func (b *bench) tools() []tool {
-	var addresses []string
+func (b *bench) addresses() (addresses []string) {
 	for _, h := range b.Hosts() {
 		addresses = append(addresses, h.Address)
 	}
+	return addresses
+}
+
+func (b *bench) floor(command string) sample {
+	return measure(b.dir, nil, append([]string{*bin + "/floor", b.Key, b.KnownHosts, command}, b.addresses()...)...)
+}
+
+func (b *bench) tools() []tool {
 	ssh := fmt.Sprintf("-F /dev/null -i %s -o UserKnownHostsFile=%s -o BatchMode=yes", b.Key, b.KnownHosts)
 	play := func(strategy string) func() sample {
 		return func() sample {
@@ -113,11 +133,9 @@ func (b *bench) tools() []tool {
 		{"Ansible", "/opt/code", 1, play("free")},
 		{"Ansible with Mitogen", "/opt/code", 1, play("mitogen_free")},
 		{"pdsh", "", *rounds, func() sample {
-			return measure(b.dir, []string{"PDSH_SSH_ARGS_APPEND=" + ssh}, "pdsh", "-S", "-R", "ssh", "-l", "root", "-f", "50", "-w", strings.Join(addresses, ","), apply)
+			return measure(b.dir, []string{"PDSH_SSH_ARGS_APPEND=" + ssh}, "pdsh", "-S", "-R", "ssh", "-l", "root", "-f", "50", "-w", strings.Join(b.addresses(), ","), apply)
 		}},
-		{"floor", "", *rounds, func() sample {
-			return measure(b.dir, nil, append([]string{*bin + "/floor", b.Key, b.KnownHosts, apply}, addresses...)...)
-		}},
+		{"floor", "", *rounds, func() sample { return b.floor(apply) }},
 	}
 	if !*ansible {
 		return append(tools[:1], tools[3:]...)

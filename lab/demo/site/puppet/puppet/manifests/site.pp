@@ -1,6 +1,6 @@
 node default {
   file { '/etc/motd':
-    content => "${facts['bridge']['name']}, in ${facts['bridge']['region']}, is managed by bridge.\n",
+    content => "${facts['bridge']['name']}, a ${lookup('role')} in ${facts['bridge']['region']}, is managed by bridge.\n",
   }
 
   file { '/etc/service.conf':

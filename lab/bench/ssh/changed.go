@@ -1,0 +1,135 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"bridge/lab"
+)
+
+// roles are five classes, each with a few dozen resources from Debian's modules.
+var roles = []string{
+	`range(1, 20).each |$n| { file { "/etc/vhost${n}": content => epp('role/vhost.epp', {'n' => $n, 'owner' => lookup('owner')}) } }`,
+	`concat { '/etc/users': } range(1, 20).each |$n| { concat::fragment { "user${n}": target => '/etc/users', content => "${n}\n" } }`,
+	`file { '/etc/tuning': ensure => file } range(1, 20).each |$n| { file_line { "line${n}": path => '/etc/tuning', line => "option${n}=on" } }`,
+	`file { '/etc/copied': source => 'puppet:///modules/role/conf.d', recurse => true, ensure => directory }`,
+	`range(1, 20).each |$n| { sshkey { "peer${n}": type => 'ssh-ed25519', key => "AAAA${n}" } }`,
+}
+
+func writeRoles(b *bench) {
+	for _, module := range []string{"stdlib", "concat", "ntp", "haproxy", "sshkeys-core"} {
+		from := os.DirFS(lab.Tools + "/puppet-modules/usr/share/puppet/modules.available/puppetlabs-" + module)
+		check(os.CopyFS(filepath.Join(b.dir, "code/modules", strings.ReplaceAll(module, "-", "_")), from))
+	}
+	site := "include ntp\nfile { '/etc/motd': content => lookup('owner') }\n"
+	for i, body := range roles {
+		write(b.dir, fmt.Sprintf("code/modules/role/manifests/r%d.pp", i), fmt.Sprintf("class role::r%d { %s }\n", i, body))
+	}
+	for i, h := range b.Hosts() {
+		site += fmt.Sprintf("node '%s' { include role::r%d }\n", h.Name, i%len(roles))
+	}
+	for i := range 20 {
+		write(b.dir, fmt.Sprint("code/modules/role/files/conf.d/", i), fmt.Sprintln("setting", i))
+	}
+	write(b.dir, "code/manifests/site.pp", site)
+	write(b.dir, "code/modules/role/templates/vhost.epp", "site <%= $n %> of <%= $owner %>\n")
+	write(b.dir, "code/hiera.yaml", `{version: 5, hierarchy: [{name: all, paths: ["nodes/%{trusted.certname}.yaml", common.yaml]}]}`)
+	write(b.dir, "code/data/common.yaml", "owner: ops\nntp::package_manage: false\nntp::service_manage: false\n")
+	time.Sleep(1500 * time.Millisecond) // as in writeCode
+}
+
+// run runs bridge, and checks that its output has a text.
+func (b *bench) run(want string, args ...string) sample {
+	s := measure(b.dir, []string{"PATH=" + lab.Tools + "/salt/bin:/usr/bin:/bin"}, append([]string{*bin + "/bridge", "--config", "bridge.yaml"}, args...)...)
+	if !strings.Contains(s.output, want) {
+		check(fmt.Errorf("no %q in:\n%s", want, s.output))
+	}
+	return s
+}
+
+func (b *bench) logins() (count int) {
+	for _, h := range b.Hosts() {
+		count += h.Connections()
+	}
+	return count
+}
+
+// changed times --changed beside a full run and the floor, all with real Puppet.
+func changed(dir string) {
+	b := newFleet(dir, 20)
+	defer b.Down()
+	writeRoles(b)
+	b.run("20 changed", "run-all")
+	b.onHosts("cp -a /var/cache/bridge/puppet/tree/code /opt/production")
+
+	timed := func(name string, rounds int, run func() sample, prepare func()) sample {
+		s := b.time(tool{name: name, rounds: rounds, run: run}, rounds, prepare)
+		fmt.Printf("| %s | %.2f s | %.2f s |\n", name, s.wall, s.cpu)
+		return s
+	}
+	heading("Real Puppet, 20 hosts in 5 roles", "Time", "Bastion CPU")
+	floor := timed("floor: a bare login that runs Puppet on each host", 3, func() sample {
+		return b.floor("puppet apply --color=false --environmentpath=/opt --certname=$(hostname) /opt/production/manifests/site.pp")
+	}, func() {})
+	full := timed("`run-all`", 3, func() sample { return b.run("20 unchanged", "run-all") }, func() {})
+	before := b.logins()
+	none := timed("`run-all --changed`, nothing changed", *rounds, func() sample { return b.run("20 skipped", "run-all", "--changed") }, func() {})
+	logins := b.logins() - before
+	one := timed("`run-all --changed`, one host's data changed", 5, func() sample { return b.run("1 changed, 19 skipped", "run-all", "--changed") }, func() {
+		b.edits++
+		write(dir, "code/data/nodes/host00.yaml", fmt.Sprintln("owner: team", b.edits))
+	})
+
+	heading("`--changed`", "Measured", "At most", "Target")
+	target("One host's data changed, time over the full run's", one.wall/full.wall, 1.0/8)
+	target("One host's data changed, time over the floor's", one.wall/floor.wall, 1)
+	target("Nothing changed, time over the full run's", none.wall/full.wall, 1.0/100)
+	target("Nothing changed, logins", float64(logins), 0)
+}
+
+// counting stands before an engine on the PATH, and writes down its CPU time.
+// While /tmp/untraced exists, it first empties the file that records inputs.
+const counting = `#!/bin/bash
+[ -e /tmp/untraced ] && : >%s
+TIMEFORMAT='%%3U %%3S'
+{ time %s "$@" 2>&3; } 3>&2 2>/tmp/cpu
+`
+
+// recording compares each engine's CPU time with and without its inputs recorded.
+func recording(dir string) {
+	b := newFleet(dir, 1)
+	defer b.Down()
+	writeRoles(b)
+	write(dir, "salt/top.sls", "base: {'*': [site]}")
+	write(dir, "salt/site.sls", "{% for n in range(20) %}\n/etc/salted{{ n }}: {file.managed: [{source: 'salt://t{{ n }}'}, {template: jinja}]}\n{% endfor %}")
+	for n := range 20 {
+		write(dir, fmt.Sprint("salt/t", n), "{{ grains.id }}\n")
+	}
+	programs := b.Hosts()[0].Path("/usr/local/bin")
+	check(os.RemoveAll(filepath.Join(programs, "salt-call")))
+	write(programs, "puppet", fmt.Sprintf(counting, `"$BRIDGE_JOB/lib/bridge_inputs.rb"`, "/usr/bin/puppet"))
+	write(programs, "salt-call", fmt.Sprintf(counting, "/run/bridge/secrets/salt/host/grains/bridge_inputs.py", lab.Tools+"/salt/bin/salt-call"))
+
+	heading("The engine's CPU time with its inputs recorded, over that without", "Measured", "At most", "Target")
+	for _, engine := range [][2]string{{"Puppet", "puppet: {code: code}"}, {"Salt", "salt: {file_roots: [salt]}"}} {
+		write(dir, "bridge.yaml", strings.Replace(bridgeConfig, "puppet: {code: code}", engine[1], 1))
+		b.run("1 changed", "run-all")
+		cpu := func(prepare string) float64 {
+			b.onHosts(prepare + " /tmp/untraced")
+			b.run("1 unchanged", "run-all")
+			var user, system float64
+			must(fmt.Sscan(string(must(os.ReadFile(b.Hosts()[0].Path("/tmp/cpu")))), &user, &system))
+			return user + system
+		}
+		var ratios []float64
+		for range *rounds {
+			ratios = append(ratios, cpu("rm -f")/cpu("touch"))
+		}
+		slices.Sort(ratios)
+		target(engine[0], ratios[len(ratios)/2], 1.05)
+	}
+}

@@ -1,0 +1,1 @@
+role: database server

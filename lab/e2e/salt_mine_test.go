@@ -105,12 +105,13 @@ exclude: [{id: unused}]
 {% do salt.event.fire_master({}, 'my/tag') %}
 refresh: {module.run: [{saltutil.refresh_pillar: []}, {fire_event: true}]}
 push: {module.wait: [{cp.push: [/etc/hosts]}]}
+job: {module.run: [{schedule.add: [job, {function: test.ping}, {days: 1}, {offline: true}]}]}
 my/event: event.send
 /etc/touched: {file.managed: [{source: "salt://runner.j2"}, {template: jinja}]}
 -- salt/runner.j2
 {{ salt.saltutil.runner('mine.get', tgt='*', fun='ip') }}`)
 	out := s.bridge(2, "call", "a", "state.apply", "site").stdout.String()
-	contains(t, out, "changed module.run[refresh]", "event.send needs a master", "saltutil.runner needs a master")
+	contains(t, out, "changed module.run[refresh]", "event.send needs a master", "saltutil.runner needs a master", "schedule.add needs a running salt-minion")
 	contains(t, out, "warning: event.fire_master sent nothing", "refresh in site has fire_event", "push in site calls cp.push", "my/event in site needs a master, and fails if it runs")
 	equal(t, s.exists("a", "/etc/touched"), false)
 }

@@ -47,6 +47,9 @@ func newFunction(name string, args []any, kwargs *pydata.Map) (*function, error)
 	if !functionName.MatchString(name) {
 		return nil, fmt.Errorf("%q is not the name of a Salt function; write MODULE.FUNCTION, such as test.ping", name)
 	}
+	if name == "state.orchestrate" {
+		return nil, errors.New("state.orchestrate would run every step on each host; run the file from a play with orchestrate: {sls: NAME}")
+	}
 	f := &function{name: name, dry: name == "state.test", reports: strings.HasPrefix(name, "grains.") || strings.HasPrefix(name, "saltutil.")}
 	for _, arg := range args {
 		word, _ := arg.(string)

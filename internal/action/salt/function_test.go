@@ -19,6 +19,7 @@ func TestWhatACallTellsTheHost(t *testing.T) {
 		"state.apply pillar=a":                          "pillar is not a mapping",
 		"state.apply pillar_enc=gpg":                    "cannot decrypt pillar_enc",
 		"--config-dir=/a":                               "not the name of a Salt function",
+		"state.orchestrate deploy":                      "from a play with orchestrate",
 	} {
 		words := strings.Split(line, " ")
 		c, err := NewCall(words[0], words[1:])

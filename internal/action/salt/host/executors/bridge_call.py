@@ -8,7 +8,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import salt.loader
 import salt.minion
@@ -73,10 +73,17 @@ def _fire_master(*_args: Any, **_kwargs: Any) -> bool:
     return False
 
 
+def _add_schedule(*_args: Any, **_kwargs: Any) -> NoReturn:
+    remedy = NEED_A_MINION["schedule"]
+    raise CommandExecutionError(f"schedule.add needs a running salt-minion; {remedy}")
+
+
 def _replacement(name: str) -> Any:
     """Returns what runs in place of one of Salt's functions, or None."""
     if name == "event.fire_master":
         return _fire_master
+    if name == "schedule.add":  # which with offline=True would seem to succeed
+        return _add_schedule
     if name not in DONE_ALREADY and name not in NEED_A_MASTER:
         return None
 

@@ -47,7 +47,7 @@ dev: {a: [app]}
 	run := s.bridge(0, "run-all", "--json", "--diff")
 	run.statuses("a changed")
 	contains(t, run.stderr.String(), "a has the minion id a.old.example", "a sets its own cloud grain", "a has the key schedule in its minion config", "pillar has the key beacons")
-	equal(t, s.on("a", "cat /etc/app; stat -c %a /etc/app"), "app beacons mode password / 1.2.3 http://backend:8080 marked-pass / own near a None\n640")
+	equal(t, s.on("a", "cat /etc/app; stat -c %a /etc/app"), "app password beacons mode / 1.2.3 http://backend:8080 marked-pass / own near a None\n640")
 	contains(t, s.read("logs/latest/hosts/a.log"), "1.2.3 http://backend:8080 ********")
 	equal(t, s.traces("a", "marked-word"), nil)
 }
@@ -126,13 +126,14 @@ func TestSaltLargeFilesNeedNoMemory(t *testing.T) {
 }
 
 // Each version is both the host's Salt and the bastion's renderer. With
-// ext_pillar_first, the pillar tree sees reclass's values, and its own win.
+// ext_pillar_first, the pillar tree sees reclass's values, and its own win. It
+// sees the play's pillar too.
 func TestSaltVersions(t *testing.T) {
 	t.Parallel()
 	for version, dir := range map[string]string{"3006": "salt3006", "3007": "salt3007", "3008": "salt"} {
 		t.Run(version, func(t *testing.T) {
 			s, bin := newSite(t, "a"), lab.Tools+"/"+dir+"/bin"
-			s.configure("salt: {file_roots: {base: [salt], dev: [dev]}, pillar_roots: [pillar], master_config: master, python: " + bin + "/python3, reclass: {inventory_base_uri: reclass}}")
+			s.play("- {hosts: all, salt: {pillar: {more: 1}}}", "salt: {file_roots: {base: [salt], dev: [dev]}, pillar_roots: [pillar], master_config: master, python: " + bin + "/python3, reclass: {inventory_base_uri: reclass}}")
 			s.tree(`
 -- master
 nodegroups: {ours: 'L@a and G@kernel:Linux'}
@@ -151,14 +152,14 @@ mydb: {driver: yaml, files: [` + s.path("sdb.yaml") + `]}
 word: marked-word
 -- reclass/classes/none.yml
 -- reclass/nodes/a.yml
-{environment: dev, applications: [app], parameters: {family: replaced, default_size: 2}}
+{environment: dev, applications: [app], parameters: {family: replaced, default_size: 1}}
 -- pillar/top.sls
 base: {N@ours: [site]}
 -- pillar/site.sls
 word: {{ salt['sdb.get']('sdb://mydb/word') }}
 renderer: {{ salt['test.version']()[:4] }}
 family: {{ salt['grains.filter_by']({'Debian': 'deb', 'default': 'other'}) }}
-size: {{ salt['grains.filter_by']({'big': 16, 'default': pillar.default_size}, grain='size') }}
+size: {{ salt['grains.filter_by']({'big': 16, 'default': pillar.default_size + pillar.get('more', 0)}, grain='size') }}
 -- salt/top.sls
 base: {N@ours: [site]}
 -- salt/site.sls

@@ -10,11 +10,13 @@ import (
 	"bridge/inventory"
 )
 
-// An Env is what a play or a command says about environments. It beats the
-// host's variables, as Salt's command line beats a minion's config.
+// An Env is what a play or a command says about environments and pillar. It beats
+// the host's variables, as Salt's command line beats a minion's config.
 type Env struct {
 	Saltenv, Pillarenv string
 	Named              bool // the states are named, so they come from base by default
+	// Override is Salt's pillar=, or nil. The other layers can read it.
+	Override *pydata.Map
 }
 
 // environments are those that one host's run uses. Empty means all of them.

@@ -137,9 +137,10 @@ func (s *sharing) gatherNewFunctionsOf(ctx context.Context, take takeStep, their
 	}
 	defined := make([][]string, len(hosts))
 	forAllAtOnce(hosts, func(i int, h *inventory.Host) {
-		pillar, err := a.Pillars.For(ctx, h, a.env())
+		env, _ := a.env(h) // as in report, the play's pillar may have to be left out
+		pillar, err := a.Pillars.For(ctx, h, env)
 		if err == nil { // otherwise its last entries stand
-			defined[i] = a.Pillars.Overridden(pillar, a.Override).Data.Child("mine_functions").Keys()
+			defined[i] = pillar.Data.Child("mine_functions").Keys()
 		}
 	})
 	step := action.Step{Name: theirs.Name + ", gathering", Action: action.Func(a.report), Gathers: true, Ungated: true}

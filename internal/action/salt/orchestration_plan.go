@@ -71,16 +71,16 @@ func (p *Pillars) planFile(ctx context.Context, sls string, override *pydata.Map
 func (p *Pillars) masterPillar(ctx context.Context, sls string, override *pydata.Map) (*Pillar, error) {
 	id := p.Code.Master.ID()
 	h := &inventory.Host{ID: id, Name: id}
-	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, nil)}
+	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, nil), override: override}
+	p.maskByKey(override)
 	data, err := p.fromRoots(ctx, pillar)
 	if _, faulty := errors.AsType[*renderError](err); faulty {
 		p.Warn(fmt.Sprintf("%s has only its play's pillar, since salt.pillar_roots does not render without a host: %v", sls, err))
 	} else if err != nil {
 		return nil, err
 	}
-	pillar.Data = pydata.Merge(data)
-	p.maskByKey(pillar.Data)
-	return p.Overridden(pillar, override), nil
+	pillar.Data = p.finish(data, override)
+	return pillar, nil
 }
 
 // findSLS returns the path of the generation's copy of a state file, and whether

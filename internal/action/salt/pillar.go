@@ -51,7 +51,8 @@ type Pillar struct {
 	tops   *pydata.Map // by environment, the states from reclass and master_tops
 	// base is reclass's layer if the master has ext_pillar_first. The pillar tree
 	// then sees it, and is merged over it.
-	base *pydata.Map
+	base     *pydata.Map
+	override *pydata.Map // as in Env
 }
 
 // Fetch is like For, but first asks the host for its grains and settings if the
@@ -113,17 +114,6 @@ func forAllAtOnce(hosts []*inventory.Host, render func(i int, h *inventory.Host)
 	running.Wait()
 }
 
-// Overridden returns a pillar with more data merged over it, as by Salt's pillar=.
-func (p *Pillars) Overridden(pillar *Pillar, override *pydata.Map) *Pillar {
-	if override == nil {
-		return pillar
-	}
-	p.maskByKey(override)
-	changed := *pillar
-	changed.Data = pydata.MergeWith(p.Code.Master.On("pillar_merge_lists"), pillar.Data, override)
-	return &changed
-}
-
 // newPillar returns a pillar with its grains and environments, and no data yet.
 func (p *Pillars) newPillar(h *inventory.Host, asked Env) (*Pillar, error) {
 	reported, err := p.pinnedGrains(h)
@@ -131,15 +121,19 @@ func (p *Pillars) newPillar(h *inventory.Host, asked Env) (*Pillar, error) {
 		return nil, err
 	}
 	env, err := p.Code.environments(h, asked)
-	return &Pillar{Host: h, grains: p.rendererGrains(h, reported), env: env}, err
+	return &Pillar{Host: h, grains: p.rendererGrains(h, reported), env: env, override: asked.Override}, err
 }
 
 func (pillar *Pillar) request() renderer.Request {
-	return renderer.Request{ID: pillar.Host.Name, Grains: pillar.grains, Saltenv: pillar.env.pillarSaltenv, Pillarenv: pillar.env.pillarenv, Pillar: pillar.base}
+	return renderer.Request{
+		ID: pillar.Host.Name, Grains: pillar.grains, Saltenv: pillar.env.pillarSaltenv, Pillarenv: pillar.env.pillarenv,
+		Pillar: pillar.base, Override: pillar.override,
+	}
 }
 
 // build fills in a pillar's data from all of its layers.
 func (p *Pillars) build(ctx context.Context, pillar *Pillar) error {
+	p.maskByKey(pillar.override) // now, since a template's error may quote it
 	secret, err := p.fromSecrets(pillar)
 	if err != nil {
 		return err
@@ -158,10 +152,15 @@ func (p *Pillars) build(ctx context.Context, pillar *Pillar) error {
 		}
 		data = pydata.MergeWith(p.Code.Master.On("pillar_merge_lists"), data, classes)
 	}
-	pillar.Data = pydata.Merge(data, secret)
-	p.maskByKey(pillar.Data)
+	pillar.Data = p.finish(pydata.Merge(data, secret), pillar.override)
 	p.warnOfMinionJobs(pillar.Data)
 	return nil
+}
+
+// finish masks the secrets of a pillar's other layers, and merges the override over them.
+func (p *Pillars) finish(layers, override *pydata.Map) *pydata.Map {
+	p.maskByKey(layers)
+	return pydata.MergeWith(p.Code.Master.On("pillar_merge_lists"), layers, override)
 }
 
 // fromSecrets returns the layer from the secrets folder, and notes its files in the pillar.
@@ -238,7 +237,7 @@ func (p *Pillars) untrustedReads(answer *renderer.Reply) []renderer.GrainRead {
 func (p *Pillars) fromReclass(pillar *Pillar, others ...*pydata.Map) (*pydata.Map, error) {
 	var given *pydata.Map
 	if p.Propagate {
-		given = pydata.Merge(others...)
+		given = pydata.Merge(append(others, pillar.override)...)
 	}
 	node, err := p.Reclass.Node(pillar.Host.Name, given.Plain())
 	if err != nil {

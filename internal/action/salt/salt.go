@@ -14,6 +14,7 @@ import (
 	"bridge/internal/bundle"
 	"bridge/internal/inputs"
 	"bridge/internal/remote"
+	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"
 )
@@ -66,21 +67,23 @@ func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, aske
 }
 
 // pillar returns what the host receives in this play.
-func (a *Action) pillar(ctx context.Context, s remote.Session) (_ *Pillar, err error) {
-	asked := a.env()
-	env, _ := a.Pillars.Code.environments(s.Host(), asked)
-	pillar := a.Made[s.Host().ID]
-	if pillar == nil || !reflect.DeepEqual(pillar.env, env) {
-		if pillar, err = a.Pillars.Fetch(ctx, s, a.Snapshot, asked); err != nil {
-			return nil, err
-		}
+func (a *Action) pillar(ctx context.Context, s remote.Session) (*Pillar, error) {
+	asked, err := a.env(s.Host())
+	if err != nil {
+		return nil, err
 	}
-	override, err := a.override(s.Host())
-	return a.Pillars.Overridden(pillar, override), err
+	env, _ := a.Pillars.Code.environments(s.Host(), asked)
+	if made := a.Made[s.Host().ID]; made != nil && asked.Override == nil && reflect.DeepEqual(made.env, env) {
+		return made, nil
+	}
+	return a.Pillars.Fetch(ctx, s, a.Snapshot, asked)
 }
 
-func (a *Action) env() Env {
-	return Env{Saltenv: a.Play.Saltenv, Pillarenv: a.Play.Pillarenv, Named: len(a.states()) > 0}
+// env returns what the play says about a host's pillar. If the play's own pillar
+// cannot be filled in, the error comes with an Env that has the rest.
+func (a *Action) env(h *inventory.Host) (Env, error) {
+	override, err := a.override(h)
+	return Env{Saltenv: a.Play.Saltenv, Pillarenv: a.Play.Pillarenv, Named: len(a.states()) > 0, Override: override}, err
 }
 
 // args returns the words of salt-call's command line that name the function.

@@ -202,7 +202,12 @@ class Renderer:
     def pillar(self, opts: "dict[str, Any]", request: "dict[str, Any]") -> Any:
         saltenv, pillarenv = request["saltenv"] or None, request["pillarenv"] or None
         pillar = salt.pillar.Pillar(
-            opts, opts["grains"], opts["id"], saltenv, pillarenv=pillarenv
+            opts,
+            opts["grains"],
+            opts["id"],
+            saltenv,
+            pillar_override=request["override"],
+            pillarenv=pillarenv,
         )
         self.watch_top(pillar)
         self.watch_ext_pillars(pillar)

@@ -20,6 +20,9 @@ type Request struct {
 	// Pillar is the data that the Template reads. Without a Template, it is the
 	// data that the master's first ext_pillar starts from, under ext_pillar_first.
 	Pillar *pydata.Map `json:"pillar"`
+	// Override is Salt's pillar=. Each ext_pillar sees it, and under ext_pillar_first
+	// so does the pillar tree.
+	Override *pydata.Map `json:"override"`
 
 	// Show lists files. The first of them that is rendered is sent back as text.
 	Show []string `json:"show"`

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -13,29 +12,7 @@ import (
 	"bridge/internal/record"
 	"bridge/internal/remote"
 	"bridge/inventory"
-	"bridge/runner"
 )
-
-// keptRecords is how long after max_age the record of an apply is removed.
-const keptRecords = 30 * 24 * time.Hour
-
-// records returns where the inputs of a step's applies are kept.
-func (p *playbookRun) records(play *loadedPlay, step action.Step) *inputs.Step {
-	book := p.book.StateKey
-	if book == record.Unlisted {
-		book = p.book.File
-	}
-	records := p.site.Inputs.Step(fmt.Sprintf("%q %s %q %d %q", book, play.Kind, play.Name, play.namesakes, step.Name))
-	records.Given = func(id string) inputs.Given {
-		h := play.Generation.Fleet.Host(id)
-		machine := h.Address
-		if h.Server != nil {
-			machine += " " + h.Server.ID
-		}
-		return inputs.Given{"its address or its server": {[]byte(machine)}, "the play's check": {[]byte(play.Check)}}
-	}
-	return records
-}
 
 // isTracked reports whether a step declares its inputs for a host.
 func isTracked(step action.Step, h *inventory.Host) bool {
@@ -45,8 +22,7 @@ func isTracked(step action.Step, h *inventory.Host) bool {
 
 // choose says why each of a step's hosts is applied or left out. A run that is
 // not for changed hosts alone gives no reasons.
-func (p *playbookRun) choose(play *loadedPlay, step action.Step) []record.Choice {
-	records := p.records(play, step)
+func (p *playbookRun) choose(records *inputs.Step, play *loadedPlay, step action.Step) []record.Choice {
 	if p.Changed && p.Kind != Plan && p.lastState == nil {
 		p.lastState, _ = record.ReadState(p.site.StateDir) // without it, every host is applied
 	}
@@ -77,17 +53,17 @@ func (p *playbookRun) because(records *inputs.Step, play *loadedPlay, step actio
 		return err
 	})
 	switch age := time.Since(verdict.Applied); {
-	case verdict.Applied.IsZero() && p.unconverged(h) != "":
+	case len(verdict.Because) > 0 && !verdict.Applied.IsZero():
+		return firstCauses(verdict.Because), sameSince
+	case p.unconverged(h) != "":
 		return p.unconverged(h), sameSince
-	case len(verdict.Because) > 0:
+	case p.changedHosts[h.ID]:
+		return "an earlier play has just changed it", sameSince
+	case len(verdict.Because) > 0: // it has no record, which the two cases above would explain better
 		return firstCauses(verdict.Because), sameSince
 	case p.All:
 		return "--all asks for it", sameSince
 	case p.Kind == Plan:
-	case p.changedHosts[h.ID]:
-		return "an earlier play has just changed it", sameSince
-	case p.unconverged(h) != "":
-		return p.unconverged(h), sameSince
 	case p.lastState == nil || p.lastState.Hosts[h.ID][p.book.StateKey] == nil:
 		return "bridge status has no result for it", sameSince
 	case age > p.site.Changed.MaxAge || age < 0:
@@ -117,48 +93,4 @@ func firstCauses(causes []string) string {
 		return strings.Join(causes, "; ")
 	}
 	return fmt.Sprintf("%s; and %d more", strings.Join(causes[:shown], "; "), len(causes)-shown)
-}
-
-// tracked calls apply for a host's turn, and keeps the host's records of inputs true.
-func (t *turns) tracked(ctx context.Context, s remote.Session, apply func(context.Context, remote.Session) (runner.Result, error)) (runner.Result, error) {
-	id := s.Host().ID
-	if t.Noop || t.step.Gathers {
-		return apply(ctx, s)
-	}
-	var recorder *inputs.Recorder
-	if t.Kind.Converges() && isTracked(t.step, s.Host()) {
-		if err := t.records.Forget(id); err != nil {
-			return runner.Result{}, fmt.Errorf("cannot remove the record of its last apply, which would mislead --changed: %w; mend state_dir", err)
-		}
-		recorder = t.records.Record(s)
-		s = recorder
-	}
-	result, err := apply(ctx, s)
-	var problem error
-	// A trial or an ad-hoc command has changed the host behind the playbooks' backs.
-	if mayHaveChanged := result.Changed > 0 || s.Sent() && err != nil; t.unlisted && mayHaveChanged && t.Kind != Exec {
-		problem = t.records.ForgetHost(id)
-	}
-	// A host that is held to a dry run has a reason, and has not been applied.
-	whole := err == nil && result.Status.Converged() && result.Status != runner.WouldChange && result.Reason == "" && !result.Partial
-	if recorder != nil && whole && problem == nil {
-		problem = recorder.Save()
-	}
-	if problem != nil {
-		t.site.Warn(fmt.Sprint("cannot keep the records for --changed: ", problem))
-	}
-	return result, err
-}
-
-// forgetOld removes the records and the checkouts that nothing needs any more.
-func (r *run) forgetOld() {
-	if r.Whole() && !r.Noop {
-		r.site.Inputs.Prune(time.Now().Add(-r.site.Changed.MaxAge - keptRecords))
-	}
-	if !r.Kind.Converges() {
-		return
-	}
-	if err := r.gen.PruneCheckouts(r.untilStop); err != nil {
-		r.site.Warn(fmt.Sprint("cannot remove the old checkouts of refs: ", err))
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
+	"bridge/internal/inputs"
 	"bridge/internal/record"
 	"bridge/internal/site"
 	"bridge/inventory"
@@ -31,6 +32,7 @@ type playbookRun struct {
 	playsLeft map[string]int // by host
 	data      string         // see record.Turn
 	lastState *record.State  // as the playbook began, for --changed
+	taken     []*inputs.Step // the records of its steps so far
 }
 
 // playbook runs one of the request's books.

@@ -23,7 +23,9 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	where := journal.Place{Playbook: p.book.Name, Play: step.Name, Action: play.Kind}
 	asked := &collection{playbook: p, play: play, step: step, changed: map[*inventory.Host]func() bool{}}
 	p.journal.PlayStarted(where.Playbook, where.Play, len(step.Hosts))
-	choices, outcomes := p.choose(play, step), make([]runner.Outcome, len(step.Hosts))
+	records := p.records(play, step)
+	p.taken = append(p.taken, records)
+	choices, outcomes := p.choose(records, play, step), make([]runner.Outcome, len(step.Hosts))
 	index := make(map[*inventory.Host]int, len(step.Hosts))
 	end := func(o runner.Outcome) {
 		if changed := p.sharing.EndTurn(o.Host); changed != nil {
@@ -45,7 +47,7 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 			hosts = append(hosts, h)
 		}
 	}
-	p.takeTurns(ctx, &turns{p.run, where, play.Play, step, p.records(play, step), p.book.StateKey == record.Unlisted}, hosts, end)
+	p.takeTurns(ctx, &turns{p, where, play.Play, step, records}, hosts, end)
 	p.journal.Order(outcomes)
 	if len(asked.changed) > 0 && !step.Gathers && p.Kind.Converges() {
 		p.collections = append(p.collections, asked)
@@ -88,7 +90,7 @@ func (p *playbookRun) takeTurns(ctx context.Context, t *turns, hosts []*inventor
 // ended records a host's outcome, and what it makes of the host's earlier ones.
 func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.Step, o runner.Outcome, choice record.Choice) {
 	id, converged := o.Host.ID, o.Status.Converged()
-	if o.Status == runner.Changed {
+	if o.Status == runner.Changed || o.Changed > 0 && !p.Noop {
 		p.changedHosts[id] = true
 	}
 	if p.repeating && (converged || !o.Status.OK()) {

@@ -15,13 +15,12 @@ import (
 // turns gives each host of a step one session and one log, for the step's
 // action and the play's check after it.
 type turns struct {
-	*run
+	*playbookRun
 	where journal.Place
 	play  *action.Play
 	step  action.Step
 
-	records  *inputs.Step
-	unlisted bool // its playbook is not a configured one
+	records *inputs.Step
 }
 
 func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, error) {

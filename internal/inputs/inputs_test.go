@@ -43,7 +43,7 @@ type site struct {
 func newSite(t *testing.T) *site {
 	s := &site{t: t, dir: t.TempDir(), password: secret, shared: "db1"}
 	s.shell(`mkdir -p code/conf/deep; cd code; echo 1 >a; echo 1 >conf/b; echo 1 >conf/deep/c; ln -s conf/b link
-		printf 'port=80\nuser=www\n' >data; echo cd /the/tree >script`)
+		printf 'port=80\nuser=www\n' >data; echo cd /the/tree >script; mkdir -p plugins/deep; cp script plugins/deep`)
 	return s
 }
 
@@ -66,7 +66,7 @@ func (s *site) must(err error) {
 func (s *site) step() *inputs.Step {
 	masker := &mask.Masker{}
 	masker.Add(secret)
-	step := inputs.NewStore(filepath.Join(s.dir, "state"), []string{filepath.Join(s.dir, "identity")}, masker).Step("site")
+	step := inputs.NewStore(filepath.Join(s.dir, "state"), []string{filepath.Join(s.dir, "identity")}, masker).Step("site.yaml", "site")
 	step.Given = func(string) inputs.Given { return nil }
 	return step
 }
@@ -141,6 +141,7 @@ func TestWhichEditsConcernARead(t *testing.T) {
 		{"file code/a\nlater code/b\n", "touch z", anything},
 		{"file ../a\n", "touch z", anything},
 		{"file code/script\n", "touch z", anything},
+		{"all code/plugins\n", "touch z", anything},
 		{"file code/conf/" + secret + "\n", "touch conf/z", "something in code/conf changed"},
 		{"file code/conf/\xff\n", "touch conf/z", "something in code/conf changed"},
 		{"data code/data\nkey " + secret + "\n", "sed -i s/www/nobody/ data", "code/data changed"},
@@ -168,7 +169,7 @@ func TestWhatIsNotCode(t *testing.T) {
 	// So a copy of state_dir alone cannot confirm a guess at a secret.
 	s.shell("rm identity")
 	s.expect("the record of its last apply cannot be used")
-	s.must(s.step().ForgetHost(web1.ID))
+	s.must(s.step().ForgetHost(web1.ID, nil, nil))
 	s.expect("it has no record of a whole apply")
 }
 

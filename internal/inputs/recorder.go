@@ -94,7 +94,7 @@ func (s *Store) addReads(rec *record, d *Declaration, trace string) {
 	t := s.tree(d.Code)
 	reads, keys := parseTrace(trace)
 	usable := !s.holdsSecret(strings.Join(keys, "\n")) && !slices.ContainsFunc(keys, isLossy)
-	if reads == nil || d.ReadsAll || slices.ContainsFunc(reads, func(r read) bool { return r.kind == readFile && t.tells(d, r.name) }) {
+	if reads == nil || d.ReadsAll || slices.ContainsFunc(reads, func(r read) bool { return t.tells(d, r) }) {
 		reads = []read{{readAll, wholeTree}}
 	}
 	for _, r := range reads {

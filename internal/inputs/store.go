@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -117,10 +118,12 @@ type Step struct {
 	Given func(hostID string) Given
 }
 
-// Step returns the records of the step that a text stands for.
-func (s *Store) Step(id string) *Step {
-	return &Step{Store: s, folder: filepath.Join(s.dir, shortSum([]byte(id)))}
+// Step returns the records of a playbook's step, which id tells from its others.
+func (s *Store) Step(playbook, id string) *Step {
+	return &Step{Store: s, folder: filepath.Join(s.dir, folderPrefix(playbook)+shortSum([]byte(id)))}
 }
+
+func folderPrefix(playbook string) string { return shortSum([]byte(playbook)) + "-" }
 
 func fileName(hostID string) string { return url.PathEscape(hostID) + ".json" }
 
@@ -130,13 +133,16 @@ func (s *Step) file(hostID string) string { return filepath.Join(s.folder, fileN
 // a run that is killed leaves none.
 func (s *Step) Forget(hostID string) error { return remove(s.file(hostID)) }
 
-// ForgetHost removes a host's records of all steps.
-func (s *Store) ForgetHost(hostID string) error {
-	steps, _ := os.ReadDir(s.dir)
+// ForgetHost removes a host's records, apart from those of some playbooks and some steps.
+func (s *Store) ForgetHost(hostID string, keptPlaybooks []string, keptSteps []*Step) error {
+	entries, _ := os.ReadDir(s.dir)
 	var problem error
-	for _, step := range steps {
-		if step.IsDir() {
-			problem = errors.Join(problem, remove(filepath.Join(s.dir, step.Name(), fileName(hostID))))
+	for _, entry := range entries {
+		folder := filepath.Join(s.dir, entry.Name())
+		kept := slices.ContainsFunc(keptSteps, func(step *Step) bool { return step.folder == folder }) ||
+			slices.ContainsFunc(keptPlaybooks, func(name string) bool { return strings.HasPrefix(entry.Name(), folderPrefix(name)) })
+		if entry.IsDir() && !kept {
+			problem = errors.Join(problem, remove(filepath.Join(folder, fileName(hostID))))
 		}
 	}
 	return problem

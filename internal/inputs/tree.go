@@ -133,13 +133,29 @@ func (t *tree) keys(s *Store, d *Declaration, name string) map[string]string {
 	})
 }
 
-// tells reports whether a file holds one of a declaration's telltales.
-func (t *tree) tells(d *Declaration, name string) bool {
-	return once(&t.telling, name, func() bool {
-		if info, err := t.code.Stat(name); err != nil || info.Size() > maxTelling {
+// tells reports whether a file that a read covers holds one of a declaration's telltales.
+func (t *tree) tells(d *Declaration, r read) bool {
+	if r.kind != readFile && r.kind != readAll {
+		return false
+	}
+	return once(&t.telling, r, func() bool { return t.mentions(d.Telltales, r, nil) })
+}
+
+// mentions does the work of tells. above is as for describeFolder.
+func (t *tree) mentions(words []string, r read, above []string) bool {
+	found := t.code.Follow(r.name)
+	if found.Mode.IsDir() {
+		if r.kind != readAll || slices.Contains(above, found.Path) {
 			return false
 		}
-		text, _ := t.code.ReadFile(name) // a folder has none
-		return slices.ContainsFunc(d.Telltales, func(word string) bool { return bytes.Contains(text, []byte(word)) })
-	})
+		entries, _ := fs.ReadDir(t.code, found.Path)
+		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+			return t.mentions(words, read{readAll, path.Join(found.Path, entry.Name())}, append(above, found.Path))
+		})
+	}
+	if info, err := t.code.Stat(r.name); err != nil || info.Size() > maxTelling {
+		return false
+	}
+	text, _ := t.code.ReadFile(r.name)
+	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
 }

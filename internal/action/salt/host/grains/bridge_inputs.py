@@ -112,7 +112,7 @@ def __virtual__() -> bool:
     if hasattr(salt.state, "bridge_trace"):  # Salt loads this module many times
         return True
     trace = salt.state.bridge_trace = _Trace(__opts__["file_roots"])
-    with open(FILE, "wb"):
+    with open(FILE, "ab"):  # a state may start another Salt with the same settings
         pass
     _before("find_file", trace.found)
     for name in LISTINGS:

@@ -1,0 +1,130 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"bridge/internal/action"
+	"bridge/internal/facts"
+	"bridge/internal/inputs"
+	"bridge/internal/record"
+	"bridge/internal/remote"
+	"bridge/internal/site"
+	"bridge/internal/template"
+	"bridge/runner"
+)
+
+// keptRecords is how long after max_age the record of an apply is removed.
+const keptRecords = 30 * 24 * time.Hour
+
+// records returns where the inputs of a step's applies are kept.
+func (p *playbookRun) records(play *loadedPlay, step action.Step) *inputs.Step {
+	book := p.book.StateKey
+	if book == record.Unlisted {
+		book += p.book.File
+	}
+	records := p.site.Inputs.Step(book, fmt.Sprintf("%s %q %d %q", play.Kind, play.Name, play.namesakes, step.Name))
+	records.Given = func(id string) inputs.Given {
+		h, given := play.Generation.Fleet.Host(id), inputs.Given{}
+		route, err := p.site.Routes.Of(h)
+		given.Add("its address or its login", fmt.Appendln(nil, route.User, route.Endpoint(), route.Via(), err))
+		if h.Server != nil {
+			given.Add("its server", []byte(h.Server.ID))
+		}
+		if play.Check != "" {
+			line, err := template.Command(play.Check, play.Vars(h))
+			given.Add("the play's check", fmt.Appendln(nil, line, err))
+		}
+		return given
+	}
+	return records
+}
+
+// earlierBooks returns the playbooks that a whole run takes before this one.
+func (p *playbookRun) earlierBooks() (keys []string) {
+	configured, _ := site.ConfiguredBooks(p.site.Config)
+	at := slices.IndexFunc(configured, func(book site.Book) bool { return book.StateKey == p.book.StateKey })
+	for _, book := range configured[:max(at, 0)] {
+		keys = append(keys, book.StateKey)
+	}
+	return keys
+}
+
+// tracked calls apply for a host's turn, and keeps the host's records of inputs true.
+func (t *turns) tracked(ctx context.Context, s remote.Session, apply func(context.Context, remote.Session) (runner.Result, error)) (runner.Result, error) {
+	id := s.Host().ID
+	if t.Noop || t.Kind.needsNoCode() {
+		return apply(ctx, s)
+	}
+	var recorder *inputs.Recorder
+	if t.Kind.Converges() && isTracked(t.step, s.Host()) {
+		if err := t.records.Forget(id); err != nil {
+			return runner.Result{}, fmt.Errorf("cannot remove the record of its last apply, which would mislead --changed: %w; mend state_dir", err)
+		}
+		recorder = t.records.Record(s)
+		s = recorder
+	}
+	sharesOtherData := t.watchShared(id)
+	result, err := apply(ctx, s)
+	converged := err == nil && result.Status.Converged()
+
+	var problem error
+	// A turn that has failed may have changed the host without saying so.
+	mayHaveChanged := result.Changed > 0 || s.Sent() && !converged && !t.step.Gathers && t.Kind != Lookup
+	if mayHaveChanged || sharesOtherData() {
+		problem = t.forgetLater(id)
+	}
+	// A host that is held to a dry run has a reason, and has not been applied.
+	whole := converged && result.Status != runner.WouldChange && result.Reason == "" && !result.Partial
+	if recorder != nil && whole {
+		problem = cmp.Or(problem, recorder.Save())
+	}
+	if problem != nil {
+		t.site.Warn(fmt.Sprint("cannot keep the records for --changed: ", problem))
+	}
+	return result, err
+}
+
+// forgetLater removes a host's records of the steps that a whole run takes after
+// this one. For a turn that is no part of such a run, that is all of them.
+func (t *turns) forgetLater(id string) error {
+	if t.step.Gathers {
+		return t.site.Inputs.ForgetHost(id, nil, nil)
+	}
+	return t.site.Inputs.ForgetHost(id, t.earlierBooks(), t.taken)
+}
+
+// watchShared returns a function that reports whether a turn has replaced exports
+// or mine values which only one of the host's usual applies would put back.
+func (t *turns) watchShared(id string) (replaced func() bool) {
+	before := map[facts.Engine]string{}
+	shared := func(e facts.Engine) string {
+		text, _ := json.Marshal(t.site.Reports.Get(e, id).Shared)
+		return string(text)
+	}
+	for _, e := range facts.Engines {
+		if (t.book.StateKey == record.Unlisted || t.step.Gathers) && t.site.Reports.Get(e, id).Reported() {
+			before[e] = shared(e)
+		}
+	}
+	return func() bool {
+		return slices.ContainsFunc(facts.Engines, func(e facts.Engine) bool { return before[e] != "" && before[e] != shared(e) })
+	}
+}
+
+// forgetOld removes the records and the checkouts that nothing needs any more.
+func (r *run) forgetOld() {
+	if r.Whole() && !r.Noop {
+		r.site.Inputs.Prune(time.Now().Add(-r.site.Changed.MaxAge - keptRecords))
+	}
+	if !r.Kind.Converges() {
+		return
+	}
+	if err := r.gen.PruneCheckouts(r.untilStop); err != nil {
+		r.site.Warn(fmt.Sprint("cannot remove the old checkouts of refs: ", err))
+	}
+}

@@ -182,3 +182,19 @@ func TestAStoredRecordStillHolds(t *testing.T) {
 	s.shell("sed -i s/80/81/ code/data")
 	s.expect("port in code/data changed")
 }
+
+func TestTheTimesOfAnR10kDeployAreNoChange(t *testing.T) {
+	const anything = "the code changed, and the host may read any of it"
+	for _, c := range []struct{ trace, edit, want string }{
+		{"", "sed -i s/noon/night/ .r10k-deploy.json", ""},
+		{"", "sed -i s/abc/def/ .r10k-deploy.json", anything},
+		{"", "echo 2 >conf/deep/c", anything},
+		{"file code/.r10k-deploy.json\n", "sed -i s/noon/night/ .r10k-deploy.json", "code/.r10k-deploy.json changed"},
+	} {
+		s := newSite(t)
+		s.shell(`echo '{"signature": "abc", "finished_at": "noon"}' >code/.r10k-deploy.json`)
+		s.record(c.trace)
+		s.shell("cd code; " + c.edit)
+		s.expect(c.want)
+	}
+}

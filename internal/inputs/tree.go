@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -55,7 +56,7 @@ func once[K comparable, V any](memo *sync.Map, key K, work func() V) V {
 func (t *tree) digest(kind, name string) string {
 	return once(&t.digests, [2]string{kind, name}, func() string {
 		if kind == readAll && name == wholeTree {
-			return t.code.Hash
+			return t.whole()
 		}
 		var seen bytes.Buffer
 		t.describe(&seen, kind, name)
@@ -64,6 +65,23 @@ func (t *tree) digest(kind, name string) string {
 		}
 		return shortSum(seen.Bytes())
 	})
+}
+
+// r10k rewrites this file at every deploy, with new times, even if the code is the same.
+const deployStamp = "code/.r10k-deploy.json"
+
+var deployTimes = regexp.MustCompile(`"(started|finished)_at":\s*"[^"]*"`)
+
+// whole returns the digest of all of the code, apart from the times of its deploy.
+func (t *tree) whole() string {
+	stamp, err := t.code.ReadFile(deployStamp)
+	if err != nil {
+		return t.code.Hash
+	}
+	var seen bytes.Buffer
+	t.describe(&seen, readAll, wholeTree)
+	rest := bytes.Replace(seen.Bytes(), []byte(t.code.Follow(deployStamp).Sum), deployTimes.ReplaceAll(stamp, nil), 1)
+	return shortSum(rest)
 }
 
 func (t *tree) describe(seen *bytes.Buffer, kind, name string) {

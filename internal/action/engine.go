@@ -61,6 +61,11 @@ type Play struct {
 	// GenerationOf returns the generation that a host runs from, which for a host
 	// outside Targets may be that of another ref.
 	GenerationOf func(*inventory.Host) (*site.Generation, error)
+	// Split is set if the play is loaded once for each of several refs, each time
+	// with some of its targets. Every part must then plan the same steps.
+	Split bool
+	// Dropped holds the hosts of other parts that have failed, and take no more steps.
+	Dropped map[*inventory.Host]bool
 }
 
 // Steps carries out a play, by calling take for each of its steps in turn. Its

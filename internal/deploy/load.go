@@ -59,6 +59,7 @@ func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
 	if split == nil {
 		return p.loadSteps(play.Play), nil
 	}
+	play.Split, play.Dropped = len(split) > 1, map[*inventory.Host]bool{}
 	var parts []*part
 	for _, hosts := range split {
 		own := *play.Play

@@ -98,22 +98,43 @@ func together(whole *action.Play, parts []*part) action.Steps {
 			if len(parts) == 0 {
 				return nil
 			}
-			due := slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.pending.Name != parts[0].pending.Name })
-			alone := slices.IndexFunc(parts, func(p *part) bool { return p.isOwn() || len(due) < len(parts) && p.pending.Name == whole.Name })
-			if alone >= 0 { // a step under the play's own name, beside others, is that of a part that has failed
-				parts[alone].advance(take(parts[alone].pending))
+			if i := slices.IndexFunc(parts, (*part).isOwn); i >= 0 {
+				parts[i].advance(take(parts[i].pending))
 				continue
 			}
+			due := inStep(whole, parts)
 			for _, p := range parts {
 				if !slices.Contains(due, p) {
-					take(p.play.Step(action.Failing(errOtherSteps)))
-					p.done = true
+					p.drop(take)
 				}
 			}
 			outcomes := take(merged(whole, due))
 			for _, p := range due {
 				p.advance(outcomes)
 			}
+		}
+	}
+}
+
+// inStep returns the parts that take the next step, which is the first part's. In a
+// play of several steps, one under the play's own name only fails a part, so it cannot lead.
+func inStep(whole *action.Play, parts []*part) []*part {
+	lead := parts[max(0, slices.IndexFunc(parts, func(p *part) bool { return p.pending.Name != whole.Name }))]
+	return slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.pending.Name != lead.pending.Name })
+}
+
+// drop fails the hosts of a part that cannot take the next step.
+func (p *part) drop(take func(action.Step) []runner.Outcome) {
+	var outcomes []runner.Outcome
+	if p.pending.Name == p.play.Name { // it has an error of its own to give
+		outcomes = take(p.pending)
+		p.advance(outcomes)
+	} else {
+		outcomes, p.done = take(p.play.Step(action.Failing(errOtherSteps))), true
+	}
+	for _, o := range outcomes {
+		if !o.Status.OK() {
+			p.play.Dropped[o.Host] = true
 		}
 	}
 }

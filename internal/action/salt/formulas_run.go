@@ -22,6 +22,8 @@ type formulasRun struct {
 	left leftOut // why each host is left out, for as long as it has no step
 	// unknown are the live hosts that have no pillar, and so may have any role.
 	unknown []*inventory.Host
+	// others is the likely pillar of the play's other hosts, if the play is split among refs.
+	others []*Pillar
 }
 
 // steps makes each host's pillar, which gives its roles, and then takes a step
@@ -45,7 +47,13 @@ func (o *formulasRun) steps(ctx context.Context, take func(action.Step) []runner
 	for _, planned := range plan {
 		step := o.step(planned)
 		step.Blocked = unmet.blocking(planned.Requires)
-		unmet.note(step, take(step))
+		outcomes := take(step)
+		unmet.note(step, outcomes)
+		for h := range o.Dropped {
+			if _, applied := o.base.sharing.report(h).Applied[step.Name]; applied || len(outcomes) == 0 {
+				unmet.noteDropped(step, h)
+			}
+		}
 	}
 	return nil
 }
@@ -56,7 +64,7 @@ func (o *formulasRun) steps(ctx context.Context, take func(action.Step) []runner
 func (o *formulasRun) stepsMissingHosts(plan []Step) unmetSteps {
 	unmet := unmetSteps{}
 	for _, step := range plan {
-		name, empty := step.Name, len(step.Hosts(o.made)) == 0
+		name, empty := step.Name, len(step.Hosts(o.made))+len(step.Hosts(o.others)) == 0
 		if step.Unread {
 			name += anyRole
 		}
@@ -143,6 +151,11 @@ func (o *formulasRun) makePillars(ctx context.Context, hosts []*inventory.Host) 
 
 func (o *formulasRun) plan(ctx context.Context) ([]Step, error) {
 	pillars := o.base.Pillars
+	if o.Split { // a formula's roles can depend on pillar
+		rest := slices.DeleteFunc(slices.Clone(o.Matched), func(h *inventory.Host) bool { return o.left[h.ID] != nil })
+		o.others = pillars.guessAll(ctx, rest)
+		return pillars.Plan(ctx, formulas(o.Play), slices.Concat(o.made, o.others))
+	}
 	plan, err := pillars.Plan(ctx, formulas(o.Play), o.made)
 	if errors.Is(err, errUnknownStep) && len(o.made) < len(o.Matched) {
 		// A required step may exist only for a host that this run leaves out.

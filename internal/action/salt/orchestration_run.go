@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -60,6 +61,9 @@ func (r *fileRun) steps(ctx context.Context, take func(action.Step) []runner.Out
 		}
 		outcomes := take(step)
 		unmet.note(step, outcomes)
+		if matched, _ := r.base.sharing.selectHosts(planned.target, slices.Collect(maps.Keys(r.Dropped))); len(matched) > 0 {
+			unmet.noteDropped(step, matched[0])
+		}
 		passedOver[step.Name] = !planned.optional && !slices.ContainsFunc(outcomes, func(o runner.Outcome) bool { return o.Status != runner.Disabled })
 		if unmatched && step.Blocked == "" {
 			unmet[step.Name] = "which matches no host"

@@ -8,6 +8,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
+	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"
 )
@@ -23,6 +24,11 @@ func (u unmetSteps) note(step action.Step, outcomes []runner.Outcome) {
 	if step.Blocked != "" || slices.ContainsFunc(outcomes, func(o runner.Outcome) bool { return !o.Status.OK() }) {
 		u[step.Name] = "which did not converge"
 	}
+}
+
+// noteDropped adds a step that went without a host, because of that host's ref.
+func (u unmetSteps) noteDropped(step action.Step, h *inventory.Host) {
+	u[step.Name] = "which may be for " + h.ID + ", whose ref could not be applied"
 }
 
 // blocking returns why a step with these requirements cannot run, or "".

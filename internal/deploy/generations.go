@@ -149,8 +149,8 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 		}
 		plays, skip = plays[min(skip, len(plays)):], 0
 		for _, play := range plays {
-			// A rollback must work while the live code is broken.
-			usesThisCode := codeIsFinal && !gen.AllPinned(play.Matched)
+			// A rollback must work while the live code is broken, and bridge check must still say that it is.
+			usesThisCode := codeIsFinal && (gen.Checking || !gen.AllPinned(play.Matched))
 			if err := engines[play.Kind].Check(ctx, &action.Play{Play: play, Generation: gen}, usesThisCode); err != nil {
 				return nil, gen.Masked(fmt.Errorf("%s: %w", play.Source, err))
 			}

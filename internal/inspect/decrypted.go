@@ -1,12 +1,15 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"bridge/internal/action"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
+	"bridge/inventory"
 )
 
 // DecryptedFiles returns, by host ID, the files of the code whose encrypted
@@ -18,17 +21,32 @@ func DecryptedFiles(ctx context.Context, g *site.Generation, engines action.Engi
 		if !ok {
 			continue
 		}
-		sent, err := decrypter.Decrypts(ctx, &action.Play{Play: play, Generation: g})
-		if err != nil {
-			return nil, err
-		}
-		for id, files := range sent {
-			for _, f := range files {
-				if !slices.Contains(secrets.Names(all[id]), f.Name) {
-					all[id] = append(all[id], f)
-				}
+		var problem error
+		whole := &action.Play{Generation: g, GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return g.For(ctx, h) }}
+		whole.ByGeneration(play, play.Matched, func(theirs *action.Play, err error) {
+			if err != nil {
+				g.Warn(fmt.Sprintf("the encrypted values in the code are not listed for %s, or for any other host whose ref fails: %v", theirs.Targets[0].ID, err))
+				return
 			}
+			theirs.Matched = theirs.Targets
+			sent, err := decrypter.Decrypts(ctx, theirs)
+			problem = cmp.Or(problem, err)
+			addFiles(all, sent)
+		})
+		if problem != nil {
+			return nil, problem
 		}
 	}
 	return all, nil
+}
+
+// addFiles adds the files that each host does not have yet.
+func addFiles(all, more map[string][]secrets.File) {
+	for id, files := range more {
+		for _, f := range files {
+			if !slices.Contains(secrets.Names(all[id]), f.Name) {
+				all[id] = append(all[id], f)
+			}
+		}
+	}
 }

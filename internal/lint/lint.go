@@ -58,6 +58,7 @@ func Check(ctx context.Context, cfg *config.Config, engines action.Engines) *Fin
 	l := &linter{Generation: gen, engines: engines, found: found, reached: map[string]bool{}}
 	l.settings()
 	l.playbooks(ctx)
+	l.pins(ctx)
 	l.hosts()
 	l.variables()
 	l.secrets()
@@ -162,6 +163,28 @@ func (l *linter) play(ctx context.Context, book site.Book, play site.Play, valid
 	}
 	if len(steps) > 0 {
 		l.found.Steps = append(l.found.Steps, PlaySteps{book.Name, play.Name, steps})
+	}
+}
+
+// pins looks each pinned ref up. It makes no checkout, which could take minutes.
+func (l *linter) pins(ctx context.Context) {
+	pins, err := l.Pins()
+	l.failed(err)
+	for _, warning := range pins.Idle {
+		l.Warn(warning)
+	}
+	holding := slices.Collect(maps.Values(pins.ByHost))
+	for _, pin := range pins.All {
+		if !slices.Contains(holding, pin) {
+			continue
+		}
+		repository, err := l.Repository()
+		if err == nil {
+			_, err = repository.Resolve(ctx, pin.Ref)
+		}
+		if err != nil {
+			l.failed(fmt.Errorf("%s is pinned to %s, so its hosts will fail until that is mended or they are unpinned: %w", pin.Pattern, pin.Ref, err))
+		}
 	}
 }
 

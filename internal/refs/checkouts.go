@@ -43,6 +43,8 @@ func (r *Repository) Open(ctx context.Context, commit string) (*Checkout, error)
 	}
 	if r.Prepare != "" {
 		stamp = r.Prepare
+	} else if len(lent) > 0 {
+		r.warnOfOtherModules(ctx, commit)
 	}
 	name := fmt.Sprintf("%.12s-%.3x", commit, sha256.Sum256([]byte(r.Top+"\x00"+stamp)))
 	c := &Checkout{Commit: commit, Dir: filepath.Join(r.StateDir, Folder, name), live: r, lent: lent}
@@ -113,6 +115,14 @@ func (c *Checkout) Move(path string) string {
 		return path
 	}
 	return moved
+}
+
+// Place is Move for a path that has to be the checkout's own, even if nothing is there.
+func (c *Checkout) Place(path string) string {
+	if relative, within := c.live.Within(path); within {
+		return filepath.Join(c.Top, relative)
+	}
+	return path
 }
 
 // Prune removes the checkouts that are not in use, apart from the few last used

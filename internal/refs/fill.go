@@ -26,6 +26,9 @@ func (c *Checkout) fill(ctx context.Context) error {
 	if err := clone(ctx, c.live.Checkout, c.Top, c.Commit, prepare == ""); err != nil {
 		return err
 	}
+	if err := c.redirectLinks(ctx); err != nil {
+		return err
+	}
 	if prepare == "" {
 		return errors.Join(c.copyModes(), c.borrow())
 	}
@@ -69,6 +72,40 @@ func clone(ctx context.Context, live checkout.Checkout, top, commit string, comp
 		}
 	}
 	return err
+}
+
+// redirectLinks mends the committed symlinks that depend on where the checkout is.
+// A relative link out of the repository would dangle, and an absolute link into it
+// would lead to the live code.
+func (c *Checkout) redirectLinks(ctx context.Context) error {
+	made, _ := checkout.At(c.Top)
+	listing, err := made.Git(ctx, "ls-files", "--stage", "-z")
+	for row := range strings.SplitSeq(listing, "\x00") {
+		about, name, _ := strings.Cut(row, "\t")
+		if !strings.HasPrefix(about, "120000 ") {
+			continue
+		}
+		link := filepath.Join(c.Top, name)
+		was, _ := os.Readlink(link)
+		target := was
+		if filepath.IsAbs(was) {
+			target = c.Move(was)
+		} else if !filepath.IsLocal(filepath.Join(filepath.Dir(name), was)) {
+			target, _ = filepath.Rel(filepath.Dir(link), c.Move(filepath.Join(c.live.Top, filepath.Dir(name), was)))
+		}
+		if target != was {
+			_, notMarked := made.Git(ctx, "update-index", "--skip-worktree", "--", name) // so that the revision is not dirty
+			err = errors.Join(err, notMarked, os.Remove(link), os.Symlink(target, link))
+		}
+	}
+	return err
+}
+
+// warnOfOtherModules warns if a commit will borrow modules that were installed for another Puppetfile.
+func (r *Repository) warnOfOtherModules(ctx context.Context, commit string) {
+	if differing, _ := r.Git(ctx, "diff-tree", "-r", "--name-only", "HEAD", commit, "--", ":(glob)**/Puppetfile"); differing != "" {
+		r.Warn(fmt.Sprintf("%.10s has another Puppetfile than %s, and its hosts get the modules that are installed there; set git.prepare to r10k puppetfile install", commit, r.Top))
+	}
 }
 
 // copyModes gives files the modes that they have in the live checkout. git keeps

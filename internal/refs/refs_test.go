@@ -110,3 +110,34 @@ func TestStoredPinsStillHold(t *testing.T) {
 		}
 	}
 }
+
+func TestLinksLeadWhereTheLiveOnesDo(t *testing.T) {
+	r := newRepository(t)
+	shell(t, r.Top, `echo beside >../file; ln -s ../file out; ln -s "$PWD/version" absolute; ln -s ../live/version back
+		git add -A; git commit -qm links; echo edited >version`)
+	c, err := r.Open(t.Context(), shell(t, r.Top, "git rev-parse HEAD"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	if got, want := shell(t, c.Top, "echo $(cat out absolute back; git status --porcelain)"), "beside two two"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestBorrowedModulesOfAnotherPuppetfileAreNamed(t *testing.T) {
+	r := newRepository(t)
+	shell(t, r.Top, "mkdir modules; touch modules/m Puppetfile; echo modules >.gitignore; git add -A; git commit -qm modules")
+	var warnings []string
+	r.Warn = func(text string) { warnings = append(warnings, text) }
+	for _, ref := range []string{"HEAD", "HEAD~1"} {
+		c, err := r.Open(t.Context(), shell(t, r.Top, "git rev-parse "+ref))
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.Close()
+	}
+	if len(warnings) != 1 || !strings.Contains(warnings[0], "has another Puppetfile") {
+		t.Errorf("got the warnings %q", warnings)
+	}
+}

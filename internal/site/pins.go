@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"bridge/groups"
 	"bridge/internal/refs"
 	"bridge/inventory"
 )
@@ -105,11 +106,16 @@ func (g *Generation) Pin(ctx context.Context, pin *refs.Pin) ([]*inventory.Host,
 	if _, err := g.At(ctx, pin.Ref); err != nil { // so that the operator, and not the timer, meets a failing prepare
 		return nil, err
 	}
+	if pin.Pattern == groups.All && slices.ContainsFunc(g.ConfiguredPlays(), appliesBastion) {
+		g.Warn("all does not cover the bastion, which a play applies too; to give it this ref, pin localhost")
+	}
 	return hosts, refs.UpdatePins(ctx, g.StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
 		pins = slices.DeleteFunc(pins, func(old *refs.Pin) bool { return old.Pattern == pin.Pattern })
 		return append(pins, pin), nil
 	})
 }
+
+func appliesBastion(play Play) bool { return play.Applies() && play.IncludesBastion() }
 
 // Unpin returns the hosts of a pattern to the live checkout, and gives those that had a pin.
 func (g *Generation) Unpin(ctx context.Context, pattern string) (freed []*inventory.Host, _ error) {

@@ -86,6 +86,9 @@ func (g *Generation) At(ctx context.Context, ref string) (*Generation, error) {
 	return part.Generation, err
 }
 
+// IsAtRef reports whether the generation runs from a ref.
+func (g *Generation) IsAtRef() bool { return g.live != nil }
+
 // Moved returns where this generation has a path of the live checkout.
 func (g *Generation) Moved(path string) string {
 	if g.checkout == nil {
@@ -101,7 +104,7 @@ func (g *Generation) privateAtRef(paths []string) ([]string, error) {
 	}
 	live, err := g.live.private()
 	for _, path := range live {
-		paths = append(paths, path, g.Moved(path))
+		paths = append(paths, path, g.checkout.Place(path)) // the checkout may have borrowed a backup of it
 	}
 	return paths, err
 }

@@ -169,3 +169,38 @@ hello`,
 		})
 	}
 }
+
+// mysql's roles show only in the pillar of a host that has them.
+func TestFormulaStepsHoldAcrossRefs(t *testing.T) {
+	s := newSite(t, "db", "web")
+	s.play("- {name: all, hosts: all, orchestrate: {formulas: [mysql, nginx]}}", "salt: {file_roots: [code/salt], pillar_roots: [code/pillar], master_config: master, trusted_grains: []}")
+	s.write("master", "ext_pillar: [cmd_yaml: "+s.path("code/version")+"]\n")
+	s.tree(`
+-- code/version
+#!/bin/sh
+echo version: one
+-- code/pillar/top.sls
+base: {db: [db], web: [web]}
+-- code/pillar/db.sls
+mysql: {server: {priority: 1}}
+-- code/pillar/web.sls
+nginx: {server: {}}
+-- code/salt/mysql/meta/salt.yml
+orchestrate: {server: {priority: {{ pillar.mysql.server.priority }} }}
+-- code/salt/mysql/server.sls
+/tmp/seen: {file.managed: [{contents: {{ pillar.version }} }]}
+-- code/salt/nginx/meta/salt.yml
+orchestrate: {server: {priority: 2, require: [{salt: mysql.server}]}}
+-- code/salt/nginx/server.sls
+include: [mysql.server]`)
+	s.shell("cd code; chmod +x version; git init -qb main; git add -A; git commit -qm one; git branch old; sed -i s/one/two/ version; git commit -qam two")
+	s.bridge(0, "pin", "db", "--ref", "old", "--reason", "x")
+	s.bridge(0, "run-all", "--changed", "--json").steps("mysql.server: db changed", "nginx.server: web changed")
+	s.seen("one", "two")
+	s.bridge(0, "run-all", "--changed", "--json").steps("mysql.server: db skipped", "nginx.server: web skipped")
+
+	s.shell("cd code; git branch -qD old; sed -i s/two/three/ version")
+	contains(t, s.bridge(1, "check").output(), "db is pinned to old", "has no branch, tag or commit old")
+	hosts := s.bridge(2, "run-all", "--changed", "--json").statuses("db failed", "web blocked")
+	contains(t, hosts[1].Reason, "requires mysql.server, which may be for db")
+}

@@ -164,6 +164,9 @@ func (a *Action) namedEnvironments() map[string]bool {
 
 // forgetEnvironments removes the snapshots of branches that are gone.
 func (a *Action) forgetEnvironments() {
+	if a.gen.IsAtRef() { // it cannot tell which the live code has
+		return
+	}
 	dir := filepath.Join(a.gen.StateDir, "code")
 	caches, _ := os.ReadDir(dir)
 	for _, cache := range caches {

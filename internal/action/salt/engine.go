@@ -115,6 +115,7 @@ func readPillars(g *site.Generation) (_ *Pillars, err error) {
 	if code.Master, err = master.Read(g.Salt); err != nil {
 		return nil, err
 	}
+	code.Master.MovePlugins(g.Moved)
 	if err := code.Check(); err != nil {
 		return nil, err
 	}

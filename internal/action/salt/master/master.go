@@ -202,6 +202,22 @@ func (m Config) Plugins(key string) []string {
 	return names
 }
 
+// MovePlugins replaces each text in the options of ext_pillar and master_tops
+// with what move makes of it, since any of them may be a path.
+func (m Config) MovePlugins(move func(path string) string) {
+	for _, key := range []string{"ext_pillar", "master_tops"} {
+		if !m.Settings.Has(key) {
+			continue
+		}
+		m.Settings.Set(key, pydata.ReplaceScalars(m.Settings.Get(key), func(scalar any) any {
+			if text, ok := scalar.(string); ok {
+				return move(text)
+			}
+			return scalar
+		}))
+	}
+}
+
 // DecryptsReclass reports whether a master would run gpg over reclass's values.
 func (m Config) DecryptsReclass() bool {
 	return m.On("decrypt_pillar") || m.entries("ext_pillar").Has("gpg")

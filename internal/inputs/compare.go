@@ -98,6 +98,8 @@ func (s *Store) codeDifferences(rec *record, d *Declaration) []string {
 			folders = append(folders, "the code changed, and the host may read any of it")
 		case kind == readAll:
 			folders = append(folders, "something in "+t.shown(d, name)+" changed")
+		case kind == readNames && !strings.HasSuffix(name, "/") && !t.code.Follow(name).Mode.IsDir():
+			folders = append(folders, "the list of files like "+t.shown(d, name)+"* changed")
 		default:
 			folders = append(folders, "the list of files in "+t.shown(d, name)+" changed")
 		}
@@ -146,7 +148,7 @@ func (t *tree) shown(d *Declaration, name string) string {
 	if at < 0 {
 		return name
 	}
-	folder := once(&t.folders, top, func() string {
+	folder := t.folders.get(top, func() string {
 		dir, _ := filepath.EvalSymlinks(d.Sources[at].Dir)
 		if c, found := checkout.Holding(dir); found && dir != "" {
 			return "." + strings.TrimPrefix(dir, c.Top)

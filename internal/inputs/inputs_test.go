@@ -128,7 +128,7 @@ func TestWhichEditsConcernARead(t *testing.T) {
 		{"list code/conf\n", "echo 2 >conf/b; touch conf/deep/d", ""},
 		{"list code/conf\n", "touch conf/d", "the list of files in code/conf changed"},
 		{"names code/co\n", "echo 2 >conf/b; touch z", ""},
-		{"names code/co\n", "touch conf/deep/d", "the list of files in code/co changed"},
+		{"names code/co\n", "touch conf/deep/d", "the list of files like code/co* changed"},
 		{"all code/conf\n", "echo 2 >conf/deep/c", "something in code/conf changed"},
 		{"all code/conf\n", "ln -s . conf/loop", "something in code/conf changed"},
 		{"data code/data\nkey port\n", "sed -i s/www/nobody/ data", ""},

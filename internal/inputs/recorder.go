@@ -82,7 +82,8 @@ func (r *Recorder) Save() error {
 		rec.Tree = d.Code.Hash
 		s.addReads(rec, d, string(r.trace))
 	}
-	return store.Write(s.file(r.Host().ID), rec)
+	// The last record is gone, and a damaged one only has its host applied once more.
+	return store.WriteCheaply(s.file(r.Host().ID), rec)
 }
 
 func (s *Store) holdsSecret(text string) bool { return s.mask.String(text) != text }
@@ -98,7 +99,7 @@ func (s *Store) addReads(rec *record, d *Declaration, trace string) {
 		reads = []read{{readAll, wholeTree}}
 	}
 	for _, r := range reads {
-		r = s.widened(r)
+		r = t.widened.get(r, func() read { return s.widened(r) })
 		if r.kind == readData && usable && t.keys(s, d, r.name) != nil {
 			if rec.Data == nil {
 				rec.Data, rec.Keys = map[string]dataRead{}, keys

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"bridge/internal/bundle"
 	"bridge/internal/mask"
 	"bridge/internal/remote"
 	"bridge/internal/store"
@@ -48,7 +49,7 @@ type Store struct {
 	dir   string
 	mask  *mask.Masker
 	key   func() ([]byte, error)
-	trees sync.Map // a *tree, by its snapshot
+	trees memo[*bundle.Snapshot, *tree]
 }
 
 // NewStore returns the records under a state_dir. Their digests are keyed by a
@@ -98,11 +99,15 @@ func (s *Store) digest(parts ...[]byte) string {
 // code has another path on the host, so that path counts for nothing.
 func (s *Store) digests(d *Declaration) map[string]string {
 	digests := make(map[string]string, len(d.Given))
+	var codeDir []byte
+	if d.Code != nil {
+		codeDir = []byte(remote.CodeDir(d.Code))
+	}
 	for part, data := range d.Given {
-		if d.Code != nil {
-			data = slices.Clone(data)
-			for i := range data {
-				data[i] = bytes.ReplaceAll(data[i], []byte(remote.CodeDir(d.Code)), []byte{0})
+		data = slices.Clone(data)
+		for i := range data {
+			if codeDir != nil && bytes.Contains(data[i], codeDir) {
+				data[i] = bytes.ReplaceAll(data[i], codeDir, []byte{0})
 			}
 		}
 		digests[part] = s.digest(data...)

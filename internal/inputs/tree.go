@@ -35,26 +35,48 @@ const (
 // A tree gives the digests of one snapshot. Hosts share most of their reads, so
 // each is worked out once.
 type tree struct {
-	code                              *bundle.Snapshot
-	digests, values, telling, folders sync.Map
+	code    *bundle.Snapshot
+	digests memo[read, string]
+	widened memo[read, read]
+	telling memo[read, bool]
+	values  memo[string, map[string]string]
+	folders memo[string, string]
 }
 
 func (s *Store) tree(code *bundle.Snapshot) *tree {
-	t, _ := s.trees.LoadOrStore(code, &tree{code: code})
-	return t.(*tree)
+	return s.trees.get(code, func() *tree { return &tree{code: code} })
 }
 
-func once[K comparable, V any](memo *sync.Map, key K, work func() V) V {
-	value, known := memo.Load(key)
-	if !known {
-		value, _ = memo.LoadOrStore(key, sync.OnceValue(work))
+// A memo keeps the results of a function. Two callers may both work one out, and
+// then the first result stands.
+type memo[K comparable, V any] struct {
+	mu      sync.RWMutex
+	results map[K]V
+}
+
+func (m *memo[K, V]) get(key K, work func() V) V {
+	m.mu.RLock()
+	result, known := m.results[key]
+	m.mu.RUnlock()
+	if known {
+		return result
 	}
-	return value.(func() V)()
+	result = work()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if first, known := m.results[key]; known {
+		return first
+	}
+	if m.results == nil {
+		m.results = map[K]V{}
+	}
+	m.results[key] = result
+	return result
 }
 
 // digest returns a text that changes when the result of a read does.
 func (t *tree) digest(kind, name string) string {
-	return once(&t.digests, [2]string{kind, name}, func() string {
+	return t.digests.get(read{kind, name}, func() string {
 		if kind == readAll && name == wholeTree {
 			return t.whole()
 		}
@@ -139,7 +161,7 @@ func (t *tree) describeFolder(seen *bytes.Buffer, name, start string, withConten
 
 // keys returns the digests of a data file's values, or nil if it must be taken whole.
 func (t *tree) keys(s *Store, d *Declaration, name string) map[string]string {
-	return once(&t.values, name, func() map[string]string {
+	return t.values.get(name, func() map[string]string {
 		if d.Keys == nil {
 			return nil
 		}
@@ -156,7 +178,7 @@ func (t *tree) tells(d *Declaration, r read) bool {
 	if r.kind != readFile && r.kind != readAll {
 		return false
 	}
-	return once(&t.telling, r, func() bool { return t.mentions(d.Telltales, r, nil) })
+	return t.telling.get(r, func() bool { return t.mentions(d.Telltales, r, nil) })
 }
 
 // mentions does the work of tells. above is as for describeFolder.

@@ -1,5 +1,5 @@
 // Package store keeps JSON files under state_dir and log_dir. Each carries a
-// format number, is replaced atomically and is not readable by others.
+// format number, and is not readable by others.
 package store
 
 import (
@@ -62,16 +62,25 @@ func Decode(name string, data []byte, doc Document) error {
 	return nil
 }
 
-// Write replaces a file with doc, making its folder if need be.
+// Write replaces a file with doc atomically, making its folder if need be.
 func Write(path string, doc Document) error {
+	return write(path, doc, func(path string, data []byte, mode os.FileMode) error {
+		return renameio.WriteFile(path, data, mode, renameio.WithTempDir(filepath.Dir(path)))
+	})
+}
+
+// WriteCheaply is Write for a file that is safe to lose. It does not wait for the
+// disk, so a crash can leave the file damaged.
+func WriteCheaply(path string, doc Document) error { return write(path, doc, os.WriteFile) }
+
+func write(path string, doc Document, writeFile func(string, []byte, os.FileMode) error) error {
 	*doc.format() = Format
 	data, err := json.Marshal(doc)
 	if err != nil {
 		return err
 	}
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o750); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, append(data, '\n'), 0o640, renameio.WithTempDir(dir))
+	return writeFile(path, append(data, '\n'), 0o640)
 }

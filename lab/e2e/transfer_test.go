@@ -41,13 +41,15 @@ func TestCopy(t *testing.T) {
 	sum := s.noise("app/bin/run", 9, 1)
 	s.write("app/"+odd, "odd")
 	s.write("app/private/empty", "")
-	s.sh("chmod 755 app app/bin app/bin/run; chmod 700 app/private; ln -s bin/run app/link")
+	s.sh("chmod 755 app app/bin; chmod 4755 app/bin/run; chmod 700 app/private; ln -s bin/run app/link")
 	const tree = "cd /srv/new/app; find . ! -name '-*' -printf '%p %y %m %u:%g %l\\n' | sort"
 
 	h := s.bridge(0, "copy", "a", "app", "/srv/new", "--noop", "--json").statuses("a would-change")[0]
 	equal(t, h.Changed, 7)
 	equal(t, s.exists("a", "/srv/new"), false)
-	s.bridge(0, "copy", "a", "app", "/srv/new", "--owner", "daemon", "--json").statuses("a changed")
+	first := s.bridge(0, "copy", "a", "app", "/srv/new", "--owner", "daemon", "--json")
+	first.statuses("a changed")
+	contains(t, first.stderr.String(), "app/bin/run is not copied")
 	equal(t, s.on("a", tree), ". d 755 daemon:root \n./bin d 755 daemon:root \n./bin/run f 755 daemon:root \n./link l 777 daemon:root bin/run\n"+
 		"./private d 700 daemon:root \n./private/empty f 644 daemon:root")
 	equal(t, s.sumOn("a", "/srv/new/app/bin/run"), sum)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/plain"
 	"bridge/internal/remote"
 	"bridge/runner"
 )
@@ -59,6 +61,7 @@ func (*Copy) Check(context.Context, *action.Play, bool) error { return nil }
 // Load implements action.Engine.
 func (c *Copy) Load(_ context.Context, play *action.Play) (action.Steps, error) {
 	put := Put{Source: c.source, Dest: path.Clean(c.Dest), Owner: c.Owner, Group: c.Group, Mode: c.Mode, Noop: play.Noop}
+	c.warnOfSpecialBits(play.Generation.Warn)
 	name := filepath.Base(c.Src)
 	switch isFolder := c.source.Info().IsDir(); {
 	case isFolder && (strings.HasSuffix(c.Src, "/") || name == "." || name == ".."):
@@ -73,4 +76,17 @@ func (c *Copy) Load(_ context.Context, play *action.Play) (action.Steps, error) 
 	}))
 	step.Unlocked = true
 	return step.Only(), nil
+}
+
+// warnOfSpecialBits names the sources whose mode a new copy does not keep whole.
+func (c *Copy) warnOfSpecialBits(warn func(string)) {
+	var paths []string
+	for _, it := range c.source.items {
+		if it.info.Mode()&(fs.ModeSetuid|fs.ModeSetgid|fs.ModeSticky) != 0 && (c.Mode == "" || it.info.IsDir()) {
+			paths = append(paths, it.path)
+		}
+	}
+	if len(paths) > 0 {
+		warn("the setuid, setgid or sticky bit of " + plain.Some(paths) + " is not copied; set it with --mode for a file, or with bridge exec")
+	}
 }

@@ -49,6 +49,12 @@ type Decrypter interface {
 	LearnSecrets(ctx context.Context, g *site.Generation)
 }
 
+// A Concealer is an Engine whose code or pillar can hold secrets.
+type Concealer interface {
+	// Conceal masks the secrets that a play would give its targets, without running it.
+	Conceal(ctx context.Context, play *Play)
+}
+
 // A Play is what an engine is given. Outside a run it has only its first two fields.
 type Play struct {
 	site.Play

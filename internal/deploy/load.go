@@ -59,6 +59,7 @@ func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
 	if split == nil {
 		return p.loadSteps(play.Play), nil
 	}
+	p.concealOldSecrets(play)
 	play.Split, play.Dropped = len(split) > 1, map[*inventory.Host]bool{}
 	var parts []*part
 	for _, hosts := range split {
@@ -84,6 +85,24 @@ func (p *playbookRun) loadSteps(play *action.Play) action.Steps {
 		return play.Step(action.Failing(err)).Only()
 	}
 	return steps
+}
+
+// concealOldSecrets masks the secrets that hosts may have from the live checkout
+// or their pin, since the diff to another ref would show them.
+func (p *playbookRun) concealOldSecrets(play *loadedPlay) {
+	engine, conceals := p.Engines[play.Kind].(action.Concealer)
+	usual := *play.Play
+	usual.Targets = slices.DeleteFunc(slices.Clone(play.Targets), func(h *inventory.Host) bool { return play.refs[h] == "" })
+	if !conceals || !p.Diff || len(usual.Targets) == 0 {
+		return
+	}
+	engine.Conceal(p.untilStop, &usual)
+	usual.GenerationOf = func(h *inventory.Host) (*site.Generation, error) { return play.Generation.For(p.untilStop, h) }
+	usual.ByGeneration(usual.Play, usual.Targets, func(theirs *action.Play, err error) {
+		if err == nil && theirs.Generation.IsAtRef() {
+			engine.Conceal(p.untilStop, theirs)
+		}
+	})
 }
 
 // learnSecrets masks the values that other engines put on hosts, since a play

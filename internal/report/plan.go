@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"bridge/internal/mask"
 	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/inventory"
@@ -59,7 +60,7 @@ func Markdown(w io.Writer, run *record.Run) error {
 		sections[0].add(fmt.Sprintf("**%s** on %s: %s", g.Status, hostList(g.Hosts), code(what)), "")
 	}
 	for _, g := range resources {
-		sections[1].add(code(g.Resource)+" on "+hostList(g.Hosts), g.Diff)
+		sections[1].add(code(g.Resource)+" on "+hostList(g.Hosts), withoutOldSecrets(g.Diff))
 	}
 	for _, g := range run.CauseGroups() {
 		sections[2].add(hostList(g.Hosts)+": "+code(g.Reason), "")
@@ -79,6 +80,22 @@ func Markdown(w io.Writer, run *record.Run) error {
 	}
 	_, err := io.WriteString(w, text)
 	return err
+}
+
+// replacement matches the removed lines of a diff, and the added ones that take their place.
+var replacement = regexp.MustCompile(`(?m)((?:^-.*\n(?:\\.*\n)?)+)((?:^\+.*\n?)+)`)
+
+// withoutOldSecrets hides the lines that a secret replaces. They may hold its old
+// value, which the mask no longer knows.
+func withoutOldSecrets(diff string) string {
+	return replacement.ReplaceAllStringFunc(diff, func(lines string) string {
+		match := replacement.FindStringSubmatch(lines)
+		removed, added := match[1], match[2]
+		if strings.Count(added, mask.Hidden) <= strings.Count(removed, mask.Hidden) {
+			return lines
+		}
+		return "-" + mask.Hidden + " (" + plain.Count(strings.Count("\n"+removed, "\n-"), "line") + " that a secret replaces)\n" + added
+	})
 }
 
 func markdownHeading(run *record.Run) string {

@@ -35,3 +35,15 @@ func TestAPlansCommentFitsAndHoldsNoMarkup(t *testing.T) {
 		}
 	}
 }
+
+func TestACommentHidesWhatASecretReplaces(t *testing.T) {
+	for diff, want := range map[string]string{
+		" a\n-pw=old\n-more\n+pw=********\n b\n-x\n+y\n":  " a\n-******** (2 lines that a secret replaces)\n+pw=********\n b\n-x\n+y\n",
+		"-old\n\\ No newline at end of file\n+********\n": "-******** (1 line that a secret replaces)\n+********\n",
+		"-a:********\n+b:********\n":                      "-a:********\n+b:********\n",
+	} {
+		if got := withoutOldSecrets(diff); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

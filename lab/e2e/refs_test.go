@@ -135,18 +135,24 @@ func TestAPlanForAPullRequest(t *testing.T) {
 		"puppet": `
 -- bridge.yaml
 ` + baseConfig + `puppet: {code: code}
+-- code/hiera.yaml
+{version: 5, hierarchy: [{name: all, lookup_key: eyaml_lookup_key, path: tokens.sls}]}
 -- code/manifests/site.pp
 file { '/etc/motd': content => "${file('m/motd')}${lookup('password')}\n" }
+file { '/etc/token': content => lookup('token') }
 -- code/modules/m/files/motd
 hello`,
 		"salt": `
 -- bridge.yaml
-` + baseConfig + `salt: {file_roots: [code]}
+` + baseConfig + `salt: {file_roots: [code], pillar_roots: [code/data], trusted_grains: []}
+-- code/data/top.sls
+base: {'*': [tokens]}
 -- code/top.sls
 base: {'*': [site]}
 -- code/site.sls
 {% import_text 'modules/m/files/motd' as motd %}
 /etc/motd: {file.managed: [{contents: {{ (motd | trim ~ "\n" ~ pillar.password) | json }} }]}
+/etc/token: {file.managed: [{contents_pillar: token}]}
 -- code/modules/m/files/motd
 hello`,
 	} {
@@ -154,18 +160,24 @@ hello`,
 			s := newSite(t, "a", "b")
 			s.tree(files)
 			s.write("secrets/group_vars/all.yaml", "password: "+mark)
+			// The branch takes this secret away, and hosts still have it.
+			s.write("code/data/tokens.sls", "token: a-live-token\n")
+			if engine == "puppet" {
+				s.writeEncrypted("code/data/tokens.sls", "token: ENCRYPT[a-live-token]\n")
+				s.write("bridge.yaml", s.eyamlConfig()+"puppet: {code: code}\n")
+			}
 			s.shell("cd code; git init -qb main; git add -A; git commit -qm one")
 			s.bridge(0, "run-all")
-			s.shell("cd code; git checkout -qb same; git commit -qm same --allow-empty; git checkout -qb new; echo '``` @everyone' >modules/m/files/motd; git commit -qam new; git checkout -q main")
+			s.shell("cd code; git checkout -qb same; git commit -qm same --allow-empty; git checkout -qb new; echo '``` @everyone' >modules/m/files/motd; echo 'token: none' >data/tokens.sls; git commit -qam new; git checkout -q main")
 			equal(t, s.reached("--ref", "same"), map[string]string{})
 
 			comment := s.bridge(2, "plan", "--ref", "new", "--diff", "--markdown", "--fail-on-drift").stdout.String()
-			contains(t, comment, "`new` reaches 2 of 2 hosts, and would change 2", "/etc/motd]` on `a`, `b`\n\n````diff\n", "-hello\n+``` @everyone\n ********", "`modules/m/files/motd changed`")
+			contains(t, comment, "`new` reaches 2 of 2 hosts, and would change 2", "/etc/motd]` on `a`, `b`\n\n````diff\n", "-hello\n+``` @everyone\n ********", "modules/m/files/motd changed")
 			equal(t, strings.Count(comment, "-hello"), 1)
 			equal(t, s.on("a", "head -1 /etc/motd"), "hello")
 			s.bridge(0, "report", "--run", filepath.Base(s.lastRun()), "-o", "plan.html")
 			contains(t, s.read("plan.html"), "modules/m/files/motd changed", "@everyone")
-			omits(t, comment+s.read("plan.html"), mark)
+			omits(t, comment+s.read("plan.html"), mark, "a-live-token")
 		})
 	}
 }

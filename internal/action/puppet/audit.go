@@ -66,6 +66,9 @@ func (Engine) Decrypts(ctx context.Context, play *action.Play) (map[string][]sec
 	return files, nil
 }
 
+// Conceal implements action.Concealer.
+func (e Engine) Conceal(ctx context.Context, play *action.Play) { e.LearnSecrets(ctx, play.Generation) }
+
 // LearnSecrets implements action.Decrypter. It covers puppet.code, or the
 // environments that are the default or that the inventory names.
 func (Engine) LearnSecrets(ctx context.Context, g *site.Generation) {

@@ -1,10 +1,12 @@
 package salt
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
 
+	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
 )
 
@@ -17,6 +19,16 @@ var (
 	addressKey = regexp.MustCompile(`(?i)(proxy|memcached)_?pass$`)
 	address    = regexp.MustCompile(`^((/\S* +)?([a-z]+|\$scheme)://[^@]*|unix:/[^@]*|[\w.-]+:\d{1,5})$`)
 )
+
+// Conceal implements action.Concealer. Making a pillar masks its secrets.
+func (Engine) Conceal(ctx context.Context, play *action.Play) {
+	if pillars, err := OpenPillars(play.Generation); err == nil {
+		pillars.guessAll(ctx, play.Targets)
+	}
+}
+
+// Conceal implements action.Concealer.
+func (OrchestrateEngine) Conceal(ctx context.Context, play *action.Play) { Engine{}.Conceal(ctx, play) }
 
 // maskByKey masks the values whose keys say that they are secret.
 func (p *Pillars) maskByKey(data *pydata.Map) {

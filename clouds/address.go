@@ -100,7 +100,8 @@ func (b *addressBook) assign(s *Server, n *novaServer) {
 	}
 	if b.UseInternal {
 		behind := v4 // the addresses that a floating one, if any, leads to
-		if floating := v4.where(isFloating); len(floating) > 0 && floating[0].MAC != "" {
+		floating := v4.where(isFloating)
+		if len(floating) > 0 && floating[0].MAC != "" {
 			behind = v4.where(func(ip IP) bool { return ip.MAC == floating[0].MAC })
 		}
 		s.PrivateV4 = cmp.Or(behind.where(isFixed).on(b.internal...), behind.on(b.internal...), behind.where(isFixed).on("private"), v4.on("private"))
@@ -119,7 +120,8 @@ func (b *addressBook) assign(s *Server, n *novaServer) {
 // it. Anyone in the project can set accessIPv4, and must not be able to aim a
 // server's secrets at this machine or at a metadata service.
 func (b *addressBook) checked(text string) string {
-	if ip := parseIP(text); ip.Zone() == "" && (ip.IsGlobalUnicast() || ip.IsLoopback() && b.loopback) {
+	ip := parseIP(text)
+	if ip.Zone() == "" && (ip.IsGlobalUnicast() || ip.IsLoopback() && b.loopback) {
 		return ip.String()
 	}
 	return ""
@@ -181,7 +183,8 @@ func routesIPv6() bool {
 	for line := range strings.Lines(string(table)) {
 		// The prefix length is second and the device last. The kernel's own
 		// "unreachable" default is on lo.
-		if f := strings.Fields(line); len(f) == 10 && f[1] == "00" && f[9] != "lo" {
+		f := strings.Fields(line)
+		if len(f) == 10 && f[1] == "00" && f[9] != "lo" {
 			return true
 		}
 	}

@@ -153,7 +153,8 @@ func (l *loader) readEnvironment() {
 	s := settings{}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		if key, ok := strings.CutPrefix(name, "OS_"); ok && value != "" && key != "CLOUD" {
+		key, ok := strings.CutPrefix(name, "OS_")
+		if ok && value != "" && key != "CLOUD" {
 			key, node := canonical(strings.ToLower(key)), &yaml11.Node{Pos: textfile.Pos{File: "$" + name}, Kind: yaml11.Scalar, Text: value}
 			s[key] = node
 			l.notePrivate(key, node)
@@ -161,7 +162,8 @@ func (l *loader) readEnvironment() {
 	}
 	l.noteCertificate(s)
 	maps.Copy(l.defaults, s.only("force_ipv4", "prefer_ipv6"))
-	if name := cmp.Or(s.text("cloud_name"), "envvars"); s.located() && l.cloud(name) == nil {
+	name := cmp.Or(s.text("cloud_name"), "envvars")
+	if s.located() && l.cloud(name) == nil {
 		inFile := slices.ContainsFunc(l.clouds, func(c *cloud) bool { return !c.spare })
 		l.clouds = append(l.clouds, &cloud{name, textfile.Pos{File: "the OS_* variables"}, s, inFile})
 	}

@@ -204,7 +204,8 @@ func (c *Connection) discoverNova(ctx context.Context) error {
 			}
 		}
 	}
-	if major, minor, err := utils.ParseMicroversion(reply.Version.Version); err == nil && major == 2 {
+	major, minor, err := utils.ParseMicroversion(reply.Version.Version)
+	if err == nil && major == 2 {
 		c.nova.Microversion = fmt.Sprintf("2.%d", min(minor, maxMicroversion))
 	}
 	return nil

@@ -108,7 +108,8 @@ func (l *loader) readFiles() error {
 	}
 	if l.File != "" {
 		for i, path := range candidates("secure", filepath.Dir(l.File)) {
-			if _, err := os.Lstat(path); err == nil || i == 0 {
+			_, err := os.Lstat(path)
+			if err == nil || i == 0 {
 				l.Files = append(l.Files, path)
 			}
 		}

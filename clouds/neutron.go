@@ -70,7 +70,8 @@ func (c *Connection) addFloatingIPs(ctx context.Context, servers []*novaServer) 
 			}
 		}
 	}
-	if source := strings.ToLower(c.spec.text("floating_ip_source")); len(fixed) == 0 || source != "" && source != "neutron" {
+	source := strings.ToLower(c.spec.text("floating_ip_source"))
+	if len(fixed) == 0 || source != "" && source != "neutron" {
 		return nil
 	}
 	neutron, err := c.Network()

@@ -94,7 +94,8 @@ func (l *loader) locate(p *profile, name string) {
 }
 
 func profileURL(name string) *url.URL {
-	if u, err := url.Parse(name); err == nil && u.Host != "" {
+	u, err := url.Parse(name)
+	if err == nil && u.Host != "" {
 		return u
 	}
 	return nil

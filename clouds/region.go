@@ -177,7 +177,8 @@ func (r *Region) expandURL(key string, n *yaml11.Node, s settings) (*yaml11.Node
 	expanded.Text = strings.NewReplacer(
 		"{region_name}", r.Name, "{project_id}", s.text("project_id"), "%(project_id)s", s.text("project_id"),
 	).Replace(strings.TrimSpace(n.Text))
-	if u, err := url.Parse(expanded.Text); err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
+	u, err := url.Parse(expanded.Text)
+	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" {
 		return nil, n.Errorf("%s is not a URL; write it as https://HOST/PATH", key)
 	}
 	return &expanded, nil

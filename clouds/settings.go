@@ -82,7 +82,8 @@ func (s settings) located() bool { return s.text("auth_url") != "" || s.text("pr
 func (s settings) decode(out any) error {
 	known := &yaml11.Node{Kind: yaml11.Map}
 	for _, field := range reflect.VisibleFields(reflect.TypeOf(out).Elem()) {
-		if key := field.Tag.Get("yaml"); key != "" && s[key] != nil {
+		key := field.Tag.Get("yaml")
+		if key != "" && s[key] != nil {
 			known.Pairs = append(known.Pairs, yaml11.Pair{Key: &yaml11.Node{Text: key}, Value: s[key]})
 		}
 	}

@@ -32,7 +32,8 @@ func (s *spec) timeout() time.Duration { return time.Duration(s.Timeout * float6
 
 func (s *spec) tlsConfig() (*tls.Config, error) {
 	config := &tls.Config{InsecureSkipVerify: s.Insecure || !s.Verify}
-	if file := pathOf(s.settings["cacert"]); file != "" && !config.InsecureSkipVerify {
+	file := pathOf(s.settings["cacert"])
+	if file != "" && !config.InsecureSkipVerify {
 		pem, err := os.ReadFile(file)
 		if err != nil {
 			return nil, s.settings["cacert"].Errorf("%w; correct cacert", err)
@@ -136,6 +137,7 @@ func (e *cloudError) Unwrap() error { return e.err }
 func (c *Connection) failed(step string, err error) error {
 	err = cause(err)
 	text, remedy := err.Error(), ""
+	request, _ := errors.AsType[*url.Error](err)
 	if reply, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		address, _, _ := strings.Cut(reply.URL, "?")
 		text = fmt.Sprintf("%s answered %d %s%s", address, reply.Actual, http.StatusText(reply.Actual), faultMessage(reply.Body))
@@ -146,8 +148,8 @@ func (c *Connection) failed(step string, err error) error {
 		remedy = "; name the cloud's CA in cacert"
 	} else if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		text = fmt.Sprintf("the reply is larger than the limit of %d MiB", maxReplySize>>20)
-	} else if e, ok := errors.AsType[*url.Error](err); ok && e.Timeout() {
-		text, remedy = "timed out waiting for "+e.URL, "; if the cloud is only slow, raise api_timeout"
+	} else if request != nil && request.Timeout() {
+		text, remedy = "timed out waiting for "+request.URL, "; if the cloud is only slow, raise api_timeout"
 	}
 	if token := c.provider.Token(); token != "" {
 		text = strings.ReplaceAll(text, token, mask.Hidden)

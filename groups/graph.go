@@ -98,7 +98,8 @@ func (g *Graph) host(id string) *host {
 // AddAlias gives a known host another name, an address or a UUID, which only
 // SelectGenerously goes by.
 func (g *Graph) AddAlias(id, alias string) {
-	if h := g.host(id); alias != "" && alias != h.name && !slices.Contains(h.aliases, alias) {
+	h := g.host(id)
+	if alias != "" && alias != h.name && !slices.Contains(h.aliases, alias) {
 		h.aliases, g.index = append(h.aliases, alias), nil
 	}
 }

@@ -119,7 +119,8 @@ func yamlRule(group string, entry *yaml11.Node) (Rule, error) {
 		return r, checkTerm("~" + text)
 	}
 	p, err := parsePattern(text)
-	if _, bare := errors.AsType[*bareRegexError](err); bare || text[0] == '~' {
+	_, bare := errors.AsType[*bareRegexError](err)
+	if bare || text[0] == '~' {
 		err = &bareRegexError{strings.TrimPrefix(text, "~"), "^"}
 	} else if err == nil && p.StartsFromAll() {
 		err = fmt.Errorf("yamlgroup cannot exclude hosts, so %s matches nothing; use a ^regex", text)

@@ -71,7 +71,8 @@ func suggestPattern(words []string) string {
 	}
 	pattern := strings.Join(terms, ":")
 	// Salt's and binds more tightly than its or, and a pattern's the other way round.
-	if _, err := splitPattern(pattern); err != nil || ors > 0 && ands+len(conditions) > 0 {
+	_, err := splitPattern(pattern)
+	if err != nil || ors > 0 && ands+len(conditions) > 0 {
 		return general
 	}
 	if len(conditions) > 0 {

@@ -232,7 +232,8 @@ func (s *search) scan(prefix string, match func(string) bool, addresses bool) {
 		if s.heads[i]&mask != want {
 			continue
 		}
-		if h := s.hosts[i]; matches(h.name) || s.how == generous && h.matchesOtherName(matches, addresses) {
+		h := s.hosts[i]
+		if matches(h.name) || s.how == generous && h.matchesOtherName(matches, addresses) {
 			s.found, count = append(s.found, h), count+1
 		}
 	}
@@ -278,7 +279,8 @@ func (g *Graph) foldedIndex() *index {
 		}
 		for _, name := range append([]string{h.id, h.name, short(h.name)}, h.aliases...) {
 			key := fold(name)
-			if found := g.index.hosts[key]; len(found) == 0 || found[len(found)-1] != h {
+			found := g.index.hosts[key]
+			if len(found) == 0 || found[len(found)-1] != h {
 				g.index.hosts[key] = append(found, h)
 			}
 		}
@@ -300,7 +302,8 @@ func fold(name string) string {
 }
 
 func short(name string) string {
-	if first, _, _ := strings.Cut(name, "."); first != "" && (first[0] > '9' || !isAddress(name)) {
+	first, _, _ := strings.Cut(name, ".")
+	if first != "" && (first[0] > '9' || !isAddress(name)) {
 		return first
 	}
 	return name

@@ -222,7 +222,8 @@ func hostNames(entry string) (names []string, port int, err error) {
 		return nil, 0, err
 	}
 	if !isHostName(names[0]) {
-		if _, err := netip.ParseAddr(names[0]); err != nil || strings.Contains(names[0], "%") {
+		_, err := netip.ParseAddr(names[0])
+		if err != nil || strings.Contains(names[0], "%") {
 			return nil, 0, fmt.Errorf("%q is not the name of a host; write one name or address, and put globs in groups.txt", entry)
 		}
 	}

@@ -178,7 +178,8 @@ func (b *builder) constructHost(c *constructed, h *Host, ok func(formula, error)
 	}
 	b.hostVars[h.ID] = append(b.hostVars[h.ID], composed)
 	for _, f := range c.conditions {
-		if member, err := f.True(vars, false); ok(f, err) && member {
+		member, err := f.True(vars, false)
+		if ok(f, err) && member {
 			b.joinConstructed(h.ID, f.name, f.pos)
 		}
 	}
@@ -280,10 +281,12 @@ func (f formula) disabled(g *groups.Graph, hosts map[string]*Host, warn func(str
 		}
 		vars := withMagic(maps.Clone(h.Vars), h, h.Groups)
 		exact, err := f.True(vars, false)
-		if _, undefined := errors.AsType[*expr.UndefinedError](err); err != nil && !undefined {
+		_, undefined := errors.AsType[*expr.UndefinedError](err)
+		if err != nil && !undefined {
 			return nil, f.fault(id, err)
 		}
-		if folded, _ := f.True(vars, true); exact || folded {
+		folded, _ := f.True(vars, true)
+		if exact || folded {
 			ids = append(ids, id)
 		}
 	}

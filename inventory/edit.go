@@ -77,7 +77,8 @@ func DisableUnchecked(file, pattern string, note Note) error {
 		return err
 	}
 	// A name without a dot may be a group's, which Ansible would take for a new host.
-	if names := p.Names(); names != nil && !slices.ContainsFunc(names, func(name string) bool { return !strings.ContainsAny(name, ".:") }) {
+	names := p.Names()
+	if names != nil && !slices.ContainsFunc(names, func(name string) bool { return !strings.ContainsAny(name, ".:") }) {
 		return addEntries(file, names, "", note)
 	}
 	return addEntries(file, nil, p.String(), note)
@@ -147,7 +148,8 @@ func (inv *Inventory) Enable(pattern string) ([]*Host, error) {
 	}
 	err = rewrite(inv.opts.Emergency, func(text []byte) ([]byte, error) {
 		edited, err := e.edit(text)
-		if flat, ok := inBlockStyle(text); errors.Is(err, errCannotRemove) && ok {
+		flat, ok := inBlockStyle(text)
+		if errors.Is(err, errCannotRemove) && ok {
 			edited, err = e.edit(flat)
 		}
 		switch {
@@ -165,7 +167,8 @@ func (inv *Inventory) Enable(pattern string) ([]*Host, error) {
 	if err != nil && (inv.opts.Emergency != "" || len(freed) == 0) {
 		return hosts, err
 	}
-	if err := inv.saveNotes(append(freed, e.freed(now)...)); err != nil && len(freed) > 0 {
+	err = inv.saveNotes(append(freed, e.freed(now)...))
+	if err != nil && len(freed) > 0 {
 		return hosts, fmt.Errorf("cannot release a host that was renamed: %w; run this as the owner of state_dir", err)
 	}
 	inv.mu.Lock()

@@ -89,10 +89,12 @@ func (f *emergencyFile) commentOn(line int) string {
 	if line < 1 || line > len(f.lines) {
 		return ""
 	}
-	if _, comment := cutComment(f.lines[line-1]); comment != "" || line == 1 {
+	_, comment := cutComment(f.lines[line-1])
+	if comment != "" || line == 1 {
 		return comment
 	}
-	if text, comment := cutComment(f.lines[line-2]); text == "" && !strings.HasPrefix(f.lines[line-2], directivePrefix) {
+	text, comment := cutComment(f.lines[line-2])
+	if text == "" && !strings.HasPrefix(f.lines[line-2], directivePrefix) {
 		return comment
 	}
 	return ""
@@ -133,9 +135,10 @@ func (f *emergencyFile) readINI(file string) error {
 		f.entries, filled[current.group] = append(f.entries, e), true
 	}
 	for i, e := range f.entries {
+		_, declared := headers[e.text]
 		if e.kind == child && (filled[e.text] || disables(e.text)) {
 			f.entries[i].kind = optional
-		} else if _, declared := headers[e.text]; e.kind == child && declared {
+		} else if e.kind == child && declared {
 			f.entries[i].kind = listed
 		}
 	}
@@ -249,7 +252,8 @@ func (f *emergencyFile) readChildren(n *yaml11.Node) error {
 	}
 	for _, p := range n.Pairs {
 		kind := child
-		if name := p.Key.Text; len(p.Value.Pairs)+len(p.Value.Items) > 0 || f.root.Get(name).Kind != yaml11.Null || disables(name) {
+		name := p.Key.Text
+		if len(p.Value.Pairs)+len(p.Value.Items) > 0 || f.root.Get(name).Kind != yaml11.Null || disables(name) {
 			kind = optional
 		}
 		f.entries = append(f.entries, entry{pos: p.Key.Pos, text: p.Key.Text, kind: kind})

@@ -15,7 +15,8 @@ import (
 func (inv *Inventory) Groups() map[string][]string {
 	members := map[string][]string{}
 	for _, name := range inv.graph.Groups() {
-		if ids := inv.graph.Members(name); len(ids) > 0 || name != groups.Ungrouped {
+		ids := inv.graph.Members(name)
+		if len(ids) > 0 || name != groups.Ungrouped {
 			members[name] = ids
 		}
 	}

@@ -121,7 +121,8 @@ func (f *filler) hostvars(h *Host, vars map[string]any, words, names []string) (
 	}
 	hostvars := map[string]any{}
 	for _, id := range words {
-		if peer := h.fleet[id]; peer != nil && hostvars[id] == nil {
+		peer := h.fleet[id]
+		if peer != nil && hostvars[id] == nil {
 			hostvars[id], err = f.scope(peer, names)
 			if err != nil {
 				return nil, err

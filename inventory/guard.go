@@ -30,7 +30,8 @@ func (s *sources) guardedGroups() map[string]bool {
 	}
 	guarded := map[string]bool{}
 	for queue := []string{disabledGroup, "emergency"}; len(queue) > 0; queue = queue[1:] {
-		if name := strings.ToLower(queue[0]); !guarded[name] && name != groups.All && name != groups.Ungrouped {
+		name := strings.ToLower(queue[0])
+		if !guarded[name] && name != groups.All && name != groups.Ungrouped {
 			guarded[name], queue = true, append(queue, feeds[name]...)
 		}
 	}

@@ -96,7 +96,8 @@ func (s *sources) readHost(pos textfile.Pos, group, line string) error {
 	if err != nil {
 		return pos.Errorf("%w", err)
 	}
-	if first := strings.Fields(line)[0]; strings.Contains(first, `\`) && !strings.ContainsAny(first, `'"`) {
+	first := strings.Fields(line)[0]
+	if strings.Contains(first, `\`) && !strings.ContainsAny(first, `'"`) {
 		words[0] = first // a regex, which must keep its backslashes
 	}
 	vars := make(map[string]any, len(words)-1)

@@ -19,7 +19,8 @@ var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
 func splitLines(text []byte) []string {
 	lines := lineEnd.Split(string(text), -1)
-	if last := len(lines) - 1; last >= 0 && lines[last] == "" {
+	last := len(lines) - 1
+	if last >= 0 && lines[last] == "" {
 		return lines[:last]
 	}
 	return lines
@@ -100,7 +101,8 @@ func insertINI(lines, names []string, comment string) []string {
 		if m := sectionSyntax.FindStringSubmatch(line); m != nil {
 			inside = m[1] == disabledGroup && m[2] == ""
 		}
-		if text, _ := cutComment(line); inside && text != "" {
+		text, _ := cutComment(line)
+		if inside && text != "" {
 			at = i + 1
 		}
 	}
@@ -162,7 +164,8 @@ func inBlockStyle(text []byte) ([]byte, bool) {
 			n.Content[0].HeadComment, n.LineComment = strings.TrimSpace(n.LineComment+"\n"+n.Content[0].HeadComment), ""
 		}
 		for i, child := range n.Content {
-			if isHosts := i > 0 && n.Kind == yaml.MappingNode && n.Content[i-1].Value == "hosts"; isHosts && child.Tag == "!!str" {
+			isHosts := i > 0 && n.Kind == yaml.MappingNode && n.Content[i-1].Value == "hosts"
+			if isHosts && child.Tag == "!!str" {
 				n.Content[i] = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{child, {Kind: yaml.ScalarNode, Tag: "!!null"}}}
 			}
 			unfold(child)

@@ -62,7 +62,8 @@ func isHostList(text []byte) bool {
 // Its errors never quote a variable.
 func parseHostList(file string, text []byte) (*hostList, error) {
 	var top map[string]json.RawMessage
-	if err := json.Unmarshal(text, &top); err != nil || top == nil {
+	err := json.Unmarshal(text, &top)
+	if err != nil || top == nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
 			return nil, fmt.Errorf("line %d of its list is not JSON; correct it, and have a script print nothing else on stdout", line)
@@ -116,7 +117,8 @@ func parseListedGroup(pos textfile.Pos, name string, value json.RawMessage) (lis
 		}
 	}
 	for _, host := range g.hosts {
-		if _, err := netip.ParseAddr(host); err != nil && !isHostName(host) && !disables(name) {
+		_, err := netip.ParseAddr(host)
+		if err != nil && !isHostName(host) && !disables(name) {
 			return g, fmt.Errorf("%q in group %q is not the name of a host; give a name or an address", host, name)
 		}
 	}
@@ -212,7 +214,8 @@ func (s *sources) jsonValue(pos textfile.Pos, value any) (_ any, err error) {
 		if whole, err := strconv.Atoi(v.String()); err == nil {
 			return whole, nil
 		}
-		if number, err := v.Float64(); err == nil && bytes.ContainsAny([]byte(v), ".eE") {
+		number, err := v.Float64()
+		if err == nil && bytes.ContainsAny([]byte(v), ".eE") {
 			return number, nil
 		}
 		return v.String(), nil // too large for an int

@@ -236,7 +236,8 @@ func (s *sources) value(n *yaml11.Node, literal bool) (_ any, err error) {
 		return s.fromJSONForm(n.Pos, mapping)
 	}
 	value := n.Value()
-	if text, ok := value.(string); ok && literal {
+	text, ok := value.(string)
+	if ok && literal {
 		return unsafe(text), nil
 	}
 	return value, nil
@@ -267,7 +268,8 @@ func (b *builder) markComposed(value any, h *Host, from map[string]any) any {
 			m.literal = true
 			return m
 		}
-		if _, isText := leaf.(string); isText && jinjaMark.MatchString(text) && (h.Server != nil || findMark(from, isLiteral) != nil) {
+		_, isText := leaf.(string)
+		if isText && jinjaMark.MatchString(text) && (h.Server != nil || findMark(from, isLiteral) != nil) {
 			return unsafe(text)
 		}
 		return leaf

@@ -98,7 +98,8 @@ func (f *openstackFile) chooseClouds(root *yaml11.Node, opts Options) error {
 		if err != nil {
 			continue
 		}
-		if named, _ := os.Stat(o.File); o.File != "" && !os.SameFile(info, named) {
+		named, _ := os.Stat(o.File)
+		if o.File != "" && !os.SameFile(info, named) {
 			return root.Get("clouds_yaml_path").Errorf("clouds_yaml_path is not inventory.openstack.clouds_file, %s; keep one of the two", o.File)
 		}
 		o.File = path
@@ -119,7 +120,8 @@ func (c *constructed) checkServerFields() error {
 	fields := (&clouds.Server{}).Vars()
 	for _, f := range c.formulas() {
 		for _, m := range serverField.FindAllStringSubmatch(f.text, -1) {
-			if _, ok := fields[m[1]]; !ok && m[1] != "keys" && m[1] != "get" {
+			_, ok := fields[m[1]]
+			if !ok && m[1] != "keys" && m[1] != "get" {
 				return f.pos.Errorf("%s uses openstack.%s, which bridge does not have; %s", f.name, m[1], suggest.OneOf(m[1], sortedKeys(fields)))
 			}
 		}

@@ -76,7 +76,8 @@ func isProgram(file string) bool {
 // readScript runs an inventory script, once however often it is named.
 func (s *sources) readScript(ctx context.Context, path string, info fs.FileInfo) error {
 	if info.Mode()&0o111 == 0 {
-		if text, err := textfile.Read(path); err == nil && firstLine(text) == "" {
+		text, err := textfile.Read(path)
+		if err == nil && firstLine(text) == "" {
 			return nil
 		}
 		return fmt.Errorf("%s is an inventory script that is not executable, so its hosts and disables are unknown; run chmod +x on it, or move it out of the inventory", path)
@@ -109,7 +110,8 @@ func (s *sources) readScript(ctx context.Context, path string, info fs.FileInfo)
 	if s.outputs[abs].stale {
 		s.add(func(b *builder) error {
 			for _, name := range list.hosts() {
-				if h := b.hosts[name]; h != nil && h.Server == nil && !h.Local {
+				h := b.hosts[name]
+				if h != nil && h.Server == nil && !h.Local {
 					h.Stale = true
 				}
 			}
@@ -148,7 +150,8 @@ func (s *sources) scriptOutput(ctx context.Context, path, abs string) (*savedScr
 		if file == "" || newer || savedSince {
 			return fresh, nil
 		}
-		if err := store.Write(file, fresh); err != nil && !errors.Is(err, fs.ErrPermission) {
+		err := store.Write(file, fresh)
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			s.opts.Warn(fmt.Sprintf("the output of %s is not saved: %v", path, err))
 		}
 		return fresh, nil

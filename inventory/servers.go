@@ -75,7 +75,8 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, plugi
 		told.Metadata, told.Tags = nil, nil
 	}
 	// Two entries of clouds.yaml may list one server. The first fresh listing describes it.
-	if h := b.addHost(id, name); h.Server == nil || h.Stale && !stale {
+	h := b.addHost(id, name)
+	if h.Server == nil || h.Stale && !stale {
 		h.Server, h.Stale, h.listedBy = s, stale, plugin.pos.File
 		vars := map[string]any{"openstack": told.Vars()}
 		if s.Address != "" {

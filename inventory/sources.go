@@ -59,7 +59,8 @@ func readSources(ctx context.Context, opts Options) (*sources, error) {
 			return nil, err
 		}
 		dir := filepath.Clean(source)
-		if info, err := os.Stat(source); err != nil || !info.IsDir() {
+		info, err := os.Stat(source)
+		if err != nil || !info.IsDir() {
 			dir = filepath.Dir(source)
 		}
 		folder, err := s.openVarsFolder(dir)
@@ -196,7 +197,8 @@ func (s *sources) readYAML(file string, text []byte) error {
 			return err
 		}
 		s.add(func(b *builder) error {
-			if err := c.checkServerFields(); err != nil && len(b.servers) > 0 {
+			err := c.checkServerFields()
+			if err != nil && len(b.servers) > 0 {
 				b.warn(err.Error())
 			}
 			return b.construct(c)

@@ -82,10 +82,12 @@ func (f *varsFiles) get(name string) (map[string]any, error) {
 }
 
 func (f *varsFiles) load(path string, into map[string]any, depth int) error {
-	if entries, err := os.ReadDir(path); err == nil && depth <= maxFolderDepth {
+	entries, err := os.ReadDir(path)
+	if err == nil && depth <= maxFolderDepth {
 		slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return sopsLast(a.Name(), b.Name()) })
 		for _, entry := range entries {
-			if name := entry.Name(); name[0] != '.' && !strings.HasSuffix(name, "~") && slices.Contains(varsExtensions, filepath.Ext(name)) {
+			name := entry.Name()
+			if name[0] != '.' && !strings.HasSuffix(name, "~") && slices.Contains(varsExtensions, filepath.Ext(name)) {
 				if err := f.load(filepath.Join(path, name), into, depth+1); err != nil {
 					return err
 				}

@@ -13,7 +13,8 @@ func pairs(n *yaml11.Node, what, remedy string) ([]yaml11.Pair, error) {
 	}
 	seen := make(map[string]yaml11.Pair, len(n.Pairs))
 	for _, p := range n.Pairs {
-		if first, again := seen[p.Key.Text]; again && first.Value.Kind != yaml11.Null {
+		first, again := seen[p.Key.Text]
+		if again && first.Value.Kind != yaml11.Null {
 			return nil, p.Key.Errorf("%q is already on line %d, and YAML would drop that one; merge the two", p.Key.Text, first.Key.Line)
 		}
 		seen[p.Key.Text] = p

@@ -96,7 +96,8 @@ func Stamp(dir, id, name string) string {
 func files(folder string) (map[string]int64, error) {
 	sizes := map[string]int64{}
 	for _, sub := range []string{"", "hosts/"} {
-		if info, err := os.Lstat(filepath.Join(folder, sub)); err != nil || !info.IsDir() {
+		info, err := os.Lstat(filepath.Join(folder, sub))
+		if err != nil || !info.IsDir() {
 			break
 		}
 		entries, err := os.ReadDir(filepath.Join(folder, sub))
@@ -104,7 +105,8 @@ func files(folder string) (map[string]int64, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			if name := sub + entry.Name(); entry.Type().IsRegular() && filePattern.MatchString(name) {
+			name := sub + entry.Name()
+			if entry.Type().IsRegular() && filePattern.MatchString(name) {
 				info, err := entry.Info()
 				if err != nil {
 					return nil, err

@@ -67,7 +67,8 @@ func Rotate(dir string, opts Options) error {
 		}
 	}
 	for _, id := range ids {
-		if size, kept := sizes[id]; kept && total > opts.MaxSize && !untouchable(id) {
+		size, kept := sizes[id]
+		if kept && total > opts.MaxSize && !untouchable(id) {
 			problems = append(problems, discard(folder(dir, id)))
 			total -= size
 		}
@@ -164,7 +165,8 @@ var leftovers = regexp.MustCompile(`^\.(live|run\.json\d+)$`)
 
 // removeFiles removes some files of a run, and then its folder unless more are there.
 func removeFiles(folder string, names map[string]int64) error {
-	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
+	info, err := os.Lstat(folder)
+	if err != nil || !info.IsDir() {
 		return nil
 	}
 	entries, err := os.ReadDir(folder)

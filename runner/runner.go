@@ -211,7 +211,8 @@ func (r *run) end(i int, outcome Outcome, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.outcomes[i] = outcome
-	if s := outcome.Status; s.Converged() || s == Skipped {
+	s := outcome.Status
+	if s.Converged() || s == Skipped {
 		r.tried++
 	} else if !s.OK() && s != Blocked {
 		r.tried++
@@ -226,7 +227,8 @@ func (r *run) end(i int, outcome Outcome, err error) {
 }
 
 func (r *run) checkGate() {
-	if limit := r.MaxFailPercentage; limit != nil && r.Blocked == "" && float64(100*r.failed) > *limit*float64(r.tried) {
+	limit := r.MaxFailPercentage
+	if limit != nil && r.Blocked == "" && float64(100*r.failed) > *limit*float64(r.tried) {
 		r.Blocked = fmt.Sprintf("the gate closed: %d of %d failed, and max_fail_percentage is %g", r.failed, r.tried, *limit)
 	}
 }

@@ -181,7 +181,8 @@ func (a *app) printFacts(hosts []inspect.HostFacts, keys []string) error {
 // printNested gives each value a line, under the key that would ask for it.
 func printNested(w io.Writer, prefix string, values map[string]any) {
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if nested, ok := values[key].(map[string]any); ok && len(nested) > 0 {
+		nested, ok := values[key].(map[string]any)
+		if ok && len(nested) > 0 {
 			printNested(w, prefix+key+".", nested)
 		} else {
 			fmt.Fprintf(w, "  %s: %s\n", cell(prefix+key), factText(values[key]))

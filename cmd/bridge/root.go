@@ -52,7 +52,8 @@ run holds the lock.`,
 		if cmd == root && slices.ContainsFunc(os.Args[1:], isIproute2) {
 			return errIproute2
 		}
-		if text := err.Error(); cmd.Flag("noop") != nil && (strings.HasSuffix(text, "--check") || strings.HasSuffix(text, "--dry-run")) {
+		text := err.Error()
+		if cmd.Flag("noop") != nil && (strings.HasSuffix(text, "--check") || strings.HasSuffix(text, "--dry-run")) {
 			return fmt.Errorf("%w; a dry run is --noop", err)
 		}
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())

@@ -116,7 +116,8 @@ func (a *app) secretFiles(ctx context.Context, limit string) error {
 		entries = append(entries, entry{h.ID, append([]string{}, names...)})
 	}
 	// The bastion is in no list of hosts unless the inventory names it.
-	if own := sources[inventory.Localhost]; own != nil && limit == "" && a.where == "" &&
+	own := sources[inventory.Localhost]
+	if own != nil && limit == "" && a.where == "" &&
 		!slices.ContainsFunc(entries, func(e entry) bool { return e.Host == inventory.Localhost }) {
 		entries = append(entries, entry{inventory.Localhost, own})
 	}

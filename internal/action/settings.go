@@ -39,7 +39,8 @@ func (s Settings) Vars(h *inventory.Host) template.Vars {
 		if value == nil {
 			value = s.fleetVar(h, first)
 		}
-		if _, failed := value.(error); failed || !nested {
+		_, failed := value.(error)
+		if failed || !nested {
 			return value
 		}
 		for key := range strings.SplitSeq(rest, ".") {

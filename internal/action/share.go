@@ -184,7 +184,8 @@ func (p *Play) AwaitedParts(e facts.Engine, asker *inventory.Host, kind string, 
 		p.Generation.Warn(fmt.Sprintf("%s is collected for the first time, without these hosts, which are disabled or stopped and have never reported: %s",
 			kind, plain.Some(slices.Sorted(maps.Keys(notLive)))))
 	}
-	if err := p.Generation.Incomplete(); firstTime && err != nil {
+	err := p.Generation.Incomplete()
+	if firstTime && err != nil {
 		p.Generation.Warn(fmt.Sprintf("%s is collected for the first time, and may lack some hosts' part: %v", kind, err))
 	}
 	if len(awaited) == 0 {

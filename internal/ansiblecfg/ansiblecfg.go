@@ -20,7 +20,8 @@ type Config struct {
 // Find reads the first file in Ansible's order, with dir as the current folder.
 func Find(dir string) *Config {
 	named := os.Getenv("ANSIBLE_CONFIG")
-	if info, err := os.Stat(named); err == nil && info.IsDir() {
+	info, err := os.Stat(named)
+	if err == nil && info.IsDir() {
 		named = filepath.Join(named, "ansible.cfg")
 	}
 	home, _ := os.UserHomeDir()

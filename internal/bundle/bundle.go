@@ -160,7 +160,8 @@ func (m *manifest) fill(dir string, last *summary, found *scanner, p *packer) er
 	defer oldPack.Close()
 	previous, sum := byPath(old.Entries), sha256.New()
 	for _, e := range found.entries {
-		if was := previous[e.Path]; e.link == "" && sameStat(was, e) && old.settled(was) {
+		was := previous[e.Path]
+		if e.link == "" && sameStat(was, e) && old.settled(was) {
 			err = p.reuse(&e, was, oldPack)
 		} else {
 			err = p.add(&e)

@@ -172,7 +172,8 @@ func prune(dir string, m *manifest) error {
 		if slices.Contains([]string{m.Hash + ".json", m.Pack, "lock", "latest", summaryFile}, name) {
 			continue
 		}
-		if info, statErr := file.Info(); statErr == nil && filepath.Ext(name) == ".json" {
+		info, statErr := file.Info()
+		if statErr == nil && filepath.Ext(name) == ".json" {
 			older = append(older, info)
 		} else {
 			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))

@@ -37,7 +37,8 @@ func (s *summary) revision() string {
 // which of them hold a private key that git does not track.
 func (s *summary) askGit(ctx context.Context, found *scanner, shipped []entry) error {
 	err := warnOfKeys(ctx, found, shipped)
-	if c, ok := checkout.Holding(shipped[0].source); ok && s.Head != "" && err == nil {
+	c, ok := checkout.Holding(shipped[0].source)
+	if ok && s.Head != "" && err == nil {
 		err = s.compare(ctx, c, found, shipped)
 	}
 	if errors.Is(err, checkout.ErrNoAnswer) {

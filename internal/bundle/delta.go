@@ -64,18 +64,21 @@ func (s *Snapshot) diff(base []entry, x *index) *Delta {
 	var remove strings.Builder
 	gone := "/" // the last path removed; what lies under it goes with it
 	for _, was := range base {
-		if is, kept := current[was.Path]; (!kept || is.Mode.Type() != was.Mode.Type()) && !strings.HasPrefix(was.Path, gone) {
+		is, kept := current[was.Path]
+		if (!kept || is.Mode.Type() != was.Mode.Type()) && !strings.HasPrefix(was.Path, gone) {
 			remove.WriteString(was.Path + "\x00")
 			gone = was.Path + "/"
 		}
 	}
 	d.Remove = remove.String()
 	for _, e := range x.entries {
-		if was := old[e.Path]; was.Sum == e.Sum && was.Mode == e.Mode {
+		was := old[e.Path]
+		if was.Sum == e.Sum && was.Mode == e.Mode {
 			continue
 		}
 		d.Size += e.Length
-		if last := len(d.ranges) - 1; last >= 0 && d.ranges[last].offset+d.ranges[last].length == e.Offset {
+		last := len(d.ranges) - 1
+		if last >= 0 && d.ranges[last].offset+d.ranges[last].length == e.Offset {
 			d.ranges[last].length += e.Length
 		} else {
 			d.ranges = append(d.ranges, span{e.Offset, e.Length})

@@ -46,7 +46,8 @@ func (s *scanner) addLink(e entry, id fileID) (err error) {
 	case staysWithin(s.roots[len(s.roots)-1].source, e):
 		s.innerLinks = append(s.innerLinks, e)
 	case isServed && filepath.IsAbs(e.link):
-		if info, err := os.Stat(e.source); err == nil && (info.IsDir() || info.Mode().IsRegular()) {
+		info, err := os.Stat(e.source)
+		if err == nil && (info.IsDir() || info.Mode().IsRegular()) {
 			s.warn("%s links to %s, and hosts receive the link and not the bastion's file; make the link relative to send the file, or declare it with ensure => link", e.source, e.link)
 		}
 	default:

@@ -113,7 +113,8 @@ func (p *private) originalOf(e entry) string {
 		p.readSum(path)
 	}
 	delete(p.unread, e.Stat.Size)
-	if original := p.bySum[e.Sum]; original != "" || e.Key == "" {
+	original := p.bySum[e.Sum]
+	if original != "" || e.Key == "" {
 		return original
 	}
 	return p.byKey()[e.Key]

@@ -166,7 +166,8 @@ func (s *scanner) addChildren(source, path string, id fileID) error {
 		if err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 			return &fs.PathError{Op: "lstat", Path: child, Err: err}
 		}
-		if original := s.private.backedUpAs(id, name); original != "" && s.private.paths[identify(&st)] == "" {
+		original := s.private.backedUpAs(id, name)
+		if original != "" && s.private.paths[identify(&st)] == "" {
 			s.withhold(child, "a backup of "+original)
 		} else if err := s.add(child, path+"/"+name, &st); err != nil {
 			return err

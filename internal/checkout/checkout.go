@@ -58,7 +58,8 @@ func At(top string) (Checkout, bool) {
 // Holding returns the innermost checkout that holds a path with no symlink in it.
 func Holding(path string) (Checkout, bool) {
 	for {
-		if c, ok := At(path); ok || path == filepath.Dir(path) {
+		c, ok := At(path)
+		if ok || path == filepath.Dir(path) {
 			return c, ok
 		}
 		path = filepath.Dir(path)

@@ -67,7 +67,8 @@ func look(paths []string) *Watch {
 // have removed the rest for a moment.
 func resolve(path string) string {
 	path, _ = filepath.Abs(path)
-	if place, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
+	place, err := filepath.EvalSymlinks(path)
+	if err == nil || path == filepath.Dir(path) {
 		return place
 	}
 	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
@@ -81,7 +82,8 @@ func (w *Watch) add(c Checkout, place string) {
 	modules, _ := os.ReadFile(filepath.Join(c.Top, ".gitmodules"))
 	for _, match := range submodulePath.FindAllSubmatch(modules, -1) {
 		top := filepath.Join(c.Top, string(match[1]))
-		if sub, ok := At(top); ok && len(top) > len(c.Top) && Within(place, top) {
+		sub, ok := At(top)
+		if ok && len(top) > len(c.Top) && Within(place, top) {
 			w.add(sub, place)
 		}
 	}

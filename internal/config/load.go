@@ -63,7 +63,8 @@ func (c *Config) fillSections() {
 	if o := c.Inventory.OpenStack; o != nil {
 		o.CacheTTL, o.MaxStale = cmp.Or(o.CacheTTL, new(DefaultCacheTTL)), cmp.Or(o.MaxStale, new(DefaultMaxStale))
 	}
-	if p := c.Puppet; p != nil && p.Environments == "" {
+	p := c.Puppet
+	if p != nil && p.Environments == "" {
 		p.Code = cmp.Or(p.Code, "/opt/system-config")
 	}
 	if s := c.Salt; s != nil {
@@ -142,7 +143,8 @@ func (c *Config) validate(root *yaml11.Node) error {
 		return root.Get("ssh", "jump").Errorf("%w", err)
 	}
 	for event, reaction := range c.Reactor {
-		if _, err := groups.ParsePattern(reaction.Limit); reaction.Limit != "" && err != nil {
+		_, err := groups.ParsePattern(reaction.Limit)
+		if reaction.Limit != "" && err != nil {
 			return root.Get("reactor", event, "limit").Errorf("%w", err)
 		}
 	}
@@ -171,7 +173,8 @@ type Size int64
 // UnmarshalText reads a size.
 func (s *Size) UnmarshalText(text []byte) error {
 	bytes, err := humanize.ParseBytes(string(text))
-	if *s = Size(bytes); err != nil || *s < 0 {
+	*s = Size(bytes)
+	if err != nil || *s < 0 {
 		return fmt.Errorf("%q is not a size; write one such as 500MB or 2GiB", text)
 	}
 	return nil

@@ -68,10 +68,11 @@ func (r *run) read(at position) error {
 
 // validate checks the plays from a position on, with the run's ref if it has one.
 func (r *run) validate(gen *site.Generation, at position) ([]site.Play, error) {
-	if _, err := gen.Pins(); err != nil && !r.Kind.needsNoCode() {
+	_, err := gen.Pins()
+	if err != nil && !r.Kind.needsNoCode() {
 		return nil, err
 	}
-	gen, err := gen.At(r.untilStop, r.Ref)
+	gen, err = gen.At(r.untilStop, r.Ref)
 	if err != nil {
 		return nil, err
 	}

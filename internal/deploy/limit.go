@@ -95,7 +95,8 @@ func (r *run) named() (map[string]bool, error) {
 		named[name] = true
 	}
 	for name := range named {
-		if d, _ := r.gen.Fleet.Disabling(r.gen.Fleet.Host(name)); d != nil && d.SameAs != "" && !named[d.SameAs] {
+		d, _ := r.gen.Fleet.Disabling(r.gen.Fleet.Host(name))
+		if d != nil && d.SameAs != "" && !named[d.SameAs] {
 			return nil, fmt.Errorf("a login to %s would reach %s, which is disabled; correct its ansible_host, or name both", name, d.SameAs)
 		}
 	}

@@ -109,7 +109,8 @@ func (p *playbookRun) concealOldSecrets(play *loadedPlay) {
 // may print a file that holds one.
 func (p *playbookRun) learnSecrets(play *action.Play) {
 	for kind, engine := range p.Engines {
-		if decrypter, ok := engine.(action.Decrypter); ok && kind != play.Kind && !play.OnBastion() {
+		decrypter, ok := engine.(action.Decrypter)
+		if ok && kind != play.Kind && !play.OnBastion() {
 			decrypter.LearnSecrets(p.untilStop, play.Generation)
 		}
 	}

@@ -24,7 +24,8 @@ func Refused(cfg *config.Config, reason error, warn func(string)) {
 	refusal := record.NewRefusal(reason, now)
 	// A user who may write to neither folder is not the timer. On a full disk
 	// bridge status finds the fault itself.
-	if err := refusal.Save(cfg.StateDir, cfg.LogDir); cfg.Notify.Prometheus == "" || errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
+	err := refusal.Save(cfg.StateDir, cfg.LogDir)
+	if cfg.Notify.Prometheus == "" || errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
 		return
 	}
 	state, err := record.ReadState(cfg.StateDir)

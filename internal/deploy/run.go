@@ -63,7 +63,8 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 		if r.stopped() {
 			return nil, ErrInterrupted
 		}
-		if err := prepare(); err != nil && r.stopped() {
+		err := prepare()
+		if err != nil && r.stopped() {
 			return nil, ErrInterrupted
 		} else if err != nil {
 			return nil, err

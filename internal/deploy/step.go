@@ -98,7 +98,8 @@ func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.
 	}
 	// A catalog may compile only once the host can collect, so a host that could
 	// not report in advance has not failed if its apply goes well.
-	if gathering, failed := p.failedToReport[id]; failed && converged && play.Applies() && !step.Gathers {
+	gathering, failed := p.failedToReport[id]
+	if failed && converged && play.Applies() && !step.Gathers {
 		p.journal.Supersede(gathering, id)
 		delete(p.failedToReport, id)
 	}

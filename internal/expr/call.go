@@ -38,7 +38,8 @@ func (p *parser) call(kind string, known map[string]function, subject node) node
 		name = p.next().text
 	}
 	fn, ok := known[name]
-	if _, isTest := tests[name]; !ok && isTest && kind == "filter" {
+	_, isTest := tests[name]
+	if !ok && isTest && kind == "filter" {
 		p.fail(fmt.Errorf("%s is a test and not a filter; write \"is %s\" in place of \"| %s\"", name, name, name))
 	} else if !ok {
 		p.fail(fmt.Errorf("unknown %s %s; %s", kind, name, suggest.OneOf(name, slices.Sorted(maps.Keys(known)))))
@@ -58,7 +59,8 @@ func (p *parser) call(kind string, known map[string]function, subject node) node
 		}
 		first, before := p.peek(), len(p.tokens)
 		args[param] = parse()
-		if pattern, ok := first.value.(string); ok && param == "pattern" && len(p.tokens) == before-1 {
+		pattern, ok := first.value.(string)
+		if ok && param == "pattern" && len(p.tokens) == before-1 {
 			regexes = p.compile(pattern, fn.anchored)
 		}
 	}
@@ -113,7 +115,8 @@ func (c *call) check(err error) {
 func (c *call) evaluate(n node) any {
 	v, err := n(c.env)
 	c.check(err)
-	if missing, ok := v.(*UndefinedError); ok && !c.fn.lenient {
+	missing, ok := v.(*UndefinedError)
+	if ok && !c.fn.lenient {
 		c.check(missing)
 	}
 	return v

@@ -51,7 +51,8 @@ type env struct {
 // value evaluates a node whose value must be defined.
 func (e *env) value(n node) (any, error) {
 	v, err := n(e)
-	if missing, ok := v.(*UndefinedError); ok && err == nil {
+	missing, ok := v.(*UndefinedError)
+	if ok && err == nil {
 		return nil, missing
 	}
 	return v, err

@@ -249,7 +249,8 @@ func mapItems(c *call) any {
 		keys = []any{key}
 	}
 	extracts := c.args["filter"] == "extract" && c.args["container"] != nil
-	if attribute, ok := c.args["attribute"].(string); ok && len(c.args) == 1 {
+	attribute, ok := c.args["attribute"].(string)
+	if ok && len(c.args) == 1 {
 		keys = anys(strings.Split(attribute, "."))
 	} else if !extracts {
 		c.check(errors.New("write map('extract', CONTAINER, KEY) or map(attribute=NAME)"))

@@ -54,7 +54,8 @@ func firstToken(text string, d dialect, afterDot bool) (token, error) {
 	if name := nameSyntax.FindString(text); name != "" {
 		return token{kind: nameToken, text: name}, nil
 	}
-	if digits := floatSyntax.FindString(text); digits != "" && !afterDot {
+	digits := floatSyntax.FindString(text)
+	if digits != "" && !afterDot {
 		value, err := strconv.ParseFloat(digits, 64)
 		return numberToken(digits, value, err)
 	}

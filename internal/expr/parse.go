@@ -129,7 +129,8 @@ func (p *parser) logical(word string, stop bool, operand func() node) node {
 	for p.accept(word) {
 		left, right := n, operand()
 		n = func(e *env) (any, error) {
-			if v, err := e.value(left); err != nil || truthy(v) == stop {
+			v, err := e.value(left)
+			if err != nil || truthy(v) == stop {
 				return v, err
 			}
 			return right(e)
@@ -264,7 +265,8 @@ func (p *parser) primary() node {
 	case t.kind == valueToken:
 		return constant(p.next().value)
 	case t.kind == nameToken && !p.at("and", "or", "not", "in", "is", "if", "else"):
-		if _, ok := pythonConstants[t.text]; !ok && p.dialect == python {
+		_, ok := pythonConstants[t.text]
+		if !ok && p.dialect == python {
 			break
 		}
 		if v, ok := jinjaConstants[p.next().text]; ok {
@@ -314,7 +316,8 @@ func negate(n node) node { return strict(func(v []any) (any, error) { return !tr
 func lookup(of, key node) node {
 	return func(e *env) (any, error) {
 		v, err := of(e)
-		if _, missing := v.(*UndefinedError); missing || err != nil {
+		_, missing := v.(*UndefinedError)
+		if missing || err != nil {
 			return v, err
 		}
 		k, err := e.value(key)

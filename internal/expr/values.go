@@ -14,7 +14,8 @@ import (
 var errTooLong = fmt.Errorf("the result is longer than the limit of %d bytes", MaxLength)
 
 func checkSize(v any) error {
-	if s, ok := v.(string); ok && len(s) > MaxLength {
+	s, ok := v.(string)
+	if ok && len(s) > MaxLength {
 		return errTooLong
 	}
 	return nil
@@ -136,7 +137,8 @@ func index(v, key any) any {
 	case string:
 		return index(anys(strings.Split(v, "")), key)
 	case []any:
-		if i, ok := key.(int); ok && i >= -len(v) && i < len(v) {
+		i, ok := key.(int)
+		if ok && i >= -len(v) && i < len(v) {
 			return v[(i+len(v))%len(v)]
 		}
 	}
@@ -231,7 +233,8 @@ func calculate(op string, a, b any) (any, error) {
 		joined := Text(a) + Text(b)
 		return joined, checkSize(joined)
 	}
-	if first, ok := a.([]any); ok && op == "+" {
+	first, ok := a.([]any)
+	if ok && op == "+" {
 		if second, ok := b.([]any); ok {
 			return slices.Concat(first, second), nil
 		}

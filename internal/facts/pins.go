@@ -54,7 +54,8 @@ func (p Pins) File(h *inventory.Host) string {
 // Get returns a host's values. Callers can match ErrNotPinned and *store.NewerError.
 func (p Pins) Get(h *inventory.Host) (map[string]any, error) {
 	var stored pinned
-	if err := store.Read(p.File(h), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := store.Read(p.File(h), &stored)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	unasked := func(name string) bool { return !slices.Contains(stored.Asked, name) }

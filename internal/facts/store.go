@@ -127,7 +127,8 @@ func (s *Store) stored(e Engine) (ids []string, _ error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".json") && name[0] != '.' {
+		name := entry.Name()
+		if strings.HasSuffix(name, ".json") && name[0] != '.' {
 			ids = append(ids, hostOf(name))
 		}
 	}
@@ -154,7 +155,8 @@ func (s *Store) Put(e Engine, h *inventory.Host, facts json.RawMessage, change f
 }
 
 func (s *Store) putFacts(e Engine, id string, facts json.RawMessage) error {
-	if _, newer := errors.AsType[*store.NewerError](s.Get(e, id).Problem); newer || facts == nil {
+	_, newer := errors.AsType[*store.NewerError](s.Get(e, id).Problem)
+	if newer || facts == nil {
 		return nil
 	}
 	var stored storedFacts
@@ -231,7 +233,8 @@ func (s *Store) Facts(e Engine, id string) (map[string]json.RawMessage, error) {
 		return values.(map[string]json.RawMessage), nil
 	}
 	var stored storedFacts
-	if err := store.Read(s.file("facts", e, id), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := store.Read(s.file("facts", e, id), &stored)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return stored.Values, nil
@@ -244,7 +247,8 @@ func (s *Store) Prune(left func(id string, r *Report) bool) error {
 		all, err := s.All(e)
 		problem = errors.Join(problem, err)
 		for id, r := range all {
-			if _, newer := errors.AsType[*store.NewerError](r.Problem); !newer && left(id, r) {
+			_, newer := errors.AsType[*store.NewerError](r.Problem)
+			if !newer && left(id, r) {
 				problem = cmp.Or(problem, os.RemoveAll(s.file("facts", e, id)), os.RemoveAll(s.file("reports", e, id)))
 			}
 		}

@@ -55,7 +55,8 @@ func (s *Store) differences(rec *record, d *Declaration) []string {
 	var because []string
 	given := s.digests(d)
 	for _, part := range slices.Concat(slices.Sorted(maps.Keys(given)), slices.Sorted(maps.Keys(rec.Given))) {
-		if text := part + " changed"; given[part] != rec.Given[part] && !slices.Contains(because, text) {
+		text := part + " changed"
+		if given[part] != rec.Given[part] && !slices.Contains(because, text) {
 			because = append(because, text)
 		}
 	}
@@ -73,7 +74,8 @@ func (s *Store) answersDiffer(rec *record, d *Declaration) bool {
 		if d.Answer == nil {
 			return true
 		}
-		if answer, err := d.Answer(question); err != nil || s.digest(answer) != digest {
+		answer, err := d.Answer(question)
+		if err != nil || s.digest(answer) != digest {
 			return true
 		}
 	}
@@ -150,7 +152,8 @@ func (t *tree) shown(d *Declaration, name string) string {
 	}
 	folder := t.folders.get(top, func() string {
 		dir, _ := filepath.EvalSymlinks(d.Sources[at].Dir)
-		if c, found := checkout.Holding(dir); found && dir != "" {
+		c, found := checkout.Holding(dir)
+		if found && dir != "" {
 			return "." + strings.TrimPrefix(dir, c.Top)
 		}
 		return d.Sources[at].Dir

@@ -47,7 +47,8 @@ func (r *Recorder) setting(name string, ask func() (string, error)) (string, err
 
 // Run implements remote.Session.
 func (r *Recorder) Run(ctx context.Context, job remote.Job) (remote.Exit, error) {
-	if answer := job.Answer; answer != nil && r.declared != nil {
+	answer := job.Answer
+	if answer != nil && r.declared != nil {
 		job.Answer = func(question string) ([]byte, error) {
 			data, err := answer(question)
 			if _, asked := r.answers[question]; !asked {

@@ -168,11 +168,13 @@ func (s *Store) Prune(before time.Time) {
 		folder := filepath.Join(s.dir, step.Name())
 		records, err := os.ReadDir(folder)
 		for _, entry := range records {
-			if info, err := entry.Info(); err == nil && info.ModTime().Before(before) {
+			info, err := entry.Info()
+			if err == nil && info.ModTime().Before(before) {
 				_ = os.Remove(filepath.Join(folder, entry.Name())) // the next run tries again
 			}
 		}
-		if info, _ := step.Info(); err == nil && info != nil && info.ModTime().Before(before) {
+		info, _ := step.Info()
+		if err == nil && info != nil && info.ModTime().Before(before) {
 			_ = os.Remove(folder) // which fails unless it is empty
 		}
 	}

@@ -193,7 +193,8 @@ func (t *tree) mentions(words []string, r read, above []string) bool {
 			return t.mentions(words, read{readAll, path.Join(found.Path, entry.Name())}, append(above, found.Path))
 		})
 	}
-	if info, err := t.code.Stat(r.name); err != nil || info.Size() > maxTelling {
+	info, err := t.code.Stat(r.name)
+	if err != nil || info.Size() > maxTelling {
 		return false
 	}
 	text, _ := t.code.ReadFile(r.name)

@@ -55,7 +55,8 @@ func readFacts(store *facts.Store, e facts.Engine, id string, keys []string) (ma
 		values[e.Applied] = report.Names()
 	}
 	for _, key := range keys {
-		if value, ok := facts.Lookup(stored, key); ok && key != e.Applied {
+		value, ok := facts.Lookup(stored, key)
+		if ok && key != e.Applied {
 			values[key] = value
 		}
 	}

@@ -154,7 +154,8 @@ func (n *node) deleteServer(ctx context.Context, id string) error {
 	asked := false
 	return n.await(ctx, "the server to go", max(n.Timeout, lookupTime), func(ctx context.Context) error {
 		if !asked {
-			if err := n.servers().Delete(ctx, id); rest.Uncertain(err) || rest.Status(err) == http.StatusConflict {
+			err := n.servers().Delete(ctx, id)
+			if rest.Uncertain(err) || rest.Status(err) == http.StatusConflict {
 				return notYet{err}
 			} else if err != nil {
 				return err

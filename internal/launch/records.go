@@ -38,7 +38,8 @@ func records(name string, s clouds.Server, keys []ssh.PublicKey) []Record {
 		if address.Is4() {
 			kind = "A"
 		}
-		if old, ok := best[kind]; !ok || old.IsPrivate() && !address.IsPrivate() {
+		old, ok := best[kind]
+		if !ok || old.IsPrivate() && !address.IsPrivate() {
 			best[kind] = address
 		}
 	}

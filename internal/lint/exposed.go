@@ -16,7 +16,8 @@ import (
 // permissions warns of keys and secrets that any user of the bastion can read.
 func (l *linter) permissions() {
 	keys := []string{l.SSH.IdentityFile, l.Secrets.AgeIdentity, l.Secrets.EyamlKey}
-	if info, err := os.Stat(l.Secrets.VaultPasswordFile); err == nil && info.Mode()&0o111 == 0 { // a script only fetches the password
+	info, err := os.Stat(l.Secrets.VaultPasswordFile)
+	if err == nil && info.Mode()&0o111 == 0 { // a script only fetches the password
 		keys = append(keys, l.Secrets.VaultPasswordFile)
 	}
 	if l.SSH.IdentityFile == "" {
@@ -25,12 +26,14 @@ func (l *linter) permissions() {
 	keys = append(keys, l.KeyFiles()...)
 	authorities, _ := filepath.Glob(filepath.Join(l.StateDir, "ca", "*", "*.key")) // none, if state_dir is no valid glob
 	keys = append(keys, authorities...)
-	if broker, _ := l.Broker(); broker != nil && broker.Password != "" {
+	broker, _ := l.Broker()
+	if broker != nil && broker.Password != "" {
 		keys = append(keys, l.Notify.MQTT)
 	}
 	if l.Clouds != nil {
 		for _, file := range l.Clouds.Files {
-			if text, err := os.ReadFile(file); err == nil && l.Mask.String(string(text)) != string(text) {
+			text, err := os.ReadFile(file)
+			if err == nil && l.Mask.String(string(text)) != string(text) {
 				keys = append(keys, file)
 			}
 		}

@@ -18,7 +18,8 @@ import (
 
 // typoOf returns the known name that is one or two edits from name, or "".
 func typoOf(name string, known ...string) string {
-	if near := suggest.Nearest(name, known); near != name && suggest.Close(name, near) {
+	near := suggest.Nearest(name, known)
+	if near != name && suggest.Close(name, near) {
 		return near
 	}
 	return ""
@@ -33,7 +34,8 @@ func (l *linter) warnMisspeltDisables(disabled map[string]*inventory.Disabling) 
 			l.Warn(fmt.Sprintf("the group %s disables no host; did you mean %q?", name, meant))
 		}
 	}
-	if file := l.Abs("emergency"); l.Inventory.Emergency == "" && isFile(file) && !slices.Contains(l.Inventory.Sources, file) {
+	file := l.Abs("emergency")
+	if l.Inventory.Emergency == "" && isFile(file) && !slices.Contains(l.Inventory.Sources, file) {
 		l.Warn(file + " is not read, so it disables no host; set inventory.emergency to it, or remove it")
 	}
 }
@@ -124,7 +126,8 @@ func nameTypo(name string) typo {
 }
 
 func valueTypos(h *inventory.Host) (typos []typo) {
-	if how := h.Var("ansible_become_method"); how != "" && !strings.HasSuffix(how, "sudo") {
+	how := h.Var("ansible_become_method")
+	if how != "" && !strings.HasSuffix(how, "sudo") {
 		typos = append(typos, typo{"ansible_become_method is ignored", "log in as root, or " + useSudo})
 	}
 	for _, prefix := range []string{"ansible_", "ansible_ssh_"} {
@@ -133,7 +136,8 @@ func valueTypos(h *inventory.Host) (typos []typo) {
 			typos = append(typos, typo{host + " holds a port", "move the port to ansible_port"})
 		}
 		number, _ := h.Filled(port) // routes reports an error
-		if n, err := strconv.ParseUint(number, 10, 16); number != "" && (err != nil || n == 0) {
+		n, err := strconv.ParseUint(number, 10, 16)
+		if number != "" && (err != nil || n == 0) {
 			typos = append(typos, typo{port + " is not a port number", "write digits alone, from 1 to 65535"})
 		}
 	}

@@ -76,7 +76,8 @@ func (d dialect) appendUnit(out, text []byte) (_ []byte, size int) {
 	if text[0] != '\\' || len(text) == 1 || text[1] == '\n' {
 		return append(out, text[0]), 1
 	}
-	if n, ok := number(text, `\x`, 2, 16); ok && d.hexRune {
+	n, ok := number(text, `\x`, 2, 16)
+	if ok && d.hexRune {
 		return utf8.AppendRune(out, n), 4
 	} else if ok {
 		return append(out, byte(n)), 4

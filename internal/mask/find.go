@@ -14,7 +14,8 @@ type span struct{ start, end int }
 
 // join adds s to spans that start no later, as one with any that it touches.
 func join(spans []span, s span) []span {
-	if last := len(spans) - 1; last >= 0 && s.start <= spans[last].end {
+	last := len(spans) - 1
+	if last >= 0 && s.start <= spans[last].end {
 		spans[last].end = max(spans[last].end, s.end)
 		return spans
 	}

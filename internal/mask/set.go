@@ -102,7 +102,8 @@ func (s *set) find(text []byte) (found []span) {
 	for i, c := range text {
 		window = window<<8 | uint64(c)
 		word, mask := bit(window)
-		if start := i + 1 - MinLength; s.filter[word]&mask != 0 && start >= 0 {
+		start := i + 1 - MinLength
+		if s.filter[word]&mask != 0 && start >= 0 {
 			if length, _ := s.match(text[start:]); length > 0 {
 				found = join(found, span{start, start + length})
 			}

@@ -63,7 +63,8 @@ func (w *writer) pass(end int) error {
 func (m *Masker) unfinished(lines []byte) int {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	if tail := wrapped(lines[max(0, len(lines)-lineEnd):]); tail != nil && !m.pieces.empty() {
+	tail := wrapped(lines[max(0, len(lines)-lineEnd):])
+	if tail != nil && !m.pieces.empty() {
 		for skip := range alignments {
 			decoded := decode(nil, tail[skip:])
 			// An escape may itself be cut in two, so any is taken for a start.

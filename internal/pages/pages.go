@@ -31,7 +31,8 @@ func All[T any](name string, first url.Values, get func(page int, query url.Valu
 			return nil, err
 		}
 		var items []T
-		if err := json.Unmarshal(reply[name], &items); err != nil || items == nil {
+		err := json.Unmarshal(reply[name], &items)
+		if err != nil || items == nil {
 			return nil, fmt.Errorf("page %d is not a list of %s", page, name)
 		}
 		all = append(all, items...)

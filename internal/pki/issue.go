@@ -35,7 +35,8 @@ func ParseRequest(der []byte) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	if key, ok := request.PublicKey.(*rsa.PublicKey); ok && (key.N.BitLen() < 2048 || key.N.BitLen() > 16384) {
+	key, ok := request.PublicKey.(*rsa.PublicKey)
+	if ok && (key.N.BitLen() < 2048 || key.N.BitLen() > 16384) {
 		return nil, fmt.Errorf("an RSA key must have 2048 to 16384 bits, and this has %d", key.N.BitLen())
 	}
 	if err := request.CheckSignature(); err != nil {

@@ -127,7 +127,8 @@ func (ca *CA) save(l *ledger) error {
 	if err := store.Write(filepath.Join(ca.dir, ledgerFile), l); err != nil {
 		return err
 	}
-	if old, err := os.ReadFile(ca.CRLFile()); err == nil && string(old) == l.CRL.PEM {
+	old, err := os.ReadFile(ca.CRLFile())
+	if err == nil && string(old) == l.CRL.PEM {
 		return nil
 	}
 	return ca.write(crlFile, []byte(l.CRL.PEM), 0o640)

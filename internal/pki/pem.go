@@ -65,7 +65,8 @@ func readKey(path string, cert *x509.Certificate) (crypto.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if block := blocks[0]; strings.HasPrefix(block.Type, "ENCRYPTED") || block.Headers["DEK-Info"] != "" {
+	block := blocks[0]
+	if strings.HasPrefix(block.Type, "ENCRYPTED") || block.Headers["DEK-Info"] != "" {
 		return nil, fmt.Errorf("%s has a passphrase, which an unattended run cannot give; make a copy without it with openssl pkey", path)
 	}
 	pair, err := tls.X509KeyPair(EncodeCertificates(cert), pem.EncodeToMemory(blocks[0]))

@@ -35,7 +35,8 @@ func (ca *CA) CRL() (CRL, error) {
 
 // RefreshCRL signs the CRL again if it is due.
 func (ca *CA) RefreshCRL(ctx context.Context, now time.Time) error {
-	if crl, err := ca.CRL(); err != nil || !ca.Due(crl, now) {
+	crl, err := ca.CRL()
+	if err != nil || !ca.Due(crl, now) {
 		return err
 	}
 	return ca.update(ctx, now, func(l *ledger) error {
@@ -99,7 +100,8 @@ func (ca *CA) signCRL(l *ledger, now time.Time) error {
 	crl := CRL{Number: max(l.CRL.Number+1, now.Unix()), Expires: now.Add(crlLifetime).UTC().Truncate(time.Second)}
 	template := &x509.RevocationList{Number: big.NewInt(crl.Number), ThisUpdate: now.Add(-skew), NextUpdate: crl.Expires}
 	for _, r := range l.Certificates {
-		if serial, ok := new(big.Int).SetString(r.Serial, 16); ok && !r.Revoked.IsZero() {
+		serial, ok := new(big.Int).SetString(r.Serial, 16)
+		if ok && !r.Revoked.IsZero() {
 			template.RevokedCertificateEntries = append(template.RevokedCertificateEntries, x509.RevocationListEntry{SerialNumber: serial, RevocationTime: r.Revoked})
 		}
 	}

@@ -98,7 +98,8 @@ func (s *scope) askNode(name string, q *query, wanted []any) (*item, error) {
 	}
 	export := func(path string) (*item, error) {
 		answer, err := p.export(path)
-		if _, missing := errors.AsType[*missingError](err); missing && (q.ignoreErrors || s.opts.SkipBadExports) {
+		_, missing := errors.AsType[*missingError](err)
+		if missing && (q.ignoreErrors || s.opts.SkipBadExports) {
 			return nil, nil
 		}
 		return answer, err

@@ -176,10 +176,12 @@ func (c *converter) mapping(n *yaml11.Node, inList bool) (*item, error) {
 	for _, p := range n.Pairs {
 		key := keyOf(p.Key, inList)
 		e := entry{key: key}
-		if name, ok := strings.CutPrefix(key, c.Override); ok && !inList {
-			e = entry{key: name, mode: override}
-		} else if name, ok := strings.CutPrefix(key, c.Constant); ok && !inList {
-			e = entry{key: name, mode: constant}
+		switch {
+		case inList:
+		case strings.HasPrefix(key, c.Override):
+			e = entry{key: key[len(c.Override):], mode: override}
+		case strings.HasPrefix(key, c.Constant):
+			e = entry{key: key[len(c.Constant):], mode: constant}
 		}
 		var err error
 		c.path = append(c.path, e.key)
@@ -204,7 +206,8 @@ func (c *converter) mapping(n *yaml11.Node, inList bool) (*item, error) {
 // does, so yes is "True"; those in lists are left for JSON to spell.
 func keyOf(n *yaml11.Node, inList bool) string {
 	value := scalarOf(n)
-	if _, isText := value.(string); inList && !isText {
+	_, isText := value.(string)
+	if inList && !isText {
 		return string(appendScalar(nil, value))
 	}
 	return pythonScalar(value)

@@ -90,7 +90,8 @@ func (s *scope) effectiveLayers(c *cell, kept []*item) ([]*item, error) {
 	var excused error // a missing reference, which only a scalar may replace
 	for i, layer := range c.layers {
 		next, err := s.evaluate(c, layer.item)
-		if missing, ok := errors.AsType[*missingError](err); ok && missing.cell == c &&
+		missing, ok := errors.AsType[*missingError](err)
+		if ok && missing.cell == c &&
 			!s.opts.StrictReferences && i < len(c.layers)-1 && (len(kept) == 0 || kept[0].kind == scalarKind) {
 			next, excused = scalar(layer.pos, nil), err
 		} else if err != nil {

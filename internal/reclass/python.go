@@ -37,7 +37,8 @@ func pythonScalar(value any) string {
 }
 
 func pythonFloat(f float64) json.Number {
-	if size := math.Abs(f); size != 0 && (size < 1e-4 || size >= 1e16) {
+	size := math.Abs(f)
+	if size != 0 && (size < 1e-4 || size >= 1e16) {
 		return json.Number(strconv.FormatFloat(f, 'e', -1, 64))
 	}
 	text := strconv.FormatFloat(f, 'f', -1, 64)

@@ -85,7 +85,8 @@ func (s Syntax) below(root, path string) string {
 var decimal = regexp.MustCompile(`^-?(\d+\.\d*|\.\d+)$`)
 
 func queryLiteral(word string) any {
-	if i, err := strconv.Atoi(word); err == nil && word[0] != '+' {
+	i, err := strconv.Atoi(word)
+	if err == nil && word[0] != '+' {
 		return i
 	}
 	switch {

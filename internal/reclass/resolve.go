@@ -174,7 +174,8 @@ func (s *scope) find(c *cell, keys []string) (*cell, missingKey, error) {
 		}
 		next, found := c.index[key]
 		if c.top.kind == listKind && i < len(keys)-1 { // reclass indexes a list only on the way to a key
-			if n, err := strconv.Atoi(key); err == nil && -len(c.entries) <= n && n < len(c.entries) {
+			n, err := strconv.Atoi(key)
+			if err == nil && -len(c.entries) <= n && n < len(c.entries) {
 				next, found = (n+len(c.entries))%len(c.entries), true
 			}
 		}

@@ -52,7 +52,8 @@ func (p *templateParser) parse(depth int) (template, error) {
 			}
 			next.reference, err = p.parse(depth + 1)
 			next.text = start[:len(start)-len(p.rest)]
-			if path := next.reference; len(path) == 1 && path[0].reference == nil {
+			path := next.reference
+			if len(path) == 1 && path[0].reference == nil {
 				next.keys = p.splitPath(path[0].text)
 			}
 		case depth > 0:

@@ -235,7 +235,8 @@ func AwaitLog(ctx context.Context, logDir, id, name string, warn func(string)) (
 func (l *Log) Follow(ctx context.Context, w io.Writer) error {
 	for {
 		live := logrotate.Live(l.logDir, l.Run)
-		if _, err := io.Copy(w, l); err != nil || !live {
+		_, err := io.Copy(w, l)
+		if err != nil || !live {
 			return err
 		}
 		if err := pause(ctx); err != nil {

@@ -112,7 +112,8 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 		h := stand(host, m, results, deadline)
 		o.Hosts = append(o.Hosts, h)
 		for _, playbook := range m.Playbooks {
-			if r := results[playbook]; r != nil && h.Disabled == nil && !m.Stopped {
+			r := results[playbook]
+			if r != nil && h.Disabled == nil && !m.Stopped {
 				for name, streak := range r.Streaks {
 					if streak >= RestlessAfter {
 						restless.add(host, name, Group{Status: runner.Changed, Resource: name})
@@ -129,7 +130,8 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 func remembered(results map[string]*Result) Member {
 	var m Member
 	for _, playbook := range slices.Sorted(maps.Keys(results)) {
-		if r := results[playbook]; r != nil && playbook != Unlisted {
+		r := results[playbook]
+		if r != nil && playbook != Unlisted {
 			m.Playbooks, m.Stopped = append(m.Playbooks, playbook), m.Stopped || r.Stopped
 			if r.Disabled != nil && r.Disabled.Source != OnHost {
 				m.Disabled = r.Disabled
@@ -161,9 +163,10 @@ func stand(host string, m Member, results map[string]*Result, deadline time.Time
 		if r.Disabled != nil {
 			firstDisabled = r.Disabled.Since
 		}
+		since := cmp.Or(r.Success, r.Failing)
 		if r.Disabled != nil && r.Disabled.Source == OnHost {
 			status, h.Disabled = runner.Disabled, r.Disabled
-		} else if since := cmp.Or(r.Success, r.Failing); !since.IsZero() && since.Before(deadline) {
+		} else if !since.IsZero() && since.Before(deadline) {
 			h.Overdue = true
 		}
 		if Compare(status, h.Status) < 0 {
@@ -173,7 +176,8 @@ func stand(host string, m Member, results map[string]*Result, deadline time.Time
 	if len(m.Playbooks) == 0 {
 		h.Status = Never
 	}
-	if r := results[Unlisted]; r != nil && r.At.After(worst.At) && r.At.After(applied) {
+	r := results[Unlisted]
+	if r != nil && r.At.After(worst.At) && r.At.After(applied) {
 		if r.Success.After(applied) {
 			h.Revision = cmp.Or(r.Revision, h.Revision)
 		}

@@ -59,7 +59,8 @@ func (r *Run) addProgress(progress io.Reader) {
 		return
 	}
 	for i, h := range started {
-		if last, ok := running[h.Host]; ok && last == i && r.Status != Running {
+		last, ok := running[h.Host]
+		if ok && last == i && r.Status != Running {
 			h.Status, h.Reason = runner.Unknown, "bridge died during its turn"
 			entries = append(entries, h)
 		}

@@ -53,7 +53,8 @@ func ReadRefusal(stateDir, logDir string) *Refusal {
 // ClearRefusal removes the stored refusal, if there is one.
 func ClearRefusal(stateDir, logDir string) error {
 	for _, dir := range []string{logDir, stateDir} {
-		if err := os.Remove(filepath.Join(dir, refusalName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := os.Remove(filepath.Join(dir, refusalName))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

@@ -103,7 +103,8 @@ func ReadState(dir string) (*State, error) {
 
 func readState(dir string) (*State, error) {
 	var s State
-	if err := store.Read(filepath.Join(dir, stateName), &s); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := store.Read(filepath.Join(dir, stateName), &s)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return &s, nil
@@ -322,7 +323,8 @@ func (r *Result) disable(reason string, t Turn) {
 // All end when the code or the data changes. If the run has been counted
 // already, its changes are not counted again.
 func (r *Result) countChanges(turns []Turn, again bool) {
-	if inputs := inputsOf(turns); inputs != "" && inputs != r.Inputs {
+	inputs := inputsOf(turns)
+	if inputs != "" && inputs != r.Inputs {
 		r.Inputs, r.Streaks = inputs, nil
 	}
 	streaks := map[string]int{}

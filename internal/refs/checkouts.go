@@ -50,7 +50,8 @@ func (r *Repository) Open(ctx context.Context, commit string) (*Checkout, error)
 	c := &Checkout{Commit: commit, Dir: filepath.Join(r.StateDir, Folder, name), live: r, lent: lent}
 	c.Top = filepath.Join(c.Dir, "git", filepath.Base(r.Top))
 	for deadline := time.Now().Add(prepareTimeout + time.Minute); time.Now().Before(deadline); {
-		if ready, err := c.try(ctx); ready || err != nil {
+		ready, err := c.try(ctx)
+		if ready || err != nil {
 			return c, err
 		}
 		select {
@@ -111,7 +112,8 @@ func (c *Checkout) Move(path string) string {
 	}
 	moved := filepath.Join(c.Top, relative)
 	isLent := slices.ContainsFunc(c.lent, func(name string) bool { return checkout.Within(name, relative) })
-	if _, err := os.Stat(moved); err != nil && isLent && !strings.ContainsAny(relative, "*?[") {
+	_, err := os.Stat(moved)
+	if err != nil && isLent && !strings.ContainsAny(relative, "*?[") {
 		return path
 	}
 	return moved
@@ -162,7 +164,8 @@ func removeUnused(dir string) error {
 	if !lock(folder, syscall.LOCK_EX) {
 		return nil
 	}
-	if err := os.Remove(filepath.Join(dir, readyFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err = os.Remove(filepath.Join(dir, readyFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return os.RemoveAll(dir)

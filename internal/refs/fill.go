@@ -53,7 +53,8 @@ func clone(ctx context.Context, live checkout.Checkout, top, commit string, comp
 		return err
 	}
 	made, _ := checkout.At(top)
-	if _, err := made.Git(ctx, "checkout", "--quiet", "--force", "--detach", commit, "--"); err != nil || !complete {
+	_, err = made.Git(ctx, "checkout", "--quiet", "--force", "--detach", commit, "--")
+	if err != nil || !complete {
 		return err
 	}
 	if filtered, _ := made.Git(ctx, "ls-files", "--", ":(attr:filter=git-crypt)", ":(attr:filter=lfs)", ":(attr:filter=crypt)"); filtered != "" {
@@ -63,7 +64,8 @@ func clone(ctx context.Context, live checkout.Checkout, top, commit string, comp
 	listing, err := made.Git(ctx, "ls-files", "--stage", "-z")
 	for row := range strings.SplitSeq(listing, "\x00") {
 		about, name, _ := strings.Cut(row, "\t")
-		if fields := strings.Fields(about); len(fields) == 3 && fields[0] == "160000" {
+		fields := strings.Fields(about)
+		if len(fields) == 3 && fields[0] == "160000" {
 			module, found := checkout.At(filepath.Join(live.Top, name))
 			if !found {
 				return fmt.Errorf("%s has not checked out the submodule %s; do so there, or set git.prepare to git submodule update --init", live.Top, name)
@@ -135,7 +137,8 @@ func (r *Repository) ignored(ctx context.Context) (names []string, stamp string,
 	for name := range strings.FieldsFuncSeq(listing, func(c rune) bool { return c == 0 }) {
 		name = filepath.Clean(name)
 		names = append(names, name)
-		if info, err := os.Lstat(filepath.Join(r.Top, name)); err == nil && !r.isPrivate(name) {
+		info, err := os.Lstat(filepath.Join(r.Top, name))
+		if err == nil && !r.isPrivate(name) {
 			stamp += name + "\x00"
 			if !info.IsDir() {
 				stamp += fmt.Sprintln(info.Mode(), info.Size(), info.ModTime().UnixNano())
@@ -161,7 +164,8 @@ func (c *Checkout) borrow() error {
 		// The commit may have the name itself, or lack its folder, or have a link in that one's place.
 		folder, _ := filepath.EvalSymlinks(filepath.Dir(to))
 		top, _ := filepath.EvalSymlinks(c.Top)
-		if _, err := os.Lstat(to); err == nil || folder != filepath.Join(top, filepath.Dir(name)) || c.live.isPrivate(name) {
+		_, err := os.Lstat(to)
+		if err == nil || folder != filepath.Join(top, filepath.Dir(name)) || c.live.isPrivate(name) {
 			continue
 		}
 		if err := lend(from, filepath.Join(folder, filepath.Base(name))); err != nil {

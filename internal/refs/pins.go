@@ -45,7 +45,8 @@ type storedPins struct {
 // ReadPins returns the pins that have not ended. Where two match a host, the later one holds.
 func ReadPins(stateDir string, now time.Time) ([]*Pin, error) {
 	var stored storedPins
-	if err := store.Read(filepath.Join(stateDir, pinsFile), &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := store.Read(filepath.Join(stateDir, pinsFile), &stored)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot tell which hosts are pinned: %w", err)
 	}
 	return slices.DeleteFunc(stored.Pins, func(p *Pin) bool { return p == nil || !p.Until.IsZero() && !p.Until.After(now) }), nil

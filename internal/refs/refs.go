@@ -80,7 +80,8 @@ func (r *Repository) Resolve(ctx context.Context, ref string) (Target, error) {
 // commit returns "" if there is no such commit.
 func (r *Repository) commit(ctx context.Context, ref string) (string, error) {
 	id, err := r.Git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	if ok && exit.ExitCode() == 1 {
 		return "", nil
 	}
 	return id, err

@@ -117,7 +117,8 @@ func (c *Client) dialable(h *inventory.Host) (*route.Route, error) {
 // settings that ssh or Ansible would have used, and that bridge did not.
 func (c *Client) unusedSettings(r *route.Route) string {
 	notes := r.Unused
-	if _, err := os.Stat(route.UserFile("config")); err == nil && c.opts.Config == "" {
+	_, err := os.Stat(route.UserFile("config"))
+	if err == nil && c.opts.Config == "" {
 		notes = append(slices.Clip(notes), "if ssh logs in by ~/.ssh/config, set ssh.config to that file in bridge.yaml")
 	}
 	if len(notes) == 0 {

@@ -121,7 +121,8 @@ func sameKey(key ssh.PublicKey) func(ssh.PublicKey) bool {
 func (k *hostKeys) add(name string, keys ...ssh.PublicKey) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if first := k.added[name]; first != nil && !slices.ContainsFunc(first, sameKey(keys[0])) {
+	first := k.added[name]
+	if first != nil && !slices.ContainsFunc(first, sameKey(keys[0])) {
 		return refusedf("its host key CHANGED during this run, to %s; find out why before you trust it", Fingerprint(keys[0]))
 	} else if first != nil {
 		return nil
@@ -171,7 +172,8 @@ func appendLine(file, line string) error {
 		return err
 	}
 	last := []byte{'\n'}
-	if info, err := f.Stat(); err == nil && info.Size() > 0 {
+	info, err := f.Stat()
+	if err == nil && info.Size() > 0 {
 		_, _ = f.ReadAt(last, info.Size()-1)
 	}
 	if last[0] != '\n' {

@@ -36,7 +36,8 @@ func (c *Client) jump(ctx context.Context, r *route.Route) (*sshConn, error) {
 			return j.conn, nil
 		}
 	}
-	if _, refused := errors.AsType[*refusedError](j.err); refused || j.failed.After(arrived) {
+	_, refused := errors.AsType[*refusedError](j.err)
+	if refused || j.failed.After(arrived) {
 		return nil, j.err
 	}
 	j.conn, j.err = c.login(ctx, r)

@@ -159,7 +159,8 @@ func readPublicKey(file string) ssh.PublicKey {
 
 // withCertificate puts a file's certificate before some keys, of which it is for one.
 func withCertificate(file string, signers []ssh.Signer, mustExist bool) ([]ssh.Signer, error) {
-	if _, err := os.Stat(file); err != nil && !mustExist {
+	_, err := os.Stat(file)
+	if err != nil && !mustExist {
 		return signers, nil
 	}
 	if cert, ok := readPublicKey(file).(*ssh.Certificate); ok {
@@ -184,7 +185,8 @@ func signersToOffer(signers []ssh.Signer) []ssh.Signer {
 			continue
 		}
 		seen[key] = true
-		if rsa, ok := signer.(ssh.AlgorithmSigner); ok && strings.HasPrefix(signer.PublicKey().Type(), ssh.KeyAlgoRSA) {
+		rsa, ok := signer.(ssh.AlgorithmSigner)
+		if ok && strings.HasPrefix(signer.PublicKey().Type(), ssh.KeyAlgoRSA) {
 			if strong, err := ssh.NewSignerWithAlgorithms(rsa, []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256, ssh.KeyAlgoRSA}); err == nil {
 				first, again = append(first, strong), append(again, signer)
 				continue

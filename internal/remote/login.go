@@ -101,7 +101,8 @@ func (c *Client) handshake(ctx context.Context, r *route.Route, config *ssh.Clie
 		}
 		conn, sawKey, err := c.authenticate(ctx, socket, r, *config)
 		dropped := errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
-		if proxy, ok := socket.(*proxyConn); ok && dropped && !sawKey {
+		proxy, ok := socket.(*proxyConn)
+		if ok && dropped && !sawKey {
 			return nil, proxy.failure()
 		}
 		if !dropped || sawKey || attempt == 4 || ctx.Err() != nil {

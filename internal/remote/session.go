@@ -140,7 +140,8 @@ func (t *Turn) timeout() time.Duration { return cmp.Or(t.task.Timeout, 24*time.H
 // operator returns who runs bridge, as user@bastion.
 var operator = sync.OnceValue(func() string {
 	name := os.Getenv("SUDO_USER")
-	if u, err := user.Current(); name == "" && err == nil {
+	u, err := user.Current()
+	if name == "" && err == nil {
 		name = u.Username
 	}
 	bastion, _ := os.Hostname()

@@ -61,7 +61,8 @@ func (t *Turn) Transfer(ctx context.Context, transfer Transfer) error {
 			heard = time.Now()
 			cuts++
 		}
-		if _, refused := errors.AsType[*refusedError](err); refused || !isLost(err) && runner.StatusOf(err) != runner.Unreachable {
+		_, refused := errors.AsType[*refusedError](err)
+		if refused || !isLost(err) && runner.StatusOf(err) != runner.Unreachable {
 			return err
 		}
 		if cuts > maxCuts || time.Since(heard) > 2*t.client.stepTimeout() {

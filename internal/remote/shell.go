@@ -156,7 +156,8 @@ func (sh *shell) close() {
 func (sh *shell) expect() (verb, rest string, err error) {
 	var said lines.Tail
 	verb, rest, err = sh.next(&said)
-	if e, ok := errors.AsType[*runner.StatusError](err); ok && said.Last() != "" {
+	e, ok := errors.AsType[*runner.StatusError](err)
+	if ok && said.Last() != "" {
 		first, _, _ := strings.Cut(strings.TrimSpace(said.String()), "\n")
 		e.Reason += " (" + first + ")"
 	}

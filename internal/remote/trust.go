@@ -98,7 +98,8 @@ var ErrUnknownKey = errors.New("unknown host key")
 func (tr *trust) check(key ssh.PublicKey) error {
 	bare, describe := bareKey(key), Fingerprint(key)
 	known := func(name string, key ssh.PublicKey) error { return tr.db.HostKeyCallback()(name, &net.TCPAddr{}, key) }
-	if bits := rsaBits(bare); bits > 0 && bits < tr.route.Trust.LeastRSA {
+	bits := rsaBits(bare)
+	if bits > 0 && bits < tr.route.Trust.LeastRSA {
 		return refusedf("its host key has %d bits, and RequiredRSASize is %d; give the host a new key", bits, tr.route.Trust.LeastRSA)
 	}
 	var err error
@@ -107,7 +108,8 @@ func (tr *trust) check(key ssh.PublicKey) error {
 		if _, revoked := errors.AsType[*xknownhosts.RevokedError](err); revoked {
 			return refusedf("its host key, %s, is revoked in %s; give the host a new key", describe, tr.file)
 		}
-		if cert, ok := key.(*ssh.Certificate); ok && err != nil {
+		cert, ok := key.(*ssh.Certificate)
+		if ok && err != nil {
 			err = cmp.Or(tr.checkSignature(cert), known(name, key))
 		}
 		if err == nil || slices.ContainsFunc(tr.listed(name), sameKey(bare)) {
@@ -125,7 +127,8 @@ func (tr *trust) check(key ssh.PublicKey) error {
 }
 
 func (tr *trust) checkSignature(cert *ssh.Certificate) error {
-	if allowed := tr.route.Trust.Signatures; allowed != nil && !slices.Contains(allowed, cert.Signature.Format) {
+	allowed := tr.route.Trust.Signatures
+	if allowed != nil && !slices.Contains(allowed, cert.Signature.Format) {
 		return fmt.Errorf("CASignatureAlgorithms does not allow %s", cert.Signature.Format)
 	}
 	return nil

@@ -68,7 +68,8 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 	printOmitted(w, len(resources)-limit, "other resource", run.ID)
 	recapTurnover(w, run.Left, "left")
 	recapTurnover(w, run.Joined, "joined")
-	if drifted := run.Drifted(); run.FailOnDrift && len(drifted) > 0 {
+	drifted := run.Drifted()
+	if run.FailOnDrift && len(drifted) > 0 {
 		fmt.Fprintf(w, "%s on %s, and --fail-on-drift is set\n", style.paint(runner.Failed, "drift"), plain.Count(len(drifted), "host"))
 	}
 

@@ -202,7 +202,8 @@ func runProblems(o *record.Overview) []string {
 	if r := o.Refusal; r != nil {
 		texts = append(texts, fmt.Sprintf("run-all was refused %s ago: %s", shortDuration(o.Time.Sub(r.At)), r.Reason))
 	}
-	if run := o.Died; run != nil && len(run.Errors) > 0 {
+	run := o.Died
+	if run != nil && len(run.Errors) > 0 {
 		texts = append(texts, fmt.Sprintf("run-all %s could not store its results: %s", run.ID, run.Errors[0]))
 	} else if run != nil {
 		texts = append(texts, fmt.Sprintf("run-all %s did not finish: it was killed, or state_dir was full", run.ID))

@@ -22,7 +22,8 @@ func New(parent, prefix string) (*Dir, error) {
 	others, _ := filepath.Glob(filepath.Join(parent, prefix+"*"))
 	for _, path := range others {
 		// A younger one may be about to be locked.
-		if info, err := os.Lstat(path); err == nil && time.Since(info.ModTime()) > time.Minute {
+		info, err := os.Lstat(path)
+		if err == nil && time.Since(info.ModTime()) > time.Minute {
 			if abandoned, err := lock(path); err == nil {
 				_ = abandoned.Remove() // it may be another user's
 			}

@@ -187,7 +187,8 @@ func openEnvelope(der []byte, key *rsa.PrivateKey) (text []byte, err error) {
 	}()
 	var header envelope
 	message, err := pkcs7.Parse(der)
-	if _, headerErr := asn1.Unmarshal(der, &header); err != nil || headerErr != nil {
+	_, headerErr := asn1.Unmarshal(der, &header)
+	if err != nil || headerErr != nil {
 		return nil, errDamaged
 	}
 	// The library wants a certificate only to pick the recipient, so trying each

@@ -53,7 +53,8 @@ func (s *Store) list() (names []string, err error) {
 			return nil
 		}
 		entries, err := os.ReadDir(s.path(name))
-		if top, _, _ := strings.Cut(name, "/"); err != nil && (top == "." || slices.Contains(ownerFolders, top)) {
+		top, _, _ := strings.Cut(name, "/")
+		if err != nil && (top == "." || slices.Contains(ownerFolders, top)) {
 			return err
 		}
 		for _, folders := range []bool{false, true} {
@@ -128,7 +129,8 @@ func (s *Store) noteOtherFile(name string) {
 	if top != filesFolder && plain == name {
 		return
 	}
-	if info := s.listed[name]; info != nil && info.Size() <= maxMasked && !s.isKey(info) {
+	info := s.listed[name]
+	if info != nil && info.Size() <= maxMasked && !s.isKey(info) {
 		s.unmasked = append(s.unmasked, name)
 	}
 }

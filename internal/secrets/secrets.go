@@ -147,7 +147,8 @@ func (s *Store) chosen(h *inventory.Host) []*variables {
 	}
 	var files []*variables
 	for _, owner := range append(owners, everyone) {
-		if own := s.owned[owner]; len(own) > 0 && !slices.Contains(files, own[0]) {
+		own := s.owned[owner]
+		if len(own) > 0 && !slices.Contains(files, own[0]) {
 			files = append(files, own...)
 		}
 	}

@@ -23,7 +23,8 @@ func (s *Store) load(f *variables) error {
 	if err == nil {
 		err = s.parse(&f.File, stored)
 	}
-	if _, ok := errors.AsType[*lockedError](err); ok || strings.HasSuffix(f.Name, ageSuffix) || IsEncrypted(stored) {
+	_, ok := errors.AsType[*lockedError](err)
+	if ok || strings.HasSuffix(f.Name, ageSuffix) || IsEncrypted(stored) {
 		f.err, err = err, nil
 	}
 	if f.Root != nil {
@@ -185,7 +186,8 @@ func (s *Store) maskValues(root *yaml11.Node, isSecret func(*yaml11.Node) bool) 
 		}
 		for _, p := range n.Pairs {
 			// lookup_options holds Hiera's own words, such as Sensitive and unique.
-			if key := p.Key.Text; key != "lookup_options" && !slices.Contains(s.opts.PublicKeys, key) {
+			key := p.Key.Text
+			if key != "lookup_options" && !slices.Contains(s.opts.PublicKeys, key) {
 				visit(p.Value)
 			}
 		}

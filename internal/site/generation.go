@@ -92,7 +92,8 @@ func Part[T any](g *Generation, name string, read func() (T, error)) (T, error) 
 // Close releases the files and processes that the generation's parts hold.
 func (g *Generation) Close() {
 	for _, p := range g.parts {
-		if closer, ok := p.value.(io.Closer); ok && p.err == nil {
+		closer, ok := p.value.(io.Closer)
+		if ok && p.err == nil {
 			closer.Close()
 		}
 	}

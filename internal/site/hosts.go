@@ -89,7 +89,8 @@ func (g *Generation) WriteGroups() error {
 	if err := g.Fleet.WriteGroups(&text); err != nil {
 		return err
 	}
-	if old, err := os.ReadFile(file); err == nil && bytes.Equal(old, text.Bytes()) {
+	old, err := os.ReadFile(file)
+	if err == nil && bytes.Equal(old, text.Bytes()) {
 		return nil
 	}
 	if err := renameio.WriteFile(file, text.Bytes(), 0o644, renameio.WithTempDir(filepath.Dir(file))); err != nil {

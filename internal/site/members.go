@@ -112,7 +112,8 @@ func (g *Generation) DataStamp(book Book) string {
 			if err == nil && (entry.Name() == ".git" && entry.IsDir() || path == g.StateDir || path == g.LogDir) {
 				return fs.SkipDir
 			}
-			if info, err := os.Stat(path); err == nil && !info.IsDir() {
+			info, err := os.Stat(path)
+			if err == nil && !info.IsDir() {
 				fmt.Fprintln(sum, path, info.Size(), info.ModTime().UnixNano())
 			}
 			return nil

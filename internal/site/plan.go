@@ -87,7 +87,8 @@ func (g *Generation) match(plays []playbooks.Play, kind string, taken map[string
 // say :!disabled, which must not keep an included host from its own play, nor
 // send it on to a remaining one.
 func (g *Generation) selectHosts(fleet *inventory.Inventory, pattern string) ([]*inventory.Host, error) {
-	if parsed, err := groups.ParsePattern(pattern); err == nil && g.opts.IncludeDisabled {
+	parsed, err := groups.ParsePattern(pattern)
+	if err == nil && g.opts.IncludeDisabled {
 		pattern = parsed.WithoutExclusions("disabled", "emergency").String()
 	}
 	return fleet.Select(pattern)

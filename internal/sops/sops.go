@@ -90,7 +90,8 @@ func Decrypt(name string, data []byte, openAge func([]byte) ([]byte, error)) (*F
 			return nil, err
 		}
 	}
-	if mac, _, ok := d.open(m.MAC, m.LastModified); !ok || mac != fmt.Sprintf("%X", d.mac.Sum(nil)) {
+	mac, _, ok := d.open(m.MAC, m.LastModified)
+	if !ok || mac != fmt.Sprintf("%X", d.mac.Sum(nil)) {
 		return nil, failure(name, 0, "its sops MAC does not match, so a value was added, removed or changed without sops; "+restore)
 	}
 	return f, nil

@@ -17,7 +17,8 @@ func Nearest(name string, known []string) string {
 		if strings.HasPrefix(k, name+".") {
 			return k
 		}
-		if d := len(k) - len(name); d >= least || -d >= least {
+		d := len(k) - len(name)
+		if d >= least || -d >= least {
 			continue
 		}
 		if d := distance(strings.ToLower(name), strings.ToLower(k)); d < least {

@@ -125,7 +125,8 @@ func Value(value any, vars Vars) (_ any, err error) {
 	switch v := value.(type) {
 	case string:
 		if strings.HasPrefix(v, "{{") {
-			if whole, rest, err := cut(v); err == nil && rest == "" {
+			whole, rest, err := cut(v)
+			if err == nil && rest == "" {
 				return whole.value(vars)
 			}
 		}

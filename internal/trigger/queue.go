@@ -103,7 +103,8 @@ func (q queue) settle(names []string, a *answer, done bool) error {
 func (q queue) forgetAnswers() {
 	entries, _ := os.ReadDir(q.answerFile(""))
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > answerLife {
+		info, err := entry.Info()
+		if err == nil && time.Since(info.ModTime()) > answerLife {
 			os.Remove(q.answerFile(entry.Name()))
 		}
 	}

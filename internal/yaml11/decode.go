@@ -61,7 +61,8 @@ func (n *Node) decode(name string, v reflect.Value) error {
 
 func (n *Node) decodeList(name string, v reflect.Value) error {
 	items := n.Items
-	if element := v.Type().Elem().Kind(); n.Kind == Map && element == reflect.String {
+	element := v.Type().Elem().Kind()
+	if n.Kind == Map && element == reflect.String {
 		return n.Errorf("%s is a mapping; write a plain list, as in [a, b], in quotes if an entry holds { [ or a colon", name)
 	}
 	if n.Kind != List {
@@ -107,7 +108,8 @@ func (p Pair) decode(into reflect.Value) error {
 	}
 	var known []string
 	for _, field := range reflect.VisibleFields(into.Type()) {
-		if tag := field.Tag.Get("yaml"); tag == key && tag != "" {
+		tag := field.Tag.Get("yaml")
+		if tag == key && tag != "" {
 			return p.Value.decode(key, into.FieldByIndex(field.Index))
 		} else if tag != "" {
 			known = append(known, tag)

@@ -19,7 +19,8 @@ func (c *Cloud) Host(fleet *lab.Fleet, image func(*lab.Host, *Server) error) {
 		}
 		s.Address, s.Address6 = h.Address, h.Address6
 		s.Console = "-----BEGIN SSH HOST KEY KEYS-----\n" + string(ssh.MarshalAuthorizedKey(h.Key)) + "-----END SSH HOST KEY KEYS-----\n"
-		if err := os.WriteFile(h.Path("/etc/lab/authorized_keys"), []byte(s.PublicKey+"\n"), 0o644); err != nil || image == nil {
+		err = os.WriteFile(h.Path("/etc/lab/authorized_keys"), []byte(s.PublicKey+"\n"), 0o644)
+		if err != nil || image == nil {
 			return err
 		}
 		return image(h, s)

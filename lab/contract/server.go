@@ -96,7 +96,8 @@ func (s *Server) serve(socket net.Conn, config *ssh.ServerConfig) {
 	go ssh.DiscardRequests(requests)
 	var open atomic.Int64
 	for offer := range channels {
-		if limit := s.MaxSessions.Load(); limit > 0 && open.Load() >= limit {
+		limit := s.MaxSessions.Load()
+		if limit > 0 && open.Load() >= limit {
 			_ = offer.Reject(ssh.ConnectionFailed, "open failed")
 			continue
 		}
@@ -113,7 +114,8 @@ func (s *Server) serve(socket net.Conn, config *ssh.ServerConfig) {
 func (s *Server) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 	defer channel.Close()
 	var asked struct{ Command string }
-	if request := <-requests; request == nil || request.Type != "exec" || ssh.Unmarshal(request.Payload, &asked) != nil {
+	request := <-requests
+	if request == nil || request.Type != "exec" || ssh.Unmarshal(request.Payload, &asked) != nil {
 		return
 	}
 	cmd := exec.Command("sh", "-c", asked.Command)

@@ -91,7 +91,8 @@ func (a *Action) inspect(ctx context.Context, s remote.Session) (*plan, error) {
 	if p.Reason != "" {
 		p.change(p.cert, fmt.Sprintf("for %s, since %s", strings.Join(p.order.Names, ", "), p.Reason))
 	}
-	if file := (remote.File{Name: "ca_cert", Data: a.CA.PEM}); p.caCert != "" && !found.has(file) {
+	file := (remote.File{Name: "ca_cert", Data: a.CA.PEM})
+	if p.caCert != "" && !found.has(file) {
 		p.change(p.caCert, "the certificate of the CA "+a.CA.Name, file)
 	}
 	if p.crl == "" {
@@ -102,9 +103,10 @@ func (a *Action) inspect(ctx context.Context, s remote.Session) (*plan, error) {
 		return nil, err
 	}
 	p.crlExpires = crl.Expires
+	crlFile := remote.File{Name: "crl", Data: []byte(crl.PEM)}
 	// A real run has signed a CRL that was due before it comes here.
-	if file := (remote.File{Name: "crl", Data: []byte(crl.PEM)}); !found.has(file) || a.Noop && a.CA.Due(crl, time.Now()) {
-		p.change(p.crl, "the newest CRL of the CA "+a.CA.Name, file)
+	if !found.has(crlFile) || a.Noop && a.CA.Due(crl, time.Now()) {
+		p.change(p.crl, "the newest CRL of the CA "+a.CA.Name, crlFile)
 	}
 	return p, nil
 }

@@ -46,7 +46,8 @@ func (p paths) call(ctx context.Context, s remote.Session, function string, file
 			r[words[0]] = words[1]
 		}
 	}
-	if _, whole := r["end"]; whole && exit.Code == 0 {
+	_, whole := r["end"]
+	if whole && exit.Code == 0 {
 		return r, nil
 	} else if tail.Last() != "" {
 		return nil, errors.New(tail.Last())

@@ -24,7 +24,8 @@ func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) erro
 		if f.Absent() || strings.Contains(f.Src, "{{") {
 			continue
 		}
-		if _, err := store.Locate(f.Src); err != nil && codeIsFinal {
+		_, err := store.Locate(f.Src)
+		if err != nil && codeIsFinal {
 			return err
 		}
 		if large, _ := store.Large(f.Src); large == "" {

@@ -127,7 +127,8 @@ func (l *Layout) findManifest(code fs.FS, manifest string) (string, error) {
 // hasManifest reports whether a path is a file, or a folder with a .pp file in it.
 // Puppet would apply any other folder as an empty catalog, and call that a success.
 func hasManifest(code fs.FS, manifest string) bool {
-	if info, err := fs.Stat(code, manifest); err == nil && !info.IsDir() {
+	info, err := fs.Stat(code, manifest)
+	if err == nil && !info.IsDir() {
 		return true
 	}
 	found := false
@@ -163,7 +164,8 @@ func (l *Layout) readModulepath(setting string) {
 			entry = filepath.Join(l.Dir, entry)
 		}
 		shipped, ok := l.inTree(l.own(entry))
-		if modules, _ := os.ReadDir(entry); !ok && len(modules) > 0 {
+		modules, _ := os.ReadDir(entry)
+		if !ok && len(modules) > 0 {
 			l.unshipped = append(l.unshipped, entry)
 		}
 		dirs = append(dirs, cmp.Or(shipped, entry))
@@ -190,7 +192,8 @@ func isShipped(dir string) bool { return !path.IsAbs(dir) && !strings.HasPrefix(
 // inTree returns where a path of the bastion is in the shipped tree.
 func (c Code) inTree(file string) (string, bool) {
 	for _, source := range c.Sources() {
-		if rel, err := filepath.Rel(source.Dir, file); err == nil && filepath.IsLocal(rel) {
+		rel, err := filepath.Rel(source.Dir, file)
+		if err == nil && filepath.IsLocal(rel) {
 			return path.Join(source.As, rel), true
 		}
 	}

@@ -108,7 +108,8 @@ func keysAmong(file string, text []byte, names []string) []*yaml11.Node {
 	var keys []*yaml11.Node
 	for _, p := range root.Pairs {
 		// Hiera merges the lookup_options of all layers.
-		if _, found := slices.BinarySearch(names, p.Key.Text); found && p.Key.Text != "lookup_options" {
+		_, found := slices.BinarySearch(names, p.Key.Text)
+		if found && p.Key.Text != "lookup_options" {
 			keys = append(keys, p.Key)
 		}
 	}

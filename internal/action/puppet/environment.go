@@ -171,7 +171,8 @@ func (a *Action) forgetEnvironments() {
 	caches, _ := os.ReadDir(dir)
 	for _, cache := range caches {
 		name, ok := strings.CutPrefix(cache.Name(), treeName+"-")
-		if _, exists := a.environments[name]; ok && !exists {
+		_, exists := a.environments[name]
+		if ok && !exists {
 			_ = os.RemoveAll(filepath.Join(dir, cache.Name())) // the next run tries again
 		}
 	}

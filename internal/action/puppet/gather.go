@@ -51,7 +51,8 @@ func expectedParts(g *site.Generation) map[string][]string {
 	parts, _ := site.Part(g, "puppet parts", func() (map[string][]string, error) {
 		parts := map[string][]string{}
 		for _, play := range g.ConfiguredPlays() {
-			if options, ok := play.Action.(*playbooks.Puppet); ok && !options.Noop {
+			options, ok := play.Action.(*playbooks.Puppet)
+			if ok && !options.Noop {
 				for _, h := range play.Matched {
 					parts[h.ID] = append(parts[h.ID], partOf(play))
 				}

@@ -33,7 +33,8 @@ func (l *level) specificity() int {
 	specificity := forAll
 	for _, name := range l.variables() {
 		fact := strings.Join(factName(name), ".")
-		if _, ok := fromCertname(fact, ""); ok || fact == "bridge.name" {
+		_, ok := fromCertname(fact, "")
+		if ok || fact == "bridge.name" {
 			return forOne
 		}
 		if fact != "environment" {

@@ -174,7 +174,8 @@ func dig(value any, keys []string) any {
 			value = v[key]
 		case []any:
 			var i int
-			if _, err := fmt.Sscan(key, &i); err != nil || i < 0 || i >= len(v) {
+			_, err := fmt.Sscan(key, &i)
+			if err != nil || i < 0 || i >= len(v) {
 				return nil
 			}
 			value = v[i]

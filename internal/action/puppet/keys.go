@@ -31,7 +31,8 @@ func (e *environment) hieraKeys(code fs.FS, name string) map[string]string {
 		return nil
 	}
 	var document yaml.Node
-	if _, err := yaml11.Parse(name, text); err != nil || yaml.Unmarshal(text, &document) != nil {
+	_, err = yaml11.Parse(name, text)
+	if err != nil || yaml.Unmarshal(text, &document) != nil {
 		return nil
 	}
 	if len(document.Content) != 1 || document.Content[0].Kind != yaml.MappingNode || bytes.HasPrefix(text, []byte("\ufeff")) {

@@ -90,16 +90,19 @@ func (s *survey) lintEnvironment(e *environment, nodes []*node) {
 	for _, l := range e.hostData {
 		warn(l.Errorf("the datadir %s is not shipped, so a host fails unless it has its own; %s", l.datadir, moveData).Error())
 	}
-	if _, err := os.Stat(filepath.Join(e.Dir, "hiera.yaml")); err != nil && e.HieraConfig == "" {
+	_, err := os.Stat(filepath.Join(e.Dir, "hiera.yaml"))
+	if err != nil && e.HieraConfig == "" {
 		for _, name := range []string{"data", "hieradata"} {
-			if dir := filepath.Join(e.Dir, name); isFolder(dir) && dir != s.gen.Secrets.Dir {
+			dir := filepath.Join(e.Dir, name)
+			if isFolder(dir) && dir != s.gen.Secrets.Dir {
 				warn(fmt.Sprintf("nothing reads %s, since %s has no hiera.yaml; add one of version 5 with the hierarchy that the master had", dir, e.Dir))
 			}
 		}
 	}
 	for _, l := range e.levels(true) {
 		for _, name := range l.variables() {
-			if parts := segments(name); len(parts) > 2 && parts[0] == "trusted" && parts[1] == "extensions" {
+			parts := segments(name)
+			if len(parts) > 2 && parts[0] == "trusted" && parts[1] == "extensions" {
 				s.warnExtension(l.Pos, parts[2], nodes)
 			}
 		}

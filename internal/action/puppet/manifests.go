@@ -93,7 +93,8 @@ func (s *survey) lintLine(pos textfile.Pos, line string, nodes []*node) {
 		s.warnExtension(pos, m[1], nodes)
 	}
 	for _, use := range needsMaster {
-		if m := use.FindStringSubmatch(line); m != nil && !slices.Contains(builtInMounts, m[1]) {
+		m := use.FindStringSubmatch(line)
+		if m != nil && !slices.Contains(builtInMounts, m[1]) {
 			s.gen.Warn(pos.String() + ": " + fmt.Sprintf(use.message, m[1]))
 		}
 	}

@@ -48,7 +48,8 @@ func warnMasterSettings(g *site.Generation, file string, settings map[string]str
 	default:
 		warn("node_terminus", "set puppet.enc in bridge.yaml to a program that prints each host's classes")
 	}
-	if manifest := settings["default_manifest"]; manifest != "" && filepath.Clean(manifest) != "manifests" && g.Puppet.Manifest == "" {
+	manifest := settings["default_manifest"]
+	if manifest != "" && filepath.Clean(manifest) != "manifests" && g.Puppet.Manifest == "" {
 		warn("default_manifest", "give its path within the control repository as puppet.manifest in bridge.yaml")
 	}
 	if settings["trusted_external_command"] != "" {

@@ -36,7 +36,8 @@ func (n *node) choosingFacts() map[string]any {
 	unpinned.pins.Names = nil
 	for _, name := range n.env.data().encryptedBy() {
 		_, given := unpinned.variable(name)
-		if value, trusted := n.variable(name); trusted && !given {
+		value, trusted := n.variable(name)
+		if trusted && !given {
 			choosing[strings.Join(factName(name), ".")] = value
 		}
 	}

@@ -97,7 +97,8 @@ func (a *Answer) MarshalJSON() ([]byte, error) { return json.Marshal(pydata.InOr
 
 // String returns a text as it is, and anything else as YAML.
 func (a *Answer) String() string {
-	if words, ok := a.value.(string); ok && words != "" {
+	words, ok := a.value.(string)
+	if ok && words != "" {
 		return strings.TrimRight(words, "\n")
 	}
 	document, _ := pydata.DumpYAML(a.value)

@@ -39,7 +39,8 @@ func (c Code) Check() error {
 		return errors.New("salt.file_roots is empty; list the folders of the state tree")
 	}
 	for _, dir := range slices.Concat(c.FileRoots.Dirs(), c.PillarRoots.Dirs()) {
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		info, err := os.Stat(dir)
+		if err != nil || !info.IsDir() {
 			return fmt.Errorf("%s is not a folder; correct salt.file_roots or salt.pillar_roots", dir)
 		}
 	}

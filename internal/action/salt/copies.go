@@ -106,7 +106,8 @@ func copyTree(from, to string, maxSize int64, wanted func(name string) bool, abo
 		return err
 	}
 	for _, entry := range entries {
-		if name := entry.Name(); name != ".git" && (wanted == nil || wanted(name)) {
+		name := entry.Name()
+		if name != ".git" && (wanted == nil || wanted(name)) {
 			if err := copyTree(filepath.Join(from, name), filepath.Join(to, name), maxSize, nil, append(above, info)); err != nil {
 				return err
 			}

@@ -31,7 +31,8 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 	if err == nil {
 		_, err = play.Generation.Snapshot(ctx, "salt", pillars.Code.Sources())
 	}
-	if options, ok := play.Action.(*playbooks.Salt); ok && err == nil {
+	options, ok := play.Action.(*playbooks.Salt)
+	if ok && err == nil {
 		return errors.Join(pillars.Code.checkSaltenv(options.Saltenv), pillars.Code.checkPillarenv(options.Pillarenv), template.Check(mapFrom(options.Pillar).Plain()))
 	}
 	return err
@@ -54,7 +55,8 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 		g.Warn(noPillarTop(masterConfig))
 	}
 	hasTops := g.Salt.Reclass != nil || masterConfig.On("master_tops") || find(g.Salt.FileRoots.Expanded().Dirs(), masterConfig.StateTop()) != ""
-	if options, ok := play.Action.(*playbooks.Salt); ok && len(options.States) == 0 && !hasTops {
+	options, ok := play.Action.(*playbooks.Salt)
+	if ok && len(options.States) == 0 && !hasTops {
 		g.Warn(play.Source + ": salt.file_roots has no " + masterConfig.StateTop() + ", so this highstate has nothing to apply; add one, or name the play's states")
 	}
 	return nil, nil

@@ -61,7 +61,8 @@ func (c Code) environments(h *inventory.Host, asked Env) (environments, error) {
 }
 
 func (c Code) checkSaltenv(name string) error {
-	if names := c.FileRoots.Names(); name != "" && c.FileRoots.Of(name) == nil {
+	names := c.FileRoots.Names()
+	if name != "" && c.FileRoots.Of(name) == nil {
 		return fmt.Errorf("its saltenv %s is not an environment of salt.file_roots; %s", name, suggest.OneOf(name, names))
 	}
 	return nil

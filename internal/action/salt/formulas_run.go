@@ -50,7 +50,8 @@ func (o *formulasRun) steps(ctx context.Context, take func(action.Step) []runner
 		outcomes := take(step)
 		unmet.note(step, outcomes)
 		for h := range o.Dropped {
-			if _, applied := o.base.sharing.report(h).Applied[step.Name]; applied || len(outcomes) == 0 {
+			_, applied := o.base.sharing.report(h).Applied[step.Name]
+			if applied || len(outcomes) == 0 {
 				unmet.noteDropped(step, h)
 			}
 		}

@@ -136,7 +136,8 @@ func (f *function) names() []string {
 		if pairs, ok := arg.(*pydata.Map); ok {
 			arg = pairs.Get("mods")
 		}
-		if names := strings.TrimPrefix(pydata.Text(arg), "mods="); names != "" && !strings.Contains(names, "=") {
+		names := strings.TrimPrefix(pydata.Text(arg), "mods=")
+		if names != "" && !strings.Contains(names, "=") {
 			return splitNames(names)
 		}
 	}

@@ -69,7 +69,8 @@ func ownGrains(fact action.Fact) map[string]any {
 func (p *Pillars) rendererGrains(h *inventory.Host, reported map[string]any) map[string]any {
 	grains := ownGrains(action.FactOf(p.Trusted(h)))
 	for _, name := range p.Code.TrustedGrains {
-		if value, ok := reported[name]; ok && name != "bridge" {
+		value, ok := reported[name]
+		if ok && name != "bridge" {
 			grains[name] = value
 		}
 	}

@@ -132,7 +132,8 @@ func (p *Pillars) noteHost(h *inventory.Host, o *outcome) {
 // warnOfOwnSettings names a host's settings that worked differently under a master.
 func (p *Pillars) warnOfOwnSettings(h *inventory.Host, m *hostConfig) {
 	warn := func(format string, args ...any) { p.Warn(h.ID + " " + fmt.Sprintf(format, args...)) }
-	if id := pydata.Text(m.Settings["id"]); id != "" && id != h.Name {
+	id := pydata.Text(m.Settings["id"])
+	if id != "" && id != h.Name {
 		warn("has the minion id %.100s, but top files, pillar and the mine now know it as %s; give it the old id as its name in the inventory, or remove /etc/salt/minion_id and the id setting from the host", id, h.Name)
 	}
 	roots, saltenv := p.Code.copies.fileEnvs, pydata.Text(m.Settings["saltenv"])

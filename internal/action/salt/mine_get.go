@@ -92,7 +92,8 @@ func (m *minionCache) runnerAnswer(q question) ([]byte, error) {
 		return nil, err
 	}
 	maps.DeleteFunc(found.Found, func(_ string, entries map[string]json.RawMessage) bool { return len(entries) == 0 })
-	if names, _ := q.functions(); found.Single && len(found.Found) > 0 {
+	names, _ := q.functions()
+	if found.Single && len(found.Found) > 0 {
 		return json.Marshal(found.Found[names[0]])
 	}
 	return json.Marshal(found.Found)
@@ -238,7 +239,8 @@ func (m *minionCache) hostsInQuestion(q question, hosts []*inventory.Host, test 
 		if !test(h) {
 			continue
 		}
-		if holds, err := parsed.Match(m.minion(h)); holds || err != nil {
+		holds, err := parsed.Match(m.minion(h))
+		if holds || err != nil {
 			found = append(found, h)
 		}
 	}

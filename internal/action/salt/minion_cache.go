@@ -56,7 +56,8 @@ type entry struct {
 
 func (m *minionCache) parsed(id string) *parsedReport {
 	report := m.gen.Reports.Get(facts.Salt, id)
-	if last, ok := m.reports.Load(id); ok && last.(*parsedReport).from == report {
+	last, ok := m.reports.Load(id)
+	if ok && last.(*parsedReport).from == report {
 		return last.(*parsedReport)
 	}
 	parsed := &parsedReport{from: report, entries: map[string]entry{}}
@@ -133,7 +134,8 @@ func (m *minionCache) trusted(h *inventory.Host) target.Minion {
 func (m *minionCache) pillar(h *inventory.Host) (map[string]any, error) {
 	made, _ := m.made.LoadOrStore(h.ID, sync.OnceValues(func() (map[string]any, error) {
 		ctx := withRunner(context.Background(), func(q question) ([]byte, error) {
-			if parsed, err := m.parse(q.Tgt, q.TgtType, true); err == nil && parsed.ReadsPillar {
+			parsed, err := m.parse(q.Tgt, q.TgtType, true)
+			if err == nil && parsed.ReadsPillar {
 				return []byte("{}"), nil
 			}
 			return m.runnerAnswer(q)

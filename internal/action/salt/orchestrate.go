@@ -31,7 +31,8 @@ func openFormulas(play *action.Play) (*Pillars, error) {
 // Check plans the play. Most formulas give their steps without any pillar, so
 // hosts' pillar is made only if that plan lacks a required step.
 func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) error {
-	if err := (Engine{}).Check(ctx, play, codeIsFinal); err != nil || !codeIsFinal {
+	err := (Engine{}).Check(ctx, play, codeIsFinal)
+	if err != nil || !codeIsFinal {
 		return err
 	}
 	if runsFile(play) {

@@ -25,7 +25,8 @@ func (f slsFile) place(key string) string {
 	number := 0
 	for line := range strings.Lines(f.text) {
 		number++
-		if rest, found := strings.CutPrefix(strings.TrimLeft(line, ` "'`), key); found && strings.HasPrefix(strings.TrimLeft(rest, ` "'`), ":") {
+		rest, found := strings.CutPrefix(strings.TrimLeft(line, ` "'`), key)
+		if found && strings.HasPrefix(strings.TrimLeft(rest, ` "'`), ":") {
 			return fmt.Sprintf("%s:%d", f.path, number)
 		}
 	}

@@ -98,7 +98,8 @@ func (s *fileStep) readState(arguments *pydata.Map) error {
 	if s.override == nil && arguments.Get("pillar") != nil {
 		return errors.New("pillar is not a mapping; write key: value lines under it")
 	}
-	if highstate := arguments.Get("highstate"); highstate != nil && highstate != false {
+	highstate := arguments.Get("highstate")
+	if highstate != nil && highstate != false {
 		return nil
 	}
 	s.options.States = splitNames(pydata.Text(arguments.Get("sls")))

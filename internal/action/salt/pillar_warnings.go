@@ -16,10 +16,12 @@ func noPillarTop(m master.Config) string {
 
 // warnAboutRender points out where the result may differ from what was meant.
 func (p *Pillars) warnAboutRender(answer *renderer.Reply, pillar *Pillar) {
-	if roots := p.Code.copies.pillarEnvs; len(roots) > 0 && find(roots.Dirs(), p.Code.Master.StateTop()) == "" {
+	roots := p.Code.copies.pillarEnvs
+	if len(roots) > 0 && find(roots.Dirs(), p.Code.Master.StateTop()) == "" {
 		p.Warn(noPillarTop(p.Code.Master))
 	}
-	if name := pillar.env.pillarenv; name != "" && p.Code.PillarRoots.Of(name) == nil {
+	name := pillar.env.pillarenv
+	if name != "" && p.Code.PillarRoots.Of(name) == nil {
 		p.Warn(fmt.Sprintf("the pillarenv %s is not an environment of salt.pillar_roots, so it gives no pillar; correct the name, or add it", name))
 	}
 	for _, read := range answer.Reads {

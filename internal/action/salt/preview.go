@@ -14,7 +14,8 @@ import (
 // own words, which quote the file.
 func (p *Pillars) Preview(ctx context.Context, h *inventory.Host, env Env, reveal bool) (*Pillar, error) {
 	pillar, err := p.For(ctx, h, env)
-	if fault, ok := errors.AsType[*renderError](err); ok && reveal && fault.quoted != "" {
+	fault, ok := errors.AsType[*renderError](err)
+	if ok && reveal && fault.quoted != "" {
 		return nil, fmt.Errorf("%w\n%s", err, fault.quoted)
 	} else if err != nil {
 		return nil, err

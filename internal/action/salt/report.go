@@ -151,7 +151,8 @@ func (s state) output() string {
 // which the comment says nothing.
 func (s state) message() string {
 	message := summarize(pydata.Text(s.Comment))
-	if changes, _ := s.Changes.(map[string]any); s.status == runner.Failed && changes["retcode"] != nil {
+	changes, _ := s.Changes.(map[string]any)
+	if s.status == runner.Failed && changes["retcode"] != nil {
 		stderr := strings.TrimSpace(pydata.Text(changes["stderr"]))
 		last := stderr[strings.LastIndexByte(stderr, '\n')+1:]
 		message = strings.TrimSuffix(fmt.Sprintf("%s, and exited %s: %s", message, pydata.Text(changes["retcode"]), last), ": ")

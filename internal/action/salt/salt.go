@@ -55,7 +55,8 @@ func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, aske
 	}
 	o, err := c.run(ctx, s)
 	a.Pillars.noteHost(s.Host(), o)
-	if status := runner.StatusOf(err); status == runner.Timeout || status == runner.Unknown {
+	status := runner.StatusOf(err)
+	if status == runner.Timeout || status == runner.Unknown {
 		return runner.Result{Secrets: pillar.SecretFiles}, err
 	} else if err != nil {
 		return runner.Result{}, err
@@ -73,7 +74,8 @@ func (a *Action) pillar(ctx context.Context, s remote.Session) (*Pillar, error) 
 		return nil, err
 	}
 	env, _ := a.Pillars.Code.environments(s.Host(), asked)
-	if made := a.Made[s.Host().ID]; made != nil && asked.Override == nil && reflect.DeepEqual(made.env, env) {
+	made := a.Made[s.Host().ID]
+	if made != nil && asked.Override == nil && reflect.DeepEqual(made.env, env) {
 		return made, nil
 	}
 	return a.Pillars.Fetch(ctx, s, a.Snapshot, asked)
@@ -119,7 +121,8 @@ func (a *Action) states() []string {
 // part returns the name under which a host's report keeps the states that the
 // action applies, or "" if they are not kept.
 func (a *Action) part() string {
-	if names := a.states(); a.function.appliesStates() && len(names) > 0 {
+	names := a.states()
+	if a.function.appliesStates() && len(names) > 0 {
 		return strings.Join(names, ",")
 	} else if a.function == nil || slices.Contains([]string{"state.apply", "state.highstate"}, a.function.name) {
 		return "highstate"

@@ -46,7 +46,8 @@ func Select(g *site.Generation, compound string) ([]*inventory.Host, error) {
 	matched, unknown := pillars.minions.selectHosts(parsed, all)
 	left := map[string][]string{} // by cause
 	for _, h := range all {
-		if err := unknown[h]; errors.Is(err, errNeverReported) || pillars.LacksGrains(h) && err != nil {
+		err := unknown[h]
+		if errors.Is(err, errNeverReported) || pillars.LacksGrains(h) && err != nil {
 			const cause = "they have never reported; bridge facts --refresh asks them"
 			left[cause] = append(left[cause], h.ID)
 		} else if err != nil {

@@ -66,7 +66,8 @@ func fetchFiles(ctx context.Context, s remote.Session, files []*download) (resou
 
 // isAt reports whether a file on the bastion has the content.
 func (d *download) isAt(name string) bool {
-	if info, err := d.root.Lstat(name); err != nil || !info.Mode().IsRegular() || info.Size() != d.size {
+	info, err := d.root.Lstat(name)
+	if err != nil || !info.Mode().IsRegular() || info.Size() != d.size {
 		return false
 	}
 	file, err := d.root.Open(name)

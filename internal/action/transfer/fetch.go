@@ -49,7 +49,8 @@ type hostFile struct {
 
 // Validate checks the arguments. It comes before the run.
 func (f Fetch) Validate() error {
-	if info, err := os.Stat(f.Dir); f.Dir == "" || err == nil && !info.IsDir() {
+	info, err := os.Stat(f.Dir)
+	if f.Dir == "" || err == nil && !info.IsDir() {
 		return fmt.Errorf("DIR is %q, which is not a folder; name one, which need not exist", f.Dir)
 	}
 	return checkHostPath("SRC", f.Src)

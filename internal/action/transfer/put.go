@@ -231,7 +231,8 @@ func (c *change) upload(clients []*sftp.Client, moved *atomic.Int64, log io.Writ
 	}
 	// A full disk would harm the host's services, so a large file is not tried.
 	if total > inFlight {
-		if disk, err := clients[0].StatVFS("."); err == nil && disk.Blocks > 0 && int64(disk.FreeSpace()) < total-have.Size() {
+		disk, err := clients[0].StatVFS(".")
+		if err == nil && disk.Blocks > 0 && int64(disk.FreeSpace()) < total-have.Size() {
 			return fmt.Errorf("it takes %s, and the host's disk has %s free; free some space", size(total), size(int64(disk.FreeSpace())))
 		}
 	}

@@ -73,7 +73,8 @@ func (it *item) hash() error {
 	if err != nil {
 		return err
 	}
-	if read, err := file.Seek(0, io.SeekCurrent); err != nil || read != it.info.Size() {
+	read, err := file.Seek(0, io.SeekCurrent)
+	if err != nil || read != it.info.Size() {
 		return it.errChanged()
 	}
 	return it.unchanged(file)

@@ -21,7 +21,8 @@ type flavor struct {
 }
 
 func (f *flavor) check(e entry) error {
-	if err := f.named.check(e); err != nil || f.absent() {
+	err := f.named.check(e)
+	if err != nil || f.absent() {
 		return err
 	}
 	if min(f.RAM, f.VCPUs, f.Disk) < 0 {
@@ -52,7 +53,8 @@ type keypair struct {
 }
 
 func (k *keypair) check(e entry) error {
-	if err := k.named.check(e); err != nil || k.absent() {
+	err := k.named.check(e)
+	if err != nil || k.absent() {
 		return err
 	}
 	keys, bad := fingerprints(k.PublicKey)

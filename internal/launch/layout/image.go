@@ -36,10 +36,12 @@ type image struct {
 }
 
 func (m *image) check(e entry) error {
-	if err := m.named.check(e); err != nil || m.absent() {
+	err := m.named.check(e)
+	if err != nil || m.absent() {
 		return err
 	}
-	if u, err := url.Parse(m.URL); m.URL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https") {
+	u, err := url.Parse(m.URL)
+	if m.URL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https") {
 		return e.Errorf("download_image_url is not a web address; start it with https://")
 	}
 	m.File, m.Dest = cmp.Or(m.File, m.Dest), cmp.Or(m.Dest, m.File)
@@ -66,7 +68,8 @@ func (m *image) plan(ctx context.Context, s *session) (*change, error) {
 	case found != nil && found.Status != "queued":
 		return nil, fmt.Errorf("the cloud has it as %s; wait until it is active, or mark it absent for one run", found.Status)
 	}
-	if _, err := os.Stat(m.File); err != nil && m.URL == "" {
+	_, err = os.Stat(m.File)
+	if err != nil && m.URL == "" {
 		return nil, fmt.Errorf("%w; correct filename, or add download_image_url", err)
 	}
 	c := &change{verb: "create", apply: func(ctx context.Context) error { return m.upload(ctx, s, found) }}
@@ -129,7 +132,8 @@ func (m *image) upload(ctx context.Context, s *session, target *rest.Image) erro
 // diskFormat goes by content for qcow2, which is often called .img, and else by name.
 func diskFormat(file *os.File) string {
 	var magic [4]byte
-	if _, err := file.ReadAt(magic[:], 0); err == nil && string(magic[:]) == "QFI\xfb" {
+	_, err := file.ReadAt(magic[:], 0)
+	if err == nil && string(magic[:]) == "QFI\xfb" {
 		return "qcow2"
 	}
 	if format := strings.TrimPrefix(filepath.Ext(file.Name()), "."); slices.Contains([]string{"iso", "vdi", "vhd", "vhdx", "vmdk"}, format) {

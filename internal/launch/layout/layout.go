@@ -241,7 +241,8 @@ func (s *section) cloud(profiles map[string]*section) (*Cloud, error) {
 			continue
 		}
 		for _, name := range d.needs() {
-			if other, listed := byName[name]; listed && other.absent() {
+			other, listed := byName[name]
+			if listed && other.absent() {
 				return nil, e.Errorf("%s needs %s, which line %d marks absent in cloud %s; mark both absent, or neither", e, other, other.Line, c.Name)
 			}
 		}
@@ -258,7 +259,8 @@ func (c *Cloud) checkRevocations() error {
 		case *project:
 			projects[item.Name] = append(projects[item.Name], e)
 		case *userRole:
-			if same := projects[item.Project]; item.absent() && len(same) > 1 {
+			same := projects[item.Project]
+			if item.absent() && len(same) > 1 {
 				return e.Errorf("lines %d and %d each have a project %q, in different domains; write the ID of the one in which to revoke this role", same[0].Line, same[1].Line, item.Project)
 			}
 		}

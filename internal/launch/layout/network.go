@@ -37,7 +37,8 @@ type cloudSubnet struct {
 func (n *subnet) needs() []string { return []string{"network " + n.Network} }
 
 func (n *subnet) check(e entry) (err error) {
-	if err := n.named.check(e); err != nil || n.absent() {
+	err = n.named.check(e)
+	if err != nil || n.absent() {
 		return err
 	}
 	if err := cmp.Or(e.require("network_name", n.Network != ""), e.require("cidr", n.CIDR != "")); err != nil {

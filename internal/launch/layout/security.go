@@ -59,7 +59,8 @@ func (t traffic) String() string {
 	default:
 		words = append(words, fmt.Sprintf("%d-%d", low, high))
 	}
-	if prefix, err := parsePrefix(t.Prefix); err == nil && prefix.Bits() > 0 {
+	prefix, err := parsePrefix(t.Prefix)
+	if err == nil && prefix.Bits() > 0 {
 		words = append(words, prefix.String())
 	}
 	return strings.Join(words, " ")

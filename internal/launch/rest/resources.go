@@ -125,11 +125,13 @@ func Project(service Service) (string, error) {
 	case interface {
 		ExtractProject() (*tokens3.Project, error)
 	}:
-		if project, err := login.ExtractProject(); err == nil && project != nil {
+		project, err := login.ExtractProject()
+		if err == nil && project != nil {
 			return project.ID, nil
 		}
 	case tokens2.CreateResult:
-		if token, err := login.ExtractToken(); err == nil && token.Tenant.ID != "" {
+		token, err := login.ExtractToken()
+		if err == nil && token.Tenant.ID != "" {
 			return token.Tenant.ID, nil
 		}
 	}

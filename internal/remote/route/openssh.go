@@ -32,7 +32,8 @@ type arguments struct {
 // configArgument returns the file of the last -F.
 func configArgument(words []string) (file string) {
 	for i, word := range words {
-		if m := configFlag.FindStringSubmatch(word); m != nil && m[1] != "" {
+		m := configFlag.FindStringSubmatch(word)
+		if m != nil && m[1] != "" {
 			file = m[1]
 		} else if m != nil && i+1 < len(words) {
 			file = words[i+1]

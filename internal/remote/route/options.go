@@ -54,7 +54,8 @@ func (o options) files(name, dir string) (files []string) {
 				count = n
 			}
 		}
-		if file := strings.Join(words[:count], " "); file != "none" && file != os.DevNull {
+		file := strings.Join(words[:count], " ")
+		if file != "none" && file != os.DevNull {
 			files = append(files, absolute(file, dir))
 		}
 		words = words[count:]
@@ -81,7 +82,8 @@ var refused = []struct{ name, harmless, remedy string }{
 
 func (o options) refusal() error {
 	for _, r := range refused {
-		if value := o.get(strings.ToLower(r.name)); value != "" && value != r.harmless {
+		value := o.get(strings.ToLower(r.name))
+		if value != "" && value != r.harmless {
 			return fmt.Errorf("OpenSSH's configuration gives it %s, which bridge cannot honour; %s", r.name, r.remedy)
 		}
 	}

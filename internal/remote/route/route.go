@@ -151,7 +151,8 @@ func (rs *Resolver) Endpoint(h *inventory.Host) (address, port, via string) {
 // jump hosts and ProxyCommand.
 func (rs *Resolver) fill(r *Route, opts options, key, user string) error {
 	original := r.Address
-	if name := opts.get("hostname"); name != "" && !strings.EqualFold(name, original) {
+	name := opts.get("hostname")
+	if name != "" && !strings.EqualFold(name, original) {
 		r.Address = name
 	}
 	r.Port, r.User = cmp.Or(opts.get("port"), r.Port, "22"), cmp.Or(opts.get("user"), r.User, user)

@@ -80,7 +80,8 @@ func measure(dir string, lines int, args ...string) error {
 	start := time.Now()
 	out, err := cmd.Output()
 	took := time.Since(start)
-	if got := strings.Count(string(out), "\n"); err != nil || got != lines {
+	got := strings.Count(string(out), "\n")
+	if err != nil || got != lines {
 		return fmt.Errorf("%s printed %d lines, not %d: %w", args, got, lines, err)
 	}
 	state := cmd.ProcessState

@@ -65,7 +65,8 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	if want := *hosts - *hosts/globGroups; len(ours.hosts) != want || len(grown.hosts) != 10*want || !slices.Equal(ours.hosts, theirs.hosts) {
+	want := *hosts - *hosts/globGroups
+	if len(ours.hosts) != want || len(grown.hosts) != 10*want || !slices.Equal(ours.hosts, theirs.hosts) {
 		return fmt.Errorf("the answers differ: bridge lists %d and %d hosts, Ansible %d", len(ours.hosts), len(grown.hosts), len(theirs.hosts))
 	}
 	speedup, growth := theirs.cpu.Seconds()/ours.cpu.Seconds(), grown.cpu.Seconds()/ours.cpu.Seconds()

@@ -57,7 +57,8 @@ func scale(dir string) {
 		}
 		write(site, codeFile(0), "edited")
 		c := measure(site, nil, *bin+"/bridge", "--config", "bridge.yaml", "plan", "--list")
-		if named := strings.Count(c.output, "/f0 changed\n"); named != hosts/simulatedRoles || named != strings.Count(c.output, "\n") {
+		named := strings.Count(c.output, "/f0 changed\n")
+		if named != hosts/simulatedRoles || named != strings.Count(c.output, "\n") {
 			check(fmt.Errorf("not just the hosts of one role were chosen:\n%.2000s", c.output))
 		}
 		results[hosts], choosing[hosts] = s, c

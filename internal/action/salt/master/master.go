@@ -239,7 +239,8 @@ func (m Config) ID() string {
 // CheckOrchestration returns an error if a setting would make a master read an
 // orchestration file differently than bridge does.
 func (m Config) CheckOrchestration() error {
-	if saltenv := pydata.Text(m.Get("saltenv")); saltenv != "" && saltenv != "base" {
+	saltenv := pydata.Text(m.Get("saltenv"))
+	if saltenv != "" && saltenv != "base" {
 		return errors.New(m.at("saltenv", "a master would read orchestration files from %s, and bridge reads them from base; move them there, and remove this setting", saltenv))
 	}
 	if m.Get("state_auto_order") == false {

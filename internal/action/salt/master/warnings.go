@@ -158,7 +158,8 @@ func (m Config) reclassDifferences(ours *config.Reclass) (warnings []string) {
 	if !givesStates {
 		warn("ext_pillar", "the master takes only pillar from reclass, and bridge applies nodes' applications too; if that is right, add reclass to master_tops")
 	}
-	if strategy := pydata.Text(m.Get("pillar_source_merging_strategy")); strategy == "overwrite" || strategy == "aggregate" {
+	strategy := pydata.Text(m.Get("pillar_source_merging_strategy"))
+	if strategy == "overwrite" || strategy == "aggregate" {
 		warn("pillar_source_merging_strategy", "reclass's values are merged into pillar key by key, and not by "+strategy+"; set each key in only one of the two")
 	}
 	after := false

@@ -86,7 +86,8 @@ func readJSON(decoder *json.Decoder) (any, error) {
 		}
 		items = append(items, item)
 	}
-	if _, err := decoder.Token(); err != nil || token == json.Delim('[') {
+	_, err = decoder.Token()
+	if err != nil || token == json.Delim('[') {
 		return items, err
 	}
 	m := &Map{}

@@ -98,7 +98,8 @@ func MergeWith(joinLists bool, layers ...*Map) *Map {
 					value = MergeWith(joinLists, merged.Child(key), over)
 				}
 			case []any:
-				if under, ok := merged.Get(key).([]any); ok && joinLists {
+				under, ok := merged.Get(key).([]any)
+				if ok && joinLists {
 					known := func(item any) bool {
 						return slices.ContainsFunc(under, func(old any) bool { return reflect.DeepEqual(Plain(old), Plain(item)) })
 					}
@@ -177,7 +178,8 @@ func Additions(m, given *Map) *Map {
 		if !given.Has(key) && given.Has(tag+key) {
 			key = tag + key
 		}
-		if child, ok := value.(*Map); ok && given.Child(key) != nil {
+		child, ok := value.(*Map)
+		if ok && given.Child(key) != nil {
 			added.Set(key, Additions(child, given.Child(key)))
 		} else if !given.Has(key) || !samePlain(value, given.Get(key)) {
 			added.Set(key, value)

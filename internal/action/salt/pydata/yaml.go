@@ -79,7 +79,8 @@ func yamlNode(value any) *yaml.Node {
 	default:
 		number, _ := appendJSON(nil, v)
 		n.Value = string(number)
-		if f, ok := v.(float64); ok && (math.IsInf(f, 0) || math.IsNaN(f)) {
+		f, ok := v.(float64)
+		if ok && (math.IsInf(f, 0) || math.IsNaN(f)) {
 			n.Value = map[string]string{"+Inf": ".inf", "-Inf": "-.inf", "NaN": ".nan"}[fmt.Sprint(f)]
 		}
 	}

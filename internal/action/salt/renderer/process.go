@@ -65,7 +65,8 @@ func FindPython(configured string) ([]string, error) {
 	}
 	text, _ := textfile.Read(script)
 	first, _, _ := strings.Cut(string(text), "\n")
-	if line, ok := strings.CutPrefix(first, "#!"); ok && strings.Contains(line, "python") {
+	line, ok := strings.CutPrefix(first, "#!")
+	if ok && strings.Contains(line, "python") {
 		return strings.Fields(line), nil
 	}
 	// Salt's own packages start it from a shell script, beside their Python.

@@ -57,7 +57,8 @@ func (s *search) inValue(value any, pattern string) bool {
 // inMapping matches a mapping's keys, or with "*:" the values under any of them.
 func (s *search) inMapping(mapping map[string]any, pattern string) bool {
 	pattern, anyKey := strings.CutPrefix(pattern, "*:")
-	if _, has := mapping[pattern]; has || pattern == "*" || s.find(mapping, pattern, ":") {
+	_, has := mapping[pattern]
+	if has || pattern == "*" || s.find(mapping, pattern, ":") {
 		return true
 	}
 	for key, value := range mapping {

@@ -81,7 +81,7 @@ func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
 	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
 	o.play.Action = call.Options()
-	o.Books, o.Engines = []site.Book{site.AdHoc("call", "salt", o.play)}, action.Engines{"salt": call}
+	o.Playbooks, o.Engines = []site.Playbook{site.AdHoc("call", "salt", o.play)}, action.Engines{"salt": call}
 	o.Stop, o.Where, o.Warn = stop, a.where, a.warn
 	console := report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))
 	o.Observers = []record.Observer{console}

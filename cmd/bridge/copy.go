@@ -69,6 +69,6 @@ func (a *app) transfer(ctx context.Context, o transferOptions, pattern string, e
 	}
 	kind := string(o.Kind)
 	o.Limit, o.Engines = pattern, action.Engines{kind: engine}
-	o.Books = []site.Book{site.AdHoc(kind, kind, playbooks.Play{Hosts: pattern, Timeout: max(0, o.timeout)})}
+	o.Playbooks = []site.Playbook{site.AdHoc(kind, kind, playbooks.Play{Hosts: pattern, Timeout: max(0, o.timeout)})}
 	return a.run(ctx, cfg, o.runOptions)
 }

@@ -44,7 +44,7 @@ and like everything else it leaves disabled hosts alone.`,
 				command = shellescape.QuoteCommand(args[1:])
 			}
 			o.Limit, o.KeepOutput = args[0], a.json
-			o.Books = []site.Book{site.AdHoc("exec", "run", playbooks.Play{Hosts: args[0], Action: &playbooks.Run{Command: command}, Timeout: max(0, timeout)})}
+			o.Playbooks = []site.Playbook{site.AdHoc("exec", "run", playbooks.Play{Hosts: args[0], Action: &playbooks.Run{Command: command}, Timeout: max(0, timeout)})}
 			return a.run(cmd.Context(), cfg, o)
 		},
 	}

@@ -99,14 +99,14 @@ func (a *app) facts(ctx context.Context, o factsOptions) error {
 
 // refreshFacts has hosts report, by the plays that would be applied to them.
 func (a *app) refreshFacts(ctx context.Context, gen *site.Generation, pattern string) error {
-	books, err := site.ConfiguredBooks(gen.Config)
+	books, err := site.ConfiguredPlaybooks(gen.Config)
 	if err != nil {
 		return err
 	}
 	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
 	rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
-		Kind: deploy.Facts, Books: books, Engines: engines.Reporting(), Limit: pattern, Where: a.where, Stop: stop, Warn: gen.Warn,
+		Kind: deploy.Facts, Playbooks: books, Engines: engines.Reporting(), Limit: pattern, Where: a.where, Stop: stop, Warn: gen.Warn,
 	})
 	if err != nil {
 		return err

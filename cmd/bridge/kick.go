@@ -32,7 +32,7 @@ is busy. If every host of PATTERN is disabled, kick exits 1.`,
 			if err != nil {
 				return err
 			}
-			if o.Books, err = site.ConfiguredBooks(cfg); err != nil {
+			if o.Playbooks, err = site.ConfiguredPlaybooks(cfg); err != nil {
 				return err
 			}
 			if err := a.usePuppet(&o, flagged); err != nil {

@@ -68,7 +68,7 @@ func (a *app) askHiera(ctx context.Context, host string, lookup *puppet.Lookup, 
 	if err != nil {
 		return err
 	}
-	books, err := site.ConfiguredBooks(gen.Config)
+	books, err := site.ConfiguredPlaybooks(gen.Config)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (a *app) askHiera(ctx context.Context, host string, lookup *puppet.Lookup, 
 	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
 	rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
-		Kind: deploy.Lookup, Books: books, Engines: asking, Limit: h.ID, IncludeDisabled: includeDisabled, Stop: stop, Warn: gen.Warn,
+		Kind: deploy.Lookup, Playbooks: books, Engines: asking, Limit: h.ID, IncludeDisabled: includeDisabled, Stop: stop, Warn: gen.Warn,
 	})
 	if err != nil || lookup.Answer != nil {
 		return err

@@ -124,8 +124,8 @@ func (a *app) printPillar(ctx context.Context, pillars *salt.Pillars, h *invento
 func askForGrains(ctx context.Context, gen *site.Generation, h *inventory.Host, refresh bool) error {
 	rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
 		Kind: deploy.Grains, Engines: action.Engines{"salt": salt.GrainsEngine{Refresh: refresh}}, Limit: h.ID, Warn: gen.Warn,
-		Only:  &deploy.HostSet{IDs: map[string]bool{h.ID: true}},
-		Books: []site.Book{site.AdHoc("pillar", "salt", playbooks.Play{Name: "grains", Hosts: h.ID})},
+		Only:      &deploy.HostSet{IDs: map[string]bool{h.ID: true}},
+		Playbooks: []site.Playbook{site.AdHoc("pillar", "salt", playbooks.Play{Name: "grains", Hosts: h.ID})},
 	})
 	if err != nil {
 		return err

@@ -65,7 +65,7 @@ func (a *app) plan(ctx context.Context, o planOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.Books, err = site.ConfiguredBooks(cfg); err != nil {
+	if o.Playbooks, err = site.ConfiguredPlaybooks(cfg); err != nil {
 		return err
 	}
 	ctx, stop, release := a.interruptible(ctx, stopNotice)

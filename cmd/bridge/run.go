@@ -26,7 +26,7 @@ its forks, timeout and required.`,
 			if err != nil {
 				return err
 			}
-			if o.Books, err = site.Choose(cfg, args); err != nil {
+			if o.Playbooks, err = site.Choose(cfg, args); err != nil {
 				return err
 			}
 			if err := a.usePuppet(&o, flagged); err != nil {

@@ -47,7 +47,7 @@ applies a host anyway once changed.max_age has passed.`,
 			cfg, err := a.config()
 			if err != nil {
 				cfg = config.Salvage(a.configFile)
-			} else if o.Books, err = site.ConfiguredBooks(cfg); err == nil {
+			} else if o.Playbooks, err = site.ConfiguredPlaybooks(cfg); err == nil {
 				err = a.run(cmd.Context(), cfg, o)
 			}
 			code, _ := exitCode(err)

@@ -40,7 +40,7 @@ func (a *app) usePuppet(o *runOptions, engine puppet.Engine) error {
 	}
 	hasPuppet := false
 	var whole []string
-	for _, book := range o.Books {
+	for _, book := range o.Playbooks {
 		plays, err := book.Plays()
 		if err != nil {
 			return err

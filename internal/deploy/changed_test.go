@@ -48,7 +48,7 @@ func (b *bastion) only(name string, req Request, want ...string) {
 	b.t.Helper()
 	books, err := site.Choose(b.config(), []string{filepath.Join(b.dir, name)})
 	b.must(err)
-	req.Books, req.Warn, req.Engines = books, b.warn, action.Engines{"puppet": b.engine}
+	req.Playbooks, req.Warn, req.Engines = books, b.warn, action.Engines{"puppet": b.engine}
 	if req.Kind == Facts {
 		req.Engines = req.Engines.Reporting()
 	}

@@ -13,12 +13,12 @@ import (
 // A HostSet is some hosts, and the hosts of some playbooks.
 type HostSet struct {
 	IDs    map[string]bool
-	missed []missedBook
+	missed []missedPlaybook
 }
 
-// A missedBook is a playbook that did not run. Its hosts are looked up in each
+// A missedPlaybook is a playbook that did not run. Its hosts are looked up in each
 // generation, since it may be mended only by the run that repeats it.
-type missedBook struct {
+type missedPlaybook struct {
 	name, limit string
 	since       map[string]bool // hosts that a later run has judged
 }
@@ -26,7 +26,7 @@ type missedBook struct {
 // Empty reports whether the set can have no host.
 func (s *HostSet) Empty() bool { return len(s.IDs) == 0 && len(s.missed) == 0 }
 
-func (s *HostSet) resolve(gen *site.Generation, books []site.Book) map[string]bool {
+func (s *HostSet) resolve(gen *site.Generation, books []site.Playbook) map[string]bool {
 	ids := maps.Clone(s.IDs)
 	for _, book := range books {
 		for _, missed := range s.missed {
@@ -67,7 +67,7 @@ func Failed(cfg *config.Config, warn func(string)) (*HostSet, error) {
 		other := &record.Run{Regions: r.Regions}
 		for _, text := range r.Errors {
 			if name, _, missed := strings.Cut(text, didNotRun); missed {
-				failed.missed = append(failed.missed, missedBook{name, r.Limit, maps.Clone(judged)})
+				failed.missed = append(failed.missed, missedPlaybook{name, r.Limit, maps.Clone(judged)})
 			} else {
 				other.Errors = append(other.Errors, text)
 			}

@@ -35,7 +35,7 @@ func (r *run) readFirst() error { return r.read(position{}) }
 // readLast reports a site that is still broken after the run's last play.
 func (r *run) readLast() {
 	if r.broken != nil && !r.halted {
-		if err := r.read(position{book: len(r.Books)}); err != nil {
+		if err := r.read(position{book: len(r.Playbooks)}); err != nil {
 			r.journal.Fail(err)
 		}
 	}
@@ -76,7 +76,7 @@ func (r *run) validate(gen *site.Generation, at position) ([]site.Play, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Validate(r.untilStop, gen, r.Engines, r.Books[at.book:], at.play)
+	return Validate(r.untilStop, gen, r.Engines, r.Playbooks[at.book:], at.play)
 }
 
 // next reads the inventory of a new generation, and makes that the run's.
@@ -114,7 +114,7 @@ func (r *run) mendable(gen *site.Generation, at position) bool {
 		r.replace(gen)
 	}
 	_, _ = r.gen.OpenSecrets() // for the mask
-	for _, book := range r.Books[at.book:] {
+	for _, book := range r.Playbooks[at.book:] {
 		plays, err := r.gen.Plan(book)
 		if err != nil {
 			return false
@@ -134,9 +134,9 @@ func (r *run) updates(play site.Play) bool {
 	return r.Kind.Converges() && !r.Kind.targeted() && !r.Noop && !play.ReadOnly && play.IncludesBastion()
 }
 
-// Validate plans some books, leaving out the first plays of the first, and has
+// Validate plans some playbooks, leaving out the first plays of the first, and has
 // the engines check that each play has what it needs.
-func Validate(ctx context.Context, gen *site.Generation, engines action.Engines, books []site.Book, skip int) ([]site.Play, error) {
+func Validate(ctx context.Context, gen *site.Generation, engines action.Engines, books []site.Playbook, skip int) ([]site.Play, error) {
 	if _, err := gen.OpenSecrets(); err != nil {
 		return nil, err
 	}

@@ -88,12 +88,12 @@ func (b *bastion) warn(text string) {
 
 // try makes a run of every playbook, by default a run-all.
 func (b *bastion) try(req Request) (*record.Run, error) {
-	books, err := site.ConfiguredBooks(b.config())
+	books, err := site.ConfiguredPlaybooks(b.config())
 	b.must(err)
 	if req.Kind == "" {
 		req.Kind = RunAll
 	}
-	req.Books, req.Warn, req.Engines = books, b.warn, action.Engines{"run": shell.Engine{}, "puppet": b.engine}
+	req.Playbooks, req.Warn, req.Engines = books, b.warn, action.Engines{"run": shell.Engine{}, "puppet": b.engine}
 	return Run(b.t.Context(), b.config(), req)
 }
 

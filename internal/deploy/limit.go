@@ -16,7 +16,7 @@ func (r *run) chooser() (_ func(*inventory.Host) bool, err error) {
 		limited, err = r.gen.Limited(r.Limit)
 	}
 	if r.Only != nil {
-		only = r.Only.resolve(r.gen, r.Books)
+		only = r.Only.resolve(r.gen, r.Playbooks)
 	}
 	return func(h *inventory.Host) bool { return (r.Limit == "" || limited[h.ID]) && (r.Only == nil || only[h.ID]) }, err
 }

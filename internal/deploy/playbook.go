@@ -23,7 +23,7 @@ const didNotRun = " did not run: "
 type playbookRun struct {
 	*run
 	index     int
-	book      site.Book
+	book      site.Playbook
 	done      []site.Play
 	blocked   string // why no more hosts may start
 	ok        bool
@@ -35,9 +35,9 @@ type playbookRun struct {
 	taken     []*inputs.Step // the records of its steps so far
 }
 
-// playbook runs one of the request's books.
+// playbook runs one of the request's playbooks.
 func (r *run) playbook(ctx context.Context, index int) {
-	p := &playbookRun{run: r, index: index, book: r.Books[index], blocked: r.blocked, ok: true}
+	p := &playbookRun{run: r, index: index, book: r.Playbooks[index], blocked: r.blocked, ok: true}
 	r.journal.PlaybookStarted(p.book.Name)
 	if err := p.plays(ctx); err != nil {
 		r.journal.Fail(fmt.Errorf("%s%s%w", p.book.Name, didNotRun, err))

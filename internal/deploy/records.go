@@ -44,10 +44,10 @@ func (p *playbookRun) records(play *loadedPlay, step action.Step) *inputs.Step {
 	return records
 }
 
-// earlierBooks returns the playbooks that a whole run takes before this one.
-func (p *playbookRun) earlierBooks() (keys []string) {
-	configured, _ := site.ConfiguredBooks(p.site.Config)
-	at := slices.IndexFunc(configured, func(book site.Book) bool { return book.StateKey == p.book.StateKey })
+// earlierPlaybooks returns the playbooks that a whole run takes before this one.
+func (p *playbookRun) earlierPlaybooks() (keys []string) {
+	configured, _ := site.ConfiguredPlaybooks(p.site.Config)
+	at := slices.IndexFunc(configured, func(book site.Playbook) bool { return book.StateKey == p.book.StateKey })
 	for _, book := range configured[:max(at, 0)] {
 		keys = append(keys, book.StateKey)
 	}
@@ -95,7 +95,7 @@ func (t *turns) forgetLater(id string) error {
 	if t.step.Gathers {
 		return t.site.Inputs.ForgetHost(id, nil, nil)
 	}
-	return t.site.Inputs.ForgetHost(id, t.earlierBooks(), t.taken)
+	return t.site.Inputs.ForgetHost(id, t.earlierPlaybooks(), t.taken)
 }
 
 // watchShared returns a function that reports whether a turn has replaced exports

@@ -41,17 +41,17 @@ func (k Kind) needsNoCode() bool { return k == Exec || k == Copy || k == Fetch }
 
 // A Request asks for a run.
 type Request struct {
-	Kind    Kind
-	Event   string // of a Trigger
-	Books   []site.Book
-	Engines action.Engines
-	Limit   string   // a pattern that narrows every play; it never removes localhost
-	Where   string   // an expression that narrows Limit
-	Only    *HostSet // if not nil, narrows every play as well
-	Forks   int      // replaces the configured forks, though not a playbook's lower ones
-	Noop    bool
-	Diff    bool
-	Ref     string // gives the chosen hosts this ref, in place of the live checkout or their pin
+	Kind      Kind
+	Event     string // of a Trigger
+	Playbooks []site.Playbook
+	Engines   action.Engines
+	Limit     string   // a pattern that narrows every play; it never removes localhost
+	Where     string   // an expression that narrows Limit
+	Only      *HostSet // if not nil, narrows every play as well
+	Forks     int      // replaces the configured forks, though not a playbook's lower ones
+	Noop      bool
+	Diff      bool
+	Ref       string // gives the chosen hosts this ref, in place of the live checkout or their pin
 	// Changed leaves out the hosts whose inputs are those of their last apply. For
 	// a Plan, All keeps them in, and ListOnly logs in to no host.
 	Changed, All, ListOnly bool

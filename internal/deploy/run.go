@@ -71,7 +71,7 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 		}
 	}
 	r.beginTracking()
-	for i := range r.Books {
+	for i := range r.Playbooks {
 		r.playbook(ctx, i)
 	}
 	r.settle(ctx)

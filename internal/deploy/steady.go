@@ -8,7 +8,7 @@ const maxReadings = 5
 
 // watch is called before a generation is read. It waits for git to finish.
 func (r *run) watch() (err error) {
-	r.watched, err = r.site.Watch(r.untilStop, r.Books, r.Kind.Converges())
+	r.watched, err = r.site.Watch(r.untilStop, r.Playbooks, r.Kind.Converges())
 	return err
 }
 

@@ -170,9 +170,9 @@ type rehearsal struct {
 	declared *Declaration
 }
 
-func (r *rehearsal) declare(d Declaration) error {
+func (r *rehearsal) declare(d Declaration) bool {
 	r.declared = &d
-	return errRehearsed
+	return false
 }
 
 func (r *rehearsal) setting(name string, _ func() (string, error)) (string, error) {

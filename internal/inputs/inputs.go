@@ -57,7 +57,8 @@ func (g Given) AddFiles(files []remote.File, name func(file string) string) {
 
 // A listener is a session that wants to hear of an apply's inputs.
 type listener interface {
-	declare(Declaration) error
+	// declare reports whether the turn goes on.
+	declare(Declaration) bool
 	setting(name string, ask func() (string, error)) (string, error)
 }
 
@@ -73,10 +74,10 @@ func Declare(s remote.Session, describe func() (Declaration, error)) error {
 		return nil
 	}
 	d, err := describe()
-	if err != nil {
-		return err
+	if err == nil && !l.declare(d) {
+		return errRehearsed
 	}
-	return l.declare(d)
+	return err
 }
 
 // Setting returns one of a host's own settings, by calling ask. In a rehearsal,

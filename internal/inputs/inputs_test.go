@@ -84,18 +84,19 @@ func keysOf(code fs.FS, name string) map[string]string {
 	return values
 }
 
+func (s *site) answer(string) ([]byte, error) { return []byte(s.shared), nil }
+
 // apply is what an engine does in a turn.
 func (s *site) apply(session remote.Session) error {
 	sources := []bundle.Source{{Dir: filepath.Join(s.dir, "code"), As: "code"}}
 	code, err := bundle.Take(s.t.Context(), bundle.Options{Name: "test", Sources: sources, Cache: s.t.TempDir()})
 	s.must(err)
 	s.t.Cleanup(func() { code.Close() })
-	answer := func(string) ([]byte, error) { return []byte(s.shared), nil }
 	err = inputs.Declare(session, func() (inputs.Declaration, error) {
-		return inputs.Declaration{Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, Answer: answer, Telltales: []string{"/the/tree"}}, nil
+		return inputs.Declaration{Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, Answer: s.answer, Telltales: []string{"/the/tree"}}, nil
 	})
 	if err == nil {
-		_, err = session.Run(s.t.Context(), remote.Job{Answer: answer})
+		_, err = session.Run(s.t.Context(), remote.Job{Answer: s.answer})
 	}
 	return err
 }

@@ -33,10 +33,10 @@ func (s *Step) Record(session remote.Session) *Recorder {
 	return &Recorder{Session: session, step: s, settings: map[string]string{}, answers: map[string][]byte{}}
 }
 
-func (r *Recorder) declare(d Declaration) error {
+func (r *Recorder) declare(d Declaration) bool {
 	maps.Copy(d.Given, r.step.Given(r.Host().ID))
 	r.declared = &d
-	return nil
+	return true
 }
 
 func (r *Recorder) setting(name string, ask func() (string, error)) (string, error) {

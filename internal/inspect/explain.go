@@ -107,7 +107,7 @@ func Explain(g *site.Generation, engines action.Engines, name string) (*Explanat
 		sent, _ := SentFiles(g, engines) // a broken playbook is told of below
 		e.SecretFiles = append(append([]string{}, store.NamesFor(h)...), sent[h.ID]...)
 	}
-	books, _ := site.ConfiguredBooks(g.Config) // a site may be an inventory alone
+	books, _ := site.ConfiguredPlaybooks(g.Config) // a site may be an inventory alone
 	for _, book := range books {
 		plays, err := g.Plan(book)
 		if err != nil {

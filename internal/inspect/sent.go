@@ -11,7 +11,7 @@ import (
 // the configured playbooks send by name.
 func SentFiles(g *site.Generation, engines action.Engines) (map[string][]string, error) {
 	all := map[string][]string{}
-	books, _ := site.ConfiguredBooks(g.Config) // a site that says nothing of what to run has no such plays
+	books, _ := site.ConfiguredPlaybooks(g.Config) // a site that says nothing of what to run has no such plays
 	for _, book := range books {
 		plays, err := g.Plan(book)
 		if err != nil {

@@ -113,7 +113,7 @@ func (n *node) converge(ctx context.Context) error {
 	return n.await(ctx, "another run to finish with the host", n.Timeout, func(context.Context) (failure error) {
 		// The playbooks have timeouts of their own.
 		n.result.Run, failure = deploy.Run(ctx, n.gen.Config, deploy.Request{
-			Kind: deploy.LaunchNode, Books: n.books, Engines: n.Engines, Limit: n.host.ID, Only: &deploy.HostSet{IDs: map[string]bool{n.host.ID: true}},
+			Kind: deploy.LaunchNode, Playbooks: n.books, Engines: n.Engines, Limit: n.host.ID, Only: &deploy.HostSet{IDs: map[string]bool{n.host.ID: true}},
 			Stop: n.Stop, Observers: n.Observers, Warn: n.gen.Warn,
 		})
 		if failure == nil {

@@ -81,7 +81,7 @@ type node struct {
 
 	gen    *site.Generation
 	client *remote.Client
-	books  []site.Book
+	books  []site.Playbook
 	script []byte
 	key    ssh.PublicKey // bridge's own
 

@@ -36,7 +36,7 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 	if len(n.Playbooks) > 0 {
 		n.books, err = site.Choose(cfg, n.Playbooks)
 	} else if len(cfg.Playbooks) > 0 || cfg.Puppet != nil || cfg.Salt != nil {
-		n.books, err = site.ConfiguredBooks(cfg)
+		n.books, err = site.ConfiguredPlaybooks(cfg)
 	}
 	if err != nil {
 		return err

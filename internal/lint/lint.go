@@ -98,7 +98,7 @@ func (l *linter) settings() {
 }
 
 func (l *linter) playbooks(ctx context.Context) {
-	books, err := site.ConfiguredBooks(l.Config)
+	books, err := site.ConfiguredPlaybooks(l.Config)
 	if err != nil {
 		l.partial = true
 		l.Warn(err.Error()) // the site still serves hosts, exec and inventory
@@ -115,15 +115,15 @@ func (l *linter) playbooks(ctx context.Context) {
 		if err != nil {
 			l.failed(fmt.Errorf("event %s: %w", event, err))
 		}
-		own = slices.DeleteFunc(own, func(b site.Book) bool {
-			return slices.ContainsFunc(books, func(seen site.Book) bool { return seen.File == b.File })
+		own = slices.DeleteFunc(own, func(b site.Playbook) bool {
+			return slices.ContainsFunc(books, func(seen site.Playbook) bool { return seen.File == b.File })
 		})
 		l.books(ctx, own)
 		books = append(books, own...)
 	}
 }
 
-func (l *linter) books(ctx context.Context, books []site.Book) {
+func (l *linter) books(ctx context.Context, books []site.Playbook) {
 	_, invalid := l.Watch(ctx, books, true)
 	if invalid == nil {
 		_, invalid = deploy.Validate(ctx, l.Generation, l.engines, books, 0)
@@ -146,7 +146,7 @@ func (l *linter) books(ctx context.Context, books []site.Book) {
 }
 
 // play adds the warnings and errors of a play's engine.
-func (l *linter) play(ctx context.Context, book site.Book, play site.Play, valid bool) {
+func (l *linter) play(ctx context.Context, book site.Playbook, play site.Play, valid bool) {
 	engine, ok := l.engines[play.Kind].(action.Linter)
 	if !ok {
 		return

@@ -36,11 +36,11 @@ func Run(ctx context.Context, dir string, timeout time.Duration, argv ...string)
 	stdout.Close()
 	if len(text) > maxOutput {
 		cancel()
-		<-ended
-		return nil, fmt.Errorf("it printed more than the limit of %d MiB", maxOutput>>20)
 	}
 	err := <-ended
 	switch {
+	case len(text) > maxOutput:
+		return nil, fmt.Errorf("it printed more than the limit of %d MiB", maxOutput>>20)
 	case err == nil:
 		return text, nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):

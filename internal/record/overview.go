@@ -103,7 +103,7 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 		}
 	}
 	maps.Copy(members, fleet.Members)
-	var restless Grouper
+	var flapping Grouper
 	for _, host := range slices.Sorted(maps.Keys(members)) {
 		m, results := members[host], s.Hosts[host]
 		if len(m.Playbooks) == 0 && results[Unlisted] == nil && m.Disabled == nil {
@@ -116,13 +116,13 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 			if r != nil && h.Disabled == nil && !m.Stopped {
 				for name, streak := range r.Streaks {
 					if streak >= RestlessAfter {
-						restless.add(host, name, Group{Status: runner.Changed, Resource: name})
+						flapping.add(host, name, Group{Status: runner.Changed, Resource: name})
 					}
 				}
 			}
 		}
 	}
-	o.Restless = append([]Group{}, restless.Groups()...)
+	o.Restless = append([]Group{}, flapping.Groups()...)
 	return o
 }
 

@@ -44,7 +44,7 @@ func succeed(t *testing.T, err error) {
 }
 
 // served returns a target on a new server, and makes the test parallel.
-func served(t *testing.T, user string) (contract.Target, *contract.Server) {
+func served(t *testing.T) (contract.Target, *contract.Server) {
 	t.Parallel()
 	server := contract.NewServer(t)
 	dir, err := os.MkdirTemp("", "bridge-host-") // t.TempDir's name needs quoting
@@ -54,7 +54,7 @@ func served(t *testing.T, user string) (contract.Target, *contract.Server) {
 	succeed(t, os.Mkdir(target.Scratch, 0o700))
 	succeed(t, os.MkdirAll(target.RunDir+"/jobs", 0o700))
 	target.Client, err = remote.New(remote.Options{
-		User: user, IdentityFile: server.Key, KnownHosts: server.KnownHosts, ConnectTimeout: time.Minute,
+		User: "root", IdentityFile: server.Key, KnownHosts: server.KnownHosts, ConnectTimeout: time.Minute,
 		Abs: func(path string) string { return path }, Warn: func(text string) { t.Log(text) },
 		Dir: dir, LocalLock: dir + "/lock",
 	})
@@ -83,7 +83,7 @@ func TestContract(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			contract.Run(t, func(t *testing.T) contract.Target {
-				target, server := served(t, "root")
+				target, server := served(t)
 				adapt(&target, server)
 				return target
 			})
@@ -97,7 +97,7 @@ func TestACutAtAnyPoint(t *testing.T) {
 	secret := make([]byte, 4000)
 	rand.Read(secret)
 	cut := func(t *testing.T, arm func(*contract.Server)) {
-		target, server := served(t, "root")
+		target, server := served(t)
 		arm(server)
 		var log strings.Builder
 		exit, err := target.RunAlone(t.Context(), remote.Job{

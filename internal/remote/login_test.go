@@ -65,7 +65,7 @@ func newKey(t *testing.T) (file, public string) {
 }
 
 func TestWhichHostKeysAreAccepted(t *testing.T) {
-	target, server := served(t, "root")
+	target, server := served(t)
 	address, right, _ := strings.Cut(readText(t, server.KnownHosts), " ")
 	name := strings.Replace(address, "127.0.0.1", "server", 1)
 	_, wrong := newKey(t)
@@ -121,7 +121,7 @@ func TestAScannedKeyIsTrustedAndForgotten(t *testing.T) {
 }
 
 func TestAKeyThatCannotBeUsedIsExplained(t *testing.T) {
-	target, server := served(t, "root")
+	target, server := served(t)
 	wrong, _ := newKey(t)
 	for file, want := range map[string]string{
 		wrong:                  "refused the key for user root",

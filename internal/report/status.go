@@ -23,7 +23,7 @@ const maxOverdue = 10
 func Status(out io.Writer, o *record.Overview, style Style) error {
 	w := bufio.NewWriter(out)
 	v := statusView{w, o, style}
-	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.restless, v.failures, v.overdue} {
+	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.flapping, v.failures, v.overdue} {
 		if section() {
 			fmt.Fprintln(w)
 		}
@@ -148,7 +148,7 @@ func (v statusView) held() bool {
 	return len(groups) > 0
 }
 
-func (v statusView) restless() bool {
+func (v statusView) flapping() bool {
 	for _, g := range v.Restless[:min(maxChanges, len(v.Restless))] {
 		fmt.Fprintln(v.w, plain.Line(g.Resource), v.paint(runner.Changed, "changes on every run"), "on", countAndNames(g.Hosts))
 	}

@@ -21,8 +21,8 @@ func (g *Generation) Members() (record.Fleet, error) {
 	fleet := record.Fleet{Members: map[string]record.Member{}, Partial: g.Incomplete() != nil, Census: g.Census()}
 	hosts := g.Fleet.Hosts()
 	playbooks := map[string][]string{}
-	idle := ""                            // a play that matches no host
-	books, _ := ConfiguredBooks(g.Config) // a site may have none, and name one for each run
+	idle := ""                                // a play that matches no host
+	books, _ := ConfiguredPlaybooks(g.Config) // a site may have none, and name one for each run
 	for _, book := range books {
 		plan, err := g.Plan(book)
 		if err != nil {
@@ -101,7 +101,7 @@ func (g *Generation) Census() *record.Census {
 
 // DataStamp returns a text that changes when a playbook, the secrets or the
 // pillar do. It comes from the names, sizes and times of files, and reads none.
-func (g *Generation) DataStamp(book Book) string {
+func (g *Generation) DataStamp(book Playbook) string {
 	sum := fnv.New32a()
 	for _, root := range append(g.Private(), book.File) {
 		if root == "" || root == g.StateDir || root == g.LogDir {

@@ -33,8 +33,8 @@ func (p Play) IsLocalCommand() bool {
 	return runs && p.OnBastion()
 }
 
-// Plan reads a book and finds the hosts of each play.
-func (g *Generation) Plan(book Book) ([]Play, error) {
+// Plan reads a playbook and finds the hosts of each play.
+func (g *Generation) Plan(book Playbook) ([]Play, error) {
 	plays, err := book.Plays()
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func (g *Generation) Plan(book Book) ([]Play, error) {
 	taken := map[string]bool{} // hosts that an earlier play applies an engine to
 	if slices.ContainsFunc(plays, func(p playbooks.Play) bool { return p.Remaining }) {
 		// Every configured playbook comes before one that is not configured.
-		configured, _ := ConfiguredBooks(g.Config)
+		configured, _ := ConfiguredPlaybooks(g.Config)
 		for _, earlier := range configured {
 			if earlier.File == book.File {
 				break
@@ -97,7 +97,7 @@ func (g *Generation) selectHosts(fleet *inventory.Inventory, pattern string) ([]
 // ConfiguredPlays returns the plays of those configured playbooks that can be read.
 func (g *Generation) ConfiguredPlays() []Play {
 	all, _ := Part(g, "configured plays", func() (all []Play, _ error) {
-		books, _ := ConfiguredBooks(g.Config)
+		books, _ := ConfiguredPlaybooks(g.Config)
 		for _, book := range books {
 			plays, _ := g.Plan(book) // whoever runs or checks the book reports its faults
 			all = append(all, plays...)

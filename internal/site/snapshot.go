@@ -40,8 +40,8 @@ func (g *Generation) take(ctx context.Context, opts bundle.Options) (*bundle.Sna
 }
 
 // Watch waits for git to finish with the checkouts that a generation of some
-// books is read from, and begins to watch them.
-func (s *Site) Watch(ctx context.Context, books []Book, withCode bool) (*checkout.Watch, error) {
+// playbooks is read from, and begins to watch them.
+func (s *Site) Watch(ctx context.Context, books []Playbook, withCode bool) (*checkout.Watch, error) {
 	paths := append([]string{s.Secrets.Dir}, s.Inventory.Sources...)
 	for _, book := range books {
 		paths = append(paths, book.File)

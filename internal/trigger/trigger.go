@@ -162,9 +162,9 @@ func (h *Holder) react(ctx context.Context, event string) (_ *record.Run, done b
 	}
 	req := deploy.Request{Kind: deploy.Trigger, Event: event, Engines: h.Engines, Limit: r.Limit, Changed: r.Changed, Stop: h.Stop, Warn: h.Warn}
 	if len(r.Playbooks) == 0 {
-		req.Books, err = site.ConfiguredBooks(cfg)
+		req.Playbooks, err = site.ConfiguredPlaybooks(cfg)
 	} else {
-		req.Books, err = site.Choose(cfg, r.Playbooks)
+		req.Playbooks, err = site.Choose(cfg, r.Playbooks)
 	}
 	if err != nil {
 		return nil, false, fmt.Errorf("%s: reactor %s: %w", cfg.File, event, err)

@@ -113,7 +113,7 @@ func TestDriftFailsTheRunThatAsks(t *testing.T) {
 	contains(t, s.bridge(0, "run-all", "--noop").output(), " ok in ")
 	contains(t, s.bridge(2, "run-all", "--noop", "--fail-on-drift").output(), "drift on 1 host, and --fail-on-drift is set", " failed in ")
 
-	// A file that changes because its source does is not restless, and one that is undone each time is.
+	// A file that changes because its source does is not flapping, and one that is undone each time is.
 	for _, text := range []string{"deploy", "trial", "revert"} {
 		s.write("secrets/files/key", text)
 		s.bridge(0, "run-all")

@@ -133,7 +133,7 @@ func TestSaltVersions(t *testing.T) {
 	for version, dir := range map[string]string{"3006": "salt3006", "3007": "salt3007", "3008": "salt"} {
 		t.Run(version, func(t *testing.T) {
 			s, bin := newSite(t, "a"), lab.Tools+"/"+dir+"/bin"
-			s.play("- {hosts: all, salt: {pillar: {more: 1}}}", "salt: {file_roots: {base: [salt], dev: [dev]}, pillar_roots: [pillar], master_config: master, python: " + bin + "/python3, reclass: {inventory_base_uri: reclass}}")
+			s.play("- {hosts: all, salt: {pillar: {more: 1}}}", "salt: {file_roots: {base: [salt], dev: [dev]}, pillar_roots: [pillar], master_config: master, python: "+bin+"/python3, reclass: {inventory_base_uri: reclass}}")
 			s.tree(`
 -- master
 nodegroups: {ours: 'L@a and G@kernel:Linux'}

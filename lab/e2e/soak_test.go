@@ -34,7 +34,7 @@ func TestSoak(t *testing.T) {
 	s.configure("  connect_timeout: 700ms\ntimeout: 1s\npuppet: {code: code}")
 	cfg, err := config.Load(s.path("bridge.yaml"))
 	must(t, err)
-	books, err := sitepkg.ConfiguredBooks(cfg)
+	books, err := sitepkg.ConfiguredPlaybooks(cfg)
 	must(t, err)
 	random, goroutines, counts := rand.New(rand.NewPCG(*soakSeed, 0)), runtime.NumGoroutine(), map[runner.Status]int{}
 
@@ -57,7 +57,7 @@ func TestSoak(t *testing.T) {
 		go func() {
 			rec := &record.Run{}
 			if process == nil {
-				if ran, err := deploy.Run(ctx, cfg, deploy.Request{Kind: deploy.RunAll, Engines: action.Engines{"puppet": puppet.Engine{}}, Books: books, Stop: stop, Warn: func(string) {}}); err == nil {
+				if ran, err := deploy.Run(ctx, cfg, deploy.Request{Kind: deploy.RunAll, Engines: action.Engines{"puppet": puppet.Engine{}}, Playbooks: books, Stop: stop, Warn: func(string) {}}); err == nil {
 					rec = ran
 				} else if fault != "stop" && fault != "abort" {
 					t.Error(err)

@@ -16,26 +16,26 @@ import (
 	"bridge/playbooks"
 )
 
-// A Book is a playbook to run, with the options that bridge.yaml gives it.
-type Book struct {
+// A Playbook is a file of plays to run, with the options that bridge.yaml gives it.
+type Playbook struct {
 	config.Playbook
 	Name string
 	// StateKey is what its results are kept under for bridge status: for a
-	// configured book its path, since two can share a name.
+	// configured playbook its path, since two can share a name.
 	StateKey string
 
-	plays []playbooks.Play // of a book that has no file
+	plays []playbooks.Play // of a playbook that has no file
 	kind  string           // of those plays, if not their action's
 }
 
-// AdHoc returns a book of one play that no file holds, for the engine of a kind.
-func AdHoc(name, kind string, play playbooks.Play) Book {
+// AdHoc returns a playbook of one play that no file holds, for the engine of a kind.
+func AdHoc(name, kind string, play playbooks.Play) Playbook {
 	play.Name, play.Source = cmp.Or(play.Name, play.Hosts), name
-	return Book{Name: name, StateKey: record.Unlisted, plays: []playbooks.Play{play}, kind: kind}
+	return Playbook{Name: name, StateKey: record.Unlisted, plays: []playbooks.Play{play}, kind: kind}
 }
 
-// Plays reads the book's plays as they are now.
-func (b Book) Plays() ([]playbooks.Play, error) {
+// Plays reads the playbook's plays as they are now.
+func (b Playbook) Plays() ([]playbooks.Play, error) {
 	if b.File == "" {
 		return b.plays, nil
 	}
@@ -48,12 +48,12 @@ func (b Book) Plays() ([]playbooks.Play, error) {
 	return book.Plays, nil
 }
 
-// ConfiguredBooks returns the configured playbooks. Without any, a site with one engine
+// ConfiguredPlaybooks returns the configured playbooks. Without any, a site with one engine
 // applies it to all hosts.
-func ConfiguredBooks(cfg *config.Config) ([]Book, error) {
-	var books []Book
+func ConfiguredPlaybooks(cfg *config.Config) ([]Playbook, error) {
+	var books []Playbook
 	for _, p := range cfg.Playbooks {
-		books = append(books, Book{Playbook: p, Name: filepath.Base(p.File), StateKey: strings.TrimPrefix(p.File, cfg.Dir()+"/")})
+		books = append(books, Playbook{Playbook: p, Name: filepath.Base(p.File), StateKey: strings.TrimPrefix(p.File, cfg.Dir()+"/")})
 	}
 	play := playbooks.Play{Name: "all", Hosts: "all", Source: cfg.File}
 	switch {
@@ -66,19 +66,19 @@ func ConfiguredBooks(cfg *config.Config) ([]Book, error) {
 	default:
 		return nil, fmt.Errorf("%s does not say what to run; list playbooks, or configure exactly one of puppet and salt", cfg.File)
 	}
-	return []Book{{Name: "default", StateKey: "default", plays: []playbooks.Play{play}}}, nil
+	return []Playbook{{Name: "default", StateKey: "default", plays: []playbooks.Play{play}}}, nil
 }
 
 // Choose returns the playbooks with the given names. Each is a file, from the
 // working directory or else from bridge.yaml's, or the name of a configured
 // playbook. A configured one keeps its options.
-func Choose(cfg *config.Config, names []string) ([]Book, error) {
-	configured, _ := ConfiguredBooks(cfg)
+func Choose(cfg *config.Config, names []string) ([]Playbook, error) {
+	configured, _ := ConfiguredPlaybooks(cfg)
 	var known []string
 	for _, b := range configured {
 		known = append(known, b.Name)
 	}
-	var books []Book
+	var books []Playbook
 	for _, name := range names {
 		file := name
 		info, err := os.Stat(file)
@@ -86,7 +86,7 @@ func Choose(cfg *config.Config, names []string) ([]Book, error) {
 			file = cfg.Abs(name)
 			info, err = os.Stat(file)
 		}
-		i := slices.IndexFunc(configured, func(b Book) bool {
+		i := slices.IndexFunc(configured, func(b Playbook) bool {
 			other, _ := os.Stat(b.File)
 			return os.SameFile(info, other) || err != nil && b.Name == name
 		})
@@ -94,7 +94,7 @@ func Choose(cfg *config.Config, names []string) ([]Book, error) {
 		case i >= 0:
 			books = append(books, configured[i])
 		case err == nil:
-			books = append(books, Book{Playbook: config.Playbook{File: file}, Name: filepath.Base(file), StateKey: record.Unlisted})
+			books = append(books, Playbook{Playbook: config.Playbook{File: file}, Name: filepath.Base(file), StateKey: record.Unlisted})
 		default:
 			return nil, fmt.Errorf("no playbook %s; %s", name, suggest.Or(filepath.Base(name), known, "give its path"))
 		}

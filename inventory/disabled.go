@@ -184,7 +184,7 @@ func (inv *Inventory) emergencyHosts() (map[string]*Disabling, error) {
 }
 
 func cannotNoteWarning(err error) string {
-	return fmt.Sprintf("cannot note which machines are disabled, so renaming one would release it: %v; run bridge check as the owner of state_dir", err)
+	return fmt.Sprintf("cannot note which machines are disabled, so renaming one may release it: %v; run bridge check as the owner of state_dir", err)
 }
 
 func releases(before, after map[string]*Disabling) bool {

@@ -54,8 +54,30 @@ func (inv *Inventory) Disable(pattern string, note Note) ([]*Host, error) {
 	// The next reading notes the machines. If it fails, whoever asks for them hears why.
 	if r := inv.reread(); r.unsaved != nil {
 		inv.opts.Warn(cannotNoteWarning(r.unsaved))
+		inv.disableByAddress(hosts, note)
 	}
 	return hosts, nil
+}
+
+// disableByAddress stands in for the machine notes when those cannot be written.
+// It gives each host a second entry, its UUID or address, which outlasts a rename.
+func (inv *Inventory) disableByAddress(hosts []*Host, note Note) {
+	users := map[string]int{}
+	for _, h := range inv.reachable() {
+		users[foldAddress(h.Address)]++
+	}
+	var entries []string
+	for _, h := range hosts {
+		switch {
+		case h.Server != nil:
+			entries = append(entries, h.Server.ID)
+		case h.Address != h.Name && users[foldAddress(h.Address)] == 1: // a shared one would disable others
+			entries = append(entries, h.Address)
+		}
+	}
+	if len(entries) > 0 && addEntries(inv.opts.Emergency, entries, "", note) == nil {
+		inv.opts.Warn(fmt.Sprintf("%s now also has these, so that they stay disabled if renamed: %s", inv.opts.Emergency, plain.Some(entries)))
+	}
 }
 
 func (inv *Inventory) reread() reading {

@@ -36,6 +36,21 @@ func (s *testSite) why(inv *Inventory, id string) string {
 	return reason
 }
 
+func TestADisableOutlastsARenameWhenItCannotBeNoted(t *testing.T) {
+	const others = " ansible_host=192.0.2.50\nnat1 ansible_host=192.0.2.60\nnat2 ansible_host=192.0.2.60 ansible_port=2222"
+	s := remembering(t, "emergency", "[disabled]\n", "hosts", "web1"+others)
+	s.check(os.WriteFile("state", nil, 0o600)) // so the notes have no folder
+	_, err := s.serving("u1=db1").load().Disable("db1,web1,nat1", Note{Reason: "bad disk", By: "root", Since: time.Now()})
+	s.check(err)
+
+	s.check(os.WriteFile("hosts", []byte("web1-old"+others), 0o600))
+	inv := s.serving("u1=db1-old").load()
+	s.equal(s.disabled(inv), "db1-old nat1 web1-old")
+	_, err = inv.Enable("db1-old,web1-old")
+	s.check(err)
+	s.equal(s.disabled(s.load()), "nat1")
+}
+
 func TestARenamedServerStaysDisabled(t *testing.T) {
 	for name, files := range map[string][]string{
 		"a name":      {"emergency", "db1 # bad disk"},

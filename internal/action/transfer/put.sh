@@ -14,6 +14,7 @@
 # if the content is needed. Each put_ function makes the change.
 
 # enter_inbox [MAKE]
+# shellcheck disable=SC2120 # MAKE is passed from Go
 enter_inbox() {
 	enter "$anchor"
 	[ -z "$1" ] || [ -e "./$inbox" ] || mkdir -m 700 "./$inbox" || exit

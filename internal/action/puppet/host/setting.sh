@@ -18,7 +18,7 @@ own_setting() {
 			;;
 		"$1")
 			case $section in main) rank=1 ;; user) rank=2 ;; agent) rank=3 ;; *) continue ;; esac
-			[ $rank -ge $best ] || continue
+			[ "$rank" -ge "$best" ] || continue
 			best=$rank value=${text#[\"\']}
 			value=${value%[\"\']}
 			;;

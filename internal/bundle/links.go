@@ -21,10 +21,10 @@ const (
 )
 
 var (
-	// served matches what Puppet hands to a host without looking into it.
-	served = regexp.MustCompile(`/files/`)
-	// tooling matches what only the tools of a module's authors read.
-	tooling = regexp.MustCompile(`/(spec/fixtures|\.?venv|\.tox|\.bundle|vendor/bundle|node_modules)/`)
+	// servedAsIs matches what Puppet hands to a host without looking into it.
+	servedAsIs = regexp.MustCompile(`/files/`)
+	// authorsTools matches what only the tools of a module's authors read.
+	authorsTools = regexp.MustCompile(`/(spec/fixtures|\.?venv|\.tox|\.bundle|vendor/bundle|node_modules)/`)
 )
 
 // A root is a source, or the target of a link that leads out of one.
@@ -40,9 +40,9 @@ func (s *scanner) addLink(e entry, id fileID) (err error) {
 		return errChanging
 	}
 	inSource := strings.TrimPrefix(e.Path, s.source.As)
-	isServed := served.MatchString(inSource) && !s.source.ServesTargets
+	isServed := servedAsIs.MatchString(inSource) && !s.source.ServesTargets
 	switch {
-	case s.private.links[id], tooling.MatchString(inSource): // the first is how bridge.yaml names a private path
+	case s.private.links[id], authorsTools.MatchString(inSource): // the first is how bridge.yaml names a private path
 	case staysWithin(s.roots[len(s.roots)-1].source, e):
 		s.innerLinks = append(s.innerLinks, e)
 	case isServed && filepath.IsAbs(e.link):

@@ -45,7 +45,7 @@ func (r *run) readLast() {
 func (r *run) read(at position) error {
 	var gen *site.Generation
 	var plays []site.Play
-	err := r.steadily(func() (err error) {
+	err := r.readUntilSteady(func() (err error) {
 		gen, err = r.next()
 		if err == nil && r.unchecked {
 			plays, err = r.validate(gen, at)
@@ -58,7 +58,7 @@ func (r *run) read(at position) error {
 	if r.broken = err; err == nil {
 		r.validated, r.unchecked = true, false
 		err = r.checkLimit(plays)
-	} else if r.watched != nil && r.mendable(gen, at) {
+	} else if r.watched != nil && r.leadsToUpdate(gen, at) {
 		r.site.Warn(fmt.Sprint("running the first localhost plays, since they may mend this: ", err))
 		return nil
 	}
@@ -102,10 +102,10 @@ func (r *run) replace(gen *site.Generation) {
 	r.gen, r.open, r.used = gen, append(r.open, gen), false
 }
 
-// mendable reports whether the plays from a position on are commands on the
+// leadsToUpdate reports whether the plays from a position on are commands on the
 // bastion, up to one that may update the site. If the inventory did not load,
 // gen is nil, and they run from a generation that has only the emergency file.
-func (r *run) mendable(gen *site.Generation, at position) bool {
+func (r *run) leadsToUpdate(gen *site.Generation, at position) bool {
 	if gen == nil {
 		gen, err := r.site.ReadBastionOnly(r.untilStop)
 		if err != nil {

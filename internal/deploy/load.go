@@ -71,7 +71,7 @@ func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
 			parts = append(parts, &part{play: &own, steps: p.loadSteps(&own)})
 		}
 	}
-	return together(play.Play, parts), nil
+	return mergeSteps(play.Play, parts), nil
 }
 
 func (p *playbookRun) loadSteps(play *action.Play) action.Steps {

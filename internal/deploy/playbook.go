@@ -57,7 +57,7 @@ func (p *playbookRun) plays(ctx context.Context) error {
 	for {
 		var rest []site.Play
 		var loaded []*loadedPlay
-		err := p.steadily(func() (err error) {
+		err := p.readUntilSteady(func() (err error) {
 			if rest, err = p.plan(); err != nil {
 				return err
 			}

@@ -79,10 +79,10 @@ func (p *part) isOwn() bool { return p.pending.Gathers || p.pending.Aside }
 
 var errOtherSteps = errors.New("its ref gives this play other steps than the other hosts have, so their order cannot be kept; give all of the play's hosts one ref")
 
-// together returns the steps of a whole play from those of its parts. The parts'
+// mergeSteps returns the steps of a whole play from those of its parts. The parts'
 // steps of one name become one step, so that batches, gates and the order of
 // steps hold across refs.
-func together(whole *action.Play, parts []*part) action.Steps {
+func mergeSteps(whole *action.Play, parts []*part) action.Steps {
 	if len(parts) == 1 {
 		return parts[0].steps
 	}
@@ -102,7 +102,7 @@ func together(whole *action.Play, parts []*part) action.Steps {
 				parts[i].advance(take(parts[i].pending))
 				continue
 			}
-			due := inStep(whole, parts)
+			due := partsForNextStep(whole, parts)
 			for _, p := range parts {
 				if !slices.Contains(due, p) {
 					p.drop(take)
@@ -116,9 +116,9 @@ func together(whole *action.Play, parts []*part) action.Steps {
 	}
 }
 
-// inStep returns the parts that take the next step, which is the first part's. In a
+// partsForNextStep returns the parts that take the next step, which is the first part's. In a
 // play of several steps, one under the play's own name only fails a part, so it cannot lead.
-func inStep(whole *action.Play, parts []*part) []*part {
+func partsForNextStep(whole *action.Play, parts []*part) []*part {
 	lead := parts[max(0, slices.IndexFunc(parts, func(p *part) bool { return p.pending.Name != whole.Name }))]
 	return slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.pending.Name != lead.pending.Name })
 }

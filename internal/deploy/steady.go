@@ -12,11 +12,11 @@ func (r *run) watch() (err error) {
 	return err
 }
 
-// steadily calls read, and calls it again for a new generation if a checkout has
+// readUntilSteady calls read, and calls it again for a new generation if a checkout has
 // changed since watch. A generation that was read across a checkout may mix two
 // commits, so neither it nor its error is used. If git is the cause of the
 // error, watched is nil.
-func (r *run) steadily(read func() error) error {
+func (r *run) readUntilSteady(read func() error) error {
 	for reading := 1; ; reading++ {
 		readErr := read()
 		if r.watched == nil || r.halted {

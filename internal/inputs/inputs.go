@@ -23,9 +23,9 @@ type Declaration struct {
 	// Code is what the host can read, and Sources where that came from. Both may be nil.
 	Code    *bundle.Snapshot
 	Sources []bundle.Source
-	// Telltales are words that show that a file may find its own way into the
+	// PathWords are words that show that a file may find its own way into the
 	// code. A host that reads such a file depends on all of the code.
-	Telltales []string
+	PathWords []string
 	// ReadsAll is set if the host may read any of the code, whatever it reports.
 	ReadsAll bool
 	// Keys, if set, returns the values of a data file by their keys, each as a

@@ -93,7 +93,7 @@ func (s *site) apply(session remote.Session) error {
 	s.must(err)
 	s.t.Cleanup(func() { code.Close() })
 	err = inputs.Declare(session, func() (inputs.Declaration, error) {
-		return inputs.Declaration{Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, Answer: s.answer, Telltales: []string{"/the/tree"}}, nil
+		return inputs.Declaration{Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, Answer: s.answer, PathWords: []string{"/the/tree"}}, nil
 	})
 	if err == nil {
 		_, err = session.Run(s.t.Context(), remote.Job{Answer: s.answer})

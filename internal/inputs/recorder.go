@@ -96,7 +96,7 @@ func (s *Store) addReads(rec *record, d *Declaration, trace string) {
 	t := s.tree(d.Code)
 	reads, keys := parseTrace(trace)
 	usable := !s.holdsSecret(strings.Join(keys, "\n")) && !slices.ContainsFunc(keys, isLossy)
-	if reads == nil || d.ReadsAll || slices.ContainsFunc(reads, func(r read) bool { return t.tells(d, r) }) {
+	if reads == nil || d.ReadsAll || slices.ContainsFunc(reads, func(r read) bool { return t.hasPathWord(d, r) }) {
 		reads = []read{{readAll, wholeTree}}
 	}
 	for _, r := range reads {

@@ -28,19 +28,19 @@ const (
 const (
 	absent    = "-" // the digest of what is not there
 	wholeTree = "."
-	// maxTelling is the size of the largest file that is searched for telltales.
-	maxTelling = 1 << 20
+	// maxSearched is the size of the largest file that is searched for PathWords.
+	maxSearched = 1 << 20
 )
 
 // A tree gives the digests of one snapshot. Hosts share most of their reads, so
 // each is worked out once.
 type tree struct {
-	code    *bundle.Snapshot
-	digests memo[read, string]
-	widened memo[read, read]
-	telling memo[read, bool]
-	values  memo[string, map[string]string]
-	folders memo[string, string]
+	code         *bundle.Snapshot
+	digests      memo[read, string]
+	widened      memo[read, read]
+	pathWordHits memo[read, bool]
+	values       memo[string, map[string]string]
+	folders      memo[string, string]
 }
 
 func (s *Store) tree(code *bundle.Snapshot) *tree {
@@ -173,15 +173,15 @@ func (t *tree) keys(s *Store, d *Declaration, name string) map[string]string {
 	})
 }
 
-// tells reports whether a file that a read covers holds one of a declaration's telltales.
-func (t *tree) tells(d *Declaration, r read) bool {
+// hasPathWord reports whether a file that a read covers holds one of a declaration's PathWords.
+func (t *tree) hasPathWord(d *Declaration, r read) bool {
 	if r.kind != readFile && r.kind != readAll {
 		return false
 	}
-	return t.telling.get(r, func() bool { return t.mentions(d.Telltales, r, nil) })
+	return t.pathWordHits.get(r, func() bool { return t.mentions(d.PathWords, r, nil) })
 }
 
-// mentions does the work of tells. above is as for describeFolder.
+// mentions searches a file, or all that a folder holds, for some words. above is as for describeFolder.
 func (t *tree) mentions(words []string, r read, above []string) bool {
 	found := t.code.Follow(r.name)
 	if found.Mode.IsDir() {
@@ -194,7 +194,7 @@ func (t *tree) mentions(words []string, r read, above []string) bool {
 		})
 	}
 	info, err := t.code.Stat(r.name)
-	if err != nil || info.Size() > maxTelling {
+	if err != nil || info.Size() > maxSearched {
 		return false
 	}
 	text, _ := t.code.ReadFile(r.name)

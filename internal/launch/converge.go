@@ -55,7 +55,7 @@ func (n *node) locate(ctx context.Context) (err error) {
 	}
 	switch {
 	case n.listed:
-	case len(n.books) > 0:
+	case len(n.chosen) > 0:
 		return n.errUnlisted()
 	default:
 		n.gen.Warn(n.errUnlisted().Error())
@@ -97,7 +97,7 @@ func (n *node) converge(ctx context.Context) error {
 	if err := n.writeGroups(); err != nil {
 		return err
 	}
-	plays, err := deploy.Validate(ctx, n.gen, n.Engines, n.books, 0)
+	plays, err := deploy.Validate(ctx, n.gen, n.Engines, n.chosen, 0)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (n *node) converge(ctx context.Context) error {
 	return n.await(ctx, "another run to finish with the host", n.Timeout, func(context.Context) (failure error) {
 		// The playbooks have timeouts of their own.
 		n.result.Run, failure = deploy.Run(ctx, n.gen.Config, deploy.Request{
-			Kind: deploy.LaunchNode, Playbooks: n.books, Engines: n.Engines, Limit: n.host.ID, Only: &deploy.HostSet{IDs: map[string]bool{n.host.ID: true}},
+			Kind: deploy.LaunchNode, Playbooks: n.chosen, Engines: n.Engines, Limit: n.host.ID, Only: &deploy.HostSet{IDs: map[string]bool{n.host.ID: true}},
 			Stop: n.Stop, Observers: n.Observers, Warn: n.gen.Warn,
 		})
 		if failure == nil {
@@ -159,7 +159,7 @@ func (n *node) verdict(run *record.Run) error {
 
 // finished reports whether a run gave the host a turn in every play that matches it.
 func (n *node) finished(run *record.Run) bool {
-	for _, book := range n.books {
+	for _, book := range n.chosen {
 		plays, err := n.gen.Plan(book)
 		if err != nil {
 			return false

@@ -81,7 +81,7 @@ type node struct {
 
 	gen    *site.Generation
 	client *remote.Client
-	books  []site.Playbook
+	chosen []site.Playbook // the playbooks that converge the server
 	script []byte
 	key    ssh.PublicKey // bridge's own
 

@@ -34,9 +34,9 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 		n.script = bytes.ReplaceAll(n.script, []byte("\r\n"), []byte("\n"))
 	}
 	if len(n.Playbooks) > 0 {
-		n.books, err = site.Choose(cfg, n.Playbooks)
+		n.chosen, err = site.Choose(cfg, n.Playbooks)
 	} else if len(cfg.Playbooks) > 0 || cfg.Puppet != nil || cfg.Salt != nil {
-		n.books, err = site.ConfiguredPlaybooks(cfg)
+		n.chosen, err = site.ConfiguredPlaybooks(cfg)
 	}
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (n *node) checkSite(ctx context.Context) error {
 		return err
 	}
 	defer trial.Close()
-	if _, err := deploy.Validate(ctx, trial, n.Engines, n.books, 0); err != nil {
+	if _, err := deploy.Validate(ctx, trial, n.Engines, n.chosen, 0); err != nil {
 		return err
 	}
 	if _, err := n.gen.OpenSecrets(); err != nil { // for the mask
@@ -81,7 +81,7 @@ func (n *node) checkSite(ctx context.Context) error {
 	// Another file may have other names for the inventory's clouds.
 	covered := n.gen.Clouds != nil && (n.CloudsFile != "" ||
 		slices.ContainsFunc(n.gen.Clouds.Regions, func(r *clouds.Region) bool { return place(r) == place(n.region) }))
-	if !covered && len(n.books) > 0 {
+	if !covered && len(n.chosen) > 0 {
 		return n.errUnlisted()
 	}
 	if n.client, err = n.gen.Connect(); err != nil {

@@ -103,7 +103,7 @@ func (l *linter) playbooks(ctx context.Context) {
 		l.partial = true
 		l.Warn(err.Error()) // the site still serves hosts, exec and inventory
 	}
-	l.books(ctx, books)
+	l.checkPlaybooks(ctx, books)
 	for _, event := range slices.Sorted(maps.Keys(l.Reactor)) {
 		r := l.Reactor[event]
 		if r.Limit != "" {
@@ -118,12 +118,12 @@ func (l *linter) playbooks(ctx context.Context) {
 		own = slices.DeleteFunc(own, func(b site.Playbook) bool {
 			return slices.ContainsFunc(books, func(seen site.Playbook) bool { return seen.File == b.File })
 		})
-		l.books(ctx, own)
+		l.checkPlaybooks(ctx, own)
 		books = append(books, own...)
 	}
 }
 
-func (l *linter) books(ctx context.Context, books []site.Playbook) {
+func (l *linter) checkPlaybooks(ctx context.Context, books []site.Playbook) {
 	_, invalid := l.Watch(ctx, books, true)
 	if invalid == nil {
 		_, invalid = deploy.Validate(ctx, l.Generation, l.engines, books, 0)

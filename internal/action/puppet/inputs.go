@@ -33,7 +33,7 @@ func (a *Action) declare(n *node) (inputs.Declaration, error) {
 	given.Add("the encrypted files that it may read", fmt.Append(nil, len(n.eyaml.files), len(n.eyaml.withheld)))
 	return inputs.Declaration{
 		Given: given, Code: n.env.snapshot, Sources: n.env.Sources(), Keys: n.env.hieraKeys,
-		Telltales: []string{remote.CodeRoot},
+		PathWords: []string{remote.CodeRoot},
 		Answer:    a.exchange.answerer(n.host, new([]string)),
 	}, err
 }

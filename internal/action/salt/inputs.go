@@ -25,7 +25,7 @@ func (a *Action) declare(c call) (inputs.Declaration, error) {
 
 	d := inputs.Declaration{
 		Given: inputs.Given{}, Code: a.Snapshot, Sources: a.Pillars.Code.Sources(), Answer: c.instructions.answer,
-		Telltales: []string{remote.CodeRoot, "file_roots"},
+		PathWords: []string{remote.CodeRoot, "file_roots"},
 	}
 	d.Given.Add("its play", []byte(job.Command))
 	d.Given.AddFiles(job.Secrets, partOfFile)

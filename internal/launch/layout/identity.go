@@ -124,7 +124,7 @@ func (r *role) plan(ctx context.Context, s *session) (*change, error) {
 }
 
 type userRole struct {
-	stated
+	withState
 	Role    string `yaml:"role"`
 	User    string `yaml:"user"`
 	Project string `yaml:"project"`

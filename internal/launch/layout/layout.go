@@ -72,12 +72,12 @@ var lists = []*list{
 	{"images", "image", func() item { return new(image) }},
 }
 
-// stated is the field that every item has.
-type stated struct {
+// withState is the field that every item has.
+type withState struct {
 	State absence `yaml:"state"`
 }
 
-func (s *stated) absent() bool { return bool(s.State) }
+func (s *withState) absent() bool { return bool(s.State) }
 
 type absence bool
 
@@ -91,7 +91,7 @@ func (a *absence) UnmarshalText(text []byte) error {
 
 // named is an item that goes by its name.
 type named struct {
-	stated
+	withState
 	Name string `yaml:"name"`
 }
 

@@ -76,7 +76,7 @@ func parsePrefix(text string) (netip.Prefix, error) {
 }
 
 type rule struct {
-	stated
+	withState
 	Group string `yaml:"security_group"`
 	traffic
 	RemoteGroup string `yaml:"remote_group"`

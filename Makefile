@@ -8,7 +8,7 @@ TOOLS = $(shell go env GOPATH)/bridge-tools
 LINTER = $(TOOLS)/golangci-lint-$(LINTER_VERSION)/golangci-lint
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env PATH="$$PATH:/usr/sbin")
 
-.PHONY: build demo lab test test-unit test-lab lint need-root
+.PHONY: build demo lab test test-unit test-lab test-masters lint need-root
 
 build:
 	$(BUILD) -o bin/bridge ./cmd/bridge
@@ -23,15 +23,20 @@ demo lab: need-root build
 
 test: need-root
 	$(SUDO) lab/install test
-	$(MAKE) test-unit test-lab
+	$(MAKE) test-unit test-lab SKIP=MasterCases
+
+# The sites that were recorded under a real Puppet Server and a real salt master.
+test-masters: need-root
+	$(SUDO) lab/install test
+	$(MAKE) test-lab RUN=MasterCases
 
 test-unit:
 	go test -race ./...
 
-# RUN=TestName chooses tests.
+# RUN=TestName chooses tests, and SKIP=TestName leaves some out.
 test-lab:
 	go build -race -o bin/bridge-race ./cmd/bridge
-	go test -race -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge-race' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' $(TESTFLAGS) ./lab/e2e
+	go test -race -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge-race' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' -skip '$(SKIP)' $(TESTFLAGS) ./lab/e2e
 
 lint: $(LINTER)
 	$(SUDO) lab/install lint

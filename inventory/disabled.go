@@ -123,6 +123,7 @@ type reading struct {
 	renames            []rename
 	added, freed       []noteChange // how the notes are out of date
 	err                error
+	notesHidden        error // why this user cannot read the notes
 	unsaved            error // why the notes could not be saved
 	final              bool  // hosts stays valid for as long as both files stay the same
 }
@@ -212,6 +213,9 @@ func (inv *Inventory) readFiles() (r reading) {
 		}
 	}
 	r.machineNotes, r.err = inv.readMachineNotes()
+	if errors.Is(r.err, errNotesHidden) {
+		r.notesHidden, r.err = r.err, nil
+	}
 	return r
 }
 
@@ -229,7 +233,11 @@ func (inv *Inventory) interpret(r reading) reading {
 		return r
 	}
 	r.hosts = hostsOf(disableRules)
-	r.renames, r.added, r.freed = inv.findRenames(append(disableRules, inv.disableRules...), m)
+	disableRules = append(disableRules, inv.disableRules...)
+	if r.notesHidden != nil && len(disableRules) > 0 {
+		inv.opts.Warn(r.notesHidden.Error())
+	}
+	r.renames, r.added, r.freed = inv.findRenames(disableRules, m)
 	inv.disableRenamed(r.renames, r.hosts, inv.opts.Warn)
 	inv.disableSameAddress(r.hosts, inv.opts.Warn)
 	return r

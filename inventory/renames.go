@@ -56,7 +56,11 @@ type rename struct {
 	was  string
 }
 
+// errNotesHidden is for a user who may only look at the fleet, and cannot read the notes.
+var errNotesHidden = errors.New("disabled hosts that were renamed are not known")
+
 // readMachineNotes returns the file's bytes, which are nil if it does not exist.
+// Callers can match errNotesHidden.
 func (inv *Inventory) readMachineNotes() ([]byte, error) {
 	file := inv.opts.MachinesFile
 	data, err := os.ReadFile(file)
@@ -65,8 +69,7 @@ func (inv *Inventory) readMachineNotes() ([]byte, error) {
 		return data, nil
 	case errors.Is(err, fs.ErrPermission) && unix.Access(filepath.Dir(file), unix.W_OK) != nil:
 		// This user can only look at the fleet, since a run writes to that folder.
-		inv.opts.Warn(fmt.Sprintf("disabled hosts that were renamed are not known: %v", err))
-		return nil, nil
+		return nil, fmt.Errorf("%w: %w", errNotesHidden, err)
 	}
 	return nil, fmt.Errorf("cannot tell which machines are disabled: %w; give it the owner of its folder", err)
 }

@@ -86,10 +86,16 @@ func TestCloudListedByAnotherUser(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(s.path("bridge"), binary, 0o755))
 	must(t, os.Chmod(s.dir, 0o755))
-	cmd := exec.CommandContext(t.Context(), s.path("bridge"), "--config", s.path("bridge.yaml"), "hosts")
-	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "GORACE=atexit_sleep_ms=0"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
-	out, err := cmd.CombinedOutput()
-	equal(t, string(out), "e1\nw1\n")
-	must(t, err)
+	hosts := func() string {
+		cmd := exec.CommandContext(t.Context(), s.path("bridge"), "--config", s.path("bridge.yaml"), "hosts")
+		cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "GORACE=atexit_sleep_ms=0"}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+		out, err := cmd.CombinedOutput()
+		must(t, err)
+		return string(out)
+	}
+	equal(t, hosts(), "e1\nw1\n")
+
+	s.bridge(0, "disable", "w1", "--reason", "test")
+	equal(t, hosts(), "bridge: warning: disabled hosts that were renamed are not known: open "+s.path("state/machines/disabled.json")+": permission denied\ne1\n")
 }

@@ -8,7 +8,7 @@ TOOLS = $(shell go env GOPATH)/bridge-tools
 LINTER = $(TOOLS)/golangci-lint-$(LINTER_VERSION)/golangci-lint
 SUDO = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env PATH="$$PATH:/usr/sbin")
 
-.PHONY: build demo lab test test-unit test-lab test-masters lint need-root
+.PHONY: build demo lab test test-unit test-lab test-masters lint install-lint install-tests need-root
 
 build:
 	$(BUILD) -o bin/bridge ./cmd/bridge
@@ -38,8 +38,15 @@ test-lab:
 	go build -race -o bin/bridge-race ./cmd/bridge
 	go test -race -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge-race' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' -skip '$(SKIP)' $(TESTFLAGS) ./lab/e2e
 
-lint: $(LINTER)
+# Each target installs what it needs. These two let CI do that ahead of time.
+install-lint:
 	$(SUDO) lab/install lint
+
+install-tests:
+	$(SUDO) lab/install test
+	$(SUDO) lab/real-openstack install
+
+lint: install-lint $(LINTER)
 	go vet -tags lab,openstack,soak ./...
 	$(LINTER) run
 	shellcheck $$(git grep -lE '^(#!.*/(ba)?sh|# shellcheck shell=)' -- ':!*.go' ':!*.md' ':!*.txtar')

@@ -2,6 +2,5 @@
 
 lint: lint-ruby
 
-lint-ruby:
-	$(SUDO) lab/install lint
+lint-ruby: install-lint
 	rubocop --cache false $$(git ls-files '*.rb')

@@ -4,8 +4,7 @@ PYTHON_FILES = $(shell git ls-files '*.py')
 
 lint: lint-python
 
-lint-python:
-	$(SUDO) lab/install lint
+lint-python: install-lint
 	/opt/bridge-lab/lint/bin/ruff check --no-cache $(PYTHON_FILES)
 	/opt/bridge-lab/lint/bin/ruff format --no-cache --diff $(PYTHON_FILES)
 	/opt/bridge-lab/lint/bin/mypy --strict --ignore-missing-imports --cache-dir /dev/null $(PYTHON_FILES)

@@ -77,7 +77,7 @@ func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error
 	}
 	vars["id"], vars["offset"] = x.id, x.offset
 	vars["run"], vars["cache"], vars["lock"], vars["operator"] = x.client.folders.run, x.client.folders.cache, x.client.folders.run+"/lock", ""
-	return program{hostScript, x.mark, vars}.start(x.conn, x.job.AsOperator, x.client.stepTimeout())
+	return program{hostScript(), x.mark, vars}.start(x.conn, x.job.AsOperator, x.client.stepTimeout())
 }
 
 func (x *exchange) start(ctx context.Context) (Exit, error) {

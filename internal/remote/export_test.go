@@ -4,4 +4,4 @@ package remote
 func (c *Client) UseFolders(run, cache string) { c.folders = folders{run, cache} }
 
 // ScriptSize is how many bytes of script each job sends.
-func ScriptSize() int { return len(hostScript) }
+func ScriptSize() int { return len(hostScript()) }

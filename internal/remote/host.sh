@@ -26,9 +26,6 @@
 # since each process costs every host a millisecond on every run. It must work
 # with dash, bash and BusyBox, and with the coreutils of GNU, uutils and BusyBox.
 
-job=$run/jobs/$id
-secrets=$run/secrets
-
 say() { printf '%s%s\n' "$mark" "$*"; }
 
 # refuse STATUS REASON: ends the session. The bastion adds any error output.
@@ -36,6 +33,31 @@ refuse() {
 	say refused "$@"
 	exit 1
 }
+
+main() {
+	exec 2>&1
+	job_umask=022
+	[ -z "$operator" ] || job_umask=$(umask)
+	umask 077
+	unset GZIP POSIXLY_CORRECT TAR_OPTIONS
+	# shellcheck disable=SC3028,SC3040 # otherwise bash's ulimit counts larger blocks
+	[ "$BASH_VERSION" ] && set -o posix
+	PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin
+	say hello
+	for tool in base64 dd flock gzip tail tar timeout; do
+		command -v $tool >/dev/null || refuse failed "$tool is not installed; install it, as bridge needs it on every host"
+	done
+	rest=$(echo "$packed" | base64 -d | gzip -dc) || refuse failed "base64 or gzip does not work; reinstall it"
+	eval "$rest"
+	"$mode"
+	say running
+	follow
+}
+
+# The rest travels compressed, in $packed.
+
+job=$run/jobs/$id
+secrets=$run/secrets
 
 # receive BYTES: copies that much of the input, unless the bastion falls silent.
 # Unlike some builds of head, dd reads no further. BusyBox's timeout gives 143,
@@ -345,22 +367,4 @@ attach() {
 	fi
 	echo $$ "$supervisor" >"$job.pids"
 	find_tools
-}
-
-main() {
-	exec 2>&1
-	job_umask=022
-	[ -z "$operator" ] || job_umask=$(umask)
-	umask 077
-	unset GZIP POSIXLY_CORRECT TAR_OPTIONS
-	# shellcheck disable=SC3028,SC3040 # otherwise bash's ulimit counts larger blocks
-	[ "$BASH_VERSION" ] && set -o posix
-	PATH=$PATH:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin
-	say hello
-	for tool in dd flock gzip tail tar timeout; do
-		command -v $tool >/dev/null || refuse failed "$tool is not installed; install it, as bridge needs it on every host"
-	done
-	"$mode"
-	say running
-	follow
 }

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"io"
 	"path"
+	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -83,12 +85,33 @@ type Exit struct {
 	Unanswered error
 }
 
+// maxKept is the size of the largest payload that waits for its host in memory.
+const maxKept = 64 << 10
+
+// compressors serve the small payloads. Each has a megabyte of tables.
+var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+// contentSize returns the bytes of the job's command, files and secrets.
+func (j *Job) contentSize() int {
+	size := len(j.Command)
+	for _, f := range slices.Concat(j.Files, j.Secrets) {
+		size += len(f.Data)
+	}
+	return size
+}
+
 // writePayload writes the job's files as an archive to unpack in /run/bridge.
 // It writes the same bytes each time, so they can be counted and then sent
 // without a copy in memory for every host.
 func (j *Job) writePayload(w io.Writer, id string) error {
-	// The stateless level spares each host a compressor's megabyte of tables.
-	z, _ := gzip.NewWriterLevel(w, gzip.StatelessCompression)
+	var z *gzip.Writer
+	if j.contentSize() < maxKept {
+		z = compressors.Get().(*gzip.Writer)
+		defer compressors.Put(z)
+		z.Reset(w)
+	} else { // it may wait for the network, and this level holds no tables meanwhile
+		z, _ = gzip.NewWriterLevel(w, gzip.StatelessCompression)
+	}
 	blocks := bufio.NewWriterSize(z, 16<<10)
 	archive := tar.NewWriter(blocks)
 	var err error
@@ -109,7 +132,7 @@ func (j *Job) writePayload(w io.Writer, id string) error {
 	return cmp.Or(err, archive.Close(), blocks.Flush(), z.Close())
 }
 
-// A counter counts the bytes that are written to it. It keeps the first 64 KiB,
+// A counter counts the bytes that are written to it. It keeps the first maxKept,
 // so that a small payload need not be built twice.
 type counter struct {
 	size int
@@ -118,7 +141,7 @@ type counter struct {
 
 func (c *counter) Write(p []byte) (int, error) {
 	c.size += len(p)
-	if c.size <= 64<<10 {
+	if c.size <= maxKept {
 		c.kept = append(c.kept, p...)
 	}
 	return len(p), nil

@@ -5,16 +5,19 @@ import (
 	"bytes"
 	"crypto/rand"
 	_ "embed"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
+	"github.com/klauspost/compress/gzip"
 
 	"bridge/internal/lines"
 	"bridge/runner"
@@ -23,7 +26,16 @@ import (
 //go:embed host.sh
 var hostSource string
 
-var hostScript = compact(hostSource)
+// hostScript returns host.sh as it travels. Most of it is compressed, since it
+// would otherwise be half of all that a host is sent in a usual run.
+var hostScript = sync.OnceValue(func() string {
+	head, rest, _ := strings.Cut(hostSource, "# The rest travels compressed, in $packed.\n")
+	var packed bytes.Buffer
+	z, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	_, _ = io.WriteString(z, compact(rest)) // a buffer cannot fail
+	_ = z.Close()
+	return "packed=" + base64.StdEncoding.EncodeToString(packed.Bytes()) + "\n" + compact(head)
+})
 
 // compact removes the comments and indentation that would otherwise travel to
 // every host on every run.

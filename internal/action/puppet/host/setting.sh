@@ -1,10 +1,13 @@
 # shellcheck shell=sh
-#
+
+# What parts a name from its value, and after the comma a byte order mark.
+marks=$(printf ' \t\r=,\357\273\277')
+blanks=${marks%,*} bom=${marks#*,}
+
 # own_setting NAME sets $value to what the host's puppet.conf gives a setting, as
 # its agent would read it. $best is 3 if that is under [agent]. Asking Puppet
 # would cost over a second.
 own_setting() {
-	blanks=$(printf ' \t\r=') bom=$(printf '\357\273\277') # a byte order mark
 	conf=/etc/puppetlabs/puppet/puppet.conf section=main value='' best=0
 	[ -f $conf ] || conf=/etc/puppet/puppet.conf
 	[ -f $conf ] || return 0

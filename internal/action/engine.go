@@ -97,6 +97,8 @@ type Step struct {
 	// Ungated marks a gathering step for hosts that may be another play's. Its
 	// failures fail the run, but neither close the gate nor stop a required playbook.
 	Ungated bool
+	// ChangesUnseen marks a step that may change a host and still report it unchanged.
+	ChangesUnseen bool
 	// Aside marks a step that only records why some hosts have no work.
 	Aside bool
 	// Unlocked lets the turn run beside an apply. Its jobs can have no secrets or code.

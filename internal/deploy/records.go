@@ -57,8 +57,16 @@ func (p *playbookRun) earlierPlaybooks() (keys []string) {
 // tracked calls apply for a host's turn, and keeps the host's records of inputs true.
 func (t *turns) tracked(ctx context.Context, s remote.Session, apply func(context.Context, remote.Session) (runner.Result, error)) (runner.Result, error) {
 	id := s.Host().ID
-	if t.Noop || t.Kind.needsNoCode() {
+	if t.Kind.needsNoCode() {
 		return apply(ctx, s)
+	}
+	if t.Noop {
+		result, err := apply(ctx, s)
+		// Puppet applies a resource with noop => false even in a dry run.
+		if slices.ContainsFunc(result.Resources, func(r runner.Resource) bool { return r.Status == runner.Changed }) {
+			t.warnOfRecords(t.site.Inputs.ForgetHost(id, nil, nil))
+		}
+		return result, err
 	}
 	var recorder *inputs.Recorder
 	if t.Kind.Converges() && isTracked(t.step, s.Host()) {
@@ -74,8 +82,8 @@ func (t *turns) tracked(ctx context.Context, s remote.Session, apply func(contex
 
 	var problem error
 	// A turn that has failed may have changed the host without saying so.
-	mayHaveChanged := result.Changed > 0 || s.Sent() && !converged && !t.step.Gathers && t.Kind != Lookup
-	if mayHaveChanged || sharesOtherData() {
+	unsure := t.step.ChangesUnseen || !converged && !t.step.Gathers && t.Kind != Lookup
+	if result.Changed > 0 || s.Sent() && unsure || sharesOtherData() {
 		problem = t.forgetLater(id)
 	}
 	// A host that is held to a dry run has a reason, and has not been applied.
@@ -83,10 +91,14 @@ func (t *turns) tracked(ctx context.Context, s remote.Session, apply func(contex
 	if recorder != nil && whole {
 		problem = cmp.Or(problem, recorder.Save())
 	}
+	t.warnOfRecords(problem)
+	return result, err
+}
+
+func (t *turns) warnOfRecords(problem error) {
 	if problem != nil {
 		t.site.Warn(fmt.Sprint("cannot keep the records for --changed: ", problem))
 	}
-	return result, err
 }
 
 // forgetLater removes a host's records of the steps that a whole run takes after

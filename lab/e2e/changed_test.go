@@ -173,6 +173,29 @@ func TestChangedFollowsExportsAndTheENC(t *testing.T) {
 	equal(t, s.on("lb", "cat /etc/backend"), "port 8080")
 }
 
+func TestChangedUndoesWhatADryRunChanged(t *testing.T) {
+	s := newSite(t, "a")
+	const manifest = "file { '/etc/forced': content => 'merged', noop => false }"
+	s.write("code/manifests/site.pp", manifest)
+	s.play("- {hosts: all, puppet: {}}", "puppet: {code: code}")
+	s.bridge(0, "run-all")
+	s.write("code/manifests/site.pp", strings.Replace(manifest, "merged", "proposed", 1))
+	s.bridge(0, "plan")
+	equal(t, s.on("a", "cat /etc/forced"), "proposed")
+	s.write("code/manifests/site.pp", manifest)
+	contains(t, s.reached()["a"], "no record")
+}
+
+func TestChangedFollowsAGrainThatBridgeSet(t *testing.T) {
+	s := newSite(t, "a")
+	s.write("salt/role.sls", "/etc/role: {file.managed: [{contents: {{ grains.get('role', 'plain') }} }]}")
+	s.play("- {hosts: all, salt: {states: [role]}}", "salt: {file_roots: [salt]}")
+	s.bridge(0, "run-all")
+	equal(t, s.reached(), map[string]string{})
+	s.bridge(0, "call", "a", "grains.setval", "role", "web")
+	contains(t, s.reached()["a"], "no record")
+}
+
 // The stand-in for Puppet reports no inputs, so its hosts depend on all of the code.
 func TestChangedAppliesWhenInDoubt(t *testing.T) {
 	s := newSite(t, "a", "b")

@@ -52,6 +52,37 @@ dev: {a: [app]}
 	equal(t, s.traces("a", "marked-word"), nil)
 }
 
+// The rules are those of _get_test_value in Salt's state module, and of _execute_job_function in its minion.
+func TestSaltHostCanBeHeldOrBlackedOut(t *testing.T) {
+	s := newSite(t, "config", "grain", "pillar")
+	s.configure("salt: {file_roots: [salt]}")
+	s.tree(`
+-- secrets/host_vars/pillar.yaml
+test: true
+-- salt/top.sls
+base: {'*': [site]}
+-- salt/site.sls
+/etc/site: {file.managed: [{contents: new}]}`)
+	s.on("config", "echo 'test: True' >/etc/salt/minion.d/test.conf")
+	s.on("grain", "echo 'test: True' >/etc/salt/grains")
+
+	hosts := s.bridge(0, "run-all", "--json").statuses("config would-change", "grain would-change", "pillar would-change")
+	for i, source := range []string{"its minion config", "its grains", "its pillar"} {
+		equal(t, hosts[i].Reason, "a dry run, since test is set in "+source)
+		equal(t, s.exists(hosts[i].Host, "/etc/site"), false)
+	}
+	equal(t, len(s.reached()), 3)
+	contains(t, s.bridge(2, "call", "grain", "state.template_str", "/etc/site: file.managed").output(), "cannot do a dry run")
+	s.bridge(0, "call", "--json", "config", "state.apply", "test=False").statuses("config changed")
+
+	s.on("grain", "echo 'minion_blackout: True' >/etc/salt/grains")
+	s.write("secrets/host_vars/pillar.yaml", "{minion_blackout: true, minion_blackout_whitelist: [test.ping]}")
+	hosts = s.bridge(0, "run-all", "--json", "--limit", "grain,pillar").statuses("grain disabled", "pillar disabled")
+	equal(t, hosts[0].Reason+", "+hosts[1].Reason, "by minion_blackout in its grains, by minion_blackout in its pillar")
+	equal(t, [2]bool{s.exists("grain", "/etc/site"), s.exists("pillar", "/etc/site")}, [2]bool{})
+	s.bridge(0, "call", "--json", "grain,pillar", "test.ping").statuses("grain disabled", "pillar unchanged")
+}
+
 func TestSaltHostNeverPicksItsPillar(t *testing.T) {
 	s := newSite(t, "env", "grain", "plain")
 	const trees = "salt: {file_roots: [salt], pillar_roots: {base: [pillar], dev: [dev]}, trusted_grains: "

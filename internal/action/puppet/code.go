@@ -49,6 +49,7 @@ func (c Code) Sources() []bundle.Source {
 type Layout struct {
 	Code
 	manifest      string   // the default, for a play that names none
+	overridden    string   // the manifest of environment.conf, if Code.Manifest is another
 	modulepath    []string // within the shipped tree; empty if environment.conf can be left to decide
 	moduleFolders []string // those of the module path that are shipped
 	configVersion string
@@ -71,6 +72,10 @@ func (c Code) Layout() (*Layout, error) {
 		return nil, err
 	}
 	l := &Layout{Code: c, manifest: cmp.Or(c.Manifest, conf["manifest"], "manifests"), configVersion: conf["config_version"]}
+	own := conf["manifest"]
+	if own != "" && within(c.Dir, c.own(own)) != within(c.Dir, c.own(l.manifest)) {
+		l.overridden = own
+	}
 	l.readModulepath(cmp.Or(conf["modulepath"], "modules:$basemodulepath"))
 	if c.HieraConfig != "" {
 		l.hieraConfig, err = textfile.Read(c.HieraConfig)

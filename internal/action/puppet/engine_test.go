@@ -343,7 +343,12 @@ func TestWhatCheckSays(t *testing.T) {
 			files:    map[string]string{code + "environment.conf": "modulepath = ../shared:modules", "envs/shared/m/x": ""},
 			warnings: []string{"the modules in envs/shared are not shipped"},
 		},
-		"modules that are listed": {puppet: ", modules: [envs/shared]", files: map[string]string{code + "environment.conf": "modulepath = ../shared", "envs/shared/m/x": ""}},
+		"two manifests": {
+			puppet: ", manifest: manifests", files: map[string]string{code + "environment.conf": "manifest = other.pp"},
+			warnings: []string{"environment.conf sets manifest = other.pp"},
+		},
+		"one manifest, named twice": {puppet: ", manifest: manifests", files: map[string]string{code + "environment.conf": "manifest = ./manifests/"}},
+		"modules that are listed":   {puppet: ", modules: [envs/shared]", files: map[string]string{code + "environment.conf": "modulepath = ../shared", "envs/shared/m/x": ""}},
 		"what needs a master": {
 			files: map[string]string{code + "manifests/site.pp": "$a = puppetdb_query($q)\n$b = query_nodes 'x'\nfile { 'x': source => 'puppet:///private/x' }\ninclude $trusted['extensions']['pp_role']\n$c = \"${::servername}\"\n$d = generate('/bin/x')"},
 			warnings: []string{"site.pp:1: puppetdb_query needs PuppetDB", "site.pp:2: query_nodes", "site.pp:3: the file server mount private", "site.pp:4: the certificate extension pp_role",

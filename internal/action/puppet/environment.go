@@ -122,6 +122,10 @@ func newEnvironment(g *site.Generation, name string) (*environment, error) {
 	if err != nil {
 		return nil, err
 	}
+	if layout.overridden != "" {
+		g.Warn(fmt.Sprintf("%s sets manifest = %s, which a master would use, but puppet.manifest in bridge.yaml replaces it with %s; remove one of the two",
+			filepath.Join(layout.Dir, "environment.conf"), layout.overridden, layout.manifest))
+	}
 	e := &environment{Layout: layout, tree: liveTree{layout.Code}}
 	e.defaultManifest, e.noDefaultManifest = e.findManifest(os.DirFS(e.Dir), "")
 	e.data = sync.OnceValue(func() *hieraData { return e.readData(store, g.Secrets.EyamlKey != "") })

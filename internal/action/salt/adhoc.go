@@ -51,7 +51,9 @@ func (c *Call) Load(ctx context.Context, whole *action.Play) (action.Steps, erro
 		} else if strings.HasPrefix(c.function.name, "state.") {
 			take = a.sharing.gathering(ctx, take)
 		}
-		take(play.Step(&a))
+		step := play.Step(&a)
+		step.ChangesUnseen = grainsWriter.MatchString(c.function.name)
+		take(step)
 		return nil
 	}, nil
 }

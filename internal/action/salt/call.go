@@ -23,6 +23,7 @@ import (
 	"bridge/internal/lines"
 	"bridge/internal/remote"
 	"bridge/inventory"
+	"bridge/runner"
 )
 
 // home holds Salt's configuration, pillar and cache on a host. The cache has
@@ -59,7 +60,11 @@ type outcome struct {
 	Warnings []string `json:"warnings"`
 	// Stopped is why the host stopped Salt before any state.
 	Stopped string `json:"stopped"`
-	Notes   []note `json:"notes"`
+	// Blackout and Held say where the host sets minion_blackout or test, such as
+	// "its pillar", if that kept the function from running or made it a dry run.
+	Blackout string `json:"blackout"`
+	Held     string `json:"held"`
+	Notes    []note `json:"notes"`
 
 	unanswered error // as in remote.Exit
 	code       int
@@ -83,6 +88,9 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	o.code = exit.Code
 	if json.Unmarshal(exit.Report, o) != nil {
 		o.Local, o.Grains, o.Minion, o.Notes = nil, nil, nil, nil
+	}
+	if err == nil && o.Blackout != "" {
+		return o, runner.Disabled.Errorf("by minion_blackout in %.20s", o.Blackout)
 	}
 	if err != nil || o.Stopped == "" {
 		return o, err
@@ -200,7 +208,7 @@ func (c call) settings() map[string]any {
 		// Salt's search for them is slow even where there are none.
 		"autoload_dynamic_modules": len(roots) > 1 && c.code.hasModules(),
 
-		"test": false, "state_data": "", "state_queue": false, "state_events": false,
+		"state_data": "", "state_queue": false, "state_events": false,
 	}
 	maps.Copy(settings, c.code.Master.ForMinions())
 	if saltenv := c.host.Var("saltenv"); saltenv != "" {
@@ -227,7 +235,9 @@ type instructions struct {
 	typed bool
 	// report has the host update its mine afterwards, and send its grains.
 	report bool
-	answer func(question string) ([]byte, error) // for mine.get; may be nil
+	// mayHold lets the host's own test setting make the call a dry run.
+	mayHold bool
+	answer  func(question string) ([]byte, error) // for mine.get; may be nil
 }
 
 func (i instructions) addTo(job *remote.Job) error {
@@ -235,6 +245,7 @@ func (i instructions) addTo(job *remote.Job) error {
 	told.Set("args", i.args)
 	told.Set("typed", i.typed)
 	told.Set("report", i.report)
+	told.Set("may_hold", i.mayHold)
 	data, err := told.MarshalJSON()
 	job.Secrets = append(job.Secrets, remote.File{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule})
 	job.Files, job.Answer = append(job.Files, remote.File{Name: "call.json", Data: data}), i.answer

@@ -16,6 +16,8 @@ import (
 
 var (
 	functionName = regexp.MustCompile(`^\w+\.\w+$`)
+	// grainsWriter matches the functions that change a host's grains.
+	grainsWriter = regexp.MustCompile(`^grains\.(set|del|append|remove)`)
 	// bastionKeyword matches the arguments that decide what the bastion sends.
 	bastionKeyword = regexp.MustCompile(`(?s)^(pillar|pillar_enc|saltenv|pillarenv|test|mock)=([^=].*)?$`)
 
@@ -34,6 +36,8 @@ type function struct {
 	options  playbooks.Salt // its environments
 	override *pydata.Map    // a state function's pillar
 	dry      bool           // it was given test=True
+	// testGiven is set by test=False too, which overrides a host's own test setting.
+	testGiven bool
 
 	reports    bool // its host sends its grains and updates its mine
 	falseFails bool // the answer False fails the host, as in salt.function
@@ -112,7 +116,7 @@ func (f *function) take(key string, value any) (bool, error) {
 	} else if dry && !slices.Contains(testable, f.name) {
 		return false, fmt.Errorf("%s would change the host in spite of this %s; give %[2]s=True to state.apply", f.name, key)
 	}
-	f.dry = f.dry || dry
+	f.dry, f.testGiven = f.dry || dry, f.testGiven || key == "test"
 	return key == "test", nil
 }
 

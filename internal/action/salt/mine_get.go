@@ -229,17 +229,19 @@ func startsWith(name, expr string) bool {
 }
 
 // hostsInQuestion returns the hosts that pass a test and that a question's target
-// matches, or may match.
-func (m *minionCache) hostsInQuestion(q question, hosts []*inventory.Host, test func(*inventory.Host) bool) (found []*inventory.Host) {
+// matches, or may match. The asker can tell from an error which they are, so they
+// are matched with the same care for secrets as an answer is.
+func (m *minionCache) hostsInQuestion(asker *inventory.Host, q question, hosts []*inventory.Host, test func(*inventory.Host) bool) (found []*inventory.Host) {
 	parsed, err := m.parse(q.Tgt, q.TgtType, true)
 	if err != nil {
 		return nil
 	}
+	s := &search{minionCache: m, question: q, asker: asker, target: parsed}
 	for _, h := range hosts {
 		if !test(h) {
 			continue
 		}
-		holds, err := parsed.Match(m.minion(h))
+		holds, err := s.matches(h)
 		if holds || err != nil {
 			found = append(found, h)
 		}

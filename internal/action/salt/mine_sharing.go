@@ -101,7 +101,7 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 	if len(names) > maxFunctions {
 		return fmt.Errorf("mine.get was asked for more than %d functions at once; ask for fewer", maxFunctions)
 	}
-	neverReported := s.hostsInQuestion(q, s.hosts, func(h *inventory.Host) bool { return !s.report(h).Reported() })
+	neverReported := s.hostsInQuestion(asker, q, s.hosts, func(h *inventory.Host) bool { return !s.report(h).Reported() })
 	for _, name := range names {
 		if err := s.play.Awaited(facts.Salt, asker, name, neverReported); err != nil {
 			return err
@@ -110,7 +110,7 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 			continue
 		}
 		var ids []string
-		for _, h := range s.hostsInQuestion(q, s.hosts, func(h *inventory.Host) bool { return h != asker && s.hasUnsentFunction(h, name) && s.play.Live(h) }) {
+		for _, h := range s.hostsInQuestion(asker, q, s.hosts, func(h *inventory.Host) bool { return h != asker && s.hasUnsentFunction(h, name) && s.play.Live(h) }) {
 			ids = append(ids, h.ID)
 		}
 		if len(ids) > 0 {

@@ -225,6 +225,14 @@ func TestTargetsDoNotSpellOutSecretsOrMissThem(t *testing.T) {
 	f.expect(f.gets("a", "word:e*", "grain", "ip"), "its grain word has the value of a secret")
 }
 
+func TestWaitingForAHostDoesNotSpellOutItsSecrets(t *testing.T) {
+	for _, guess := range []string{"db:password:e", "db:password:x"} {
+		f := newFakeFleet(t, map[string]string{"hosts": "a\nb\n", "secrets/host_vars/b.yaml": "db: {password: example-pass-123}"})
+		f.reports("a", "{}")
+		f.expect(f.gets("a", guess, "pillar_pcre", "ip"), "never reported: b")
+	}
+}
+
 func manyHosts(t testing.TB, count int) *fakeFleet {
 	f := newFakeFleet(t, map[string]string{"hosts": fmt.Sprintf("h[001:%03d]\n", count)})
 	for _, h := range f.play.Matched {

@@ -116,7 +116,7 @@ func (r *fileRun) step(planned *fileStep) (_ action.Step, unmatched bool) {
 	a, options := r.base, planned.options
 	options.LogLevel = r.Action.(*playbooks.Orchestrate).LogLevel
 	a.Play, a.Override, a.function, a.mayBeEmpty = &options, planned.override, planned.function, true
-	step := action.Step{Name: planned.Name, Serial: r.Serial}
+	step := action.Step{Name: planned.Name, Serial: r.Serial, ChangesUnseen: !planned.function.appliesStates()}
 	if planned.Batch != nil {
 		step.Serial = planned.Batch
 	}

@@ -139,6 +139,7 @@ func (a *Action) instructions(asker *asker) instructions {
 		told.args, told.typed, told.report = f.args, f.typed, told.report || f.reports || first
 	}
 	told.report = told.report && !a.dry()
+	told.mayHold = a.function.appliesStates() && !a.dry() && (a.function == nil || !a.function.testGiven)
 	return told
 }
 
@@ -155,7 +156,10 @@ func (a *Action) conclude(s remote.Session, o *outcome, asker *asker) runner.Res
 		result.Status = runner.Unchanged
 		result.Warn(cmp.Or(strings.Join(a.states(), " and "), "the highstate") + " has no states for this host")
 	default:
-		result, states = judge(o, a.dry())
+		result, states = judge(o, a.dry() || o.Held != "")
+		if o.Held != "" && result.Status.Converged() {
+			result.Reason = fmt.Sprintf("a dry run, since test is set in %.30s", o.Held)
+		}
 		writeLog(s.Log(), states, a.Diff)
 		if a.Diff {
 			addDiffs(result.Resources, states)

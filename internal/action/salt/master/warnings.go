@@ -26,6 +26,7 @@ var unsupported = map[string]string{
 	"event_return":              "read results with bridge report, or set notify",
 	"syndic_master":             "put every host in the inventory",
 	"order_masters":             "put every host in the inventory",
+	"test":                      "use --noop, or set test in the pillar of each host that must not change",
 	"range_server":              "replace R@ targets with nodegroups",
 	"enforce_mine_cache":        "remove it, since the mine is always kept",
 	"extmod_whitelist":          "pillar can call every module of the state tree, so remove those that it must not",

@@ -19,6 +19,8 @@ from salt.exceptions import CommandExecutionError
 # Salt fills these.
 __salt__: Any = None
 __context__: Any = None
+__grains__: Any = None
+__pillar__: Any = None
 
 # These tell a running minion to load something again. Each call here has just done so,
 # and without a minion they would return False, which fails module.run.
@@ -61,8 +63,12 @@ def _job(function: str) -> Any:
     return __salt__.pack["__utils__"][f"bridge_job.{function}"]
 
 
+def _to_bastion() -> Any:
+    return sys.modules["bridge_notes"].report  # see bridge_errors.py
+
+
 def _warn(message: str) -> None:
-    warnings = sys.modules["bridge_notes"].report["warnings"]  # see bridge_errors.py
+    warnings = _to_bastion()["warnings"]
     if message not in warnings:
         warnings.append(message)
 
@@ -181,12 +187,44 @@ def _report() -> None:
     _job("note")({"tried": names, "grains": __salt__["grains.items"]()})
 
 
-def execute(_opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
+def _blackout(function: str) -> str:
+    """Says where minion_blackout forbids the function. Only a minion enforces it."""
+    for source, values in (("pillar", __pillar__), ("grains", __grains__)):
+        allowed = values.get("minion_blackout_whitelist") or []
+        exempt = function == "saltutil.refresh_pillar" or function in allowed
+        if values.get("minion_blackout") and not exempt:
+            return f"its {source}"
+    return ""
+
+
+def _hold(opts: Any, function: str, kwargs: Any) -> None:
+    """Makes the call a dry run if the host sets test, by the rule of state.apply."""
+    if __salt__["config.get"]("test", omit_opts=True) is True:
+        source = "its grains" if "test" in __grains__ else "its pillar"
+    elif opts.get("test"):
+        source = "its minion config"
+    else:
+        return
+    if function.startswith("state.template"):
+        raise CommandExecutionError(
+            f"test is set in {source}, and {function} cannot do a dry run; "
+            "give test=False to change the host anyway"
+        )
+    kwargs["test"] = True
+    _to_bastion()["held"] = source
+
+
+def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
     """Calls the function, and returns its result."""
     path = _job("path")("call.json")
     with open(path, encoding="utf-8") as file:
         instructions = _job("loads")(file.read())
     os.remove(path)
+    _to_bastion()["blackout"] = _blackout(data["fun"])
+    if _to_bastion()["blackout"]:
+        return None
+    if instructions["may_hold"]:
+        _hold(opts, data["fun"], kwargs)
     if instructions["args"]:
         given = instructions["args"]
         if instructions["typed"]:

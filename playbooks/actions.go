@@ -22,11 +22,12 @@ type Puppet struct {
 	Environment string         `yaml:"environment"` // chooses among puppet.environments, or names puppet.code
 	Facts       map[string]any `yaml:"facts"`       // text in them may hold {{ variables }}
 	Noop        bool           `yaml:"noop"`        // a dry run, always
-	Tags        Tags           `yaml:"tags"`        // apply only the resources that have one of these
-	SkipTags    Tags           `yaml:"skip_tags"`
-	Debug       bool           `yaml:"debug"`
-	ShowDiff    bool           // the role's show_diff
-	IsRole      bool           // the play is Ansible's puppet role
+	// Tags limit the play to the resources that have one of them.
+	Tags     Tags `yaml:"tags" ifempty:"name some, or leave it out to apply everything"`
+	SkipTags Tags `yaml:"skip_tags"`
+	Debug    bool `yaml:"debug"`
+	ShowDiff bool // the role's show_diff
+	IsRole   bool // the play is Ansible's puppet role
 }
 
 // Tags are Puppet's tags.

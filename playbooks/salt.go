@@ -13,7 +13,8 @@ import (
 
 // Salt applies a highstate, or the named states.
 type Salt struct {
-	States   []string `yaml:"states"`    // SLS names; none means a highstate
+	// States are SLS names. Without any, the play is a highstate.
+	States   []string `yaml:"states" ifempty:"name some, or leave it out for a highstate"`
 	LogLevel string   `yaml:"log_level"` // of Salt's own messages; warning by default
 	// Pillar is a mapping that is merged over each host's pillar, as Salt's pillar=
 	// is. It stays a node, since the order and the types of its keys reach files.
@@ -42,9 +43,6 @@ func (s *Salt) validate() error {
 		if name != "" && !environmentName.MatchString(name) {
 			return fmt.Errorf("%q is not the name of an environment; give one, as in saltenv: dev", name)
 		}
-	}
-	if s.States != nil && len(s.States) == 0 {
-		return errors.New("states is empty; name some, or leave it out for a highstate")
 	}
 	for _, name := range s.States {
 		if !stateName.MatchString(name) {

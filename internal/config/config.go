@@ -7,6 +7,8 @@ import "time"
 // tag marks a value that starts at the file's folder; Load makes it absolute.
 type Config struct {
 	File string // where it was read from
+	// NoPlaybooks is set if the key playbooks is there and lists none. Only a run fails on it.
+	NoPlaybooks error
 
 	Inventory Inventory           `yaml:"inventory"`
 	SSH       SSH                 `yaml:"ssh"`
@@ -42,8 +44,8 @@ type Logs struct {
 
 // A Reaction is what an event runs.
 type Reaction struct {
-	Playbooks []string `yaml:"playbooks" path:""`
-	Limit     string   `yaml:"limit"`
+	Playbooks []string `yaml:"playbooks" path:"" ifempty:"name some, or leave it out for every playbook"`
+	Limit     string   `yaml:"limit" ifempty:"give a pattern, or leave it out for every host"`
 	Changed   bool     `yaml:"changed"`
 }
 

@@ -39,6 +39,11 @@ func Load(file string) (*Config, error) {
 	if err := root.Decode(c); err != nil {
 		return nil, err
 	}
+	for _, p := range root.Pairs {
+		if p.Key.Text == "playbooks" && p.Value.IsEmpty() {
+			c.NoPlaybooks = p.Key.Errorf("playbooks is empty; list some, or leave it out to apply the one engine to all hosts")
+		}
+	}
 	c.fillSections()
 	c.anchor(reflect.ValueOf(c), false)
 	return c, c.validate(root)

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/remote/route"
 	"bridge/internal/site"
 	"bridge/inventory"
+	"bridge/playbooks"
 )
 
 // chooser returns the test that a host must pass for the request to be for it.
@@ -38,6 +40,27 @@ func (r *run) disabled(h *inventory.Host) (string, error) {
 		reason = ""
 	}
 	return reason, err
+}
+
+// disabledFor is disabled for one play. A disable of the bastion under its own name
+// also stops the plays that would configure it as localhost. Commands on localhost
+// go on, since they update the site.
+func (r *run) disabledFor(play site.Play) func(*inventory.Host) (string, error) {
+	return func(h *inventory.Host) (string, error) {
+		reason, err := r.disabled(h)
+		if _, command := play.Action.(*playbooks.Run); !h.Local || command || reason != "" || err != nil {
+			return reason, err
+		}
+		for _, other := range r.gen.Fleet.Hosts() {
+			if !route.IsBastionByName(other) {
+				continue
+			}
+			if reason, err = r.disabled(other); reason != "" || err != nil {
+				return fmt.Sprintf("as %s, which is %s", other.ID, reason), err
+			}
+		}
+		return "", nil
+	}
 }
 
 // checkLimit refuses a limit that would not do what the operator means.

@@ -63,6 +63,30 @@ func TestAGateBlocksItsPlaybookAndARequiredOneBlocksTheRest(t *testing.T) {
 	b.equal(rec.Hosts[0].Action, "puppet")
 }
 
+func TestADisabledBastionIsNotConfiguredAsLocalhost(t *testing.T) {
+	b := newBastion(t, "[site.yaml]", "site.yaml", "- {hosts: localhost, run: 'true'}\n- {hosts: localhost, puppet: {}}",
+		"hosts", "gateway ansible_host=127.0.0.1 ansible_connection=local\ntunnel ansible_host=127.0.0.1 ansible_port=2222", "emergency", "tunnel")
+	b.run(Request{}, "localhost changed", "localhost unchanged")
+	b.write("emergency", "gateway")
+	b.contains(b.run(Request{}, "localhost changed", "localhost disabled").Hosts[1].Reason, "as gateway, which is in the emergency file")
+}
+
+func TestALocalhostThatIsElsewhereIsNotTheBastion(t *testing.T) {
+	b := newBastion(t, "[site.yaml]", "site.yaml", "- {hosts: localhost, run: 'true'}")
+	for hosts, want := range map[string]string{
+		"localhost ansible_host=192.0.2.5":                     "failed",
+		"localhost ansible_port=2222":                          "failed",
+		"localhost bridge_jump=gw":                             "failed",
+		"localhost ansible_connection=docker":                  "failed",
+		"localhost ansible_port=2222 ansible_connection=local": "changed",
+		"localhost ansible_host=127.0.0.1":                     "changed",
+		"web1\n[all:vars]\nansible_port=2222":                  "changed",
+	} {
+		b.write("hosts", hosts)
+		b.run(Request{}, "localhost "+want)
+	}
+}
+
 func TestAKickRunsOnlyItsHostsAndReadOnlyCommands(t *testing.T) {
 	b := newBastion(t, "[site.yaml]", "site.yaml", pull+"- {hosts: localhost, run: 'true', read_only: true}\n- {hosts: 'web:!disabled', puppet: {}}",
 		"hosts", "db\n[web]\nweb1\nweb2\n[disabled]\nweb2")

@@ -50,6 +50,9 @@ func Clouds(ctx context.Context, cfg *config.Config, opts CloudsOptions) (*recor
 		return nil, err
 	}
 	r := &reconciler{CloudsOptions: opts, messages: site.NewMessages(opts.Warn)}
+	if opts.CloudsFile == "" {
+		opts.CloudsFile = inventoryCloudsFile(ctx, cfg, r.messages.Warn)
+	}
 	targets := make([]target, len(all))
 	for i, c := range all {
 		targets[i].Cloud = c

@@ -80,3 +80,27 @@ func TestRecordsPreferPublicAddresses(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestCloudsReadsTheFileThatTheInventorysPluginNames(t *testing.T) {
+	stand, dir := cloud.Start("east"), t.TempDir()
+	defer stand.Close()
+	for name, text := range map[string]string{
+		"bridge.yaml":    "{inventory: {sources: [openstack.yaml]}, state_dir: state, log_dir: logs}",
+		"openstack.yaml": "{plugin: openstack.cloud.openstack, clouds_yaml_path: [named.yaml]}",
+		"named.yaml":     "clouds:\n" + stand.Entry("lab"),
+		"layout.yaml":    keysLayout,
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	cfg, err := config.Load(filepath.Join(dir, "bridge.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	say := func(line string) { t.Log(line) }
+	run, err := Clouds(t.Context(), cfg, CloudsOptions{Layout: filepath.Join(dir, "layout.yaml"), Progress: say, Warn: say})
+	if err != nil || run.Hosts[0].Status != "changed" {
+		t.Errorf("got %+v and the error %v", run, err)
+	}
+}

@@ -4,11 +4,13 @@ package launch
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"bridge/clouds"
 	"bridge/internal/config"
 	"bridge/internal/mask"
+	"bridge/internal/site"
 )
 
 // loginTimeout bounds the login to a cloud.
@@ -26,6 +28,21 @@ func findRegion(cfg *config.Config, file, cloud, region string, m *mask.Masker, 
 	}
 	m.Add(loaded.Secrets...)
 	return loaded.Region(cloud, region)
+}
+
+// inventoryCloudsFile returns the clouds.yaml that the inventory reads, which a file
+// for Ansible's OpenStack plugin may name. It returns "" if there is none.
+func inventoryCloudsFile(ctx context.Context, cfg *config.Config, warn func(string)) string {
+	gen, err := site.Open(ctx, cfg, site.Options{Offline: true, Warn: func(string) {}})
+	if err != nil {
+		warn(fmt.Sprintf("the inventory does not load, so any clouds_yaml_path in it is not used; give --clouds-file, or mend this: %v", err))
+		return ""
+	}
+	defer gen.Close()
+	if gen.Clouds == nil {
+		return ""
+	}
+	return gen.Clouds.Source
 }
 
 func connect(ctx context.Context, region *clouds.Region) (*clouds.Connection, error) {

@@ -96,10 +96,13 @@ func (l *linter) routes() {
 	}
 	refused, unused := map[string][]string{}, map[string][]string{}
 	for _, h := range l.Fleet.Hosts() {
-		if h.Local || disabled[h.ID] != nil {
+		if disabled[h.ID] != nil {
 			continue
 		}
 		r, err := l.Routes.Of(h)
+		if h.Local {
+			r.Unused, err = nil, route.CheckLocalhost(h)
+		}
 		if err != nil {
 			refused[err.Error()] = append(refused[err.Error()], h.ID)
 		}

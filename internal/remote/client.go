@@ -130,6 +130,9 @@ func (c *Client) unusedSettings(r *route.Route) string {
 // connect logs in to a host. Its error is a *runner.StatusError.
 func (c *Client) connect(ctx context.Context, h *inventory.Host) (conn, error) {
 	if h.Local {
+		if err := route.CheckLocalhost(h); err != nil {
+			return nil, runner.Failed.Errorf("%v", err)
+		}
 		return &localConn{client: c}, nil
 	}
 	r, err := c.dialable(h)

@@ -59,6 +59,8 @@ func ConfiguredPlaybooks(cfg *config.Config) ([]Playbook, error) {
 	switch {
 	case len(books) > 0:
 		return books, nil
+	case cfg.NoPlaybooks != nil:
+		return nil, cfg.NoPlaybooks
 	case cfg.Puppet != nil && cfg.Salt == nil:
 		play.Action = &playbooks.Puppet{}
 	case cfg.Salt != nil && cfg.Puppet == nil:

@@ -15,7 +15,8 @@ type Decoder interface{ DecodeYAML(*Node) error }
 // key and a value of the wrong type are errors. Struct fields are named by
 // their yaml tags, and keep their value if the key is absent or empty. A
 // single value serves for a list of one, and an empty key for an empty struct.
-// A *Node field receives the node itself.
+// A *Node field receives the node itself. A field with the tag ifempty must not be
+// given an empty value, and the tag ends the error.
 func (n *Node) Decode(out any) error {
 	return n.decode("this", reflect.ValueOf(out).Elem())
 }
@@ -110,6 +111,10 @@ func (p Pair) decode(into reflect.Value) error {
 	for _, field := range reflect.VisibleFields(into.Type()) {
 		tag := field.Tag.Get("yaml")
 		if tag == key && tag != "" {
+			remedy := field.Tag.Get("ifempty")
+			if remedy != "" && p.Value.IsEmpty() {
+				return p.Key.Errorf("%s is empty; %s", key, remedy)
+			}
 			return p.Value.decode(key, into.FieldByIndex(field.Index))
 		} else if tag != "" {
 			known = append(known, tag)
@@ -119,6 +124,11 @@ func (p Pair) decode(into reflect.Value) error {
 		return p.Key.Errorf("unknown key %q; indent it under %s", key, section)
 	}
 	return p.Key.Errorf("unknown key %q; %s", key, suggest.OneOf(key, known))
+}
+
+// IsEmpty reports whether a node is null, or a text, list or mapping with nothing in it.
+func (n *Node) IsEmpty() bool {
+	return n.Kind == Null || n.Text == "" && len(n.Items)+len(n.Pairs) == 0
 }
 
 // sectionOf returns the field of a struct that has key among its own, or "".

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/action"
 	"bridge/internal/pki"
 	"bridge/internal/template"
 	"bridge/inventory"
@@ -70,13 +69,25 @@ func ownNames(h *inventory.Host) ([]string, error) {
 		}
 	}
 	if len(given) == 0 {
-		given = slices.DeleteFunc(action.FactOf(h).Addresses, func(address string) bool { return address == "" })
+		given = ownAddresses(h)
 	}
 	names := append([]string{h.Name}, given...)
 	if i := slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "*") }); i >= 0 {
 		return nil, errWildcard(names[i])
 	}
 	return names, nil
+}
+
+// ownAddresses leaves out a server's accessIPv4 and accessIPv6, unless bridge logs
+// in there, since anyone in its project can set them to another host's address.
+func ownAddresses(h *inventory.Host) []string {
+	addresses := []string{h.Address}
+	if h.Server != nil {
+		for _, ip := range h.Server.IPs {
+			addresses = append(addresses, ip.Address)
+		}
+	}
+	return slices.DeleteFunc(addresses, func(address string) bool { return address == "" })
 }
 
 func errWildcard(name string) error {

@@ -37,7 +37,10 @@ func TestOrder(t *testing.T) {
 		}
 		o, _, err := a.order(&inventory.Host{
 			Name: "web1.lab.test", Address: "10.0.0.5", Vars: c.vars,
-			Server: &clouds.Server{Addresses: []string{"203.0.113.5", "10.0.0.5", "2001:DB8:0::5"}},
+			Server: &clouds.Server{
+				IPs:       []clouds.IP{{Address: "203.0.113.5"}, {Address: "10.0.0.5"}, {Address: "2001:DB8:0::5"}},
+				Addresses: []string{"203.0.113.5", "10.0.0.5", "2001:DB8:0::5", "2001:db8::bad"}, // the last is its accessIPv6
+			},
 		})
 		if got := strings.Join(o.Names, " "); got != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%+v: got %q and error %v", c, got, err)

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net/netip"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -117,15 +115,6 @@ func paramikoVariable(h *inventory.Host) string {
 		}
 	}
 	return ""
-}
-
-func isBastion(address string) bool {
-	if ip, err := netip.ParseAddr(address); err == nil {
-		return ip.IsLoopback()
-	}
-	own, _ := os.Hostname()
-	short, _, _ := strings.Cut(address, ".")
-	return address == inventory.Localhost || strings.EqualFold(address, own) || strings.EqualFold(short, own)
 }
 
 // arguments returns what Ansible would pass to ssh, in its order.

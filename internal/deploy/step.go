@@ -77,7 +77,7 @@ func (p *playbookRun) takeTurns(ctx context.Context, t *turns, hosts []*inventor
 		Hosts: hosts, Action: t, Serial: t.step.Serial,
 		MaxFailPercentage: gate, Timeout: timeout, Timeouts: t.step.Timeouts, Blocked: blocked,
 	}, runner.Options{
-		Forks: p.forks(len(hosts)), Disabled: p.disabledFor(t.play.Play.Play), Stop: p.Stop,
+		Forks: p.forks(len(hosts)), Disabled: p.disabledFor(t.play.Play), Stop: p.Stop,
 		Grace:   p.client.Grace() + 2*timeout, // the wait for a dry run and the first upload come before the turn's time begins
 		Started: func(h *inventory.Host) { p.journal.HostStarted(h.ID) },
 		Ended:   end,

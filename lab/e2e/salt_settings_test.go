@@ -211,6 +211,11 @@ def name(): return "dev"
 			contains(t, s.read("logs/latest/hosts/a.log"), "deb 2 ********")
 			equal(t, s.traces("a", "marked-word"), nil)
 
+			s.on("a", "echo 'test: True' >/etc/salt/grains")
+			s.bridge(0, "run-all", "--json").statuses("a would-change")
+			s.on("a", "echo 'minion_blackout: True' >/etc/salt/grains")
+			s.bridge(0, "run-all", "--json").statuses("a disabled")
+
 			s.on("a", "echo 'size: big' >/etc/salt/grains")
 			contains(t, s.bridge(2, "run-all", "--json").statuses("a failed")[0].Reason, s.path("pillar/site.sls")+":4 reads the grain size")
 			equal(t, s.exists("a", "/etc/site"), false)

@@ -53,7 +53,7 @@ def fine(name): return {"name": name, "result": True, "changes": {}, "comment": 
 "{{ salt.origin.root() }} {{ grains.id }} {{ grains.bridge.name }} {{ grains.cloud }} {{ grains.rack }} {{ 'eth0' in grains.ip_interfaces }}": mine.fine
 marked: {grains.present: [{value: kept}]}`)
 	s.on("a", `echo old >/etc/motd; echo 'cloud: own' >/etc/salt/grains
-		printf 'test: true\nid: other\ncachedir: /var/tmp/salt\ngrains: {rack: r7}\n' >/etc/salt/minion`)
+		printf 'id: other\ncachedir: /var/tmp/salt\ngrains: {rack: r7}\n' >/etc/salt/minion`)
 
 	h := s.bridge(2, "run-all", "--noop", "--diff", "--fail-on-drift", "--json").statuses("a would-change")[0]
 	equal(t, h.Changed, 2)

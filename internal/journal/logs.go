@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"bridge/internal/lines"
@@ -42,13 +43,16 @@ func (l *logFile) note(err error) {
 }
 
 // A HostLog takes a host's raw output, and stores each line once it is whole,
-// with secrets masked and control characters escaped.
+// with secrets masked and control characters escaped. Several goroutines may
+// write to it at once.
 type HostLog struct {
-	io.WriteCloser // the mask
-	lines          *lines.Writer
-	file           *logFile
-	host           string
-	kept           lines.Tail
+	file *logFile
+	host string
+
+	mu    sync.Mutex
+	mask  io.WriteCloser // writes to lines
+	lines *lines.Writer  // calls store
+	kept  lines.Tail
 }
 
 // OpenHostLog begins a turn in a host's log. The caller closes it.
@@ -63,8 +67,14 @@ func (j *Journal) OpenHostLog(where Place, host string) (*HostLog, error) {
 	j.noteProgress(record.TurnStarted, entry)
 	l := &HostLog{file: file, host: host}
 	l.lines = lines.NewBlockWriter(l.store)
-	l.WriteCloser = j.messages.Mask.Writer(l.lines)
+	l.mask = j.messages.Mask.Writer(l.lines)
 	return l, nil
+}
+
+func (l *HostLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.mask.Write(p)
 }
 
 // store takes many lines at once, since a write for each would let a chatty job
@@ -89,7 +99,9 @@ func (l *HostLog) store(raw []byte) {
 
 // Close stores what is held back.
 func (l *HostLog) Close() {
-	l.WriteCloser.Close()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.mask.Close()
 	l.lines.Flush()
 	l.file.Close()
 	j := l.file.journal

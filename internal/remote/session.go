@@ -22,7 +22,7 @@ import (
 // A Session is a host as an engine sees it, for the length of the host's turn.
 type Session interface {
 	Host() *inventory.Host
-	// Log returns the host's log, which masks secrets.
+	// Log returns the host's log, which masks secrets and is safe for concurrent use.
 	Log() io.Writer
 	// Run runs a job, at most once, and waits for it. If the connection drops, the
 	// job goes on and Run reconnects for its result. An error that is a

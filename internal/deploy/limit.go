@@ -48,14 +48,16 @@ func (r *run) disabled(h *inventory.Host) (string, error) {
 func (r *run) disabledFor(play site.Play) func(*inventory.Host) (string, error) {
 	return func(h *inventory.Host) (string, error) {
 		reason, err := r.disabled(h)
-		if _, command := play.Action.(*playbooks.Run); !h.Local || command || reason != "" || err != nil {
+		_, isCommand := play.Action.(*playbooks.Run)
+		if !h.Local || isCommand || reason != "" || err != nil {
 			return reason, err
 		}
 		for _, other := range r.gen.Fleet.Hosts() {
 			if !route.IsBastionByName(other) {
 				continue
 			}
-			if reason, err = r.disabled(other); reason != "" || err != nil {
+			reason, err = r.disabled(other)
+			if reason != "" || err != nil {
 				return fmt.Sprintf("as %s, which is %s", other.ID, reason), err
 			}
 		}

@@ -30,8 +30,9 @@ test-masters: need-root
 	$(SUDO) lab/install test
 	$(MAKE) test-lab RUN=MasterCases
 
+# The race detector would otherwise sleep for a second at the end of each package.
 test-unit:
-	go test -race ./...
+	GORACE=atexit_sleep_ms=0 go test -race ./...
 
 # RUN=TestName chooses tests, and SKIP=TestName leaves some out.
 test-lab:

@@ -17,7 +17,8 @@ type Salt struct {
 	States   []string `yaml:"states" ifempty:"name some, or leave it out for a highstate"`
 	LogLevel string   `yaml:"log_level"` // of Salt's own messages; warning by default
 	// Pillar is a mapping that is merged over each host's pillar, as Salt's pillar=
-	// is. It stays a node, since the order and the types of its keys reach files.
+	// is. It stays a YAML node, since the order and the types of its keys reach files.
+	// Its Value method returns it as a map[string]any.
 	Pillar    *yaml11.Node `yaml:"pillar"`
 	Saltenv   string       `yaml:"saltenv"`   // beats the host's variable of this name
 	Pillarenv string       `yaml:"pillarenv"` // likewise

@@ -6,7 +6,9 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSI
 LINTER_VERSION = v2.15.0
 TOOLS = $(shell go env GOPATH)/bridge-tools
 LINTER = $(TOOLS)/golangci-lint-$(LINTER_VERSION)/golangci-lint
-SUDO = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env env PATH="$$PATH:/usr/sbin")
+USER_ID = $(shell id -u)
+# go test -exec runs this with no shell, so make fills in the PATH, and the quotes hold the whole word.
+SUDO = $(if $(filter 0,$(USER_ID)),,sudo --preserve-env env "PATH=$(PATH):/usr/sbin")
 
 .PHONY: build demo lab test test-unit test-lab test-masters lint install-lint install-tests need-root
 

@@ -28,6 +28,7 @@ type sources struct {
 	feeds   map[string][]string // for each group, the groups whose hosts all belong to it
 	vars    []*varsFolder
 
+	files         []os.FileInfo // every source, and every file of a folder that is one
 	plugins       []*openstackFile
 	scripts       []Region
 	outputs       map[string]*savedScript // by absolute path
@@ -69,13 +70,15 @@ func readSources(ctx context.Context, opts Options) (*sources, error) {
 		}
 		s.vars = append(slices.DeleteFunc(s.vars, func(f *varsFolder) bool { return f.dir == dir }), folder)
 	}
+	s.warnOfUnreadDisables()
 	return s, nil
 }
 
 func (s *sources) read(ctx context.Context, path string, depth int) error {
 	info, err := os.Stat(path)
+	s.files = append(s.files, info)
 	switch {
-	case path == s.opts.GeneratedGroups && path != "", slices.ContainsFunc(s.skipped, func(f os.FileInfo) bool { return os.SameFile(f, info) }):
+	case path == s.opts.GeneratedGroups && path != "", holdsFile(s.skipped, info):
 		return nil
 	case err != nil:
 		return fmt.Errorf("cannot read an inventory source: %w; restore it, or correct inventory.sources", err)

@@ -1,0 +1,44 @@
+package inventory
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"bridge/internal/textfile"
+)
+
+// usualDisables are the files of the sample site that can disable hosts. Each has
+// the form of a line that would do so, and the way to have it read.
+var usualDisables = []struct {
+	name   string
+	line   *regexp.Regexp
+	remedy string
+}{
+	{"emergency", regexp.MustCompile(`(?m)^\s*[^\s#;\[]`), "set inventory.emergency to it"},
+	{"groups.txt", regexp.MustCompile(`(?mi)^\s*(disabled|emergency)[ \t]+[^\s#]`), "add it to inventory.sources"},
+}
+
+// warnOfUnreadDisables reports the files beside bridge.yaml in which an operator
+// has disabled hosts, and which it does not name.
+func (s *sources) warnOfUnreadDisables() {
+	if s.opts.Dir == "" {
+		return
+	}
+	for _, usual := range usualDisables {
+		file := filepath.Join(s.opts.Dir, usual.name)
+		info, err := os.Stat(file)
+		if err != nil || !info.Mode().IsRegular() || holdsFile(s.skipped, info) || holdsFile(s.files, info) {
+			continue
+		}
+		text, err := textfile.Read(file)
+		if err != nil || usual.line.Match(text) {
+			s.opts.Warn(file + " is not read, so it disables no host; " + usual.remedy + ", or remove it")
+		}
+	}
+}
+
+func holdsFile(files []os.FileInfo, file os.FileInfo) bool {
+	return slices.ContainsFunc(files, func(f os.FileInfo) bool { return os.SameFile(f, file) })
+}

@@ -42,12 +42,15 @@ func (a *app) check(ctx context.Context) error {
 	if err == nil {
 		found = lint.Check(ctx, cfg, engines)
 	} else {
-		found = &lint.Findings{Errors: []string{err.Error()}, Warnings: []string{}}
+		found = lint.Unreadable(err)
 	}
 	if a.json {
 		err = a.printJSON(found)
 	} else {
 		err = printFindings(a.stdout, found)
+	}
+	if found.Denied {
+		suggestSudo(a.stderr)
 	}
 	if err == nil && len(found.Errors) > 0 {
 		return &exitError{code: exitUsage}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -42,10 +43,17 @@ func main() {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bridge:", plain.Text(err.Error()))
 	}
-	if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 && !strings.Contains(err.Error(), "as root") {
-		fmt.Fprintln(os.Stderr, "bridge: you are not root; try it with sudo")
+	if errors.Is(err, fs.ErrPermission) && !strings.Contains(err.Error(), "as root") {
+		suggestSudo(os.Stderr)
 	}
 	os.Exit(code)
+}
+
+// suggestSudo follows an error that came from a lack of permission.
+func suggestSudo(w io.Writer) {
+	if os.Geteuid() != 0 {
+		fmt.Fprintln(w, "bridge: you are not root; try it with sudo")
+	}
 }
 
 // exitCode returns the code for an error, and what is still to be said of it.

@@ -3,7 +3,9 @@ package lint
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -11,13 +13,11 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/config"
 	"bridge/internal/deploy"
-	"bridge/internal/inspect"
 	"bridge/internal/pki"
 	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/site"
 	"bridge/internal/systemd"
-	"bridge/inventory"
 )
 
 // Findings are what is wrong or odd about a site. No text holds a secret.
@@ -28,6 +28,12 @@ type Findings struct {
 	Disabled int         `json:"disabled"`
 	Plays    int         `json:"plays"`
 	Steps    []PlaySteps `json:"steps,omitempty"`
+	Denied   bool        `json:"-"` // an error came from a lack of permission
+}
+
+// Unreadable returns the findings for a site that could not be read at all.
+func Unreadable(err error) *Findings {
+	return &Findings{Errors: []string{err.Error()}, Warnings: []string{}, Denied: errors.Is(err, fs.ErrPermission)}
 }
 
 // PlaySteps are the steps of an orchestrate play, in order.
@@ -50,8 +56,9 @@ func Check(ctx context.Context, cfg *config.Config, engines action.Engines) *Fin
 	found := &Findings{Errors: []string{}, Warnings: []string{}}
 	gen, err := site.Open(ctx, cfg, site.Options{Warn: func(text string) { found.Warnings = append(found.Warnings, text) }})
 	if err != nil {
-		found.Errors = append(found.Errors, err.Error())
-		return found
+		unreadable := Unreadable(err)
+		unreadable.Warnings = found.Warnings
+		return unreadable
 	}
 	defer gen.Close()
 	gen.Checking = true
@@ -69,6 +76,7 @@ func Check(ctx context.Context, cfg *config.Config, engines action.Engines) *Fin
 // failed records an error, once, and reports whether there was one.
 func (l *linter) failed(err error) bool {
 	if err != nil {
+		l.found.Denied = l.found.Denied || errors.Is(err, fs.ErrPermission)
 		if text := l.Mask.String(err.Error()); !slices.Contains(l.found.Errors, text) {
 			l.found.Errors = append(l.found.Errors, text)
 		}
@@ -214,37 +222,5 @@ func (l *linter) hosts() {
 	slices.Sort(empty)
 	if len(empty) > 0 {
 		l.Warn(fmt.Sprintf("these groups have no host: %s; correct or remove their rules", plain.Some(empty)))
-	}
-}
-
-func (l *linter) secrets() {
-	store, err := l.OpenSecrets()
-	if l.failed(err) {
-		return
-	}
-	for _, problem := range store.Problems() {
-		l.failed(problem)
-	}
-	if unmasked := store.Unmasked(); len(unmasked) > 0 {
-		l.Warn(fmt.Sprintf("the secrets folder has too many large files to mask them all in every run, so these are masked only in a run that sends them: %s; remove those that no play sends", plain.Some(unmasked)))
-	}
-	hosts := l.Fleet.Hosts()
-	if l.reached[inventory.Localhost] {
-		hosts = append(hosts, l.Fleet.Host(inventory.Localhost))
-	}
-	sources, err := inspect.SentFiles(l.Generation, l.engines)
-	if l.failed(err) {
-		return // the playbook at fault may send any file
-	}
-	sent := slices.Concat(slices.Collect(maps.Values(sources))...)
-	for _, name := range store.Unreceived(hosts) {
-		if slices.Contains(sent, name) {
-			continue
-		}
-		remedy := "correct its name, or remove it"
-		if owner := l.likelyOwner(name); owner != "" {
-			remedy = fmt.Sprintf("did you mean %q?", owner)
-		}
-		l.Warn(fmt.Sprintf("no host receives the secret file %s; %s", name, remedy))
 	}
 }

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -132,6 +133,13 @@ func valueTypos(h *inventory.Host) (typos []typo) {
 	how := h.Var("ansible_become_method")
 	if how != "" && !strings.HasSuffix(how, "sudo") {
 		typos = append(typos, typo{"ansible_become_method is ignored", "log in as root, or " + useSudo})
+	}
+	if !slices.Contains([]string{"", "root"}, h.Var("ansible_become_user")) {
+		typos = append(typos, typo{"ansible_become_user is ignored", "every job runs as root, so remove it"})
+	}
+	declines := slices.Contains([]string{"false", "no"}, strings.ToLower(h.Var("ansible_become")))
+	if declines && !slices.Contains([]string{"", "root"}, cmp.Or(h.Var("ansible_ssh_user"), h.Var("ansible_user"))) {
+		typos = append(typos, typo{"ansible_become is ignored", "every job runs as root, through sudo, so remove it"})
 	}
 	for _, prefix := range []string{"ansible_", "ansible_ssh_"} {
 		host, port := prefix+"host", prefix+"port"

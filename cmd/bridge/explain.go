@@ -69,10 +69,13 @@ func printExplanation(w io.Writer, e *inspect.Explanation) error {
 	if e.Login != "" {
 		row("login", e.Login)
 	}
-	if e.Disabled == nil {
-		row("disabled", "no")
-	} else {
+	switch {
+	case e.Disabled != nil:
 		row("disabled", e.Disabled.String())
+	case e.SelfDisabled != nil:
+		row("disabled", "at its last run, "+e.SelfDisabled.Reason)
+	default:
+		row("disabled", "no")
 	}
 	if e.Pin != nil {
 		row("pinned", e.Pin.String())

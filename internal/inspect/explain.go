@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/record"
 	"bridge/internal/refs"
 	"bridge/internal/site"
 	"bridge/inventory"
@@ -22,6 +23,7 @@ type Explanation struct {
 	Login         string               `json:"login,omitempty"` // user, address, port and jump hosts, as ssh's config has them
 	Server        *ExplainedServer     `json:"server,omitempty"`
 	Disabled      *inventory.Disabling `json:"disabled"`
+	SelfDisabled  *record.Disabled     `json:"self_disabled,omitempty"` // as its last run found it
 	Pin           *refs.Pin            `json:"pin,omitempty"`
 	JumpFor       []string             `json:"jump_for,omitempty"`       // the live hosts that are reached through it
 	DisabledJumps []string             `json:"disabled_jumps,omitempty"` // the disabled hosts that it is reached through
@@ -94,6 +96,12 @@ func Explain(g *site.Generation, engines action.Engines, name string) (*Explanat
 	}
 	if e.Disabled, err = g.Fleet.Disabling(h); err != nil {
 		return nil, err
+	}
+	state, err := record.ReadState(g.StateDir)
+	if err != nil {
+		g.Warn("whether it has disabled itself is not known: " + err.Error())
+	} else {
+		e.SelfDisabled = state.SelfDisabled(h.ID)
 	}
 	if err := e.explainJumps(g.Fleet); err != nil {
 		return nil, err

@@ -52,7 +52,7 @@ func readFacts(store *facts.Store, e facts.Engine, id string, keys []string) (ma
 		values = facts.Values(stored)
 	}
 	if len(keys) == 0 || slices.Contains(keys, e.Applied) {
-		values[e.Applied] = report.Names()
+		values[e.Applied] = append([]string{}, report.Names()...)
 	}
 	for _, key := range keys {
 		value, ok := facts.Lookup(stored, key)

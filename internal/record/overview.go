@@ -126,6 +126,12 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 	return o
 }
 
+// SelfDisabled returns the host's own disable, if the last runs met one.
+func (s *State) SelfDisabled(host string) *Disabled {
+	results := s.Hosts[host]
+	return stand(host, Member{Playbooks: remembered(results).Playbooks}, results, time.Time{}).Disabled
+}
+
 // remembered describes a host as the last runs found it.
 func remembered(results map[string]*Result) Member {
 	var m Member

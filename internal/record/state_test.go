@@ -239,3 +239,17 @@ func TestASuccessDatedInTheFutureDoesNotLast(t *testing.T) {
 		t.Errorf("got %+v", h)
 	}
 }
+
+func TestAHostsOwnDisableLastsUntilAnotherTurn(t *testing.T) {
+	s := &State{Hosts: map[string]map[string]*Result{}}
+	add(s, "p", 1, refused)
+	if d := s.SelfDisabled("a"); d == nil {
+		t.Error("its own disable is not found")
+	}
+	for i, later := range []runner.Result{good("r1"), disabled} {
+		add(s, "p", 2+i, later)
+		if d := s.SelfDisabled("a"); d != nil {
+			t.Errorf("after a turn that ended %s, got %v", later.Status, d)
+		}
+	}
+}

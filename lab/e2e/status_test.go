@@ -50,13 +50,14 @@ func TestStatusAndMetrics(t *testing.T) {
 	must(t, err)
 	equal(t, info.Mode(), 0o644) // node_exporter is not root
 
-	// A host that refuses Puppet is disabled, though commands still succeed there.
+	// A host that has disabled its agent is disabled.
 	s.on("a", "puppet agent --disable 'db restore'")
 	s.bridge(0, "run-all")
 	a := s.overview().Hosts[0]
 	equal(t, a.Status, runner.Disabled)
 	equal(t, a.LastSuccess, after.Hosts[0].LastSuccess)
 	contains(t, a.Disabled.Reason, "db restore")
+	contains(t, s.bridge(0, "explain", "a").output(), "at its last run, on the host, by puppet agent --disable: db restore")
 }
 
 func TestStatusAsksNoCloud(t *testing.T) {

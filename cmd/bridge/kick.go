@@ -19,7 +19,9 @@ func newKickCommand(a *app) *cobra.Command {
 only those that are read_only.
 
 kick does not wait for the bastion's lock. A host that another run is working on
-is busy. If every host of PATTERN is disabled, kick exits 1.`,
+is busy. If the inventory or the emergency file disables every host of PATTERN,
+kick exits 1. A host that has disabled itself is reported as disabled, and does
+not fail the run.`,
 		Example: `  bridge kick web01.example.org
   bridge kick web01.example.org --include-disabled --noop
   bridge kick web01.example.org --ref new-vhost`,

@@ -61,10 +61,13 @@ type Journal struct {
 }
 
 // A Place is where in a run an outcome belongs.
-type Place struct{ Playbook, Play, Action string }
+type Place struct {
+	Playbook, Play, Action string
+	Gathering              bool
+}
 
 func (p Place) entry(host string) record.Host {
-	return record.Host{Host: host, Playbook: p.Playbook, Play: p.Play, Action: p.Action}
+	return record.Host{Host: host, Playbook: p.Playbook, Play: p.Play, Action: p.Action, Gathering: p.Gathering}
 }
 
 type entryKey struct {
@@ -228,7 +231,7 @@ func (j *Journal) Order(outcomes []runner.Outcome) {
 	latest := j.record.Hosts[first:]
 	slices.SortStableFunc(latest, func(a, b record.Host) int { return rank[a.Host] - rank[b.Host] })
 	for i, h := range latest {
-		j.entries[entryKey{Place{h.Playbook, h.Play, h.Action}, h.Host}] = first + i
+		j.entries[entryKey{Place{h.Playbook, h.Play, h.Action, h.Gathering}, h.Host}] = first + i
 	}
 }
 

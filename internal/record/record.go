@@ -69,6 +69,8 @@ type Host struct {
 	// Superseded is set if the play ran on the host again, later in the run. The
 	// later entry says how the host stands, and this one only what changed.
 	Superseded bool `json:"superseded,omitempty"`
+	// Gathering is set if the host was only asked what it shares, ahead of a play.
+	Gathering bool `json:"gathering,omitempty"`
 }
 
 // A Choice says what a host was to run from, and why it was applied or left out.
@@ -107,10 +109,17 @@ func (r *Run) Drifted() []string {
 }
 
 // Counts returns how many entries have each status, without the superseded ones.
+// An entry for gathering counts only if it is all that shows that its host failed.
 func (r *Run) Counts() map[runner.Status]int {
+	failedInPlay := map[string]bool{}
+	for _, h := range r.Hosts {
+		if h.Bad() && !h.Gathering {
+			failedInPlay[h.Host] = true
+		}
+	}
 	counts := map[runner.Status]int{}
 	for _, h := range r.Hosts {
-		if !h.Superseded {
+		if !h.Superseded && (!h.Gathering || h.Bad() && !failedInPlay[h.Host]) {
 			counts[h.Status]++
 		}
 	}

@@ -58,7 +58,7 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 		limit = maxPlanned
 	}
 	for _, g := range resources[:min(limit, len(resources))] {
-		fmt.Fprintln(w, plain.Line(g.Resource), style.paint(g.Status, verb(g.Status)), "on", countAndNames(g.Hosts))
+		fmt.Fprintln(w, plain.Line(g.Resource), whatBecameOf(run, g, style), countAndNames(g.Hosts))
 		for line := range strings.Lines(g.Diff) {
 			if isPlan { // other runs have shown it among the hosts' output
 				fmt.Fprintln(w, "  |", plain.Line(strings.TrimSuffix(line, "\n")))
@@ -158,6 +158,15 @@ func printOmitted(w io.Writer, n int, noun, id string) {
 	if n > 0 {
 		fmt.Fprintf(w, "and %s; bridge report --run %s -o FILE shows them all\n", plain.Count(n, noun), id)
 	}
+}
+
+// whatBecameOf returns the words between a resource and its hosts. A fetch changes
+// only the bastion's copy.
+func whatBecameOf(run *record.Run, g record.Group, style Style) string {
+	if run.Command == "fetch" && g.Status == runner.Changed {
+		return style.paint(g.Status, "fetched") + " from"
+	}
+	return style.paint(g.Status, verb(g.Status)) + " on"
 }
 
 // verb says what became of a resource.

@@ -124,3 +124,27 @@ run ID failed in 60.0s: 4 failed
 		}
 	}
 }
+
+func TestRecapSaysThatAFetchChangedNoHost(t *testing.T) {
+	run := runOf(1, func(int, string) runner.Result {
+		return runner.Result{Status: runner.Changed, Resources: []runner.Resource{{Name: "/tmp/x", Status: runner.Changed}}}
+	})
+	run.Command = "fetch"
+	if got := recapOf(run); !strings.Contains(got, "/tmp/x fetched from 1 host") {
+		t.Error(got)
+	}
+}
+
+func TestRecapCountsGatheringOnlyWhereItAloneFailed(t *testing.T) {
+	entry := func(host string, status runner.Status, gathering bool) record.Host {
+		return record.Host{Host: host, Result: runner.Result{Status: status}, Gathering: gathering}
+	}
+	run := &record.Run{Hosts: []record.Host{
+		entry("good", runner.Unchanged, true), entry("bad", runner.Failed, true), entry("peer", runner.Unchanged, true), entry("down", runner.Unreachable, true),
+		entry("good", runner.Changed, false), entry("bad", runner.Failed, false),
+	}}
+	got := recapOf(run)
+	if !strings.HasSuffix(got, ": 1 failed, 1 unreachable, 1 changed\n") {
+		t.Error(got)
+	}
+}

@@ -8,7 +8,17 @@ import (
 	"bridge/internal/yaml11"
 )
 
-// ignoredKeys are accepted in an Ansible play or its puppet role, and do nothing.
+// Ansible is what a play in Ansible's form says beyond its action.
+type Ansible struct {
+	Strategy string
+}
+
+// readAnsible reads that from a play as it is written.
+func readAnsible(n *yaml11.Node) *Ansible {
+	return &Ansible{Strategy: n.Get("strategy").Text}
+}
+
+// ignoredKeys are accepted in an Ansible play or its puppet role, and are no part of its action.
 var ignoredKeys = []string{
 	"strategy", "gather_facts", "manage_config", "puppet_reports", "futureparser",
 	"copy_hieradata", "copy_puppet", "manifest_base", "facter_basename",

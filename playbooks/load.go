@@ -66,8 +66,8 @@ func (p *Play) Kind() string {
 	return ""
 }
 
-func readPlay(n *yaml11.Node) (Play, error) {
-	n, err := fromAnsible(n)
+func readPlay(written *yaml11.Node) (Play, error) {
+	n, err := fromAnsible(written)
 	if err != nil {
 		return Play{}, err
 	}
@@ -83,6 +83,7 @@ func readPlay(n *yaml11.Node) (Play, error) {
 	play.Name = cmp.Or(keys.Name, play.Hosts)
 	if len(keys.Roles) > 0 {
 		play.Timeout = cmp.Or(play.Timeout, time.Duration(keys.Roles[0].Timeout))
+		play.Ansible = readAnsible(written)
 	}
 	if play.Action, err = keys.action(n); err != nil {
 		return Play{}, err

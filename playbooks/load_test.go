@@ -43,9 +43,10 @@ func TestAnsiblePlaysLoadUnchanged(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []playbooks.Play{
-		{Name: "a,b", Hosts: "a,b", Action: &playbooks.Puppet{IsRole: true}, Source: "p.yaml:2"},
+		{Name: "a,b", Hosts: "a,b", Action: &playbooks.Puppet{IsRole: true}, Source: "p.yaml:2", Ansible: &playbooks.Ansible{Strategy: "free"}},
 		{
 			Name: "git0*:!disabled", Hosts: "git0*:!disabled", Source: "p.yaml:6", Timeout: 90 * time.Second,
+			Ansible:           &playbooks.Ansible{},
 			MaxFailPercentage: new(1.0), Serial: []playbooks.Batch{{Size: 30, Percent: true}},
 			Action: &playbooks.Puppet{Manifest: "/opt/site.pp", Environment: "staging", Noop: true, IsRole: true, Facts: map[string]any{"ref": "{{ hostvars.localhost.ref.stdout }}"}},
 		},

@@ -28,6 +28,7 @@ type Play struct {
 	Register          string        // the variable that receives a localhost command's output
 	ReadOnly          bool          // the command changes nothing
 	Source            string        // file and line, for messages
+	Ansible           *Ansible      // nil unless the play is the puppet role or a git task
 }
 
 // Applies reports whether the play runs Puppet or Salt.

@@ -109,7 +109,7 @@ func readGitTask(n *yaml11.Node, hosts string) (Play, error) {
 	}
 	return Play{
 		Name: cmp.Or(task.Name, task.Register), Hosts: hosts, Action: run,
-		Register: task.Register + "." + gitField, ReadOnly: true, Source: n.String(),
+		Register: task.Register + "." + gitField, ReadOnly: true, Source: n.String(), Ansible: &Ansible{},
 	}, nil
 }
 

@@ -51,6 +51,8 @@ type Play struct {
 	Blocked           string            // if set, why no host may start
 	// Timeouts, by host ID, replace Timeout for those hosts.
 	Timeouts map[string]time.Duration
+	// Ansible, if set, makes failures count as they do in a play of Ansible's.
+	Ansible *AnsibleRules
 }
 
 // An Outcome is one host's Result, with its timing if it was started.
@@ -91,6 +93,7 @@ func Run(ctx context.Context, play Play, opts Options) (outcomes []Outcome, bloc
 			waiting = append(waiting, i)
 		}
 	}
+	r.left = len(waiting)
 	if len(play.Serial) == 0 {
 		r.window(ctx, waiting)
 		return r.outcomes, r.Blocked
@@ -104,6 +107,9 @@ func Run(ctx context.Context, play Play, opts Options) (outcomes []Outcome, bloc
 			waiting = waiting[n:]
 		}
 		r.checkGate()
+		if r.Ansible != nil { // each batch is judged alone
+			r.tried, r.failed = 0, 0
+		}
 		batch++
 	}
 	return r.outcomes, r.Blocked
@@ -116,6 +122,7 @@ type run struct {
 	mu            sync.Mutex // guards these, Blocked and the callbacks
 	outcomes      []Outcome
 	tried, failed int
+	left          int // the live hosts that have not ended
 }
 
 func (r *run) window(ctx context.Context, hosts []int) {
@@ -170,6 +177,9 @@ func (r *run) start(h *inventory.Host) error {
 	if r.Blocked != "" {
 		return Blocked.Errorf("%s", r.Blocked)
 	}
+	if r.Ansible.drops(h) {
+		return Blocked.Errorf("it failed an earlier play of this playbook")
+	}
 	if r.opts.Started != nil {
 		r.opts.Started(h)
 	}
@@ -212,7 +222,8 @@ func (r *run) end(i int, outcome Outcome, err error) {
 	defer r.mu.Unlock()
 	r.outcomes[i] = outcome
 	s := outcome.Status
-	if s.Converged() || s == Skipped {
+	r.left--
+	if s.Converged() || s == Skipped || s == Blocked && r.Ansible.drops(outcome.Host) {
 		r.tried++
 	} else if !s.OK() && s != Blocked {
 		r.tried++
@@ -227,6 +238,10 @@ func (r *run) end(i int, outcome Outcome, err error) {
 }
 
 func (r *run) checkGate() {
+	if r.Ansible != nil {
+		r.Blocked = cmp.Or(r.Blocked, r.ansibleVerdict())
+		return
+	}
 	limit := r.MaxFailPercentage
 	if limit != nil && r.Blocked == "" && float64(100*r.failed) > *limit*float64(r.tried) {
 		r.Blocked = fmt.Sprintf("the gate closed: %d of %d failed, and max_fail_percentage is %g", r.failed, r.tried, *limit)

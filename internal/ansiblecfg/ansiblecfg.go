@@ -1,11 +1,13 @@
-// Package ansiblecfg reads the ansible.cfg that Ansible would use. bridge takes no
-// setting from it, and reads it only to say where the two would differ.
+// Package ansiblecfg reads the ansible.cfg that Ansible would use. bridge takes
+// any_errors_fatal from it, and reads the rest only to say where the two would differ.
 package ansiblecfg
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"bridge/internal/textfile"
@@ -35,6 +37,17 @@ func Find(dir string) *Config {
 
 // Get returns a setting, or "" if the file lacks it.
 func (c *Config) Get(section, key string) string { return c.values[[2]string{section, key}] }
+
+// Default returns a setting of the section defaults. As in Ansible, the
+// environment variable ANSIBLE_KEY wins over the file.
+func (c *Config) Default(key string) string {
+	return cmp.Or(os.Getenv("ANSIBLE_"+strings.ToUpper(key)), c.Get("defaults", key))
+}
+
+// IsTrue reads a boolean as Ansible does.
+func IsTrue(text string) bool {
+	return slices.Contains([]string{"true", "yes", "on", "y", "t", "1"}, strings.ToLower(text))
+}
 
 var (
 	comment = regexp.MustCompile(`^\s*#.*|(^|\s);.*`)

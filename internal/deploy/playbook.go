@@ -25,7 +25,8 @@ type playbookRun struct {
 	index     int
 	book      site.Playbook
 	done      []site.Play
-	blocked   string // why no more hosts may start
+	blocked   string          // why no more hosts may start
+	dropped   map[string]bool // by ID, the hosts that failed a play in Ansible's form
 	ok        bool
 	repeating bool           // its plays are over, and some hosts are applied once more
 	turns     []record.Turn  // for bridge status
@@ -37,7 +38,7 @@ type playbookRun struct {
 
 // playbook runs one of the request's playbooks.
 func (r *run) playbook(ctx context.Context, index int) {
-	p := &playbookRun{run: r, index: index, book: r.Playbooks[index], blocked: r.blocked, ok: true}
+	p := &playbookRun{run: r, index: index, book: r.Playbooks[index], blocked: r.blocked, dropped: map[string]bool{}, ok: true}
 	r.journal.PlaybookStarted(p.book.Name)
 	if err := p.plays(ctx); err != nil {
 		r.journal.Fail(fmt.Errorf("%s%s%w", p.book.Name, didNotRun, err))

@@ -73,8 +73,9 @@ func (p *playbookRun) takeTurns(ctx context.Context, t *turns, hosts []*inventor
 		gate = nil
 	}
 	timeout, blocked := cmp.Or(t.play.Timeout, p.book.Timeout, p.site.Timeout), cmp.Or(p.blocked, t.step.Blocked)
-	_, closed := runner.Run(ctx, runner.Play{
-		Hosts: hosts, Action: t, Serial: t.step.Serial,
+	rules := p.ansibleRules(t.play, t.step, len(hosts))
+	outcomes, closed := runner.Run(ctx, runner.Play{
+		Hosts: hosts, Action: t, Serial: t.step.Serial, Ansible: rules,
 		MaxFailPercentage: gate, Timeout: timeout, Timeouts: t.step.Timeouts, Blocked: blocked,
 	}, runner.Options{
 		Forks: p.forks(len(hosts)), Disabled: p.disabledFor(t.play.Play), Stop: p.Stop,
@@ -84,6 +85,9 @@ func (p *playbookRun) takeTurns(ctx context.Context, t *turns, hosts []*inventor
 	})
 	if closed != blocked {
 		p.blocked = closed
+	}
+	if rules != nil {
+		p.drop(outcomes)
 	}
 }
 

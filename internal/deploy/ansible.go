@@ -1,0 +1,37 @@
+package deploy
+
+import (
+	"cmp"
+	"strings"
+
+	"bridge/internal/action"
+	"bridge/internal/ansiblecfg"
+	"bridge/runner"
+)
+
+// ansibleRules returns how failures count in a step with some turns, or nil
+// unless its play is in Ansible's form.
+func (p *playbookRun) ansibleRules(play *action.Play, step action.Step, turns int) *runner.AnsibleRules {
+	if play.Ansible == nil || step.Ungated {
+		return nil
+	}
+	config := ansiblecfg.Find(p.site.Dir())
+	strategy := strings.TrimPrefix(cmp.Or(play.Ansible.Strategy, config.Default("strategy")), "ansible.builtin.")
+	rules := &runner.AnsibleRules{
+		AnyErrorsFatal: ansiblecfg.IsTrue(config.Default("any_errors_fatal")) && strategy != "free" && strategy != "host_pinned",
+		Spared:         len(play.Targets) - turns,
+	}
+	if !p.repeating { // only the hosts that had a turn are repeated
+		rules.Dropped = p.dropped
+	}
+	return rules
+}
+
+// drop keeps the hosts that failed a play in Ansible's form out of the playbook's later ones.
+func (p *playbookRun) drop(outcomes []runner.Outcome) {
+	for _, o := range outcomes {
+		if !o.Status.OK() && o.Status != runner.Blocked {
+			p.dropped[o.Host.ID] = true
+		}
+	}
+}

@@ -72,6 +72,9 @@ func (r *puppetRole) DecodeYAML(n *yaml11.Node) error {
 		return nil
 	}
 	n, err := fromAnsible(n)
+	if err == nil {
+		n, err = fromJinja(n, false)
+	}
 	if err != nil {
 		return err
 	}

@@ -84,6 +84,9 @@ func readPlay(written *yaml11.Node) (Play, error) {
 	if len(keys.Roles) > 0 {
 		play.Timeout = cmp.Or(play.Timeout, time.Duration(keys.Roles[0].Timeout))
 		play.Ansible = readAnsible(written)
+		if _, err := fromJinja(n.Get("hosts"), false); err != nil {
+			return Play{}, err
+		}
 	}
 	if play.Action, err = keys.action(n); err != nil {
 		return Play{}, err

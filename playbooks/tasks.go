@@ -94,7 +94,11 @@ func readGitTask(n *yaml11.Node, hosts string) (Play, error) {
 		Git      gitArguments `yaml:"git"`
 		Register string       `yaml:"register"`
 	}
-	if err := n.Decode(&task); err != nil {
+	n, err := fromJinja(n, false)
+	if err == nil {
+		err = n.Decode(&task)
+	}
+	if err != nil {
 		return Play{}, err
 	}
 	switch git := task.Git; {

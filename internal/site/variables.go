@@ -38,8 +38,6 @@ type Filler struct {
 	open []string      // the variables that are being filled in
 }
 
-var jinjaStatement = regexp.MustCompile(`(?s)\{%.*%\}`)
-
 // Var is HostVar with the value filled in. As a template.Vars does, it returns
 // an error in place of a value that cannot be worked out.
 func (f *Filler) Var(name string) any {
@@ -49,7 +47,7 @@ func (f *Filler) Var(name string) any {
 	f.open = append(f.open, name)
 	defer func() { f.open = f.open[:len(f.open)-1] }()
 	value, err := f.Host.MapTemplates(name, func(text string) (any, error) {
-		if jinjaStatement.MatchString(text) {
+		if template.HasStatement(text) {
 			return nil, errors.New("bridge evaluates {{ expressions }}, but no other Jinja; rewrite it, or tag it !unsafe to keep it as text")
 		}
 		return template.Value(text, f.Vars)

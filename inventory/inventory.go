@@ -68,6 +68,7 @@ type Inventory struct {
 	unclaimed    *builder         // the same files without what servers claim; nil if none claims anything
 	disableRules []disableRule    // the sources' rules that disable
 	origins      map[string][]string
+	layers       *builder // where the variables came from, for Overlay
 	at           func() map[endpoint][]*Host
 	addresses    addressBook
 	byMachine    func() map[string][]*Host
@@ -121,6 +122,7 @@ func (inv *Inventory) ReloadContext(ctx context.Context) (*Inventory, error) {
 		return nil, err
 	}
 	next.hosts, next.rules, next.disableRules, next.origins, next.locked = b.hosts, b.graph, b.disableRules, b.origins, src.locked
+	next.layers = b.layers()
 	next.addresses = opts.addressBook(next.hosts)
 	next.byMachine = sync.OnceValue(next.indexMachines)
 	next.at = sync.OnceValue(func() map[endpoint][]*Host {

@@ -174,12 +174,17 @@ func (b *builder) varsOf(h *Host, in []string, files bool) (vars map[string]any,
 	for _, own := range b.hostVars[h.ID] {
 		b.override(vars, own)
 	}
+	fromFiles(func(f *varsFolder) *varsFiles { return &f.hosts }, hostFileNames(h)...)
+	return vars, err
+}
+
+// hostFileNames returns the names that a host has in host_vars, in rising order of precedence.
+func hostFileNames(h *Host) []string {
 	names := []string{h.Name, h.ID}
 	if h.Server != nil && isHostName(h.Server.ID) {
 		names = append(names, h.Server.ID)
 	}
-	fromFiles(func(f *varsFolder) *varsFiles { return &f.hosts }, slices.Compact(names)...)
-	return vars, err
+	return slices.Compact(names)
 }
 
 func (b *builder) groupsOf(id string) []string {

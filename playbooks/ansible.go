@@ -11,18 +11,31 @@ import (
 // Ansible is what a play in Ansible's form says beyond its action.
 type Ansible struct {
 	Strategy string
+	// Params are the variables that the play gives its role, whether or not bridge acts on them.
+	Params map[string]any
 }
 
 // readAnsible reads that from a play as it is written.
 func readAnsible(n *yaml11.Node) *Ansible {
-	return &Ansible{Strategy: n.Get("strategy").Text}
+	a := &Ansible{Strategy: n.Get("strategy").Text, Params: map[string]any{}}
+	role := n.Get("roles")
+	if len(role.Items) > 0 {
+		role = role.Items[0]
+	}
+	for _, p := range slices.Concat(n.Pairs, role.Pairs) {
+		if slices.Contains(switchKeys, p.Key.Text) || slices.Contains(role.Pairs, p) && p.Key.Text != "role" {
+			a.Params[p.Key.Text] = p.Value.Value()
+		}
+	}
+	return a
 }
 
-// ignoredKeys are accepted in an Ansible play or its puppet role, and are no part of its action.
-var ignoredKeys = []string{
-	"strategy", "gather_facts", "manage_config", "puppet_reports", "futureparser",
-	"copy_hieradata", "copy_puppet", "manifest_base", "facter_basename",
-}
+var (
+	// switchKeys told the role what to copy and configure.
+	switchKeys = []string{"manage_config", "puppet_reports", "futureparser", "copy_hieradata", "copy_puppet", "manifest_base", "facter_basename"}
+	// ignoredKeys are accepted in an Ansible play or its puppet role, and are no part of its action.
+	ignoredKeys = append([]string{"strategy", "gather_facts"}, switchKeys...)
+)
 
 // fromAnsible returns a play or role without its ignored keys, and refuses the
 // keys that only Ansible can carry out.

@@ -43,10 +43,13 @@ func TestAnsiblePlaysLoadUnchanged(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []playbooks.Play{
-		{Name: "a,b", Hosts: "a,b", Action: &playbooks.Puppet{IsRole: true}, Source: "p.yaml:2", Ansible: &playbooks.Ansible{Strategy: "free"}},
+		{Name: "a,b", Hosts: "a,b", Action: &playbooks.Puppet{IsRole: true}, Source: "p.yaml:2", Ansible: &playbooks.Ansible{Strategy: "free", Params: map[string]any{}}},
 		{
 			Name: "git0*:!disabled", Hosts: "git0*:!disabled", Source: "p.yaml:6", Timeout: 90 * time.Second,
-			Ansible:           &playbooks.Ansible{},
+			Ansible: &playbooks.Ansible{Params: map[string]any{
+				"manifest": "/opt/site.pp", "facts": map[string]any{"ref": "{{ hostvars.localhost.ref.stdout }}"}, "puppet_timeout": 90,
+				"puppet_environment": "staging", "puppet_noop": true, "manage_config": true, "puppet_reports": "none", "futureparser": true,
+			}},
 			MaxFailPercentage: new(1.0), Serial: []playbooks.Batch{{Size: 30, Percent: true}},
 			Action: &playbooks.Puppet{Manifest: "/opt/site.pp", Environment: "staging", Noop: true, IsRole: true, Facts: map[string]any{"ref": "{{ hostvars.localhost.ref.stdout }}"}},
 		},

@@ -20,7 +20,7 @@ var (
 func CheckRegistered(plays []Play) error {
 	registered := map[string]Play{}
 	for _, play := range plays {
-		for _, expression := range placeholder.FindAllString(strings.Join(play.templates(), "\n"), -1) {
+		for _, expression := range placeholder.FindAllString(strings.Join(play.Templates(), "\n"), -1) {
 			for _, m := range fieldUse.FindAllStringSubmatch(viaLocalhost.ReplaceAllString(expression, ""), -1) {
 				source, ok := registered[m[1]]
 				_, has, _ := strings.Cut(source.Register, ".")
@@ -37,8 +37,8 @@ func CheckRegistered(plays []Play) error {
 	return nil
 }
 
-// templates returns the play's texts that can hold placeholders.
-func (p *Play) templates() []string {
+// Templates returns the play's texts that can hold placeholders.
+func (p *Play) Templates() []string {
 	texts := []string{p.Check}
 	switch action := p.Action.(type) {
 	case *Run:

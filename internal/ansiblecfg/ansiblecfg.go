@@ -44,6 +44,18 @@ func (c *Config) Default(key string) string {
 	return cmp.Or(os.Getenv("ANSIBLE_"+strings.ToUpper(key)), c.Get("defaults", key))
 }
 
+// Path returns the file or folder that a setting names. A relative one starts beside the file.
+func (c *Config) Path(path string) string {
+	path = os.ExpandEnv(path)
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		home, _ := os.UserHomeDir()
+		return filepath.Join(home, rest)
+	} else if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(c.File), path)
+}
+
 // IsTrue reads a boolean as Ansible does.
 func IsTrue(text string) bool {
 	return slices.Contains([]string{"true", "yes", "on", "y", "t", "1"}, strings.ToLower(text))

@@ -152,7 +152,11 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 		for _, play := range plays {
 			// A rollback must work while the live code is broken, and bridge check must still say that it is.
 			usesThisCode := codeIsFinal && (gen.Checking || !gen.AllPinned(play.Matched))
-			if err := engines[play.Kind].Check(ctx, &action.Play{Play: play, Generation: gen}, usesThisCode); err != nil {
+			err := engines[play.Kind].Check(ctx, &action.Play{Play: play, Generation: gen}, usesThisCode)
+			if err == nil {
+				err = gen.CheckUnread(play)
+			}
+			if err != nil {
 				return nil, gen.Masked(fmt.Errorf("%s: %w", play.Source, err))
 			}
 			written = append(written, play.Play)

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"fmt"
 	"slices"
 
 	"bridge/internal/action"
@@ -33,6 +34,11 @@ func (p *playbookRun) load(plays []site.Play) ([]*loadedPlay, error) {
 	}
 	var loaded []*loadedPlay
 	for _, planned := range plays {
+		// The files may have changed since the run was validated.
+		err := gen.CheckUnread(planned)
+		if err != nil && p.broken == nil {
+			return nil, fmt.Errorf("%s: %w", planned.Source, err)
+		}
 		play := &loadedPlay{namesakes: names[planned.Name], Play: &action.Play{
 			Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
 			Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: map[string]string{}, FleetVar: gen.FleetVar},

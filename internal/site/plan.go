@@ -3,6 +3,7 @@ package site
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"bridge/groups"
@@ -15,6 +16,12 @@ type Play struct {
 	playbooks.Play
 	Kind    string            // names its engine
 	Matched []*inventory.Host // disabled ones included, and before any limit
+	Dir     string            // its playbook's folder
+}
+
+func (p Play) isRole() bool {
+	puppet, ok := p.Action.(*playbooks.Puppet)
+	return ok && puppet.IsRole
 }
 
 // OnBastion reports whether the play is for localhost alone. A limit never
@@ -55,17 +62,17 @@ func (g *Generation) Plan(book Playbook) ([]Play, error) {
 			}
 			plays, err := earlier.Plays()
 			if err == nil {
-				_, err = g.match(plays, "", taken)
+				_, err = g.match(plays, earlier, taken)
 			}
 			if err != nil {
 				return nil, err
 			}
 		}
 	}
-	return g.match(plays, book.kind, taken)
+	return g.match(plays, book, taken)
 }
 
-func (g *Generation) match(plays []playbooks.Play, kind string, taken map[string]bool) ([]Play, error) {
+func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[string]bool) ([]Play, error) {
 	planned := make([]Play, len(plays))
 	for i, play := range plays {
 		hosts, err := g.selectHosts(g.Fleet, play.Hosts)
@@ -78,7 +85,7 @@ func (g *Generation) match(plays []playbooks.Play, kind string, taken map[string
 		for _, h := range hosts {
 			taken[h.ID] = taken[h.ID] || play.Applies()
 		}
-		planned[i] = Play{play, cmp.Or(kind, play.Kind()), hosts}
+		planned[i] = Play{play, cmp.Or(book.kind, play.Kind()), hosts, filepath.Dir(book.File)}
 	}
 	return planned, nil
 }

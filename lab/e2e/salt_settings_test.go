@@ -211,6 +211,19 @@ def name(): return "dev"
 			contains(t, s.read("logs/latest/hosts/a.log"), "deb 2 ********")
 			equal(t, s.traces("a", "marked-word"), nil)
 
+			// Salt's own job file makes the host busy. It is stale if its process is dead, or newer than it.
+			s.on("a", `echo 'cachedir: /var/cache/moved' >>/etc/salt/minion
+				setsid salt-call --local state.single cmd.run 'touch /tmp/began; sleep 120' >/dev/null 2>&1 </dev/null & echo $! >/tmp/pid`)
+			s.awaitFile("a", "/tmp/began")
+			pid := s.on("a", "cat /tmp/pid")
+			contains(t, s.bridge(2, "run-all", "--json").statuses("a busy")[0].Reason, "salt-call is running state.single, as process "+pid+", since 20")
+			equal(t, s.exists("a", "/etc/site"), false)
+			makeStale := "ls * && kill -KILL " + pid
+			if version == "3007" {
+				makeStale = "touch -d '1 hour ago' *"
+			}
+			s.on("a", "cd /var/cache/moved/proc && "+makeStale+" && echo damaged >1")
+
 			s.on("a", "echo 'test: True' >/etc/salt/grains")
 			s.bridge(0, "run-all", "--json").statuses("a would-change")
 			s.on("a", "echo 'minion_blackout: True' >/etc/salt/grains")

@@ -64,7 +64,9 @@ type outcome struct {
 	// "its pillar", if that kept the function from running or made it a dry run.
 	Blackout string `json:"blackout"`
 	Held     string `json:"held"`
-	Notes    []note `json:"notes"`
+	// Busy says who else is applying states, if that kept the function from running.
+	Busy  string `json:"busy"`
+	Notes []note `json:"notes"`
 
 	unanswered error // as in remote.Exit
 	code       int
@@ -91,6 +93,9 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	}
 	if err == nil && o.Blackout != "" {
 		return o, runner.Disabled.Errorf("by minion_blackout in %.20s", o.Blackout)
+	}
+	if err == nil && o.Busy != "" {
+		return o, runner.Busy.Errorf("%.200s", o.Busy)
 	}
 	if err != nil || o.Stopped == "" {
 		return o, err
@@ -237,7 +242,9 @@ type instructions struct {
 	report bool
 	// mayHold lets the host's own test setting make the call a dry run.
 	mayHold bool
-	answer  func(question string) ([]byte, error) // for mine.get; may be nil
+	// alone refuses the call while the host's own minion or salt-call applies states.
+	alone  bool
+	answer func(question string) ([]byte, error) // for mine.get; may be nil
 }
 
 func (i instructions) addTo(job *remote.Job) error {
@@ -246,6 +253,7 @@ func (i instructions) addTo(job *remote.Job) error {
 	told.Set("typed", i.typed)
 	told.Set("report", i.report)
 	told.Set("may_hold", i.mayHold)
+	told.Set("alone", i.alone)
 	data, err := told.MarshalJSON()
 	job.Secrets = append(job.Secrets, remote.File{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule})
 	job.Files, job.Answer = append(job.Files, remote.File{Name: "call.json", Data: data}), i.answer

@@ -126,6 +126,11 @@ func (f *function) appliesStates() bool {
 	return f == nil || slices.Contains(testable, f.name) || slices.Contains(notTestable, f.name)
 }
 
+// runsAlone reports whether the function must not run beside another state run.
+func (f *function) runsAlone() bool {
+	return f.appliesStates() || f.name == "state.low" || f.name == "state.run_request"
+}
+
 // runsInDryRun reports whether the function can be trusted to change nothing.
 func (f *function) runsInDryRun() bool {
 	return f == nil || slices.Contains(testable, f.name) || strings.HasPrefix(f.name, "state.show_")

@@ -140,6 +140,7 @@ func (a *Action) instructions(asker *asker) instructions {
 	}
 	told.report = told.report && !a.dry()
 	told.mayHold = a.function.appliesStates() && !a.dry() && (a.function == nil || !a.function.testGiven)
+	told.alone = a.function.runsAlone()
 	return told
 }
 

@@ -197,6 +197,11 @@ def _blackout(function: str) -> str:
     return ""
 
 
+def _other_state_run() -> str:
+    find = __salt__.pack["__utils__"]["bridge_minion.state_run"]
+    return str(find(sys.modules["bridge_notes"].own_config))
+
+
 def _hold(opts: Any, function: str, kwargs: Any) -> None:
     """Makes the call a dry run if the host sets test, by the rule of state.apply."""
     if __salt__["config.get"]("test", omit_opts=True) is True:
@@ -231,6 +236,10 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
             given = salt.utils.args.parse_input(given)
         args, more = salt.minion.load_args_and_kwargs(func, [*args, *given])
         kwargs = {**more, **kwargs}
+    if instructions["alone"] and not kwargs.get("concurrent"):
+        _to_bastion()["busy"] = _other_state_run()
+        if _to_bastion()["busy"]:
+            return None
     _check_states_that_need_a_master()
     _replace_functions()
     func = _replacement(data["fun"]) or func

@@ -31,6 +31,7 @@ def __virtual__() -> bool:
     if "bridge_notes" not in sys.modules:
         notes: Any = types.ModuleType("bridge_notes")
         notes.errors, notes.report = [], {"logged": [], "warnings": []}
+        notes.own_config = {}  # bridge_guard.py reads it from the host
         sys.modules["bridge_notes"] = notes
         logging.root.addHandler(_Errors(notes))
         logging.root.setLevel(min(logging.root.level, logging.ERROR))

@@ -63,12 +63,18 @@ def _has_jobs(section: Any) -> bool:
     return any(name != "enabled" and not str(name).startswith("__") for name in jobs)
 
 
-def _own_settings() -> "dict[str, Any]":
+def _own_config() -> "dict[str, Any]":
     """Reads the host's config as its minion would, without bridge's part."""
     config = salt.config
     own = config.load_config(MINION, "", MINION, exit_on_config_errors=False)
     for include in (own.get("default_include", "minion.d/*.conf"), own.get("include")):
         own.update(config.include_config(include, MINION, verbose=False))
+    return dict(own)
+
+
+def _own_settings() -> "dict[str, Any]":
+    """Returns what the bastion is told of the host's config."""
+    own = dict(_notes().own_config)
     own["saltenv"] = own.get("saltenv") or own.get("environment")
     for key in ("saltenv", "pillarenv"):
         own[key] = str(own[key]) if own.get(key) else None
@@ -92,6 +98,7 @@ def _is_from_custom_grain(record: Any) -> bool:
 
 def _check_minion(bridge: "dict[str, Any]") -> None:
     """Makes the same test as pillarConflict in host_config.go, which words the error."""
+    _notes().own_config = _own_config()
     own = _own_settings()
     _notes().report["minion"] = {
         "grains": sorted(map(str, __grains__)),

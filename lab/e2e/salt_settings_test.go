@@ -41,12 +41,13 @@ dev: {a: [app]}
 		printf '%s\n' 'file_client: local' 'file_roots: {base: [/srv/old], dev: [/srv/old]}' 'module_dirs: [/srv/old]' 'include: more.conf' \
 			'append_domain: old.example' 'pillar: {inline: 1}' 'grains: {replaced: no}' >minion
 		printf '%s\n' 'pillar_roots: {base: [/srv/old/pillar]}' 'file_roots: {dev: [/srv/old]}' 'state_top: app.sls' 'grains: {cloud: own}' \
-			'ext_pillar: [{cmd_yaml: "echo ext: 1"}]' 'file_ignore_glob: ["*app*"]' 'pillarenv: base' >minion.d/old.conf
+			'ext_pillar: [{cmd_yaml: "echo ext: 1"}]' 'file_ignore_glob: ["*app*"]' 'pillarenv: base' 'startup_states: highstate' 'engines: [{test: {}}]' >minion.d/old.conf
 		echo 'schedule: {__mine_interval: {minutes: 60}, backup: {function: cmd.run}}' >minion.d/_schedule.conf; echo a >minion_id`)
 
 	run := s.bridge(0, "run-all", "--json", "--diff")
 	run.statuses("a changed")
-	contains(t, run.stderr.String(), "a has the minion id a.old.example", "a sets its own cloud grain", "a has the key schedule in its minion config", "pillar has the key beacons")
+	contains(t, run.stderr.String(), "a has the minion id a.old.example", "a sets its own cloud grain", "a has the key schedule in its minion config", "pillar has the key beacons",
+		"a has the key startup_states in its minion config", "a has the key engines in its minion config")
 	equal(t, s.on("a", "cat /etc/app; stat -c %a /etc/app"), "app password beacons mode / 1.2.3 http://backend:8080 marked-pass / own near a None\n640")
 	contains(t, s.read("logs/latest/hosts/a.log"), "1.2.3 http://backend:8080 ********")
 	equal(t, s.traces("a", "marked-word"), nil)

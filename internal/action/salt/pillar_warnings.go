@@ -2,7 +2,6 @@ package salt
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"bridge/internal/action/salt/master"
@@ -39,15 +38,18 @@ func (p *Pillars) warnAboutRender(answer *renderer.Reply, pillar *Pillar) {
 	}
 }
 
-// minionJobs are the keys of pillar or of a minion's config that only a running
-// salt-minion acts on, each with what to use instead.
+// minionJobs are the keys of a minion's config that only a running salt-minion
+// acts on, each with what to use instead.
 var minionJobs = map[string]string{
-	"schedule": "make each job a playbook, a cron job or a timer, and remove it",
-	"beacons":  "have your monitoring run bridge trigger, and remove it",
+	"schedule":       "make each job a playbook, a cron job or a timer, and remove it",
+	"beacons":        "have your monitoring run bridge trigger, and remove it",
+	"startup_states": "apply those states in a playbook, run bridge kick after a boot if they cannot wait, and remove it",
+	"engines":        "run each engine as a service of its own, and remove it",
 }
 
+// warnOfMinionJobs names those of minionJobs that a minion also takes from pillar.
 func (p *Pillars) warnOfMinionJobs(data *pydata.Map) {
-	for _, key := range slices.Sorted(maps.Keys(minionJobs)) {
+	for _, key := range []string{"beacons", "schedule"} {
 		if len(data.Child(key).Keys()) > 0 {
 			p.Warn(fmt.Sprintf("pillar has the key %s, which needs a running salt-minion; %s", key, minionJobs[key]))
 		}

@@ -26,6 +26,7 @@ MINION_ID = "/etc/salt/minion_id"
 REPORTED = (
     *("saltenv", "pillarenv", "pillarenv_from_saltenv", "file_client"),
     *("id", "pass_to_ext_pillars", "schedule", "beacons", "own_cloud_grain"),
+    *("startup_states", "engines"),
     *("renderer", "failhard", "state_auto_order"),
     *("jinja_env", "jinja_sls_env", "jinja_lstrip_blocks", "jinja_trim_blocks"),
 )
@@ -79,7 +80,8 @@ def _own_settings() -> "dict[str, Any]":
     for key in ("saltenv", "pillarenv"):
         own[key] = str(own[key]) if own.get(key) else None
     own["id"] = _own_id(own)
-    own["pass_to_ext_pillars"] = bool(own.get("pass_to_ext_pillars")) or None
+    for key in ("pass_to_ext_pillars", "startup_states", "engines"):
+        own[key] = bool(own.get(key)) or None
     for key in ("schedule", "beacons"):  # their values may hold secrets
         own[key] = _has_jobs(own.get(key)) or None
     bridges_cloud = __opts__["bridge"]["grains"]["cloud"]

@@ -71,9 +71,12 @@ func (p *playbookRun) expect(plays []site.Play) {
 	}
 }
 
-// noteTurn keeps a host's entry for the state, if it says how the host stands.
+// noteTurn keeps a host's entry for the state, if it says how the host stands. A
+// plan keeps those of the hosts that it reaches, for its warnings.
 func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry record.Host) {
 	switch {
+	case p.Kind == Plan && entry.Because != "":
+		p.turns = append(p.turns, record.Turn{Host: entry})
 	case !p.published():
 	case h.Local && p.Kind.targeted(): // a kick runs only some of the bastion's plays
 	case p.book.StateKey == record.Unlisted && !play.Applies():
@@ -104,14 +107,15 @@ func (p *playbookRun) supersede(where journal.Place, host string) {
 }
 
 // track adds a playbook's results to the state as it ends, so that a long or
-// killed run does not hold them back.
+// killed run does not hold them back. A plan only says what it may have missed.
 func (p *playbookRun) track() {
-	if len(p.turns) == 0 {
-		return
-	}
-	if p.updateState(p.addTurns) == nil {
+	switch {
+	case len(p.turns) == 0:
+	case p.Kind == Plan:
+		p.warnOfReaders()
+	case p.updateState(p.addTurns) == nil:
 		p.pending.Stored(p.book.StateKey)
-	} else {
+	default:
 		p.untracked = append(p.untracked, p)
 	}
 }

@@ -75,6 +75,11 @@ send: {module.run: [{mine.send: [{name: late}, {mine_function: grains.get}, {key
 	equal(t, s.on("a", "cat /etc/known"), known)
 	equal(t, s.traces("a", "only-for-b-itself"), nil)
 	equal(t, holding("only-for-b-itself", s.path("state"), s.path("logs")), nil)
+
+	// A plan runs no mine function, so it names the reader that it leaves out.
+	s.bridge(0, "enable", "b")
+	s.write("secrets/host_vars/b.yaml", "word: example-pass-123\nmine_functions: {host_keys: {key: kernel}}\n")
+	contains(t, s.bridge(0, "plan", "--markdown").stdout.String(), "reaches 1 of 2 hosts", "may also reach a, b through the mine (everything, host_keys, late, test.echo)")
 }
 
 func TestSaltRefusesWhatNeedsAMaster(t *testing.T) {

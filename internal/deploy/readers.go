@@ -1,0 +1,59 @@
+package deploy
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"bridge/internal/facts"
+	"bridge/internal/plain"
+)
+
+// warnOfReaders names the hosts that a plan's changes may reach through shared
+// data, where the plan cannot follow that data. A dry run compiles exports, but it
+// runs no mine function, and a plan that only lists hosts does neither.
+func (p *playbookRun) warnOfReaders() {
+	reached := map[string]bool{}
+	for _, t := range p.turns {
+		reached[t.Host.Host] = true
+	}
+	warn := func(e facts.Engine, format string) {
+		if hosts, types := p.readers(e, reached); len(hosts) > 0 {
+			p.site.Warn(fmt.Sprintf(format, plain.Some(hosts), plain.Some(types)))
+		}
+	}
+	warn(facts.Salt, "the change may also reach %s through the mine (%s), which a plan does not update; check what it does to those entries")
+	if p.ListOnly {
+		warn(facts.Puppet, "the change may also reach %s through exported resources (%s); plan without --list to find out")
+	}
+}
+
+// readers returns the hosts that have asked for shared data that the reached hosts
+// may change, and the types of that data.
+func (p *playbookRun) readers(e facts.Engine, reached map[string]bool) (hosts, types []string) {
+	reports, err := p.site.Reports.All(e)
+	if err != nil {
+		p.site.Warn(fmt.Sprint("cannot tell which hosts the change may reach through shared data: ", err))
+	}
+	defined, sharedByReached := map[string]bool{}, map[string]bool{}
+	for id, r := range reports {
+		for _, name := range r.Tried {
+			defined[name], sharedByReached[name] = true, sharedByReached[name] || reached[id]
+		}
+		for _, item := range r.Shared {
+			sharedByReached[item.Type] = sharedByReached[item.Type] || reached[id]
+		}
+	}
+	// Any host may start to share what only code sends. Without a login, a host's
+	// new mine functions are not known either.
+	isSafe := func(name string) bool { return defined[name] && !sharedByReached[name] && !p.ListOnly }
+	for _, id := range slices.Sorted(maps.Keys(reports)) {
+		asked := slices.DeleteFunc(slices.Clone(reports[id].Asked), isSafe)
+		listed := p.ListOnly && reached[id]
+		if len(asked) > 0 && !listed && p.gen.Fleet.Host(id) != nil {
+			hosts, types = append(hosts, id), append(types, asked...)
+		}
+	}
+	slices.Sort(types)
+	return hosts, slices.Compact(types)
+}

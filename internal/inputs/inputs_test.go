@@ -157,6 +157,21 @@ func TestWhichEditsConcernARead(t *testing.T) {
 	}
 }
 
+func TestALargeFileMayLeadIntoTheCode(t *testing.T) {
+	const anything = "the code changed, and the host may read any of it"
+	for create, want := range map[string]string{
+		"truncate -s 2M large":                     "",
+		"truncate -s 2M large; cat script >>large": anything,
+		"truncate -s 33M large":                    anything,
+	} {
+		s := newSite(t)
+		s.shell("cd code; " + create)
+		s.record("file code/large\n")
+		s.shell("rm code/a")
+		s.expect(want)
+	}
+}
+
 func TestWhatIsNotCode(t *testing.T) {
 	s := newSite(t)
 	s.expect("it has no record of a whole apply")

@@ -28,8 +28,9 @@ const (
 const (
 	absent    = "-" // the digest of what is not there
 	wholeTree = "."
-	// maxSearched is the size of the largest file that is searched for PathWords.
-	maxSearched = 1 << 20
+	// maxSearched is the size of the largest file that is searched for PathWords, which
+	// takes all of it into memory. A larger one counts as holding them.
+	maxSearched = 32 << 20
 )
 
 // A tree gives the digests of one snapshot. Hosts share most of their reads, so
@@ -38,7 +39,7 @@ type tree struct {
 	code         *bundle.Snapshot
 	digests      memo[read, string]
 	widened      memo[read, read]
-	pathWordHits memo[read, bool]
+	pathWordHits memo[read, func() bool]
 	values       memo[string, map[string]string]
 	folders      memo[string, string]
 }
@@ -173,12 +174,14 @@ func (t *tree) keys(s *Store, d *Declaration, name string) map[string]string {
 	})
 }
 
-// hasPathWord reports whether a file that a read covers holds one of a declaration's PathWords.
+// hasPathWord reports whether a file that a read covers may hold one of a declaration's PathWords.
 func (t *tree) hasPathWord(d *Declaration, r read) bool {
 	if r.kind != readFile && r.kind != readAll {
 		return false
 	}
-	return t.pathWordHits.get(r, func() bool { return t.mentions(d.PathWords, r, nil) })
+	// Hosts that end together share one search, since each would hold the file in memory.
+	search := sync.OnceValue(func() bool { return t.mentions(d.PathWords, r, nil) })
+	return t.pathWordHits.get(r, func() func() bool { return search })()
 }
 
 // mentions searches a file, or all that a folder holds, for some words. above is as for describeFolder.
@@ -194,9 +197,11 @@ func (t *tree) mentions(words []string, r read, above []string) bool {
 		})
 	}
 	info, err := t.code.Stat(r.name)
-	if err != nil || info.Size() > maxSearched {
+	if err != nil || len(words) == 0 {
 		return false
+	} else if info.Size() > maxSearched {
+		return true
 	}
-	text, _ := t.code.ReadFile(r.name)
-	return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
+	text, err := t.code.ReadFile(r.name)
+	return err != nil || slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(text, []byte(word)) })
 }

@@ -2,7 +2,6 @@ package reclass
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -61,10 +60,10 @@ func (s Syntax) parseFile(path, name string, text []byte) (*file, error) {
 	for _, n := range applications {
 		f.applications = append(f.applications, n.Text)
 	}
-	if f.parameters, err = s.section(root, "parameters"); err != nil {
+	if f.parameters, err = s.section(f, root, "parameters"); err != nil {
 		return nil, err
 	}
-	f.exports, err = s.section(root, "exports")
+	f.exports, err = s.section(f, root, "exports")
 	return f, err
 }
 
@@ -118,12 +117,12 @@ func (s Syntax) parseInclude(pos textfile.Pos, name string) (include, error) {
 	return include{pos, name, t}, nil
 }
 
-func (s Syntax) section(root *yaml11.Node, key string) (*item, error) {
+func (s Syntax) section(f *file, root *yaml11.Node, key string) (*item, error) {
 	switch n := root.Get(key); n.Kind {
 	case yaml11.Null:
 		return nil, nil
 	case yaml11.Map:
-		c := converter{Syntax: s}
+		c := converter{Syntax: s, file: f}
 		if key == "exports" {
 			c.path = []string{key}
 		}
@@ -136,6 +135,7 @@ func (s Syntax) section(root *yaml11.Node, key string) (*item, error) {
 // A converter turns YAML into items.
 type converter struct {
 	Syntax
+	file *file    // which takes the warnings
 	path []string // the keys above the value in hand
 }
 
@@ -158,6 +158,9 @@ func (c *converter) convert(n *yaml11.Node, inList bool) (*item, error) {
 		return container(listKind, n.Pos, entries), nil
 	case yaml11.Map:
 		return c.mapping(n, inList)
+	}
+	if kind := lostType(n); kind != "" {
+		c.file.warnings = append(c.file.warnings, fmt.Sprintf("%s: %s is %s to reclass, and stays text here; quote it", n.Pos, strings.Join(c.path, c.Delimiter), kind))
 	}
 	value := scalarOf(n)
 	text, _ := value.(string)
@@ -211,16 +214,4 @@ func keyOf(n *yaml11.Node, inList bool) string {
 		return string(appendScalar(nil, value))
 	}
 	return pythonScalar(value)
-}
-
-func scalarOf(n *yaml11.Node) any {
-	value := n.Value()
-	f, isFloat := value.(float64)
-	switch {
-	case !isFloat:
-		return value
-	case math.IsInf(f, 0), math.IsNaN(f): // JSON has no such numbers
-		return n.Text
-	}
-	return pythonFloat(f)
 }

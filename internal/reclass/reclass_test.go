@@ -175,3 +175,22 @@ func TestFolders(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueThatLosesItsTypeIsNamed(t *testing.T) {
+	for value, kind := range map[string]string{
+		"123456789012345678901234567890": "a number", "-0xffffffffffffffffff": "a number", "[.inf]": "a number", ".NaN": "a number",
+		"2020-01-02": "a date", "2020-1-2 03:04:05.6 +01:00": "a date",
+		"'2020-01-02'": "", "!!str .inf": "", "2020-1-2": "", "12": "", "089": "", "1:30": "", "1.5": "", "10.0.0.1": "",
+	} {
+		dir := write(t, files{"nodes/n1.yml": "parameters:\n  a:\n    b: " + value, "classes/.keep": ""})
+		node, err := open(t, dir, "").Node("n1", nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var want []string
+		if kind != "" {
+			want = []string{dir + "/nodes/n1.yml:3: a:b is " + kind + " to reclass, and stays text here; quote it"}
+		}
+		equal(t, node.Warnings, want)
+	}
+}

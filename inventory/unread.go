@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"bridge/internal/textfile"
 )
@@ -16,8 +17,8 @@ var usualDisables = []struct {
 	line   *regexp.Regexp
 	remedy string
 }{
-	{"emergency", regexp.MustCompile(`(?m)^\s*[^\s#;\[]`), "set inventory.emergency to it"},
-	{"groups.txt", regexp.MustCompile(`(?mi)^\s*(disabled|emergency)[ \t]+[^\s#]`), "add it to inventory.sources"},
+	{"emergency", regexp.MustCompile(`^[^#;\[]`), "set inventory.emergency to it"},
+	{"groups.txt", regexp.MustCompile(`(?i)^(disabled|emergency)\s+[^\s#]`), "add it to inventory.sources"},
 }
 
 // warnOfUnreadDisables reports the files beside bridge.yaml in which an operator
@@ -33,10 +34,19 @@ func (s *sources) warnOfUnreadDisables() {
 			continue
 		}
 		text, err := textfile.Read(file)
-		if err != nil || usual.line.Match(text) {
+		if err != nil || hasLine(text, usual.line) {
 			s.opts.Warn(file + " is not read, so it disables no host; " + usual.remedy + ", or remove it")
 		}
 	}
+}
+
+func hasLine(text []byte, form *regexp.Regexp) bool {
+	for _, line := range textfile.Lines("", text) {
+		if form.MatchString(strings.TrimSpace(line)) {
+			return true
+		}
+	}
+	return false
 }
 
 func holdsFile(files []os.FileInfo, file os.FileInfo) bool {

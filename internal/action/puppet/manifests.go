@@ -2,139 +2,145 @@ package puppet
 
 import (
 	"fmt"
-	"io/fs"
-	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+)
 
-	"bridge/internal/config"
-	"bridge/internal/plain"
-	"bridge/internal/site"
-	"bridge/internal/textfile"
+const (
+	serverVariable = `(servername|serverip6?)\b`
+	queryFunction  = `(puppetdb_query|query_(?:nodes|facts|resources))`
+	reader         = `(?:file|binary_file|find_file|template|find_template|epp|loadyaml|loadjson)`
+
+	nowUndefined = "%s described the master, and is now undefined; set the value in Hiera"
+	nowOnHosts   = "%s was read on the master, and is now read on each host; move the file into a module, or its text into Hiera"
 )
 
 var (
-	usesExtension = regexp.MustCompile(`^[^#]*trusted(?:\[['"]extensions['"]\]\[['"]|\.dig\(['"]extensions['"], *['"]|\.extensions\.)(\w+)`)
-	collector     = regexp.MustCompile(`([A-Z]\w*(?:::[A-Z]\w*)*)\s*<<\|`)
-	// needsMaster lists what works in a manifest only under a master. Each pattern
-	// captures the word that its message names.
+	readerHints = []string{"file(", "template(", "epp(", "loadyaml", "loadjson", "call", ".file", "_file", "_template", ".template", ".epp"}
+	// needsMaster lists what works only under a master. Each message names its pattern's word.
 	needsMaster = []struct {
-		*regexp.Regexp
+		pattern
 		message string
+		except  []string
 	}{
 		{
-			regexp.MustCompile(`^[^#]*\b(puppetdb_query|query_(?:nodes|facts|resources))\b\s*[("'$]`),
-			"%s needs PuppetDB, and a host that evaluates it fails; export the data and collect it (puppet.exports), " +
+			pattern: newPattern(`\b`+queryFunction+`[ \t]*[("'$]|\.`+queryFunction+`\b`, "puppetdb_query", "query_"),
+			message: "%s needs PuppetDB, and a host that evaluates it fails; export the data and collect it (puppet.exports), " +
 				`or pass it from the inventory in the play, as in facts: {backends: "{{ groups.web }}"}`,
 		},
 		{
-			regexp.MustCompile(`^[^#]*['"]puppet://[\w.:-]*/([\w-]+)/`),
-			"the file server mount %s needs a master; move its files into a module, or send them with a files play",
+			pattern: newPattern(`(?:^|['"])puppet://[\w.:-]*/([\w-]+)/`, "puppet://"),
+			message: "the file server mount %s needs a master; move its files into a module, or send them with a files play",
+			except:  []string{"modules", "plugins", "pluginfacts", "locales", "scripts", "tasks"},
 		},
 		{
-			regexp.MustCompile(`^[^#]*['"](puppet://[^/'"\s]+)/`),
-			"%s is a master, from which hosts go on fetching this file until it is off; leave the server out, as in puppet:///modules/NAME/FILE",
+			pattern: newPattern(`(?:^|['"])(puppet://[^/'"\s]+)/`, "puppet://"),
+			message: "%s is a master, from which hosts go on fetching this file until it is off; leave the server out, as in puppet:///modules/NAME/FILE",
 		},
 		{
-			regexp.MustCompile(`^[^#]*\$\{?(?:::|server_facts\[['"])(servername|serverip6?)\b`),
-			"%s described the master, and is now undefined; set the value in Hiera",
+			pattern: newPattern(`(?:[${'"]::|server_facts(?:[\]\[.('"]|dig|get|fetch)+)`+serverVariable, "servername", "serverip"),
+			message: nowUndefined,
 		},
 		{
-			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])(generate)\(`),
-			"%s ran its command on the master, and now runs it on each host; if hosts lack it, run it in a localhost play and pass the result as a fact",
+			pattern: newPattern(`[${'"](?:::)?(settings::\w+)`, "settings::"),
+			message: "%s was a setting of the master, and is now one of each host, where it may change with every run; set the value in Hiera",
+			except:  []string{"settings::storeconfigs", "settings::strict", "settings::strict_variables"},
 		},
 		{
-			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])((?:extlib::)?cache_data|(?:simplib::)?passgen|trocla)\(`),
-			"%s kept what it generated on the master, so each host would now make a new value of its own; move the master's values into Hiera",
+			pattern: newPattern(anyCallOf(`(generate)`), "generate"),
+			message: "%s ran its command on the master, and now runs it on each host; if hosts lack it, run it in a localhost play and pass the result as a fact",
 		},
 		{
-			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])(?:file|binary_file|find_file|template|epp|loadyaml|loadjson)\(\s*['"](/[^'"]*)`),
-			"%s was read on the master, and is now read on each host; move the file into a module, or its text into Hiera",
+			pattern: newPattern(anyCallOf(`((?:extlib::)?cache_data|(?:simplib::)?passgen|trocla)`), "cache_data", "passgen", "trocla"),
+			message: "%s kept what it generated on the master, so each host would now make a new value of its own; move the master's values into Hiera",
 		},
 		{
-			regexp.MustCompile(`^[^#]*?(?:^|[^\w:.$])(filebucket)\s*\{`),
-			"a %s with a server, or with path => false, keeps backups on the master, and once that is off no file that uses it can change; give it a local path, or set backup => false",
+			pattern: newPattern(callOf(reader, `['"](/[^'"\n]*)`, `['"](/[^'"\n]*)['"]`), readerHints...),
+			message: nowOnHosts,
+		},
+		{
+			pattern: newPattern(`(?:^|[^\w:.$])(filebucket)\s*\{`, "filebucket"),
+			message: "a %s with a server, or with path => false, keeps backups on the master, and once that is off no file that uses it can change; give it a local path, or set backup => false",
 		},
 	}
-	// keywords are tried first, since most lines have none and the patterns are slow.
-	keywords      = []string{"trusted", "query", "puppet:", "server", "generate", "filebucket", "cache_data", "passgen", "trocla", "'/", `"/`}
-	builtInMounts = []string{"modules", "plugins", "pluginfacts", "locales", "scripts", "tasks"}
-	// testFolder matches a path through a folder that holds a module's tests.
-	testFolder = regexp.MustCompile(`/(spec|examples|tests)/`)
+	usesExtension = newPattern(`trusted(?:\[['"]extensions['"]\]\[['"]|\.dig\(['"]extensions['"], *['"]|\.extensions\.)(\w+)`, "trusted")
+	readsVariable = newPattern(callOf(reader, `"?\$\{?(\w+)`, `\$(\w+)`), readerHints...)
+
+	// These three find a name of the master's where it may be the code's own variable.
+	usesBareName = newPattern(`(?:\$\{?|%\{\s*|@|(?:scope[\[(]|lookupvar\(|getvar\()['"])`+serverVariable, "servername", "serverip")
+	assignsName  = newPattern(`\$`+serverVariable+`\s*=[^=~>]`, "servername", "serverip")
+	declaresName = newPattern(`[\w\](,|]\s*\$`+serverVariable, "servername", "serverip")
+	// parameters matches those of a class, a defined type, a function, a lambda or a template.
+	parameters = newPattern(`(?s)(\b(?:class|define|function)\s+[\w:]+\s*\(.*?\)\s*(?:\{|inherits|>>))|(\|[^|{}]*\|)`, "servername", "serverip")
 )
 
-// collectors holds where the code collects each type, by the type in lower case.
-type collectors map[string][]string
-
 // lintManifests warns of each use of something that only a master or a certificate
-// provided, and adds the environment's collectors to found.
+// provided, and adds the environment's collectors to found. What only a compilation
+// shows is left to bridge_master.rb.
 func (s *survey) lintManifests(e *environment, nodes []*node, found collectors) {
-	for _, source := range e.Sources() {
-		walkFiles(e.tree, source.As, 0, func(name string) {
-			module, _, _ := strings.Cut(name, "manifests/")
-			isCode := strings.HasSuffix(name, ".pp") || strings.HasSuffix(name, ".epp")
-			if !isCode || testFolder.MatchString(module) {
-				return
-			}
-			text, _ := fs.ReadFile(e.tree, name)
-			for pos, line := range textfile.Lines(e.onBastion(name), text) {
-				found.add(pos, line)
-				if slices.ContainsFunc(keywords, func(word string) bool { return strings.Contains(line, word) }) {
-					s.lintLine(pos, line, nodes)
+	all := append(e.codeSnippets(), e.dataSnippets(nodes)...)
+	for _, code := range all {
+		found.add(code)
+		for _, use := range needsMaster {
+			for pos, word := range use.find(code) {
+				if !slices.Contains(use.except, word) {
+					s.gen.Warn(pos.String() + ": " + fmt.Sprintf(use.message, word))
 				}
 			}
-		})
-	}
-}
-
-func (s *survey) lintLine(pos textfile.Pos, line string, nodes []*node) {
-	if m := usesExtension.FindStringSubmatch(line); m != nil {
-		s.warnExtension(pos, m[1], nodes)
-	}
-	for _, use := range needsMaster {
-		m := use.FindStringSubmatch(line)
-		if m != nil && !slices.Contains(builtInMounts, m[1]) {
-			s.gen.Warn(pos.String() + ": " + fmt.Sprintf(use.message, m[1]))
 		}
+		for pos, name := range usesExtension.find(code) {
+			if filepath.Base(pos.File) != "hiera.yaml" { // lintEnvironment names its levels
+				s.warnExtension(pos, name, nodes)
+			}
+		}
+		s.warnPathsInVariables(code)
 	}
+	s.warnBareNames(all, nodes)
 }
 
-// add notes the collectors in a line of a manifest.
-func (c collectors) add(pos textfile.Pos, line string) {
-	code, _, _ := strings.Cut(line, "#")
-	if !strings.Contains(code, "<<|") {
-		return
-	}
-	for _, m := range collector.FindAllStringSubmatch(code, -1) {
-		name := strings.ToLower(m[1])
-		if !slices.Contains(c[name], pos.String()) {
-			c[name] = append(c[name], pos.String())
+// warnPathsInVariables warns of reading a file whose absolute path the same code gave to a variable.
+func (s *survey) warnPathsInVariables(code snippet) {
+	for pos, name := range readsVariable.find(code) {
+		m := regexp.MustCompile(`\$` + name + `\s*=\s*['"](/[^'"\n]*)`).FindStringSubmatch(code.text)
+		if m != nil {
+			s.gen.Warn(pos.String() + ": " + fmt.Sprintf(nowOnHosts, m[1]))
 		}
 	}
 }
 
-// describe returns a line for each type, and warns of the types that puppet.exports
-// does not mention. It leaves out the lines that an earlier play has returned.
-func (c collectors) describe(g *site.Generation) []string {
-	returned, _ := site.Part(g, "puppet collectors", func() (map[string]bool, error) { return map[string]bool{}, nil })
-	_, allIgnored := g.Puppet.Exports[config.AnyType]
-	var lines []string
-	for _, name := range slices.Sorted(maps.Keys(c)) {
-		grant, listed := g.Puppet.Exports[name]
-		state := fmt.Sprintf("from %s to %s", grant.From, grant.To)
-		if grant.Ignore || allIgnored {
-			state = "ignored"
-		} else if !listed {
-			state = "not granted"
-			g.Warn(fmt.Sprintf("%s collects exported %s resources, and a host that evaluates it fails; add %[2]s: {from: all, to: all} under puppet.exports, or %[2]s: ignore",
-				c[name][0], typeName(name)))
+// warnBareNames warns of $servername and the like, unless the site gives the name a value of
+// its own. A manifest sees its own variables and the main manifest's. Templates, data
+// and a class that inherits may see those of any manifest of their module.
+func (s *survey) warnBareNames(all []snippet, nodes []*node) {
+	type variable struct{ owner, name string }
+	own := map[variable]bool{}
+	for _, code := range all {
+		for _, name := range assignsName.find(code) {
+			own[variable{code.File, name}], own[variable{code.module, name}] = true, true
 		}
-		line := fmt.Sprintf("collects %s (%s): %s", typeName(name), state, plain.Some(c[name]))
-		if !returned[line] {
-			returned[line] = true
-			lines = append(lines, line)
+		for _, list := range parameters.find(code) {
+			for _, name := range declaresName.find(snippet{text: list}) {
+				own[variable{code.File, name}], own[variable{code.module, name}] = true, true
+			}
 		}
 	}
-	return lines
+	for _, code := range all {
+		for pos, name := range usesBareName.find(code) {
+			seesModule := !code.isManifest || strings.Contains(code.text, "inherits")
+			declared := own[variable{code.File, name}] || own[variable{"code", name}] || seesModule && own[variable{code.module, name}]
+			if !declared && !allKnow(nodes, name) {
+				s.gen.Warn(pos.String() + ": " + fmt.Sprintf(nowUndefined, name))
+			}
+		}
+	}
+}
+
+// allKnow reports whether the ENC or the play gives a variable to each of some nodes.
+func allKnow(nodes []*node, name string) bool {
+	return len(nodes) > 0 && !slices.ContainsFunc(nodes, func(n *node) bool {
+		_, known := n.variable(name)
+		return !known
+	})
 }

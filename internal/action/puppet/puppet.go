@@ -74,7 +74,7 @@ func (a *Action) job(n *node, settings ...string) remote.Job {
 		{Name: "facts.d/bridge.json", Data: facts},
 		{Name: "node.json", Data: about},
 		{Name: "environments/" + n.environment, Link: n.env.onHost("code")},
-		factsTerminus, inputsLibrary,
+		factsTerminus, inputsLibrary, masterLibrary,
 	}}
 	rewrite := a.bastionPaths(n)
 	job.Rewrite = func(line []byte) []byte { return []byte(rewrite(string(line))) }

@@ -3,6 +3,7 @@
 require 'json'
 require 'puppet/indirector/facts/facter'
 require_relative '../../../bridge_inputs'
+require_relative '../../../bridge_master'
 
 module Puppet
   class Node

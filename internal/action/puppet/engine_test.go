@@ -398,8 +398,17 @@ func TestCheckNamesWhatTheMasterKeptBesideItsEnvironments(t *testing.T) {
 	_, warnings = newBench(t, "{environments: puppet/code/environments}", files).lint()
 	wantText(t, warnings, "puppet/puppet.conf sets external_nodes = /bin/enc", "as puppet.enc", "puppet/global.yaml is a master's global layer", "sets default_manifest", "sets trusted_external_command")
 
+	files["puppet/shared/m/README"] = ""
+	files["puppet/puppet.conf"] = "[server]\nstrict_variables = true\n[main]\nstrict_variables = false\nstrict = error\nstrict_hostname_checking = false\n" +
+		"basemodulepath = $codedir/modules:${confdir}/shared:$SITE/not-copied\nenvironmentpath = $codedir/environments:$codedir/more\n" +
+		"disable_per_environment_manifest = true\ndata_binding_terminus = none"
+	_, warnings = newBench(t, "{environments: puppet/code/environments}", files).lint()
+	wantText(t, warnings, "sets strict_variables = true", "sets strict = error", "sets strict_hostname_checking", "add puppet/shared to puppet.modules", "add not-copied to",
+		"the environments in puppet/code/more", "sets disable_per_environment_manifest", "sets data_binding_terminus")
+
 	delete(files, "puppet/private/x")
-	files["puppet/puppet.conf"] = "node_terminus = exec\ndefault_manifest = ./manifests\n# trusted_external_command = /bin/cmdb"
+	files["puppet/puppet.conf"] = "node_terminus = exec\ndefault_manifest = ./manifests\n# trusted_external_command = /bin/cmdb\n" +
+		"basemodulepath = $codedir/modules\nenvironmentpath = $codedir/environments/\nstrict_variables = false\n[agent]\nstrict = error"
 	files["enc"] = "#!/bin/sh\necho {}"
 	if _, warnings := newBench(t, "{environments: puppet/code/environments, modules: [puppet/code/modules], enc: enc}", files).lint(); warnings != "" {
 		t.Errorf("got the warnings %q", warnings)

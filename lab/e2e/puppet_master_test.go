@@ -227,3 +227,29 @@ func TestAnsiblePlayWithGitAndPuppetOnTheBastion(t *testing.T) {
 	s.configure("playbooks: [git.yaml]")
 	contains(t, s.bridge(1, "check").output(), "git.yaml:2: gitinfo has no field after", "write {{ gitinfo.stdout }}")
 }
+
+func TestPuppetNamesTheMastersFilesAndKeepsSchedules(t *testing.T) {
+	s := newSite(t, "a")
+	s.writeAll(map[string]string{
+		"code/hiera.yaml":                "version: 5",
+		"code/data/common.yaml":          "path: /tmp/from-hiera",
+		"code/modules/m/templates/t.erb": "<%= @servername %> <%= @serverip %> <%= scope.call_function('find_file', [@given + '.old']) %>",
+	})
+	s.manifest(`[$serverip, $given] = [undef, lookup('path')]
+		file { '/tmp/read': content => [file($given), template('m/t.erb'), file(find_template('m/t.erb'))].join }
+		file { '/tmp/deferred': content => Deferred('file', ['/tmp/always-here']) }
+		['new', 'old', 'overdue'].each |$name| { exec { "marked-${name}": command => "/bin/sh -c 'echo ${name} >>/tmp/ran'", schedule => daily } }`)
+	s.on("a", `touch /tmp/from-hiera /tmp/always-here; mkdir -p /var/cache/puppet/state
+		checked() { printf 'Exec[marked-%s]:\n  :checked: %s\n' "$1" "$(date -d "$2" '+%F %T.%N %:z')"; }
+		{ checked old '1 hour ago'; checked overdue '25 hours ago'; } >/var/cache/puppet/state/state.yaml`)
+
+	h := s.bridge(0, "run-all", "--json").statuses("a changed")[0]
+	equal(t, len(h.Warnings), 3)
+	contains(t, strings.Join(h.Warnings, "\n"), "file read /tmp/from-hiera on the master", s.path("code/manifests/site.pp")+", line: 2",
+		s.path("code/modules/m/templates/t.erb")+": servername described the master", "find_file read /tmp/from-hiera.old")
+	equal(t, s.on("a", "cat /tmp/ran"), "new\noverdue")
+
+	s.on("a", "rm /run/bridge/puppet-state.yaml /var/cache/puppet/state/state.yaml") // a reboot, and the agent's removal
+	s.bridge(0, "run-all", "--json").statuses("a unchanged")
+	equal(t, s.traces("a", "marked-overdue"), []string{s.Host("a").Path("/run/bridge/puppet-state.yaml")})
+}

@@ -30,6 +30,7 @@ var (
 	factsTerminus    = hostFile("lib/puppet/indirector/facts/bridge_facts.rb")
 	inputsLibrary    = hostFile("lib/bridge_inputs.rb")
 	masterLibrary    = hostFile("lib/bridge_master.rb")
+	schedulesLibrary = hostFile("lib/bridge_schedules.rb")
 	questionTerminus = hostFile("lib/puppet/indirector/catalog/bridge_question.rb")
 	// storeconfigsTermini take the place of PuppetDB's.
 	storeconfigsTermini = []remote.File{

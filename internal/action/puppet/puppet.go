@@ -74,7 +74,7 @@ func (a *Action) job(n *node, settings ...string) remote.Job {
 		{Name: "facts.d/bridge.json", Data: facts},
 		{Name: "node.json", Data: about},
 		{Name: "environments/" + n.environment, Link: n.env.onHost("code")},
-		factsTerminus, inputsLibrary, masterLibrary,
+		factsTerminus, inputsLibrary, masterLibrary, schedulesLibrary,
 	}}
 	rewrite := a.bastionPaths(n)
 	job.Rewrite = func(line []byte) []byte { return []byte(rewrite(string(line))) }
@@ -125,7 +125,7 @@ func (a *Action) command(n *node, settings []string) string {
 		"--tags=" + strings.Join(only, ","), "--skip_tags=" + strings.Join(skipped, ","),
 		map[bool]string{true: "--show_diff", false: "--no-show_diff"}[n.diff],
 		map[bool]string{true: "--debug", false: "--log_level=notice"}[n.debug],
-		// A graph and the titles in the state file can hold secrets.
+		// A graph and the titles in the state file can hold secrets. bridge_schedules.rb keeps what must outlast a reboot.
 		"--no-graph", "--statefile=/run/bridge/puppet-state.yaml",
 	}, settings...)
 	if len(n.env.modulepath) > 0 {

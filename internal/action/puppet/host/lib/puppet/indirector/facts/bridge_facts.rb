@@ -4,6 +4,7 @@ require 'json'
 require 'puppet/indirector/facts/facter'
 require_relative '../../../bridge_inputs'
 require_relative '../../../bridge_master'
+require_relative '../../../bridge_schedules'
 
 module Puppet
   class Node

@@ -1,0 +1,79 @@
+# frozen_string_literal: true
+
+require 'digest'
+require 'json'
+require 'puppet/transaction'
+require 'puppet/util/storage'
+
+# Lets a resource with a schedule remember its last check across a reboot, and from
+# its agent's time. Puppet's state file is in memory, since titles can hold secrets.
+# So the times of those resources go to the disk, each under a digest of its name.
+module BridgeSchedules
+  FILE = File.join(Puppet[:statedir], 'bridge_schedules.json')
+  AGENT_FILE = File.join(Puppet[:statedir], 'state.yaml')
+  # No period is longer than a month.
+  MAX_AGE = 32 * 24 * 60 * 60
+
+  # Puppet asks this just before it would check a resource.
+  module Harness
+    def scheduled?(resource)
+      BridgeSchedules.recall(resource.to_s) if resource[:schedule]
+      super
+    end
+  end
+
+  # Puppet stores its state once, when the catalog has been applied.
+  module Storage
+    def store
+      BridgeSchedules.save
+      super
+    end
+  end
+
+  @states = {}
+
+  class << self
+    def recall(name)
+      digest = Digest::SHA256.hexdigest(name)
+      state = @states[digest] = Puppet::Util::Storage.cache(name)
+      last = [state[:checked], saved[digest]].map(&:to_i).max
+      last = with_agents(name, last)
+      state[:checked] = Time.at(last) if last.positive?
+    end
+
+    def save
+      times = saved.merge(@states.transform_values { |state| state[:checked].to_i })
+      times.select! { |_, time| time > Time.now.to_i - MAX_AGE }
+      Puppet::FileSystem.replace_file(FILE, 0o600) { |file| file.write(JSON.generate(times)) } if times != saved
+    rescue SystemCallError => e
+      Puppet.warning("resources with a schedule may run again after a reboot: #{e.message}")
+    end
+
+    private
+
+    def saved
+      @saved ||= read(FILE) { JSON.parse(File.read(FILE)) }
+    end
+
+    # Gives the later of a time and the agent's. Its file is slow to read, so its date is tried first.
+    def with_agents(name, time)
+      return time unless File.exist?(AGENT_FILE) && File.mtime(AGENT_FILE).to_i > time
+
+      [time, agents_state.dig(name, :checked).to_i].max
+    end
+
+    def agents_state
+      @agents_state ||= read(AGENT_FILE) { Puppet::Util::Yaml.safe_load_file(AGENT_FILE, [Symbol, Time]) }
+    end
+
+    def read(file)
+      File.size?(file) ? yield.to_hash : {}
+    rescue StandardError
+      Puppet.warning("#{file} cannot be read, so resources with a schedule may run again in their period")
+      {}
+    end
+  end
+
+  Puppet::Transaction::ResourceHarness.prepend(Harness)
+  Puppet::Util::Storage.singleton_class.prepend(Storage)
+end

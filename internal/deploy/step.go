@@ -20,7 +20,7 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	if p.passesOver(play, step) {
 		return nil
 	}
-	where := journal.Place{Playbook: p.book.Name, Play: step.Name, Action: play.Kind}
+	where := journal.Place{Playbook: p.book.Name, Play: step.Name, Action: play.Kind, Gathering: step.Ungated && p.Kind != Facts}
 	asked := &collection{playbook: p, play: play, step: step, changed: map[*inventory.Host]func() bool{}}
 	p.journal.PlayStarted(where.Playbook, where.Play, len(step.Hosts))
 	records := p.records(play, step)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"bridge/lab"
+	"bridge/runner"
 )
 
 // steps checks every entry of the record, each given as "play: host status".
@@ -62,6 +63,7 @@ send: {module.run: [{mine.send: [{name: late}, {mine_function: grains.get}, {key
 	const known = `{"a": "a", "b": "b"} {}` + "\n**********"
 	run := s.bridge(0, "kick", "a", "--noop", "--diff", "--json")
 	run.steps("site, gathering: a unchanged", "site, gathering: b unchanged", "site: a would-change")
+	equal(t, run.record().Counts(), map[runner.Status]int{runner.WouldChange: 1})
 	equal(t, holding("host_keys", s.path("state/reports")), nil)
 
 	// The second turn is for the entry that a has sent.

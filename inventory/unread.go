@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"bridge/internal/textfile"
 )
@@ -42,7 +41,7 @@ func (s *sources) warnOfUnreadDisables() {
 
 func hasLine(text []byte, form *regexp.Regexp) bool {
 	for _, line := range textfile.Lines("", text) {
-		if form.MatchString(strings.TrimSpace(line)) {
+		if form.MatchString(line) {
 			return true
 		}
 	}

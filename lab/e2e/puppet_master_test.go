@@ -243,6 +243,7 @@ func TestPuppetNamesTheMastersFilesAndKeepsSchedules(t *testing.T) {
 		checked() { printf 'Exec[marked-%s]:\n  :checked: %s\n' "$1" "$(date -d "$2" '+%F %T.%N %:z')"; }
 		{ checked old '1 hour ago'; checked overdue '25 hours ago'; } >/var/cache/puppet/state/state.yaml`)
 
+	s.bridge(0, "run-all", "--noop", "--json").statuses("a would-change") // which uses up no schedule
 	h := s.bridge(0, "run-all", "--json").statuses("a changed")[0]
 	equal(t, len(h.Warnings), 3)
 	contains(t, strings.Join(h.Warnings, "\n"), "file read /tmp/from-hiera on the master", s.path("code/manifests/site.pp")+", line: 2",

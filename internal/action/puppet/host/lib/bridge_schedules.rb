@@ -17,7 +17,7 @@ module BridgeSchedules
   # Puppet asks this just before it would check a resource.
   module Harness
     def scheduled?(resource)
-      BridgeSchedules.recall(resource.to_s) if resource[:schedule]
+      BridgeSchedules.recall(resource.to_s, Puppet[:noop] && resource.noop?) if resource[:schedule]
       super
     end
   end
@@ -25,20 +25,28 @@ module BridgeSchedules
   # Puppet stores its state once, when the catalog has been applied.
   module Storage
     def store
+      BridgeSchedules.undo_dry_checks
       BridgeSchedules.save
       super
     end
   end
 
   @states = {}
+  @before_dry_run = {}
 
   class << self
-    def recall(name)
+    def recall(name, dry)
       digest = Digest::SHA256.hexdigest(name)
       state = @states[digest] = Puppet::Util::Storage.cache(name)
       last = [state[:checked], saved[digest]].map(&:to_i).max
       last = with_agents(name, last)
       state[:checked] = Time.at(last) if last.positive?
+      @before_dry_run[digest] = state[:checked] if dry
+    end
+
+    # A dry run is no check, or a plan would make the next real run skip the resource.
+    def undo_dry_checks
+      @before_dry_run.each { |digest, time| @states[digest][:checked] = time }
     end
 
     def save

@@ -36,10 +36,11 @@ test-masters: need-root
 test-unit:
 	GORACE=atexit_sleep_ms=0 go test -race ./...
 
-# RUN=TestName chooses tests, and SKIP=TestName leaves some out.
-test-lab:
-	go build -race -o bin/bridge-race ./cmd/bridge
-	go test -race -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge-race' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' -skip '$(SKIP)' $(TESTFLAGS) ./lab/e2e
+# RUN=TestName chooses tests, and SKIP=TestName leaves some out. They test the binary
+# that is shipped, or with RACE=1 a slower one that has the race detector.
+test-lab: build
+	$(if $(RACE),go build -race -o bin/bridge-race ./cmd/bridge)
+	go test $(if $(RACE),-race) -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge$(if $(RACE),-race)' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' -skip '$(SKIP)' $(TESTFLAGS) ./lab/e2e
 
 # Each target installs what it needs. These two let CI do that ahead of time.
 install-lint:

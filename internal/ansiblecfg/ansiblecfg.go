@@ -1,5 +1,6 @@
 // Package ansiblecfg reads the ansible.cfg that Ansible would use. bridge takes
-// any_errors_fatal from it, and reads the rest only to say where the two would differ.
+// any_errors_fatal and strategy from it, and reads the rest only to say where the
+// two would differ.
 package ansiblecfg
 
 import (

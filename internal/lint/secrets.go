@@ -29,12 +29,12 @@ func (l *linter) secrets() {
 	if l.reached[inventory.Localhost] {
 		hosts = append(hosts, l.Fleet.Host(inventory.Localhost))
 	}
-	if len(hosts) == 0 {
-		return // that has a warning of its own
-	}
 	sources, err := inspect.SentFiles(l.Generation, l.engines)
 	if l.failed(err) {
 		return // the playbook at fault may send any file
+	}
+	if len(hosts) == 0 {
+		return // that has a warning of its own
 	}
 	sent := slices.Concat(slices.Collect(maps.Values(sources))...)
 	for _, name := range store.Unreceived(hosts) {
@@ -61,10 +61,13 @@ func (l *linter) isInventorySource(name string) bool {
 
 // warnOfUnreadSecrets reports the sample site's secrets folder, if bridge.yaml names none.
 func (l *linter) warnOfUnreadSecrets() {
+	if l.Secrets.Dir != "" {
+		return
+	}
 	dir := l.Abs("secrets")
 	owners := func(entry os.DirEntry) bool { return entry.Name() == "host_vars" || entry.Name() == "group_vars" }
 	entries, _ := os.ReadDir(dir) // most sites have no such folder
-	if l.Secrets.Dir == "" && slices.ContainsFunc(entries, owners) {
+	if slices.ContainsFunc(entries, owners) {
 		l.Warn(dir + " is not read, so no host receives its secrets; set secrets.dir to it, or remove it")
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"bridge/internal/ansiblecfg"
 	"bridge/internal/program"
 	"bridge/internal/template"
 	"bridge/inventory"
@@ -77,11 +78,11 @@ func (v *variables) scalar(name string, value any) string {
 
 // flag reads a boolean as Ansible does.
 func (v *variables) flag(name string) bool {
-	switch strings.ToLower(v.text(name)) {
-	case "true", "yes", "on", "y", "t", "1":
+	text := strings.ToLower(v.text(name))
+	if ansiblecfg.IsTrue(text) {
 		return true
-	case "", "false", "no", "off", "n", "f", "0":
-	default:
+	}
+	if !slices.Contains([]string{"", "false", "no", "off", "n", "f", "0"}, text) {
 		v.fail(name, "is neither true nor false")
 	}
 	return false

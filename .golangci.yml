@@ -43,7 +43,7 @@ linters:
             - {pkg: bridge/internal/deploy, desc: it is in a higher row}
             - {pkg: bridge/internal/action, desc: it is in a higher row}
         services:
-          files: ["${base-path}/internal/config/**", "${base-path}/internal/report/**", "${base-path}/internal/notify/**", "${base-path}/internal/remote/**", "${base-path}/internal/bundle/**", "${base-path}/internal/secrets/**", "${base-path}/internal/reclass/**", "${base-path}/internal/pki/**", "${base-path}/internal/record/**", "${base-path}/internal/inputs/**"]
+          files: ["${base-path}/internal/config/**", "${base-path}/internal/report/**", "${base-path}/internal/notify/**", "${base-path}/internal/remote/**", "${base-path}/internal/bundle/**", "${base-path}/internal/secrets/**", "${base-path}/internal/reclass/**", "${base-path}/internal/pki/**", "${base-path}/internal/record/**", "${base-path}/internal/inputs/**", "${base-path}/internal/worker/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
             - {pkg: bridge/internal/trigger, desc: it is in a higher row}
@@ -76,6 +76,7 @@ linters:
             - {pkg: bridge/internal/pki, desc: it is in a higher row}
             - {pkg: bridge/internal/record, desc: it is in a higher row}
             - {pkg: bridge/internal/inputs, desc: it is in a higher row}
+            - {pkg: bridge/internal/worker, desc: it is in a higher row}
         plays:
           files: ["${base-path}/playbooks/**", "${base-path}/inventory/**"]
           deny:
@@ -98,6 +99,7 @@ linters:
             - {pkg: bridge/internal/pki, desc: it is in a higher row}
             - {pkg: bridge/internal/record, desc: it is in a higher row}
             - {pkg: bridge/internal/inputs, desc: it is in a higher row}
+            - {pkg: bridge/internal/worker, desc: it is in a higher row}
             - {pkg: bridge/runner, desc: it is in a higher row}
         libraries:
           files: ["${base-path}/groups/**", "${base-path}/clouds/**", "${base-path}/logrotate/**"]
@@ -121,11 +123,12 @@ linters:
             - {pkg: bridge/internal/pki, desc: it is in a higher row}
             - {pkg: bridge/internal/record, desc: it is in a higher row}
             - {pkg: bridge/internal/inputs, desc: it is in a higher row}
+            - {pkg: bridge/internal/worker, desc: it is in a higher row}
             - {pkg: bridge/runner, desc: it is in a higher row}
             - {pkg: bridge/playbooks, desc: it is in a higher row}
             - {pkg: bridge/inventory, desc: it is in a higher row}
         leaves:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/launch/**", "!${base-path}/internal/trigger/**", "!${base-path}/internal/lint/**", "!${base-path}/internal/inspect/**", "!${base-path}/internal/deploy/**", "!${base-path}/internal/action/**", "!${base-path}/internal/site/**", "!${base-path}/internal/journal/**", "!${base-path}/internal/facts/**", "!${base-path}/internal/config/**", "!${base-path}/internal/report/**", "!${base-path}/internal/notify/**", "!${base-path}/internal/remote/**", "!${base-path}/internal/bundle/**", "!${base-path}/internal/secrets/**", "!${base-path}/internal/reclass/**", "!${base-path}/internal/pki/**", "!${base-path}/internal/record/**", "!${base-path}/internal/inputs/**"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/launch/**", "!${base-path}/internal/trigger/**", "!${base-path}/internal/lint/**", "!${base-path}/internal/inspect/**", "!${base-path}/internal/deploy/**", "!${base-path}/internal/action/**", "!${base-path}/internal/site/**", "!${base-path}/internal/journal/**", "!${base-path}/internal/facts/**", "!${base-path}/internal/config/**", "!${base-path}/internal/report/**", "!${base-path}/internal/notify/**", "!${base-path}/internal/remote/**", "!${base-path}/internal/bundle/**", "!${base-path}/internal/secrets/**", "!${base-path}/internal/reclass/**", "!${base-path}/internal/pki/**", "!${base-path}/internal/record/**", "!${base-path}/internal/inputs/**", "!${base-path}/internal/worker/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
             - {pkg: bridge/internal/trigger, desc: it is in a higher row}
@@ -146,6 +149,7 @@ linters:
             - {pkg: bridge/internal/pki, desc: it is in a higher row}
             - {pkg: bridge/internal/record, desc: it is in a higher row}
             - {pkg: bridge/internal/inputs, desc: it is in a higher row}
+            - {pkg: bridge/internal/worker, desc: it is in a higher row}
             - {pkg: bridge/runner, desc: it is in a higher row}
             - {pkg: bridge/playbooks, desc: it is in a higher row}
             - {pkg: bridge/inventory, desc: it is in a higher row}

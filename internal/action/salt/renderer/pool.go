@@ -6,11 +6,34 @@ package renderer
 import (
 	"cmp"
 	"context"
-	"runtime"
-	"sync"
+	"embed"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
 
 	"bridge/internal/action/salt/master"
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/config"
+	"bridge/internal/worker"
+)
+
+//go:embed *.py
+var scripts embed.FS
+
+// DataModule is the Python side of package pydata. Hosts need it too.
+//
+//go:embed bridge_data.py
+var DataModule []byte
+
+// MaxReply is the size of the largest result of one render, in bytes.
+const MaxReply = 64 << 20
+
+const (
+	renderTimeout = 2 * time.Minute
+	howToGetSalt  = "install it with python3 -m venv /opt/salt && /opt/salt/bin/pip install salt, and set salt.python to /opt/salt/bin/python3"
 )
 
 // Setup is what all of a pool's renders have in common.
@@ -23,99 +46,91 @@ type Setup struct {
 	OriginalPaths func(message string) string
 }
 
-// A Pool is a set of Python processes that each serve one caller at a time. The
-// first starts when it is needed, and there is at most one for each core. It is
-// safe for concurrent use.
+// A Pool is a set of Python processes. It is safe for concurrent use.
 type Pool struct {
+	*worker.Pool
 	setup Setup
-	idle  chan *process
-
-	mu        sync.Mutex
-	processes int
-	waiting   int     // callers that have no process yet
-	startCost float64 // the CPU seconds of a process's start and first render
-	cost      float64 // the CPU seconds of a later render, on average
 }
 
 // NewPool returns a pool that the caller must close.
 func NewPool(setup Setup) *Pool {
-	p := &Pool{setup: setup, idle: make(chan *process, runtime.GOMAXPROCS(0)), processes: 1}
-	p.idle <- &process{}
-	return p
+	return &Pool{worker.NewPool(worker.Options{Start: setup.process, MaxReply: MaxReply}), setup}
 }
 
-// Render makes one request. If its process hangs or dies, only this request
-// fails, and the next one starts a new process.
+// Render makes one request. If its process hangs or dies, only this request fails.
 func (p *Pool) Render(ctx context.Context, req Request) (*Reply, error) {
-	proc, err := p.acquire(ctx)
+	var reply Reply
+	err := p.Do(ctx, renderTimeout, func(process *worker.Process) (float64, error) {
+		err := process.Ask(req, &reply)
+		return reply.Cost, err
+	})
 	if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
-	defer func() { p.idle <- proc }()
-	first := proc.cmd == nil
-	if first {
-		if err := proc.start(p.setup); err != nil {
-			return nil, err
-		}
-	}
-	reply, err := proc.ask(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	p.grow(reply.Cost, first)
 	reply.rewritePaths(p.setup.OriginalPaths)
-	return reply, nil
+	return &reply, nil
 }
 
-// acquire waits for an idle process.
-func (p *Pool) acquire(ctx context.Context) (*process, error) {
-	p.addWaiting(1)
-	defer p.addWaiting(-1)
-	select {
-	case proc := <-p.idle:
-		return proc, nil
-	case <-ctx.Done():
-		return nil, contextError(ctx)
+func explain(err error) error {
+	ended, hasEnded := errors.AsType[*worker.EndedError](err)
+	switch {
+	case errors.Is(err, worker.ErrTimeout):
+		return errors.New("rendering took too long; look for a template that loops or waits")
+	case errors.Is(err, worker.ErrTooLarge):
+		return fmt.Errorf("it is larger than the limit of %d MiB; ship large files as states' sources", MaxReply>>20)
+	case !hasEnded:
+		return err
+	case strings.Contains(ended.LastLine, "No module named 'salt"):
+		return fmt.Errorf("%s does not have Salt; %s", ended.Program, howToGetSalt)
 	}
+	return fmt.Errorf("the renderer in %s ended: %s", ended.Program, cmp.Or(ended.LastLine, "a template made it exit, or it was killed"))
 }
 
-func (p *Pool) addWaiting(callers int) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.waiting += callers
+// FindPython returns the command line of the interpreter that has Salt. That is
+// the configured one, or else the one that runs salt-call.
+func FindPython(configured string) ([]string, error) {
+	if configured != "" {
+		path, err := exec.LookPath(configured)
+		if err != nil {
+			return nil, fmt.Errorf("salt.python: %w; %s", err, howToGetSalt)
+		}
+		return []string{path}, nil
+	}
+	script, err := exec.LookPath("salt-call")
+	if err != nil {
+		return nil, errors.New("pillar_roots and meta/salt.yml are rendered by Salt, which is not on the bastion; " + howToGetSalt)
+	}
+	python := worker.Interpreter(script, "python", "bin/python3", "python3")
+	if python == nil {
+		return nil, fmt.Errorf("cannot tell which Python runs %s; set salt.python", script)
+	}
+	return python, nil
 }
 
-// grow notes what a render cost. It then adds processes, for as long as each
-// would have more work waiting for it than it takes to start one.
-func (p *Pool) grow(cost float64, first bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if first {
-		p.startCost = cost
-		return
+func (s Setup) process() (*worker.Process, error) {
+	python, err := FindPython(s.Python)
+	if err != nil {
+		return nil, err
 	}
-	p.cost = (cost + 3*cmp.Or(p.cost, cost)) / 4
-	for p.processes < min(cap(p.idle), 1+p.waiting) && float64(p.waiting)*p.cost > float64(p.processes)*p.startCost {
-		p.processes++
-		p.idle <- &process{}
+	scratch, err := os.MkdirTemp("", "bridge-salt-")
+	if err != nil {
+		return nil, err
 	}
+	if err := os.CopyFS(scratch, scripts); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(scratch))
+	}
+	cmd := exec.Command(python[0], append(python[1:], "-c", "import sys; sys.path.insert(0, '.'); import bridge_render; bridge_render.main()")...)
+	cmd.Dir = scratch // Python imports from its working directory
+	return &worker.Process{Cmd: cmd, Cleanup: func() { os.RemoveAll(scratch) }, Setup: map[string]any{
+		"file_roots": rootsMap(s.FileRoots), "pillar_roots": rootsMap(s.PillarRoots), "scratch": scratch,
+		"master": pydata.Merge(s.Master.Settings), "master_file": s.Master.File, "nodegroups": s.Master.Nodegroups(), "not_rendered": master.NotRendered,
+	}}, nil
 }
 
-// Close ends the processes, once their callers have been served.
-func (p *Pool) Close() {
-	var stopped []*process
-	for len(stopped) < p.size() {
-		proc := <-p.idle
-		proc.stop()
-		stopped = append(stopped, proc)
+func rootsMap(roots config.Roots) *pydata.Map {
+	m := &pydata.Map{}
+	for _, env := range roots {
+		m.Set(env.Name, pydata.Strings(env.Dirs))
 	}
-	for _, proc := range stopped {
-		p.idle <- proc
-	}
-}
-
-func (p *Pool) size() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.processes
+	return m
 }

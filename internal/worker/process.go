@@ -1,0 +1,111 @@
+package worker
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"bridge/internal/lines"
+	"bridge/internal/textfile"
+)
+
+// A Process is one helper. Options.Start fills in the exported fields.
+type Process struct {
+	Cmd     *exec.Cmd
+	Setup   any    // the first value that it reads
+	Cleanup func() // if set, it is called once the process has ended
+
+	requests io.Writer
+	replies  *bufio.Scanner
+	stderr   lines.Tail
+	used     bool
+	ended    sync.Once
+}
+
+// An EndedError means that a process ended without a reply.
+type EndedError struct {
+	Program  string
+	LastLine string // of its standard error
+}
+
+func (e *EndedError) Error() string {
+	return e.Program + " ended: " + cmp.Or(e.LastLine, "it exited, or was killed")
+}
+
+func (p *Process) start(maxReply int) error {
+	// In a group of its own, it outlives the Ctrl-C that lets running hosts finish.
+	p.Cmd.SysProcAttr = cmp.Or(p.Cmd.SysProcAttr, &syscall.SysProcAttr{})
+	p.Cmd.SysProcAttr.Setpgid, p.Cmd.Stderr, p.Cmd.WaitDelay = true, &p.stderr, time.Second
+	requests, inErr := p.Cmd.StdinPipe()
+	replies, outErr := p.Cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, p.Cmd.Start()); err != nil {
+		p.cleanUp()
+		return fmt.Errorf("cannot start %s: %w", p.Cmd.Args[0], err)
+	}
+	p.requests, p.replies = requests, bufio.NewScanner(replies)
+	p.replies.Buffer(nil, maxReply)
+	// If the process has died already, the first request finds out why.
+	_ = json.NewEncoder(requests).Encode(p.Setup)
+	return nil
+}
+
+// Ask sends a request, and reads the next line into reply.
+func (p *Process) Ask(request, reply any) error {
+	line, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	_, err = p.requests.Write(append(line, '\n'))
+	if err == nil && p.replies.Scan() {
+		return json.Unmarshal(p.replies.Bytes(), reply)
+	}
+	p.stop()
+	if errors.Is(p.replies.Err(), bufio.ErrTooLong) {
+		return ErrTooLarge
+	}
+	return &EndedError{p.Cmd.Args[0], p.stderr.Last()}
+}
+
+func (p *Process) kill() { _ = syscall.Kill(-p.Cmd.Process.Pid, syscall.SIGKILL) }
+
+func (p *Process) stop() {
+	p.ended.Do(func() {
+		p.kill()
+		_ = p.Cmd.Wait()
+		p.cleanUp()
+	})
+}
+
+func (p *Process) cleanUp() {
+	if p.Cleanup != nil {
+		p.Cleanup()
+	}
+}
+
+// Interpreter returns the command line of the interpreter that runs a program, such
+// as python for salt-call, or nil. The makers' own packages start theirs from a shell
+// script, so it also tries some names beside the program.
+func Interpreter(program, language string, beside ...string) []string {
+	text, _ := textfile.Read(program)
+	first, _, _ := strings.Cut(string(text), "\n")
+	line, ok := strings.CutPrefix(first, "#!")
+	if ok && strings.Contains(line, language) {
+		return strings.Fields(line)
+	}
+	program, _ = filepath.EvalSymlinks(program)
+	for _, name := range beside {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(program), name)); err == nil {
+			return []string{path}
+		}
+	}
+	return nil
+}

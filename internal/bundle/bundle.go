@@ -63,6 +63,7 @@ type Snapshot struct {
 	manifest []byte // parsed only if some host lacks the tree, or a file is read
 	pack     *os.File
 	checksum uint32 // of the pack
+	links    []byte // those that Derive adds, packed
 	index    func() (*index, error)
 
 	mu     sync.Mutex
@@ -134,7 +135,7 @@ func refresh(ctx context.Context, dir string, opts Options) (*summary, error) {
 	if err := m.fill(dir, last, found, newPacker(file)); err != nil {
 		return nil, err
 	}
-	if err := next.askGit(ctx, found, m.Entries); err != nil {
+	if err := next.askGit(ctx, found, opts.Sources, m.Entries); err != nil {
 		return nil, err
 	}
 	// The pack and git's answers are of one tree only if nothing has moved since the scan.
@@ -158,7 +159,7 @@ func (m *manifest) fill(dir string, last *summary, found *scanner, p *packer) er
 		return err
 	}
 	defer oldPack.Close()
-	previous, sum := byPath(old.Entries), sha256.New()
+	previous := byPath(old.Entries)
 	for _, e := range found.entries {
 		was := previous[e.Path]
 		if e.link == "" && sameStat(was, e) && old.settled(was) {
@@ -177,10 +178,17 @@ func (m *manifest) fill(dir string, last *summary, found *scanner, p *packer) er
 			continue
 		}
 		m.Entries = append(m.Entries, e)
+	}
+	m.Hash = hashOf(m.Entries)
+	return p.out.Flush()
+}
+
+func hashOf(entries []entry) string {
+	sum := sha256.New()
+	for _, e := range entries {
 		fmt.Fprintf(sum, "%s\x00%d %s\x00", e.Path, e.Mode, e.Sum)
 	}
-	m.Hash = fmt.Sprintf("%x", sum.Sum(nil)[:16])
-	return p.out.Flush()
+	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
 }
 
 func sameStat(a, b entry) bool { return a.Path == b.Path && a.Mode == b.Mode && a.Stat == b.Stat }

@@ -3,12 +3,10 @@ package bundle
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 
 	"bridge/internal/checkout"
-	"bridge/internal/plain"
 )
 
 // head returns the commit that is checked out in a folder, or "".
@@ -34,15 +32,15 @@ func (s *summary) revision() string {
 }
 
 // askGit finds out whether the entries that ship differ from the commit, and
-// which of them hold a private key that git does not track.
-func (s *summary) askGit(ctx context.Context, found *scanner, shipped []entry) error {
-	err := warnOfKeys(ctx, found, shipped)
+// which of them look private and are not tracked.
+func (s *summary) askGit(ctx context.Context, found *scanner, sources []Source, shipped []entry) error {
+	err := markUntracked(ctx, found, sources, shipped)
 	c, ok := checkout.Holding(shipped[0].source)
 	if ok && s.Head != "" && err == nil {
 		err = s.compare(ctx, c, found, shipped)
 	}
 	if errors.Is(err, checkout.ErrNoAnswer) {
-		found.warn("%v, so the revision names no commit and uncommitted private keys go unnoticed; run that command to see why", err)
+		found.warn("%v, so the revision names no commit and the files that git ignores count as code; run that command to see why", err)
 		return nil
 	}
 	return err
@@ -83,35 +81,6 @@ func (s *summary) compare(ctx context.Context, c checkout.Checkout, found *scann
 	}
 	if slices.ContainsFunc(tracked, ships) { // otherwise the code merely lies inside some checkout
 		s.Commit, s.Dirty = s.Head, dirty
-	}
-	return nil
-}
-
-// warnOfKeys names the private keys that lie in a checkout but are not tracked by git.
-func warnOfKeys(ctx context.Context, found *scanner, shipped []entry) error {
-	tracked := map[string][]string{} // by checkout
-	var untracked []string
-	for _, e := range shipped {
-		if e.Key == "" {
-			continue
-		}
-		c, ok := checkout.Holding(filepath.Dir(e.source))
-		if !ok {
-			continue
-		}
-		if _, asked := tracked[c.Top]; !asked {
-			files, err := c.Tracked(ctx)
-			if err != nil {
-				return fmt.Errorf("%s holds a private key, and %w", e.source, err)
-			}
-			tracked[c.Top] = files
-		}
-		if !slices.Contains(tracked[c.Top], e.source) {
-			untracked = append(untracked, e.source)
-		}
-	}
-	if len(untracked) > 0 {
-		found.warn("every host receives the private key in %s, which git ignores or does not track; move it out of the code, or commit it if it is no secret", plain.Some(untracked))
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (s *Snapshot) entriesOf(hash string) []entry {
 }
 
 func (s *Snapshot) diff(base []entry, x *index) *Delta {
-	d := &Delta{Whole: len(base) == 0, Size: int64(len(trailer)), pack: s.pack}
+	d := &Delta{Whole: len(base) == 0, Size: int64(len(trailer)), pack: packed{s}}
 	old, current := byPath(base), x.byPath
 	var remove strings.Builder
 	gone := "/" // the last path removed; what lies under it goes with it

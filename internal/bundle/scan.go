@@ -25,6 +25,8 @@ type Source struct {
 	// ServesTargets is set for a folder whose master served the target of every
 	// symlink, as Salt's does. Puppet's serves a link under files/ as a link.
 	ServesTargets bool
+	// Guarded is set if whoever sends the tree keeps its Suspects from hosts.
+	Guarded bool
 }
 
 // An entry is a folder, file or symlink of a tree.
@@ -35,10 +37,12 @@ type entry struct {
 	Stat    stamp
 	Sum     string // of the content or the link's target
 	Key     string `json:",omitempty"` // its keySum
+	Sign    Sign   `json:",omitempty"`
 	// Offset and Length locate the entry in the pack.
 	Offset, Length int64
 
 	source string // on the bastion, with no symlink above it
+	via    string // the symlink on the bastion that brings it into the code, if one does
 	link   string // a symlink's target on hosts
 }
 
@@ -124,6 +128,7 @@ func (s *scanner) add(source, path string, st *unix.Stat_t) error {
 	}
 	e := entry{Path: path, Mode: fs.FileMode(st.Mode).Perm(), Stat: stampOf(st), source: source}
 	if len(s.roots) > 1 {
+		e.via = s.roots[1].link
 		if err := s.checkLinked(source, st); err != nil {
 			return err
 		}
@@ -207,6 +212,6 @@ func (s *scanner) fingerprint() string {
 			sum.Write(row)
 		}
 	}
-	fmt.Fprint(sum, s.checkouts, s.notes)
+	fmt.Fprint(sum, s.checkouts, s.notes, s.source.Guarded)
 	return shortSum(sum)
 }

@@ -41,12 +41,16 @@ func (s *Snapshot) readIndex() (*index, error) {
 		os.Remove(filepath.Join(s.dir, summaryFile))
 		return nil, fmt.Errorf("the bastion's packed copy of the code in %s is damaged; the next run packs it again, and if this recurs, check the bastion's disk", s.dir)
 	}
-	x := &index{m.Entries, byPath(m.Entries), map[string][]fs.DirEntry{}}
+	return newIndex(m.Entries), nil
+}
+
+func newIndex(entries []entry) *index {
+	x := &index{entries, byPath(entries), map[string][]fs.DirEntry{}}
 	x.byPath["."] = entry{Path: ".", Mode: fs.ModeDir | 0o755}
-	for _, e := range m.Entries {
+	for _, e := range entries {
 		x.children[path.Dir(e.Path)] = append(x.children[path.Dir(e.Path)], fs.FileInfoToDirEntry(info{path.Base(e.Path), e}))
 	}
-	return x, nil
+	return x
 }
 
 // Paths returns every folder, file and symlink of the tree, each folder before
@@ -64,7 +68,10 @@ func (s *Snapshot) Paths() ([]string, error) {
 }
 
 // find returns the file or folder that a name leads to.
-func (s *Snapshot) find(name string) (entry, error) {
+func (s *Snapshot) find(name string) (entry, error) { return s.walk(name, func(entry) {}) }
+
+// walk is find, and calls passed for each entry on the way.
+func (s *Snapshot) walk(name string, passed func(entry)) (entry, error) {
 	x, err := s.index()
 	if err != nil {
 		return entry{}, err
@@ -80,6 +87,7 @@ func (s *Snapshot) find(name string) (entry, error) {
 		if !ok || !at.Mode.IsDir() {
 			return entry{}, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 		}
+		passed(next)
 		if next.Mode.Type() != fs.ModeSymlink {
 			at = next
 			continue
@@ -99,7 +107,7 @@ func (s *Snapshot) find(name string) (entry, error) {
 
 // unpack reads one entry from the pack.
 func (s *Snapshot) unpack(e entry) (header *tar.Header, data []byte, err error) {
-	member, err := gzip.NewReader(io.NewSectionReader(s.pack, e.Offset, e.Length))
+	member, err := gzip.NewReader(io.NewSectionReader(packed{s}, e.Offset, e.Length))
 	if err == nil {
 		data, err = io.ReadAll(member) // to its end, where the checksum is
 	}

@@ -71,6 +71,12 @@ func (c Checkout) Tracked(ctx context.Context) ([]string, error) {
 	return c.paths(out, 0), err
 }
 
+// Ignored returns the files that git ignores, or their folder if it ignores all of that.
+func (c Checkout) Ignored(ctx context.Context) ([]string, error) {
+	out, err := c.git(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return c.paths(out, 0), err
+}
+
 func (c Checkout) paths(listing string, skip int) (paths []string) {
 	for row := range strings.SplitSeq(listing, "\x00") {
 		if len(row) > skip {

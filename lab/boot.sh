@@ -23,7 +23,7 @@ if [[ ! -d $root/etc/lab ]]; then
 	printf '127.0.0.1 localhost\n%s %s %s\n' "$address" "$name" "${name%%.*}" >etc/hosts
 	sed -i 's/^hosts:.*/hosts: files/' etc/nsswitch.conf
 	# Facter and Salt must not look for a cloud's metadata service.
-	echo 'facts : { blocklist : [ "EC2", "GCE", "az_metadata", "cloud", "augeas" ] }' >etc/facter/facter.conf
+	cp /etc/facter/facter.conf etc/facter/
 	printf '%s\n' 'metadata_server_grains: false' 'enable_fqdns_grains: false' >etc/salt/minion.d/lab.conf
 	ln -sf "$tools/salt/bin/salt-call" usr/local/bin/
 	cp "$dir/hostkey" etc/lab/

@@ -15,14 +15,20 @@ import (
 // Tools is where lab/install puts what Debian does not package. Hosts see it too.
 const Tools = "/opt/bridge-lab"
 
-const insideVariable = "BRIDGE_LAB_INSIDE"
+const (
+	insideVariable = "BRIDGE_LAB_INSIDE"
+	facterConfig   = `facts : { blocklist : [ "EC2", "GCE", "az_metadata", "cloud", "augeas" ] }`
+)
 
 // Enter starts this program again as the lab's bastion, in network, mount and
 // PID namespaces of its own, and returns only in that copy. When the copy ends,
 // however it ends, the kernel removes every host and all that they started.
 func Enter() error {
 	if os.Getenv(insideVariable) != "" {
-		return script("", `ip link set lo up; mkdir -p /run/netns; mount -t tmpfs lab /run/netns`)
+		// The compiler runs here, and its Facter must not look for a cloud's metadata service.
+		return script("", `ip link set lo up; mkdir -p /run/netns; mount -t tmpfs lab /run/netns
+			cd /run/netns; mkdir -p .etc/upper/facter .etc/work; echo '%s' >.etc/upper/facter/facter.conf
+			mount -t overlay -o lowerdir=/etc,upperdir=.etc/upper,workdir=.etc/work lab /etc`, facterConfig)
 	}
 	if os.Geteuid() != 0 {
 		return errors.New("the lab needs root, to make namespaces; use make, which calls sudo")

@@ -50,6 +50,8 @@ type Result struct {
 	Warnings         []string `json:"warnings,omitempty"` // the engine's, each once
 	// LastLines is the end of a failed command's output, if that says more than Reason.
 	LastLines string `json:"last_lines,omitempty"`
+	// Agent says how it shows that the engine's own agent still applies on the host, if it does.
+	Agent string `json:"agent,omitempty"`
 }
 
 // Limits on the lists of a Result. The host's log has the rest.

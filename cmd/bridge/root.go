@@ -68,7 +68,7 @@ run holds the lock.`,
 	root.AddCommand(
 		newRunAllCommand(a), newRunCommand(a), newKickCommand(a), newPlanCommand(a), newExecCommand(a), newCallCommand(a), newCopyCommand(a), newFetchCommand(a), newTriggerCommand(a),
 		newLaunchNodeCommand(a), newLaunchCloudsCommand(a),
-		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newExplainCommand(a), newDisableCommand(a), newEnableCommand(a), newPinCommand(a), newUnpinCommand(a),
+		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newExplainCommand(a), newDisableCommand(a), newEnableCommand(a), newPinCommand(a), newUnpinCommand(a), newAcceptCommand(a),
 		newStatusCommand(a), newFactsCommand(a), newRunsCommand(a), newLogsCommand(a), newReportCommand(a), newLookupCommand(a), newPillarCommand(a), newSecretsCommand(a),
 		newInitCommand(a), newCheckCommand(a), newKeyscanCommand(a), newCACommand(a), newSystemdCommand(a), newGenerateCommand(a),
 	)

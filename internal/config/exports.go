@@ -1,7 +1,9 @@
 package config
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"bridge/groups"
@@ -20,6 +22,11 @@ type Grant struct {
 	From   string // a host pattern
 	To     string // likewise
 	Ignore bool   // its collectors find nothing
+}
+
+// HasGrant reports whether any type is granted, rather than ignored.
+func (e Exports) HasGrant() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(e)), func(g Grant) bool { return !g.Ignore })
 }
 
 var resourceType = regexp.MustCompile(`^[a-z]\w*(::[a-z]\w*)*$`)

@@ -134,10 +134,11 @@ func (c *Config) validate(root *yaml11.Node) error {
 		return root.Get("ssh", "connect_timeout").Errorf("connect_timeout is zero; give a length of time, such as 15s")
 	case c.SSH.HostKeys != "strict" && c.SSH.HostKeys != "accept-new":
 		return root.Get("ssh", "host_keys").Errorf("host_keys is %q; use strict or accept-new, since nothing turns the check off", c.SSH.HostKeys)
-	case c.Puppet != nil && c.Puppet.Code != "" && c.Puppet.Environments != "":
-		return root.Get("puppet", "environments").Errorf("puppet has both code and environments; remove code, which is for a site with one environment")
 	case c.StateDir == "" || c.LogDir == "":
 		return root.Errorf("state_dir or log_dir is empty; name a folder, or leave the key out")
+	}
+	if err := c.Puppet.validate(root.Get("puppet")); err != nil {
+		return err
 	}
 	for _, p := range root.Get("inventory").Pairs {
 		if p.Key.Text == "emergency" && c.Inventory.Emergency == "" {

@@ -39,6 +39,8 @@ type Report struct {
 	// Time is when the host last reported. It is zero for one that never has.
 	Time   time.Time `json:"time,omitzero"`
 	Region string    `json:"region,omitempty"` // CLOUD/REGION, for a server
+	// Environment is the one that its own config asked for, if it was asked.
+	Environment *string `json:"environment,omitempty"`
 	// Applied are the classes or states. Plays that apply different things to a
 	// host each have a part, under a name that the engine chooses.
 	Applied map[string][]string `json:"applied,omitempty"`

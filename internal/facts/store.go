@@ -179,7 +179,7 @@ func (s *Store) Update(e Engine, id string, change func(*Report)) error {
 	if _, newer := errors.AsType[*store.NewerError](last.Problem); newer {
 		return last.Problem
 	}
-	r := &Report{Region: last.Region, Applied: map[string][]string{}, Shared: slices.Clone(last.Shared), Tried: last.Tried, Asked: slices.Clone(last.Asked), Accepted: last.Accepted}
+	r := &Report{Region: last.Region, Environment: last.Environment, Applied: map[string][]string{}, Shared: slices.Clone(last.Shared), Tried: last.Tried, Asked: slices.Clone(last.Asked), Accepted: last.Accepted}
 	if last.Problem == nil {
 		r.Time = last.Time
 	}
@@ -249,7 +249,7 @@ func (s *Store) Prune(left func(id string, r *Report) bool) error {
 		for id, r := range all {
 			_, newer := errors.AsType[*store.NewerError](r.Problem)
 			if !newer && left(id, r) {
-				problem = cmp.Or(problem, os.RemoveAll(s.file("facts", e, id)), os.RemoveAll(s.file("reports", e, id)))
+				problem = cmp.Or(problem, os.RemoveAll(s.file("facts", e, id)), os.RemoveAll(s.file("accepted", e, id)), os.RemoveAll(s.file("reports", e, id)))
 			}
 		}
 	}

@@ -63,6 +63,7 @@ func (s *Store) differences(rec *record, d *Declaration) []string {
 	if d.Code != nil && d.Code.Hash != rec.Tree {
 		because = append(because, s.codeDifferences(rec, d)...)
 	}
+	because = append(because, outsideDifferences(rec)...)
 	if len(because) == 0 && s.answersDiffer(rec, d) {
 		return []string{"what other hosts share with it changed"}
 	}

@@ -34,6 +34,15 @@ type Declaration struct {
 	Keys func(code fs.FS, name string) map[string]string
 	// Answer is the job's, and may be nil.
 	Answer func(question string) ([]byte, error)
+	// OnBastion is set if the bastion does some of the job's work, and is filled in as it does.
+	// Its questions are then the ones that count, and that Answer is for.
+	OnBastion *Work
+}
+
+// Work is what the bastion read and asked while it worked for a job.
+type Work struct {
+	Trace   []byte // as a host reports it
+	Answers map[string][]byte
 }
 
 // AnyKey stands for the parts of a data file that belong to no one key.

@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -48,7 +49,7 @@ func (r *Recorder) setting(name string, ask func() (string, error)) (string, err
 // Run implements remote.Session.
 func (r *Recorder) Run(ctx context.Context, job remote.Job) (remote.Exit, error) {
 	answer := job.Answer
-	if answer != nil && r.declared != nil {
+	if answer != nil && r.declared != nil && r.declared.OnBastion == nil {
 		job.Answer = func(question string) ([]byte, error) {
 			data, err := answer(question)
 			if _, asked := r.answers[question]; !asked {
@@ -73,15 +74,22 @@ func (r *Recorder) Save() error {
 		return err
 	}
 	rec := &record{At: time.Now().UTC(), Key: s.digest(), Given: s.digests(d), Settings: r.settings, Asked: map[string]string{}}
-	for question, answer := range r.answers {
+	answers, trace := r.answers, string(r.trace)
+	if work := d.OnBastion; work != nil {
+		var inTree string
+		inTree, rec.Outside = splitOutside(string(work.Trace))
+		// If the host's own trace is missing or cut short, so is the whole.
+		answers, trace = work.Answers, inTree+cmp.Or(trace, "missing")
+	}
+	for question, answer := range answers {
 		rec.Asked[question] = s.digest(answer)
 	}
-	if s.holdsSecret(fmt.Sprint(rec.Asked, rec.Settings)) {
+	if s.holdsSecret(fmt.Sprint(rec.Asked, rec.Settings, rec.Outside)) {
 		return nil
 	}
 	if d.Code != nil {
 		rec.Tree = d.Code.Hash
-		s.addReads(rec, d, string(r.trace))
+		s.addReads(rec, d, trace)
 	}
 	// The last record is gone, and a damaged one only has its host applied once more.
 	return store.WriteCheaply(s.file(r.Host().ID), rec)

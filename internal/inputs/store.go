@@ -37,6 +37,8 @@ type record struct {
 	Reads []string            `json:"reads,omitempty"`
 	Data  map[string]dataRead `json:"data,omitempty"`
 	Keys  []string            `json:"keys,omitempty"`
+	// Outside has the stamp of each path of the bastion that was read and is not in the code.
+	Outside map[string]string `json:"outside,omitempty"`
 }
 
 type dataRead struct {

@@ -195,6 +195,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 	h.Because = j.text(h.Because, maxMessage)
 	h.Result, h.Started, h.Seconds = o.Result, o.Started.UTC(), math.Round(o.Duration.Seconds()*1000)/1000
 	h.Reason, h.LastLines = j.text(h.Reason, maxReason), j.lastLines(h.LastLines)
+	h.Agent = j.text(h.Agent, maxMessage)
 	for i, r := range h.Resources {
 		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
 		h.Resources[i].Output = j.lastLines(r.Output)

@@ -73,6 +73,7 @@ type Standing struct {
 	Overdue     bool      `json:"overdue"` // it should have converged within MaxAge, and has not
 	Disabled    *Disabled `json:"disabled,omitempty"`
 	Pin         *refs.Pin `json:"pin,omitempty"`
+	Agent       string    `json:"agent,omitempty"` // how it shows that an agent still applies there
 }
 
 // Failing reports whether the host's last result was bad and still matters.
@@ -166,6 +167,7 @@ func stand(host string, m Member, results map[string]*Result, deadline time.Time
 		if r.Revision != "" && !r.Success.Before(applied) {
 			h.Revision, applied = r.Revision, r.Success
 		}
+		h.Agent = cmp.Or(h.Agent, r.Agent)
 		if r.Disabled != nil {
 			firstDisabled = r.Disabled.Since
 		}

@@ -69,6 +69,7 @@ type Result struct {
 	Inputs   string         `json:"inputs,omitempty"`   // stands for the code and data that those applies had
 	Disabled *Disabled      `json:"disabled,omitempty"` // if it was left alone the last time
 	Stopped  bool           `json:"stopped,omitempty"`  // likewise
+	Agent    string         `json:"agent,omitempty"`    // as its last apply found it
 }
 
 // Disabled says why a host is left alone.
@@ -246,7 +247,11 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 	} else if r.Failing.IsZero() {
 		r.Failing = at
 	}
+	if slices.ContainsFunc(turns, func(t Turn) bool { return t.Revision != "" }) {
+		r.Agent = ""
+	}
 	for _, t := range turns {
+		r.Agent = cmp.Or(plain.Clip(t.Agent, maxStateReason), r.Agent)
 		if t.Status == runner.Changed || t.Status == runner.Unchanged {
 			r.Revision = cmp.Or(t.Revision, r.Revision)
 		}

@@ -119,6 +119,14 @@ func (c *Checkout) Move(path string) string {
 	return moved
 }
 
+// Unmove returns the path of the live checkout that one of this checkout stands for.
+func (c *Checkout) Unmove(path string) string {
+	if checkout.Within(c.Top, path) {
+		return c.live.Top + strings.TrimPrefix(path, c.Top)
+	}
+	return path
+}
+
 // Place is Move for a path that has to be the checkout's own, even if nothing is there.
 func (c *Checkout) Place(path string) string {
 	if relative, within := c.live.Within(path); within {

@@ -23,7 +23,7 @@ const maxOverdue = 10
 func Status(out io.Writer, o *record.Overview, style Style) error {
 	w := bufio.NewWriter(out)
 	v := statusView{w, o, style}
-	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.flapping, v.failures, v.overdue} {
+	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.agents, v.flapping, v.failures, v.overdue} {
 		if section() {
 			fmt.Fprintln(w)
 		}
@@ -145,6 +145,21 @@ func (v statusView) held() bool {
 		printError(v.w, g, v.Style)
 	}
 	v.omitted(len(groups)-maxErrors, "other reason")
+	return len(groups) > 0
+}
+
+func (v statusView) agents() bool {
+	var grouper record.Grouper
+	for _, h := range v.Hosts {
+		if h.Agent != "" {
+			grouper.AddError(h.Host, "agent", h.Agent)
+		}
+	}
+	groups := grouper.Groups()
+	for _, g := range groups[:min(maxErrors, len(groups))] {
+		fmt.Fprintln(v.w, "an agent still applies on:", names(g.Hosts))
+		printReason(v.w, g)
+	}
 	return len(groups) > 0
 }
 

@@ -55,6 +55,11 @@ func holds(n *yaml11.Node, set map[*yaml11.Node]bool) bool {
 		slices.ContainsFunc(n.Pairs, func(p yaml11.Pair) bool { return holds(p.Value, set) })
 }
 
+// DecryptPKCS7 decrypts the Base64 of one eyaml value. The caller has the result masked.
+func (s *Store) DecryptPKCS7(encoded string) ([]byte, error) {
+	return s.keys.decryptToken(encoded + "]")
+}
+
 // DecryptValue decrypts each ENC[…] in one value, as Hiera's eyaml backend
 // does, and has the result masked.
 func (s *Store) DecryptValue(value string) (string, error) {

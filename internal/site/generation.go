@@ -103,7 +103,7 @@ func (g *Generation) Close() {
 // Snapshot returns the code that hosts keep under a name, without any private file.
 func (g *Generation) Snapshot(ctx context.Context, name string, sources []bundle.Source) (*bundle.Snapshot, error) {
 	return Part(g, "snapshot of "+name, func() (*bundle.Snapshot, error) {
-		private, err := g.private()
+		private, err := g.PrivatePaths()
 		if err != nil {
 			return nil, err
 		}
@@ -115,8 +115,8 @@ func (g *Generation) Snapshot(ctx context.Context, name string, sources []bundle
 	})
 }
 
-// private returns everything that must stay out of the code that hosts receive.
-func (g *Generation) private() ([]string, error) {
+// PrivatePaths returns everything that must stay out of the code that hosts receive.
+func (g *Generation) PrivatePaths() ([]string, error) {
 	store, err := g.OpenSecrets()
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func (g *Generation) Repository() (*refs.Repository, error) {
 		if err != nil || !found {
 			return nil, fmt.Errorf("%s is in no git checkout, so there are no refs; %s", dir, g.withoutRefs())
 		}
-		private, err := g.private()
+		private, err := g.PrivatePaths()
 		repository := &refs.Repository{Checkout: live, Prepare: g.Git.Prepare, StateDir: g.StateDir, Private: private, Warn: g.Warn}
 		holds := func(dir string) bool {
 			_, within := repository.Within(dir)
@@ -97,12 +97,20 @@ func (g *Generation) Moved(path string) string {
 	return g.checkout.Move(path)
 }
 
+// Unmoved is the reverse of Moved.
+func (g *Generation) Unmoved(path string) string {
+	if g.checkout == nil {
+		return path
+	}
+	return g.checkout.Unmove(path)
+}
+
 // privateAtRef adds what is private in the live checkout, both there and as the ref has it.
 func (g *Generation) privateAtRef(paths []string) ([]string, error) {
 	if g.live == nil {
 		return paths, nil
 	}
-	live, err := g.live.private()
+	live, err := g.live.PrivatePaths()
 	for _, path := range live {
 		paths = append(paths, path, g.checkout.Place(path)) // the checkout may have borrowed a backup of it
 	}

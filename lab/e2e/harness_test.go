@@ -60,13 +60,24 @@ ssh:
 // newSite starts hosts, lists them in the file hosts, and makes the test parallel.
 func newSite(t *testing.T, names ...string) *site {
 	t.Helper()
+	return newSiteFrom(t, "/", names...)
+}
+
+// newSiteFrom is newSite for hosts that are copies of the system in a folder.
+func newSiteFrom(t *testing.T, image string, names ...string) *site {
+	t.Helper()
 	t.Parallel()
 	dir, err := os.MkdirTemp("/tmp", "bridge-test-") // hosts cannot see the bastion's /tmp
 	must(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
-	fleet, err := lab.Up(filepath.Join(dir, "lab"), 0, names...)
+	fleet, err := lab.Up(filepath.Join(dir, "lab"), 0)
 	must(t, err)
 	t.Cleanup(fleet.Down)
+	for _, name := range names {
+		h, err := fleet.AddFrom(image, name)
+		must(t, err)
+		must(t, fleet.Trust(h))
+	}
 	s := &site{Fleet: fleet, t: t, dir: dir, binary: os.Getenv("BRIDGE")}
 	s.inventory("")
 	s.write("emergency", "[disabled]\n")

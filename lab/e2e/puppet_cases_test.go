@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,8 +26,13 @@ type puppetCase struct {
 	Facts       map[string]json.RawMessage
 	Extensions  map[string]map[string]string
 	Environment map[string]string // each agent's own setting
+	Server      map[string]string // the files under /srv/master, which belong to the user puppet
+	Settings    map[string]string // of the [server] section
 	Expect      map[string]any    // by host: the files under /etc/out, or "fails"
+	Reasons     map[string]string // by each host that fails, a part of the reason that bridge gives
 }
+
+var puppetImage = flag.String("puppet-image", "/", "the system that the hosts of the master's cases are copies of")
 
 func TestPuppetMasterCases(t *testing.T) {
 	t.Parallel()
@@ -36,13 +42,16 @@ func TestPuppetMasterCases(t *testing.T) {
 		var c puppetCase
 		must(t, json.Unmarshal([]byte(line), &c))
 		t.Run(c.Name, func(t *testing.T) {
-			c.run(newSite(t, c.Hosts...))
+			c.run(newSiteFrom(t, *puppetImage, c.Hosts...), len(c.Exports) > 0)
 		})
+		if len(c.Exports) > 0 {
+			t.Run(c.Name+"/no-grant", func(t *testing.T) { c.run(newSiteFrom(t, *puppetImage, c.Hosts...), false) })
+		}
 	}
 }
 
-func (c puppetCase) run(s *site) {
-	c.writeSite(s)
+func (c puppetCase) run(s *site, withGrants bool) {
+	c.writeSite(s, withGrants)
 	code := 0
 	for _, host := range c.Hosts {
 		s.on(host, "mkdir -p /etc/out /etc/facter/facts.d")
@@ -59,6 +68,9 @@ func (c puppetCase) run(s *site) {
 		got[entry.Host] = s.filesUnder(entry.Host, "/etc/out")
 		if entry.Status == "failed" {
 			got[entry.Host] = "fails"
+			if want := c.Reasons[entry.Host]; want == "" || !strings.Contains(entry.Reason, want) {
+				s.t.Errorf("%s failed with %q, want %q", entry.Host, entry.Reason, want)
+			}
 		}
 	}
 	equal(s.t, got, c.Expect)
@@ -67,10 +79,36 @@ func (c puppetCase) run(s *site) {
 	}
 }
 
-func (c puppetCase) writeSite(s *site) {
-	puppet, hostVars := map[string]any{"code": "environments/production"}, map[string]any{}
+// masterFolder makes a folder of the bastion that belongs to the user puppet, with some files in
+// which it stands for /srv/master. It returns the function that does the same to other texts.
+func (s *site) masterFolder(files map[string]string) (dir string, moved func(string) string) {
+	dir, err := os.MkdirTemp("/tmp", "bridge-master-")
+	must(s.t, err)
+	s.t.Cleanup(func() { os.RemoveAll(dir) })
+	moved = strings.NewReplacer("/srv/master", dir).Replace
+	for name, text := range files {
+		s.writeEncrypted(filepath.Join("..", filepath.Base(dir), name), moved(text))
+	}
+	s.tool("chown -R puppet: " + dir)
+	return dir, moved
+}
+
+func (c puppetCase) writeSite(s *site, withGrants bool) {
+	puppet, hostVars := map[string]any{"code": "environments/production", "compile": "bastion"}, map[string]any{}
+	_, moved := s.masterFolder(c.Server)
+	if c.Settings != nil {
+		conf := "[server]\n"
+		for name, value := range c.Settings {
+			conf += name + " = " + moved(value) + "\n"
+		}
+		s.write("puppet.conf", conf)
+		puppet["master_config"] = "puppet.conf"
+	}
+	if withGrants || c.Settings != nil { // either shows that the site had a master
+		delete(puppet, "compile")
+	}
 	for name, text := range c.Files {
-		s.writeEncrypted(name, text)
+		s.writeEncrypted(name, moved(text))
 		if name == "enc" {
 			puppet["enc"] = name
 		} else if !strings.HasPrefix(name, "environments/production/") {
@@ -89,6 +127,8 @@ func (c puppetCase) writeSite(s *site) {
 	for _, kind := range c.Exports {
 		capitalized := regexp.MustCompile(`\b[a-z]`).ReplaceAllStringFunc(kind, strings.ToUpper)
 		exports[capitalized] = map[string]string{"from": "all", "to": "all"}
+	}
+	if withGrants {
 		puppet["exports"] = exports
 	}
 	for _, host := range c.Hosts {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"bridge/internal/action"
 	"bridge/internal/plain"
@@ -50,20 +51,31 @@ func (Engine) Decrypts(ctx context.Context, play *action.Play) (map[string][]sec
 	files := map[string][]secrets.File{}
 	var unpinned []string
 	for _, n := range s.nodes {
-		if n.refuseClaim() == nil {
-			files[n.host.ID] = n.eyaml.secretFiles()
+		own, problems := n.encryptedFiles()
+		if !n.claimed && s.master != nil {
+			files[n.host.ID] = own
 		}
-		if n.pinned == nil && len(n.choosingFacts()) > 0 {
+		if n.accepted == nil && n.mayReachMore() {
 			unpinned = append(unpinned, n.host.ID)
 		}
-		for _, err := range n.eyaml.withheld {
+		for _, err := range problems {
 			g.Warn(err.Error())
 		}
 	}
 	if len(unpinned) > 0 {
-		g.Warn(fmt.Sprintf("%s may receive more, by trusted facts that the first run will fetch", plain.Some(unpinned)))
+		g.Warn(fmt.Sprintf("%s may receive more, by trusted facts or variables that only a compile shows", plain.Some(unpinned)))
 	}
 	return files, nil
+}
+
+// mayReachMore reports whether an encrypted file is chosen by something that a node has not shown yet.
+func (n *node) mayReachMore() bool {
+	return slices.ContainsFunc(n.env.encrypted().levels, func(l dataLevel) bool {
+		return len(l.chosen) > 0 && slices.ContainsFunc(l.variables(), func(name string) bool {
+			_, given := n.fromInventory(name, n.trusted)
+			return !given && !slices.Contains(nameFacts, strings.Join(factName(name), "."))
+		})
+	})
 }
 
 // Conceal implements action.Concealer.
@@ -82,8 +94,8 @@ func (Engine) LearnSecrets(ctx context.Context, g *site.Generation) {
 		}
 	}
 	for name := range names {
-		if e, err := liveEnvironment(ctx, g, name); err == nil { // a Puppet play reports an error
-			e.data()
+		if e, err := liveEnvironment(ctx, g, name, nil); err == nil { // a Puppet play reports an error
+			e.encrypted()
 		}
 	}
 }

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"bridge/internal/bundle"
-	"bridge/internal/remote"
 	"bridge/internal/textfile"
 )
 
@@ -25,7 +24,8 @@ type Code struct {
 
 	// moved returns where the code has a path of the live checkout, which an
 	// environment.conf may spell out. It is nil if that is the path itself.
-	moved func(path string) string
+	moved  func(path string) string
+	master *master // nil if hosts compile it
 }
 
 func (c Code) own(file string) string {
@@ -37,9 +37,9 @@ func (c Code) own(file string) string {
 
 // Sources returns the folders to ship.
 func (c Code) Sources() []bundle.Source {
-	sources := []bundle.Source{{Dir: c.Dir, As: "code"}}
+	sources := []bundle.Source{{Dir: c.Dir, As: "code", Guarded: true}}
 	for i, dir := range c.Modules {
-		sources = append(sources, bundle.Source{Dir: dir, As: fmt.Sprintf("modules%d", i)})
+		sources = append(sources, bundle.Source{Dir: dir, As: fmt.Sprintf("modules%d", i), Guarded: true})
 	}
 	return sources
 }
@@ -55,7 +55,6 @@ type Layout struct {
 	configVersion string
 	hieraConfig   []byte
 	unshipped     []string // module folders that environment.conf names, and only the bastion may have
-	hostData      []level  // the levels whose datadir the bastion has, and each host must have too
 }
 
 // Layout reads the settings that go with the code.
@@ -71,19 +70,27 @@ func (c Code) Layout() (*Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Layout{Code: c, manifest: cmp.Or(c.Manifest, conf["manifest"], "manifests"), configVersion: conf["config_version"]}
-	own := conf["manifest"]
+	own, usual := conf["manifest"], "manifests"
+	if c.master != nil {
+		usual = c.master.DefaultManifest
+		if c.master.OnlyDefaultManifest == "true" {
+			own = ""
+		}
+	}
+	l := &Layout{Code: c, manifest: cmp.Or(c.Manifest, own, usual), configVersion: conf["config_version"]}
 	if own != "" && within(c.Dir, c.own(own)) != within(c.Dir, c.own(l.manifest)) {
 		l.overridden = own
 	}
-	l.readModulepath(cmp.Or(conf["modulepath"], "modules:$basemodulepath"))
+	if err := l.readModulepath(cmp.Or(conf["modulepath"], "modules:$basemodulepath")); err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(c.Dir, "environment.conf"), err)
+	}
 	if c.HieraConfig != "" {
 		l.hieraConfig, err = textfile.Read(c.HieraConfig)
 		if err != nil {
 			return nil, fmt.Errorf("%w; correct puppet.hiera_config in bridge.yaml", err)
 		}
 	}
-	return l, l.findOutsideData()
+	return l, nil
 }
 
 func isFolder(name string) bool {
@@ -91,36 +98,15 @@ func isFolder(name string) bool {
 	return err == nil && info.IsDir()
 }
 
-// findOutsideData looks for data that Hiera would read on the bastion and that
-// is not shipped. Hiera takes a missing folder for an empty one.
-func (l *Layout) findOutsideData() error {
-	file := filepath.Join(l.Dir, "hiera.yaml")
-	text, _ := textfile.Read(file) // Puppet reports what is wrong with it
-	for _, level := range slices.Concat(readHierarchy(l.HieraConfig, l.hieraConfig, ""), readHierarchy(file, text, "code")) {
-		level.datadir = fixedFolder(environmentVariable.ReplaceAllLiteralString(level.datadir, filepath.Base(l.Dir)) + "/")
-		shipped := level.File == file && filepath.IsLocal(level.datadir)
-		switch {
-		case shipped, strings.HasPrefix(level.datadir, path.Dir(remote.SecretsDir)):
-		case path.IsAbs(level.datadir):
-			if isFolder(level.datadir) {
-				l.hostData = append(l.hostData, level)
-			}
-		case isFolder(filepath.Join(filepath.Dir(level.File), level.datadir)):
-			return level.Errorf("the datadir %s does not reach hosts, so Hiera would find nothing in it; %s", level.datadir, moveData)
-		}
-	}
-	return nil
-}
-
-const moveData = "name it in the control repository's own hiera.yaml, as a folder or a symlink within the repository"
-
 // findManifest returns the path within the code of a play's manifest, or of the default one.
 func (l *Layout) findManifest(code fs.FS, manifest string) (string, error) {
 	manifest = cmp.Or(manifest, l.manifest)
 	if rel, err := filepath.Rel(l.Dir, l.own(manifest)); err == nil {
 		manifest = rel
 	}
-	if !filepath.IsLocal(manifest) {
+	if !filepath.IsLocal(manifest) && l.master != nil && within(l.Dir, manifest) == filepath.Clean(l.master.DefaultManifest) {
+		return l.master.DefaultManifest, nil
+	} else if !filepath.IsLocal(manifest) {
 		return "", fmt.Errorf("the manifest %s is outside %s, so hosts would not have it; give its path within puppet.code", manifest, l.Dir)
 	}
 	if !hasManifest(code, filepath.Clean(manifest)) {
@@ -150,11 +136,11 @@ func hasManifest(code fs.FS, manifest string) bool {
 // readModulepath works out the module path for hosts from that of environment.conf.
 // Each folder of puppet.modules goes where environment.conf names it, or else ahead
 // of the modules that are installed on the host.
-func (l *Layout) readModulepath(setting string) {
+func (l *Layout) readModulepath(setting string) error {
 	var dirs []string
 	differs := len(l.Modules) > 0
 	for _, entry := range filepath.SplitList(setting) {
-		if strings.HasPrefix(entry, "$") {
+		if strings.HasPrefix(entry, "$") || l.master != nil && strings.Contains(entry, "$") {
 			dirs = append(dirs, entry)
 			continue
 		}
@@ -185,14 +171,46 @@ func (l *Layout) readModulepath(setting string) {
 			dirs = slices.Insert(dirs, at, source.As)
 		}
 	}
+	if l.master != nil {
+		return l.takeMastersModules(dirs)
+	}
 	if differs {
 		l.modulepath = dirs
 	}
 	l.moduleFolders = slices.DeleteFunc(slices.Clone(dirs), func(dir string) bool { return !isShipped(dir) })
+	return nil
+}
+
+// takeMastersModules makes all of a module path part of the code, since the bastion is where it was meant for.
+func (l *Layout) takeMastersModules(entries []string) error {
+	l.Modules, l.unshipped = slices.Clone(l.Modules), nil
+	for _, entry := range entries {
+		if isShipped(entry) {
+			entry = l.onBastion(entry)
+		}
+		dirs, err := []string{entry}, error(nil)
+		if !isFolder(entry) {
+			dirs, err = l.master.expand(entry, l.Dir)
+		}
+		if err != nil {
+			return err
+		}
+		for _, dir := range dirs {
+			_, known := l.inTree(l.own(dir))
+			if modules, _ := os.ReadDir(dir); !known && len(modules) > 0 {
+				l.Modules = append(l.Modules, l.own(dir))
+			}
+			if name, known := l.inTree(l.own(dir)); known && !slices.Contains(l.modulepath, name) {
+				l.modulepath = append(l.modulepath, name)
+			}
+		}
+	}
+	l.moduleFolders = l.modulepath
+	return nil
 }
 
 // isShipped reports whether an entry of a module path is within the shipped tree.
-func isShipped(dir string) bool { return !path.IsAbs(dir) && !strings.HasPrefix(dir, "$") }
+func isShipped(dir string) bool { return !path.IsAbs(dir) && !strings.Contains(dir, "$") }
 
 // inTree returns where a path of the bastion is in the shipped tree.
 func (c Code) inTree(file string) (string, bool) {

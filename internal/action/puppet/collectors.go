@@ -1,52 +1,70 @@
 package puppet
 
 import (
+	"bytes"
 	"fmt"
+	"io/fs"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"bridge/internal/config"
 	"bridge/internal/plain"
 	"bridge/internal/site"
+	"bridge/internal/textfile"
 )
 
-var collector = newPattern(`([A-Z]\w*(?:::[A-Z]\w*)*)\s*<<\|`, "<<|")
+var (
+	// collector matches a comment too, so that one hides the collectors in it.
+	collector  = regexp.MustCompile(`(?m)^\s*#.*|([A-Z]\w*(?:::[A-Z]\w*)*)\s*<<\|`)
+	testFolder = regexp.MustCompile(`/(spec|examples|tests)/`)
+)
 
-// collectors holds where the code collects each type, by the type in lower case.
+// collectors holds where the code may collect each type, by the type in lower case. It
+// only tells bridge whom to ask first: a compile finds out what a host does collect.
 type collectors map[string][]string
 
-// add notes the collectors in some code.
-func (c collectors) add(code snippet) {
-	for pos, word := range collector.find(code) {
-		name := strings.ToLower(word)
-		if !slices.Contains(c[name], pos.String()) {
-			c[name] = append(c[name], pos.String())
-		}
+func (e *environment) findCollectors() collectors {
+	found := collectors{}
+	for _, source := range e.Sources() {
+		walkFiles(e.tree, source.As, 0, func(name string) {
+			if path.Ext(name) != ".pp" || testFolder.MatchString(name) {
+				return
+			}
+			text, _ := fs.ReadFile(e.tree, name)
+			if !bytes.Contains(text, []byte("<<|")) {
+				return
+			}
+			for _, m := range collector.FindAllSubmatchIndex(text, -1) {
+				if m[2] >= 0 {
+					kind, at := strings.ToLower(string(text[m[2]:m[3]])), textfile.Pos{File: e.onBastion(name), Line: 1 + bytes.Count(text[:m[2]], []byte("\n"))}
+					found[kind] = append(found[kind], at.String())
+				}
+			}
+		})
 	}
+	return found
 }
 
-// describe returns a line for each type, and warns of the types that puppet.exports
-// does not mention. It leaves out the lines that an earlier play has returned.
-func (c collectors) describe(g *site.Generation) []string {
-	returned, _ := site.Part(g, "puppet collectors", func() (map[string]bool, error) { return map[string]bool{}, nil })
+// describe returns a line for each type.
+func (c collectors) describe(g *site.Generation, p place) (lines []string) {
 	_, allIgnored := g.Puppet.Exports[config.AnyType]
-	var lines []string
 	for _, name := range slices.Sorted(maps.Keys(c)) {
 		grant, listed := g.Puppet.Exports[name]
 		state := fmt.Sprintf("from %s to %s", grant.From, grant.To)
-		if grant.Ignore || allIgnored {
+		switch {
+		case grant.Ignore || allIgnored:
 			state = "ignored"
-		} else if !listed {
-			state = "not granted"
-			g.Warn(fmt.Sprintf("%s collects exported %s resources, and a host that evaluates it fails; add %[2]s: {from: all, to: all} under puppet.exports, or %[2]s: ignore",
+		case !p.onBastion:
+			state = "refused"
+			g.Warn(fmt.Sprintf("%s collects exported %s resources, and a host that evaluates it fails; set puppet.compile: bastion in bridge.yaml, or write %[2]s: ignore under puppet.exports",
 				c[name][0], typeName(name)))
+		case !listed:
+			state = "from all to all"
 		}
-		line := fmt.Sprintf("collects %s (%s): %s", typeName(name), state, plain.Some(c[name]))
-		if !returned[line] {
-			returned[line] = true
-			lines = append(lines, line)
-		}
+		lines = append(lines, fmt.Sprintf("collects %s (%s): %s", typeName(name), state, plain.Some(c[name])))
 	}
 	return lines
 }

@@ -12,40 +12,31 @@ import (
 	"bridge/internal/yaml11"
 )
 
-// hieraData is what the bastion knows of an environment's Hiera data.
+// hieraData is what the bastion has found in some of an environment's Hiera data.
 type hieraData struct {
 	levels []dataLevel
 	files  map[string]*dataFile // by their paths in the shipped tree
 }
 
-// A dataLevel is a level, with sorted lists of the files that the bastion has to look at.
+// A dataLevel is a level, with a sorted list of the files in which something was found.
 type dataLevel struct {
 	level
-	encrypted   []string // they hold encrypted values
-	overlapping []string // they hold a key that the secrets folder has too
+	chosen []string
 }
 
 // A dataFile is a file that some level can read.
 type dataFile struct {
-	name        string // on the bastion
-	encrypted   bool
-	err         error             // why it cannot be decrypted
-	values      map[string][]byte // its encrypted values, by digest
-	secrets     []yaml11.Pair     // the keys that hold them, with their decrypted values
-	overlapping []*yaml11.Node    // the keys that the secrets folder has too
+	name        string         // on the bastion
+	err         error          // why it cannot be decrypted
+	secrets     []yaml11.Pair  // the keys that hold encrypted values, with those decrypted
+	overlapping []*yaml11.Node // the keys that the secrets folder has too
 }
 
 // levels returns the hierarchy of the environment, and then those of its modules.
 func (e *environment) levels(withModules bool) []level {
-	roots, seen := []string{"code"}, map[string]bool{}
-	for _, dir := range e.moduleFolders {
-		modules, _ := fs.ReadDir(e.tree, dir)
-		for _, module := range modules {
-			if withModules && !seen[module.Name()] { // the first of a name hides the others
-				seen[module.Name()] = true
-				roots = append(roots, path.Join(dir, module.Name()))
-			}
-		}
+	roots := []string{"code"}
+	if withModules {
+		roots = append(roots, e.modules()...)
 	}
 	var levels []level
 	for _, root := range roots {
@@ -56,67 +47,49 @@ func (e *environment) levels(withModules bool) []level {
 	return levels
 }
 
-// readData decrypts all of the environment's values, so that the mask knows them
-// whichever hosts a run is for.
-func (e *environment) readData(store *secrets.Store, hasKey bool) *hieraData {
+// search reads each file of some levels once, on every core. look reports whether it has found anything.
+func (e *environment) search(levels []level, look func(f *dataFile, text []byte) bool) *hieraData {
 	d := &hieraData{files: map[string]*dataFile{}}
-	secretKeys := store.Keys()
-	if !hasKey && len(secretKeys) == 0 {
-		return d
-	}
-	decrypts := map[string]bool{}
-	for _, l := range e.levels(hasKey) {
-		l.eyaml = l.eyaml && hasKey
-		var files []string
-		if l.eyaml || l.root == "code" && len(secretKeys) > 0 {
-			files = l.files(e.tree)
-		}
+	for _, l := range levels {
+		files := l.files(e.tree)
 		for _, file := range files {
 			d.files[file] = &dataFile{name: e.onBastion(file)}
-			decrypts[file] = decrypts[file] || l.eyaml
 		}
-		d.levels = append(d.levels, dataLevel{l, files, slices.Clone(files)})
+		d.levels = append(d.levels, dataLevel{l, files})
 	}
-	// Each encrypted value costs an RSA operation, so every core helps.
-	iter.ForEach(slices.Collect(maps.Keys(d.files)), func(name *string) {
-		f := d.files[*name]
-		text, err := fs.ReadFile(e.tree, *name)
-		f.err = err
-		f.encrypted = decrypts[*name] && (err != nil || secrets.HasEyaml(text))
-		if f.encrypted && err == nil {
-			f.err = f.decrypt(store, text)
+	names := slices.Collect(maps.Keys(d.files))
+	for i, found := range iter.Map(names, func(name *string) bool {
+		text, _ := fs.ReadFile(e.tree, *name) // Puppet reports what is wrong with it
+		return look(d.files[*name], text)
+	}) {
+		if !found {
+			delete(d.files, names[i])
 		}
-		f.overlapping = keysAmong(f.name, text, secretKeys)
-	})
-	for i := range d.levels {
-		l := &d.levels[i]
-		l.encrypted = slices.DeleteFunc(l.encrypted, func(file string) bool { return !l.eyaml || !d.files[file].encrypted })
-		l.overlapping = slices.DeleteFunc(l.overlapping, func(file string) bool { return l.root != "code" || len(d.files[file].overlapping) == 0 })
+	}
+	for i, l := range d.levels {
+		d.levels[i].chosen = slices.DeleteFunc(l.chosen, func(file string) bool { return d.files[file] == nil })
 	}
 	return d
 }
 
-// keysAmong returns the keys of a data file that are among some sorted names.
-func keysAmong(file string, text []byte, names []string) []*yaml11.Node {
-	if len(names) == 0 {
-		return nil
+// readOverlaps finds the files that hold a key that the secrets folder has too.
+func (e *environment) readOverlaps(store *secrets.Store) *hieraData {
+	keys := store.Keys()
+	if len(keys) == 0 {
+		return &hieraData{}
 	}
-	root, err := yaml11.Parse(file, text)
-	if err != nil {
-		return nil // Puppet reports it
-	}
-	var keys []*yaml11.Node
-	for _, p := range root.Pairs {
-		// Hiera merges the lookup_options of all layers.
-		_, found := slices.BinarySearch(names, p.Key.Text)
-		if found && p.Key.Text != "lookup_options" {
-			keys = append(keys, p.Key)
+	return e.search(e.levels(false), func(f *dataFile, text []byte) bool {
+		root, err := yaml11.Parse(f.name, text)
+		if err != nil {
+			return false
 		}
-	}
-	return keys
-}
-
-// usesEyaml reports whether some level decrypts with the bastion's key.
-func (d *hieraData) usesEyaml() bool {
-	return slices.ContainsFunc(d.levels, func(l dataLevel) bool { return l.eyaml })
+		for _, p := range root.Pairs {
+			// Hiera merges the lookup_options of all layers.
+			_, found := slices.BinarySearch(keys, p.Key.Text)
+			if found && p.Key.Text != "lookup_options" {
+				f.overlapping = append(f.overlapping, p.Key)
+			}
+		}
+		return len(f.overlapping) > 0
+	})
 }

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"sync"
 
 	"bridge/internal/action"
+	"bridge/internal/action/puppet/compiler"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/playbooks"
@@ -25,11 +27,19 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 	if g.Puppet == nil {
 		return errors.New("this play runs Puppet, which is not configured; set puppet.code in bridge.yaml")
 	}
+	p := placeOf(g, options)
+	if _, err := compiler.FindPuppet(); err != nil && p.onBastion {
+		return cannotCompile(p, err)
+	}
 	if !codeIsFinal {
 		return nil
 	}
-	if g.Puppet.ENC != "" {
-		if _, err := encCommand(g.Puppet.ENC); err != nil {
+	m, err := masterOf(ctx, g, p)
+	if err != nil {
+		return err
+	}
+	if enc := encOf(g, m); enc != "" {
+		if _, err := encCommand(enc); err != nil {
 			return err
 		}
 	}
@@ -42,8 +52,11 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 			return noEnvironment(g, options.Environment, "the play", names)
 		}
 	}
-	env, err := snapshotEnvironment(ctx, g, options.Environment)
+	env, err := snapshotEnvironment(ctx, g, options.Environment, m)
 	if err != nil {
+		return err
+	}
+	if err := refuseEyamlOnHosts(g, env); err != nil {
 		return err
 	}
 	for _, h := range play.Matched {
@@ -89,13 +102,23 @@ func (e Engine) newActionFrom(ctx context.Context, play *action.Play, read envir
 	if a.exchange, err = newExchange(play); err != nil {
 		return nil, err
 	}
-	if g.Puppet.ENC != "" {
-		a.enc, err = site.Part(g, "puppet enc", func() (*classifier, error) { return newClassifier(ctx, g.Puppet.ENC, g.Dir()) })
+	a.place = placeOf(g, a.Play)
+	if a.master, err = masterOf(ctx, g, a.place); err != nil {
+		return nil, err
+	}
+	if enc := encOf(g, a.master); enc != "" {
+		a.enc, err = site.Part(g, "puppet enc", func() (*classifier, error) { return newClassifier(ctx, enc, g.Dir()) })
 		if err != nil {
 			return nil, err
 		}
 	}
-	return a, a.loadEnvironments(ctx, read)
+	a.fleetNames = sync.OnceValue(func() map[string]bool { return namesOf(g.Fleet.Hosts()) })
+	a.fleetScopes = sync.OnceValue(a.describeFleet)
+	if err := a.loadEnvironments(ctx, read); err != nil || a.master == nil {
+		return a, err
+	}
+	a.compilers, err = a.openCompilers()
+	return a, err
 }
 
 // readAhead runs the site's own programs now, so that their answers go with the
@@ -108,6 +131,9 @@ func (a *Action) readAhead(ctx context.Context) {
 		e, err := a.environment(name, "")
 		if err == nil && e.configVersion != "" {
 			e.version(ctx, name, a.gen.Warn)
+		}
+		if err == nil && o.diff {
+			e.encrypted() // a removed line may hold a value that the host no longer looks up
 		}
 	}
 	a.askAhead(a.play.Targets)

@@ -25,6 +25,7 @@ import (
 const (
 	defaultEnvironment = "production"
 	treeName           = "puppet" // of the code on hosts, and of its cache on the bastion
+	masterSuffix       = ".master"
 	// programTimeout is for the site's programs that run on the bastion, such as the ENC.
 	programTimeout = 30 * time.Second
 )
@@ -36,7 +37,14 @@ type environment struct {
 	*Layout
 	tree     fs.FS            // what hosts receive
 	snapshot *bundle.Snapshot // the same tree; nil outside a run
-	data     func() *hieraData
+
+	// Each of these is worked out when it is first needed. The last two need the snapshot.
+	overlaps, encrypted func() *hieraData
+	collectors          func() collectors
+	needsKey            func() error
+	privacy             func() (*privacy, error)
+	plugins             func() (*bundle.Snapshot, error)
+
 	versions sync.Map // caches the output of config_version, by the name that the environment runs under
 
 	defaultManifest   string
@@ -72,53 +80,58 @@ func environmentNames(g *site.Generation) ([]string, error) {
 }
 
 // layoutOf reads the settings of an environment. With puppet.code, every name is the same one.
-func layoutOf(g *site.Generation, name string) (*Layout, error) {
+func layoutOf(g *site.Generation, name string, m *master) (*Layout, error) {
 	cfg := g.Puppet
-	code := Code{Dir: cfg.Code, Manifest: cfg.Manifest, Modules: cfg.Modules, HieraConfig: cfg.HieraConfig, moved: g.Moved}
+	code := Code{Dir: cfg.Code, Manifest: cfg.Manifest, Modules: cfg.Modules, HieraConfig: cfg.HieraConfig, moved: g.Moved, master: m}
 	if cfg.Environments != "" {
 		code.Dir = filepath.Join(cfg.Environments, name)
 	}
-	return site.Part(g, "puppet layout of "+code.Dir, code.Layout)
+	return site.Part(g, "puppet layout of "+cacheName(g, name, m), code.Layout)
 }
 
 // An environmentReader returns a generation's environment of a name.
-type environmentReader func(ctx context.Context, g *site.Generation, name string) (*environment, error)
+type environmentReader func(ctx context.Context, g *site.Generation, name string, m *master) (*environment, error)
 
 // cacheName returns the name under which an environment is kept, in a generation and in state_dir.
-func cacheName(g *site.Generation, name string) string {
-	if g.Puppet.Environments == "" {
-		return treeName
+// The master's modules are part of it, so that has another name.
+func cacheName(g *site.Generation, name string, m *master) string {
+	cache := treeName
+	if m != nil {
+		cache += masterSuffix
 	}
-	return treeName + "-" + name
+	if g.Puppet.Environments == "" {
+		return cache
+	}
+	return cache + "-" + name
 }
 
 // snapshotEnvironment is the environmentReader of a run.
-func snapshotEnvironment(ctx context.Context, g *site.Generation, name string) (*environment, error) {
-	return site.Part(g, "environment "+cacheName(g, name), func() (*environment, error) {
-		e, err := newEnvironment(g, name)
+func snapshotEnvironment(ctx context.Context, g *site.Generation, name string, m *master) (*environment, error) {
+	return site.Part(g, "environment "+cacheName(g, name, m), func() (*environment, error) {
+		e, err := newEnvironment(g, name, m)
 		if err != nil {
 			return nil, err
 		}
-		if e.snapshot, err = g.Snapshot(ctx, cacheName(g, name), e.Sources()); err != nil {
+		if e.snapshot, err = g.Snapshot(ctx, cacheName(g, name, m), e.Sources()); err != nil {
 			return nil, err
 		}
 		e.snapshot.Name = treeName // a host keeps one tree, so nothing stays of its last environment
-		e.tree = e.snapshot
+		e.tree, e.privacy, e.plugins = e.snapshot, sync.OnceValues(e.readPrivacy), sync.OnceValues(e.pluginTree)
 		return e, nil
 	})
 }
 
 // liveEnvironment is the environmentReader that takes no snapshot.
-func liveEnvironment(_ context.Context, g *site.Generation, name string) (*environment, error) {
-	return site.Part(g, "live environment "+cacheName(g, name), func() (*environment, error) { return newEnvironment(g, name) })
+func liveEnvironment(_ context.Context, g *site.Generation, name string, m *master) (*environment, error) {
+	return site.Part(g, "live environment "+cacheName(g, name, m), func() (*environment, error) { return newEnvironment(g, name, m) })
 }
 
-func newEnvironment(g *site.Generation, name string) (*environment, error) {
+func newEnvironment(g *site.Generation, name string, m *master) (*environment, error) {
 	store, err := g.OpenSecrets()
 	if err != nil {
 		return nil, err
 	}
-	layout, err := layoutOf(g, name)
+	layout, err := layoutOf(g, name, m)
 	if err != nil {
 		return nil, err
 	}
@@ -128,14 +141,16 @@ func newEnvironment(g *site.Generation, name string) (*environment, error) {
 	}
 	e := &environment{Layout: layout, tree: liveTree{layout.Code}}
 	e.defaultManifest, e.noDefaultManifest = e.findManifest(os.DirFS(e.Dir), "")
-	e.data = sync.OnceValue(func() *hieraData { return e.readData(store, g.Secrets.EyamlKey != "") })
+	e.overlaps = sync.OnceValue(func() *hieraData { return e.readOverlaps(store) })
+	e.encrypted = sync.OnceValue(func() *hieraData { return e.decryptAll(store, g.Secrets.EyamlKey) })
+	e.collectors, e.needsKey = sync.OnceValue(e.findCollectors), sync.OnceValue(e.findEncryptedValue)
 	return e, nil
 }
 
 // loadEnvironments reads each environment that a host of the play may turn out to use.
 func (a *Action) loadEnvironments(ctx context.Context, read environmentReader) error {
 	if a.gen.Puppet.Environments == "" {
-		e, err := read(ctx, a.gen, "")
+		e, err := read(ctx, a.gen, "", a.master)
 		a.environments = map[string]loadedEnvironment{"": {environment: e}}
 		return err
 	}
@@ -148,7 +163,7 @@ func (a *Action) loadEnvironments(ctx context.Context, read environmentReader) e
 	for _, name := range names {
 		var loaded loadedEnvironment
 		if named[name] || named[""] || a.enc != nil {
-			loaded.environment, loaded.err = read(ctx, a.gen, name)
+			loaded.environment, loaded.err = read(ctx, a.gen, name, a.master)
 		}
 		a.environments[name] = loaded
 	}
@@ -174,7 +189,7 @@ func (a *Action) forgetEnvironments() {
 	dir := filepath.Join(a.gen.StateDir, "code")
 	caches, _ := os.ReadDir(dir)
 	for _, cache := range caches {
-		name, ok := strings.CutPrefix(cache.Name(), treeName+"-")
+		name, ok := strings.CutPrefix(strings.Replace(cache.Name(), masterSuffix, "", 1), treeName+"-")
 		_, exists := a.environments[name]
 		if ok && !exists {
 			_ = os.RemoveAll(filepath.Join(dir, cache.Name())) // the next run tries again

@@ -1,24 +1,16 @@
 package puppet
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"bridge/internal/action"
 	"bridge/internal/facts"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"
 )
-
-// storeconfigsFlags make Puppet use bridge's termini where it would use PuppetDB's.
-// They also keep the catalog, which can hold secrets, out of any cache.
-var storeconfigsFlags = []string{"--storeconfigs_backend=bridge", "--storeconfigs", "--catalog_cache_terminus=store_configs"}
 
 // An exchange takes the place of PuppetDB in one play. It answers the collectors
 // of a compile, and stores the facts, classes and exports that the compile reports.
@@ -27,7 +19,7 @@ type exchange struct {
 	play          *action.Play
 	peers         []site.Play         // this play, and the other configured Puppet plays
 	expectedParts map[string][]string // by host ID
-	compileOnly   bool                // stop Puppet before it applies anything
+	compileOnly   bool                // no catalog is applied
 }
 
 func newExchange(play *action.Play) (*exchange, error) {
@@ -35,59 +27,34 @@ func newExchange(play *action.Play) (*exchange, error) {
 	return &exchange{grants: all, play: play, peers: play.Peers(play.Kind), expectedParts: expectedParts(play.Generation)}, err
 }
 
-// compiled is what the catalog terminus reports.
+// compiled is what a compile shows of a host.
 type compiled struct {
-	Noop    bool              `json:"noop"`
-	Facts   json.RawMessage   `json:"facts"`
-	Classes []string          `json:"classes"`
-	Exports []json.RawMessage `json:"exports"`
+	noop      bool
+	facts     json.RawMessage
+	classes   []string
+	exports   []json.RawMessage
+	collected []string // types
 }
 
-// errCompiled is how a turn ends that had only to compile the catalog, and did.
-var errCompiled = errors.New("the catalog is compiled")
-
-// run runs a job of puppet apply. The catalog terminus adds its own report to
-// Puppet's, after a NUL. run stores that one, and returns the exit with Puppet's alone.
-func (x *exchange) run(ctx context.Context, s remote.Session, job remote.Job) (remote.Exit, error) {
-	h := s.Host()
-	settings, _ := json.Marshal(map[string]any{"compile_only": x.compileOnly, "ignored": x.ignored})
-	job.Files = slices.Concat(job.Files, storeconfigsTermini, []remote.File{{Name: "exports.json", Data: settings}})
-	var collected []string
-	job.Answer = x.answerer(h, &collected)
-	exit, err := s.Run(ctx, job)
-	report, added, found := bytes.Cut(exit.Report, []byte{0})
-	exit.Report = report
-	switch {
-	case err != nil:
-		return exit, err
-	case exit.Unanswered != nil:
-		return exit, exit.Unanswered
-	case !found: // the compile failed, or this puppet is a stand-in
-		return exit, nil
-	}
-	err = x.store(h, added, collected)
-	switch {
-	case err != nil && (x.compileOnly || len(x.byType) > 0):
-		return exit, fmt.Errorf("what it reports is not stored, so other hosts collect its old exports: %w", err)
-	case err != nil:
-		x.gen.Warn(fmt.Sprintf("what %s reports is not stored: %v", h.ID, err))
-	case x.compileOnly:
-		return exit, errCompiled
-	}
-	return exit, nil
-}
-
-// answerer returns a job's Answer, which adds each type that the host asks for to collected.
+// answerer returns a function that answers a host's collectors, and adds each of their types to collected.
 func (x *exchange) answerer(h *inventory.Host, collected *[]string) func(string) ([]byte, error) {
 	return func(question string) ([]byte, error) {
-		var q query
-		if json.Unmarshal([]byte(question), &q) != nil {
-			return nil, errQuery
+		q, err := parseQuery(question)
+		if err != nil {
+			return nil, err
 		}
-		q.Type = strings.ToLower(q.Type)
 		*collected = append(*collected, q.Type)
 		return x.answer(h, q)
 	}
+}
+
+// preview answers a collector of a catalog that no host will get.
+func (x *exchange) preview(h *inventory.Host, question string) ([]byte, error) {
+	q, err := parseQuery(question)
+	if err != nil {
+		return nil, err
+	}
+	return x.collect(h, q)
 }
 
 // answer returns what one of a host's collectors finds.
@@ -111,20 +78,16 @@ func (x *exchange) answer(h *inventory.Host, q query) ([]byte, error) {
 
 // store keeps what a host's compile reported. A run that is dry as a whole keeps it
 // in memory, for its own collectors. One host's dry run in a real run is not kept.
-func (x *exchange) store(h *inventory.Host, data []byte, collected []string) error {
-	var c compiled
-	if json.Unmarshal(data, &c) != nil {
-		return errors.New("it is cut short or damaged; see whether the host's /run is full")
-	}
-	if c.Noop && !x.compileOnly && !x.gen.Reports.DryRun {
+func (x *exchange) store(n *node, c compiled) error {
+	if c.noop && !x.compileOnly && !x.gen.Reports.DryRun {
 		return nil
 	}
-	part := partOf(x.play.Play)
-	items, err := x.items(h, part, c.Exports)
+	h, part := n.host, partOf(x.play.Play)
+	items, err := x.items(h, part, c.exports)
 	if err != nil {
 		return err
 	}
-	return x.gen.Reports.Put(facts.Puppet, h, c.Facts, func(r *facts.Report) {
+	return x.gen.Reports.Put(facts.Puppet, h, c.facts, func(r *facts.Report) {
 		// This play's part is replaced, and those that no play applies any more are dropped.
 		for old := range r.Applied {
 			if old == part || !slices.Contains(x.expectedParts[h.ID], old) {
@@ -132,16 +95,17 @@ func (x *exchange) store(h *inventory.Host, data []byte, collected []string) err
 				r.Shared = slices.DeleteFunc(r.Shared, func(item facts.Item) bool { return item.Part == old })
 			}
 		}
-		r.Applied[part], r.Shared = c.Classes, append(r.Shared, items...)
+		r.Environment = n.ownEnvironment
+		r.Applied[part], r.Shared = c.classes, append(r.Shared, items...)
 		slices.SortStableFunc(r.Shared, func(a, b facts.Item) int { return strings.Compare(a.Part, b.Part) })
 		if !x.compileOnly {
-			r.Asked = slices.Compact(slices.Sorted(slices.Values(append(r.Asked, collected...))))
+			r.Asked = slices.Compact(slices.Sorted(slices.Values(append(r.Asked, c.collected...))))
 		}
 	})
 }
 
-// items checks a host's exports and returns them as they are stored. Those that no
-// grant covers are kept as well, so that they are there when a grant is added.
+// items checks a host's exports and returns them as they are stored. Those that a
+// grant drops are kept as well, so that they are there when it is widened.
 func (x *exchange) items(h *inventory.Host, part string, exports []json.RawMessage) ([]facts.Item, error) {
 	var items []facts.Item
 	for _, data := range exports {
@@ -150,9 +114,7 @@ func (x *exchange) items(h *inventory.Host, part string, exports []json.RawMessa
 			return nil, errors.New("an export is malformed")
 		}
 		item := facts.Item{Type: strings.ToLower(e.Type), Name: e.Title, Part: part, Data: data, Secrets: sensitiveTexts(e.Parameters, false)}
-		grant, granted := x.byType[item.Type]
-		item.Withheld = !grant.from[h.ID]
-		if granted && item.Withheld {
+		if item.Withheld = !x.takesFrom(item.Type, h.ID); item.Withheld {
 			x.warnDropped(h.ID, item.Type)
 		}
 		items = append(items, item)
@@ -160,7 +122,7 @@ func (x *exchange) items(h *inventory.Host, part string, exports []json.RawMessa
 	return items, nil
 }
 
-// sensitiveTexts returns the texts that the catalog terminus has marked as Sensitive.
+// sensitiveTexts returns the texts that the compiler has marked as Sensitive.
 func sensitiveTexts(value any, marked bool) (texts []string) {
 	switch v := value.(type) {
 	case string:

@@ -1,20 +1,51 @@
 package puppet
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"maps"
+	"io/fs"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 
-	"bridge/internal/remote"
 	"bridge/internal/secrets"
+	"bridge/internal/site"
 	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
 )
+
+// A run decrypts only the values that Hiera looks up. This file is for the commands that
+// must know them all, such as check and secrets, and for the mask of other plays.
+
+// otherMethod matches a value that only a plugin of hiera-eyaml can decrypt.
+var otherMethod = regexp.MustCompile(`ENC\[(?:[A-OQ-Z]|P[^K])[A-Z0-9_]*,`)
+
+// decryptAll decrypts the environment's values with bridge's key, and has them masked.
+func (e *environment) decryptAll(store *secrets.Store, keyFile string) *hieraData {
+	if keyFile == "" {
+		return &hieraData{}
+	}
+	levels := slices.DeleteFunc(e.levels(true), func(l level) bool { return !l.eyaml })
+	d := e.search(levels, func(f *dataFile, text []byte) bool {
+		if !secrets.HasEyaml(text) {
+			return false
+		}
+		if err := f.decrypt(store, text); !otherMethod.Match(text) {
+			f.err = err
+		}
+		return true
+	})
+	for _, l := range d.levels {
+		own, err := os.Stat(l.key)
+		bridges, _ := os.Stat(keyFile)
+		for _, file := range l.chosen {
+			if err == nil && !os.SameFile(own, bridges) { // the compiler has another key to try
+				d.files[file].err = nil
+			}
+		}
+	}
+	return d
+}
 
 func (f *dataFile) decrypt(store *secrets.Store, text []byte) error {
 	decrypted, err := store.DecryptFile(f.name, text)
@@ -23,32 +54,25 @@ func (f *dataFile) decrypt(store *secrets.Store, text []byte) error {
 	}
 	text, _ = textfile.Decode(text) // DecryptFile has decoded and parsed it without an error
 	original, _ := yaml11.Parse(f.name, text)
-	f.values = map[string][]byte{}
-	if secret := f.encryptedPart(original, decrypted.Root); secret != nil {
+	if secret := encryptedPart(original, decrypted.Root); secret != nil {
 		f.secrets = secret.Pairs
 	}
 	return nil
 }
 
-// encryptedPart notes each value that differs between a file and its decrypted
-// form, and returns the latter with only those values, or nil if there is none.
-func (f *dataFile) encryptedPart(original, decrypted *yaml11.Node) *yaml11.Node {
+// encryptedPart returns a file's decrypted form with only the values that differ, or nil if none does.
+func encryptedPart(original, decrypted *yaml11.Node) *yaml11.Node {
 	if original.Text != decrypted.Text {
-		value := []byte(decrypted.Text)
-		if decrypted.Tag == "!!binary" {
-			value, _ = base64.StdEncoding.DecodeString(decrypted.Text)
-		}
-		f.values[fmt.Sprintf("%x", sha256.Sum256([]byte(original.Text)))] = value
 		return decrypted
 	}
 	part := &yaml11.Node{Pos: decrypted.Pos, Kind: decrypted.Kind}
 	for i, item := range original.Items {
-		if secret := f.encryptedPart(item, decrypted.Items[i]); secret != nil {
+		if secret := encryptedPart(item, decrypted.Items[i]); secret != nil {
 			part.Items = append(part.Items, secret)
 		}
 	}
 	for i, p := range original.Pairs {
-		if secret := f.encryptedPart(p.Value, decrypted.Pairs[i].Value); secret != nil {
+		if secret := encryptedPart(p.Value, decrypted.Pairs[i].Value); secret != nil {
 			part.Pairs = append(part.Pairs, yaml11.Pair{Key: p.Key, Value: secret})
 		}
 	}
@@ -58,59 +82,51 @@ func (f *dataFile) encryptedPart(original, decrypted *yaml11.Node) *yaml11.Node 
 	return part
 }
 
-// An allowance holds the encrypted files whose values a host is sent: those that its hierarchy reaches.
-type allowance struct {
-	files []*dataFile
-	// withheld says why the host is not sent other files that it may reach. The
-	// host fails only if it looks up a value in one of them.
-	withheld []error
-}
-
-// allow works out a host's files from what the bastion itself knows about it.
-func (d *hieraData) allow(variable scope) allowance {
-	var own allowance
-	possible := map[*dataLevel][]string{}
-	for i := range d.levels {
-		l := &d.levels[i]
-		if len(l.encrypted) == 0 {
-			continue
-		}
-		var certain []string
-		certain, possible[l] = l.reach(l.encrypted, variable)
-		for _, name := range certain {
-			if f := d.files[name]; f.err != nil {
-				own.withheld = append(own.withheld, f.err)
-			} else if !slices.Contains(own.files, f) {
-				own.files = append(own.files, f)
+// encryptedFiles returns the files whose values a node may look up: those that the bastion can tell
+// its hierarchy reaches, and those that its code last chose. Each has only its encrypted keys.
+// The problems would fail a lookup.
+func (n *node) encryptedFiles() (files []secrets.File, problems []error) {
+	d := n.env.encrypted()
+	var own []string
+	for _, l := range d.levels {
+		certain, possible := l.reach(l.chosen, n.variable)
+		own = append(own, certain...)
+		for _, file := range possible {
+			if n.accepted != nil && slices.Contains(n.accepted.Files, d.files[file].name) {
+				own = append(own, file)
 			}
 		}
 	}
-	for i := range d.levels {
-		l := &d.levels[i]
-		at := slices.IndexFunc(possible[l], func(name string) bool { return !slices.Contains(own.files, d.files[name]) })
-		if at >= 0 {
-			own.withheld = append(own.withheld, l.untrusted(d.files[possible[l][at]], variable))
+	for _, l := range d.levels {
+		_, possible := l.reach(l.chosen, n.variable)
+		at := slices.IndexFunc(possible, func(file string) bool { return !slices.Contains(own, file) })
+		if fact := l.untrustedFact(n.variable); at >= 0 && fact != "" {
+			problems = append(problems, l.Errorf("in the level %q, %w", l.name, untrustedFact(fact, d.files[possible[at]].name)))
 		}
 	}
-	return own
+	for _, file := range own {
+		f := d.files[file]
+		if f.err != nil {
+			problems = append(problems, f.err)
+		} else if !slices.Contains(secrets.Names(files), f.name) {
+			files = append(files, secrets.File{Name: f.name, Root: &yaml11.Node{Kind: yaml11.Map, Pairs: f.secrets}})
+		}
+	}
+	return files, problems
 }
 
-// untrusted returns the error for a level by which a host could choose its own secrets.
-func (l *level) untrusted(example *dataFile, variable scope) error {
-	unknown := slices.DeleteFunc(l.variables(), func(name string) bool {
+// untrustedFact returns a fact that chooses the level's files and that the bastion does not know. Any
+// other variable may be the manifest's, which only a compile shows.
+func (l *level) untrustedFact(variable scope) string {
+	for _, name := range l.variables() {
 		_, known := variable(name)
-		return known
-	})
-	if len(unknown) == 0 { // a known value holds the wildcard itself
-		return l.Errorf("a variable of the level %q holds a NUL; correct it in the inventory or the ENC", l.name)
+		fact := strings.Join(factName(name), ".")
+		_, followsFromName := fromCertname(fact, "")
+		if !known && !followsFromName && len(factName(name)) < len(segments(name)) {
+			return fact
+		}
 	}
-	fact := factName(unknown[0])
-	remedy := fmt.Sprintf("add %s to puppet.trusted_facts in bridge.yaml, or set it in the play's facts or by the ENC", fact[0])
-	if _, ok := fromCertname(strings.Join(fact, "."), ""); ok {
-		remedy = "use %{trusted.certname}, or " + remedy
-	}
-	return l.Errorf("the level %q depends on the fact %s, which a host could forge, and reaches encrypted values such as those in %s; %s",
-		l.name, strings.Join(fact, "."), example.name, remedy)
+	return ""
 }
 
 // factName returns the segments of a variable's name, without a leading facts.
@@ -122,39 +138,25 @@ func factName(variable string) []string {
 	return parts
 }
 
-// encryptedBy returns the variables that choose among the encrypted files.
-func (d *hieraData) encryptedBy() []string {
-	var names []string
-	for _, l := range d.levels {
-		if len(l.encrypted) > 0 {
-			names = append(names, l.variables()...)
+// refuseEyamlOnHosts returns an error if hosts would compile values that only the bastion has the key to.
+func refuseEyamlOnHosts(g *site.Generation, e *environment) error {
+	if e.master != nil || g.Secrets.EyamlKey == "" {
+		return nil
+	}
+	return e.needsKey()
+}
+
+// findEncryptedValue returns an error that names the first level with encrypted values.
+func (e *environment) findEncryptedValue() error {
+	for _, l := range e.levels(true) {
+		if !l.eyaml {
+			continue
+		}
+		for _, file := range l.files(e.tree) {
+			if text, _ := fs.ReadFile(e.tree, file); secrets.HasEyaml(text) {
+				return fmt.Errorf("%s has encrypted values, which only a compile on the bastion decrypts; set puppet.compile: bastion in bridge.yaml, or move them to secrets.dir", e.onBastion(file))
+			}
 		}
 	}
-	return names
-}
-
-// secretFiles returns the files, by their paths on the bastion, each with only
-// the keys that hold an encrypted value.
-func (own allowance) secretFiles() []secrets.File {
-	var files []secrets.File
-	for _, f := range own.files {
-		files = append(files, secrets.File{Name: f.name, Root: &yaml11.Node{Kind: yaml11.Map, Pairs: f.secrets}})
-	}
-	return files
-}
-
-// secret returns the file from which a host's Hiera takes the decrypted values.
-func (own allowance) secret() remote.File {
-	values := map[string][]byte{}
-	for _, f := range own.files {
-		maps.Copy(values, f.values)
-	}
-	var reasons []string
-	for _, err := range own.withheld {
-		reasons = append(reasons, err.Error())
-	}
-	why := cmp.Or(strings.Join(reasons, "; or "), "by what the bastion knows of this host, its hierarchy does not reach that file; "+
-		"if a trusted fact has rightly changed, run bridge lookup HOST KEY --refresh-facts")
-	data, _ := json.Marshal(map[string]any{"values": values, "withheld": "the value was not sent: " + why})
-	return remote.File{Name: "eyaml.json", Data: data}
+	return nil
 }

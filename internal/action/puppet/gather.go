@@ -2,12 +2,12 @@ package puppet
 
 import (
 	"context"
-	"errors"
+	"maps"
 	"slices"
+	"sync"
 
 	"bridge/internal/action"
 	"bridge/internal/facts"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/playbooks"
@@ -18,7 +18,9 @@ import (
 // that its hosts may collect from report their exports, if they never have.
 func gatherThenApply(play *action.Play, a *Action) action.Steps {
 	return func(ctx context.Context, take func(action.Step) []runner.Outcome) error {
-		a.exchange.gather(ctx, take)
+		if a.master != nil {
+			a.gather(ctx, take)
+		}
 		step := play.Step(a)
 		step.Timeouts = a.timeouts()
 		take(step)
@@ -26,20 +28,38 @@ func gatherThenApply(play *action.Play, a *Action) action.Steps {
 	}
 }
 
-func (x *exchange) gather(ctx context.Context, take func(action.Step) []runner.Outcome) {
-	if len(x.byType) == 0 {
-		return
-	}
+func (a *Action) gather(ctx context.Context, take func(action.Step) []runner.Outcome) {
+	x := a.exchange
 	collectors := slices.DeleteFunc(slices.Clone(x.play.Targets), func(h *inventory.Host) bool { return !x.play.Live(h) })
-	sources := x.sourcesOf(collectors)
-	x.play.GatherParts(ctx, take, facts.Puppet, Engine{}, x.peers, func(peer site.Play, h *inventory.Host) (string, bool) {
-		part := partOf(peer)
-		if !sources[h.ID] {
-			return part, false
-		}
-		report := x.gen.Reports.Get(facts.Puppet, h.ID)
-		return part, !report.Reported() || slices.Contains(x.missingParts(h, report), part)
+	granted, inRun := x.sourcesOf(collectors), map[string]bool{}
+	for _, h := range collectors {
+		inRun[h.ID] = true
+	}
+	// Many modules have a collector that few sites use. So a host outside the run is left
+	// alone, unless one within it has collected before, or has not shown what it does.
+	mayCollect := sync.OnceValue(a.hasOpenCollector)
+	reachOut := sync.OnceValue(func() bool {
+		return slices.ContainsFunc(collectors, func(h *inventory.Host) bool {
+			report := x.gen.Reports.Get(facts.Puppet, h.ID)
+			return !report.Reported() || slices.ContainsFunc(report.Asked, x.isOpen)
+		})
 	})
+	x.play.GatherParts(ctx, take, facts.Puppet, Engine{}, x.peers, func(peer site.Play, h *inventory.Host) (string, bool) {
+		part, report := partOf(peer), x.gen.Reports.Get(facts.Puppet, h.ID)
+		missing := !report.Reported() || slices.Contains(x.missingParts(h, report), part)
+		isAlone := len(collectors) == 1 && inRun[h.ID]
+		return part, missing && (granted[h.ID] || !isAlone && len(collectors) > 0 && (inRun[h.ID] || reachOut()) && mayCollect())
+	})
+}
+
+// hasOpenCollector reports whether the play's code has a collector of a type that needs no grant.
+func (a *Action) hasOpenCollector() bool {
+	for _, e := range a.environments {
+		if e.environment != nil && slices.ContainsFunc(slices.Collect(maps.Keys(e.collectors())), a.exchange.isOpen) {
+			return true
+		}
+	}
+	return false
 }
 
 // partOf names a play's part of a host's report. Plays that apply different
@@ -77,7 +97,7 @@ func (x *exchange) awaitSources(collector *inventory.Host, name string) error {
 	var sources []*inventory.Host
 	for _, peer := range x.peers {
 		for _, h := range peer.Matched {
-			if x.byType[name].from[h.ID] {
+			if x.takesFrom(name, h.ID) {
 				sources = append(sources, h)
 			}
 		}
@@ -94,12 +114,6 @@ func (e Engine) Report(ctx context.Context, play *action.Play) (action.Action, e
 	if err != nil {
 		return nil, err
 	}
-	a.Noop, a.exchange.compileOnly = true, true
-	return action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
-		result, err := a.Apply(ctx, s)
-		if errors.Is(err, errCompiled) {
-			return runner.Result{Status: runner.Unchanged, Secrets: result.Secrets}, nil
-		}
-		return result, err
-	}), nil
+	a.Noop, a.compileOnly, a.exchange.compileOnly = true, true, true
+	return action.Func(a.Apply), nil
 }

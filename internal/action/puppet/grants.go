@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"bridge/internal/config"
 	"bridge/internal/facts"
 	"bridge/internal/site"
 	"bridge/inventory"
@@ -46,6 +47,18 @@ func readGrants(g *site.Generation) (*grants, error) {
 	})
 }
 
+// takesFrom reports whether a host's exports of a type count. A type with no grant is everyone's.
+func (g *grants) takesFrom(name, id string) bool {
+	grant, narrowed := g.byType[name]
+	return !narrowed || grant.from[id]
+}
+
+// isOpen reports whether a type is neither narrowed nor ignored.
+func (g *grants) isOpen(name string) bool {
+	_, narrowed := g.byType[name]
+	return !narrowed && !slices.Contains(g.ignored, name) && !slices.Contains(g.ignored, config.AnyType)
+}
+
 // typeName capitalizes a resource type, as it is written in a collector.
 func typeName(name string) string {
 	parts := strings.Split(name, "::")
@@ -60,8 +73,6 @@ func (g *grants) checkCollector(h *inventory.Host, name string) error {
 	written, listed := g.gen.Puppet.Exports[name]
 	switch {
 	case !listed:
-		return fmt.Errorf("it collects exported %s resources, which puppet.exports does not grant; "+
-			"add %[1]s: {from: all, to: all} under puppet.exports in bridge.yaml, with narrower patterns if you can, or %[1]s: ignore", typeName(name))
 	case !g.byType[name].to[h.ID]:
 		return fmt.Errorf("it collects exported %s resources, which puppet.exports grants only to %s; write %[1]s: {from: '%[3]s', to: '%[2]s,%[4]s'} there",
 			typeName(name), written.To, written.From, h.ID)
@@ -121,7 +132,7 @@ func (g *grants) collect(collector *inventory.Host, q query) ([]byte, error) {
 			case err != nil:
 				return nil, err
 			case !matches:
-			case g.byType[q.Type].from[id], !inInventory && !item.Withheld:
+			case g.takesFrom(q.Type, id), !inInventory && !item.Withheld:
 				found = append(found, [2]any{id, item.Data})
 			default:
 				g.warnDropped(id, q.Type)

@@ -19,12 +19,14 @@ const (
 
 // fromCertname guesses a fact that usually follows from a host's name.
 func fromCertname(fact, certname string) (string, bool) {
-	short, _, _ := strings.Cut(certname, ".")
+	short, domain, _ := strings.Cut(certname, ".")
 	switch fact {
 	case "fqdn", "networking.fqdn", "trusted.certname", "clientcert":
 		return certname, true
 	case "hostname", "networking.hostname", "trusted.hostname":
 		return short, true
+	case "domain", "networking.domain":
+		return domain, true
 	}
 	return "", false
 }
@@ -34,7 +36,7 @@ func (l *level) specificity() int {
 	for _, name := range l.variables() {
 		fact := strings.Join(factName(name), ".")
 		_, ok := fromCertname(fact, "")
-		if ok || fact == "bridge.name" {
+		if ok && !strings.HasSuffix(fact, "domain") || fact == "bridge.name" {
 			return forOne
 		}
 		if fact != "environment" {
@@ -58,22 +60,16 @@ func secretSpecificity(f secrets.File) int {
 // and that the host never sees because the secrets folder comes first. It says
 // nothing of a secret that overrides a more general value, which is the usual case.
 func (a *Action) warnHidden(n *node) {
-	likely := func(name string) (any, bool) {
-		if value, known := n.variable(name); known {
-			return value, true
-		}
-		return fromCertname(strings.Join(factName(name), "."), n.certname)
-	}
-	data := n.env.data()
+	data := n.env.overlaps()
 	for _, l := range data.levels {
-		if len(l.overlapping) == 0 {
+		if len(l.chosen) == 0 {
 			continue
 		}
 		specificity := l.specificity()
 		if specificity == forAll {
 			continue
 		}
-		certain, possible := l.reach(l.overlapping, likely)
+		certain, possible := l.reach(l.chosen, n.variable)
 		a.warnHiddenIn(data, certain, n.secrets, specificity)
 		a.warnHiddenIn(data, possible, n.secrets, forAll)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/remote"
 	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
 )
@@ -34,7 +35,10 @@ type level struct {
 	list, item string // of mapped_paths: the variable that holds the items, and the name of each
 	backend    string // the function that reads it
 	eyaml      bool
+	key        string // the private key that it names for eyaml
 }
+
+func (l *level) readsSecretsFolder() bool { return strings.HasPrefix(l.datadir, remote.SecretsDir) }
 
 // readHierarchy returns the levels of a hiera.yaml. Puppet reports what is wrong
 // with one. Of a version 3 file, which only the global layer can have, it reads the datadirs.
@@ -47,14 +51,14 @@ func readHierarchy(file string, text []byte, root string) []level {
 	for _, backend := range config.Pairs {
 		datadir := backend.Value.Get(":datadir")
 		if root == "" && datadir.Text != "" {
-			levels = append(levels, level{Pos: datadir.Pos, datadir: datadir.Text})
+			levels = append(levels, level{Pos: datadir.Pos, datadir: datadir.Text, eyaml: strings.HasPrefix(backend.Key.Text, ":eyaml")})
 		}
 	}
 	if config.Get("version").Text != "5" {
 		return levels
 	}
 	defaults, entries := config.Get("defaults"), config.Get("hierarchy").Items
-	if len(entries) == 0 {
+	if config.Get("hierarchy").Kind == yaml11.Null {
 		common, _ := yaml11.Parse(file, []byte("{name: Common, path: common.yaml}"))
 		entries = append(entries, common)
 	}
@@ -62,6 +66,7 @@ func readHierarchy(file string, text []byte, root string) []level {
 		l := level{Pos: entry.Pos, name: entry.Get("name").Text, root: root, datadir: cmp.Or(entry.Get("datadir").Text, defaults.Get("datadir").Text, "data")}
 		l.backend = cmp.Or(backendOf(entry), backendOf(defaults))
 		l.eyaml = l.backend == "eyaml_lookup_key"
+		l.key = cmp.Or(entry.Get("options", "pkcs7_private_key").Text, defaults.Get("options", "pkcs7_private_key").Text)
 		l.readPaths(entry)
 		levels = append(levels, l)
 	}

@@ -2,9 +2,11 @@ package puppet
 
 import (
 	"embed"
+	"io/fs"
 	"path"
 	"regexp"
 
+	"bridge/internal/action/puppet/hooks"
 	"bridge/internal/remote"
 )
 
@@ -13,36 +15,34 @@ var hostFiles embed.FS
 
 var commentsAndIndentation = regexp.MustCompile(`(?m)^\s*(#.*\n\s*)*`)
 
-// hostFile returns a file of the folder host. It travels with every job, so it
-// goes without its comments and indentation.
-func hostFile(name string) remote.File {
-	data, err := hostFiles.ReadFile(path.Join("host", name))
+// forJob returns a file that travels with every job, and so goes without its comments and indentation.
+func forJob(folder fs.FS, name string) []byte {
+	data, err := fs.ReadFile(folder, name)
 	if err != nil {
 		panic(err)
 	}
-	return remote.File{Name: name, Data: commentsAndIndentation.ReplaceAll(data, nil)}
+	return commentsAndIndentation.ReplaceAll(data, nil)
+}
+
+// library returns Ruby files of the folder host/lib, and then some of package hooks.
+func library(own []string, shared ...string) (files []remote.File) {
+	for _, name := range own {
+		name = path.Join("lib", name+".rb")
+		files = append(files, remote.File{Name: name, Data: forJob(hostFiles, "host/"+name)})
+	}
+	for _, name := range shared {
+		files = append(files, remote.File{Name: "lib/bridge/" + name + ".rb", Data: forJob(hooks.Files, name+".rb")})
+	}
+	return files
 }
 
 var (
-	settingScript = string(hostFile("setting.sh").Data)
-	applyScript   = string(hostFile("apply.sh").Data)
+	settingScript = string(forJob(hostFiles, "host/setting.sh"))
+	applyScript   = string(forJob(hostFiles, "host/apply.sh"))
 
-	factsTerminus    = hostFile("lib/puppet/indirector/facts/bridge_facts.rb")
-	inputsLibrary    = hostFile("lib/bridge_inputs.rb")
-	masterLibrary    = hostFile("lib/bridge_master.rb")
-	schedulesLibrary = hostFile("lib/bridge_schedules.rb")
-	questionTerminus = hostFile("lib/puppet/indirector/catalog/bridge_question.rb")
-	// storeconfigsTermini take the place of PuppetDB's.
-	storeconfigsTermini = []remote.File{
-		hostFile("lib/puppet/indirector/catalog/bridge.rb"),
-		hostFile("lib/puppet/indirector/facts/bridge.rb"),
-		hostFile("lib/puppet/indirector/resource/bridge.rb"),
-	}
-	// eyamlLibrary holds the files of hiera-eyaml that Puppet's eyaml_lookup_key loads.
-	eyamlLibrary = []remote.File{
-		hostFile("lib/hiera/backend/eyaml/parser/parser.rb"),
-		{Name: "lib/hiera/backend/eyaml/encryptor.rb"},
-		{Name: "lib/hiera/backend/eyaml/options.rb"},
-		{Name: "lib/hiera/backend/eyaml/utils.rb"},
-	}
+	commonHooks = library([]string{
+		"puppet/indirector/facts/bridge_facts", "bridge/job", "bridge/settings", "bridge/schedules", "bridge/agent", "bridge/fact_scripts",
+	}, "bridge", "watch", "inputs", "plain")
+	hooksForHost    = library([]string{"puppet/indirector/catalog/bridge_host", "bridge/withheld"}, "compile", "sources", "place")
+	hooksForBastion = library([]string{"puppet/indirector/catalog/bridge_bastion", "bridge/files"})
 )

@@ -2,7 +2,9 @@ package puppet
 
 import (
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"bridge/internal/inputs"
@@ -12,9 +14,9 @@ import (
 // IsTracked implements action.Tracked.
 func (*Action) IsTracked() bool { return true }
 
-// declare describes the job that a node gets in a real run without flags, so that
-// a dry run or a diff makes no difference to its inputs.
-func (a *Action) declare(n *node) (inputs.Declaration, error) {
+// declare describes the job that a node gets in a real run without flags, so that a dry run
+// or a diff makes no difference to its inputs. work is set if the bastion compiles.
+func (a *Action) declare(n *node, work *inputs.Work) (inputs.Declaration, error) {
 	usual, usualNode := *a, *n
 	usual.Noop, usual.Diff, usual.engine = a.Play.Noop, false, Engine{}
 	o, err := usual.optionsOf(n.host)
@@ -22,19 +24,23 @@ func (a *Action) declare(n *node) (inputs.Declaration, error) {
 	job := usual.job(&usualNode)
 
 	given := inputs.Given{}
-	given.Add("its play or its settings", []byte(job.Command), fmt.Append(nil, n.env.moduleFolders, a.exchange.ignored))
+	given.Add(partOfFile("rules"), []byte(job.Command), fmt.Append(nil, n.env.moduleFolders, n.manifest))
 	given.AddFiles(job.Files, partOfFile)
-	given.AddFiles(job.Secrets, func(name string) string {
-		if name == n.eyaml.secret().Name {
-			return "" // an encrypted value counts as a key of its file, and so only for those who look it up
+	given.AddFiles(n.secretFiles(), func(string) string { return "its secrets" })
+	if m := a.master; m != nil {
+		given.Add(partOfFile("hiera"), n.globalHiera())
+		given.Add("the bastion's Puppet", fmt.Append(nil, m.Version, m.user.Name))
+		for _, file := range slices.Sorted(maps.Keys(m.files)) {
+			given.Add(file, m.files[file])
 		}
-		return "its secrets"
-	})
-	given.Add("the encrypted files that it may read", fmt.Append(nil, len(n.eyaml.files), len(n.eyaml.withheld)))
+		if n.enc != nil {
+			given.Add(partOfFile("enc"), n.enc.text)
+		}
+	}
 	return inputs.Declaration{
 		Given: given, Code: n.env.snapshot, Sources: n.env.Sources(), Keys: n.env.hieraKeys,
 		PathWords: []string{remote.CodeRoot},
-		Answer:    a.exchange.answerer(n.host, new([]string)),
+		Answer:    a.exchange.answerer(n.host, new([]string)), OnBastion: work,
 	}, err
 }
 
@@ -43,6 +49,8 @@ func partOfFile(name string) string {
 	switch first, _, _ := strings.Cut(name, "/"); strings.TrimSuffix(first, path.Ext(first)) {
 	case "version":
 		return "" // it only labels the catalog, and differs with every commit
+	case "rules":
+		return "its play or its settings"
 	case "facts":
 		return "its groups or its facts"
 	case "node":

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,7 +11,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/plain"
-	"bridge/internal/secrets"
+	"bridge/internal/site"
 	"bridge/internal/textfile"
 )
 
@@ -41,12 +40,20 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 		users[n.env] = append(users[n.env], n)
 		s.warnHidden(n)
 		s.warnUnused(n.host)
-		for _, err := range append(n.eyaml.withheld, n.refuseClaim()) {
+		files, problems := n.encryptedFiles()
+		if n.claimed && len(files) > 0 {
+			problems = append(problems, n.claimedError(files[0].Name))
+		}
+		for _, err := range append(problems, refuseEyamlOnHosts(g, n.env)) {
 			if err != nil && !reported[err.Error()] {
 				reported[err.Error()] = true
 				errs = append(errs, err)
 			}
 		}
+	}
+	var lines []string
+	if m := s.master; m != nil {
+		lines = append(lines, fmt.Sprintf("compiles on the bastion, with Puppet %s as %s, since %s", m.Version, m.user.Name, s.place.because))
 	}
 	found := collectors{}
 	for _, name := range slices.Sorted(maps.Keys(s.environments)) {
@@ -54,13 +61,24 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 		if e == nil || name != "" && users[e] == nil {
 			continue
 		}
-		s.lintEnvironment(e, users[e])
-		s.lintManifests(e, users[e], found)
-		_, err := snapshotEnvironment(ctx, g, name) // it refuses symlinks that hosts could not follow
-		errs = append(errs, unlessFetched(play, err))
+		for kind, places := range e.collectors() {
+			found[kind] = unique(append(found[kind], places...))
+		}
+		_, err := snapshotEnvironment(ctx, g, name, s.master) // it refuses symlinks that hosts could not follow
+		for _, err := range append(s.lintEnvironment(e, users[e]), err) {
+			errs = append(errs, unlessFetched(play, err))
+		}
 	}
-	warnMasterLeftovers(g)
-	return found.describe(g), errors.Join(errs...)
+	return notSaid(g, append(lines, found.describe(g, s.place)...)), errors.Join(errs...)
+}
+
+// notSaid leaves out the lines that an earlier play has returned.
+func notSaid(g *site.Generation, lines []string) []string {
+	said, _ := site.Part(g, "what check said of Puppet", func() (map[string]bool, error) { return map[string]bool{}, nil })
+	return slices.DeleteFunc(lines, func(line string) (repeated bool) {
+		repeated, said[line] = said[line], true
+		return repeated
+	})
 }
 
 // unlessFetched returns an error, or only warns of it if an earlier play on the
@@ -78,20 +96,17 @@ func unlessFetched(play *action.Play, err error) error {
 	return err
 }
 
-// builtInBackends read only the files of a level. A level that names none is one of yaml_data.
-var builtInBackends = []string{"", "yaml_data", "json_data", "hocon_data", "eyaml_lookup_key"}
-
-// lintEnvironment warns of the modules and data that the hosts of an environment would lack.
-func (s *survey) lintEnvironment(e *environment, nodes []*node) {
+// lintEnvironment finds the modules and data that the hosts of an environment would lack.
+func (s *survey) lintEnvironment(e *environment, nodes []*node) (errs []error) {
 	warn := s.gen.Warn
 	for _, dir := range e.unshipped {
 		warn(fmt.Sprintf("%s: the modules in %s are not shipped, so hosts use what they have there; add it to puppet.modules", filepath.Join(e.Dir, "environment.conf"), dir))
 	}
-	for _, l := range e.hostData {
-		warn(l.Errorf("the datadir %s is not shipped, so a host fails unless it has its own; %s", l.datadir, moveData).Error())
+	global := readHierarchy(e.HieraConfig, e.hieraConfig, "")
+	if m := s.master; m != nil && e.HieraConfig == "" {
+		global = readHierarchy(m.HieraConfig, m.files[m.HieraConfig], "")
 	}
-	_, err := os.Stat(filepath.Join(e.Dir, "hiera.yaml"))
-	if err != nil && e.HieraConfig == "" {
+	if _, err := os.Stat(filepath.Join(e.Dir, "hiera.yaml")); err != nil && len(global) == 0 {
 		for _, name := range []string{"data", "hieradata"} {
 			dir := filepath.Join(e.Dir, name)
 			if isFolder(dir) && dir != s.gen.Secrets.Dir {
@@ -99,25 +114,38 @@ func (s *survey) lintEnvironment(e *environment, nodes []*node) {
 			}
 		}
 	}
-	for _, l := range e.levels(true) {
+	for _, l := range append(global, e.levels(true)...) {
 		for _, name := range l.variables() {
 			parts := segments(name)
 			if len(parts) > 2 && parts[0] == "trusted" && parts[1] == "extensions" {
 				s.warnExtension(l.Pos, parts[2], nodes)
 			}
 		}
-		if l.root == "code" && !slices.Contains(builtInBackends, l.backend) {
-			warn(l.Errorf("the backend %s ran on the master, and now runs on each host; give hosts the gems and the access that it needs, or move its data into files", l.backend).Error())
-		}
-		if l.eyaml && s.gen.Secrets.EyamlKey == "" && slices.ContainsFunc(l.files(e.tree), e.holdsEyaml) {
-			warn(l.Errorf("this level has encrypted values, which only a host with hiera-eyaml and the key can read; set secrets.eyaml_key in bridge.yaml").Error())
-		}
+		errs = append(errs, s.checkDatadir(e, l))
 	}
+	if l := firstEyamlLevel(e, true); l != nil && s.master != nil && !s.master.Eyaml {
+		errs = append(errs, l.Errorf("this level uses eyaml, which the bastion's Puppet lacks; install hiera-eyaml there"))
+	}
+	return errs
 }
 
-func (e *environment) holdsEyaml(file string) bool {
-	text, _ := fs.ReadFile(e.tree, file)
-	return secrets.HasEyaml(text)
+// checkDatadir says ahead of time what a compile would say of data outside the code.
+func (s *survey) checkDatadir(e *environment, l level) error {
+	const moveData = "name it in the control repository's own hiera.yaml, as a folder or a symlink within the repository"
+	datadir := fixedFolder(environmentVariable.ReplaceAllLiteralString(l.datadir, filepath.Base(e.Dir)) + "/")
+	folder := within(filepath.Dir(l.File), datadir)
+	_, inCode := e.inTree(folder)
+	switch {
+	case l.readsSecretsFolder(), l.root != "" && filepath.IsLocal(datadir), l.datadir == "data" && !isFolder(folder):
+	case s.master != nil && !inCode && !isFolder(folder):
+		return l.Errorf("the datadir %s is not on the bastion, so a compile that looks there fails; correct it, or copy the data from the master", folder)
+	case s.master != nil:
+	case !filepath.IsAbs(datadir):
+		return l.Errorf("the datadir %s does not reach hosts, so a compile that looks there fails; %s, or set puppet.compile: bastion", datadir, moveData)
+	default:
+		s.gen.Warn(l.Errorf("the datadir %s is not shipped, so a host fails unless it has its own; %s, or set puppet.compile: bastion", datadir, moveData).Error())
+	}
+	return nil
 }
 
 func (s *survey) warnExtension(where textfile.Pos, name string, nodes []*node) {

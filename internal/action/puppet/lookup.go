@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -19,9 +18,9 @@ import (
 	"bridge/runner"
 )
 
-// A Question is a key to look up in Hiera. Without a key, it asks for the host's facts.
+// A Question is a key to look up in Hiera.
 type Question struct {
-	Key    string `json:"key,omitempty"`
+	Key    string `json:"key"`
 	Merge  string `json:"merge,omitempty"` // replaces the key's lookup_options
 	Reveal bool   `json:"reveal"`          // leave secrets in the answer
 }
@@ -59,32 +58,33 @@ func (l *Lookup) Load(ctx context.Context, play *action.Play) (action.Steps, err
 	if err != nil {
 		return nil, err
 	}
-	a.refreshFacts = l.RefreshFacts
-	ask := func(ctx context.Context, s remote.Session) (runner.Result, error) { return l.ask(ctx, s, a) }
+	// A lookup waits for no other host's exports.
+	a.question, a.refreshFacts, a.exchange.compileOnly = &l.Question, l.RefreshFacts, true
+	ask := func(ctx context.Context, s remote.Session) (runner.Result, error) {
+		t := &turn{Action: a, session: s}
+		result, err := t.take(ctx)
+		if err == nil {
+			l.Answer = t.answer
+		}
+		return result, err
+	}
 	return action.Step{Name: play.Name, Hosts: hosts, Action: action.Func(ask), Gathers: true}.Only(), nil
 }
 
-func (l *Lookup) ask(ctx context.Context, s remote.Session, a *Action) (runner.Result, error) {
-	n, err := a.prepare(ctx, s)
-	if err != nil {
-		return runner.Result{}, err
+// answered takes Hiera's answer to the question. secrets are those that the compile met.
+func (t *turn) answered(text json.RawMessage, secrets []string) (runner.Result, error) {
+	answer, decoder := &Answer{}, json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber() // so that a large number keeps its digits
+	if err := decoder.Decode(answer); err != nil {
+		return runner.Result{}, fmt.Errorf("Hiera's answer cannot be read: %w", err) //nolint:staticcheck // a name
 	}
-	var answer Answer
-	result := runner.Result{Status: runner.Unchanged, Revision: n.env.snapshot.Revision}
-	err = a.ask(ctx, s, n, l.Question, &answer)
-	if s.Sent() {
-		result.Secrets = n.secretNames()
-	}
-	if err != nil {
-		return result, err
-	}
-	rewrite := a.bastionPaths(n)
+	rewrite := t.bastionPaths(t.node)
 	answer.Explain, answer.CompileError = rewrite(answer.Explain), rewrite(onNode.ReplaceAllString(answer.CompileError, ""))
-	if !l.Reveal {
-		answer.hide(n, a.gen.Mask, a.gen.Secrets.PublicKeys)
+	if !t.question.Reveal {
+		answer.hide(t.node, t.gen.Mask, t.gen.Secrets.PublicKeys, secrets)
 	}
-	l.Answer = &answer
-	return result, nil
+	t.answer = answer
+	return runner.Result{Status: runner.Unchanged, Revision: t.node.env.snapshot.Revision}, nil
 }
 
 // explainsPlace matches the lines of an explanation that hold no value.
@@ -92,9 +92,12 @@ var explainsPlace = regexp.MustCompile(`^\s*(Path|Original path:|Using configura
 
 // hide takes the secrets out of an answer. The mask does not hide short values, but
 // the explanation tells which secret keys were read, so their short values are hidden too.
-func (answer *Answer) hide(n *node, masker *mask.Masker, public []string) {
+func (answer *Answer) hide(n *node, masker *mask.Masker, public, met []string) {
 	var short []string
-	for _, f := range slices.Concat(n.secrets, n.eyaml.secretFiles()) {
+	for _, text := range met {
+		short = append(short, shortTexts(&yaml11.Node{Kind: yaml11.Scalar, Text: text})...)
+	}
+	for _, f := range n.secrets {
 		for _, p := range f.Root.Pairs {
 			key := p.Key.Text
 			if strings.Contains(answer.Explain, "Found key: "+strconv.Quote(key)) && key != "lookup_options" && !slices.Contains(public, key) {
@@ -165,25 +168,4 @@ func hideValue(value any, hideText func(string) string) any {
 		}
 	}
 	return value
-}
-
-// ask has Puppet answer a question in place of compiling and applying a catalog.
-func (a *Action) ask(ctx context.Context, s remote.Session, n *node, q Question, answer any) error {
-	job := a.job(n, "--catalog_terminus=bridge_question", "--no-storeconfigs", "--catalog_cache_terminus=")
-	question, _ := json.Marshal(q)
-	job.Files = append(job.Files, questionTerminus, remote.File{Name: "question.json", Data: question})
-	job.Last = q.Key != ""
-	var said output
-	exit, err := s.Run(ctx, said.watch(job))
-	decoder := json.NewDecoder(bytes.NewReader(exit.Report))
-	if q.Key != "" {
-		decoder.UseNumber() // so that a large number keeps its digits
-	}
-	switch {
-	case err != nil:
-		return err
-	case exit.Code != 0 || decoder.Decode(answer) != nil:
-		return errors.New(said.failure(exit))
-	}
-	return nil
 }

@@ -31,19 +31,23 @@ type node struct {
 	env     *environment
 	version []byte // of its catalog, if the environment has a config_version
 
-	trusted map[string]any // the given facts that may choose its secrets
-	pins    facts.Pins
-	pinned  map[string]any // its values of puppet.trusted_facts
-	eyaml   allowance
+	ownEnvironment *string // what its puppet.conf asks for, if it has been asked
+
+	trusted  map[string]any // the given facts that may choose its secrets
+	pins     facts.Pins
+	pinned   map[string]any  // its values of puppet.trusted_facts
+	accepted *facts.Accepted // nil before its first contact
 }
 
 // describe returns what the bastion knows of a host without asking it.
-func (a *Action) describe(h *inventory.Host) (*node, error) {
+func (a *Action) describe(h *inventory.Host) (*node, error) { return a.describeWith(h, a.enc) }
+
+func (a *Action) describeWith(h *inventory.Host, enc *classifier) (*node, error) {
 	o, err := a.optionsOf(h)
 	if err != nil {
 		return nil, err
 	}
-	n := &node{options: o, host: h, pins: a.pins()}
+	n := &node{options: o, host: h, pins: pinsOf(a.gen)}
 	// What a cloud server claims about itself may choose code, but no secret.
 	trustedHost := a.gen.Trusted(h)
 	trusted, err := a.optionsOf(trustedHost)
@@ -58,9 +62,9 @@ func (a *Action) describe(h *inventory.Host) (*node, error) {
 		// A fact that cannot be worked out, such as a registered one outside a run, chooses nothing.
 		n.trusted, _ = a.factsOf(trustedHost)
 	}
-	n.trusted["bridge"], n.trusted["clientcert"] = plainFact(trustedHost), n.certname
-	if a.enc != nil {
-		if n.enc, err = a.enc.classify(n.certname); err != nil {
+	n.trusted["bridge"], n.trusted["clientcert"] = plainValue(action.FactOf(trustedHost)), n.certname
+	if enc != nil {
+		if n.enc, err = enc.classify(n.certname); err != nil {
 			return nil, err
 		}
 	}
@@ -77,11 +81,29 @@ func (a *Action) describe(h *inventory.Host) (*node, error) {
 	return n, nil
 }
 
-// plainFact returns the bridge fact as maps and lists.
-func plainFact(h *inventory.Host) (fact any) {
-	data, _ := json.Marshal(action.FactOf(h))
-	_ = json.Unmarshal(data, &fact)
-	return fact
+// plainValue returns a value as maps and lists.
+func plainValue(value any) (plain any) {
+	data, _ := json.Marshal(value)
+	_ = json.Unmarshal(data, &plain)
+	return plain
+}
+
+// describeFleet returns a scope for each host of the inventory. One whose name is short may have any domain.
+func (a *Action) describeFleet() (scopes []scope) {
+	for _, h := range a.gen.Fleet.Hosts() {
+		n, err := a.describeWith(h, nil)
+		if err != nil {
+			continue
+		}
+		_ = a.recall(n) // its turn reports an error
+		scopes = append(scopes, n.variable)
+		if !strings.Contains(n.certname, ".") {
+			long := *n
+			long.accepted = &facts.Accepted{Claim: facts.Claim{Names: map[string]any{"fqdn": n.certname + "." + wildcard, "networking.fqdn": n.certname + "." + wildcard}}}
+			scopes = append(scopes, long.variable)
+		}
+	}
+	return scopes
 }
 
 // secretOwner returns the host whose files of the secrets folder a node receives.
@@ -105,27 +127,22 @@ func (a *Action) prepare(ctx context.Context, s remote.Session) (*node, error) {
 	if n.facts, err = a.factsOf(n.host); err != nil {
 		return nil, err
 	}
-	n.facts["bridge"] = action.FactOf(n.host)
+	n.facts["bridge"], n.facts["clientcert"] = plainValue(action.FactOf(n.host)), n.certname
 	if _, err := json.Marshal(n.facts); err != nil {
 		return nil, fmt.Errorf("a fact of the play cannot be sent (%w); put it in quotes", err)
 	}
-	files, err := a.store.For(n.secretOwner())
-	if err != nil {
+	if n.secrets, err = a.store.For(n.secretOwner()); err != nil {
 		return nil, err
 	}
 	if n.chooser == "" && a.gen.Puppet.Environments != "" {
-		if err := askEnvironment(ctx, s, n); err != nil {
+		if err := a.askEnvironment(ctx, s, n); err != nil {
 			return nil, err
 		}
 	}
 	if err := a.setEnvironment(n); err != nil {
 		return nil, err
 	}
-	if err := a.pinFacts(ctx, s, n); err != nil {
-		return nil, err
-	}
-	n.secrets, n.eyaml = files, n.env.data().allow(n.variable)
-	if err := n.refuseClaim(); err != nil {
+	if err := errors.Join(refuseEyamlOnHosts(a.gen, n.env), a.recall(n)); err != nil {
 		return nil, err
 	}
 	a.warnHidden(n)
@@ -140,25 +157,27 @@ func (a *Action) prepare(ctx context.Context, s remote.Session) (*node, error) {
 	return n, nil
 }
 
-// refuseClaim keeps a host from choosing its secrets by choosing its environment.
-func (n *node) refuseClaim() error {
-	if !n.claimed || len(n.eyaml.files) == 0 {
-		return nil
-	}
+// claimedError keeps a host from choosing its secrets by choosing its environment.
+func (n *node) claimedError(file string) error {
 	return fmt.Errorf("the host itself chose the environment %s, which would give it the encrypted values of %s; if that is right, set puppet_environment: %[1]s for it in the inventory",
-		n.environment, n.eyaml.files[0].name)
+		n.environment, file)
 }
 
-// askEnvironment takes the environment from the host's own puppet.conf.
-func askEnvironment(ctx context.Context, s remote.Session, n *node) error {
+// askEnvironment takes the environment from the host's own puppet.conf. A question that
+// the bastion can answer alone goes by what the host said last.
+func (a *Action) askEnvironment(ctx context.Context, s remote.Session, n *node) error {
 	own, err := inputs.Setting(s, "environment", func() (string, error) {
+		last := a.gen.Reports.Get(facts.Puppet, n.host.ID).Environment
+		if last != nil && a.question != nil && a.master != nil && !a.refreshFacts {
+			return *last, nil
+		}
 		exit, err := s.Run(ctx, remote.Job{Command: settingScript + `own_setting environment; printf %.200s "$value" >"$BRIDGE_JOB/report"`})
 		if err == nil && exit.Code != 0 {
 			err = errors.New("cannot read the environment from its puppet.conf; see its log")
 		}
 		return string(exit.Report), err
 	})
-	if err == nil && own != "" {
+	if n.ownEnvironment = &own; err == nil && own != "" {
 		n.environment, n.chooser, n.claimed = own, "its puppet.conf", own != defaultEnvironment
 	}
 	return err
@@ -179,7 +198,20 @@ func (a *Action) setEnvironment(n *node) (err error) {
 }
 
 // variable is a scope that knows only the variables which may choose the node's secrets.
-func (n *node) variable(name string) (any, bool) {
+func (n *node) variable(name string) (any, bool) { return n.variableAmong(name, n.trusted) }
+
+// given is a scope that also knows the facts that follow from the claims of its server.
+func (n *node) given(name string) (any, bool) { return n.variableAmong(name, n.facts) }
+
+func (n *node) variableAmong(name string, given map[string]any) (any, bool) {
+	if value, known := n.fromInventory(name, given); known {
+		return value, true
+	}
+	return n.acceptedFact(factName(name))
+}
+
+// fromInventory returns a variable that the host has no say in.
+func (n *node) fromInventory(name string, given map[string]any) (any, bool) {
 	parts := segments(name)
 	if len(parts) == 0 {
 		return nil, true
@@ -200,8 +232,6 @@ func (n *node) variable(name string) (any, bool) {
 		}
 	}
 	fact := factName(name)
-	if value, ok := n.trusted[fact[0]]; ok {
-		return dig(value, fact[1:]), true
-	}
-	return n.pinnedFact(fact)
+	value, ok := given[fact[0]]
+	return dig(value, fact[1:]), ok
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"bridge/internal/action/puppet/compiler"
 	"bridge/internal/remote"
 )
 
@@ -31,15 +32,16 @@ func (a *Action) bastionPaths(n *node) func(string) string {
 	for _, source := range n.env.Sources() {
 		pairs = append(pairs, n.env.onHost(source.As)+"/", source.Dir+"/")
 	}
+	pairs = append(pairs, path.Join(remote.SecretsDir, compiler.SecretsLayer), "the secrets folder")
 	for _, f := range n.secrets {
 		pairs = append(pairs, path.Join(remote.SecretsDir, f.OnHost), filepath.Join(a.gen.Secrets.Dir, f.Name))
 	}
 	fixed := strings.NewReplacer(pairs...)
 	return func(message string) string {
+		message = withoutCiphertext(message)
 		if !strings.Contains(message, "/bridge/") {
 			return message
 		}
-		message = withoutCiphertext(message)
 		message = environmentPath.ReplaceAllLiteralString(message, n.env.Dir)
 		message = globalHieraPath.ReplaceAllLiteralString(message, cmp.Or(n.env.HieraConfig, "the secrets folder"))
 		return fixed.Replace(message)

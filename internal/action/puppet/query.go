@@ -1,13 +1,14 @@
 package puppet
 
 import (
+	"encoding/json"
 	"errors"
 	"reflect"
 	"slices"
 	"strings"
 )
 
-// An export is an exported resource, as the catalog terminus writes it.
+// An export is an exported resource, as compiler/exports.rb writes it.
 type export struct {
 	Type       string         `json:"type"`
 	Title      string         `json:"title"`
@@ -22,6 +23,14 @@ type query struct {
 }
 
 var errQuery = errors.New("a collector's query is not one that PuppetDB takes; compare attributes with single values, joined by and or or")
+
+func parseQuery(text string) (q query, _ error) {
+	if json.Unmarshal([]byte(text), &q) != nil {
+		return q, errQuery
+	}
+	q.Type = strings.ToLower(q.Type)
+	return q, nil
+}
 
 // matches applies a filter by PuppetDB's rules. Values must have the same type and
 // letter case, tags ignore letter case, and != holds for an attribute that is not set.

@@ -27,12 +27,6 @@ type output struct {
 	unfinished       *string // the message that the next line may continue
 }
 
-// watch returns the job with its output going to o.
-func (o *output) watch(job remote.Job) remote.Job {
-	job.Output = o
-	return job
-}
-
 // Write takes whole lines, as a session writes them.
 func (o *output) Write(data []byte) (int, error) {
 	for line := range strings.Lines(string(data)) {
@@ -70,8 +64,12 @@ func (o *output) failure(exit remote.Exit) string {
 
 // result judges a node's apply, and adds what only the bastion knows: the revision,
 // the tags, why it was a dry run, and the bastion's paths.
-func (a *Action) result(n *node, exit remote.Exit, said output) runner.Result {
-	result, report := judge(exit, said)
+func (t *turn) result(exit remote.Exit, hooks hookResult) runner.Result {
+	a, n := t.Action, t.node
+	result, report := judge(exit, t.said)
+	if result.Agent = hooks.Agent; hooks.Refusal != "" {
+		result.Status, result.Reason = runner.Failed, hooks.Refusal
+	}
 	only, skipped := a.tags()
 	result.Revision, result.Partial = n.env.snapshot.Revision, len(only)+len(skipped) > 0
 	if result.Status.Converged() {

@@ -34,8 +34,7 @@ func newSurvey(ctx context.Context, play *action.Play) (*survey, error) {
 			continue
 		}
 		n.secrets, _ = a.store.For(n.secretOwner()) // the store reports its own problems
-		n.pinned, _ = n.pins.Get(h)
-		n.eyaml = n.env.data().allow(n.variable)
+		_ = a.recall(n)                             // its turn reports an error
 		s.nodes = append(s.nodes, n)
 	}
 	return s, nil

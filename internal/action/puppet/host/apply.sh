@@ -24,11 +24,6 @@ for name in tags skip_tags use_cached_catalog; do
 	[ "${value#[Ff]alse}" ] && echo "Warning: $name in its puppet.conf is ignored, so the whole of today's catalog applies; remove that line, and use the play's tags or skip_tags, or noop"
 done
 
-for hook in prerun_command postrun_command; do
-	own_setting $hook
-	[ "$value" ] && [ "$best" = 3 ] && echo "Warning: the $hook under [agent] in its puppet.conf is not run; move it to [main]"
-done
-
 # The plugins that an agent once took from its master stay in $vardir/lib, and would
 # win over the modules. So libdir is in the job's folder, and factpath leaves them out.
 own_setting factpath

@@ -5,8 +5,7 @@ marks=$(printf ' \t\r=,\357\273\277')
 blanks=${marks%,*} bom=${marks#*,}
 
 # own_setting NAME sets $value to what the host's puppet.conf gives a setting, as
-# its agent would read it. $best is 3 if that is under [agent]. Asking Puppet
-# would cost over a second.
+# its agent would read it. Asking Puppet would cost over a second.
 own_setting() {
 	conf=/etc/puppetlabs/puppet/puppet.conf section=main value='' best=0
 	[ -f $conf ] || conf=/etc/puppet/puppet.conf

@@ -1,71 +1,63 @@
 # frozen_string_literal: true
 
-require 'json'
+# Puppet loads this file first of bridge's, and it brings in the others.
+require_relative '../../../bridge/job'
+
+if Puppet.version.to_i < 7
+  Bridge.refuse("bridge needs Puppet 7 or later, and this host has #{Puppet.version}; upgrade it")
+end
+
 require 'puppet/indirector/facts/facter'
-require_relative '../../../bridge_inputs'
-require_relative '../../../bridge_master'
-require_relative '../../../bridge_schedules'
+require_relative '../../../bridge/settings'
+Bridge::Settings.apply
+%w[watch inputs plain schedules agent fact_scripts].each { |name| require_relative "../../../bridge/#{name}" }
+require_relative '../../../bridge/withheld' if Bridge::Job::RUN['withholds']
 
 module Puppet
   class Node
     class Facts
       # The host's facts, with those that the bastion gives above any of its own.
       class BridgeFacts < Facter
-        JOB = ENV.fetch('BRIDGE_JOB')
-        GIVEN = JSON.parse(File.read("#{JOB}/facts.d/bridge.json"))
-        NODE = JSON.parse(File.read("#{JOB}/node.json"))
+        Job = Bridge::Job
+        GIVEN = JSON.parse(File.read("#{Job::FOLDER}/facts.d/bridge.json"))
         ABOVE_EXTERNAL_FACTS = 1_000_000
 
-        # Gives $trusted what a master read from the agent's certificate.
-        module Trusted
-          def local(node)
-            own = super
-            new('remote', Puppet[:certname], NODE['extensions'], proc { own.external })
-          end
-        end
-        Puppet::Context::TrustedInformation.singleton_class.prepend(Trusted)
+        # Sees the catalog just before it is applied.
+        module Catalog
+          def to_ral
+            return super if name == 'Settings'
 
-        # Modules read $serverversion to learn which Puppet compiles them, which is now this one.
-        module ServerVersion
-          def add_server_facts(facts)
-            super({ 'serverversion' => Puppet.version }.merge(facts))
+            # A resource can write the tree's path into a script.
+            declared = resources.select(&:builtin_type?)
+            Bridge::Inputs.pass_on(declared.map { |resource| resource.to_hash.reject { |k, _| k == :source }.values })
+            raise Bridge::Refusal, Bridge.refusal if Bridge.refusal
+
+            super.tap { |ral| ral.write_class_file unless Job::RUN['dry'] }
           end
         end
-        Puppet::Node.prepend(ServerVersion)
+        Bridge.attach(Puppet::Resource::Catalog, Catalog)
 
         # Runs after Facter is reset, so custom facts and providers see the same values.
-        def self.setup_search_paths(request)
-          super
-          GIVEN.each { |name, value| ::Facter.add(name, weight: ABOVE_EXTERNAL_FACTS) { setcode { value } } }
+        module Search
+          def setup_search_paths(request)
+            super
+            GIVEN.each { |name, value| ::Facter.add(name, weight: ABOVE_EXTERNAL_FACTS) { setcode { value } } }
+          end
         end
+        Bridge.attach(singleton_class, Search)
 
         def find(request)
           facts = super
           facts.values.merge!(GIVEN)
-          warn_of_changed_facts(facts.values)
-          warn_of_old_certname
+          Job::RESULT['facts'] ||= Bridge::Plain.of(facts.values)
           facts
         end
 
-        private
-
-        def warn_of_changed_facts(values)
-          NODE['pinned'].each do |name, pinned|
-            next if name.split('.').reduce(values) { |at, key| at[key] if at.is_a?(Hash) } == pinned
-
-            Puppet.warning("its fact #{name} is no longer the one that chooses its encrypted values; " \
-                           'if that is right, run bridge lookup HOST KEY --refresh-facts')
-          end
-        end
-
-        # If its agent had another certname, the host may now get the default node without any error.
-        def warn_of_old_certname
-          names = Dir.glob("#{Puppet[:certdir]}/*.pem").map { |file| File.basename(file, '.pem') } - ['ca']
-          return if names.empty? || names.include?(Puppet[:certname])
-
-          Puppet.warning("its agent had the certname #{names.first}, which node blocks and Hiera no longer see; " \
-                         "give it that name in the inventory, or remove the certificate from #{Puppet[:certdir]}")
-        end
+        Bridge::Agent.warn_of_certificate
+        Job::RESULT.update('agent' => Bridge::Agent.still_applies, 'noop' => Puppet[:noop])
+        Job.record_inputs
+        Bridge::Watch.start
+        Job.note_code
       end
     end
   end

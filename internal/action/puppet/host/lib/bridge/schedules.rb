@@ -82,6 +82,6 @@ module BridgeSchedules
     end
   end
 
-  Puppet::Transaction::ResourceHarness.prepend(Harness)
-  Puppet::Util::Storage.singleton_class.prepend(Storage)
+  Bridge.attach(Puppet::Transaction::ResourceHarness, Harness)
+  Bridge.attach(Puppet::Util::Storage.singleton_class, Storage)
 end

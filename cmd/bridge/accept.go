@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"bridge/internal/action/puppet"
+	"bridge/internal/plain"
+)
+
+func newAcceptCommand(a *app) *cobra.Command {
+	var noop bool
+	cmd := &cobra.Command{
+		Use:     "accept PATTERN",
+		Short:   "Accept changed facts that bring hosts other data",
+		GroupID: groupHosts,
+		Long: `A host fails untouched if its facts have changed in a way that would give it other
+private data, since someone who has taken it over could have changed them. This
+shows those changes for the hosts of PATTERN, as their last runs found them, and
+accepts them. It contacts no host.`,
+		Example: `  bridge accept all --noop
+  bridge accept web01`,
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.accept(cmd.Context(), args[0], noop) },
+	}
+	cmd.Flags().BoolVar(&noop, "noop", false, "only show what waits")
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+// An acceptance is what bridge accept says of one host.
+type acceptance struct {
+	Host     string   `json:"host"`
+	Changes  []string `json:"changes"`
+	Files    []string `json:"files"`
+	Accepted bool     `json:"accepted"`
+}
+
+func (a *app) accept(ctx context.Context, pattern string, noop bool) error {
+	gen, err := a.site(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer gen.Close()
+	hosts, err := gen.Matching(pattern)
+	if err != nil {
+		return err
+	}
+	all := []acceptance{}
+	for _, h := range hosts {
+		waiting, err := puppet.Accept(gen, h, noop)
+		if err != nil {
+			return fmt.Errorf("%s: %w", h.ID, err)
+		}
+		if waiting != nil {
+			all = append(all, acceptance{h.ID, waiting.Changes, waiting.Files, !noop})
+			a.printAcceptance(all[len(all)-1])
+		}
+	}
+	if a.json {
+		return a.printJSON(all)
+	}
+	if len(all) == 0 {
+		_, err = fmt.Fprintln(a.stdout, "nothing waits to be accepted")
+	}
+	return err
+}
+
+func (a *app) printAcceptance(one acceptance) {
+	if a.json {
+		return
+	}
+	verdict := map[bool]string{true: "accepted; its next run gives it", false: "waits, and would get"}[one.Accepted]
+	fmt.Fprintln(a.stdout, plain.Line(fmt.Sprintf("%s: %s the data in %s", one.Host, verdict, plain.Some(one.Files))))
+	for _, change := range one.Changes {
+		fmt.Fprintln(a.stdout, " ", plain.Line(change))
+	}
+}

@@ -1,0 +1,192 @@
+package puppet
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"bridge/internal/facts"
+	"bridge/internal/plain"
+	"bridge/internal/site"
+	"bridge/inventory"
+)
+
+// nameFacts are those by which a host says who it is.
+var nameFacts = []string{"fqdn", "hostname", "networking.fqdn", "networking.hostname"}
+
+func pinsOf(g *site.Generation) facts.Pins {
+	return facts.Pins{Dir: filepath.Join(g.StateDir, "trusted-facts"), Names: g.Puppet.TrustedFacts, Noun: "fact", Setting: "puppet.trusted_facts"}
+}
+
+// recall gives a node what has been accepted of its own claims.
+func (a *Action) recall(n *node) (err error) {
+	if n.accepted, err = a.gen.Reports.Accepted(facts.Puppet, n.host); err != nil || len(n.pins.Names) == 0 {
+		return err
+	}
+	if n.pinned, err = n.pins.Get(n.host); errors.Is(err, facts.ErrNotPinned) {
+		return nil
+	}
+	return err
+}
+
+// trustedFact returns a fact that lies under one of puppet.trusted_facts.
+func (n *node) trustedFact(fact []string) (any, bool) {
+	for _, name := range n.pins.Names {
+		trusted := segments(name)
+		if len(trusted) <= len(fact) && slices.Equal(trusted, fact[:len(trusted)]) {
+			return dig(n.pinned[name], fact[len(trusted):]), true
+		}
+	}
+	return nil, false
+}
+
+// acceptedFact returns a trusted fact or one of the nameFacts, as the bastion takes it to be.
+func (n *node) acceptedFact(fact []string) (any, bool) {
+	name := strings.Join(fact, ".")
+	value, trusted := n.trustedFact(fact)
+	switch {
+	case trusted || !slices.Contains(nameFacts, name):
+		return value, trusted
+	case n.accepted != nil && n.accepted.Names[name] != nil:
+		return n.accepted.Names[name], true
+	}
+	return fromCertname(name, n.certname)
+}
+
+// A report is the facts that a host has just given.
+type report struct {
+	text   json.RawMessage
+	values map[string]any
+}
+
+func readReport(text json.RawMessage) (r report, err error) {
+	if json.Unmarshal(text, &r.values) != nil || r.values == nil {
+		return r, errors.New("its facts are not a mapping")
+	}
+	r.text = text
+	return r, nil
+}
+
+func (r report) only(names []string) map[string]any {
+	values := map[string]any{}
+	for _, name := range names {
+		values[name] = dig(r.values, segments(name))
+	}
+	return values
+}
+
+func (r report) claim() facts.Claim {
+	c := facts.Claim{Names: r.only(nameFacts), Facts: r.text}
+	if len(r.text) > facts.MaxFacts {
+		c.Facts = nil
+	}
+	return c
+}
+
+// acceptFirst takes a host at its word on first contact, or if the operator asks for that.
+// Even then it does not get the name of another host of the inventory.
+func (a *Action) acceptFirst(n *node, r report) error {
+	if len(n.pins.Names) > 0 && (n.pinned == nil || a.refreshFacts) {
+		n.pinned = r.only(n.pins.Names)
+		if err := n.pins.Pin(n.host, n.pinned); err != nil {
+			return err
+		}
+	}
+	if n.accepted != nil && !a.refreshFacts {
+		return nil
+	}
+	n.accepted = &facts.Accepted{Claim: r.claim()}
+	maps.DeleteFunc(n.accepted.Names, func(fact string, value any) bool {
+		name, _ := value.(string)
+		own, _ := fromCertname(fact, n.certname)
+		short, _, _ := strings.Cut(n.certname, ".")
+		first, _, _ := strings.Cut(strings.ToLower(name), ".")
+		isAnothers := a.fleetNames()[strings.ToLower(name)] || first != short && a.fleetNames()[first]
+		return name != own && !a.refreshFacts && isAnothers || leavesItsLevel(name)
+	})
+	return a.gen.Reports.Accept(facts.Puppet, n.host, *n.accepted)
+}
+
+// namesOf returns the names of some hosts, both whole and without their domains.
+func namesOf(hosts []*inventory.Host) map[string]bool {
+	names := map[string]bool{}
+	for _, h := range hosts {
+		short, _, _ := strings.Cut(strings.ToLower(h.Name), ".")
+		names[strings.ToLower(h.Name)], names[short] = true, true
+	}
+	return names
+}
+
+// changeOf says how an accepted fact differs from what a host now reports, or returns "".
+func (n *node) changeOf(fact []string, r report) string {
+	was, _ := n.acceptedFact(fact)
+	return describeChange(strings.Join(fact, "."), was, dig(r.values, fact))
+}
+
+func describeChange(name string, was, now any) string {
+	if reflect.DeepEqual(was, now) {
+		return ""
+	}
+	show := func(value any) string {
+		if value == nil {
+			return "not set"
+		}
+		text, _ := json.Marshal(value)
+		return plain.Clip(string(text), 100)
+	}
+	return fmt.Sprintf("%s was %s, and is now %s", name, show(was), show(now))
+}
+
+// hold keeps a host's new claim for bridge accept, and returns the error that fails the host.
+func (a *Action) hold(n *node, r report, changes, files []string) error {
+	accepted := *n.accepted
+	accepted.Waiting = &facts.Waiting{Claim: r.claim(), Trusted: r.only(n.pins.Names), Changes: changes, Files: files}
+	if err := a.gen.Reports.Accept(facts.Puppet, n.host, accepted); err != nil {
+		return err
+	}
+	return fmt.Errorf("its facts have changed, and would bring it the data in %s: %s; if that is right, run bridge accept %s",
+		plain.Some(files), strings.Join(changes[:min(3, len(changes))], "; "), n.host.ID)
+}
+
+// settle notes that a host's facts raise no question, and which encrypted files its code has chosen.
+func (a *Action) settle(n *node, files []string) error {
+	if n.accepted == nil || a.gen.Reports.DryRun || n.accepted.Waiting == nil && slices.Equal(files, n.accepted.Files) {
+		return nil
+	}
+	n.accepted.Files, n.accepted.Waiting = files, nil
+	return a.gen.Reports.Accept(facts.Puppet, n.host, *n.accepted)
+}
+
+// Accept returns the claim for which a host was last refused, or nil. Unless noop is set, it accepts it.
+func Accept(g *site.Generation, h *inventory.Host, noop bool) (*facts.Waiting, error) {
+	accepted, err := g.Reports.Accepted(facts.Puppet, h)
+	if g.Puppet == nil || accepted == nil || accepted.Waiting == nil {
+		return nil, err
+	}
+	waiting, pins := accepted.Waiting, pinsOf(g)
+	if noop {
+		return waiting, nil
+	}
+	// A name that has been added since is pinned at the host's next run.
+	pins.Names = slices.Sorted(maps.Keys(waiting.Trusted))
+	if len(pins.Names) > 0 {
+		if err := pins.Pin(h, waiting.Trusted); err != nil {
+			return nil, err
+		}
+	}
+	return waiting, g.Reports.Accept(facts.Puppet, h, facts.Accepted{Claim: waiting.Claim, Files: waiting.Files})
+}
+
+// leavesItsLevel reports whether a value, put into a path of the hierarchy, could name a file in another folder.
+func leavesItsLevel(value any) bool {
+	if list, ok := value.([]any); ok {
+		return slices.ContainsFunc(list, leavesItsLevel)
+	}
+	text, _ := value.(string)
+	return strings.ContainsAny(text, `/*?[{\`) || strings.Contains(text, "..")
+}

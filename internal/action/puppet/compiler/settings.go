@@ -1,0 +1,134 @@
+package compiler
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"bridge/internal/program"
+	"bridge/internal/store"
+	"bridge/internal/worker"
+)
+
+// ErrNoPuppet means that the bastion has no Puppet.
+var ErrNoPuppet = errors.New("it has no Puppet; install puppet-agent or openvox-agent there, and leave the agent's service off")
+
+// A Master says whose settings the compiler has.
+type Master struct {
+	Config  string `json:"config"`  // its puppet.conf; by default the bastion's own
+	Codedir string `json:"codedir"` // unless Config sets it; by default Puppet's own
+	Name    string `json:"name"`    // the bastion's
+}
+
+// Settings are what Puppet makes of a Master, under the names that puppet.conf has for them.
+type Settings struct {
+	store.Versioned
+	Master Master   `json:"master"`
+	Ruby   []string `json:"ruby"`
+	Stamp  string   `json:"stamp"` // stands for all that they were read from
+
+	Version             string   `json:"version"`
+	Eyaml               bool     `json:"eyaml"` // hiera-eyaml is installed
+	Config              string   `json:"config"`
+	Confdir             string   `json:"confdir"`
+	Codedir             string   `json:"codedir"`
+	Vardir              string   `json:"vardir"`
+	Basemodulepath      string   `json:"basemodulepath"`
+	HieraConfig         string   `json:"hiera_config"`
+	Fileserverconfig    string   `json:"fileserverconfig"`
+	DefaultManifest     string   `json:"default_manifest"`
+	OnlyDefaultManifest string   `json:"disable_per_environment_manifest"`
+	NodeTerminus        string   `json:"node_terminus"`
+	ExternalNodes       string   `json:"external_nodes"`
+	Reports             string   `json:"reports"`
+	Named               []string `json:"named"` // those of its files that Config names, and so must exist
+}
+
+// FindPuppet returns the bastion's puppet command.
+func FindPuppet() (string, error) {
+	for _, name := range []string{"puppet", "/opt/puppetlabs/bin/puppet"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", ErrNoPuppet
+}
+
+// ReadSettings asks Puppet, which takes a second. So unless memo is empty, the answer
+// is kept in that file for as long as it holds.
+func ReadSettings(ctx context.Context, m Master, memo string) (*Settings, error) {
+	puppet, err := FindPuppet()
+	if err != nil {
+		return nil, err
+	}
+	s := &Settings{}
+	if store.Read(memo, s) == nil && s.Master == m && s.Stamp == s.stamp(puppet) {
+		return s, nil
+	}
+	s = &Settings{Master: m, Ruby: worker.Interpreter(puppet, "ruby", "ruby")}
+	if s.Ruby == nil {
+		return nil, fmt.Errorf("it cannot tell which Ruby runs %s; put Puppet's own command first in the PATH", puppet)
+	}
+	if s.Ruby[0], err = exec.LookPath(s.Ruby[0]); err != nil {
+		return nil, err
+	}
+	script, _ := scripts.ReadFile("settings.rb")
+	setup, _ := json.Marshal(m)
+	ask := string(script) + "begin; Bridge::Settings.load(JSON.parse(ARGV[0])); puts JSON.generate(Bridge::Settings.describe); rescue => e; abort e.message; end"
+	answer, err := program.Run(ctx, "/", time.Minute, append(slices.Clip(s.Ruby), "-e", ask, string(setup))...)
+	if err == nil {
+		err = json.Unmarshal(answer, s)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its Puppet cannot read the master's settings: %w", err)
+	}
+	if s.Stamp = s.stamp(puppet); memo != "" {
+		_ = store.WriteCheaply(memo, s) // otherwise the next run asks again
+	}
+	return s, nil
+}
+
+func (s *Settings) stamp(puppet string) string {
+	sum := sha256.New()
+	for _, file := range []string{puppet, "/proc/self/exe"} {
+		if info, err := os.Stat(file); err == nil {
+			fmt.Fprintln(sum, file, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	config, _ := os.ReadFile(s.Config)
+	_, err := os.Stat(filepath.Join(s.Codedir, "hiera.yaml")) // the default of hiera_config depends on it
+	fmt.Fprintf(sum, "%t %s", err == nil, config)
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// Files returns the content of the master's own files, by their paths.
+func (s *Settings) Files() (map[string][]byte, error) {
+	files := map[string][]byte{}
+	for setting, file := range map[string]string{"config": s.Config, "hiera_config": s.HieraConfig, "fileserverconfig": s.Fileserverconfig} {
+		data, err := os.ReadFile(file)
+		switch {
+		case err == nil:
+			files[file] = data
+		case slices.Contains(s.Named, setting):
+			return nil, fmt.Errorf("%s sets %s: %w; copy that file from the master, or correct the setting", s.Config, setting, err)
+		case !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// Processors returns the report processors that have work to do. bridge's own records replace the others.
+func (s *Settings) Processors() []string {
+	names := strings.FieldsFunc(s.Reports, func(r rune) bool { return r == ',' || r == ' ' })
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains([]string{"none", "store", "puppetdb"}, name) })
+}

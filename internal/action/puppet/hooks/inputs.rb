@@ -1,0 +1,128 @@
+# frozen_string_literal: true
+
+module Bridge
+  # Lists what Puppet reads of the shipped tree. internal/inputs describes the entries.
+  module Inputs
+    @noted = Set.new
+    @libraries = []
+
+    class << self
+      # Begins to give each new entry to a block. With outside, it also notes the other files that are read.
+      def start(outside: false, &keep)
+        @keep = keep
+        @outside = outside
+        # Under a master, a script in facts.d could rely on that folder alone.
+        @mention = %r{#{Regexp.union(Bridge.places.keys.map(&:chop))}(?![^\s"']*/facts\.d/)}
+        Watch.listen { |event, *about| hear(event, *about) }
+      end
+
+      def add(kind, name)
+        entry = "#{kind} #{name.b}\0"
+        Watch.unseen { @keep.call(entry) } if @keep && @noted.add?(entry)
+      end
+
+      def note(kind, path, ending = '')
+        name = Bridge.in_tree(path) or return note_outside(kind, path)
+        return add('all', name) if name.end_with?('/augeas/lenses') # Augeas reads them itself
+        return if kind == 'exists' && name.start_with?(*@libraries)
+
+        add(kind == 'file' && Thread.current[:bridge_data] == name ? 'data' : kind, name + ending)
+      end
+
+      # Another process may read any of the tree if it is told where that is.
+      def pass_on(*values)
+        add('all', '') if values.inspect.match?(@mention)
+      end
+
+      def data_file(function, location)
+        before = Thread.current[:bridge_data]
+        known = %w[yaml_data json_data eyaml_lookup_key].include?(function)
+        Thread.current[:bridge_data] = known && location&.location.is_a?(Pathname) && Bridge.in_tree(location.location)
+        yield
+      ensure
+        Thread.current[:bridge_data] = before
+      end
+
+      # Ruby looks for code in ways that no hook sees. Gives the folders of the modules.
+      def note_modules(environment, modulepath)
+        folders = modulepath.select { |dir| Bridge.in_tree(dir) && File.directory?(dir) }
+        modules = folders.flat_map { |dir| Dir.children(dir).map { |name| "#{dir}/#{name}" } }
+        modules.each { |dir| note('file', "#{dir}/metadata.json") }
+        [environment, *modules].each do |dir|
+          note('names', "#{dir}/lib", '/')
+          @libraries << "#{Bridge.in_tree(dir)}/lib/"
+        end
+      end
+
+      private
+
+      def hear(event, about = nil, base = nil)
+        case event
+        when :file, :exists, :list then note(event.to_s, about)
+        when :glob then glob(about, base)
+        when :program then pass_on(about, ENV.values, File.absolute_path('.'))
+        when :lost then add('all', '')
+        end
+      end
+
+      def note_outside(kind, path)
+        path = Bridge.absolute(path)
+        return if !@outside || !Bridge.outside?(path) || path.match?(%r{\A/(proc|sys|dev)/})
+
+        stamp = kind == 'exists' ? '+' : File.ctime(path).strftime('%s%N') if File.exist?(path)
+        add('outside', "#{stamp || '-'} #{path}")
+      end
+
+      def glob(pattern, base)
+        fixed, wild = File.absolute_path(pattern, base).match(%r{\A([^*?\[\{\\]*)/(.*)}m).captures
+        return follow(fixed, *wild.split('/')) unless wild.match?(%r{\*\*|\{[^\}]*/})
+        return note('names', fixed, '/') if Bridge.in_tree(fixed)
+
+        [fixed, *Dir.glob("#{fixed}/**/*/")].each { |dir| note('list', dir) } if @outside && Bridge.outside?(fixed)
+      end
+
+      # Notes what each part of a pattern looks at.
+      def follow(path, part = nil, *rest)
+        return note('exists', path) unless part
+        return follow("#{path}/#{part}", *rest) unless part.match?(/[*?\[{\\]/)
+
+        note('list', path)
+        return if rest.empty? || !File.directory?(path) || !(@outside || Bridge.in_tree(path))
+
+        Dir.children(path).each do |name|
+          follow("#{path}/#{name}", *rest) if File.fnmatch?(part, name, File::FNM_EXTGLOB | File::FNM_DOTMATCH)
+        end
+      end
+    end
+
+    # Every lookup makes one of these.
+    module Key
+      def initialize(*)
+        super
+        Inputs.add('key', root_key)
+      end
+    end
+
+    # Hiera's own backends use only the keys that are asked for.
+    module DataHash
+      private
+
+      def call_data_hash_function(_context, _invocation, location)
+        Inputs.data_file(function_name, location) { super }
+      end
+    end
+
+    # Likewise for those that take one key at a time.
+    module LookupKey
+      private
+
+      def lookup_key(_key, _invocation, location, _merge)
+        Inputs.data_file(function_name, location) { super }
+      end
+    end
+
+    Bridge.attach(Puppet::Pops::Lookup::LookupKey, Key)
+    Bridge.attach(Puppet::Pops::Lookup::DataHashFunctionProvider, DataHash)
+    Bridge.attach(Puppet::Pops::Lookup::LookupKeyFunctionProvider, LookupKey)
+  end
+end

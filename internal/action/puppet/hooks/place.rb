@@ -1,0 +1,126 @@
+# frozen_string_literal: true
+
+require 'puppet/parser/templatewrapper'
+
+module Bridge
+  # Refuses a compile whose result could depend on where it runs. It is started
+  # only for a site that has not chosen the place.
+  module Place
+    CHOICES = 'so its result depends on where it is compiled; in bridge.yaml, set puppet.compile: bastion ' \
+              'for what a master does, or puppet.compile: host for what puppet apply does'
+    EFFECTS = { write: 'writes %s', program: 'starts a program', socket: 'uses the network',
+                facter: 'asks Facter about the machine that compiles' }.freeze
+    MASTERS_NAMES = %w[servername serverip serverip6].freeze
+    # Either these are the same in both places, or they say nothing about the result.
+    COMMON_SETTINGS = %w[storeconfigs strict strict_variables environment libdir].to_set { |name| "settings::#{name}" }
+    COMMON_MOUNTS = %r{\Apuppet:///(modules|plugins|pluginfacts|locales|scripts|tasks)(/|\z)}.freeze
+
+    # Whose deed something is shows in the innermost frame that matches one of these.
+    FUNCTION = %r{/puppet/(?:parser/)?functions/(.+)\.rb\z|/hiera/backend/(\w+_backend)\.rb\z|/(trusted_external)\.rb\z}.freeze
+    PUPPET_ITSELF = %r{/hiera/backend/eyaml[/_]|/puppet/(
+      pops/(evaluator/(?!epp_)|loader|lookup/)|parser/(compiler|scope|type_loader)|util/(platform|feature|log)
+    )}x.freeze
+    # Types, providers and libraries look at the machine as they load, to no effect on a catalog.
+    LOADING = %r{/puppet/(util/autoload|metatype/manager)\.rb\z|/kernel_require\.rb}.freeze
+
+    # Watches for the master's own variables.
+    module Scope
+      def variable_not_found(name, *)
+        Place.refuse("$#{name} describes a master") if MASTERS_NAMES.include?(name)
+        super
+      end
+
+      def set_server_facts(hash) # rubocop:disable Naming/AccessorMethodName
+        super(hash.dup.extend(ServerFacts))
+      end
+
+      private
+
+      def lookup_qualified_variable(name, *)
+        if name.start_with?('settings::') && !COMMON_SETTINGS.include?(name)
+          Place.refuse("$#{name} is a setting of the Puppet that compiles")
+        end
+        super
+      end
+    end
+
+    # Watches for the same names in $server_facts.
+    module ServerFacts
+      %i[[] fetch dig include?].each do |method|
+        define_method(method) do |name, *rest, &block|
+          Place.refuse("$server_facts['#{name}'] describes a master") if MASTERS_NAMES.include?(name)
+          super(name, *rest, &block)
+        end
+      end
+    end
+
+    # ERB reads a variable as @name, which no hook sees.
+    module Template
+      def result(string = nil)
+        tags = (string || File.binread(file)).b.scan(/<%[^#%].*?%>/m).join
+        tags.scan(/@(servername|serverip6?)\b/).flatten.each { |name| scope.lookupvar(name) }
+        super
+      end
+    end
+
+    class << self
+      def guard(rules)
+        @master_config, @unchosen = rules.values_at('master_config', 'unchosen_hiera')
+        Bridge.attach(Puppet::Parser::Scope, Scope)
+        Bridge.attach(Puppet::Parser::TemplateWrapper, Template)
+        Watch.before(::Facter.singleton_class, :value, :fact, :[], :to_hash) { Watch.tell(:facter) }
+        Watch.listen { |event, *about| hear(event, *about) if @compiling }
+        Sources.listen { |level| check_level(level) if @compiling }
+        @compiling = true
+        yield.tap { |catalog| check_sources(catalog) unless @master_config }
+      ensure
+        @compiling = false
+      end
+
+      def refuse(deed)
+        Bridge.refuse("#{deed}, #{CHOICES}") if @compiling
+      end
+
+      private
+
+      def hear(event, about = nil, base = nil)
+        return if event == :lost
+        # epp first tries a module's template as a path from the working directory, which is / in both places.
+        return if event == :exists && !about.start_with?('/') && !File.exist?(about)
+
+        about = File.absolute_path(about, base) if event == :glob
+        return if about == File::NULL || (!EFFECTS.key?(event) && !Bridge.outside?(about))
+
+        actor = actor(caller_locations.map { |frame| frame.path.to_s }) or return
+        refuse("#{actor} #{EFFECTS.fetch(event, 'reads %s outside the code').sub('%s') { about }}")
+      end
+
+      # Names the function that is at work, unless it is Puppet itself.
+      def actor(frames)
+        nearest = frames.find { |path| path.match?(FUNCTION) || path.match?(PUPPET_ITSELF) || Bridge.in_tree(path) }
+        return if nearest.nil? || nearest.match?(PUPPET_ITSELF) || frames.any?(LOADING)
+
+        name = frames.lazy.filter_map { |path| path.match(FUNCTION)&.captures&.compact&.first }.first
+        return ('trusted_external_command' unless @master_config) if name == 'trusted_external'
+
+        name ? "the function #{name.gsub('/', '::')}" : nearest
+      end
+
+      def check_level(level)
+        return if level.global? && @master_config
+
+        file = level.config.config_path.to_s
+        refuse("only the bastion has #{file}, which gives it data") if file == @unchosen && level.locations.any?(&:exist?)
+        source = Watch.unseen { Sources.source_outside(level) } unless file.empty?
+        refuse("#{file} reads #{source} outside the code") if source
+      end
+
+      def check_sources(catalog)
+        catalog.resources.reject(&:virtual?).each do |resource|
+          source = Bridge.served_sources(resource).grep_v(COMMON_MOUNTS).first
+          refuse("#{resource} takes #{source} from a master's file server") if source
+        end
+      end
+    end
+  end
+end

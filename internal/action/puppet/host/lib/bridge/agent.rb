@@ -1,0 +1,79 @@
+# frozen_string_literal: true
+
+module Bridge
+  # Looks at what the host's Puppet agent has left, or is still doing.
+  module Agent
+    MEMO = File.join(Puppet[:statedir], 'bridge_agent.json')
+    REMEDY = 'stop it, and remove it from any manifest that keeps it running'
+
+    class << self
+      # Says how it shows that an agent still applies, or nil.
+      def still_applies
+        ran = ran_lately
+        return "puppet agent is running; #{REMEDY}" if running?
+
+        "puppet agent last ran at #{Time.at(ran).utc.strftime('%FT%TZ')}; #{REMEDY}" if ran
+      end
+
+      # Its certificate no longer counts, so the host may get another node or other data without any error.
+      def warn_of_certificate
+        files = Dir.glob("#{Puppet[:certdir]}/*.pem").grep_v(%r{/ca\.pem\z})
+        own = files.find { |file| File.basename(file, '.pem') == Puppet[:certname] }
+        return warn_of_extensions(own) if own
+        return if files.empty?
+
+        Puppet.warning("its agent had the certname #{File.basename(files.first, '.pem')}, which node blocks and " \
+                       'Hiera no longer see; give it that name in the inventory, or remove the certificate from ' \
+                       "#{Puppet[:certdir]}")
+      end
+
+      private
+
+      def warn_of_extensions(file)
+        Puppet::SSL::Oids.register_puppet_oids
+        Puppet::SSL::Certificate.from_s(File.read(file)).custom_extensions.each do |extension|
+          name, value = extension.values_at('oid', 'value')
+          next if Job::NODE['extensions'].key?(name)
+
+          Puppet.warning("its agent's certificate has the extension #{name}, which $trusted now lacks; " \
+                         "add puppet_extensions: {#{name}: #{value}} for it to the inventory")
+        end
+      rescue OpenSSL::OpenSSLError
+        nil # no agent could have used it either
+      end
+
+      def running?
+        Dir.glob('/proc/[0-9]*/cmdline').any? do |file|
+          File.binread(file).match?(%r{\A([^\0]*\0)?([^\0]*/)?puppet[\0 ]agent[\0 ]|\Apuppet agent: })
+        rescue SystemCallError
+          false
+        end
+      end
+
+      # bridge writes neither of these files.
+      def last_run
+        files = %w[state.yaml last_run_report.yaml].map { |name| File.join(Puppet[:statedir], name) }
+        files.select { |file| File.exist?(file) }.map { |file| File.mtime(file).to_f }.max || 0
+      end
+
+      # Gives the time of the agent's last run, if that was since bridge last looked. An agent that
+      # runs less often than bridge counts until it has missed two of the runs that it was seen to make.
+      def ran_lately
+        ran = last_run
+        memo = File.size?(MEMO) ? JSON.parse(File.read(MEMO)) : { 'ran' => ran, 'new' => true }
+        return remember('ran' => ran) if memo['new']
+        return (ran if Time.now.to_f < ran + (2 * memo['gap'].to_f)) if ran == memo['ran']
+
+        remember('ran' => ran, 'seen' => true, 'gap' => (ran - memo['ran'] if memo['seen']))
+        ran if ran > memo['ran']
+      rescue SystemCallError, JSON::ParserError
+        nil
+      end
+
+      def remember(memo)
+        Puppet::FileSystem.replace_file(MEMO, 0o600) { |file| file.write(JSON.generate(memo)) } unless Job::RUN['dry']
+        nil
+      end
+    end
+  end
+end

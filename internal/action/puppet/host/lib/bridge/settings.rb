@@ -1,0 +1,53 @@
+# frozen_string_literal: true
+
+module Bridge
+  # Gives Puppet the settings that its agent had, and then those that bridge needs. They are
+  # set here and not by flags, since Puppet refuses a flag for a setting that it has dropped.
+  module Settings
+    NEEDED = {
+      data_binding_terminus: 'hiera', use_cached_catalog: false, resubmit_facts: false,
+      storeconfigs: !Job::RULES['masterless']
+    }.freeze
+    # Under [agent], these say how to reach a master.
+    OF_A_MASTER = %i[node_terminus node_cache_terminus default_file_terminus].freeze
+
+    # libdir is bridge's folder, so that the plugins of an old master are not loaded. Code that
+    # manages that folder means the host's own.
+    module Libdir
+      private
+
+      def lookup_qualified_variable(name, *)
+        return super unless name == 'settings::libdir'
+
+        own = %i[agent user main].filter_map { |section| Puppet.settings.set_in_section(:libdir, section) }.first
+        (own || '$vardir/lib').gsub(/\$\{?(\w+)\}?/) { Puppet[Regexp.last_match(1)] }
+      end
+    end
+
+    class << self
+      def apply
+        take_the_agents
+        NEEDED.each { |name, value| force(name, value) }
+        force(:exclude_unchanged_resources, false) unless "#{Puppet[:tags]}#{Puppet[:skip_tags]}".empty?
+        force(:lastrunfile, "#{Job::FOLDER}/summary.yaml") if Job::RUN['dry']
+        [Puppet::Resource::Catalog, Puppet::Node::Facts].each { |stored| stored.indirection.cache_class = nil }
+        Bridge.attach(Puppet::Parser::Scope, Libdir)
+      end
+
+      def force(name, value)
+        Puppet.settings.patch_value(name, value, :cli) if Puppet.settings.valid?(name)
+      end
+
+      private
+
+      # puppet apply reads [user] where the agent read [agent].
+      def take_the_agents
+        settings = Puppet.settings
+        own = settings.searchpath_values(Puppet::Settings::SearchPathElement.new(:agent, :section)) or return
+        names = settings.each_key.select { |name| own.include?(name) } - OF_A_MASTER
+        names.each { |name| Puppet[name] = own.lookup(name) if settings.set_by_cli(name).nil? }
+        settings.reuse if names.any? { |name| name.end_with?('dir') }
+      end
+    end
+  end
+end

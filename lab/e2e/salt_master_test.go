@@ -22,8 +22,9 @@ type saltCase struct {
 	Master       json.RawMessage           // the master's config
 	Minion       map[string]map[string]any // by host
 	Grains       map[string]json.RawMessage
-	PillarGrains []string       `json:"pillar_grains"`
-	Expect       map[string]any // by host: the files under /etc/out, or "fails"
+	PillarGrains []string          `json:"pillar_grains"`
+	Expect       map[string]any    // by host: the files under /etc/out, or "fails"
+	Reasons      map[string]string // by each host that fails, a part of the reason that bridge gives
 }
 
 func TestSaltMasterCases(t *testing.T) {
@@ -40,13 +41,18 @@ func TestSaltMasterCases(t *testing.T) {
 				code = 2
 			}
 			run := s.bridge(code, "run-all", "--json")
-			got := map[string]any{}
+			got, reasons := map[string]any{}, map[string]string{}
 			for _, entry := range run.record().Hosts { // a host's last entry stands
 				got[entry.Host] = string(entry.Status)
 				if entry.Status.Converged() {
 					got[entry.Host] = s.saltFiles(entry.Host, "/etc/out")
 				} else if entry.Status == "failed" {
-					got[entry.Host] = "fails"
+					got[entry.Host], reasons[entry.Host] = "fails", entry.Reason
+				}
+			}
+			for host, end := range got {
+				if want := c.Reasons[host]; end == "fails" && (want == "" || !strings.Contains(reasons[host], want)) {
+					t.Errorf("%s failed with %q, want %q", host, reasons[host], want)
 				}
 			}
 			if equal(t, got, c.Expect); t.Failed() {

@@ -151,6 +151,8 @@ func (c call) job() (remote.Job, error) {
 		Secrets: []remote.File{
 			{Name: "salt/etc/grains", Link: "/etc/salt/grains"},
 			{Name: "salt/etc/layers/1", Link: "/etc/salt/minion.d"},
+			{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule},
+			{Name: "salt/host/utils/bridge_hooks.py", Data: renderer.HooksModule},
 		},
 	}
 	modules, _ := fs.Glob(hostModules, "host/*/*.py")
@@ -255,7 +257,6 @@ func (i instructions) addTo(job *remote.Job) error {
 	told.Set("may_hold", i.mayHold)
 	told.Set("alone", i.alone)
 	data, err := told.MarshalJSON()
-	job.Secrets = append(job.Secrets, remote.File{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule})
 	job.Files, job.Answer = append(job.Files, remote.File{Name: "call.json", Data: data}), i.answer
 	return err
 }

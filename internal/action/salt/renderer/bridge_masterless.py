@@ -10,9 +10,8 @@ import subprocess
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-import salt.loader
+import bridge_hooks as hooks
 import salt.utils.args
-import salt.utils.sdb
 from bridge_faults import RenderError
 
 plaintexts: "list[str]" = []  # what gpg and sdb have given during this request
@@ -100,23 +99,24 @@ def nodegroups(pillar: Any, arguments: Any) -> "dict[str, list[str]]":
     return {key: [name for name in groups if match(name, groups)]}
 
 
+def with_replacements(look_up: Any) -> Any:
+    def look_up_ours_first(loader: Any, name: Any) -> Any:
+        if loader.tag == "module" and name in replaced:
+            return replaced[name]
+        return look_up(loader, name)
+
+    return look_up_ours_first
+
+
 def install() -> None:
     """Puts all of the above in place."""
     subprocess.Popen = WatchedPopen  # type: ignore[misc]
-    sdb = salt.utils.sdb
-    sdb.sdb_get = watched_sdb(sdb.sdb_get)
-    sdb.sdb_get_or_set_hash = watched_sdb(sdb.sdb_get_or_set_hash)
+    hooks.wrap("salt.utils.sdb.sdb_get", watched_sdb)
+    hooks.wrap("salt.utils.sdb.sdb_get_or_set_hash", watched_sdb)
     replaced["saltutil.runner"] = runner
     for name in (
         *("saltutil.wheel", "saltutil.cmd", "saltutil.cmd_iter", "saltutil.mmodule"),
         *("publish.publish", "publish.full_data", "publish.runner"),
     ):
         replaced[name] = lambda *_, _name=name, **__: refuse(_name)
-    look_up = salt.loader.LazyLoader.__getitem__
-
-    def look_up_ours_first(loader: Any, name: Any) -> Any:
-        if loader.tag == "module" and name in replaced:
-            return replaced[name]
-        return look_up(loader, name)
-
-    salt.loader.LazyLoader.__getitem__ = look_up_ours_first
+    hooks.wrap("salt.loader.LazyLoader.__getitem__", with_replacements)

@@ -19,6 +19,7 @@ from typing import Any
 gc.disable()  # until main: collecting is a quarter of the cost of importing Salt
 
 import bridge_grains_read as grains_read
+import bridge_hooks as hooks
 import bridge_master
 import bridge_masterless as masterless
 import salt.config
@@ -27,21 +28,16 @@ import salt.loader
 import salt.pillar
 import salt.template
 import salt.utils.dictupdate
-import salt.utils.entrypoints
-import salt.utils.templates
 from bridge_data import decode, encode
 from bridge_faults import MatchErrors, RenderError, describe
 
 
-def cache_module_listings() -> None:
+def remembering_listings(search: Any) -> Any:
     """Keeps each host's dozen loaders from searching for Salt's modules again.
 
     That search is most of the cost of a render. Only the names of files are shared
     between hosts, never a loaded module.
     """
-    search = getattr(salt.loader.LazyLoader, "_refresh_file_mapping", None)
-    if search is None:
-        return
     found: dict[Any, Any] = {}
 
     def recall(loader: Any) -> None:
@@ -53,16 +49,19 @@ def cache_module_listings() -> None:
         copies = map(copy.copy, found[key])
         loader.file_mapping, loader.suffix_map, loader.suffix_order = copies
 
-    salt.loader.LazyLoader._refresh_file_mapping = recall
-    points = salt.utils.entrypoints
-    points.iter_entry_points = functools.cache(points.iter_entry_points)
+    return recall
 
 
-def avoid_counting_options() -> None:
-    """Salt 3008 counts all of its options whenever it asks whether there are any."""
-    module = sys.modules.get("salt.utils.optsdict")
-    if module is not None:
-        module.OptsDict.__bool__ = lambda opts: "id" in opts or len(opts) > 0
+def speed_up() -> None:
+    """Attaches the hooks without which a render is only slower."""
+    search = "salt.loader.LazyLoader._refresh_file_mapping"
+    hooks.wrap(search, remembering_listings, needed=False)
+    points = "salt.utils.entrypoints.iter_entry_points"
+    hooks.wrap(points, functools.cache, needed=False)
+    # Salt 3008 counts all of its options whenever it asks whether there are any.
+    options = hooks.find("salt.utils.optsdict.OptsDict", needed=False)
+    if options is not None:
+        options.__bool__ = lambda opts: "id" in opts or len(opts) > 0
 
 
 @contextlib.contextmanager
@@ -88,21 +87,24 @@ class Renderer:
         self.match_errors = MatchErrors()
         logging.root.handlers = [self.match_errors]
         logging.disable(logging.WARNING)
-        salt.pillar.compile_template = self.compile
-        self.original_jinja = salt.utils.templates.JINJA
-        salt.utils.templates.JINJA = self.jinja
-        cache_module_listings()
-        avoid_counting_options()
+        hooks.wrap("salt.pillar.compile_template", lambda _: self.compile)
+        hooks.wrap("salt.utils.templates.JINJA", self.keeping_texts)
+        for method in ("top_matches", "_external_pillar_data", "ext_pillar"):
+            hooks.find(f"salt.pillar.Pillar.{method}")  # each request wraps its own
+        speed_up()
         masterless.install()
         self.opts = bridge_master.options(setup)
         salt.config.apply_sdb(self.opts)
         self.config_secrets = list(masterless.plaintexts)
 
-    def jinja(self, *args: Any, **kwargs: Any) -> Any:
-        result = self.original_jinja(*args, **kwargs)
-        if result.get("result"):
-            self.texts[kwargs.get("tmplpath", "")] = result["data"]
-        return result
+    def keeping_texts(self, render: Any) -> Any:
+        def jinja(*args: Any, **kwargs: Any) -> Any:
+            result = render(*args, **kwargs)
+            if result.get("result"):
+                self.texts[kwargs.get("tmplpath", "")] = result["data"]
+            return result
+
+        return jinja
 
     def compile(self, path: str, *args: Any, **kwargs: Any) -> Any:
         self.compiled.append(path)
@@ -235,6 +237,9 @@ class Renderer:
         return self.compile(path, renderers, default, [], [], sls=sls)
 
     def answer(self, request: "dict[str, Any]") -> "dict[str, Any]":
+        refusal = hooks.refusal("the bastion")
+        if refusal:
+            return {"error": refusal}
         masterless.plaintexts[:] = self.config_secrets
         masterless.mine, masterless.questions = request["mine"] or {}, []
         grains_read.reads.clear()

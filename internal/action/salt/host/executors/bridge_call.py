@@ -10,9 +10,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-import salt.loader
+import bridge_hooks as hooks  # not on the path here, but the grains have imported it
 import salt.minion
-import salt.state
 import salt.utils.args
 from salt.exceptions import CommandExecutionError
 
@@ -101,15 +100,14 @@ def _replacement(name: str) -> Any:
     return replacement
 
 
-def _replace_functions() -> None:
+def _with_replacements(look_up: Any) -> Any:
     """Makes states, templates and other modules find the replacements too."""
-    look_up = salt.loader.LazyLoader.__getitem__
 
     def look_up_ours_first(loader: Any, name: Any) -> Any:
         ours = _replacement(name) if loader.tag == "module" else None
         return ours or look_up(loader, name)
 
-    salt.loader.LazyLoader.__getitem__ = look_up_ours_first
+    return look_up_ours_first
 
 
 def _refusal(module: str, arguments: "dict[Any, Any]") -> str:
@@ -160,9 +158,8 @@ def _findings(high: "dict[str, Any]", judge: Any) -> "Iterator[str]":
                 yield f"The state {name} in {body.get('__sls__', 'the call')} {reason}"
 
 
-def _check_states_that_need_a_master() -> None:
+def _refusing_what_needs_a_master(verify: Any) -> Any:
     """Makes each refusal an error of compilation, so that no state runs."""
-    verify = salt.state.State.verify_high
 
     def verify_high(state: Any, high: "dict[str, Any]") -> Any:
         errors = verify(state, high)
@@ -173,7 +170,14 @@ def _check_states_that_need_a_master() -> None:
             _warn(message)
         return list(_findings(included, _refusal))
 
-    salt.state.State.verify_high = verify_high
+    return verify_high
+
+
+def _attach_hooks() -> None:
+    """Attaches those that the grains and the pillar have not."""
+    hooks.wrap("salt.state.State.verify_high", _refusing_what_needs_a_master)
+    hooks.wrap("salt.loader.LazyLoader.__getitem__", _with_replacements)
+    getattr(__salt__, "mine", None)  # or mine.py might load after some states have run
 
 
 def _report() -> None:
@@ -240,8 +244,10 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
         _to_bastion()["busy"] = _other_state_run()
         if _to_bastion()["busy"]:
             return None
-    _check_states_that_need_a_master()
-    _replace_functions()
+    _attach_hooks()
+    _to_bastion()["stopped"] = hooks.refusal("the host")
+    if _to_bastion()["stopped"]:
+        return None
     func = _replacement(data["fun"]) or func
     try:
         result = func(*args, **kwargs)

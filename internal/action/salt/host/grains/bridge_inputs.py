@@ -12,7 +12,7 @@ import sys
 import types
 from typing import Any
 
-import salt.fileserver
+import bridge_hooks as hooks
 import salt.state
 import salt.utils.url
 
@@ -95,9 +95,7 @@ def _give_up() -> None:
         os.remove(FILE)
 
 
-def _before(name: str, hook: Any) -> None:
-    method = getattr(salt.fileserver.Fileserver, name)
-
+def _before(hook: Any, method: Any) -> Any:
     def hooked(server: Any, *args: Any, **kwargs: Any) -> Any:
         try:
             hook(*args[:2])
@@ -105,7 +103,7 @@ def _before(name: str, hook: Any) -> None:
             _give_up()
         return method(server, *args, **kwargs)
 
-    setattr(salt.fileserver.Fileserver, name, hooked)
+    return hooked
 
 
 def __virtual__() -> bool:
@@ -114,12 +112,12 @@ def __virtual__() -> bool:
     trace = salt.state.bridge_trace = _Trace(__opts__["file_roots"])
     with open(FILE, "ab"):  # a state may start another Salt with the same settings
         pass
-    _before("find_file", trace.found)
+    server = "salt.fileserver.Fileserver"
+    hooks.wrap(f"{server}.find_file", lambda method: _before(trace.found, method))
     for name in LISTINGS:
-        _before(name, trace.listed)
-    salt.state.fnmatch = types.SimpleNamespace(
-        **{**vars(fnmatch), "filter": trace.matched}
-    )
+        hooks.wrap(f"{server}.{name}", lambda method: _before(trace.listed, method))
+    watched = types.SimpleNamespace(**{**vars(fnmatch), "filter": trace.matched})
+    hooks.wrap("salt.state.fnmatch", lambda _: watched)
     # call.sh has copied the custom modules already.
     trace.note("names", "_")
     for root in {root for roots in trace.roots.values() for root in roots}:

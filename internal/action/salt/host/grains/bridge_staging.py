@@ -8,17 +8,17 @@ import os
 import tempfile
 from typing import Any
 
-import salt.utils.files
+import bridge_hooks as hooks
 
 __opts__: "dict[str, Any]" = {}  # Salt fills it
 
 
 def _redirect(make: Any, folder: str, sign: "set[str]") -> Any:
     """Returns make, with folder as the place for calls that have sign's keywords."""
+    prefix = hooks.find("salt.utils.files.TEMPFILE_PREFIX")
 
     def redirected(*args: Any, **kwargs: Any) -> Any:
-        ours = kwargs.get("prefix") == salt.utils.files.TEMPFILE_PREFIX
-        if ours and sign <= kwargs.keys():
+        if kwargs.get("prefix") == prefix and sign <= kwargs.keys():
             kwargs.setdefault("dir", folder)
         return make(*args, **kwargs)
 
@@ -29,9 +29,8 @@ def __virtual__() -> bool:
     folder = os.path.join(__opts__["cachedir"], "bridge_staged")
     if not os.path.isdir(folder):  # Salt loads this module many times
         os.makedirs(folder)
-        files = salt.utils.files
         # Without text, it is for a copy of a file that is on the disk already.
-        files.mkstemp = _redirect(files.mkstemp, folder, {"text"})
+        hooks.wrap("salt.utils.files.mkstemp", lambda f: _redirect(f, folder, {"text"}))
         tempfile.NamedTemporaryFile = _redirect(
             tempfile.NamedTemporaryFile, folder, {"delete"}
         )

@@ -9,8 +9,8 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any
 
-import salt.modules.mine as _stock
-import salt.utils.mine
+import bridge_hooks as hooks
+import salt
 from salt.exceptions import CommandExecutionError
 from salt.utils.functools import namespaced_function
 
@@ -19,13 +19,21 @@ __salt__: Any = None
 __utils__: Any = None
 __context__: Any = None
 
-_update = namespaced_function(_stock.update, globals())
-_send = namespaced_function(_stock.send, globals())
-_valid = namespaced_function(_stock.valid, globals())
-_mine_function_available = namespaced_function(
-    _stock._mine_function_available, globals()
-)
-get_docker = namespaced_function(_stock.get_docker, globals())
+
+def _borrow(name: str) -> Any:
+    """Returns a function of Salt's mine that calls this module's in place of its own."""
+    function = hooks.find(f"salt.modules.mine.{name}")
+    return function and namespaced_function(function, globals())
+
+
+_update = _borrow("update")
+_send = _borrow("send")
+_valid = _borrow("valid")
+_mine_function_available = _borrow("_mine_function_available")
+get_docker = _borrow("get_docker")
+# These two are replaced below.
+hooks.find("salt.modules.mine._mine_store")
+hooks.find("salt.utils.mine.parse_function_definition")
 
 
 def _mine_store(mine_data: "dict[str, Any]", clear: bool = False) -> bool:

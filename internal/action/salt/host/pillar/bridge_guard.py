@@ -14,8 +14,8 @@ import sys
 import traceback
 from typing import Any, NoReturn
 
+import bridge_hooks as hooks
 import salt.config
-import salt.state
 
 __opts__: "dict[str, Any]" = {}  # Salt fills these
 __grains__: "dict[str, Any]" = {}
@@ -137,10 +137,7 @@ def _stop_if_logged(function: Any) -> Any:
     return checked
 
 
-def _watch_top(tops: "dict[str, list[str]]") -> None:
-    highstate = salt.state.BaseHighState
-    top_matches = _stop_if_logged(highstate.top_matches)
-
+def _checking_nodegroups(top_matches: Any) -> Any:
     def checked_matches(self: Any, top: Any) -> Any:
         # Salt does not even log that `match: nodegroup` names an unknown one.
         known = self.opts["nodegroups"]
@@ -160,9 +157,18 @@ def _watch_top(tops: "dict[str, list[str]]") -> None:
                     log.error(message)
         return top_matches(self, top)
 
-    highstate.top_matches = checked_matches
-    highstate.get_top = _stop_if_logged(highstate.get_top)
-    highstate._master_tops = lambda _: {env: list(sls) for env, sls in tops.items()}
+    return checked_matches
+
+
+def _watch_top(tops: "dict[str, list[str]]") -> None:
+    def master_tops(_self: Any) -> "dict[str, list[str]]":
+        return {env: list(sls) for env, sls in tops.items()}
+
+    highstate = "salt.state.BaseHighState"
+    hooks.wrap(f"{highstate}.top_matches", _stop_if_logged)
+    hooks.wrap(f"{highstate}.top_matches", _checking_nodegroups)
+    hooks.wrap(f"{highstate}.get_top", _stop_if_logged)
+    hooks.wrap(f"{highstate}._master_tops", lambda _: master_tops)
 
 
 def ext_pillar(_minion_id: str, _pillar: Any, _argument: Any) -> "dict[str, Any]":

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"slices"
+	"strings"
 
 	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
@@ -55,18 +56,16 @@ func holds(n *yaml11.Node, set map[*yaml11.Node]bool) bool {
 		slices.ContainsFunc(n.Pairs, func(p yaml11.Pair) bool { return holds(p.Value, set) })
 }
 
-// DecryptPKCS7 decrypts the Base64 of one eyaml value. The caller has the result masked.
+// DecryptPKCS7 decrypts the Base64 of one eyaml value. Only its key shows whether
+// it is secret, so the caller has it masked.
 func (s *Store) DecryptPKCS7(encoded string) ([]byte, error) {
 	return s.keys.decryptToken(encoded + "]")
 }
 
-// DecryptValue decrypts each ENC[…] in one value, as Hiera's eyaml backend
-// does, and has the result masked.
-func (s *Store) DecryptValue(value string) (string, error) {
-	text, err := s.keys.decryptEyaml(value)
-	if err != nil {
-		return "", err
-	}
+// MaskValue masks a value of Hiera, as it is written and as Puppet prints it.
+func (s *Store) MaskValue(text string) {
 	s.opts.Mask.Add(text)
-	return text, nil
+	if strings.Contains(text, "%{") {
+		s.opts.Mask.Add(interpolation.Split(text, -1)...)
+	}
 }

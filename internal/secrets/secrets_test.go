@@ -282,7 +282,8 @@ func TestAFileOfTheCodeHasOnlyItsEncryptedValuesMasked(t *testing.T) {
 	equal(t, must(yaml11.Parse("", d.Data)).Value(),
 		must(yaml11.Parse("", []byte("{port: 420, name: an ordinary value, db: {users: [first-secret]}, again: first-secret}"))).Value())
 	equal(t, []int{d.Keys[0].Line, d.Keys[1].Line, len(d.Keys)}, []int{3, 4, 2})
-	equal(t, must(s.DecryptValue(enc("second-secret\n"))), "second-secret")
+	equal(t, string(must(s.DecryptPKCS7(strings.TrimSuffix(strings.TrimPrefix(enc("raw\n"), "ENC[PKCS7,"), "]")))), "raw\n")
+	s.MaskValue("second-secret%{trusted.certname}")
 	equal(t, opts.Mask.String("first-secret, second-secret, an ordinary value"), "********, ********, an ordinary value")
 	_, err := s.DecryptFile("data/common.yaml", []byte("\nk: ENC[PKCS7,bWFya2Vk]"))
 	refused(t, err, "data/common.yaml:2: cannot be decrypted")

@@ -199,10 +199,7 @@ func (s *Store) maskValues(root *yaml11.Node, isSecret func(*yaml11.Node) bool) 
 var interpolation = regexp.MustCompile(`%\{[^}]*\}`)
 
 func (s *Store) maskValue(n *yaml11.Node) {
-	s.opts.Mask.Add(n.Text)
-	if strings.Contains(n.Text, "%{") {
-		s.opts.Mask.Add(interpolation.Split(n.Text, -1)...)
-	}
+	s.MaskValue(n.Text)
 	if number, ok := n.Value().(int); ok {
 		s.opts.Mask.Add(strconv.Itoa(number))
 	}

@@ -46,10 +46,10 @@ var newFiles = map[string][][2]string{
 // have named them all.
 func TestChangedNeverMisses(t *testing.T) {
 	t.Parallel()
-	for _, engine := range []string{"puppet", "salt"} {
+	for _, engine := range []string{"puppet", "puppet-bastion", "salt"} {
 		t.Run(engine, func(t *testing.T) {
 			s := newRolesSite(t, engine)
-			e := editor{site: s, random: rand.New(rand.NewPCG(*soakSeed, 16)), newFiles: newFiles[engine], files: strings.Split(s.shell("cd code; git ls-files"), "\n")}
+			e := editor{site: s, random: rand.New(rand.NewPCG(*soakSeed, 16)), newFiles: newFiles[strings.TrimSuffix(engine, "-bastion")], files: strings.Split(s.shell("cd code; git ls-files"), "\n")}
 			var differing, missed, needless int
 			for round := range *proofEdits {
 				what := e.edit(round + 2)

@@ -13,15 +13,16 @@ import (
 )
 
 // newRolesSite returns the site of testdata/changed-ENGINE.txtar, with its code
-// committed and its hosts converged.
+// committed and its hosts converged. puppet-bastion is Puppet's, compiled there.
 func newRolesSite(t *testing.T, engine string) *site {
+	engine, place, _ := strings.Cut(engine, "-")
 	s := newSite(t, "cache", "db", "web")
 	files, err := txtar.ParseFile("testdata/changed-" + engine + ".txtar")
 	must(t, err)
 	must(t, txtar.Write(files, s.dir))
 	settings := "salt: {file_roots: [code/salt, code/formula], pillar_roots: [code/pillar]}"
 	if engine == "puppet" {
-		settings = "puppet: {code: code}"
+		settings = "puppet: {code: code, compile: '" + place + "'}"
 		for _, module := range []string{"stdlib", "concat", "ntp"} {
 			s.puppetModule("code/modules", "puppetlabs-"+module)
 		}
@@ -76,7 +77,13 @@ func (s *site) checkEdits(edits []edit) {
 }
 
 func TestChangedWithPuppet(t *testing.T) {
-	s := newRolesSite(t, "puppet")
+	t.Parallel()
+	for _, engine := range []string{"puppet", "puppet-bastion"} {
+		t.Run(engine, func(t *testing.T) { changedWithPuppet(t, newRolesSite(t, engine)) })
+	}
+}
+
+func changedWithPuppet(t *testing.T, s *site) {
 	s.checkEdits([]edit{
 		{"echo more >>README.md; echo more >>site/role/spec/web_spec.rb; rm site/role/manifests/retired.pp", "", ""},
 		{"sed -i s/v1/v2/ site/role/manifests/db.pp", "db", "site/role/manifests/db.pp changed"},

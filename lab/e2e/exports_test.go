@@ -39,8 +39,8 @@ func TestExportsReachOnlyWhereTheyAreGranted(t *testing.T) {
 	configure := func(exports string) { s.configure("playbooks: [site.yaml]\npuppet: {code: code" + exports + "}") }
 
 	configure("")
-	contains(t, s.bridge(0, "check").output(), "collects File (not granted)", "site.pp:12 collects exported File resources")
-	contains(t, s.bridge(2, "kick", "lb", "--json").statuses("lb failed")[0].Reason, "add File: {from: all, to: all} under puppet.exports")
+	contains(t, s.bridge(0, "check").output(), "collects File (refused)", "site.pp:12 collects exported File resources")
+	contains(t, s.bridge(2, "kick", "lb", "--json").statuses("lb failed")[0].Reason, "it collects exported File resources, which needs a compile on the bastion")
 	equal(t, s.on("lb", "cat /etc/out/backend"), "port 80")
 
 	// The collector comes first, and finds its backend all the same.

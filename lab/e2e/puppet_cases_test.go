@@ -32,7 +32,7 @@ type puppetCase struct {
 	Reasons     map[string]string // by each host that fails, a part of the reason that bridge gives
 }
 
-var puppetImage = flag.String("puppet-image", "/", "the system that the hosts of the master's cases are copies of")
+var puppetImage = flag.String("puppet-image", "/", "the system whose Puppet takes the master's cases, on hosts and on the bastion")
 
 func TestPuppetMasterCases(t *testing.T) {
 	t.Parallel()
@@ -51,7 +51,7 @@ func TestPuppetMasterCases(t *testing.T) {
 }
 
 func (c puppetCase) run(s *site, withGrants bool) {
-	c.writeSite(s, withGrants)
+	master := c.writeSite(s, withGrants)
 	code := 0
 	for _, host := range c.Hosts {
 		s.on(host, "mkdir -p /etc/out /etc/facter/facts.d")
@@ -61,6 +61,9 @@ func (c puppetCase) run(s *site, withGrants bool) {
 		if c.Expect[host] == "fails" {
 			code = 2
 		}
+	}
+	if *puppetImage != "/" {
+		s.moveToHost(*puppetImage, master)
 	}
 	run := s.bridge(code, "run-all", "--json")
 	got := map[string]any{}
@@ -93,9 +96,22 @@ func (s *site) masterFolder(files map[string]string) (dir string, moved func(str
 	return dir, moved
 }
 
-func (c puppetCase) writeSite(s *site, withGrants bool) {
+// moveToHost makes a new host the bastion, with a copy of the site and of the master's folder.
+func (s *site) moveToHost(image, master string) {
+	h, err := s.AddFrom(image, "bastion")
+	must(s.t, err)
+	s.tool("tar -c --exclude='lab/h*' " + s.dir + " " + master + " 2>/dev/null | tar -xC " + h.Path("/") + "; cp " + s.binary + " " + h.Path("/bridge"))
+	s.on("bastion", "chown -R puppet: "+master)
+	enter := h.Command("").Args
+	s.write("bridge", "#!/bin/sh\nexec "+strings.Join(enter[:len(enter)-3], " ")+` /bridge "$@"`)
+	s.binary = s.path("bridge")
+	must(s.t, os.Chmod(s.binary, 0o755))
+}
+
+// writeSite returns the master's folder.
+func (c puppetCase) writeSite(s *site, withGrants bool) string {
 	puppet, hostVars := map[string]any{"code": "environments/production", "compile": "bastion"}, map[string]any{}
-	_, moved := s.masterFolder(c.Server)
+	master, moved := s.masterFolder(c.Server)
 	if c.Settings != nil {
 		conf := "[server]\n"
 		for name, value := range c.Settings {
@@ -148,6 +164,7 @@ func (c puppetCase) writeSite(s *site, withGrants bool) {
 	}
 	s.write("hosts.yaml", inventory)
 	s.write("bridge.yaml", strings.Replace(s.eyamlConfig(), "[hosts]", "[hosts.yaml]", 1)+"puppet: "+asJSON(s.t, puppet)+"\n")
+	return master
 }
 
 func asJSON(t *testing.T, value any) string {

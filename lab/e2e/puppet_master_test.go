@@ -37,14 +37,14 @@ func TestPuppetOnAHostThatHadAnAgent(t *testing.T) {
 	s.on("a", `mkdir -p /etc/facter/facts.d /var/cache/puppet/lib/facter
 		printf 'role=old\nbridge=forged\n' >/etc/facter/facts.d/zz.txt
 		echo 'Facter.add(:retired) { setcode { "stale" } }' >/var/cache/puppet/lib/facter/retired.rb
-		printf '[main]\r\nlogdest = syslog\r\n[agent]\r\n  noop=True\r\npostrun_command = /bin/true\nskip_tags = file\nuse_cached_catalog = false\nenvironment = testing' >/etc/puppet/puppet.conf
+		printf '[main]\r\nlogdest = syslog\r\n[agent]\r\n  noop=True\r\npostrun_command = /bin/touch /tmp/postrun\nskip_tags = file\nuse_cached_catalog = false\nenvironment = testing' >/etc/puppet/puppet.conf
 		echo 'apply: {facts: {terminus: facter}}' >/etc/puppet/routes.yaml
 		mkdir -p /var/lib/puppet/ssl/certs; touch /var/lib/puppet/ssl/certs/ca.pem /var/lib/puppet/ssl/certs/a.example.org.pem`)
 
 	h := s.bridge(0, "run-all", "--json").statuses("a would-change")[0]
 	equal(t, h.Reason, "a dry run, since its puppet.conf sets noop")
-	equal(t, s.exists("a", "/tmp/seen"), false)
-	contains(t, strings.Join(h.Warnings, "\n"), "asks for the environment testing", "postrun_command", "skip_tags in its puppet.conf is ignored", "its agent had the certname a.example.org,",
+	equal(t, [2]bool{s.exists("a", "/tmp/seen"), s.exists("a", "/tmp/postrun")}, [2]bool{false, true})
+	contains(t, strings.Join(h.Warnings, "\n"), "asks for the environment testing", "skip_tags in its puppet.conf is ignored", "its agent had the certname a.example.org,",
 		"Unknown variable: 'undefined'. (file: "+s.path("code/manifests/site.pp")+", line: 3")
 	equal(t, strings.Contains(strings.Join(h.Warnings, "\n"), "use_cached_catalog"), false)
 	status := s.start("status")
@@ -80,64 +80,6 @@ func (s *site) lastRun() string {
 	return target
 }
 
-const eyamlHierarchy = `version: 5
-defaults: {lookup_key: eyaml_lookup_key, options: {pkcs7_private_key: /etc/puppet/eyaml/private_key.pkcs7.pem}}
-hierarchy:
-  - {name: Nodes, path: "nodes/%{trusted.certname}.yaml"}
-  - {name: Roles, path: "roles/%{facts.role}.yaml"}
-  - {name: Groups, path: "groups/%{group}.yaml", data_hash: yaml_data, options: {}}
-  - {name: Common, path: common.yaml}`
-
-func TestEncryptedValuesStayWithTheirHosts(t *testing.T) {
-	s := newSite(t, "web1")
-	s.writeAll(map[string]string{
-		"code/hiera.yaml":            eyamlHierarchy,
-		"code/data/nodes/web1.yaml":  "app: {pin: 'ENCRYPT[4711]', port: 80}\napi_token: of-staging",
-		"code/data/nodes/db1.yaml":   "app: {pin: 'ENCRYPT[marked-other-node]'}",
-		"code/data/roles/web.yaml":   "password: ENCRYPT[marked-wéb for %{trusted.certname}]",
-		"code/data/roles/db.yaml":    "password: >\n  ENCRYPT[marked-other-role]",
-		"code/data/groups/blue.yaml": "app: {colour: blue}",
-		"secrets/common.yaml":        "api_token: of-production",
-		"code/manifests/site.pp": `node default {
-			$group = 'blue'
-			file { '/etc/app': content => lookup('password') }
-			exec { 'copy what was sent': command => '/bin/cp -r /run/bridge/secrets /tmp/sent' }
-			if $facts['broken'] { fail('on purpose') }
-		}`,
-	})
-	s.on("web1", "mkdir -p /etc/facter/facts.d; echo role=web >/etc/facter/facts.d/role.txt; rm -r /usr/share/rubygems-integration/all/*/hiera-eyaml*")
-	hidden := s.path("code/data/nodes/web1.yaml") + ":2: api_token is hidden by the same key in " + s.path("secrets/common.yaml")
-	s.write("bridge.yaml", s.eyamlConfig()+"puppet: {code: code}\n")
-	contains(t, s.bridge(1, "check").output(), `hiera.yaml:5: the level "Roles" depends on the fact role`, "add role to puppet.trusted_facts", hidden)
-
-	s.write("bridge.yaml", s.eyamlConfig()+"puppet: {code: code, trusted_facts: [role]}\n")
-	s.bridge(0, "check")
-	run := s.bridge(0, "run-all", "--json")
-	contains(t, run.stderr.String(), hidden)
-	equal(t, run.statuses("web1 changed")[0].Secrets, []string{"common.yaml", s.path("code/data/nodes/web1.yaml"), s.path("code/data/roles/web.yaml")})
-	equal(t, s.on("web1", "cat /etc/app"), "marked-wéb for web1")
-	sent := `ruby -rjson -e 'puts JSON.load_file("/tmp/sent/eyaml.json")["values"].values.map { _1.unpack1("m") }.sort'`
-	equal(t, s.on("web1", sent), "4711\nmarked-wéb for %{trusted.certname}")
-	equal(t, s.traces("web1", strings.Split(s.read("keys/private_key.pkcs7.pem"), "\n")[3]), nil)
-
-	contains(t, s.bridge(0, "secrets").output(), "code/data/roles/web.yaml")
-	equal(t, s.bridge(0, "secrets", "who", "app.pin").stdout.String(), "web1  "+s.path("code/data/nodes/web1.yaml")+":1\n")
-	contains(t, s.bridge(0, "exec", "web1", "--", "echo marked-other-role; cat /etc/app").output(), "web1: ********\nweb1: ******** web1\n")
-
-	// A host that is taken over cannot choose another role's values.
-	s.on("web1", "echo role=db >/etc/facter/facts.d/role.txt")
-	h := s.bridge(2, "run-all", "--json").statuses("web1 failed")[0]
-	contains(t, h.Reason, "error decrypting a value when looking up password in "+s.path("code/data/roles/db.yaml"), "the value was not sent", "--refresh-facts")
-	contains(t, strings.Join(h.Warnings, "\n"), "its fact role is no longer")
-
-	s.on("web1", "echo broken=yes >>/etc/facter/facts.d/role.txt")
-	equal(t, s.bridge(0, "lookup", "web1", "password", "--refresh-facts", "--reveal").stdout.String(), "marked-other-role\n")
-	explained := s.bridge(0, "lookup", "web1", "app", "--explain", "--merge", "deep", "--json").output()
-	contains(t, explained, `"pin": "********"`, `"port": 80`, `"colour": "blue"`, s.path("code/data/groups/blue.yaml"), s.path("secrets/common.yaml"), "on purpose")
-	equal(t, strings.Contains(explained, "4711") || strings.Contains(explained, "/run/bridge"), false)
-	equal(t, holding("marked-", s.path("logs"), s.path("state")), nil)
-}
-
 // This follows the example in docs/migrating.md, with that page's own files.
 func TestMovingFromAPuppetmaster(t *testing.T) {
 	s := newSite(t, "web1.example.org", "lb1.example.org")
@@ -166,8 +108,8 @@ hierarchy: [{name: Roles, path: "roles/%{trusted.extensions.pp_role}.yaml"}, {na
 		"control/manifests/site.pp": `node /^web/ { @@haproxy::balancermember { $trusted['certname']: } }
 			node /^lb/ { Haproxy::Balancermember <<| |>> }`,
 		"control/site/haproxy/manifests/balancermember.pp": `define haproxy::balancermember { file { "/etc/backend-${title}": ensure => file } }`,
-		"control/site/haproxy/manifests/old.pp":            "class haproxy::old {\n  $all = puppetdb_query('nodes {}')\n}",
-		"control/environment.conf":                         "modulepath = site:modules:$basemodulepath",
+		"master/puppet.conf":       "[server]\nnode_terminus = exec\nexternal_nodes = " + s.path("master/enc"),
+		"control/environment.conf": "modulepath = site:modules:$basemodulepath",
 	})
 	s.tool(`mv keys master/eyaml; cd motd; git init -qb main; ` + commitAll + `; cd ../control; git init -qb production; ` + commitAll + `
 		git checkout -qb new-motd; sed -i s/plain/newer/ data/os/Debian.yaml; ` + commitAll)
@@ -178,7 +120,7 @@ hierarchy: [{name: Roles, path: "roles/%{trusted.extensions.pp_role}.yaml"}, {na
 
 	s.bridge(0, "check") // the code is not there yet
 	s.bridge(0, "run", "deploy.yaml")
-	contains(t, s.bridge(0, "check").output(), "old.pp:2: puppetdb_query needs PuppetDB", "pp_role is used here, and is not set for lb1.example.org", "collects Haproxy::Balancermember (from web to lb)")
+	contains(t, s.bridge(0, "check").output(), "compiles on the bastion, with Puppet 7", "pp_role is used here, and is not set for lb1.example.org", "collects Haproxy::Balancermember (from all to all)")
 	s.bridge(0, "run-all")
 	equal(t, s.on("web1.example.org", "cat /etc/motd"), "marked web in production at east")
 	equal(t, s.on("lb1.example.org", "cat /etc/motd; ls /etc/backend-*"), "newer Debian in new_motd at east/etc/backend-web1.example.org")
@@ -228,26 +170,16 @@ func TestAnsiblePlayWithGitAndPuppetOnTheBastion(t *testing.T) {
 	contains(t, s.bridge(1, "check").output(), "git.yaml:2: gitinfo has no field after", "write {{ gitinfo.stdout }}")
 }
 
-func TestPuppetNamesTheMastersFilesAndKeepsSchedules(t *testing.T) {
+func TestPuppetKeepsSchedules(t *testing.T) {
 	s := newSite(t, "a")
-	s.writeAll(map[string]string{
-		"code/hiera.yaml":                "version: 5",
-		"code/data/common.yaml":          "path: /tmp/from-hiera",
-		"code/modules/m/templates/t.erb": "<%= @servername %> <%= @serverip %> <%= scope.call_function('find_file', [@given + '.old']) %>",
-	})
-	s.manifest(`[$serverip, $given] = [undef, lookup('path')]
-		file { '/tmp/read': content => [file($given), template('m/t.erb'), file(find_template('m/t.erb'))].join }
-		file { '/tmp/deferred': content => Deferred('file', ['/tmp/always-here']) }
+	s.manifest(`file { '/tmp/deferred': content => Deferred('file', ['/tmp/always-here']) }
 		['new', 'old', 'overdue'].each |$name| { exec { "marked-${name}": command => "/bin/sh -c 'echo ${name} >>/tmp/ran'", schedule => daily } }`)
-	s.on("a", `touch /tmp/from-hiera /tmp/always-here; mkdir -p /var/cache/puppet/state
+	s.on("a", `touch /tmp/always-here; mkdir -p /var/cache/puppet/state
 		checked() { printf 'Exec[marked-%s]:\n  :checked: %s\n' "$1" "$(date -d "$2" '+%F %T.%N %:z')"; }
 		{ checked old '1 hour ago'; checked overdue '25 hours ago'; } >/var/cache/puppet/state/state.yaml`)
 
 	s.bridge(0, "run-all", "--noop", "--json").statuses("a would-change") // which uses up no schedule
-	h := s.bridge(0, "run-all", "--json").statuses("a changed")[0]
-	equal(t, len(h.Warnings), 3)
-	contains(t, strings.Join(h.Warnings, "\n"), "file read /tmp/from-hiera on the master", s.path("code/manifests/site.pp")+", line: 2",
-		s.path("code/modules/m/templates/t.erb")+": servername described the master", "find_file read /tmp/from-hiera.old")
+	equal(t, s.bridge(0, "run-all", "--json").statuses("a changed")[0].Warnings, nil)
 	equal(t, s.on("a", "cat /tmp/ran"), "new\noverdue")
 
 	s.on("a", "rm /run/bridge/puppet-state.yaml /var/cache/puppet/state/state.yaml") // a reboot, and the agent's removal

@@ -83,7 +83,7 @@ func (r report) only(names []string) map[string]any {
 func (r report) claim() facts.Claim {
 	c := facts.Claim{Names: r.only(nameFacts), Facts: r.text}
 	if len(r.text) > facts.MaxFacts {
-		c.Facts = nil
+		c.Facts = []byte("{}")
 	}
 	return c
 }

@@ -3,82 +3,79 @@ package puppet
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"bridge/internal/action"
-	"bridge/internal/remote"
+	"bridge/internal/site"
 	"bridge/inventory"
-	"bridge/lab/contract"
 	"bridge/runner"
 )
 
-var manifestName = regexp.MustCompile(`/code/(\w+)`)
-
-// converge takes the steps of the bench's play, and returns a line for each turn.
-// The host lb collects files. Any other exports one that is named after it and
-// its manifest, unless the manifest is called broken.
-func (b *bench) converge() (turns []string, bytesSent int) {
+// converge takes the steps of the bench's play in place of the compiler, and returns a line for each
+// turn. The host lb collects files. Any other exports one that is named after it and its manifest,
+// unless the manifest is called broken.
+func (b *bench) converge() (turns []string) {
 	b.play.Sharing, b.play.Live = &action.Sharing{}, func(*inventory.Host) bool { return true }
 	steps, err := Engine{}.Load(b.t.Context(), b.play)
 	must(b.t, err)
 	must(b.t, steps(b.t.Context(), func(step action.Step) []runner.Outcome {
+		play, plays := *b.play, b.play.Generation.ConfiguredPlays()
+		play.Play = plays[slices.IndexFunc(plays, func(p site.Play) bool { return strings.HasPrefix(step.Name, p.Name) })]
+		x, err := newExchange(&play)
+		must(b.t, err)
+		x.compileOnly = step.Gathers
 		for _, h := range step.Hosts {
-			var titles []string
-			s := &contract.Fake{Target: h, Reply: func(job remote.Job, _ io.Writer) (remote.Exit, error) {
-				manifest, exports := manifestName.FindStringSubmatch(job.Command)[1], ""
-				switch {
-				case manifest == "broken":
-					return remote.Exit{Code: 1}, nil
-				case h.ID == "lb":
-					answer, _ := job.Answer(`{"type": "File"}`)
-					titles = regexp.MustCompile(`\w+-\w+`).FindAllString(string(answer), -1)
-				default:
-					exports = fmt.Sprintf(`{"type": "File", "title": "%s-%s", "parameters": {}}`, h.ID, manifest)
-				}
-				files, _ := json.Marshal(job.Files)
-				bytesSent = len(job.Command) + len(files)
-				return remote.Exit{Report: []byte("status: unchanged\x00" + `{"facts": {}, "exports": [` + exports + `]}`)}, nil
-			}}
-			result, err := step.Action.Apply(b.t.Context(), s)
-			turns = append(turns, fmt.Sprint(h.ID, " ", result.Status, " ", titles, " ", err))
+			manifest, c := strings.TrimSuffix(partOf(play.Play), ".pp"), compiled{facts: []byte("{}")}
+			var answer []byte
+			if h.ID == "lb" {
+				answer, err = x.answerer(h, &c.collected)(`{"type": "File"}`)
+			} else {
+				c.exports = []json.RawMessage{fmt.Appendf(nil, `{"type": "File", "title": "%s-of%s", "parameters": {}}`, h.ID, manifest)}
+			}
+			if err == nil && manifest != "broken" {
+				must(b.t, x.store(&node{host: h}, c))
+			}
+			turns = append(turns, fmt.Sprint(h.ID, " ", regexp.MustCompile(`\w+-\w+`).FindAllString(string(answer), -1), " ", err))
 		}
 		return nil
 	}))
-	return turns, bytesSent
+	return turns
 }
 
-func newSharingBench(t *testing.T, from, hosts, plays string) *bench {
-	return newBench(t, "{code: envs/production, exports: {File: {from: '"+from+"', to: lb}}}", map[string]string{
-		"hosts": hosts, "site.yaml": plays, "envs/production/app.pp": "", "envs/production/next.pp": "", "envs/production/broken.pp": "",
+func newSharingBench(t *testing.T, settings, manifest, plays string) *bench {
+	return newBench(t, "{code: envs/production, "+settings+"}", map[string]string{
+		"hosts": "lb\nweb", "site.yaml": plays, "envs/production/manifests/site.pp": manifest,
+		"envs/production/app.pp": "", "envs/production/next.pp": "", "envs/production/broken.pp": "",
 	})
 }
 
 func TestEachManifestOfASourceIsGathered(t *testing.T) {
 	const plays = `
-- {hosts: lb, puppet: {}}
-- {hosts: web, puppet: {}}
-- {hosts: web, puppet: {manifest: next.pp, noop: true}}
-- {hosts: web, puppet: {manifest: app.pp}}`
-	turns, _ := newSharingBench(t, "web", "lb\nweb", plays).converge()
-	wantText(t, strings.Join(turns, "; "), "web unchanged [] <nil>; web unchanged [] <nil>; lb unchanged [web-manifests web-app] <nil>")
+- {name: first, hosts: lb, puppet: {}}
+- {name: second, hosts: web, puppet: {}}
+- {name: third, hosts: web, puppet: {manifest: next.pp, noop: true}}
+- {name: fourth, hosts: web, puppet: {manifest: app.pp}}`
+	for _, settings := range []string{"exports: {File: {from: web, to: lb}}", "compile: bastion"} {
+		turns := newSharingBench(t, settings, "File <<| |>>", plays).converge()
+		wantText(t, strings.Join(turns, "; "), "web [] <nil>; web [] <nil>; lb [web-of web-ofapp] <nil>")
 
-	turns, _ = newSharingBench(t, "web", "lb\nweb", strings.Replace(plays, "app.pp", "broken.pp", 1)).converge()
-	wantText(t, turns[len(turns)-1], "these hosts have never reported: web")
+		turns = newSharingBench(t, settings, "File <<| |>>", strings.Replace(plays, "app.pp", "broken.pp", 1)).converge()
+		wantText(t, turns[len(turns)-1], "these hosts have never reported: web")
+	}
+}
+
+func TestNoHostIsGatheredForCodeThatCollectsNothing(t *testing.T) {
+	for manifest, settings := range map[string]string{"# File <<| |>>": "compile: bastion", "File <<| |>>": "compile: bastion, exports: {File: ignore}"} {
+		if turns := newSharingBench(t, settings, manifest, "- {hosts: all, puppet: {}}").converge(); len(turns) != 2 {
+			t.Errorf("%s with %s: got the turns %q", manifest, settings, turns)
+		}
+	}
 }
 
 func TestAMisspeltSourceEmptiesNothing(t *testing.T) {
-	turns, _ := newSharingBench(t, "wbe", "lb\nweb", "- {hosts: all, puppet: {}}").converge()
+	turns := newSharingBench(t, "exports: {File: {from: wbe, to: lb}}", "", "- {hosts: all, puppet: {}}").converge()
 	wantText(t, turns[0], "lb", "takes them from wbe, which matches no host")
-}
-
-func TestAHostThatCollectsNothingIsSentNoMoreInALargeFleet(t *testing.T) {
-	_, small := newSharingBench(t, "web*", "lb\nweb01", "- {hosts: all, puppet: {}}").converge()
-	turns, large := newSharingBench(t, "web*", "lb\nweb[01:20]", "- {hosts: all, puppet: {}}").converge()
-	wantText(t, turns[20], "lb unchanged [web01-manifests ", " web20-manifests]")
-	if small != large {
-		t.Errorf("the last host was sent %d bytes among 2 hosts, and %d among 21", small, large)
-	}
 }

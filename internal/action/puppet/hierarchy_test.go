@@ -31,7 +31,7 @@ func TestWhatALevelReaches(t *testing.T) {
 		`datadir: "data/nodes/%{trusted.certname}", path: ./x.yaml`:     "nodes/a/x.yaml /",
 		`path: "nodes/%{facts.os.family}.yaml"`:                         "nodes/b.yaml /",
 		`path: "nodes/%{facts.os.name}.yaml"`:                           "/ nodes/a.yaml nodes/b.yaml",
-		`path: "nodes/%{::fqdn}.yaml"`:                                  "/ nodes/a.yaml nodes/b.yaml",
+		`path: "nodes/%{::fqdn}.yaml"`:                                  "nodes/a.yaml /",
 		`path: "g/%{trusted.external.x}.yaml"`:                          "/ g/db.yaml g/web.yaml",
 		`path: "%{site}.yaml"`:                                          "/ common.yaml web.yaml",
 	} {

@@ -58,8 +58,7 @@ func (l *Lookup) Load(ctx context.Context, play *action.Play) (action.Steps, err
 	if err != nil {
 		return nil, err
 	}
-	// A lookup waits for no other host's exports.
-	a.question, a.refreshFacts, a.exchange.compileOnly = &l.Question, l.RefreshFacts, true
+	a.question, a.refreshFacts = &l.Question, l.RefreshFacts
 	ask := func(ctx context.Context, s remote.Session) (runner.Result, error) {
 		t := &turn{Action: a, session: s}
 		result, err := t.take(ctx)
@@ -72,7 +71,7 @@ func (l *Lookup) Load(ctx context.Context, play *action.Play) (action.Steps, err
 }
 
 // answered takes Hiera's answer to the question. secrets are those that the compile met.
-func (t *turn) answered(text json.RawMessage, secrets []string) (runner.Result, error) {
+func (t *turn) answered(text json.RawMessage, secrets [][]byte) (runner.Result, error) {
 	answer, decoder := &Answer{}, json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber() // so that a large number keeps its digits
 	if err := decoder.Decode(answer); err != nil {
@@ -92,10 +91,10 @@ var explainsPlace = regexp.MustCompile(`^\s*(Path|Original path:|Using configura
 
 // hide takes the secrets out of an answer. The mask does not hide short values, but
 // the explanation tells which secret keys were read, so their short values are hidden too.
-func (answer *Answer) hide(n *node, masker *mask.Masker, public, met []string) {
+func (answer *Answer) hide(n *node, masker *mask.Masker, public []string, met [][]byte) {
 	var short []string
 	for _, text := range met {
-		short = append(short, shortTexts(&yaml11.Node{Kind: yaml11.Scalar, Text: text})...)
+		short = append(short, shortTexts(&yaml11.Node{Kind: yaml11.Scalar, Text: string(text)})...)
 	}
 	for _, f := range n.secrets {
 		for _, p := range f.Root.Pairs {

@@ -7,10 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"path/filepath"
-	"strings"
-	"time"
 
 	"bridge/internal/action/puppet/compiler"
 	"bridge/internal/facts"
@@ -18,9 +14,6 @@ import (
 	"bridge/internal/secrets"
 	"bridge/runner"
 )
-
-// compileLimit is how long one request may keep a compiler. A host waits five minutes for its answer.
-const compileLimit = 3 * time.Minute
 
 // errNoCatalog is all that a host learns of a failure, whose text may hold data that it must not have.
 var errNoCatalog = errors.New("the bastion has no catalog for this host")
@@ -51,11 +44,10 @@ func (t *turn) compileOnBastion(ctx context.Context) (runner.Result, error) {
 	if err := inputs.Declare(t.session, func() (inputs.Declaration, error) { return t.declare(n, &s.work) }); err != nil {
 		return runner.Result{}, err
 	}
-	if t.question != nil && !t.refreshFacts && n.accepted != nil {
+	if t.question != nil && !t.refreshFacts {
 		if stored, err := t.gen.Reports.Facts(facts.Puppet, n.host.ID); err == nil && stored != nil {
 			text, _ := json.Marshal(stored)
-			_, err := s.compile(ctx, hostQuestion{Facts: text})
-			return runner.Result{Status: runner.Unchanged, Revision: n.env.snapshot.Revision}, err
+			return runner.Result{Status: runner.Unchanged, Revision: n.env.snapshot.Revision}, s.lookUp(ctx, text)
 		}
 	}
 	plugins, err := n.env.plugins()
@@ -94,7 +86,7 @@ func (s *service) serve(ctx context.Context, question string) ([]byte, error) {
 	sum := sha256.Sum256([]byte(question))
 	if s.catalog == nil && s.failure == nil {
 		s.asked = sum
-		s.catalog, s.failure = s.compile(ctx, q)
+		s.catalog, s.failure = s.takeFacts(ctx, q)
 	}
 	if s.failure != nil || s.asked != sum {
 		return nil, errNoCatalog
@@ -118,114 +110,62 @@ func (s *service) serveFile(ctx context.Context, q hostQuestion) ([]byte, error)
 	return reply.ForHost, nil
 }
 
-// request returns what every request about the host has.
-func (s *service) request() compiler.Request {
-	n, live := s.node, s.gen.Unmoved
-	e := compiler.Environment{Name: n.environment, Folder: live(n.env.Dir), Manifest: within(live(n.env.Dir), n.manifest), Modulepath: []string{}}
-	for _, dir := range n.env.modulepath {
-		e.Modulepath = append(e.Modulepath, live(n.env.onBastion(dir)))
+// lookUp answers the turn's question.
+func (s *service) lookUp(ctx context.Context, facts json.RawMessage) error {
+	request := s.catalogRequest(hostQuestion{Facts: facts})
+	request.Question = s.question
+	reply, err := s.preview(ctx, request)
+	if err != nil {
+		return err
 	}
-	for _, source := range n.env.Sources() {
-		e.Places = append(e.Places, [2]string{live(source.Dir) + "/", source.As + "/"})
-		if actual, err := filepath.EvalSymlinks(live(source.Dir)); err == nil {
-			e.Places = append(e.Places, [2]string{actual + "/", source.As + "/"})
-		}
+	if s.log(reply, &s.said); reply.Error != "" {
+		return s.failureOf(reply)
 	}
-	return compiler.Request{
-		Certname: n.certname, Extensions: n.extensions, Environment: e, Rules: s.rules(), Debug: n.debug,
-		Secrets: map[string][]byte{}, PublicKeys: append([]string{}, s.gen.Secrets.PublicKeys...),
-	}
+	_, err = s.answered(reply.Answer, reply.Secrets)
+	return err
 }
 
-// catalogRequest asks for the catalog that goes with some facts.
-func (s *service) catalogRequest(q hostQuestion) compiler.Request {
-	n, r := s.node, s.request()
-	r.Facts, r.Digest, r.Version, r.Given = q.Facts, q.Digest, strings.TrimSpace(string(n.version)), maps.Clone(n.facts)
-	r.HieraConfig, r.EyamlKey = s.gen.Unmoved(n.env.HieraConfig), s.gen.Secrets.EyamlKey != ""
-	if n.enc != nil {
-		r.ENC = string(n.enc.text)
-	}
-	for _, f := range n.secretFiles() {
-		r.Secrets[f.Name] = f.Data
-	}
-	if r.HieraConfig == "" && len(r.Secrets) > 0 {
-		r.Secrets[compiler.SecretsLayer] = n.globalHiera()
-	}
-	return r
-}
-
-// ask makes a request, and has its secrets masked and its reads recorded.
-func (s *service) ask(ctx context.Context, request compiler.Request, helpers compiler.Helpers) (*compiler.Reply, error) {
-	env := s.node.env
-	for _, source := range env.Sources() {
-		if err := s.compilers.Add(env.snapshot, source.As, s.gen.Unmoved(source.Dir)); err != nil {
-			return nil, err
-		}
-	}
-	limit := min(compileLimit, cmp.Or(s.node.timeout, s.play.Timeout, s.gen.Timeout))
-	reply, err := s.compilers.Ask(ctx, limit, request, helpers)
-	if err == nil {
-		s.gen.Mask.Add(reply.Secrets...)
-		s.work.Trace = append(s.work.Trace, reply.Trace...)
-	}
-	return reply, err
-}
-
-// log writes what the compiler said to the host's log, and keeps its warnings and its error.
-func (s *service) log(reply *compiler.Reply, said *output) {
-	text := strings.Join(reply.Log, "\n")
-	if reply.Error != "" {
-		text += "\nError: " + reply.Error
-	}
-	if text = strings.TrimSpace(text); text != "" {
-		text = s.bastionPaths(s.node)(text) + "\n"
-		fmt.Fprint(s.session.Log(), text)
-		fmt.Fprint(said, text)
-	}
-}
-
-// compile returns what the host gets for its facts. That is null unless it is to apply a catalog.
-func (s *service) compile(ctx context.Context, q hostQuestion) ([]byte, error) {
-	n := s.node
+// takeFacts returns what the host gets for its facts. That is null unless it is to apply a catalog.
+func (s *service) takeFacts(ctx context.Context, q hostQuestion) ([]byte, error) {
+	n, nothing := s.node, []byte("null")
 	reported, err := readReport(q.Facts)
 	if err == nil {
 		err = s.acceptFirst(n, reported)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case s.question != nil && s.gen.Reports.Get(facts.Puppet, n.host.ID).Reported(): // the next lookup goes by these
+		return nothing, errors.Join(s.gen.Reports.Put(facts.Puppet, n.host, q.Facts, func(*facts.Report) {}), s.lookUp(ctx, q.Facts))
+	case s.question != nil:
+		return nothing, s.lookUp(ctx, q.Facts)
 	}
+	catalog, err := s.compile(ctx, q, reported)
+	if s.compileOnly {
+		return nothing, err
+	}
+	return catalog, err
+}
+
+// compile returns the host's catalog, if the host may have it, and stores what other hosts need of it.
+func (s *service) compile(ctx context.Context, q hostQuestion, reported report) ([]byte, error) {
 	var collected []string
 	var refused error
-	collect := s.exchange.answerer(n.host, &collected)
-	helpers := compiler.Helpers{Decrypt: s.store.DecryptPKCS7, Collect: func(query string) ([]byte, error) {
+	request, collect := s.catalogRequest(q), s.exchange.answerer(s.node.host, &collected)
+	reply, err := s.ask(ctx, request, s.helpers(func(query string) ([]byte, error) {
 		found, err := collect(query)
 		s.work.Answers[query], refused = found, cmp.Or(refused, err)
 		return found, err
-	}}
-	request := s.catalogRequest(q)
-	if s.question != nil {
-		request.Question = s.question
-	}
-	reply, err := s.ask(ctx, request, helpers)
+	}))
 	if err != nil {
 		return nil, err
 	}
-	s.log(reply, &s.said)
-	switch {
-	case s.question != nil && reply.Error == "":
-	case refused != nil:
-		return nil, refused
-	case reply.Error != "":
-		var said output
-		fmt.Fprintln(&said, "Error:", s.bastionPaths(n)(reply.Error))
-		return nil, errors.New(said.firstError)
+	if s.log(reply, &s.said); refused != nil || reply.Error != "" {
+		return nil, cmp.Or(refused, s.failureOf(reply))
 	}
-	err = s.checkChoices(n, reported, reply.Choices, func(accepted json.RawMessage) ([]compiler.Choice, error) {
-		if request.Facts = accepted; accepted == nil {
-			return nil, nil
-		}
-		helpers.Collect = func(query string) ([]byte, error) { return s.exchange.preview(n.host, query) }
-		earlier, err := s.ask(ctx, request, helpers)
+	err = s.checkChoices(s.node, reported, reply.Choices, func(accepted json.RawMessage) ([]compiler.Choice, error) {
+		request.Facts = accepted
+		earlier, err := s.preview(ctx, request)
 		if err != nil {
 			return nil, err
 		}
@@ -234,33 +174,12 @@ func (s *service) compile(ctx context.Context, q hostQuestion) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.keep(q, reply, collected)
-}
-
-// keep takes what a good compile gave.
-func (s *service) keep(q hostQuestion, reply *compiler.Reply, collected []string) ([]byte, error) {
-	nothing := []byte("null")
-	if s.question != nil {
-		_, err := s.answered(reply.Answer, reply.Secrets)
-		return nothing, err
-	}
 	for _, c := range reply.Choices {
 		if c.Encrypted {
 			s.decrypted = append(s.decrypted, c.File)
 		}
 	}
-	err := s.exchange.store(s.node, compiled{q.Noop, q.Facts, reply.Classes, reply.Exports, collected})
-	shares := len(reply.Exports) > 0 || len(s.gen.Reports.Get(facts.Puppet, s.node.host.ID).Shared) > 0
-	switch {
-	case err != nil && (s.compileOnly || shares):
-		return nil, fmt.Errorf("what it reports is not stored, so other hosts collect its old exports: %w", err)
-	case err != nil:
-		s.gen.Warn(fmt.Sprintf("what %s reports is not stored: %v", s.node.host.ID, err))
-	}
-	if s.compileOnly {
-		return nothing, nil
-	}
-	return reply.ForHost, nil
+	return reply.ForHost, s.keep(compiled{q.Noop, q.Facts, reply.Classes, reply.Exports, collected})
 }
 
 // afterApply gives a host's report to the master's processors. If there is none, it names the versions that may be the cause.

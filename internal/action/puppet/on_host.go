@@ -96,11 +96,9 @@ func (t *turn) hostResult(exit remote.Exit, hooks hookResult) (runner.Result, er
 	if hooks.Classes == nil {
 		return t.result(exit, hooks), nil
 	}
-	err := errors.Join(t.settle(n, nil), t.exchange.store(n, compiled{hooks.Noop, hooks.Facts, hooks.Classes, nil, nil}))
-	if t.compileOnly {
+	err := errors.Join(t.settle(n, nil), t.keep(compiled{noop: hooks.Noop, facts: hooks.Facts, classes: hooks.Classes}))
+	if t.compileOnly || err != nil {
 		return runner.Result{Status: runner.Unchanged}, err
-	} else if err != nil {
-		t.gen.Warn(fmt.Sprintf("what %s reports is not stored: %v", n.host.ID, err))
 	}
 	return t.result(exit, hooks), nil
 }

@@ -4,9 +4,11 @@ package puppet
 
 import (
 	"context"
+	"fmt"
 
 	"bridge/internal/action"
 	"bridge/internal/action/puppet/compiler"
+	"bridge/internal/facts"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
@@ -61,4 +63,18 @@ func (t *turn) take(ctx context.Context) (_ runner.Result, err error) {
 		return t.compileOnBastion(ctx)
 	}
 	return t.compileOnHost(ctx)
+}
+
+// keep stores what a compile has shown. That it cannot is an error only if others depend on it.
+func (t *turn) keep(c compiled) error {
+	id := t.node.host.ID
+	err := t.exchange.store(t.node, c)
+	switch {
+	case err == nil:
+	case t.compileOnly || len(c.exports) > 0 || len(t.gen.Reports.Get(facts.Puppet, id).Shared) > 0:
+		return fmt.Errorf("what it reports is not stored, so other hosts collect its old exports: %w", err)
+	default:
+		t.gen.Warn(fmt.Sprintf("what %s reports is not stored: %v", id, err))
+	}
+	return nil
 }

@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
@@ -79,8 +81,9 @@ func (p *Pool) process() (*worker.Process, error) {
 	setup := struct {
 		Master
 		Server map[string]string `json:"server"`
-	}{s.Master, serverFacts(s.Master.Name)}
-	argv := append(append([]string{}, s.Ruby...), scriptsFolder+"/main.rb")
+		Files  []string          `json:"files"`
+	}{s.Master, serverFacts(s.Master.Name), slices.AppendSeq([]string{}, maps.Keys(p.setup.Files))}
+	argv := append(slices.Clip(s.Ruby), scriptsFolder+"/main.rb")
 	return &worker.Process{Cmd: sandbox.Command(v.file, env, argv), Setup: setup}, nil
 }
 

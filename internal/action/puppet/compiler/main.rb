@@ -8,7 +8,7 @@ require_relative 'settings'
 
 Bridge::SETUP = Bridge::Channel.open
 Bridge::Settings.load(Bridge::SETUP)
-$LOAD_PATH.concat(Dir.glob("#{Puppet[:vendormoduledir]}/*/lib"))
+$LOAD_PATH.push(__dir__, *Dir.glob("#{Puppet[:vendormoduledir]}/*/lib"))
 Puppet.push_context_global(Puppet.base_context(Puppet.settings))
 
 module Bridge

@@ -53,7 +53,7 @@ type Helpers struct {
 type Reply struct {
 	Error   string   `json:"error"`
 	Log     []string `json:"log"`
-	Secrets []string `json:"secrets"`
+	Secrets [][]byte `json:"secrets"`
 	Choices []Choice `json:"choices"`
 	Trace   []byte   `json:"trace"` // what it read, as package inputs takes it
 

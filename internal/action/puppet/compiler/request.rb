@@ -35,14 +35,14 @@ module Bridge
 
     def reply
       result = Secrets.given(@request) { attempt }
-      texts = { log: Log.lines, secrets: Secrets.texts.to_a, error: result[:error] }
-      result.merge(texts.transform_values { |value| scrub(value) }, choices: Choices.made, trace: [@trace].pack('m0'))
+      result.merge(log: Log.lines.map { |line| scrub(line) }, error: scrub(result[:error]), choices: Choices.made,
+                   secrets: Secrets.texts.map { |text| [text].pack('m0') }, trace: [@trace].pack('m0'))
     end
 
     private
 
-    def scrub(value)
-      value.is_a?(Array) ? value.map { |text| scrub(text) } : value&.dup&.force_encoding('UTF-8')&.scrub
+    def scrub(text)
+      text.to_s.dup.force_encoding('UTF-8').scrub
     end
 
     def attempt
@@ -67,7 +67,7 @@ module Bridge
       trusted = Puppet::Context::TrustedInformation.remote(true, @request['certname'], certificate)
       loader = Puppet::Environments::StaticDirectory.new(environment.name, @folder, environment)
       Puppet.override(environments: loader, current_environment: environment, trusted_information: trusted) do
-        Inputs.start(outside: true) { |entry| @trace << entry }
+        Inputs.start(outside_except: SETUP['files']) { |entry| @trace << entry }
         Inputs.note_modules(@folder, environment.modulepath)
         work.call
       end

@@ -19,9 +19,11 @@ module Bridge
     # Sees what a backend of the site's own returns. A module's holds only defaults.
     module Backend
       def unchecked_key_lookup(key, *)
-        return super if BUILT_IN.include?(function_name) || module_name
-
-        super.tap { |value| Secrets.add(value) unless Secrets.public?(key.root_key) }
+        outer = Secrets.key
+        Secrets.key = key.root_key
+        super.tap { |value| Secrets.add_found(value) unless BUILT_IN.include?(function_name) || module_name }
+      ensure
+        Secrets.key = outer
       end
     end
 
@@ -40,7 +42,7 @@ module Bridge
         Choices.decrypting
         text, why_not = Secrets.decrypt(cipher) if method.casecmp?('PKCS7')
         token = text ? new(format, text, nil, cipher, *rest) : Watch.unseen { super }
-        token.tap { Secrets.add(token.plain_text) }
+        token.tap { Secrets.add_found(token.plain_text) }
       rescue StandardError => e
         raise why_not ? "#{why_not}; nor did the hierarchy's own key work: #{e.message}" : e
       end
@@ -48,6 +50,8 @@ module Bridge
 
     class << self
       attr_reader :layered
+      # The one that is being looked up.
+      attr_accessor :key
 
       def texts
         @texts ||= Set.new
@@ -62,8 +66,8 @@ module Bridge
         end
       end
 
-      def public?(key)
-        key == 'lookup_options' || @public.include?(key)
+      def add_found(value)
+        add(value) unless key == 'lookup_options' || @public.include?(key)
       end
 
       # Puts the host's files of the secrets folder where a host would have them, for the length of a block.

@@ -51,22 +51,22 @@ module Bridge
 
     # Reports whether a path is none of the code, the secrets, the modules, Ruby and Puppet.
     def outside?(path)
-      !in_tree(path) && !"#{absolute(path)}/".start_with?(*system_folders)
+      !in_tree(path) && !"#{absolute(path)}/".b.start_with?(*system_folders)
     end
 
     # Gives the sources of a resource that name a file server.
     def served_sources(resource)
       return [] unless resource.builtin_type?
 
-      resource.select { |name, _| name.to_s.include?('source') }.map(&:last).flatten.grep(String).grep(%r{\Apuppet://})
+      resource.to_hash.select { |name, _| name.to_s.include?('source') }.values.flatten.grep(String).grep(%r{\Apuppet://})
     end
 
     private
 
     def system_folders
       @system_folders ||= [
-        '/run/bridge', '/dev/null', *$LOAD_PATH, *Gem.path, *Puppet.lookup(:current_environment).modulepath
-      ].map { |folder| "#{folder}/" }
+        SECRETS, File::NULL, *$LOAD_PATH, *Gem.path, *Puppet.lookup(:current_environment).modulepath
+      ].map { |folder| "#{folder}/".b }
     end
   end
 end

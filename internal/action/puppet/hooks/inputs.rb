@@ -7,10 +7,10 @@ module Bridge
     @libraries = []
 
     class << self
-      # Begins to give each new entry to a block. With outside, it also notes the other files that are read.
-      def start(outside: false, &keep)
+      # Begins to give each new entry to a block. With a list, it also notes the other files that are read.
+      def start(outside_except: nil, &keep)
         @keep = keep
-        @outside = outside
+        @outside = outside_except
         # Under a master, a script in facts.d could rely on that folder alone.
         @mention = %r{#{Regexp.union(Bridge.places.keys.map(&:chop))}(?![^\s"']*/facts\.d/)}
         Watch.listen { |event, *about| hear(event, *about) }
@@ -67,7 +67,7 @@ module Bridge
 
       def note_outside(kind, path)
         path = Bridge.absolute(path)
-        return if !@outside || !Bridge.outside?(path) || path.match?(%r{\A/(proc|sys|dev)/})
+        return if !@outside || @outside.include?(path) || !Bridge.outside?(path) || path.match?(%r{\A/(proc|sys|dev)/})
 
         stamp = kind == 'exists' ? '+' : File.ctime(path).strftime('%s%N') if File.exist?(path)
         add('outside', "#{stamp || '-'} #{path}")

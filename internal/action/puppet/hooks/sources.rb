@@ -7,7 +7,6 @@ module Bridge
     VARIABLE = /%\{\s*([^}]*?)\s*\}/.freeze
     ENVIRONMENT = /%\{\s*(::)?(server_facts\.)?environment\s*\}/.freeze
     UNFIXED = /%\{|[*?\[{]/.freeze
-    REMEDY = 'correct it, or move the data into the repository'
 
     # One path of a level, as it is written, with the places that it gave.
     Level = Struct.new(:config, :datadir, :path, :locations, :scope) do
@@ -79,10 +78,19 @@ module Bridge
         File.directory?(source) ? Dir.open("#{source}/.").close : File.stat(source)
         level.locations.each { |found| check_readable(found.location) }
       rescue Errno::ENOENT, Errno::ENOTDIR
-        Bridge.refuse("#{level.config.config_path} takes data from #{source}, which is not on #{Bridge::HERE}; #{REMEDY}")
+        refuse(level, "#{as_written(source, level)}, which is not on #{Bridge::HERE}; correct that")
       rescue Errno::EACCES => e
-        Bridge.refuse("#{level.config.config_path} takes data from #{e.message[/ - (.*)/, 1]}, which the user " \
-                      "#{Etc.getpwuid.name} may not read; change its owner or its mode, or #{REMEDY[/move.*/]}")
+        refuse(level, "#{e.message[/ - (.*)/, 1].chomp('/.')}, which the user #{Etc.getpwuid.name} may not read; " \
+                      'change its owner or its mode')
+      end
+
+      def refuse(level, problem)
+        Bridge.refuse("#{level.config.config_path} takes data from #{problem}, or move the data into the repository")
+      end
+
+      # A path within a host's job means nothing to the reader.
+      def as_written(source, level)
+        source.start_with?('/run/bridge/') ? Pathname(source).relative_path_from(level.config.config_path.parent) : source
       end
 
       def check_readable(file)

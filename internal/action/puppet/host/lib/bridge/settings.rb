@@ -46,7 +46,7 @@ module Bridge
         own = settings.searchpath_values(Puppet::Settings::SearchPathElement.new(:agent, :section)) or return
         names = settings.each_key.select { |name| own.include?(name) } - OF_A_MASTER
         names.each { |name| Puppet[name] = own.lookup(name) if settings.set_by_cli(name).nil? }
-        settings.reuse if names.any? { |name| name.end_with?('dir') }
+        FileUtils.mkdir_p(Puppet[:statedir], mode: 0o755)
       end
     end
   end

@@ -1,0 +1,101 @@
+package puppet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"bridge/internal/action/puppet/compiler"
+)
+
+// compileLimit is how long one request may keep a compiler. A host waits five minutes for its answer.
+const compileLimit = 3 * time.Minute
+
+// request returns what every request about the host has.
+func (s *service) request() compiler.Request {
+	n, live := s.node, s.gen.Unmoved
+	e := compiler.Environment{Name: n.environment, Folder: live(n.env.Dir), Manifest: within(live(n.env.Dir), n.manifest), Modulepath: []string{}}
+	for _, dir := range n.env.modulepath {
+		e.Modulepath = append(e.Modulepath, live(n.env.onBastion(dir)))
+	}
+	for _, source := range n.env.Sources() {
+		e.Places = append(e.Places, [2]string{live(source.Dir) + "/", source.As + "/"})
+		if actual, err := filepath.EvalSymlinks(live(source.Dir)); err == nil {
+			e.Places = append(e.Places, [2]string{actual + "/", source.As + "/"})
+		}
+	}
+	return compiler.Request{
+		Certname: n.certname, Extensions: n.extensions, Environment: e, Rules: s.rules(), Debug: n.debug,
+		Secrets: map[string][]byte{}, PublicKeys: append([]string{}, s.gen.Secrets.PublicKeys...),
+	}
+}
+
+// catalogRequest asks for the catalog that goes with some facts.
+func (s *service) catalogRequest(q hostQuestion) compiler.Request {
+	n, r := s.node, s.request()
+	r.Facts, r.Digest, r.Version, r.Given = q.Facts, q.Digest, strings.TrimSpace(string(n.version)), n.facts
+	r.HieraConfig, r.EyamlKey = s.gen.Unmoved(n.env.HieraConfig), s.gen.Secrets.EyamlKey != ""
+	if n.enc != nil {
+		r.ENC = string(n.enc.text)
+	}
+	for _, f := range n.secretFiles() {
+		r.Secrets[f.Name] = f.Data
+	}
+	if r.HieraConfig == "" && len(r.Secrets) > 0 {
+		r.Secrets[compiler.SecretsLayer] = n.globalHiera()
+	}
+	return r
+}
+
+// ask makes a request, and has its secrets masked and its reads recorded.
+func (s *service) ask(ctx context.Context, request compiler.Request, helpers compiler.Helpers) (*compiler.Reply, error) {
+	env := s.node.env
+	for _, source := range env.Sources() {
+		if err := s.compilers.Add(env.snapshot, source.As, s.gen.Unmoved(source.Dir)); err != nil {
+			return nil, err
+		}
+	}
+	limit := min(compileLimit, cmp.Or(s.node.timeout, s.play.Timeout, s.gen.Timeout))
+	reply, err := s.compilers.Ask(ctx, limit, request, helpers)
+	if err != nil {
+		return nil, err
+	}
+	for _, secret := range reply.Secrets {
+		s.store.MaskValue(string(secret))
+	}
+	s.work.Trace = append(s.work.Trace, reply.Trace...)
+	return reply, nil
+}
+
+// log writes what the compiler said to the host's log, and keeps its warnings and its error.
+func (s *service) log(reply *compiler.Reply, said *output) {
+	text := strings.Join(reply.Log, "\n")
+	if reply.Error != "" {
+		text += "\nError: " + reply.Error
+	}
+	if text = strings.TrimSpace(text); text != "" {
+		text = s.bastionPaths(s.node)(text) + "\n"
+		fmt.Fprint(s.session.Log(), text)
+		fmt.Fprint(said, text)
+	}
+}
+
+// helpers answer a compile. Its collectors go to collect.
+func (s *service) helpers(collect func(query string) ([]byte, error)) compiler.Helpers {
+	return compiler.Helpers{Decrypt: s.store.DecryptPKCS7, Collect: collect}
+}
+
+// preview makes a request whose catalog no host will get.
+func (s *service) preview(ctx context.Context, request compiler.Request) (*compiler.Reply, error) {
+	return s.ask(ctx, request, s.helpers(func(query string) ([]byte, error) { return s.exchange.preview(s.node.host, query) }))
+}
+
+func (s *service) failureOf(reply *compiler.Reply) error {
+	var said output
+	fmt.Fprintln(&said, "Error:", s.bastionPaths(s.node)(reply.Error))
+	return errors.New(said.firstError)
+}

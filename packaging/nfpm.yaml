@@ -13,6 +13,7 @@ description: |
   Salt on hosts that have no agent and no master. It is unrelated to iproute2's
   bridge(8), and installs beside it.
 recommends: [ca-certificates, git]
+suggests: ["puppet-agent | openvox-agent", hiera-eyaml]
 scripts:
   postinstall: packaging/postinst
   preremove: packaging/prerm

@@ -25,9 +25,10 @@ func newLookupCommand(a *app) *cobra.Command {
 		Use:     "lookup HOST KEY",
 		Short:   "Show what Hiera gives a host for a key",
 		GroupID: groupHosts,
-		Long: `Ask Hiera on HOST for KEY, with the code, facts and secrets that the host's first
-Puppet play would have. The manifest is compiled, for its variables, and nothing
-is applied. Secrets are masked unless --reveal is given.
+		Long: `Ask Hiera for KEY, with the code, facts and secrets that HOST's first Puppet play
+would have. The manifest is compiled, for its variables, and nothing is applied.
+If the bastion compiles, it uses the facts that the host last reported, and needs
+no login. Secrets are masked unless --reveal is given.
 
 It exits 1 if the key has no value, and 2 if the host could not be asked.`,
 		Example: `  bridge lookup web01.example.org ntp::servers
@@ -51,7 +52,7 @@ It exits 1 if the key has no value, and 2 if the host could not be asked.`,
 	cmd.Flags().BoolVar(&explain, "explain", false, "show each file that Hiera tried, and what it found there")
 	cmd.Flags().BoolVar(&lookup.Reveal, "reveal", false, "print the values, secrets included")
 	cmd.Flags().StringVar(&lookup.Merge, "merge", "", "merge the levels by `STRATEGY`: first, unique, hash or deep")
-	cmd.Flags().BoolVar(&lookup.RefreshFacts, "refresh-facts", false, "ask the host for its trusted facts again, as after an upgrade")
+	cmd.Flags().BoolVar(&lookup.RefreshFacts, "refresh-facts", false, "ask the host for its facts again, and accept them, as after an upgrade")
 	cmd.Flags().BoolVar(&includeDisabled, "include-disabled", false, "ask the host even if a group or the emergency file disables it")
 	a.jsonFlag(cmd)
 	return cmd

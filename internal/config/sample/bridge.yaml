@@ -18,6 +18,7 @@ secrets:
 
 puppet:
   code: puppet                  # a control repository: manifests/, modules/, hiera.yaml
+  # compile: bastion            # as a master does; host is as puppet apply does
 
 # For Salt, use this in place of puppet, and salt: {} in the play.
 # salt: {file_roots: [/srv/salt], pillar_roots: [/srv/pillar]}

@@ -19,13 +19,19 @@ const maxOutput = 4 << 20
 
 // Run returns what a program prints. Past a limit, it is killed with its children.
 func Run(ctx context.Context, dir string, timeout time.Duration, argv ...string) ([]byte, error) {
+	return RunWith(ctx, func(cmd *exec.Cmd) { cmd.Dir = dir }, timeout, argv...)
+}
+
+// RunWith is Run for a caller that sets more than the folder.
+func RunWith(ctx context.Context, set func(*exec.Cmd), timeout time.Duration, argv ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var stderr lines.Tail
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	stdout, writer := io.Pipe()
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, writer, &stderr, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = writer, &stderr, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	set(cmd)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	ended := make(chan error, 1)
 	go func() {

@@ -19,7 +19,9 @@ answer=$question.answer
 	fail "cannot ask the bastion; see whether /run is full"
 tries=0
 until [ -e "$answer" ]; do
-	[ $((tries += 1)) -le 6000 ] || fail "the bastion did not answer within 5 minutes"
+	# While the bastion's session is there, the answer may be waiting for a compiler.
+	read -r session _ <"${0%/*}.pids" && kill -0 "$session" 2>/dev/null && tries=0
+	[ $((tries += 1)) -le 6000 ] || fail "the bastion has been gone for 5 minutes"
 	sleep 0.05
 done
 exec <"$answer"

@@ -47,14 +47,14 @@ func TestCodeFollowsTheBastion(t *testing.T) {
 	for _, name := range []string{"manifests/old.pp", "kept", "run.sh", "dir/file", "file", "-rf", "odd name\n$(x) é"} {
 		s.write("code/"+name, name)
 	}
-	must(t, os.Chmod(s.path("code/run.sh"), 0o750))
+	must(t, os.Chmod(s.path("code/run.sh"), 0o755))
 	must(t, os.Symlink("kept", s.path("code/link")))
 	s.bridge(0, "run-all")
 	s.sameCode("a")
 	equal(t, s.on("a", "cat /tmp/secrets"), "all.yaml\ndb.yaml")
 	written := s.on("a", "stat -c %z "+hostCode+"/kept")
 
-	change := exec.Command("sh", "-ec", `rm -r -- manifests/old.pp dir file link -rf odd*; echo x >dir; mkdir file link; echo y >link/kept; chmod 600 run.sh`)
+	change := exec.Command("sh", "-ec", `rm -r -- manifests/old.pp dir file link -rf odd*; echo x >dir; mkdir file link; echo y >link/kept; chmod 644 run.sh`)
 	change.Dir = s.path("code")
 	must(t, change.Run())
 	s.inventory("")

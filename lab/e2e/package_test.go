@@ -35,7 +35,7 @@ func TestPackage(t *testing.T) {
 	equal(t, on("go version >/dev/null 2>&1 || echo none"), "none")
 
 	on("rm -f /var/lib/man-db/auto-update; echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/lab") // only for speed
-	on("dpkg -i /tmp/bridge.deb")
+	contains(t, on("dpkg -i /tmp/bridge.deb"), "needs puppet-agent or openvox-agent here")
 	commit, err := exec.Command("git", "-c", "safe.directory=*", "describe", "--always", "--tags", "--long").Output()
 	must(t, err)
 	for _, bridge := range []string{"bridge", "sudo bridge", "su - root -c 'bridge \"$@\"' -- sh"} {

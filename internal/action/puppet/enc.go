@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"bridge/internal/program"
+	"bridge/internal/site"
 	"bridge/internal/yaml11"
 )
 
@@ -20,7 +21,7 @@ const encProcesses = 8
 // A classifier asks the site's ENC about each host, once in a generation.
 type classifier struct {
 	command []string
-	dir     string
+	set     func(*exec.Cmd) // where and as whom it runs
 	timeout time.Duration
 	ctx     context.Context // ends with the generation
 	cancel  context.CancelFunc
@@ -42,17 +43,24 @@ func encCommand(setting string) ([]string, error) {
 		command = strings.Fields(setting) // as a master reads external_nodes
 	}
 	if _, err := exec.LookPath(command[0]); err != nil {
-		return nil, fmt.Errorf("%s is not a program; make it executable, or correct puppet.enc in bridge.yaml", command[0])
+		return nil, fmt.Errorf("%s is not a program; make it executable, or correct puppet.enc or the master's external_nodes", command[0])
 	}
 	return command, nil
 }
 
-func newClassifier(ctx context.Context, setting, dir string) (*classifier, error) {
-	command, err := encCommand(setting)
+// newClassifier runs puppet.enc as bridge. The master's own runs as it did, since the compiler's user may be able to change it.
+func newClassifier(ctx context.Context, g *site.Generation, m *master) (*classifier, error) {
+	command, err := encCommand(encOf(g, m))
 	if err != nil {
 		return nil, err
 	}
-	c := &classifier{command: command, dir: dir, timeout: programTimeout}
+	c := &classifier{command: command, set: func(cmd *exec.Cmd) { cmd.Dir = g.Dir() }, timeout: programTimeout}
+	if g.Puppet.ENC == "" {
+		c.set = func(cmd *exec.Cmd) {
+			cmd.Dir = "/"
+			m.user.Impersonate(cmd)
+		}
+	}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	return c, nil
 }
@@ -93,7 +101,7 @@ func (c *classifier) classify(certname string) (*classification, error) {
 }
 
 func (c *classifier) ask(certname string) (*classification, error) {
-	text, err := program.Run(c.ctx, c.dir, c.timeout, append(slices.Clip(c.command), certname)...)
+	text, err := program.RunWith(c.ctx, c.set, c.timeout, append(slices.Clip(c.command), certname)...)
 	if err != nil {
 		return nil, err
 	}

@@ -106,8 +106,8 @@ func (e Engine) newActionFrom(ctx context.Context, play *action.Play, read envir
 	if a.master, err = masterOf(ctx, g, a.place); err != nil {
 		return nil, err
 	}
-	if enc := encOf(g, a.master); enc != "" {
-		a.enc, err = site.Part(g, "puppet enc", func() (*classifier, error) { return newClassifier(ctx, enc, g.Dir()) })
+	if encOf(g, a.master) != "" {
+		a.enc, err = site.Part(g, "puppet enc", func() (*classifier, error) { return newClassifier(ctx, g, a.master) })
 		if err != nil {
 			return nil, err
 		}

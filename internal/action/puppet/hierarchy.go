@@ -40,23 +40,21 @@ type level struct {
 
 func (l *level) readsSecretsFolder() bool { return strings.HasPrefix(l.datadir, remote.SecretsDir) }
 
-// readHierarchy returns the levels of a hiera.yaml. Puppet reports what is wrong
-// with one. Of a version 3 file, which only the global layer can have, it reads the datadirs.
+// readHierarchy returns the levels of a hiera.yaml. Puppet reports what is wrong with one.
 func readHierarchy(file string, text []byte, root string) []level {
 	config, err := yaml11.Parse(file, text)
 	if err != nil {
 		return nil
 	}
+	switch version := config.Get("version").Text; {
+	case version == "4":
+		return readVersion4(config, root)
+	case version != "5" && root == "": // only the global layer can have version 3
+		return readVersion3(config)
+	case version != "5":
+		return nil
+	}
 	var levels []level
-	for _, backend := range config.Pairs {
-		datadir := backend.Value.Get(":datadir")
-		if root == "" && datadir.Text != "" {
-			levels = append(levels, level{Pos: datadir.Pos, datadir: datadir.Text, eyaml: strings.HasPrefix(backend.Key.Text, ":eyaml")})
-		}
-	}
-	if config.Get("version").Text != "5" {
-		return levels
-	}
 	defaults, entries := config.Get("defaults"), config.Get("hierarchy").Items
 	if config.Get("hierarchy").Kind == yaml11.Null {
 		common, _ := yaml11.Parse(file, []byte("{name: Common, path: common.yaml}"))
@@ -71,6 +69,38 @@ func readHierarchy(file string, text []byte, root string) []level {
 		levels = append(levels, l)
 	}
 	return levels
+}
+
+// readVersion3 returns a level for each backend that has a datadir.
+func readVersion3(config *yaml11.Node) (levels []level) {
+	var paths []string
+	_ = config.Get(":hierarchy").Decode(&paths)
+	for _, backend := range config.Pairs {
+		datadir, name := backend.Value.Get(":datadir"), strings.TrimPrefix(backend.Key.Text, ":")
+		if datadir.Text != "" {
+			extension := cmp.Or(backend.Value.Get(":extension").Text, name)
+			levels = append(levels, level{Pos: datadir.Pos, datadir: datadir.Text, paths: withExtension(paths, extension), eyaml: strings.HasPrefix(name, "eyaml")})
+		}
+	}
+	return levels
+}
+
+func readVersion4(config *yaml11.Node, root string) (levels []level) {
+	for _, entry := range config.Get("hierarchy").Items {
+		l := level{Pos: entry.Pos, name: entry.Get("name").Text, root: root, datadir: cmp.Or(entry.Get("datadir").Text, config.Get("datadir").Text, "data")}
+		l.paths = []string{l.name}
+		l.readPaths(entry)
+		l.paths = withExtension(l.paths, entry.Get("backend").Text)
+		levels = append(levels, l)
+	}
+	return levels
+}
+
+func withExtension(paths []string, extension string) (files []string) {
+	for _, name := range paths {
+		files = append(files, strings.TrimSuffix(name, "."+extension)+"."+extension)
+	}
+	return files
 }
 
 func backendOf(entry *yaml11.Node) string {

@@ -64,19 +64,22 @@ func readMaster(ctx context.Context, g *site.Generation) (_ *master, err error) 
 	return m, nil
 }
 
+// changeCatalogs are the settings of a master that can give a host another catalog with no error.
+// The global hiera.yaml and the file server's mounts are watched as they are used.
+var changeCatalogs = []string{
+	"external_nodes", "default_manifest", "disable_per_environment_manifest", "trusted_external_command", "strict_hostname_checking", "data_binding_terminus",
+}
+
 // checkSettings refuses a classifier that bridge cannot run, and settings that nobody has asked for.
 func (m *master) checkSettings(g *site.Generation, p place) error {
-	var unchosen string
-	switch {
-	case g.Puppet.ENC == "" && m.NodeTerminus != "plain" && m.NodeTerminus != "exec":
+	if g.Puppet.ENC == "" && m.NodeTerminus != "plain" && m.NodeTerminus != "exec" {
 		return fmt.Errorf("%s sets node_terminus = %s, which bridge cannot run; set puppet.enc in bridge.yaml to a program that prints each host's classes", m.Config, m.NodeTerminus)
-	case g.Puppet.ENC == "" && m.NodeTerminus == "exec":
-		unchosen = "external_nodes"
-	case g.Puppet.Manifest == "" && (filepath.Clean(m.DefaultManifest) != "manifests" || m.OnlyDefaultManifest == "true"):
-		unchosen = "default_manifest"
 	}
-	if unchosen != "" && p.guarded && g.Puppet.MasterConfig == "" {
-		return fmt.Errorf("%s sets %s, which only a compile on the bastion reads; in bridge.yaml, set puppet.compile: bastion to use it, or puppet.compile: host to do without", m.Config, unchosen)
+	replaced := map[string]bool{"external_nodes": g.Puppet.ENC != "" || m.NodeTerminus != "exec", "default_manifest": g.Puppet.Manifest != ""}
+	for _, name := range changeCatalogs {
+		if p.guarded && g.Puppet.MasterConfig == "" && slices.Contains(m.Named, name) && !replaced[name] {
+			return fmt.Errorf("%s sets %s, which only a compile on the bastion reads; in bridge.yaml, set puppet.compile: bastion to use it, or puppet.compile: host to do without", m.Config, name)
+		}
 	}
 	return nil
 }

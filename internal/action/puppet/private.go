@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -24,8 +25,9 @@ type privacy struct {
 
 type privateLevel struct {
 	level
-	names []string        // its variables
-	files func() []string // all that it reads for any host
+	names  []string        // its variables
+	files  func() []string // all that it reads for any host
+	beside func() []string // its neighbours
 }
 
 // A division is a tree that many hosts get, with a symlink in place of each private file.
@@ -43,15 +45,49 @@ func (e *environment) readPrivacy() (*privacy, error) {
 	}
 	maps.DeleteFunc(suspects, func(name string, sign bundle.Sign) bool { return sign == bundle.Ignored && isUnder(name, generated) })
 	p := &privacy{environment: e, untracked: suspects}
-	for _, l := range e.levels(true) {
-		p.levels = append(p.levels, privateLevel{l, l.variables(), sync.OnceValue(func() []string {
-			// A level whose datadir is the whole repository reads neither its modules nor its config.
-			return slices.DeleteFunc(l.files(e.tree), func(name string) bool {
-				return name == l.root+"/hiera.yaml" || l.root == "code" && isUnder(name, e.moduleFolders) && !isUnder(within(l.root, l.datadir)+"/", e.moduleFolders)
-			})
-		})})
+	for _, l := range append(e.globalLevelsInTree(), e.levels(true)...) {
+		// A level whose datadir is the whole repository reads neither its modules nor its config.
+		isCode := func(name string) bool {
+			return name == l.root+"/hiera.yaml" || l.root == "code" && isUnder(name, e.moduleFolders) && !isUnder(within(l.root, l.datadir)+"/", e.moduleFolders)
+		}
+		p.levels = append(p.levels, privateLevel{
+			level: l, names: l.variables(),
+			files:  sync.OnceValue(func() []string { return slices.DeleteFunc(l.files(e.tree), isCode) }),
+			beside: func() []string { return slices.DeleteFunc(l.neighbours(e.tree), isCode) },
+		})
 	}
 	return p, err
+}
+
+// codeOnHost matches the ways in which a global hiera.yaml can name a host's copy of the code.
+var codeOnHost = regexp.MustCompile(`^(` + remote.CodeRoot + `/\w+/tree/code|%\{(::)?settings::environmentpath\}/[^/]+)(/|$)`)
+
+// globalLevelsInTree returns those levels of puppet.hiera_config that read the code.
+func (e *environment) globalLevelsInTree() (levels []level) {
+	for _, l := range readHierarchy(e.HieraConfig, e.hieraConfig, "") {
+		if codeOnHost.MatchString(l.datadir) {
+			l.root, l.datadir = "code", codeOnHost.ReplaceAllString(l.datadir, "./")
+			levels = append(levels, l)
+		}
+	}
+	return levels
+}
+
+// neighbours returns the files that lie among a level's own, such as their backups: all those in a folder that
+// the level has within its datadir, and those in the datadir itself whose names hold its extension.
+func (l *level) neighbours(tree fs.FS) (found []string) {
+	for _, pattern := range l.expand(knowsNothing) {
+		folder := fixedFolder(pattern)
+		if !strings.Contains(pattern, wildcard) || !strings.HasPrefix(folder, l.root+"/") {
+			continue
+		}
+		walkFiles(tree, folder, 0, func(name string) {
+			if folder != within(l.root, l.datadir) || path.Dir(name) == folder && strings.Contains(name[len(folder):], path.Ext(pattern)) {
+				found = append(found, name)
+			}
+		})
+	}
+	return found
 }
 
 func isUnder(name string, folders []string) bool {
@@ -92,7 +128,7 @@ func (p *privacy) privateFiles(decided []bool, others func() []scope) map[string
 	private, everyones, anyones := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for i, l := range p.levels {
 		if decided[i] {
-			p.mark(private, l.files())
+			p.mark(private, slices.Concat(l.files(), l.beside()))
 		}
 	}
 	for i, l := range p.levels {

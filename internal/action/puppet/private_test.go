@@ -50,6 +50,18 @@ func TestADataFileGoesOnlyToHostsThatReachIt(t *testing.T) {
 			puppet: ", enc: enc", levels: "dc/%{dc}.yaml tier/%{facts.tier}.yaml", own: "data/dc/east.yaml data/tier/front.yaml", others: "data/dc/west.yaml data/tier/back.yaml",
 			files: map[string]string{"enc": "#!/bin/sh\necho 'parameters: {dc: east}'", "site.yaml": "- {hosts: all, puppet: {facts: {tier: front}}}"},
 		},
+		"backups": {
+			levels: "nodes/%{trusted.certname}.yaml %{trusted.extensions.pp_role}.yaml", own: "data/README data/web.yaml",
+			others: "data/nodes/db1.test.yaml~ data/nodes/.db1.test.yaml.swp data/nodes/db1.test.yml data/db.yaml.bak",
+		},
+		"version 4": {
+			own: "data/web1.test.yaml", others: "data/db1.test.yaml",
+			files: map[string]string{"envs/production/hiera.yaml": "version: 4\nhierarchy: [{name: n, backend: yaml, path: '%{trusted.certname}'}]"},
+		},
+		"version 3": {
+			puppet: ", hiera_config: global.yaml", own: "old/common.yaml old/web1.test.yaml", others: "old/db1.test.yaml",
+			files: map[string]string{"global.yaml": ":hierarchy: ['%{::clientcert}', common]\n:yaml:\n  :datadir: '%{settings::environmentpath}/%{environment}/old'"},
+		},
 		"a module's data": {
 			own: "modules/m/data/web1.test.yaml modules/m/hiera.yaml", others: "modules/m/data/db1.test.yaml",
 			files: map[string]string{"envs/production/modules/m/hiera.yaml": plainHierarchy("%{trusted.certname}.yaml")},

@@ -12,7 +12,7 @@ import (
 	"bridge/internal/action/puppet/compiler"
 )
 
-// compileLimit is how long one request may keep a compiler. A host waits five minutes for its answer.
+// compileLimit is how long one request may keep a compiler.
 const compileLimit = 3 * time.Minute
 
 // request returns what every request about the host has.

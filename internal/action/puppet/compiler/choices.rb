@@ -4,7 +4,8 @@ module Bridge
   # Lists the data files that a variable chose, and what the host had to do with that
   # variable. bridge decides whether the host may have what came from them.
   module Choices
-    FROM_THE_BASTION = %w[trusted server_facts environment].freeze
+    FROM_THE_BASTION = [nil, 'trusted', 'server_facts', 'environment'].freeze
+    SEGMENT = /"[^"]*"|'[^']*'|[^.]+/.freeze
 
     # Knows which file a value is being taken from.
     module Backend
@@ -44,27 +45,38 @@ module Bridge
 
       def note(level)
         found = level.locations.select(&:exist?)
-        names = level.template.scan(Sources::VARIABLE).flatten
-        return if found.empty?
-
-        origins = names.map { |name| origin(name, level.scope.respond_to?(:real) ? level.scope.real : level.scope) }
-        choice = { facts: origins.grep(Array).uniq, variables: origins.grep(String).uniq }
+        choice = choice_of(level) unless found.empty?
         found.each { |location| @by_location[location] = choice.merge(file: location.location.cleanpath.to_s) }
+      end
+
+      def choice_of(level)
+        scope = level.scope.respond_to?(:real) ? level.scope.real : level.scope # version 3 wraps it
+        origins = level.template.scan(Sources::VARIABLE).flatten.map { |name| origin(name, scope) }.uniq
+        { facts: origins.grep(Array), variables: origins.grep(String) }
       end
 
       # Gives the path of a fact, the name of a variable that the manifest may set, or nil if the bastion gave it.
       def origin(name, scope)
-        root, *rest = name.delete_prefix('::').scan(/"[^"]*"|'[^']*'|[^.]+/).map { |part| part.delete(%("' )) }
-        return if root.nil? || FROM_THE_BASTION.include?(root)
+        root, *rest = segments(name)
+        return if FROM_THE_BASTION.include?(root)
         return rest if root == 'facts' && rest.any?
-        return root if !@parameters.key?(root) || (!name.start_with?('::') && shadowed?(root, scope))
+        return root unless parameter?(root, name.start_with?('::') ? scope.compiler.topscope : scope)
 
-        # A parameter of the ENC hides the fact of the same name.
-        [root, *rest] if @facts.key?(root) && @facts[root].equal?(@parameters[root])
+        [root, *rest] if fact?(root)
       end
 
-      def shadowed?(name, scope)
-        !scope.lookupvar(name).equal?(@parameters[name]) || bound_below_top?(name, scope)
+      def segments(name)
+        name.delete_prefix('::').scan(SEGMENT).map { |part| part.delete(%("' )) }
+      end
+
+      # Reports whether a name, in a scope, is still the node's own parameter.
+      def parameter?(name, scope)
+        @parameters.key?(name) && scope.lookupvar(name).equal?(@parameters[name]) && !bound_below_top?(name, scope)
+      end
+
+      # A parameter of the ENC hides the fact of the same name.
+      def fact?(name)
+        @facts.key?(name) && @facts[name].equal?(@parameters[name])
       end
 
       def bound_below_top?(name, scope)

@@ -71,13 +71,12 @@ func (p *Pool) process() (*worker.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, user := p.setup.Settings, p.setup.User
-	env := []string{
-		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin", "LANG=C.UTF-8", "HOME=" + user.Home, "USER=" + user.Name,
+	s := p.setup.Settings
+	env := append(p.setup.User.Environment(),
 		// A fork that collects its garbage copies most of its parent's memory. With this much room, few have to.
 		"RUBY_GC_HEAP_FREE_SLOTS_MIN_RATIO=0.5", "RUBY_GC_HEAP_FREE_SLOTS_MAX_RATIO=0.9", "RUBY_GC_MALLOC_LIMIT=67108864", "RUBY_GC_MALLOC_LIMIT_MAX=134217728",
 		"RUBY_GC_OLDMALLOC_LIMIT=134217728",
-	}
+	)
 	setup := struct {
 		Master
 		Server map[string]string `json:"server"`

@@ -5,42 +5,50 @@ module Bridge
   # in Puppet's language, type aliases, and the templates and files that they are given.
   module Deferred
     NAME = /\b[a-z]\w*(?:::\w+)+/i.freeze
-    MODULE_FILE = %r{\b[a-z]\w*/[\w./-]+}.freeze
+    READERS = %w[epp template file binary_file find_file find_template].freeze
+    READS = %r{\b(?:#{READERS.join('|')})\(\s*['"]([a-z]\w*/[\w./-]+)}.freeze
 
     class << self
       # Gives their content in Base64, by their names in the shipped tree.
       def needs(catalog)
         files = {}
-        catalog.resources.each { |resource| resource.each { |_, value| search(value, files) } if resource.builtin_type? }
-        files.reject { |path, _| path.end_with?('.rb') }
-             .to_h { |path, text| [Bridge.in_tree(path), [text].pack('m0')] }.reject { |name, _| name.nil? }
+        values = catalog.resources.select(&:builtin_type?).map(&:to_hash)
+        calls_in(values).each { |call| add_for(call, files) }
+        files.reject { |path, _| path.end_with?('.rb') }.to_h { |path, text| [Bridge.in_tree(path), [text].pack('m0')] }
       end
 
       private
 
-      def search(value, files)
+      def calls_in(value)
         case value
-        when Array then value.each { |item| search(item, files) }
-        when Hash then search(value.values, files)
-        when Plain::SENSITIVE then search(value.unwrap, files)
-        when Puppet::Pops::Types::TypeFactory.deferred.implementation_class
-          add_named([value.name, *value.arguments.grep(String)].join(' '), files, [])
-          add_named('', files, value.arguments.grep(String)) if reads_files?(value.name)
-          search(value.arguments, files)
+        when Array then value.flat_map { |item| calls_in(item) }
+        when Hash then calls_in(value.values)
+        when Plain::SENSITIVE then calls_in(value.unwrap)
+        when Puppet::Pops::Types::TypeFactory.deferred.implementation_class then [value, *calls_in(value.arguments)]
+        else []
         end
       end
 
-      def reads_files?(function)
-        %w[epp template file binary_file find_file find_template].include?(function)
+      def add_for(call, files)
+        texts = call.arguments.grep(String)
+        add(texts.flat_map { |path| served(path) }, files) if READERS.include?(call.name)
+        add(named_in(call.name), files)
+        add(named_in(texts.first.to_s), files) if call.name == 'inline_epp'
       end
 
-      # Adds what a text names, and then what those files name.
-      def add_named(text, files, paths)
-        candidates = text.scan(NAME).flat_map { |name| definitions(name.downcase) } + paths.flat_map { |p| served(p) }
-        candidates.uniq.select { |path| !files.key?(path) && File.file?(path) }.each do |path|
-          code = (files[path] = File.binread(path)).dup.force_encoding('UTF-8').scrub
-          add_named(code, files, code.scan(/\b(?:epp|template|file)\(\s*['"](#{MODULE_FILE})/).flatten)
+      # Adds some files, and then what they name.
+      def add(paths, files)
+        paths.each do |path|
+          next if files.key?(path) || !Bridge.in_tree(path) || !File.file?(path)
+
+          files[path] = File.binread(path)
+          add(named_in(files[path]), files)
         end
+      end
+
+      def named_in(text)
+        code = text.dup.force_encoding('UTF-8').scrub
+        code.scan(NAME).flat_map { |name| definitions(name.downcase) } + code.scan(READS).flat_map { |(p)| served(p) }
       end
 
       def definitions(name)

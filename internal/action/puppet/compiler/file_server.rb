@@ -9,66 +9,13 @@ module Bridge
     OPTIONS = %w[links checksum_type source_permissions recurse recurselimit max_files ignore].freeze
     SYMBOLS = %i[links source_permissions].freeze
     MAX_CONTENT = 8 << 20
-    # What a File resource has if it does not say.
-    DEFAULTS = { links: 'manage', source_permissions: 'ignore' }.freeze
 
     def initialize(request)
       @request = request
-      @answers = {}
     end
 
     def answer
       @request['metadata'] ? metadata(@request['metadata']) : content(@request['content'])
-    end
-
-    # Gives the metadata that the catalog's sources will need, and the files that they may.
-    def foresee(catalog)
-      wanted = catalog.resources.flat_map do |resource|
-        paths = Bridge.served_sources(resource).map { |url| url.sub(%r{\Apuppet://[^/]*}, '').sub(%r{/+\z}, '') }
-        resource.type == 'File' ? for_file(resource, paths) : for_provider(paths)
-      end
-      { metadata: @answers.to_a, wanted: wanted }
-    end
-
-    private
-
-    def for_provider(paths)
-      paths.lazy.map { |path| wanted(path, ask('find', path, DEFAULTS.merge(links: 'follow'))) }.find(&:itself) || []
-    end
-
-    def for_file(resource, paths)
-      options = DEFAULTS.to_h { |name, default| [name, resource[name] || default] }
-      options[:checksum_type] = resource[:checksum] || @request['digest']
-      path = paths.find { |candidate| ask('find', candidate, options) } or return []
-      return [] if resource[:ensure].to_s == 'absent'
-
-      files = %w[true remote].include?(resource[:recurse].to_s) ? below(resource, paths, options) : {}
-      files['.'] = wanted(path, ask('find', path, options))
-      files.compact.map { |name, file| file.merge(target(resource, name)) }
-    end
-
-    def target(resource, name)
-      { target: File.expand_path("./#{name}", (resource[:path] || resource.title).to_s),
-        replace: !%w[false no].include?(resource[:replace].to_s) }
-    end
-
-    def below(resource, paths, options)
-      ignore = resource[:ignore] && Array(resource[:ignore])
-      options = options.merge(recurse: true, recurselimit: resource[:recurselimit], max_files: resource[:max_files] || 0, ignore: ignore)
-      paths.each_with_object({}) do |path, files|
-        found = ask('search', path, options) or next
-        found.each { |data| files[data['relative_path']] ||= wanted("#{path}/#{data['relative_path']}", data) }
-        break files unless resource[:sourceselect].to_s == 'all'
-      end
-    end
-
-    def wanted(path, data)
-      data.slice('digest', 'size').merge('path' => path) if data&.key?('digest')
-    end
-
-    def ask(verb, path, options)
-      question = Plain.file_question(verb, path, options)
-      (@answers[question] ||= metadata(question))[:found]
     end
 
     def metadata((verb, path, options))
@@ -77,6 +24,8 @@ module Bridge
     rescue StandardError => e
       { error: e.message }
     end
+
+    private
 
     def serve(verb, path, options)
       options = options.to_h { |name, value| [name.to_sym, SYMBOLS.include?(name.to_sym) ? value.to_sym : value] }

@@ -11,6 +11,7 @@ Bridge::Settings.load(Bridge::SETUP)
 $LOAD_PATH.push(__dir__, *Dir.glob("#{Puppet[:vendormoduledir]}/*/lib"))
 Puppet.push_context_global(Puppet.base_context(Puppet.settings))
 
+# The loop that forks.
 module Bridge
   HERE = 'the bastion'
   MAX_MEMORY = 2 << 30

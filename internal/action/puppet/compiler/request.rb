@@ -1,23 +1,8 @@
 # frozen_string_literal: true
 
-%w[compile warm secrets choices exports file_server deferred].each { |name| require_relative name }
+%w[compile log secrets choices exports file_server foresight deferred scene warm].each { |name| require_relative name }
 
 module Bridge
-  # Keeps what Puppet logs, as its console would print it.
-  module Log
-    def self.lines
-      @lines ||= []
-    end
-
-    Puppet::Util::Log.newdesttype(:bridge) do
-      def handle(message)
-        level = { err: 'Error', crit: 'Critical', emerg: 'Emergency' }.fetch(message.level) { |name| name.capitalize }
-        Log.lines << "#{level}: #{"#{message.source}: " unless message.source == 'Puppet'}#{message}"
-      end
-    end
-    Puppet::Util::Log.newdestination(:bridge)
-  end
-
   # One request, in a process of its own. protocol.go describes it and its reply.
   class Request
     def self.serve
@@ -30,6 +15,7 @@ module Bridge
 
     def initialize(request)
       @request = request
+      @scene = Scene.new(request)
       @trace = ''.b
     end
 
@@ -46,7 +32,7 @@ module Bridge
     end
 
     def attempt
-      enter { work }
+      @scene.enter(->(entry) { @trace << entry }) { work }
     rescue NoMemoryError
       { error: "the compile needs more than the limit of #{MAX_MEMORY >> 30} GiB of memory; look for code that loops" }
     rescue StandardError, ScriptError, SystemStackError => e
@@ -56,74 +42,16 @@ module Bridge
     def work
       return { for_host: FileServer.new(@request).answer } if @request['metadata'] || @request['content']
       return process_report if @request['report']
-      return { answer: Compile.look_up(node, @request['rules'], @request['question']) } if @request['question']
+      return { answer: Compile.look_up(@scene.node, @request['rules'], @request['question']) } if @request['question']
 
       compile
     end
 
-    def enter(&work)
-      environment = make_environment(**@request['environment'].transform_keys(&:to_sym))
-      certificate = Struct.new(:custom_extensions).new(@request['extensions'].map { |k, v| { 'oid' => k, 'value' => v } })
-      trusted = Puppet::Context::TrustedInformation.remote(true, @request['certname'], certificate)
-      loader = Puppet::Environments::StaticDirectory.new(environment.name, @folder, environment)
-      Puppet.override(environments: loader, current_environment: environment, trusted_information: trusted) do
-        Inputs.start(outside_except: SETUP['files']) { |entry| @trace << entry }
-        Inputs.note_modules(@folder, environment.modulepath)
-        work.call
-      end
-    end
-
-    def make_environment(name:, folder:, manifest:, modulepath:, places:)
-      @folder = folder
-      Bridge.places = places.to_h
-      Puppet[:log_level] = @request['debug'] ? 'debug' : 'notice'
-      Puppet[:environment] = name
-      Puppet[:environmentpath] = File.dirname(folder)
-      environment = Puppet::Node::Environment.create(name.to_sym, modulepath, manifest)
-      $LOAD_PATH.concat(modulepath.flat_map { |dir| Dir.glob('*/lib', base: dir).map { |lib| File.join(dir, lib) } })
-      environment
-    end
-
-    def node
-      @node ||= begin
-        facts = Puppet::Node::Facts.new(@request['certname'], @request['facts'].merge(@request['given']))
-        found = Puppet::Node.indirection.terminus(classifier).find(node_request(facts))
-        found.environment = Puppet.lookup(:current_environment)
-        found.trusted_data = Puppet.lookup(:trusted_information).to_h
-        found.add_server_facts(server_facts)
-        Choices.start(found)
-        found
-      end
-    end
-
-    def node_request(facts)
-      options = { environment: Puppet.lookup(:current_environment), facts: facts }
-      Puppet::Node.indirection.request(:find, @request['certname'], nil, options)
-    end
-
-    # bridge has run the ENC, and Puppet reads its answer.
-    def classifier
-      return :plain unless @request['enc']
-
-      File.write("#{SECRETS}/.enc", 'exec cat "$0.yaml"')
-      File.write("#{SECRETS}/.enc.yaml", @request['enc'])
-      Puppet[:external_nodes] = "/bin/sh #{SECRETS}/.enc"
-      :exec
-    end
-
-    # A host has no server, so a site that has not chosen the place has none here either.
-    def server_facts
-      own = @request['rules']['guard'] ? {} : SETUP['server']
-      own.merge('serverversion' => Puppet.version)
-    end
-
     def compile
-      version = @request['version'] # what bridge made of config_version
-      Bridge.attach(Puppet::Resource::TypeCollection, Module.new { define_method(:version) { version } }) if version
-      whole = Compile.catalog(node, @request['rules'])
+      whole = Compile.catalog(@scene.node, @request['rules'])
       catalog = whole.filter(&:virtual?)
       for_host = { catalog: render(catalog), deferred: Deferred.needs(catalog), server: SETUP['name'] }
-      for_host.update(FileServer.new(@request).foresee(catalog))
+      for_host.update(Foresight.new(@request).of(catalog))
       { for_host: for_host, classes: whole.classes - ['settings'], exports: Exports.of(whole) }
     end
 

@@ -50,7 +50,7 @@ type Settings struct {
 	NodeTerminus        string   `json:"node_terminus"`
 	ExternalNodes       string   `json:"external_nodes"`
 	Reports             string   `json:"reports"`
-	Named               []string `json:"named"` // those of its files that Config names, and so must exist
+	Named               []string `json:"named"` // the settings that Config makes
 }
 
 // FindPuppet returns the bastion's puppet command.
@@ -118,7 +118,7 @@ func (s *Settings) Files() (map[string][]byte, error) {
 		switch {
 		case err == nil:
 			files[file] = data
-		case slices.Contains(s.Named, setting):
+		case setting != "config" && slices.Contains(s.Named, setting):
 			return nil, fmt.Errorf("%s sets %s: %w; copy that file from the master, or correct the setting", s.Config, setting, err)
 		case !errors.Is(err, fs.ErrNotExist):
 			return nil, err

@@ -6,6 +6,9 @@ require 'puppet'
 module Bridge
   # Reads the master's puppet.conf, as Puppet Server did.
   module Settings
+    DESCRIBED = %i[config confdir codedir vardir basemodulepath hiera_config fileserverconfig default_manifest
+                   disable_per_environment_manifest node_terminus external_nodes reports].freeze
+
     class << self
       # The master's own folders are the defaults, whichever user this is.
       def load(setup)
@@ -18,12 +21,9 @@ module Bridge
 
       # Gives what bridge must know before any compile.
       def describe
-        names = %i[config confdir codedir vardir basemodulepath hiera_config fileserverconfig default_manifest
-                   disable_per_environment_manifest node_terminus external_nodes reports]
-        names.to_h { |name| [name, Puppet[name].to_s] }.merge(
-          version: Puppet.version, eyaml: Puppet.features.hiera_eyaml?,
-          named: %i[hiera_config fileserverconfig].select { |name| Puppet.settings.set_by_config?(name) }
-        )
+        named = Puppet.settings.each_key.select { |name| Puppet.settings.set_by_config?(name) }
+        DESCRIBED.to_h { |name| [name, Puppet[name].to_s] }
+                 .merge(version: Puppet.version, eyaml: Puppet.features.hiera_eyaml?, named: named)
       end
 
       private

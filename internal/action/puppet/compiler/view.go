@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 
 	"bridge/internal/action/puppet/hooks"
 	"bridge/internal/bundle"
@@ -29,11 +31,26 @@ type User struct {
 	Groups     []int
 }
 
+// Environment returns all the variables of the user's programs. bridge's own may hold a cloud's password.
+func (u User) Environment() []string {
+	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin", "LANG=C.UTF-8", "HOME=" + u.Home, "USER=" + u.Name}
+}
+
+// Impersonate makes a command run as the user.
+func (u User) Impersonate(cmd *exec.Cmd) {
+	if cmd.Env = u.Environment(); os.Geteuid() == 0 {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(u.UID), Gid: uint32(u.GID)}
+		for _, group := range u.Groups {
+			cmd.SysProcAttr.Credential.Groups = append(cmd.SysProcAttr.Credential.Groups, uint32(group))
+		}
+	}
+}
+
 // FindUser returns the user that puppet.compile_user names, or its default. Unless
 // bridge is root, that is whoever runs bridge.
 func FindUser(name string) (User, error) {
 	if os.Geteuid() != 0 {
-		return User{Name: os.Getenv("USER"), Home: os.Getenv("HOME"), UID: os.Geteuid(), GID: os.Getegid()}, nil
+		return User{Name: cmp.Or(os.Getenv("USER"), "user "+strconv.Itoa(os.Geteuid())), Home: os.Getenv("HOME"), UID: os.Geteuid(), GID: os.Getegid()}, nil
 	}
 	found, err := user.Lookup(cmp.Or(name, "puppet"))
 	if err != nil && name == "" {

@@ -48,13 +48,15 @@ module Bridge
       include warm
     PUPPET
 
+    LIBRARIES = %w[erb tempfile digest/sha2 openssl securerandom ipaddr puppet/provider/parsedfile].freeze
+    TERMINI = { Puppet::Node => %i[plain exec], Puppet::FileServing::Metadata => %i[file_server] }.freeze
+
     def self.start
-      %w[erb tempfile digest openssl securerandom ipaddr puppet/file_serving/metadata].each { |name| require name }
+      LIBRARIES.each { |name| require name }
+      TERMINI.each { |model, names| names.each { |name| model.indirection.terminus(name) } }
       environment = Puppet::Node::Environment.create(:warm, [])
       loader = Puppet::Environments::Static.new(environment)
-      Puppet[:code] = MANIFEST
       Puppet.override(environments: loader, current_environment: environment) { compile(environment) }
-      Puppet[:code] = ''
       Watch.start
       GC.start
     end
@@ -62,10 +64,12 @@ module Bridge
     def self.compile(environment)
       global = Puppet[:hiera_config]
       Puppet[:hiera_config] = '/nonexistent'
+      Puppet[:code] = MANIFEST
       node = Puppet::Node.new('warm', environment: environment, facts: Puppet::Node::Facts.new('warm'))
       Puppet::Parser::Compiler.compile(node).render(:rich_data_json)
     ensure
       Puppet[:hiera_config] = global
+      Puppet[:code] = ''
       Log.lines.clear
     end
   end

@@ -58,7 +58,8 @@ module Bridge
     def served_sources(resource)
       return [] unless resource.builtin_type?
 
-      resource.to_hash.select { |name, _| name.to_s.include?('source') }.values.flatten.grep(String).grep(%r{\Apuppet://})
+      sources = resource.to_hash.select { |name, _| name.to_s.include?('source') }
+      sources.values.flatten.grep(String).grep(%r{\Apuppet://})
     end
 
     private

@@ -62,13 +62,16 @@ module Bridge
       private
 
       def refuse_remote_buckets(catalog)
-        buckets = catalog.resources.select { |resource| resource.type == 'Filebucket' }
-        remote = buckets.select { |bucket| bucket[:path].to_s == 'false' || (bucket[:server] && !bucket[:path]) }
-        user = catalog.resources.find { |r| r.type == 'File' && remote.any? { |bucket| bucket.title == r[:backup] } }
+        remote = catalog.resources.select { |resource| remote_bucket?(resource) }.map(&:title)
+        user = catalog.resources.find { |resource| resource.type == 'File' && remote.include?(resource[:backup]) }
         return unless user
 
         Bridge.refuse("#{user} is backed up to a master, by Filebucket[#{user[:backup]}]; " \
                       'give that a local path, or set backup => false')
+      end
+
+      def remote_bucket?(resource)
+        resource.type == 'Filebucket' && (resource[:path].to_s == 'false' || (resource[:server] && !resource[:path]))
       end
 
       def error_of

@@ -66,11 +66,14 @@ module Bridge
       end
 
       def note_outside(kind, path)
-        path = Bridge.absolute(path)
-        return if !@outside || @outside.include?(path) || !Bridge.outside?(path) || path.match?(%r{\A/(proc|sys|dev)/})
+        return unless @outside && watched_outside?(path = Bridge.absolute(path))
 
         stamp = kind == 'exists' ? '+' : File.ctime(path).strftime('%s%N') if File.exist?(path)
         add('outside', "#{stamp || '-'} #{path}")
+      end
+
+      def watched_outside?(path)
+        @outside && !@outside.include?(path) && !path.start_with?('/proc/', '/sys/', '/dev/') && Bridge.outside?(path)
       end
 
       def glob(pattern, base)
@@ -78,7 +81,7 @@ module Bridge
         return follow(fixed, *wild.split('/')) unless wild.match?(%r{\*\*|\{[^\}]*/})
         return note('names', fixed, '/') if Bridge.in_tree(fixed)
 
-        [fixed, *Dir.glob("#{fixed}/**/*/")].each { |dir| note('list', dir) } if @outside && Bridge.outside?(fixed)
+        [fixed, *Dir.glob("#{fixed}/**/*/")].each { |dir| note('list', dir) } if watched_outside?(fixed)
       end
 
       # Notes what each part of a pattern looks at.
@@ -87,11 +90,13 @@ module Bridge
         return follow("#{path}/#{part}", *rest) unless part.match?(/[*?\[{\\]/)
 
         note('list', path)
-        return if rest.empty? || !File.directory?(path) || !(@outside || Bridge.in_tree(path))
+        matches(path, part).each { |name| follow("#{path}/#{name}", *rest) } unless rest.empty?
+      end
 
-        Dir.children(path).each do |name|
-          follow("#{path}/#{name}", *rest) if File.fnmatch?(part, name, File::FNM_EXTGLOB | File::FNM_DOTMATCH)
-        end
+      def matches(folder, pattern)
+        return [] unless (@outside || Bridge.in_tree(folder)) && File.directory?(folder)
+
+        Dir.children(folder).select { |name| File.fnmatch?(pattern, name, File::FNM_EXTGLOB | File::FNM_DOTMATCH) }
       end
     end
 

@@ -16,10 +16,11 @@ module Bridge
     COMMON_MOUNTS = %r{\Apuppet:///(modules|plugins|pluginfacts|locales|scripts|tasks)(/|\z)}.freeze
 
     # Whose deed something is shows in the innermost frame that matches one of these.
-    FUNCTION = %r{/puppet/(?:parser/)?functions/(.+)\.rb\z|/hiera/backend/(\w+_backend)\.rb\z|/(trusted_external)\.rb\z}.freeze
+    FUNCTION = %r{/puppet/(?:parser/)?functions/(.+)\.rb\z|/hiera/backend/(\w+_backend)\.rb\z}.freeze
     PUPPET_ITSELF = %r{/hiera/backend/eyaml[/_]|/puppet/(
       pops/(evaluator/(?!epp_)|loader|lookup/)|parser/(compiler|scope|type_loader)|util/(platform|feature|log)
     )}x.freeze
+    DECIDING = Regexp.union(FUNCTION, PUPPET_ITSELF)
     # Types, providers and libraries look at the machine as they load, to no effect on a catalog.
     LOADING = %r{/puppet/(util/autoload|metatype/manager)\.rb\z|/kernel_require\.rb}.freeze
 
@@ -84,34 +85,35 @@ module Bridge
       private
 
       def hear(event, about = nil, base = nil)
-        return if event == :lost
-        # epp first tries a module's template as a path from the working directory, which is / in both places.
-        return if event == :exists && !about.start_with?('/') && !File.exist?(about)
-
         about = File.absolute_path(about, base) if event == :glob
-        return if about == File::NULL || (!EFFECTS.key?(event) && !Bridge.outside?(about))
+        return unless depends_on_place?(event, about)
 
         actor = actor(caller_locations.map { |frame| frame.path.to_s }) or return
         refuse("#{actor} #{EFFECTS.fetch(event, 'reads %s outside the code').sub('%s') { about }}")
       end
 
+      def depends_on_place?(event, path)
+        return event != :lost && path != File::NULL unless %i[file exists list glob].include?(event)
+
+        # epp first tries a module's template as a path from the working directory, which is / in both places.
+        Bridge.outside?(path) && (event != :exists || path.start_with?('/') || File.exist?(path))
+      end
+
       # Names the function that is at work, unless it is Puppet itself.
       def actor(frames)
-        nearest = frames.find { |path| path.match?(FUNCTION) || path.match?(PUPPET_ITSELF) || Bridge.in_tree(path) }
+        nearest = frames.find { |path| path.match?(DECIDING) || Bridge.in_tree(path) }
         return if nearest.nil? || nearest.match?(PUPPET_ITSELF) || frames.any?(LOADING)
 
-        name = frames.lazy.filter_map { |path| path.match(FUNCTION)&.captures&.compact&.first }.first
-        return ('trusted_external_command' unless @master_config) if name == 'trusted_external'
-
-        name ? "the function #{name.gsub('/', '::')}" : nearest
+        function = frames.grep(FUNCTION).first
+        function ? "the function #{function.match(FUNCTION).captures.join.gsub('/', '::')}" : nearest
       end
 
       def check_level(level)
-        return if level.global? && @master_config
-
         file = level.config.config_path.to_s
-        refuse("only the bastion has #{file}, which gives it data") if file == @unchosen && level.locations.any?(&:exist?)
-        source = Watch.unseen { Sources.source_outside(level) } unless file.empty?
+        return if file.empty? || (level.global? && @master_config)
+
+        refuse("only the bastion has #{file}, which gives it data") if file == @unchosen && level.found?
+        source = Watch.unseen { Sources.source_outside(level) }
         refuse("#{file} reads #{source} outside the code") if source
       end
 

@@ -12,9 +12,7 @@ module Bridge
         when Hash then value.to_h { |key, item| [of(key).to_s, of(item, &sensitive)] }
         when Array then value.map { |item| of(item, &sensitive) }
         when SENSITIVE then sensitive ? yield(value) : value.to_s
-        when Puppet::Resource then value.to_s
-        when Float then value.finite? ? value : value.to_s
-        else Puppet::Pops::Serialization::ToStringifiedConverter.convert(text(value))
+        else scalar(value)
         end
       end
 
@@ -24,6 +22,12 @@ module Bridge
       end
 
       private
+
+      def scalar(value)
+        return value.to_s if value.is_a?(Puppet::Resource) || (value.is_a?(Float) && !value.finite?)
+
+        Puppet::Pops::Serialization::ToStringifiedConverter.convert(text(value))
+      end
 
       # Ruby marks some text as binary, such as the host's name and addresses, and
       # Puppet would give that in Base64. A master got its facts as UTF-8.

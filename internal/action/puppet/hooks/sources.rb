@@ -14,6 +14,10 @@ module Bridge
         (Pathname(datadir) + path).to_s
       end
 
+      def found?
+        locations.any?(&:exist?)
+      end
+
       def global?
         config.config_path.to_s == Puppet[:hiera_config]
       end
@@ -26,8 +30,6 @@ module Bridge
       end
 
       def resolve_paths(datadir, paths, invocation, is_default, extension = nil)
-        return super if is_default && paths.empty?
-
         paths.flat_map do |path|
           written = path.end_with?(extension.to_s) ? path : path + extension
           Sources.see(self, datadir, written, invocation) { super(datadir, [path], invocation, is_default, extension) }
@@ -75,13 +77,17 @@ module Bridge
 
       def check(level)
         source = source_outside(level) or return
-        File.directory?(source) ? Dir.open("#{source}/.").close : File.stat(source)
-        level.locations.each { |found| check_readable(found.location) }
+        try_reading(source, level)
       rescue Errno::ENOENT, Errno::ENOTDIR
         refuse(level, "#{as_written(source, level)}, which is not on #{Bridge::HERE}; correct that")
       rescue Errno::EACCES => e
         refuse(level, "#{e.message[/ - (.*)/, 1].chomp('/.')}, which the user #{Etc.getpwuid.name} may not read; " \
                       'change its owner or its mode')
+      end
+
+      def try_reading(source, level)
+        File.directory?(source) ? Dir.open("#{source}/.").close : File.stat(source)
+        level.locations.each { |found| check_readable(found.location) }
       end
 
       def refuse(level, problem)
@@ -90,7 +96,9 @@ module Bridge
 
       # A path within a host's job means nothing to the reader.
       def as_written(source, level)
-        source.start_with?('/run/bridge/') ? Pathname(source).relative_path_from(level.config.config_path.parent) : source
+        return source unless source.start_with?('/run/bridge/')
+
+        Pathname(source).relative_path_from(level.config.config_path.parent)
       end
 
       def check_readable(file)

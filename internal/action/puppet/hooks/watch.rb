@@ -26,7 +26,7 @@ module Bridge
       end
 
       def start
-        %i[watch_files watch_folders watch_code watch_programs watch_sockets].each { |step| send(step) }
+        %i[watch_files watch_opening watch_folders watch_code watch_programs watch_sockets].each { |step| send(step) }
       end
 
       # Runs a block of bridge's own, of which no listener hears.
@@ -85,10 +85,13 @@ module Bridge
           paths(:file, target, *CONTENT)
           paths(:exists, target, *EXISTENCE)
         end
-        before(IO.singleton_class, :read, :binread, :readlines, :foreach, :copy_stream) { |args| opens(args.take(1)) }
         paths(:file, Zlib::GzipReader.singleton_class, :open)
         paths(:write, File.singleton_class, *CHANGES)
         paths(:write, IO.singleton_class, :write, :binwrite)
+      end
+
+      def watch_opening
+        before(IO.singleton_class, :read, :binread, :readlines, :foreach, :copy_stream) { |args| opens(args.take(1)) }
         before(File, :initialize) { |args| opens(args) }
         [Object, Kernel.singleton_class, IO.singleton_class].each { |t| before(t, :open, :sysopen) { |a| opens(a) } }
       end

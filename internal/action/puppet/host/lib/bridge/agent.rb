@@ -4,6 +4,7 @@ module Bridge
   # Looks at what the host's Puppet agent has left, or is still doing.
   module Agent
     MEMO = File.join(Puppet[:statedir], 'bridge_agent.json')
+    COMMAND = %r{\A([^\0]*\0)?([^\0]*/)?puppet[\0 ]agent[\0 :]}.freeze
     REMEDY = 'stop it, and remove it from any manifest that keeps it running'
 
     class << self
@@ -42,9 +43,10 @@ module Bridge
         nil # no agent could have used it either
       end
 
+      # One in a container is another host's.
       def running?
-        Dir.glob('/proc/[0-9]*/cmdline').any? do |file|
-          File.binread(file).match?(%r{\A([^\0]*\0)?([^\0]*/)?puppet[\0 ]agent[\0 ]|\Apuppet agent: })
+        Dir.glob('/proc/[0-9]*').any? do |process|
+          File.binread("#{process}/cmdline").match?(COMMAND) && File.identical?("#{process}/root", '/')
         rescue SystemCallError
           false
         end
@@ -60,19 +62,24 @@ module Bridge
       # runs less often than bridge counts until it has missed two of the runs that it was seen to make.
       def ran_lately
         ran = last_run
-        memo = File.size?(MEMO) ? JSON.parse(File.read(MEMO)) : { 'ran' => ran, 'new' => true }
-        return remember('ran' => ran) if memo['new']
-        return (ran if Time.now.to_f < ran + (2 * memo['gap'].to_f)) if ran == memo['ran']
+        last, seen, gap = recall
+        return (ran if Time.now.to_f < ran + (2 * gap.to_f)) if ran == last
 
-        remember('ran' => ran, 'seen' => true, 'gap' => (ran - memo['ran'] if memo['seen']))
-        ran if ran > memo['ran']
-      rescue SystemCallError, JSON::ParserError
+        remember([ran, !last.nil?, (ran - last if seen)])
+        ran if last && ran > last
+      rescue SystemCallError
         nil
+      end
+
+      # Gives the agent's last run as bridge knows it, whether bridge saw it happen, and the gap before it.
+      def recall
+        JSON.parse(File.read(MEMO))
+      rescue Errno::ENOENT, JSON::ParserError
+        []
       end
 
       def remember(memo)
         Puppet::FileSystem.replace_file(MEMO, 0o600) { |file| file.write(JSON.generate(memo)) } unless Job::RUN['dry']
-        nil
       end
     end
   end

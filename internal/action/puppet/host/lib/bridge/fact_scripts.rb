@@ -32,8 +32,7 @@ module Bridge
       def copy(folder)
         CANDIDATES.select { |parent| File.writable?(parent) }.each do |parent|
           copy = Dir.mktmpdir('.bridge-facts-', parent)
-          process = Process.pid
-          at_exit { FileUtils.rm_rf(copy) if Process.pid == process }
+          Job.finally { FileUtils.rm_rf(copy) }
           FileUtils.cp_r(Dir.glob("#{folder}/*"), copy, preserve: true)
           return copy unless blocked?(copy)
         end

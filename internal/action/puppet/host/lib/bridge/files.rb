@@ -22,17 +22,12 @@ module Bridge
       end
     end
 
-    @kept = Set.new
-
     class << self
       def start(answer)
         @names = [nil, '', 'puppet', Puppet[:server], answer['server']]
         @known = answer['metadata'].to_h
         @wanted = answer['wanted'].to_h { |file| [file['path'], file] }
-        @kept.merge(answer['wanted'].reject { |file| file['target'] }.map { |file| place_of(file) })
-        process = Process.pid
-        at_exit { FileUtils.rm_f(Dir.glob("#{DISK}/*") - @kept.to_a) if Process.pid == process }
-        fetch(answer['wanted'].select { |file| needed?(file) })
+        prepare(answer['wanted'])
       end
 
       def serves?(server)
@@ -57,6 +52,13 @@ module Bridge
 
       private
 
+      def prepare(wanted)
+        kept = wanted.reject { |file| file['target'] }.map { |file| place_of(file) }
+        Job.finally { FileUtils.rm_f(Dir.glob("#{DISK}/*") - kept) }
+        FileUtils.mkdir_p([DISK, MEMORY], mode: 0o700)
+        fetch(wanted.select { |file| needed?(file) })
+      end
+
       def metadata(verb, path, options)
         question = Plain.file_question(verb, path, options.reject { |name, _| name == :environment })
         answer = @known[question] ||= Job.ask('metadata' => question)
@@ -79,22 +81,32 @@ module Bridge
       end
 
       def fetch(files)
-        missing = files.uniq { |file| place_of(file) }.reject { |file| holds?(place_of(file), file) }
-        left = missing.to_h { |file| [file, 0] }
-        FileUtils.mkdir_p([DISK, MEMORY], mode: 0o700) unless left.empty?
-        receive(left) until left.empty?
-        damaged = missing.find { |file| !holds?(place_of(file), file) }
-        raise Puppet::Error, "puppet://#{damaged['path']} changed on the bastion while it was sent; run again" if damaged
+        missing = files.uniq { |file| place_of(file) }.reject { |file| stored?(file) }
+        offsets = missing.to_h { |file| [file, 0] }
+        receive(offsets) until offsets.empty?
+        check(missing)
+      end
+
+      def stored?(file)
+        holds?(place_of(file), file)
+      end
+
+      def check(files)
+        damaged = files.find { |file| !stored?(file) } or return
+        raise Puppet::Error, "puppet://#{damaged['path']} changed on the bastion while it was sent; run again"
       end
 
       # The bastion sends as much of the list as fits in one answer.
       def receive(offsets)
         pieces = Job.ask('content' => offsets.map { |file, offset| [file['path'], offset] })
         pieces.zip(offsets.keys) do |piece, file|
-          data = piece.unpack1('m')
-          File.open(place_of(file), offsets[file].zero? ? 'wb' : 'ab', 0o600) { |stored| stored.write(data) }
-          offsets.delete(file) if (offsets[file] += data.bytesize) >= file['size'] || data.empty?
+          size = append(file, offsets[file], piece.unpack1('m'))
+          offsets.delete(file) if (offsets[file] += size) >= file['size'] || size.zero?
         end
+      end
+
+      def append(file, offset, data)
+        File.open(place_of(file), offset.zero? ? 'wb' : 'ab', 0o600) { |stored| stored.write(data) }
       end
     end
 

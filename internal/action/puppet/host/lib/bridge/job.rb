@@ -16,10 +16,16 @@ module Bridge
     RESULT = { 'version' => Puppet.version } # rubocop:disable Style/MutableConstant
 
     Bridge.places = { "#{ENVIRONMENT}/" => 'code/', "#{TREE}/" => '', "#{File.realpath(TREE)}/" => '' }
-    process = Process.pid
-    at_exit do
+
+    # Runs a block when Puppet ends, and not when a child that it has forked does. The last one given runs first.
+    def self.finally
+      process = Process.pid
+      at_exit { yield if Process.pid == process }
+    end
+
+    finally do
       result = JSON.generate(RESULT.merge('refusal' => Bridge.refusal), max_nesting: false)
-      File.write("#{FOLDER}/report", "\0#{result}", mode: 'ab') if Process.pid == process
+      File.write("#{FOLDER}/report", "\0#{result}", mode: 'ab')
     end
 
     # The question goes on standard input, since it may hold a secret.
@@ -48,9 +54,12 @@ module Bridge
       modules = Inputs.note_modules(ENVIRONMENT, Puppet.lookup(:current_environment).modulepath)
       facts = modules.product(%w[lib/facter facts.d]).map { |parts| parts.join('/') }
       facts.each { |dir| Inputs.note('all', dir) }
-      loaded = $LOADED_FEATURES + Puppet::Util::Autoload.loaded.values.map(&:first)
       read = ["#{ENVIRONMENT}/environment.conf", *loaded, *facts.flat_map { |dir| Dir.glob("#{dir}/*") }]
       read.each { |file| Watch.tell(:file, file) if Bridge.in_tree(file) }
+    end
+
+    def self.loaded
+      $LOADED_FEATURES + Puppet::Util::Autoload.loaded.values.map(&:first)
     end
   end
 end

@@ -11,11 +11,9 @@ module Puppet
         Job = Bridge::Job
 
         def find(request)
-          raise Bridge::Refusal, Bridge.refusal if Bridge.refusal
-
-          answer = Job.ask('facts' => Job::RESULT.delete('facts'), 'noop' => Puppet[:noop], 'digest' => Puppet[:digest_algorithm])
-          exit 0 unless answer # the bastion only wanted to compile it
-          catalog = read(answer, request.options[:use_node].environment)
+          answer = ask or exit 0 # the bastion only wanted to compile it
+          store(answer['deferred'])
+          catalog = read(answer['catalog'], request.options[:use_node].environment)
           Bridge::Watch.unseen { Bridge::Files.start(answer) }
           catalog
         rescue Puppet::Error => e
@@ -25,17 +23,27 @@ module Puppet
 
         private
 
-        def read(answer, environment)
-          # The tree links to this folder in place of each module's functions, types, templates and files.
-          answer['deferred'].each do |name, data|
+        def ask
+          raise Bridge::Refusal, Bridge.refusal if Bridge.refusal
+
+          Job.ask(facts: Job::RESULT.delete('facts'), noop: Puppet[:noop], digest: Puppet[:digest_algorithm])
+        end
+
+        # The tree links to this folder in place of each module's functions, types, templates and files.
+        def store(files)
+          files.each do |name, data|
             file = File.join(Bridge::SECRETS, '.code', name)
             FileUtils.mkdir_p(File.dirname(file))
             File.binwrite(file, data.unpack1('m'))
           end
-          format = answer['catalog'][/"catalog_format":\s*(\d+)/, 1].to_i
+        end
+
+        def read(text, environment)
+          catalog = Catalog.convert_from(:rich_data_json, text)
+          format = catalog.catalog_format
           raise Puppet::Error, "it cannot read catalogs of format #{format}" if format > Catalog.new.catalog_format
 
-          Catalog.convert_from(:rich_data_json, answer['catalog']).tap { |read| read.environment_instance = environment }
+          catalog.tap { catalog.environment_instance = environment }
         end
       end
     end

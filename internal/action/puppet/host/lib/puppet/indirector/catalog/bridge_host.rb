@@ -39,10 +39,7 @@ module Puppet
           stop('stopped' => true) unless as_assumed?
           node.add_server_facts('serverversion' => Puppet.version) # which Puppet compiles
           answer(node, Job::RUN['question']) if Job::RUN['question']
-          catalog = Bridge::Compile.catalog(node, Job::RULES) { super(request) }
-          refuse_exports(catalog)
-          Job::RESULT['classes'] = catalog.classes - ['settings']
-          Job::RUN['compile_only'] ? stop : catalog
+          finish(Bridge::Compile.catalog(node, Job::RULES) { super(request) })
         rescue Puppet::Error => e
           Puppet.err(Bridge.refusal) if e.is_a?(Bridge::Refusal) # the compiler has logged any other
           raise
@@ -60,6 +57,12 @@ module Puppet
         def answer(node, question)
           node.sanitize
           stop('answer' => Bridge::Compile.look_up(node, Job::RULES, question))
+        end
+
+        def finish(catalog)
+          refuse_exports(catalog)
+          Job::RESULT['classes'] = catalog.classes - ['settings']
+          Job::RUN['compile_only'] ? stop : catalog
         end
 
         def refuse_exports(catalog)

@@ -3,8 +3,9 @@
 # Puppet loads this file first of bridge's, and it brings in the others.
 require_relative '../../../bridge/job'
 
-if Puppet.version.to_i < 7
-  Bridge.refuse("bridge needs Puppet 7 or later, and this host has #{Puppet.version}; upgrade it")
+unless Puppet.version.to_i >= 6 && [].respond_to?(:filter_map)
+  Bridge.refuse("bridge needs Puppet 6 and Ruby 2.7 or later, and this host has #{Puppet.version} and " \
+                "#{RUBY_VERSION}; upgrade them")
 end
 
 require 'puppet/indirector/facts/facter'
@@ -54,7 +55,8 @@ module Puppet
         end
 
         Bridge::Agent.warn_of_certificate
-        Job::RESULT.update('agent' => Bridge::Agent.still_applies, 'noop' => Puppet[:noop])
+        Job::RESULT['noop'] = Puppet[:noop]
+        Job.finally { Job::RESULT['agent'] = Bridge::Watch.unseen { Bridge::Agent.still_applies } }
         Job.record_inputs
         Bridge::Watch.start
         Job.note_code

@@ -32,7 +32,9 @@ func (s *Snapshot) Derive(keep []string, links map[string]string) (*Snapshot, er
 	links = maps.Clone(links)
 	maps.DeleteFunc(links, func(name, _ string) bool { return kept.paths[name] && x.byPath[name].Mode.IsDir() })
 	for name := range links {
-		kept.addWay(path.Dir(name))
+		if _, err := kept.addWay(path.Dir(name)); err != nil {
+			return nil, err
+		}
 	}
 	m := &manifest{}
 	for _, e := range x.entries {

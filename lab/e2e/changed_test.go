@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ func newRolesSite(t *testing.T, engine string) *site {
 	must(t, txtar.Write(files, s.dir))
 	settings := "salt: {file_roots: [code/salt, code/formula], pillar_roots: [code/pillar]}"
 	if engine == "puppet" {
-		settings = "puppet: {code: code, compile: '" + place + "'}"
+		settings = "puppet: {code: code, compile: " + cmp.Or(place, "host") + "}"
 		for _, module := range []string{"stdlib", "concat", "ntp"} {
 			s.puppetModule("code/modules", "puppetlabs-"+module)
 		}

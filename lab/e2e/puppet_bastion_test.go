@@ -12,9 +12,9 @@ import (
 	"bridge/runner"
 )
 
-// bytesReceived returns how many bytes a host has been sent since it started.
-func (s *site) bytesReceived(host string) int {
-	bytes, err := strconv.Atoi(s.on(host, "cat /sys/class/net/eth0/statistics/rx_bytes"))
+// bytesReceived returns how many bytes the first host has been sent since it started.
+func (s *site) bytesReceived() int {
+	bytes, err := strconv.Atoi(s.on(s.Hosts()[0].Name, "cat /sys/class/net/eth0/statistics/rx_bytes"))
 	must(s.t, err)
 	return bytes
 }
@@ -57,20 +57,20 @@ func TestAHostGetsOnlyItsCatalogAndTheFilesThatItNeeds(t *testing.T) {
 	equal(t, len(s.traces("web1", "marked-data")), 1)
 
 	s.configure("puppet: {code: code, compile: bastion}")
-	before := s.bytesReceived("web1")
+	before := s.bytesReceived()
 	h := s.bridge(0, "run-all", "--json").statuses("web1 changed")[0]
 	equal(t, h.Secrets, []string{"host_vars/web1.yaml"})
 	equal(t, s.on("web1", "cat /etc/deferred /etc/late /etc/count; find /etc/tree -type f; cat /etc/large /etc/joined | md5sum"),
 		"HI\nlate\n1\n/etc/tree/deep/leaf\n"+strings.TrimSpace(s.tool("cd code/modules/m/files; cat large fragment | md5sum")))
 	equal(t, s.traces("web1", "marked-"), nil)
 	equal(t, s.on("web1", "find /var/cache/bridge -name '*.pp' -o -name '*.e[rp][bp]' -o -name 'hiera.yaml' -o -size +2M"), "")
-	if sent := s.bytesReceived("web1") - before; sent > 20<<20 {
+	if sent := s.bytesReceived() - before; sent > 20<<20 {
 		t.Errorf("the host was sent %d bytes, for 11 MiB of files", sent)
 	}
 
-	before = s.bytesReceived("web1")
+	before = s.bytesReceived()
 	s.bridge(0, "run-all", "--json").statuses("web1 unchanged")
-	if sent := s.bytesReceived("web1") - before; sent > 200<<10 {
+	if sent := s.bytesReceived() - before; sent > 200<<10 {
 		t.Errorf("a run that changed nothing sent %d bytes", sent)
 	}
 }

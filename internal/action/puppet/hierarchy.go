@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"bridge/internal/remote"
 	"bridge/internal/textfile"
@@ -139,12 +140,19 @@ type scope func(name string) (value any, known bool)
 
 func knowsNothing(string) (any, bool) { return nil, false }
 
-// segments splits the name of a variable as Hiera does.
+// knownSegments caches segments, since every host's turn asks about the same few names.
+var knownSegments sync.Map
+
+// segments splits the name of a variable as Hiera does. The result is read-only.
 func segments(name string) []string {
+	if parts, known := knownSegments.Load(name); known {
+		return parts.([]string)
+	}
 	parts := keySegment.FindAllString(strings.TrimPrefix(name, "::"), -1)
 	for i, part := range parts {
 		parts[i] = strings.Trim(part, `"' `)
 	}
+	knownSegments.Store(name, parts)
 	return parts
 }
 

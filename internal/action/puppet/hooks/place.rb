@@ -18,7 +18,8 @@ module Bridge
     # Whose deed something is shows in the innermost frame that matches one of these.
     FUNCTION = %r{/puppet/(?:parser/)?functions/(.+)\.rb\z|/hiera/backend/(\w+_backend)\.rb\z}.freeze
     PUPPET_ITSELF = %r{/hiera/backend/eyaml[/_]|/puppet/(
-      pops/(evaluator/(?!epp_)|loader|lookup/)|parser/(compiler|scope|type_loader)|util/(platform|feature|log)
+      pops/(evaluator/(?!epp_)|loader|lookup/)|parser/(scope|type_loader)|util/(platform|feature|log)|
+      environments\.rb|node/environment|settings[/.]
     )}x.freeze
     DECIDING = Regexp.union(FUNCTION, PUPPET_ITSELF)
     # Types, providers and libraries look at the machine as they load, to no effect on a catalog.
@@ -88,7 +89,7 @@ module Bridge
         about = File.absolute_path(about, base) if event == :glob
         return unless depends_on_place?(event, about)
 
-        actor = actor(caller_locations.map { |frame| frame.path.to_s }) or return
+        actor = actor(frames) or return
         refuse("#{actor} #{EFFECTS.fetch(event, 'reads %s outside the code').sub('%s') { about }}")
       end
 
@@ -97,6 +98,11 @@ module Bridge
 
         # epp first tries a module's template as a path from the working directory, which is / in both places.
         Bridge.outside?(path) && (event != :exists || path.start_with?('/') || File.exist?(path))
+      end
+
+      # Gives the files of the callers within the compile, the innermost first.
+      def frames
+        caller_locations.map { |frame| frame.path.to_s }.take_while { |path| !path.end_with?('/parser/compiler.rb') }
       end
 
       # Names the function that is at work, unless it is Puppet itself.

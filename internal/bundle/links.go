@@ -98,10 +98,16 @@ func (s *scanner) follow(e entry, isServed bool) error {
 			return fmt.Errorf("%s links to %s, which holds the code itself and all that lies beside it; link to only what hosts need, or remove the link", e.source, target)
 		}
 	}
-	if err := s.checkTarget(e.source, target); err != nil {
-		return err
+	entries, inner, roots := len(s.entries), len(s.innerLinks), len(s.roots)
+	if err = s.checkTarget(e.source, target); err == nil {
+		err = s.addRoot(root{target, e.Path, e.source}, &st)
 	}
-	return s.addRoot(root{target, e.Path, e.source}, &st)
+	if s.source.KeepsExits && errors.Is(err, errRestricted) {
+		e.link, e.Sign = target, exit
+		s.entries, s.innerLinks, s.roots = append(s.entries[:entries], e), s.innerLinks[:inner], s.roots[:roots]
+		return nil
+	}
+	return err
 }
 
 // checkTarget refuses a target that is private, or lies in a folder that is.
@@ -170,6 +176,8 @@ func privateTarget(link, target string) error {
 	return fmt.Errorf("%s links to %s, which is private, so hosts would run without it; remove the link, since hosts get their own secrets and pillar without it", link, target)
 }
 
+var errRestricted = errors.New("links out of the code, and would give every host what other users may not read")
+
 func restrictedTarget(link, path string) error {
-	return fmt.Errorf("%s links out of the code, and would give every host what other users may not read: %s; remove the link, or if that is no secret, run chmod o+rX %[2]s", link, path)
+	return fmt.Errorf("%s %w: %s; remove the link, or if that is no secret, run chmod o+rX %[3]s", link, errRestricted, path)
 }

@@ -27,6 +27,9 @@ type Source struct {
 	ServesTargets bool
 	// Guarded is set if whoever sends the tree keeps its Suspects from hosts.
 	Guarded bool
+	// KeepsExits is set if the tree is read on the bastion, by a user who has rights of its own.
+	// A link to what is restricted then stays a link.
+	KeepsExits bool
 }
 
 // An entry is a folder, file or symlink of a tree.
@@ -212,6 +215,6 @@ func (s *scanner) fingerprint() string {
 			sum.Write(row)
 		}
 	}
-	fmt.Fprint(sum, s.checkouts, s.notes, s.source.Guarded)
+	fmt.Fprint(sum, s.checkouts, s.notes, s.source.Guarded, s.source.KeepsExits)
 	return shortSum(sum)
 }

@@ -24,6 +24,8 @@ const (
 	HoldsKey   Sign = "holds a private key"
 	Restricted Sign = "is less readable than the code around it"
 	Ignored    Sign = "is ignored by git"
+
+	exit Sign = "links to what is restricted"
 )
 
 // Suspects returns the files of guarded sources that have a Sign.
@@ -39,6 +41,17 @@ func (s *Snapshot) Suspects() (map[string]Sign, error) {
 		}
 	}
 	return signs, nil
+}
+
+// Exits returns the links that were kept because of Source.KeepsExits.
+func (s *Snapshot) Exits() (names []string) {
+	signs, _ := s.Suspects() // any use of the tree reports the error
+	for name, sign := range signs {
+		if sign == exit {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // gitView answers for the checkouts of a scan, and asks git once about each.
@@ -94,16 +107,15 @@ func markUntracked(ctx context.Context, found *scanner, sources []Source, entrie
 		own := ofSource(entries, source.As)
 		readers, usual := readersOf(own)
 		for i, e := range own {
-			guarded := source.Guarded && !servedAsIs.MatchString(strings.TrimPrefix(e.Path, source.As))
 			switch {
 			case !e.Mode.IsRegular():
 			case e.Key != "" && !git.tracks(e.source):
-				if guarded {
+				if source.Guarded {
 					own[i].Sign = HoldsKey
 				} else if git.holding(filepath.Dir(e.source)).Top != "" {
 					shippedKeys = append(shippedKeys, e.source)
 				}
-			case !guarded:
+			case !source.Guarded:
 			case usual&^readers[e.Path] != 0 && !git.tracks(e.source):
 				own[i].Sign = Restricted
 			case isUnder(ignored, e.source, own[0].source) || isUnder(ignored, e.via, own[0].source):

@@ -78,14 +78,18 @@ func TestAHostGetsOnlyItsCatalogAndTheFilesThatItNeeds(t *testing.T) {
 func TestAnApplyOfTheBastionsCatalogOutlivesItsConnection(t *testing.T) {
 	s := newSite(t, "a")
 	s.write("code/modules/m/files/after", "fetched beforehand")
+	s.write("code/modules/m/files/fragment", ", as is a fragment")
+	s.puppetModule("code/modules", "puppetlabs-concat")
+	s.puppetModule("code/modules", "puppetlabs-stdlib")
 	s.write("code/manifests/site.pp", `exec { '/bin/sh -c "touch /tmp/started; until test -e /tmp/go; do sleep 0.1; done"': }
-		-> file { '/etc/after': source => 'puppet:///modules/m/after' }`)
+		-> file { '/etc/after': source => 'puppet:///modules/m/after' } -> concat { '/etc/joined': }
+		concat::fragment { 'a': target => '/etc/joined', source => 'puppet:///modules/m/fragment' }`)
 	s.configure("puppet: {code: code, compile: bastion}")
 	run := s.start("run-all")
 	s.awaitFile("a", "/tmp/started")
 	must(t, run.Process.Kill())
 	run.exits(-1)
-	equal(t, s.on("a", "touch /tmp/go; flock -w 120 /run/bridge/lock cat /etc/after"), "fetched beforehand")
+	equal(t, s.on("a", "touch /tmp/go; flock -w 120 /run/bridge/lock cat /etc/after /etc/joined"), "fetched beforehand, as is a fragment")
 }
 
 func TestTheCompilerSeesTheCodeAndNoKey(t *testing.T) {
@@ -137,6 +141,7 @@ func TestTheMastersConfigCounts(t *testing.T) {
 		"private/a.yaml": "word: global\ntoken: global",
 		"enc":            "#!/bin/sh\necho 'classes: [shared]'",
 		"modules/shared/manifests/init.pp": `class shared { file { '/etc/seen': content => "${hiera('word')} ${lookup('token')} ${facts['plugin']} ${settings::vardir}" }
+			notice(inline_template('<% scope.function_warning(["as older templates do"]) %>'))
 			if $facts['careless'] { notice($undefined) } }`,
 		"modules/shared/lib/facter/plugin.rb": "Facter.add(:plugin) { setcode { 'synced' } }",
 		"modules/shared/lib/puppet/reports/tell.rb": `Puppet::Reports.register_report(:tell) do
@@ -145,7 +150,7 @@ func TestTheMastersConfigCounts(t *testing.T) {
 	})
 	s.write("puppet.conf", moved(`[main]
 		basemodulepath = /srv/master/modules
-		reports = store,tell,gone
+		reports = store,log,tell,gone
 		[server]
 		vardir = /srv/master/var
 		hiera_config = /srv/master/hiera.yaml
@@ -160,7 +165,7 @@ func TestTheMastersConfigCounts(t *testing.T) {
 	h := s.bridge(0, "run-all", "--json").statuses("a changed")[0]
 	equal(t, s.on("a", "cat /etc/seen"), "global of-the-folder synced "+dir+"/var")
 	equal(t, s.tool("cat "+dir+"/told"), "a changed true")
-	contains(t, strings.Join(h.Warnings, "\n"), "the report processor gone failed")
+	contains(t, strings.Join(h.Warnings, "\n"), "the report processor gone failed", "as older templates do")
 
 	equal(t, s.reached(), map[string]string{})
 	s.tool("echo 'word: newer' >" + dir + "/private/a.yaml")

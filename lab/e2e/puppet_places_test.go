@@ -72,6 +72,11 @@ func TestThePlaceMustMakeNoDifference(t *testing.T) {
 			"template('m/ask.erb')":                            "the function template uses the network",
 			"find_file('/srv/master/ca.pem')":                  "the function find_file reads /srv/master/ca.pem outside the code",
 			"notice($servername)":                              "$servername describes a master",
+			"notice($::servername)":                            "$servername describes a master",
+			"notice(defined('$serverip'))":                     "$serverip describes a master",
+			"inline_template('<%= Puppet[:certname] %>')":      "reads Puppet's setting certname of the machine that compiles",
+			`inline_template('<%= ENV["PATH"] %>')`:            "reads the variable PATH of the machine that compiles",
+			"inline_template('<%= Etc.getpwuid(0) %>')":        "reads the accounts",
 			"notice($server_facts['serverip'])":                "$server_facts['serverip'] describes a master",
 			"notice($settings::ssldir)":                        "$settings::ssldir is a setting of the Puppet that compiles",
 			"file { '/k': source => 'puppet:///private/key' }": "File[/k] takes puppet:///private/key from a master's file server",
@@ -128,6 +133,26 @@ func TestADataSourceThatIsAbsentIsAnError(t *testing.T) {
 			must(t, os.Remove(s.path(file)))
 		}
 		equal(t, s.exists("a", "/etc/app"), false)
+	})
+}
+
+func TestAChangedFactDoesNotBringADefault(t *testing.T) {
+	inBothPlaces(t, func(t *testing.T, settings string) {
+		s := newSite(t, "a")
+		s.writeAll(map[string]string{
+			"code/hiera.yaml":          "{version: 5, hierarchy: [{name: a, paths: ['roles/%{facts.role}.yaml', 'racks/%{facts.rack}.yaml', common.yaml]}]}",
+			"code/data/roles/web.yaml": "password: real",
+			"code/data/common.yaml":    "password: changeme",
+			"code/manifests/site.pp":   `file { '/etc/app': content => lookup('password') }`,
+		})
+		s.configure("puppet: {trusted_facts: [role, rack], " + settings + "}")
+		s.setFacts("a", `role=web\nrack=r1`)
+		s.bridge(0, "run-all")
+		s.setFacts("a", `role=web\nrack=r2`)
+		s.bridge(0, "run-all")
+		s.setFacts("a", "rack=r1")
+		contains(t, s.bridge(2, "run-all", "--json").statuses("a failed")[0].Reason, "data/roles/web.yaml", `role was "web", and is now not set`, "bridge accept a")
+		equal(t, s.on("a", "cat /etc/app"), "real")
 	})
 }
 

@@ -19,22 +19,37 @@ var restless = regexp.MustCompile(`uptime|^load_averages|^memory\.|^(memory|swap
 // withFacts returns the choices of the same compile with other facts.
 func (a *Action) checkChoices(n *node, r report, choices []compiler.Choice, withFacts func(json.RawMessage) ([]compiler.Choice, error)) error {
 	var changes, files, byCode []string
+	missed := map[string]string{} // by the name of a fact that has led to no file, how it has changed
 	for _, c := range choices {
 		if c.Encrypted && n.claimed {
 			return n.claimedError(c.File)
 		}
 		for _, fact := range c.Facts {
 			change, err := a.checkFact(n, r, c, fact)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			}
-			if change != "" {
+			case change != "" && c.File == "":
+				missed[strings.Join(fact, ".")] = change
+			case change != "":
 				changes, files = append(changes, change), append(files, c.File)
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(c.Variables)) {
+			if err := a.checkValue(n, c.File, "the variable $"+strings.TrimPrefix(name, "::"), c.Variables[name]); err != nil {
+				return err
 			}
 		}
 		if c.Encrypted && len(c.Variables) > 0 {
 			byCode = append(byCode, c.File)
 		}
+	}
+	if len(changes) == 0 && len(missed) > 0 {
+		earlier, err := withFacts(n.withAccepted(r, slices.Collect(maps.Keys(missed))))
+		if err != nil {
+			return err
+		}
+		changes, files = lostFiles(earlier, missed)
 	}
 	if len(changes) > 0 {
 		return a.hold(n, r, unique(changes), unique(files))
@@ -57,6 +72,35 @@ func (a *Action) checkChoices(n *node, r report, choices []compiler.Choice, with
 	return a.settle(n, byCode)
 }
 
+// withAccepted returns a host's facts, with some of them as they were accepted.
+func (n *node) withAccepted(r report, names []string) json.RawMessage {
+	copied, _ := readReport(r.text)
+	for _, name := range names {
+		fact, parent := segments(name), copied.values
+		for _, key := range fact[:len(fact)-1] {
+			if _, isMap := parent[key].(map[string]any); !isMap {
+				parent[key] = map[string]any{}
+			}
+			parent = parent[key].(map[string]any)
+		}
+		parent[fact[len(fact)-1]], _ = n.acceptedFact(fact)
+	}
+	text, _ := json.Marshal(copied.values)
+	return text
+}
+
+// lostFiles returns the files that some changed facts used to choose, and those changes.
+func lostFiles(earlier []compiler.Choice, missed map[string]string) (changes, files []string) {
+	for _, c := range earlier {
+		for _, fact := range c.Facts {
+			if change := missed[strings.Join(fact, ".")]; change != "" && c.File != "" {
+				changes, files = append(changes, change), append(files, c.File)
+			}
+		}
+	}
+	return changes, files
+}
+
 func unique(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
 // checkFact refuses a fact that may not choose a file, and says how one that may has changed.
@@ -72,26 +116,40 @@ func (a *Action) checkFact(n *node, r report, c compiler.Choice, fact []string) 
 	value := dig(r.values, fact)
 	_, trusted := n.trustedFact(fact)
 	own, isName := fromCertname(name, n.certname)
-	switch text := fmt.Sprint(value); {
-	case strings.Contains(text, "..") || strings.HasPrefix(text, "/") || c.Encrypted && leavesItsLevel(value) || hasWildcard(value):
-		return "", fmt.Errorf("its fact %s holds a slash, two dots or a wildcard, and leads to %s, which may be another host's; correct it on the host", name, c.File)
+	switch {
+	case leadsAnywhere(value) && c.File != "", c.Encrypted && leavesItsLevel(value):
+		return "", leadsAnywhereError("its fact "+name, c.File)
 	case isName && value == own && !trusted:
 		return "", nil
 	case trusted, slices.Contains(nameFacts, name) && !c.Encrypted:
 		return n.changeOf(fact, r), nil
 	case c.Encrypted:
 		return "", untrustedFact(name, c.File)
-	case a.namesAnother(n, value) && a.isAnothers(n, c.File):
-		return "", fmt.Errorf("its fact %s leads to %s, which by the inventory is another host's; correct it on the host", name, c.File)
 	}
-	return "", nil
+	return "", a.checkValue(n, c.File, "its fact "+name, value)
 }
 
-func hasWildcard(value any) bool {
+// checkValue refuses a value, which a host may have made up, if the file that it has led to may be another's.
+func (a *Action) checkValue(n *node, file, holder string, value any) error {
+	switch {
+	case file == "":
+	case leadsAnywhere(value):
+		return leadsAnywhereError(holder, file)
+	case a.namesAnother(n, value) && a.isAnothers(n, file):
+		return fmt.Errorf("%s leads to %s, which by the inventory is another host's; correct it on the host", holder, file)
+	}
+	return nil
+}
+
+func leadsAnywhere(value any) bool {
 	return slices.ContainsFunc(listOf(value), func(item any) bool {
 		text, _ := item.(string)
-		return strings.ContainsAny(text, "*?[{")
+		return strings.ContainsAny(text, "*?[{") || strings.Contains(text, "..") || strings.HasPrefix(text, "/")
 	})
+}
+
+func leadsAnywhereError(holder, file string) error {
+	return fmt.Errorf("%s holds a slash, two dots or a wildcard, and leads to %s, which may be another host's; correct it on the host", holder, file)
 }
 
 func untrustedFact(name, file string) error {
@@ -119,7 +177,7 @@ func (a *Action) isAnothers(n *node, file string) bool {
 		return false
 	}
 	d, err := p.divide(n.given, a.fleetScopes)
-	return err == nil && d.private[n.env.snapshot.Follow(name).Path] && p.untracked[name] == "" && !slices.Contains(p.reached(n.given), name)
+	return err == nil && d.private[n.env.snapshot.Follow(name).Path] && p.untracked[name] == "" && !slices.Contains(p.reached(n.given, a.fleetScopes), name)
 }
 
 // changedFacts says how a host's facts differ from the accepted ones. Many always do, such as its

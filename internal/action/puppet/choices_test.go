@@ -29,6 +29,8 @@ func TestWhatAHostMayChooseOnTheBastion(t *testing.T) {
 		{`{"rack": "../nodes/x"}`, "rack", "x", false, "holds a slash, two dots or a wildcard"},
 		{`{"rack": "*"}`, "rack", "x", false, "holds a slash, two dots or a wildcard"},
 		{`{"rack": "db1.test"}`, "rack", "db1.test", false, "by the inventory is another host's"},
+		{first, "$role", "../nodes/db1", false, "the variable $role holds a slash, two dots or a wildcard"},
+		{first, "$role", "db1.test", false, "by the inventory is another host's"},
 		{`{"role": "web", "uptime": 2}`, "$role", "web", true, ""},
 		{`{"role": "db", "uptime": 2}`, "$role", "db", true, `role was "web", and is now "db"`},
 	} {
@@ -42,7 +44,7 @@ func TestWhatAHostMayChooseOnTheBastion(t *testing.T) {
 		must(t, a.acceptFirst(n, known))
 
 		choose := func(file string) []compiler.Choice {
-			c := compiler.Choice{File: b.dir + "/envs/production/data/" + file + ".yaml", Encrypted: test.encrypted, Variables: []string{"role"}}
+			c := compiler.Choice{File: b.dir + "/envs/production/data/" + file + ".yaml", Encrypted: test.encrypted, Variables: map[string]any{"role": file}}
 			if !strings.HasPrefix(test.variable, "$") {
 				c.Facts, c.Variables = [][]string{segments(test.variable)}, nil
 			}

@@ -89,7 +89,8 @@ func (r report) claim() facts.Claim {
 }
 
 // acceptFirst takes a host at its word on first contact, or if the operator asks for that.
-// Even then it does not get the name of another host of the inventory.
+// Even then it does not get the name of another host of the inventory. Its own is always accepted.
+// The claim is stored by settle or hold, once a compile has shown which of its values are secrets.
 func (a *Action) acceptFirst(n *node, r report) error {
 	if len(n.pins.Names) > 0 && (n.pinned == nil || a.refreshFacts) {
 		n.pinned = r.only(n.pins.Names)
@@ -98,9 +99,14 @@ func (a *Action) acceptFirst(n *node, r report) error {
 		}
 	}
 	if n.accepted != nil && !a.refreshFacts {
+		for fact, was := range n.accepted.Names {
+			if own, _ := fromCertname(fact, n.certname); was != own && dig(r.values, segments(fact)) == own {
+				n.accepted.Names[fact], n.unstored = own, true
+			}
+		}
 		return nil
 	}
-	n.accepted = &facts.Accepted{Claim: r.claim()}
+	n.accepted, n.unstored = &facts.Accepted{Claim: r.claim()}, true
 	maps.DeleteFunc(n.accepted.Names, func(fact string, value any) bool {
 		name, _ := value.(string)
 		own, _ := fromCertname(fact, n.certname)
@@ -109,7 +115,16 @@ func (a *Action) acceptFirst(n *node, r report) error {
 		isAnothers := a.fleetNames()[strings.ToLower(name)] || first != short && a.fleetNames()[first]
 		return name != own && !a.refreshFacts && isAnothers || leavesItsLevel(name)
 	})
-	return a.gen.Reports.Accept(facts.Puppet, n.host, *n.accepted)
+	return nil
+}
+
+// hasOtherName reports whether a host is known by a name that the inventory does not give it.
+func (n *node) hasOtherName() bool {
+	return slices.ContainsFunc(nameFacts, func(fact string) bool {
+		own, _ := fromCertname(fact, n.certname)
+		accepted, _ := n.acceptedFact(segments(fact))
+		return accepted != own
+	})
 }
 
 // namesOf returns the names of some hosts, both whole and without their domains.
@@ -149,16 +164,16 @@ func (a *Action) hold(n *node, r report, changes, files []string) error {
 	if err := a.gen.Reports.Accept(facts.Puppet, n.host, accepted); err != nil {
 		return err
 	}
-	return fmt.Errorf("its facts have changed, and would bring it the data in %s: %s; if that is right, run bridge accept %s",
+	return fmt.Errorf("its facts have changed, and with them whether it gets the data in %s: %s; if that is right, run bridge accept %s",
 		plain.Some(files), strings.Join(changes[:min(3, len(changes))], "; "), n.host.ID)
 }
 
 // settle notes that a host's facts raise no question, and which encrypted files its code has chosen.
 func (a *Action) settle(n *node, files []string) error {
-	if n.accepted == nil || a.gen.Reports.DryRun || n.accepted.Waiting == nil && slices.Equal(files, n.accepted.Files) {
+	if n.accepted == nil || !n.unstored && (a.gen.Reports.DryRun || n.accepted.Waiting == nil && slices.Equal(files, n.accepted.Files)) {
 		return nil
 	}
-	n.accepted.Files, n.accepted.Waiting = files, nil
+	n.accepted.Files, n.accepted.Waiting, n.unstored = files, nil, false
 	return a.gen.Reports.Accept(facts.Puppet, n.host, *n.accepted)
 }
 

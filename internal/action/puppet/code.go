@@ -37,9 +37,9 @@ func (c Code) own(file string) string {
 
 // Sources returns the folders to ship.
 func (c Code) Sources() []bundle.Source {
-	sources := []bundle.Source{{Dir: c.Dir, As: "code", Guarded: true}}
+	sources := []bundle.Source{{Dir: c.Dir, As: "code", Guarded: true, KeepsExits: c.master != nil}}
 	for i, dir := range c.Modules {
-		sources = append(sources, bundle.Source{Dir: dir, As: fmt.Sprintf("modules%d", i), Guarded: true})
+		sources = append(sources, bundle.Source{Dir: dir, As: fmt.Sprintf("modules%d", i), Guarded: true, KeepsExits: c.master != nil})
 	}
 	return sources
 }

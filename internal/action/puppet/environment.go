@@ -38,12 +38,13 @@ type environment struct {
 	tree     fs.FS            // what hosts receive
 	snapshot *bundle.Snapshot // the same tree; nil outside a run
 
-	// Each of these is worked out when it is first needed. The last two need the snapshot.
+	// Each of these is worked out when it is first needed. The last three need the snapshot.
 	overlaps, encrypted func() *hieraData
 	collectors          func() collectors
 	needsKey            func() error
 	privacy             func() (*privacy, error)
 	plugins             func() (*bundle.Snapshot, error)
+	exits               func() []string
 
 	versions sync.Map // caches the output of config_version, by the name that the environment runs under
 
@@ -116,7 +117,8 @@ func snapshotEnvironment(ctx context.Context, g *site.Generation, name string, m
 			return nil, err
 		}
 		e.snapshot.Name = treeName // a host keeps one tree, so nothing stays of its last environment
-		e.tree, e.privacy, e.plugins = e.snapshot, sync.OnceValues(e.readPrivacy), sync.OnceValues(e.pluginTree)
+		e.tree, e.plugins, e.exits = e.snapshot, sync.OnceValues(e.pluginTree), sync.OnceValue(e.snapshot.Exits)
+		e.privacy = sync.OnceValues(func() (*privacy, error) { return e.readPrivacy(g.Warn) })
 		return e, nil
 	})
 }

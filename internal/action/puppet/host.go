@@ -43,6 +43,6 @@ var (
 	commonHooks = library([]string{
 		"puppet/indirector/facts/bridge_facts", "bridge/job", "bridge/settings", "bridge/schedules", "bridge/agent", "bridge/fact_scripts",
 	}, "bridge", "watch", "inputs", "plain")
-	hooksForHost    = library([]string{"puppet/indirector/catalog/bridge_host", "bridge/withheld"}, "compile", "sources", "place")
+	hooksForHost    = library([]string{"puppet/indirector/catalog/bridge_host", "bridge/withheld"}, "compile", "sources", "machine", "place")
 	hooksForBastion = library([]string{"puppet/indirector/catalog/bridge_bastion", "bridge/files"})
 )

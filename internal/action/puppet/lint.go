@@ -64,7 +64,10 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 		for kind, places := range e.collectors() {
 			found[kind] = unique(append(found[kind], places...))
 		}
-		_, err := snapshotEnvironment(ctx, g, name, s.master) // it refuses symlinks that hosts could not follow
+		shipped, err := snapshotEnvironment(ctx, g, name, s.master) // it refuses symlinks that hosts could not follow
+		if err == nil {
+			_, err = shipped.privacy()
+		}
 		for _, err := range append(s.lintEnvironment(e, users[e]), err) {
 			errs = append(errs, unlessFetched(play, err))
 		}
@@ -110,7 +113,7 @@ func (s *survey) lintEnvironment(e *environment, nodes []*node) (errs []error) {
 		for _, name := range []string{"data", "hieradata"} {
 			dir := filepath.Join(e.Dir, name)
 			if isFolder(dir) && dir != s.gen.Secrets.Dir {
-				warn(fmt.Sprintf("nothing reads %s, since %s has no hiera.yaml; add one of version 5 with the hierarchy that the master had", dir, e.Dir))
+				warn(fmt.Sprintf("nothing reads %s, since %s has no hiera.yaml; add one of version 5, or if the master had a global one, set puppet.master_config in bridge.yaml", dir, e.Dir))
 			}
 		}
 	}

@@ -37,6 +37,7 @@ type node struct {
 	pins     facts.Pins
 	pinned   map[string]any  // its values of puppet.trusted_facts
 	accepted *facts.Accepted // nil before its first contact
+	unstored bool            // accepted has changed
 }
 
 // describe returns what the bastion knows of a host without asking it.

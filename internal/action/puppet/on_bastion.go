@@ -25,6 +25,7 @@ type service struct {
 	asked     [sha256.Size]byte // the question that brought its facts
 	catalog   []byte            // the answer to that
 	failure   error
+	mounts    []string // those of the file server that its catalog names
 	decrypted []string // the files from which values were decrypted
 }
 
@@ -99,7 +100,7 @@ func (s *service) serveFile(ctx context.Context, q hostQuestion) ([]byte, error)
 		return nil, errNoCatalog
 	}
 	request := s.request()
-	request.Metadata, request.Content = q.Metadata, q.Content
+	request.Metadata, request.Content, request.Mounts = q.Metadata, q.Content, s.mounts
 	reply, err := s.ask(ctx, request, compiler.Helpers{})
 	if err == nil && reply.Error != "" {
 		err = errors.New(s.gen.Mask.String(reply.Error))
@@ -125,6 +126,19 @@ func (s *service) lookUp(ctx context.Context, facts json.RawMessage) error {
 	return err
 }
 
+// lookUpAndKeep answers the question, and stores the facts for the next one.
+func (s *service) lookUpAndKeep(ctx context.Context, fresh json.RawMessage) error {
+	n := s.node
+	err := s.lookUp(ctx, fresh)
+	if n.unstored {
+		err = errors.Join(err, s.settle(n, n.accepted.Files))
+	}
+	if s.gen.Reports.Get(facts.Puppet, n.host.ID).Reported() {
+		err = errors.Join(err, s.gen.Reports.Put(facts.Puppet, n.host, fresh, func(*facts.Report) {}))
+	}
+	return err
+}
+
 // takeFacts returns what the host gets for its facts. That is null unless it is to apply a catalog.
 func (s *service) takeFacts(ctx context.Context, q hostQuestion) ([]byte, error) {
 	n, nothing := s.node, []byte("null")
@@ -132,13 +146,11 @@ func (s *service) takeFacts(ctx context.Context, q hostQuestion) ([]byte, error)
 	if err == nil {
 		err = s.acceptFirst(n, reported)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case s.question != nil && s.gen.Reports.Get(facts.Puppet, n.host.ID).Reported(): // the next lookup goes by these
-		return nothing, errors.Join(s.gen.Reports.Put(facts.Puppet, n.host, q.Facts, func(*facts.Report) {}), s.lookUp(ctx, q.Facts))
-	case s.question != nil:
-		return nothing, s.lookUp(ctx, q.Facts)
+	}
+	if s.question != nil {
+		return nothing, s.lookUpAndKeep(ctx, q.Facts)
 	}
 	catalog, err := s.compile(ctx, q, reported)
 	if s.compileOnly {
@@ -179,6 +191,7 @@ func (s *service) compile(ctx context.Context, q hostQuestion, reported report) 
 			s.decrypted = append(s.decrypted, c.File)
 		}
 	}
+	s.mounts = reply.Mounts
 	return reply.ForHost, s.keep(compiled{q.Noop, q.Facts, reply.Classes, reply.Exports, collected})
 }
 
@@ -189,7 +202,8 @@ func (s *service) afterApply(ctx context.Context, report []byte, hooks hookResul
 	}
 	request := s.request()
 	request.Report, request.Processors = string(report), s.master.Processors()
-	if len(report) == 0 || len(request.Processors) == 0 || s.node.env.snapshot.Preview {
+	unchosen := s.place.guarded && s.gen.Puppet.MasterConfig == ""
+	if len(report) == 0 || len(request.Processors) == 0 || unchosen || s.node.env.snapshot.Preview {
 		return
 	}
 	trace := s.work.Trace // what a processor reads is no input of the catalog

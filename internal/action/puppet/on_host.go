@@ -17,8 +17,9 @@ import (
 // compileOnHost sends a host the code, less what is private to others, and has it compile and apply.
 func (t *turn) compileOnHost(ctx context.Context) (result runner.Result, err error) {
 	n := t.node
-	exit, hooks, err := t.sendCode(ctx, n.accepted == nil || n.pinned == nil && len(n.pins.Names) > 0 || t.refreshFacts)
-	if err == nil && hooks.Stopped {
+	unsure := n.accepted == nil || n.pinned == nil && len(n.pins.Names) > 0 || t.refreshFacts || n.hasOtherName()
+	exit, hooks, err := t.sendCode(ctx, unsure)
+	if err == nil && hooks.Stopped && unsure {
 		t.said = output{}
 		exit, hooks, err = t.sendCode(ctx, false)
 	}
@@ -32,7 +33,8 @@ func (t *turn) compileOnHost(ctx context.Context) (result runner.Result, err err
 }
 
 // sendCode runs the job. A host's private files can depend on its facts, so if the bastion is unsure
-// of those, it guesses that they are as in the inventory. A host whose facts differ only reports them.
+// of those, it guesses them, and a host whose facts differ only reports them. Otherwise the host stops only
+// if a fact differs that would have brought it a file.
 func (t *turn) sendCode(ctx context.Context, unsure bool) (exit remote.Exit, hooks hookResult, err error) {
 	n := t.node
 	if err := inputs.Declare(t.session, func() (inputs.Declaration, error) { return t.declare(n, nil) }); err != nil {
@@ -42,7 +44,7 @@ func (t *turn) sendCode(ctx context.Context, unsure bool) (exit remote.Exit, hoo
 	if err != nil {
 		return exit, hooks, err
 	}
-	choosing := n.choosingFacts(p)
+	choosing := n.choosingFacts(p.levels)
 	if at := slices.IndexFunc(slices.Collect(maps.Values(choosing)), leavesItsLevel); at >= 0 && !unsure {
 		return exit, hooks, fmt.Errorf("a trusted fact of its holds a slash, two dots or a wildcard, which could lead to another host's data; "+
 			"correct it on the host, and run bridge lookup %s KEY --refresh-facts", n.host.ID)
@@ -51,27 +53,27 @@ func (t *turn) sendCode(ctx context.Context, unsure bool) (exit remote.Exit, hoo
 	if err != nil {
 		return exit, hooks, err
 	}
-	own, err := p.own(d, n.given, n.variable)
+	own, err := p.own(d, n.given, n.variable, t.fleetScopes)
 	if err != nil {
 		return exit, hooks, err
 	}
-	job, r := t.job(n), run{Withholds: len(d.private) > 0, Assumed: map[string]any{}}
+	job, r := t.job(n), run{Withholds: len(d.private) > 0, Assumed: n.choosingFacts(p.giving(n.given))}
 	job.Code, job.Secrets = d.tree, append(job.Secrets, own...)
 	if unsure && len(choosing) > 0 {
 		r.Assumed, job.Last = choosing, false
 	}
 	exit, hooks, err = t.send(ctx, job, r)
-	if facts, unreadable := readReport(hooks.Facts); err == nil && unreadable == nil && len(r.Assumed) > 0 {
-		err = t.acceptFirst(n, facts)
+	if facts, unreadable := readReport(hooks.Facts); err == nil && unreadable == nil && !job.Last {
+		err = errors.Join(t.acceptFirst(n, facts), t.settle(n, nil))
 	}
 	return exit, hooks, err
 }
 
-// choosingFacts returns the host's own facts that its hierarchy uses and that the bastion can decide by,
+// choosingFacts returns the host's own facts that some levels use and that the bastion can decide by,
 // as the bastion takes them to be.
-func (n *node) choosingFacts(p *privacy) map[string]any {
+func (n *node) choosingFacts(levels []*privateLevel) map[string]any {
 	choosing := map[string]any{}
-	for _, l := range p.levels {
+	for _, l := range levels {
 		for _, name := range l.names {
 			if _, given := n.fromInventory(name, n.facts); given {
 				continue
@@ -90,7 +92,7 @@ func (t *turn) hostResult(exit remote.Exit, hooks hookResult) (runner.Result, er
 	if t.question != nil && hooks.Answer != nil {
 		return t.answered(hooks.Answer, nil)
 	}
-	if hooks.Withheld != "" {
+	if hooks.Withheld != "" || hooks.Stopped {
 		return runner.Result{Revision: n.env.snapshot.Revision}, t.explainWithheld(hooks)
 	}
 	if hooks.Classes == nil {
@@ -103,19 +105,34 @@ func (t *turn) hostResult(exit remote.Exit, hooks hookResult) (runner.Result, er
 	return t.result(exit, hooks), nil
 }
 
-// explainWithheld returns the error of a host that has looked for a file that it was not sent.
+// explainWithheld returns the error of a host that has looked for a file that it was not sent, or would not look for its own.
 func (t *turn) explainWithheld(hooks hookResult) error {
 	n := t.node
 	p, _ := n.env.privacy()
 	facts, err := readReport(hooks.Facts)
-	var changes []string
-	for _, name := range slices.Sorted(maps.Keys(n.choosingFacts(p))) {
-		if change := n.changeOf(segments(name), facts); change != "" {
-			changes = append(changes, change)
+	if err != nil {
+		return err
+	}
+	reported := func(name string) (any, bool) {
+		value, known := n.given(name)
+		if _, given := n.fromInventory(name, n.facts); known && !given {
+			value = dig(facts.values, factName(name))
+		}
+		return value, known
+	}
+	var changes, files []string
+	for _, l := range p.levels {
+		for name := range n.choosingFacts([]*privateLevel{l}) {
+			if change := n.changeOf(segments(name), facts); change != "" {
+				changes, files = append(changes, change), slices.Concat(files, l.reachAll(n.given), l.reachAll(reported))
+			}
 		}
 	}
-	if err == nil && len(changes) > 0 && n.accepted != nil {
-		return t.hold(n, facts, changes, []string{n.env.onBastion(hooks.Withheld)})
+	if len(files) == 0 || n.accepted == nil {
+		return p.whyWithheld(hooks.Withheld)
 	}
-	return p.whyWithheld(hooks.Withheld)
+	for i, name := range files {
+		files[i] = n.env.onBastion(name)
+	}
+	return t.hold(n, facts, unique(changes), unique(files))
 }

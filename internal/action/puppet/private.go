@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"bridge/internal/bundle"
+	"bridge/internal/plain"
 	"bridge/internal/remote"
 )
 
@@ -18,16 +19,21 @@ import (
 // are in the shipped tree.
 type privacy struct {
 	*environment
-	levels    []privateLevel
+	levels    []*privateLevel
 	untracked map[string]bundle.Sign
 	divisions sync.Map // by which levels the bastion can decide, a function that returns a *division
 }
 
+// A privateLevel is one path of a level.
 type privateLevel struct {
 	level
-	names  []string        // its variables
-	files  func() []string // all that it reads for any host
-	beside func() []string // its neighbours
+	names   []string        // its variables
+	literal int             // how much of the path is written out
+	files   func() []string // all that it reads for any host
+	beside  func() []string // its neighbours
+
+	once  sync.Once
+	owned map[string]bool // the files that it gives to the hosts of the inventory
 }
 
 // A division is a tree that many hosts get, with a symlink in place of each private file.
@@ -36,27 +42,49 @@ type division struct {
 	private map[string]bool // by paths with no symlink in them
 }
 
-func (e *environment) readPrivacy() (*privacy, error) {
-	suspects, err := e.snapshot.Suspects()
-	// r10k and puppet generate write what git ignores, and that is code.
-	generated := append([]string{"code/.resource_types"}, e.moduleFolders...)
-	for _, module := range e.modules() {
-		generated = append(generated, e.snapshot.Follow(module).Path)
-	}
-	maps.DeleteFunc(suspects, func(name string, sign bundle.Sign) bool { return sign == bundle.Ignored && isUnder(name, generated) })
-	p := &privacy{environment: e, untracked: suspects}
+func (e *environment) readPrivacy(warn func(string)) (_ *privacy, err error) {
+	p := &privacy{environment: e}
 	for _, l := range append(e.globalLevelsInTree(), e.levels(true)...) {
-		// A level whose datadir is the whole repository reads neither its modules nor its config.
-		isCode := func(name string) bool {
-			return name == l.root+"/hiera.yaml" || l.root == "code" && isUnder(name, e.moduleFolders) && !isUnder(within(l.root, l.datadir)+"/", e.moduleFolders)
+		for _, file := range l.paths {
+			l.paths = []string{file}
+			p.levels = append(p.levels, e.privateLevel(l))
 		}
-		p.levels = append(p.levels, privateLevel{
-			level: l, names: l.variables(),
-			files:  sync.OnceValue(func() []string { return slices.DeleteFunc(l.files(e.tree), isCode) }),
-			beside: func() []string { return slices.DeleteFunc(l.neighbours(e.tree), isCode) },
-		})
 	}
+	p.untracked, err = e.readUntracked(warn)
 	return p, err
+}
+
+func (e *environment) privateLevel(l level) *privateLevel {
+	// A level whose datadir is the whole repository reads neither its modules nor its config.
+	isCode := func(name string) bool {
+		return name == l.root+"/hiera.yaml" || l.root == "code" && isUnder(name, e.moduleFolders) && !isUnder(within(l.root, l.datadir)+"/", e.moduleFolders)
+	}
+	return &privateLevel{
+		level: l, names: l.variables(), literal: len(strings.NewReplacer(wildcard, "", "*", "").Replace(l.expand(knowsNothing)[0])),
+		files:  sync.OnceValue(func() []string { return slices.DeleteFunc(l.files(e.tree), isCode) }),
+		beside: func() []string { return slices.DeleteFunc(l.neighbours(e.tree), isCode) },
+	}
+}
+
+// readUntracked returns the files that git does not track and that look private, apart from those that are code.
+func (e *environment) readUntracked(warn func(string)) (map[string]bundle.Sign, error) {
+	suspects, err := e.snapshot.Suspects()
+	// r10k and puppet generate write what git ignores.
+	generated := append([]string{"code/.resource_types"}, e.moduleFolders...)
+	var served, keys []string
+	for _, module := range e.modules() {
+		generated, served = append(generated, e.snapshot.Follow(module).Path), append(served, e.snapshot.Follow(module+"/files").Path)
+	}
+	maps.DeleteFunc(suspects, func(name string, sign bundle.Sign) bool {
+		if sign == bundle.HoldsKey && isUnder(name, served) {
+			keys = append(keys, e.onBastion(name))
+		}
+		return isUnder(name, served) || sign == bundle.Ignored && isUnder(name, generated)
+	})
+	if len(keys) > 0 && e.master == nil {
+		warn(fmt.Sprintf("every host receives the private key in %s, which git ignores or does not track; move it out of the module, or commit it if it is no secret", plain.Some(unique(keys))))
+	}
+	return suspects, err
 }
 
 // codeOnHost matches the ways in which a global hiera.yaml can name a host's copy of the code.
@@ -102,14 +130,57 @@ func (l *privateLevel) decides(variable scope) bool {
 	})
 }
 
-// divide returns the division for a host. others returns the scopes of the whole fleet.
-func (p *privacy) divide(variable scope, others func() []scope) (*division, error) {
-	decided := make([]bool, len(p.levels))
-	for i := range p.levels {
-		decided[i] = p.levels[i].decides(variable)
+// isOwned reports whether the level gives a file to some host of the fleet.
+func (l *privateLevel) isOwned(name string, fleet func() []scope) bool {
+	l.once.Do(func() {
+		l.owned = map[string]bool{}
+		for _, variable := range fleet() {
+			if l.decides(variable) {
+				for _, file := range l.reachAll(variable) {
+					l.owned[file] = true
+				}
+			}
+		}
+	})
+	return l.owned[name]
+}
+
+func (l *privateLevel) gives(name string, variable scope) bool {
+	certain, possible := l.reach([]string{name}, variable)
+	return l.decides(variable) && len(certain)+len(possible) > 0
+}
+
+func (l *privateLevel) reachAll(variable scope) []string {
+	certain, possible := l.reach(l.files(), variable)
+	return slices.Concat(certain, possible)
+}
+
+// rightfulReach returns what a level reaches, less the files that it only might read and to which one of the
+// decided levels has a better claim. That is so if its path says more about the file, or gives it to some host.
+func (l *privateLevel) rightfulReach(variable scope, decided []*privateLevel, fleet func() []scope) []string {
+	certain, possible := l.reach(l.files(), variable)
+	return append(certain, slices.DeleteFunc(possible, func(name string) bool {
+		return slices.ContainsFunc(decided, func(rival *privateLevel) bool {
+			_, has := slices.BinarySearch(rival.files(), name)
+			return has && rival != l && (rival.literal > l.literal || rival.isOwned(name, fleet) && !rival.gives(name, variable))
+		})
+	})...)
+}
+
+// decided returns the levels for which the bastion knows any of a host's variables.
+func (p *privacy) decided(variable scope) []*privateLevel {
+	return slices.DeleteFunc(slices.Clone(p.levels), func(l *privateLevel) bool { return !l.decides(variable) })
+}
+
+// divide returns the division for a host. fleet returns the scopes of all hosts.
+func (p *privacy) divide(variable scope, fleet func() []scope) (*division, error) {
+	decided := p.decided(variable)
+	var key []byte
+	for _, l := range decided {
+		key = fmt.Appendf(key, "%p", l)
 	}
-	found, _ := p.divisions.LoadOrStore(fmt.Sprint(decided), sync.OnceValues(func() (_ *division, err error) {
-		d := &division{tree: p.snapshot, private: p.privateFiles(decided, others)}
+	found, _ := p.divisions.LoadOrStore(string(key), sync.OnceValues(func() (_ *division, err error) {
+		d := &division{tree: p.snapshot, private: p.privateFiles(decided, fleet)}
 		links := map[string]string{}
 		for name := range d.private {
 			links[name] = linkToJob(name)
@@ -122,30 +193,18 @@ func (p *privacy) divide(variable scope, others func() []scope) (*division, erro
 	return found.(func() (*division, error))()
 }
 
-// privateFiles returns the files of the levels that the bastion decides, and those that git does not
-// track. A file that another level may give to any host is private only if it is some host's own.
-func (p *privacy) privateFiles(decided []bool, others func() []scope) map[string]bool {
-	private, everyones, anyones := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for i, l := range p.levels {
-		if decided[i] {
-			p.mark(private, slices.Concat(l.files(), l.beside()))
-		}
+// privateFiles returns the files of the decided levels that no other level gives to every host, and those that git does not track.
+func (p *privacy) privateFiles(decided []*privateLevel, fleet func() []scope) map[string]bool {
+	private, everyones := map[string]bool{}, map[string]bool{}
+	for _, l := range decided {
+		p.mark(private, slices.Concat(l.files(), l.beside()))
 	}
-	for i, l := range p.levels {
-		if !decided[i] && len(private) > 0 {
-			certain, possible := l.reach(l.files(), knowsNothing)
-			p.mark(everyones, certain)
-			p.mark(anyones, possible)
+	for _, l := range p.levels {
+		if len(private) > 0 && !slices.Contains(decided, l) {
+			p.mark(everyones, l.rightfulReach(knowsNothing, decided, fleet))
 		}
 	}
 	maps.DeleteFunc(private, func(name string, _ bool) bool { return everyones[name] })
-	if slices.ContainsFunc(slices.Collect(maps.Keys(anyones)), func(name string) bool { return private[name] }) {
-		owned := map[string]bool{}
-		for _, other := range others() {
-			p.mark(owned, p.reached(other))
-		}
-		maps.DeleteFunc(private, func(name string, _ bool) bool { return anyones[name] && !owned[name] })
-	}
 	for name := range p.untracked {
 		private[name] = true
 	}
@@ -159,24 +218,27 @@ func (p *privacy) mark(set map[string]bool, names []string) {
 }
 
 // reached returns the files that a host may read through the levels that the bastion decides.
-func (p *privacy) reached(variable scope) (names []string) {
-	for _, l := range p.levels {
-		if l.decides(variable) {
-			certain, possible := l.reach(l.files(), variable)
-			names = slices.Concat(names, certain, possible)
-		}
+func (p *privacy) reached(variable scope, fleet func() []scope) (names []string) {
+	decided := p.decided(variable)
+	for _, l := range decided {
+		names = append(names, l.rightfulReach(variable, decided, fleet)...)
 	}
 	return names
 }
 
+// giving returns the decided levels that have a file for a host.
+func (p *privacy) giving(variable scope) []*privateLevel {
+	return slices.DeleteFunc(p.decided(variable), func(l *privateLevel) bool { return len(l.reachAll(variable)) == 0 })
+}
+
 // own returns a host's private files, as secrets of its job. One that git does not track must
 // be the host's for certain, and by what the site trusts.
-func (p *privacy) own(d *division, given, trusted scope) ([]remote.File, error) {
+func (p *privacy) own(d *division, given, trusted scope, fleet func() []scope) ([]remote.File, error) {
 	if len(d.private) == 0 {
 		return nil, nil
 	}
 	own, certain := map[string]bool{}, map[string]bool{}
-	p.mark(own, p.reached(given))
+	p.mark(own, p.reached(given, fleet))
 	if len(p.untracked) > 0 {
 		for _, l := range p.levels {
 			names, _ := l.reach(l.files(), trusted)
@@ -203,7 +265,7 @@ func (p *privacy) whyWithheld(name string) error {
 	const orBastion = "or set puppet.compile: bastion in bridge.yaml"
 	start := "its compile looks for " + p.onBastion(name)
 	if sign := p.untracked[name]; sign != "" {
-		return fmt.Errorf("%s, which is kept from hosts because it %s and is not committed; commit it if it is no secret, move it to secrets.dir, %s", start, sign, orBastion)
+		return fmt.Errorf("%s, which is kept from hosts because it %s; commit it to the control repository if it is no secret, move it to secrets.dir, %s", start, sign, orBastion)
 	}
 	return fmt.Errorf("%s, which by the inventory is for other hosts; choose it only by what the inventory says of this one, move what all hosts need to a common file, %s", start, orBastion)
 }

@@ -42,6 +42,14 @@ func TestADataFileGoesOnlyToHostsThatReachIt(t *testing.T) {
 		},
 		"one folder for all levels": {levels: "%{::fqdn}.yaml %{::osfamily}.yaml common.yaml", own: "data/Debian.yaml data/common.yaml data/web1.test.yaml", others: "data/db1.test.yaml"},
 		"short names in one folder": {levels: "%{::fqdn}.yaml %{::osfamily}.yaml", own: "data/Debian.yaml", others: "data/db1.test.yaml", files: map[string]string{"hosts": "db1\nweb1.test"}},
+		"paths that overlap": {
+			own: "data/Debian/12.yaml data/nodes/web1.test.yaml", others: "data/nodes/db1.test.yaml data/nodes/gone.yaml",
+			files: map[string]string{"envs/production/hiera.yaml": "version: 5\nhierarchy: [{name: a, paths: ['nodes/%{trusted.certname}.yaml', '%{os.name}/%{os.release.major}.yaml']}]"},
+		},
+		"a folder for each environment": {
+			levels: "%{environment}/%{trusted.certname}.yaml %{environment}/%{osfamily}.yaml",
+			own:    "data/production/Debian.yaml data/production/web1.test.yaml", others: "data/production/db1.test.yaml data/staging/Debian.yaml",
+		},
 		"groups": {
 			own: "data/all.yaml data/web.yaml", others: "data/db.yaml",
 			files: map[string]string{"envs/production/hiera.yaml": "version: 5\nhierarchy: [{name: g, mapped_paths: [facts.bridge.groups, g, '%{g}.yaml']}]"},
@@ -78,14 +86,17 @@ func TestADataFileGoesOnlyToHostsThatReachIt(t *testing.T) {
 func TestFilesThatGitDoesNotTrack(t *testing.T) {
 	const key = "-----BEGIN PRIVATE KEY-----\nAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA\n-----END PRIVATE KEY-----"
 	b := newPrivateBench(t, "", "private/%{trusted.certname}.yaml private/%{osfamily}.yaml private/common.yaml",
-		"data/private/web1.test.yaml data/private/db1.test.yaml data/private/Debian.yaml data/private/common.yaml tight closed/open new modules/m/templates/t modules/m/files/tight",
-		map[string]string{"envs/production/.gitignore": "private\nmodules", "envs/production/committed.pem": key, "envs/production/own.pem": key, "envs/production/committed": ""})
+		"data/private/web1.test.yaml data/private/db1.test.yaml data/private/Debian.yaml data/private/common.yaml tight closed/open new modules/m/templates/t modules/m/files/tight private/files/db1",
+		map[string]string{"envs/production/.gitignore": "private\nmodules", "envs/production/committed.pem": key, "envs/production/own.pem": key, "envs/production/modules/m/files/own.pem": key, "envs/production/committed": ""})
 	script := exec.Command("sh", "-ec", `git init -q; git add .gitignore committed* manifests; chmod 600 committed tight modules/m/files/tight; chmod 700 closed`)
 	script.Dir = filepath.Join(b.dir, "envs/production")
 	must(t, script.Run())
-	const want = ".gitignore committed committed.pem data/private/common.yaml data/private/web1.test.yaml modules/m/files/tight modules/m/templates/t new"
+	const want = ".gitignore committed committed.pem data/private/common.yaml data/private/web1.test.yaml modules/m/files/own.pem modules/m/files/tight modules/m/templates/t new"
 	if got := b.sent("web1.test"); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if warnings := strings.Join(b.play.Generation.Warnings(), "\n"); !strings.Contains(warnings, "private key in "+script.Dir+"/modules/m/files/own.pem,") {
+		t.Errorf("got the warnings %q", warnings)
 	}
 	b.ownFacts = "{}"
 	for file, why := range map[string]string{"data/private/Debian.yaml": "is ignored by git", "tight": "is less readable", "own.pem": "holds a private key"} {
@@ -119,6 +130,17 @@ func TestFactsThatChooseFilesArePinned(t *testing.T) {
 			t.Errorf("after accepting with noop %t, got %v", noop, err)
 		}
 	}
+}
+
+func TestAHostDoesNotLoseItsFileInSilence(t *testing.T) {
+	b := newPrivateBench(t, ", trusted_facts: [role, rack]", "roles/%{facts.role}.yaml racks/%{facts.rack}.yaml nodes/%{fqdn}.yaml", "data/roles/web.yaml data/nodes/web1.test.yaml", nil)
+	b.ownFacts = `{"fqdn": "web1.novalocal", "role": "web", "rack": "r1"}`
+	wantText(t, b.sent("web1.test"), "data/roles/web.yaml")
+	b.ownFacts = `{"fqdn": "web1.test", "role": "web", "rack": "r2"}`
+	wantText(t, b.sent("web1.test"), "data/nodes/web1.test.yaml data/roles/web.yaml")
+	b.ownFacts = `{"fqdn": "web1.test", "rack": "r1"}`
+	_, _, err := b.apply(b.load(), "web1.test")
+	wantText(t, err, "data/roles/web.yaml", `role was "web", and is now not set`)
 }
 
 func TestAHostDoesNotGetAnothersNameOnFirstContact(t *testing.T) {

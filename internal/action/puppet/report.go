@@ -17,6 +17,7 @@ var (
 	onNode = regexp.MustCompile(` on node \S+$`)
 	// aboutSkipping matches the warnings that only follow from a failure.
 	aboutSkipping = regexp.MustCompile(`: Skipping (because|resources in class)`)
+	isLevel       = map[string]bool{"Error": true, "Notice": true, "Info": true, "Debug": true}
 )
 
 // output keeps Puppet's first error and its warnings. The compiler's messages are
@@ -49,7 +50,7 @@ func (o *output) read(line string) {
 		}
 	case level == "Error" && o.firstError == "":
 		o.firstError, o.unfinished = onNode.ReplaceAllString(message, ""), &o.firstError
-	case previous != nil && (strings.HasPrefix(line, "(file: ") || strings.HasPrefix(line, "when looking up ")):
+	case previous != nil && !isLevel[level] && (strings.Contains(line, "(file: ") || strings.HasPrefix(line, "when looking up ")):
 		*previous = withoutCiphertext(*previous + " " + onNode.ReplaceAllString(line, ""))
 	}
 }
@@ -137,7 +138,11 @@ func readResources(report *yaml11.Node, result *runner.Result) {
 			source += "/" + container.Text
 		}
 		if resource.Status == runner.Failed {
-			explain(&resource, logs[source], logs[source+"/returns"])
+			// A type that has no provider is logged once, for all of its resources.
+			ofType := slices.DeleteFunc(slices.Clone(logs["Puppet"]), func(entry *yaml11.Node) bool {
+				return !strings.HasSuffix(entry.Get("message").Text, "provider for "+strings.ToLower(p.Value.Get("resource_type").Text))
+			})
+			explain(&resource, slices.Concat(logs[source], ofType), logs[source+"/returns"])
 		}
 		for _, entry := range logs[source+"/content"] {
 			if message := entry.Get("message").Text; strings.HasPrefix(message, "\n--- ") {

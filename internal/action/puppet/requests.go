@@ -18,7 +18,7 @@ const compileLimit = 3 * time.Minute
 // request returns what every request about the host has.
 func (s *service) request() compiler.Request {
 	n, live := s.node, s.gen.Unmoved
-	e := compiler.Environment{Name: n.environment, Folder: live(n.env.Dir), Manifest: within(live(n.env.Dir), n.manifest), Modulepath: []string{}}
+	e := compiler.Environment{Name: n.environment, Folder: live(n.env.Dir), Manifest: within(live(n.env.Dir), n.manifest), Modulepath: []string{}, Exits: []string{}}
 	for _, dir := range n.env.modulepath {
 		e.Modulepath = append(e.Modulepath, live(n.env.onBastion(dir)))
 	}
@@ -27,6 +27,9 @@ func (s *service) request() compiler.Request {
 		if actual, err := filepath.EvalSymlinks(live(source.Dir)); err == nil {
 			e.Places = append(e.Places, [2]string{actual + "/", source.As + "/"})
 		}
+	}
+	for _, name := range n.env.exits() {
+		e.Exits = append(e.Exits, live(n.env.onBastion(name))+"/")
 	}
 	return compiler.Request{
 		Certname: n.certname, Extensions: n.extensions, Environment: e, Rules: s.rules(), Debug: n.debug,
@@ -59,6 +62,7 @@ func (s *service) ask(ctx context.Context, request compiler.Request, helpers com
 			return nil, err
 		}
 	}
+	helpers.Show = func(pattern string) error { return s.show(ctx, pattern) }
 	limit := min(compileLimit, cmp.Or(s.node.timeout, s.play.Timeout, s.gen.Timeout))
 	reply, err := s.compilers.Ask(ctx, limit, request, helpers)
 	if err != nil {
@@ -69,6 +73,23 @@ func (s *service) ask(ctx context.Context, request compiler.Request, helpers com
 	}
 	s.work.Trace = append(s.work.Trace, reply.Trace...)
 	return reply, nil
+}
+
+// show copies other environments for the compilers, since a mount, a datadir or a function may name one.
+func (s *service) show(ctx context.Context, pattern string) error {
+	for name := range s.environments {
+		if matches, _ := filepath.Match(pattern, name); !matches || name == "" {
+			continue
+		}
+		e, err := snapshotEnvironment(ctx, s.gen, name, s.master)
+		if err != nil {
+			return err
+		}
+		if err := s.compilers.Add(e.snapshot, "code", s.gen.Unmoved(e.Dir)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // log writes what the compiler said to the host's log, and keeps its warnings and its error.

@@ -17,6 +17,7 @@ module Bridge
     end
 
     @by_location = {}.compare_by_identity
+    @unmet = Set.new
 
     class << self
       def start(node)
@@ -26,7 +27,8 @@ module Bridge
       end
 
       def made
-        @by_location.values.uniq.select { |choice| choice[:encrypted] || choice[:facts].any? }
+        met = @by_location.values.select { |choice| choice[:encrypted] || choice[:facts].any? || choice[:variables].any? }
+        met.uniq + @unmet.map { |fact| { facts: [fact] } }
       end
 
       def reading(location)
@@ -44,23 +46,34 @@ module Bridge
       private
 
       def note(level)
-        found = level.locations.select(&:exist?)
-        choice = choice_of(level) unless found.empty?
-        found.each { |location| @by_location[location] = choice.merge(file: location.location.cleanpath.to_s) }
-      end
-
-      def choice_of(level)
         scope = level.scope.respond_to?(:real) ? level.scope.real : level.scope # version 3 wraps it
         origins = level.template.scan(Sources::VARIABLE).flatten.map { |name| origin(name, scope) }.uniq
-        { facts: origins.grep(Array), variables: origins.grep(String) }
+        return @unmet.merge(origins.grep(Array)) unless level.found?
+
+        variables = origins.grep(String).to_h { |name| [name, value(name, level, scope)] }
+        level.locations.select(&:exist?).each do |found|
+          @by_location[found] = { file: found.location.cleanpath.to_s, facts: origins.grep(Array), variables: variables }
+        end
+      end
+
+      # A variable of a datadir may well give a whole folder.
+      def value(name, level, scope)
+        root, *rest = segments(name)
+        root = "::#{root}" if name.start_with?('::')
+        found = rest.reduce(scope.exist?(root) ? scope[root] : nil) { |outer, key| part(outer, key) }
+        found.is_a?(String) && !level.path.include?(name) ? found.delete_prefix('/') : Plain.of(found)
+      end
+
+      def part(value, key)
+        value.is_a?(Array) ? value[key.to_i] : (value[key] if value.is_a?(Hash))
       end
 
       # Gives the path of a fact, the name of a variable that the manifest may set, or nil if the bastion gave it.
       def origin(name, scope)
         root, *rest = segments(name)
-        return if FROM_THE_BASTION.include?(root)
+        return if FROM_THE_BASTION.include?(root) || root.start_with?('settings::')
         return rest if root == 'facts' && rest.any?
-        return root unless parameter?(root, name.start_with?('::') ? scope.compiler.topscope : scope)
+        return name unless parameter?(root, name.start_with?('::') ? scope.compiler.topscope : scope)
 
         [root, *rest] if fact?(root)
       end

@@ -143,6 +143,8 @@ func (h Helpers) answer(m *message) any {
 		answer = json.RawMessage(found)
 	case m.Decrypt != "":
 		answer, err = h.Decrypt(m.Decrypt)
+	case m.Show != "":
+		err = h.Show(m.Show)
 	default:
 		return nil
 	}

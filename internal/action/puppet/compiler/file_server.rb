@@ -1,6 +1,7 @@
 # frozen_string_literal: true
 
 require 'digest'
+require 'puppet/file_serving/configuration'
 require 'puppet/file_serving/metadata'
 
 module Bridge
@@ -9,6 +10,42 @@ module Bridge
     OPTIONS = %w[links checksum_type source_permissions recurse recurselimit max_files ignore].freeze
     SYMBOLS = %i[links source_permissions].freeze
     MAX_CONTENT = 8 << 20
+
+    OPEN_TO_ALL = %w[modules plugins pluginfacts locales scripts tasks].freeze
+
+    # Puppet drops a mount that it cannot read, and a host would then try its next source.
+    module Mount
+      def path=(path)
+        super
+      rescue ArgumentError => e
+        FileServer.broken[name] = e.message
+        raise
+      end
+    end
+
+    class << self
+      def broken
+        @broken ||= {}
+      end
+
+      # Gives the mounts that a catalog's resources name. A host may use no others.
+      def mounts(catalog)
+        values = catalog.resources.select(&:builtin_type?).map { |resource| resource.to_hash.reject { |k, _| k == :content } }
+        texts(values).filter_map { |text| text.b[%r{\Apuppet://[^/]*/([-\w]+)}, 1] }.uniq
+      end
+
+      private
+
+      def texts(value)
+        case value
+        when String then [value]
+        when Array then value.flat_map { |item| texts(item) }
+        when Hash then texts(value.values)
+        when Plain::SENSITIVE then texts(value.unwrap)
+        else value.respond_to?(:arguments) ? texts(value.arguments) : [] # Deferred
+        end
+      end
+    end
 
     def initialize(request)
       @request = request
@@ -32,7 +69,17 @@ module Bridge
       options.update(environment: Puppet.lookup(:current_environment), node: @request['certname'])
       indirection = Puppet::FileServing::Metadata.indirection
       request = indirection.request(verb, path.delete_prefix('/'), nil, options)
+      check_mount(request.key[%r{\A[^/]*}])
       indirection.terminus(:file_server).send(verb, request) || refuse_unreadable(request)
+    end
+
+    def check_mount(name)
+      return if OPEN_TO_ALL.include?(name)
+      raise "its catalog names no source in the mount #{name}" unless @request['mounts']&.include?(name)
+
+      Puppet::FileServing::Configuration.configuration
+      problem = FileServer.broken[name] or return
+      raise "the mount #{name} is out of reach for the user #{Etc.getpwuid.name}: #{problem}"
     end
 
     # Puppet takes a file that it may not reach for one that is not there, and the host would try its next source.
@@ -70,5 +117,7 @@ module Bridge
         [data].pack('m0')
       end.to_a
     end
+
+    Bridge.attach(Puppet::FileServing::Mount::File, Mount)
   end
 end

@@ -26,7 +26,8 @@ module Bridge
     private
 
     def for_provider(paths)
-      paths.lazy.map { |path| wanted(path, ask('find', path, DEFAULTS.merge(links: 'follow'))) }.find(&:itself) || []
+      path = paths.find { |candidate| ask('find', candidate, {}) } or return []
+      wanted(path, ask('find', path, { links: 'follow' })) || []
     end
 
     def for_file(resource, paths)

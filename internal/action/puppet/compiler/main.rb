@@ -10,6 +10,7 @@ Bridge::SETUP = Bridge::Channel.open
 Bridge::Settings.load(Bridge::SETUP)
 $LOAD_PATH.push(__dir__, *Dir.glob("#{Puppet[:vendormoduledir]}/*/lib"))
 Puppet.push_context_global(Puppet.base_context(Puppet.settings))
+Puppet::Parser::Functions.reset # defines function_warning and the other log levels, for older functions and ERB
 
 # The loop that forks.
 module Bridge

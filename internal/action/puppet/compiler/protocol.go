@@ -26,6 +26,7 @@ type Request struct {
 	Question   any             `json:"question,omitempty"` // a key to look up
 	Metadata   json.RawMessage `json:"metadata,omitempty"` // a host's question to the file server
 	Content    json.RawMessage `json:"content,omitempty"`  // likewise
+	Mounts     []string        `json:"mounts,omitempty"`   // those that these two may use
 	Report     string          `json:"report,omitempty"`   // a host's report, for Processors
 	Processors []string        `json:"processors,omitempty"`
 }
@@ -41,12 +42,15 @@ type Environment struct {
 	Modulepath []string `json:"modulepath"`
 	// Places pair each folder of the code with its name in the shipped tree. Both end in a slash.
 	Places [][2]string `json:"places"`
+	// Exits are the links in the code that lead to what is not copied. Each ends in a slash.
+	Exits []string `json:"exits"`
 }
 
 // Helpers answer what a compile asks on its way.
 type Helpers struct {
 	Collect func(query string) ([]byte, error) // returns other hosts' exports, as JSON
 	Decrypt func(base64 string) ([]byte, error)
+	Show    func(pattern string) error // adds the environments whose names match
 }
 
 // A Reply is the result of a Request. Its texts may hold its Secrets.
@@ -59,22 +63,24 @@ type Reply struct {
 
 	ForHost json.RawMessage   `json:"for_host"`
 	Classes []string          `json:"classes"`
+	Mounts  []string          `json:"mounts"` // those of the file server that the catalog names
 	Exports []json.RawMessage `json:"exports"`
 	Answer  json.RawMessage   `json:"answer"` // to the Question
 }
 
 // A Choice is a data file that has a variable in its path.
 type Choice struct {
-	File      string     `json:"file"`
-	Facts     [][]string `json:"facts"`     // the paths of those variables that the host reported
-	Variables []string   `json:"variables"` // those that the manifest may have set
-	Encrypted bool       `json:"encrypted"` // a value of the file was decrypted
+	File      string         `json:"file"`      // empty if the path led to none
+	Facts     [][]string     `json:"facts"`     // the paths of those variables that the host reported
+	Variables map[string]any `json:"variables"` // those that the manifest may have set, with their values
+	Encrypted bool           `json:"encrypted"` // a value of the file was decrypted
 }
 
 // A message is a line from the compiler: a question for the Helpers, or else the Reply.
 type message struct {
 	Collect string `json:"collect"`
 	Decrypt string `json:"decrypt"`
+	Show    string `json:"show"`
 	Reply
 	Cost float64 `json:"cost"` // in CPU seconds
 }

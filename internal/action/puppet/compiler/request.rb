@@ -1,6 +1,8 @@
 # frozen_string_literal: true
 
-%w[compile log secrets choices exports file_server foresight deferred scene warm].each { |name| require_relative name }
+%w[compile log secrets choices exports file_server foresight deferred outside scene warm].each do |name|
+  require_relative name
+end
 
 module Bridge
   # One request, in a process of its own. protocol.go describes it and its reply.
@@ -50,9 +52,10 @@ module Bridge
     def compile
       whole = Compile.catalog(@scene.node, @request['rules'])
       catalog = whole.filter(&:virtual?)
+      mounts = @request['mounts'] = FileServer.mounts(catalog)
       for_host = { catalog: render(catalog), deferred: Deferred.needs(catalog), server: SETUP['name'] }
       for_host.update(Foresight.new(@request).of(catalog))
-      { for_host: for_host, classes: whole.classes - ['settings'], exports: Exports.of(whole) }
+      { for_host: for_host, classes: whole.classes - ['settings'], mounts: mounts, exports: Exports.of(whole) }
     end
 
     # JSON holds only UTF-8, and Puppet sends binary text as Binary.

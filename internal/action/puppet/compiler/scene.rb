@@ -17,6 +17,7 @@ module Bridge
       @environment = Puppet::Node::Environment.create(@name.to_sym, @modulepath, @manifest)
       loader = Puppet::Environments::StaticDirectory.new(@environment.name, @folder, @environment)
       Puppet.override(environments: loader, current_environment: @environment, trusted_information: trusted) do
+        Outside.start(File.dirname(@folder), @folder)
         Inputs.start(outside_except: SETUP['files'], &keep)
         Inputs.note_modules(@folder, @environment.modulepath)
         yield
@@ -37,6 +38,7 @@ module Bridge
 
     def configure
       Bridge.places = @places.to_h
+      Bridge.exits = @request['environment']['exits'].map(&:b)
       Puppet[:log_level] = @request['debug'] ? 'debug' : 'notice'
       Puppet[:environment] = @name
       Puppet[:environmentpath] = File.dirname(@folder)

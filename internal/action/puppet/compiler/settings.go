@@ -130,5 +130,5 @@ func (s *Settings) Files() (map[string][]byte, error) {
 // Processors returns the report processors that have work to do. bridge's own records replace the others.
 func (s *Settings) Processors() []string {
 	names := strings.FieldsFunc(s.Reports, func(r rune) bool { return r == ',' || r == ' ' })
-	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains([]string{"none", "store", "puppetdb"}, name) })
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains([]string{"none", "store", "log", "puppetdb"}, name) })
 }

@@ -30,7 +30,7 @@ module Bridge
 
       def defaults(mode, setup)
         from_puppet = mode.var_dir.start_with?('/opt/puppetlabs/')
-        vardir = from_puppet ? '/opt/puppetlabs/server/data/puppetserver' : '/var/lib/puppet'
+        vardir = from_puppet ? '/opt/puppetlabs/server/data/puppetserver' : '/var/lib/puppetserver'
         own = { vardir: vardir, certname: setup['name'].downcase, codedir: setup['codedir'] }
         Puppet::Settings.app_defaults_for_run_mode(mode).merge(own.reject { |_, value| value.empty? })
       end

@@ -11,11 +11,14 @@ module Bridge
   class Refusal < Puppet::Error; end
 
   @places = {}
+  @exits = []
 
   class << self
     attr_reader :refusal
     # By each folder that holds the code, with a final slash, its name in the shipped tree.
     attr_accessor :places
+    # The links in the code that lead out of it, each with a final slash.
+    attr_accessor :exits
 
     # Puts a module's methods in front of a target's. Ruby says nothing if the target
     # has no such method, and the hook would then never be called.
@@ -38,6 +41,8 @@ module Bridge
     # Gives a path's name in the shipped tree, or nil.
     def in_tree(path)
       full = "#{absolute(path)}/".b
+      return if full.start_with?(*exits)
+
       places.each { |place, name| return (name + full.delete_prefix(place)).chomp('/') if full.start_with?(place) }
       nil
     end
@@ -51,7 +56,8 @@ module Bridge
 
     # Reports whether a path is none of the code, the secrets, the modules, Ruby and Puppet.
     def outside?(path)
-      !in_tree(path) && !"#{absolute(path)}/".b.start_with?(*system_folders)
+      full = "#{absolute(path)}/".b
+      full.start_with?(*exits) || (!in_tree(path) && !full.start_with?(*system_folders))
     end
 
     # Gives the sources of a resource that name a file server.

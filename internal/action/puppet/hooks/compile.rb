@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 require 'etc'
-%w[bridge watch inputs plain sources place].each { |name| require_relative name }
+%w[bridge watch inputs plain sources machine place].each { |name| require_relative name }
 
 module Bridge
   # Compiles a node, or answers a question about it, under the rules that hold in both places.
@@ -67,7 +67,7 @@ module Bridge
         return unless user
 
         Bridge.refuse("#{user} is backed up to a master, by Filebucket[#{user[:backup]}]; " \
-                      'give that a local path, or set backup => false')
+                      "give that a local path, or set backup => false#{user.error_context}")
       end
 
       def remote_bucket?(resource)

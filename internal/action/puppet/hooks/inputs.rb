@@ -60,9 +60,15 @@ module Bridge
         case event
         when :file, :exists, :list then note(event.to_s, about)
         when :glob then glob(about, base)
-        when :program then pass_on(about, ENV.values, File.absolute_path('.'))
+        when :program then program(about)
         when :lost then add('all', '')
         end
+      end
+
+      def program(arguments)
+        pass_on(arguments, ENV.values, File.absolute_path('.'))
+        file = arguments.flatten.grep(String).first.to_s[%r{\A/\S+}]
+        note_outside('file', file) if file && !Bridge.in_tree(file)
       end
 
       def note_outside(kind, path)

@@ -9,10 +9,10 @@ module Bridge
     CHOICES = 'so its result depends on where it is compiled; in bridge.yaml, set puppet.compile: bastion ' \
               'for what a master does, or puppet.compile: host for what puppet apply does'
     EFFECTS = { write: 'writes %s', program: 'starts a program', socket: 'uses the network',
-                facter: 'asks Facter about the machine that compiles' }.freeze
+                facter: 'asks Facter about the machine that compiles', machine: 'reads %s of the machine that compiles' }.freeze
     MASTERS_NAMES = %w[servername serverip serverip6].freeze
     # Either these are the same in both places, or they say nothing about the result.
-    COMMON_SETTINGS = %w[storeconfigs strict strict_variables environment libdir].to_set { |name| "settings::#{name}" }
+    COMMON_SETTINGS = %w[storeconfigs strict strict_variables environment libdir].freeze
     COMMON_MOUNTS = %r{\Apuppet:///(modules|plugins|pluginfacts|locales|scripts|tasks)(/|\z)}.freeze
 
     # Whose deed something is shows in the innermost frame that matches one of these.
@@ -28,8 +28,12 @@ module Bridge
     # Watches for the master's own variables.
     module Scope
       def variable_not_found(name, *)
-        Place.refuse("$#{name} describes a master") if MASTERS_NAMES.include?(name)
+        Place.check_name(name)
         super
+      end
+
+      def exist?(name)
+        super.tap { |found| Place.check_name(name) unless found }
       end
 
       def set_server_facts(hash) # rubocop:disable Naming/AccessorMethodName
@@ -39,7 +43,7 @@ module Bridge
       private
 
       def lookup_qualified_variable(name, *)
-        if name.start_with?('settings::') && !COMMON_SETTINGS.include?(name)
+        if name.match?(/\A(::)?settings::/) && !COMMON_SETTINGS.include?(name.split('::').last)
           Place.refuse("$#{name} is a setting of the Puppet that compiles")
         end
         super
@@ -70,7 +74,7 @@ module Bridge
         @master_config, @unchosen = rules.values_at('master_config', 'unchosen_hiera')
         Bridge.attach(Puppet::Parser::Scope, Scope)
         Bridge.attach(Puppet::Parser::TemplateWrapper, Template)
-        Watch.before(::Facter.singleton_class, :value, :fact, :[], :to_hash) { Watch.tell(:facter) }
+        Machine.watch
         Watch.listen { |event, *about| hear(event, *about) if @compiling }
         Sources.listen { |level| check_level(level) if @compiling }
         @compiling = true
@@ -83,18 +87,32 @@ module Bridge
         Bridge.refuse("#{deed}, #{CHOICES}") if @compiling
       end
 
+      def check_name(name)
+        name = name.delete_prefix('::')
+        refuse("$#{name} describes a master") if MASTERS_NAMES.include?(name)
+      end
+
+      # Names the function that is at work, unless it is Puppet itself.
+      def actor(frames = self.frames)
+        nearest = frames.find { |path| path.match?(DECIDING) || Bridge.in_tree(path) }
+        return if nearest.nil? || nearest.match?(PUPPET_ITSELF) || frames.any?(LOADING)
+
+        function = frames.grep(FUNCTION).first
+        function ? "the function #{function.match(FUNCTION).captures.join.gsub('/', '::')}" : nearest
+      end
+
       private
 
       def hear(event, about = nil, base = nil)
         about = File.absolute_path(about, base) if event == :glob
         return unless depends_on_place?(event, about)
 
-        actor = actor(frames) or return
-        refuse("#{actor} #{EFFECTS.fetch(event, 'reads %s outside the code').sub('%s') { about }}")
+        who = actor or return
+        refuse("#{who} #{EFFECTS.fetch(event, 'reads %s outside the code').sub('%s') { about }}")
       end
 
       def depends_on_place?(event, path)
-        return event != :lost && path != File::NULL unless %i[file exists list glob].include?(event)
+        return event != :lost && path != File::NULL unless Watch::READS.include?(event)
 
         # epp first tries a module's template as a path from the working directory, which is / in both places.
         Bridge.outside?(path) && (event != :exists || path.start_with?('/') || File.exist?(path))
@@ -103,15 +121,6 @@ module Bridge
       # Gives the files of the callers within the compile, the innermost first.
       def frames
         caller_locations.map { |frame| frame.path.to_s }.take_while { |path| !path.end_with?('/parser/compiler.rb') }
-      end
-
-      # Names the function that is at work, unless it is Puppet itself.
-      def actor(frames)
-        nearest = frames.find { |path| path.match?(DECIDING) || Bridge.in_tree(path) }
-        return if nearest.nil? || nearest.match?(PUPPET_ITSELF) || frames.any?(LOADING)
-
-        function = frames.grep(FUNCTION).first
-        function ? "the function #{function.match(FUNCTION).captures.join.gsub('/', '::')}" : nearest
       end
 
       def check_level(level)

@@ -57,9 +57,9 @@ module Bridge
         value.is_a?(String) && value.include?('%{') && !value.include?("\0")
       end
 
-      def see(config, datadir, path, invocation)
+      def see(config, datadir, path, invocation, &resolve)
         written = config.instance_variable_get(:@as_written)&.[](datadir.cleanpath) || datadir.to_s
-        level = Level.new(config, written, path, yield, invocation.scope)
+        level = Level.new(config, written, path, looking(&resolve), invocation.scope)
         Watch.unseen { check(level) } if config.config_path # otherwise there is no hiera.yaml
         @listeners.each { |listener| listener.call(level) }
         level.locations
@@ -73,25 +73,37 @@ module Bridge
         source if Bridge.outside?(source)
       end
 
+      def looking?
+        @looking
+      end
+
+      def refuse_unreadable(error, reader = 'it reads')
+        Bridge.refuse("#{reader} #{error.message[/ - (.*)/, 1].chomp('/.')}, which the user #{Etc.getpwuid.name} " \
+                      'may not read; change its owner or its mode, or move it into the repository')
+      end
+
       private
+
+      def looking
+        @looking = true
+        yield
+      ensure
+        @looking = false
+      end
 
       def check(level)
         source = source_outside(level) or return
         try_reading(source, level)
       rescue Errno::ENOENT, Errno::ENOTDIR
-        refuse(level, "#{as_written(source, level)}, which is not on #{Bridge::HERE}; correct that")
+        Bridge.refuse("#{level.config.config_path} takes data from #{as_written(source, level)}, which is not on " \
+                      "#{Bridge::HERE}; correct that, or move the data into the repository")
       rescue Errno::EACCES => e
-        refuse(level, "#{e.message[/ - (.*)/, 1].chomp('/.')}, which the user #{Etc.getpwuid.name} may not read; " \
-                      'change its owner or its mode')
+        refuse_unreadable(e, "#{level.config.config_path} takes data from")
       end
 
       def try_reading(source, level)
         File.directory?(source) ? Dir.open("#{source}/.").close : File.stat(source)
         level.locations.each { |found| check_readable(found.location) }
-      end
-
-      def refuse(level, problem)
-        Bridge.refuse("#{level.config.config_path} takes data from #{problem}, or move the data into the repository")
       end
 
       # A path within a host's job means nothing to the reader.

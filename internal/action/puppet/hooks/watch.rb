@@ -12,6 +12,7 @@ module Bridge
   #   :program, :socket      with the call's arguments
   #   :lost                  a listener failed, so it has missed something
   module Watch
+    READS = %i[file exists list glob].freeze
     CONTENT = %i[stat lstat size size? zero? empty? mtime ctime readlink realpath].freeze
     EXISTENCE = %i[exist? file? directory? symlink? readable? executable? writable? ftype].freeze
     CHANGES = %i[write binwrite rename unlink delete symlink link chmod chown truncate mkfifo utime].freeze
@@ -118,6 +119,7 @@ module Bridge
         [Object, *[Kernel, Process, IO].map(&:singleton_class)].each do |target|
           before(target, *PROGRAMS) { |args| tell(:program, args) }
         end
+        before(Puppet::Util::Execution.singleton_class, :execute) { |args| tell(:program, args.take(1)) }
       end
 
       def watch_sockets

@@ -73,7 +73,8 @@ module Bridge
 
       # Gives the agent's last run as bridge knows it, whether bridge saw it happen, and the gap before it.
       def recall
-        JSON.parse(File.read(MEMO))
+        memo = JSON.parse(File.read(MEMO))
+        memo.is_a?(Array) && memo[0].is_a?(Numeric) && (memo[2] || 0).is_a?(Numeric) ? memo : []
       rescue Errno::ENOENT, JSON::ParserError
         []
       end

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"bridge/lab"
+	"bridge/lab/bench/table"
 )
 
 // roles are five classes, each with a few dozen resources from Debian's modules.
@@ -22,7 +23,7 @@ var roles = []string{
 
 func writeRoles(b *bench) {
 	for _, module := range []string{"stdlib", "concat", "ntp", "haproxy", "sshkeys-core"} {
-		from := os.DirFS(lab.Tools + "/puppet-modules/usr/share/puppet/modules.available/puppetlabs-" + module)
+		from := os.DirFS(lab.Modules + "/puppetlabs-" + module)
 		check(os.CopyFS(filepath.Join(b.dir, "code/modules", strings.ReplaceAll(module, "-", "_")), from))
 	}
 	site := "include ntp\nfile { '/etc/motd': content => lookup('owner') }\n"
@@ -71,7 +72,7 @@ func changed(dir string) {
 		fmt.Printf("| %s | %.2f s | %.2f s |\n", name, s.wall, s.cpu)
 		return s
 	}
-	heading("Real Puppet, 20 hosts in 5 roles", "Time", "Bastion CPU")
+	table.Heading("Real Puppet, 20 hosts in 5 roles", "Time", "Bastion CPU")
 	floor := timed("floor: a bare login that runs Puppet on each host", 3, func() sample {
 		return b.floor("puppet apply --color=false --environmentpath=/opt --certname=$(hostname) /opt/production/manifests/site.pp")
 	}, func() {})
@@ -84,11 +85,11 @@ func changed(dir string) {
 		write(dir, "code/data/nodes/host00.yaml", fmt.Sprintln("owner: team", b.edits))
 	})
 
-	heading("`--changed`", "Measured", "At most", "Target")
-	target("One host's data changed, time over the full run's", one.wall/full.wall, 1.0/8)
-	target("One host's data changed, time over the floor's", one.wall/floor.wall, 1)
-	target("Nothing changed, time over the full run's", none.wall/full.wall, 1.0/100)
-	target("Nothing changed, logins", float64(logins), 0)
+	table.Heading("`--changed`", "Measured", "At most", "Target")
+	table.Target("One host's data changed, time over the full run's", one.wall/full.wall, 1.0/8)
+	table.Target("One host's data changed, time over the floor's", one.wall/floor.wall, 1)
+	table.Target("Nothing changed, time over the full run's", none.wall/full.wall, 1.0/100)
+	table.Target("Nothing changed, logins", float64(logins), 0)
 }
 
 // counting stands before an engine on the PATH, and writes down its CPU time.
@@ -114,7 +115,7 @@ func recording(dir string) {
 	write(programs, "puppet", fmt.Sprintf(counting, `"$BRIDGE_JOB/lib/bridge_inputs.rb"`, "/usr/bin/puppet"))
 	write(programs, "salt-call", fmt.Sprintf(counting, "/run/bridge/secrets/salt/host/grains/bridge_inputs.py", lab.Tools+"/salt/bin/salt-call"))
 
-	heading("The engine's CPU time with its inputs recorded, over that without", "Measured", "At most", "Target")
+	table.Heading("The engine's CPU time with its inputs recorded, over that without", "Measured", "At most", "Target")
 	for _, engine := range [][2]string{{"Puppet", "puppet: {code: code}"}, {"Salt", "salt: {file_roots: [salt]}"}} {
 		write(dir, "bridge.yaml", strings.Replace(bridgeConfig, "puppet: {code: code}", engine[1], 1))
 		b.run("1 changed", "run-all")
@@ -130,6 +131,6 @@ func recording(dir string) {
 			ratios = append(ratios, cpu("rm -f")/cpu("touch"))
 		}
 		slices.Sort(ratios)
-		target(engine[0], ratios[len(ratios)/2], 1.05)
+		table.Target(engine[0], ratios[len(ratios)/2], 1.05)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"bridge/lab"
+	"bridge/lab/bench/table"
 )
 
 var megabytes = flag.Int64("megabytes", 1000, "the size of the large file for the part copy")
@@ -50,7 +51,7 @@ func transfers(dir string) {
 	row := func(what string, ours, theirs sample) {
 		fmt.Printf("| %s | %.1f s | %.1f s | %.2f | %.0f MB |\n", what, ours.wall, theirs.wall, ours.wall/theirs.wall, ours.resident)
 	}
-	heading("At a round trip of 50 ms", "bridge", "scp", "bridge over scp", "bridge's peak resident")
+	table.Heading("At a round trip of 50 ms", "bridge", "scp", "bridge over scp", "bridge's peak resident")
 	for _, c := range [][2]string{{"large", fmt.Sprintf("one file of %d MB", *megabytes)}, {"many", "100 files of 4 kB"}, {"small", "one file of 4 kB"}} {
 		folder, there, here := c[0], "/srv/"+c[0], filepath.Join(dir, "got")
 		row("Copy "+c[1], timed(folder, h.Path(there), bridge, "copy", "host", folder, "/srv"), timed(folder, h.Path(there), scp, folder, "root@"+h.Address+":/srv"))

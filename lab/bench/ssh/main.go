@@ -94,12 +94,3 @@ func median(samples []sample) sample {
 		sent: of(func(s sample) float64 { return s.sent }), resident: of(func(s sample) float64 { return s.resident }),
 	}
 }
-
-func heading(columns ...string) {
-	fmt.Printf("\n| %s |\n%s|\n", strings.Join(columns, " | "), strings.Repeat("|---", len(columns)))
-}
-
-// target prints a row that compares a figure with its upper bound.
-func target(what string, got, most float64) {
-	fmt.Printf("| %s | %.3g | %.3g | %s |\n", what, got, most, map[bool]string{true: "met", false: "**missed**"}[got <= most])
-}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"bridge/lab"
+	"bridge/lab/bench/table"
 )
 
 const (
@@ -65,7 +66,8 @@ func newFleet(dir string, hosts int) *bench {
 	for _, h := range b.Hosts() {
 		inventory += fmt.Sprintf("%s ansible_host=%s\n", h.Name, h.Address)
 	}
-	writeSite(dir, names, inventory)
+	write(dir, "hosts", inventory)
+	writeSite(dir, names)
 	return b
 }
 
@@ -93,13 +95,12 @@ func writeCode(dir string) {
 
 func codeFile(i int) string { return fmt.Sprintf("code/modules/m%d/files/d%d/f%d", i%100, i/100%5, i) }
 
-func writeSite(dir string, names []string, inventory string) {
+func writeSite(dir string, names []string) {
 	random := rand.New(rand.NewPCG(1, 2))
 	write(dir, "secrets/group_vars/all.yaml", "shared_password: example-shared-password\n")
 	for _, name := range names {
 		write(dir, "secrets/host_vars/"+name+".yaml", fmt.Sprintf("password: %x\n", random.Uint64()))
 	}
-	write(dir, "hosts", inventory)
 	write(dir, "emergency", "[disabled]\n")
 	write(dir, "bridge.yaml", bridgeConfig)
 }
@@ -196,16 +197,16 @@ func peers(dir string) {
 		s := same[t.name]
 		rows = append(rows, fmt.Sprintf("| %s | %.2f s | %.2f s | %.1f kB %s|", t.name, s.wall, s.cpu, s.sent, shipping))
 	}
-	heading("Tool", "Nothing changed", "Its bastion CPU", "Its bytes sent to a host", "One file changed", "First run")
+	table.Heading("Tool", "Nothing changed", "Its bastion CPU", "Its bytes sent to a host", "One file changed", "First run")
 	fmt.Println(strings.Join(rows, "\n"))
-	heading("bridge", "Measured", "At most", "Target")
-	target("Nothing changed, time over the floor's", same["bridge"].wall/same["floor"].wall, 2)
-	target("Nothing changed, time over pdsh's", same["bridge"].wall/same["pdsh"].wall, 1)
-	target("Nothing changed, kB sent to a host", same["bridge"].sent, 16)
-	target("One file changed, time over the floor's", edited["bridge"].wall/same["floor"].wall, 3)
+	table.Heading("bridge", "Measured", "At most", "Target")
+	table.Target("Nothing changed, time over the floor's", same["bridge"].wall/same["floor"].wall, 2)
+	table.Target("Nothing changed, time over pdsh's", same["bridge"].wall/same["pdsh"].wall, 1)
+	table.Target("Nothing changed, kB sent to a host", same["bridge"].sent, 16)
+	table.Target("One file changed, time over the floor's", edited["bridge"].wall/same["floor"].wall, 3)
 	if *ansible {
-		target("Nothing changed, CPU over Ansible's", same["bridge"].cpu/same["Ansible"].cpu, 0.01)
-		target("First run, time over Ansible's", first["bridge"].wall/first["Ansible"].wall, 0.2)
+		table.Target("Nothing changed, CPU over Ansible's", same["bridge"].cpu/same["Ansible"].cpu, 0.01)
+		table.Target("First run, time over Ansible's", first["bridge"].wall/first["Ansible"].wall, 0.2)
 	}
 }
 
@@ -215,7 +216,7 @@ func realPuppet(dir string) {
 	tools := b.tools()
 	tools[0].run()
 	b.onHosts("cp -a /var/cache/bridge/puppet/tree/code /opt/code")
-	heading("Tool, with real Puppet on 4 hosts", "Nothing changed", "Its bastion CPU")
+	table.Heading("Tool, with real Puppet on 4 hosts", "Nothing changed", "Its bastion CPU")
 	for _, t := range tools {
 		if t.folder == "/opt/code" {
 			t.run() // so that the timed run has nothing to change

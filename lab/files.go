@@ -25,7 +25,8 @@ func (h *Host) Run(script string, args ...string) (string, error) {
 	cmd := h.Command("set -e\n" + script)
 	cmd.Args, cmd.Stdout, cmd.Stderr = append(append(cmd.Args, "sh"), args...), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		return stdout.String(), fmt.Errorf("%s: %.60q: %w\n%s%s", h.Name, script, err, &stdout, &stderr)
+		said := stdout.String() + stderr.String()
+		return stdout.String(), fmt.Errorf("%s: %.60q: %w\n%s", h.Name, script, err, said[max(0, len(said)-4000):])
 	}
 	return stdout.String(), nil
 }

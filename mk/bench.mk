@@ -1,15 +1,21 @@
 # make bench prints the tables of docs/performance.md. Run it on an idle machine.
 
-.PHONY: bench bench-ssh soak
+.PHONY: bench bench-ssh bench-compile soak
 
 bench:
-	$(MAKE) bench-ssh bench-inventory bench-facts bench-reclass bench-salt bench-copy soak
+	$(MAKE) bench-ssh bench-compile bench-inventory bench-facts bench-reclass bench-salt bench-copy soak
 
 bench-ssh: need-root build
 	$(SUDO) lab/install bench
 	CGO_ENABLED=0 go build -trimpath -o bin/floor ./lab/bench/floor
 	CGO_ENABLED=0 go build -trimpath -o bin/bench-ssh ./lab/bench/ssh
 	$(SUDO) bin/bench-ssh $(BENCHFLAGS)
+
+# BENCHFLAGS='-hosts 2 -rounds 1 -host-rounds 1 -warm 20s -simulated 100' makes a quick run, and -parts chooses among the tables.
+bench-compile: need-root build
+	$(SUDO) lab/install puppetserver
+	go build -trimpath -o bin/bench-compile ./lab/bench/compile
+	$(SUDO) bin/bench-compile $(BENCHFLAGS)
 
 SEED ?= 1
 RUNS ?= 200

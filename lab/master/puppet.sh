@@ -53,7 +53,7 @@ runuser -u postgres -- psql -c "create user puppetdb password 'puppetdb'" \
 	-c 'create database puppetdb owner puppetdb encoding utf8 template template0' \
 	-c '\c puppetdb' -c 'create extension pg_trgm'
 
-# start NAME USER ARGUMENT...: runs Java as the package's unit would.
+# start NAME USER ARGUMENT...: runs Java as the package's unit would. The JIT's threads stay, so that their time can be read.
 start() {
 	name=$1 user=$2
 	shift 2
@@ -61,7 +61,8 @@ start() {
 	. "/etc/default/$name"
 	# shellcheck disable=SC2086 # it is a list
 	start-stop-daemon --start --background --chuid "$user" --make-pidfile --pidfile "/run/$name.pid" \
-		--output "/var/log/$name.out" --startas /usr/bin/java -- $JAVA_ARGS "$@" --restart-file "/run/$name/restart"
+		--output "/var/log/$name.out" --startas /usr/bin/java -- $JAVA_ARGS -XX:-UseDynamicNumberOfCompilerThreads \
+		"$@" --restart-file "/run/$name/restart"
 }
 start puppetdb puppetdb -cp /usr/share/puppetdb/puppetdb.jar clojure.main -m puppetlabs.puppetdb.core services \
 	--config /etc/puppetdb/conf.d --bootstrap-config /etc/puppetdb/bootstrap.cfg

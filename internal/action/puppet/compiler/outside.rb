@@ -9,7 +9,9 @@ module Bridge
       def start(environmentpath, own)
         @environments = "#{environmentpath}/"
         @shown = Set[File.basename(own)]
-        Watch.listen { |event, path, base| hear(event, File.absolute_path(path, base)) if Watch::READS.include?(event) }
+        Watch.listen do |event, path, base|
+          hear(event, Bridge.absolute(base ? File.absolute_path(path, base) : path)) if Watch::READS.include?(event)
+        end
       end
 
       private

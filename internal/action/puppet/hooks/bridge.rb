@@ -6,6 +6,7 @@ require 'set'
 # What all of bridge's hooks need: a way to attach, a way to refuse, and where the code is.
 module Bridge
   SECRETS = '/run/bridge/secrets'
+  CLEAN = %r{\A(/[^/.][^/]*)+\z}.freeze
 
   # Stops a compile or an apply whose result would be wrong.
   class Refusal < Puppet::Error; end
@@ -50,6 +51,8 @@ module Bridge
     # A .. after a symlink leads elsewhere than its text says. identical? tells
     # whether the folder exists, and unlike exist? it is not watched.
     def absolute(path)
+      return path if path.is_a?(String) && path.b.match?(CLEAN)
+
       folder = File.dirname(path)
       path.to_s.include?('..') && File.identical?(folder, folder) ? File.realdirpath(path) : File.absolute_path(path)
     end

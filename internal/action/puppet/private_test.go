@@ -20,10 +20,10 @@ func newPrivateBench(t *testing.T, puppet, levels, names string, more map[string
 	return newBench(t, "{code: envs/production, compile: host"+puppet+"}", files)
 }
 
-// sent returns what the last job of a host's turn lets it read.
-func (b *bench) sent(host string) string {
+// sent returns what the last job of web1's turn lets it read.
+func (b *bench) sent() string {
 	b.t.Helper()
-	jobs, _, err := b.apply(b.load(), host)
+	jobs, _, err := b.apply(b.load(), "web1.test")
 	must(b.t, err)
 	return readable(b.t, jobs[len(jobs)-1])
 }
@@ -76,7 +76,7 @@ func TestADataFileGoesOnlyToHostsThatReachIt(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got := newPrivateBench(t, test.puppet, test.levels, test.own+" "+test.others, test.files).sent("web1.test"); got != test.own {
+			if got := newPrivateBench(t, test.puppet, test.levels, test.own+" "+test.others, test.files).sent(); got != test.own {
 				t.Errorf("got %s, want %s", got, test.own)
 			}
 		})
@@ -92,7 +92,7 @@ func TestFilesThatGitDoesNotTrack(t *testing.T) {
 	script.Dir = filepath.Join(b.dir, "envs/production")
 	must(t, script.Run())
 	const want = ".gitignore committed committed.pem data/private/common.yaml data/private/web1.test.yaml modules/m/files/own.pem modules/m/files/tight modules/m/templates/t new"
-	if got := b.sent("web1.test"); got != want {
+	if got := b.sent(); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	if warnings := strings.Join(b.play.Generation.Warnings(), "\n"); !strings.Contains(warnings, "private key in "+script.Dir+"/modules/m/files/own.pem,") {
@@ -135,9 +135,9 @@ func TestFactsThatChooseFilesArePinned(t *testing.T) {
 func TestAHostDoesNotLoseItsFileInSilence(t *testing.T) {
 	b := newPrivateBench(t, ", trusted_facts: [role, rack]", "roles/%{facts.role}.yaml racks/%{facts.rack}.yaml nodes/%{fqdn}.yaml", "data/roles/web.yaml data/nodes/web1.test.yaml", nil)
 	b.ownFacts = `{"fqdn": "web1.novalocal", "role": "web", "rack": "r1"}`
-	wantText(t, b.sent("web1.test"), "data/roles/web.yaml")
+	wantText(t, b.sent(), "data/roles/web.yaml")
 	b.ownFacts = `{"fqdn": "web1.test", "role": "web", "rack": "r2"}`
-	wantText(t, b.sent("web1.test"), "data/nodes/web1.test.yaml data/roles/web.yaml")
+	wantText(t, b.sent(), "data/nodes/web1.test.yaml data/roles/web.yaml")
 	b.ownFacts = `{"fqdn": "web1.test", "rack": "r1"}`
 	_, _, err := b.apply(b.load(), "web1.test")
 	wantText(t, err, "data/roles/web.yaml", `role was "web", and is now not set`)

@@ -27,8 +27,8 @@ module Bridge
       end
 
       def made
-        met = @by_location.values.select { |choice| choice[:encrypted] || choice[:facts].any? || choice[:variables].any? }
-        met.uniq + @unmet.map { |fact| { facts: [fact] } }
+        met = @by_location.values.uniq.select { |one| one[:encrypted] || one[:facts].any? || one[:variables].any? }
+        met + @unmet.map { |fact| { facts: [fact] } }
       end
 
       def reading(location)
@@ -46,14 +46,21 @@ module Bridge
       private
 
       def note(level)
-        scope = level.scope.respond_to?(:real) ? level.scope.real : level.scope # version 3 wraps it
-        origins = level.template.scan(Sources::VARIABLE).flatten.map { |name| origin(name, scope) }.uniq
-        return @unmet.merge(origins.grep(Array)) unless level.found?
+        choice = choice_of(level, level.scope.respond_to?(:real) ? level.scope.real : level.scope) # version 3 wraps it
+        return @unmet.merge(choice[:facts]) unless level.found?
 
+        level.locations.each { |one| @by_location[one] = choice.merge(file: file_of(one)) if one.exist? }
+      end
+
+      def file_of(location)
+        location.location.cleanpath.to_s
+      end
+
+      def choice_of(level, scope)
+        names = level.template.scan(Sources::VARIABLE).flatten.grep_v(/\A(::)?settings::/)
+        origins = names.map { |name| origin(name, scope) }.uniq
         variables = origins.grep(String).to_h { |name| [name, value(name, level, scope)] }
-        level.locations.select(&:exist?).each do |found|
-          @by_location[found] = { file: found.location.cleanpath.to_s, facts: origins.grep(Array), variables: variables }
-        end
+        { facts: origins.grep(Array), variables: variables }
       end
 
       # A variable of a datadir may well give a whole folder.
@@ -71,7 +78,7 @@ module Bridge
       # Gives the path of a fact, the name of a variable that the manifest may set, or nil if the bastion gave it.
       def origin(name, scope)
         root, *rest = segments(name)
-        return if FROM_THE_BASTION.include?(root) || root.start_with?('settings::')
+        return if FROM_THE_BASTION.include?(root)
         return rest if root == 'facts' && rest.any?
         return name unless parameter?(root, name.start_with?('::') ? scope.compiler.topscope : scope)
 

@@ -30,7 +30,7 @@ module Bridge
 
       # Gives the mounts that a catalog's resources name. A host may use no others.
       def mounts(catalog)
-        values = catalog.resources.select(&:builtin_type?).map { |resource| resource.to_hash.reject { |k, _| k == :content } }
+        values = catalog.resources.select(&:builtin_type?).map { |one| one.to_hash.merge(content: nil) }
         texts(values).filter_map { |text| text.b[%r{\Apuppet://[^/]*/([-\w]+)}, 1] }.uniq
       end
 
@@ -65,15 +65,19 @@ module Bridge
     private
 
     def serve(verb, path, options)
-      options = options.to_h { |name, value| [name.to_sym, SYMBOLS.include?(name.to_sym) ? value.to_sym : value] }
-      options.update(environment: Puppet.lookup(:current_environment), node: @request['certname'])
+      options = symbolic(options).update(environment: Puppet.lookup(:current_environment), node: @request['certname'])
       indirection = Puppet::FileServing::Metadata.indirection
       request = indirection.request(verb, path.delete_prefix('/'), nil, options)
-      check_mount(request.key[%r{\A[^/]*}])
+      check_mount(request)
       indirection.terminus(:file_server).send(verb, request) || refuse_unreadable(request)
     end
 
-    def check_mount(name)
+    def symbolic(options)
+      options.to_h { |name, value| [name.to_sym, SYMBOLS.include?(name.to_sym) ? value.to_sym : value] }
+    end
+
+    def check_mount(request)
+      name = request.key[%r{\A[^/]*}]
       return if OPEN_TO_ALL.include?(name)
       raise "its catalog names no source in the mount #{name}" unless @request['mounts']&.include?(name)
 

@@ -6,8 +6,8 @@ module Bridge
     WILD = /[*?\[{]/.freeze
 
     class << self
-      def start(environmentpath, own)
-        @environments = "#{environmentpath}/"
+      def start(own)
+        @environments = "#{File.dirname(own)}/"
         @shown = Set[File.basename(own)]
         Watch.listen do |event, path, base|
           hear(event, Bridge.absolute(base ? File.absolute_path(path, base) : path)) if Watch::READS.include?(event)
@@ -18,8 +18,10 @@ module Bridge
 
       def hear(event, path)
         show(event == :list ? "#{path}/*" : path)
-        return unless %i[exists glob].include?(event) && Bridge.outside?(path)
+        check(event, path) if %i[exists glob].include?(event) && Bridge.outside?(path)
+      end
 
+      def check(event, path)
         event == :glob ? try_folders(path) : try { File.stat(path) }
       rescue Errno::EACCES => e
         Sources.refuse_unreadable(e) if Sources.looking? || Place.actor

@@ -7,8 +7,10 @@ module Bridge
 
     def initialize(request)
       @request = request
-      @name, @folder, @manifest, @modulepath, @places =
-        request['environment'].values_at('name', 'folder', 'manifest', 'modulepath', 'places')
+      @name, @folder, @manifest, @modulepath, places, exits =
+        request['environment'].values_at('name', 'folder', 'manifest', 'modulepath', 'places', 'exits')
+      Bridge.places = places.to_h
+      Bridge.exits = exits.map(&:b)
     end
 
     # Runs a block for the host, and gives each entry of the trace to keep.
@@ -17,9 +19,7 @@ module Bridge
       @environment = Puppet::Node::Environment.create(@name.to_sym, @modulepath, @manifest)
       loader = Puppet::Environments::StaticDirectory.new(@environment.name, @folder, @environment)
       Puppet.override(environments: loader, current_environment: @environment, trusted_information: trusted) do
-        Outside.start(File.dirname(@folder), @folder)
-        Inputs.start(outside_except: SETUP['files'], &keep)
-        Inputs.note_modules(@folder, @environment.modulepath)
+        watch(keep)
         yield
       end
     end
@@ -36,9 +36,13 @@ module Bridge
 
     private
 
+    def watch(keep)
+      Outside.start(@folder)
+      Inputs.start(outside_except: SETUP['files'], &keep)
+      Inputs.note_modules(@folder, @environment.modulepath)
+    end
+
     def configure
-      Bridge.places = @places.to_h
-      Bridge.exits = @request['environment']['exits'].map(&:b)
       Puppet[:log_level] = @request['debug'] ? 'debug' : 'notice'
       Puppet[:environment] = @name
       Puppet[:environmentpath] = File.dirname(@folder)

@@ -19,9 +19,7 @@ module Bridge
       attr_reader :settings
 
       def watch
-        paths = Puppet.settings.to_enum.select { |_, setting| setting.is_a?(Puppet::Settings::FileSetting) }
-        @settings = (NAMING + paths.map(&:first) - [:libdir]).to_set
-        [Puppet.singleton_class, Puppet::Settings].each { |target| Bridge.attach(target, Settings) }
+        watch_settings
         Watch.before(::Facter.singleton_class, :value, :fact, :[], :to_hash) { Watch.tell(:facter) }
         Watch.before(Etc.singleton_class, *Etc.singleton_methods.grep(/\Aget|uname|nprocessors/)) do
           Watch.tell(:machine, 'the accounts or the hardware')
@@ -34,6 +32,12 @@ module Bridge
       end
 
       private
+
+      def watch_settings
+        paths = Puppet.settings.to_enum.select { |_, setting| setting.is_a?(Puppet::Settings::FileSetting) }
+        @settings = (NAMING + paths.map(&:first) - [:libdir]).to_set
+        [Puppet.singleton_class, Puppet::Settings].each { |target| Bridge.attach(target, Settings) }
+      end
 
       def variable(name, frames)
         Watch.tell(:machine, "the variable #{name}") if frames.any? { |frame| sites?(frame) } && ENV.key?(name.to_s)

@@ -9,7 +9,8 @@ module Bridge
     CHOICES = 'so its result depends on where it is compiled; in bridge.yaml, set puppet.compile: bastion ' \
               'for what a master does, or puppet.compile: host for what puppet apply does'
     EFFECTS = { write: 'writes %s', program: 'starts a program', socket: 'uses the network',
-                facter: 'asks Facter about the machine that compiles', machine: 'reads %s of the machine that compiles' }.freeze
+                facter: 'asks Facter about the machine that compiles',
+                machine: 'reads %s of the machine that compiles' }.freeze
     MASTERS_NAMES = %w[servername serverip serverip6].freeze
     # Either these are the same in both places, or they say nothing about the result.
     COMMON_SETTINGS = %w[storeconfigs strict strict_variables environment libdir].freeze

@@ -83,6 +83,7 @@ func TestThePlaceMustMakeNoDifference(t *testing.T) {
 		} {
 			contains(t, refusal(manifest), want, "puppet.compile: bastion", "puppet.compile: host")
 		}
+		contains(t, refusal("class c {\n$u = $settings::user }\ninclude c"), "$settings::user is a setting", "site.pp, line: 2")
 		contains(t, refusal("puppetdb_query('nodes {}')"), "puppetdb_query needs PuppetDB")
 
 		s.write("code/manifests/site.pp", "m::keygen()"+changes)

@@ -13,6 +13,8 @@ import (
 	"bridge/internal/bundle"
 	"bridge/internal/plain"
 	"bridge/internal/remote"
+	"bridge/internal/suggest"
+	"bridge/internal/yaml11"
 )
 
 // privacy knows which files of an environment only some hosts may have. All paths
@@ -31,6 +33,9 @@ type division struct {
 }
 
 func (e *environment) readPrivacy(warn func(string)) (_ *privacy, err error) {
+	if err := e.checkHierarchy(); err != nil {
+		return nil, err
+	}
 	p := &privacy{environment: e}
 	for _, l := range append(e.globalLevelsInTree(), e.levels(true)...) {
 		for _, file := range l.paths {
@@ -40,6 +45,30 @@ func (e *environment) readPrivacy(warn func(string)) (_ *privacy, err error) {
 	}
 	p.untracked, err = e.readUntracked(warn)
 	return p, err
+}
+
+// checkHierarchy refuses a hiera.yaml that does not say whose files are whose. Puppet would refuse it
+// too, but by then each host would have them all.
+func (e *environment) checkHierarchy() error {
+	const file = "code/hiera.yaml"
+	text, err := fs.ReadFile(e.tree, file)
+	if err != nil || e.master != nil {
+		return nil //nolint:nilerr // an environment need not have one
+	}
+	config, err := yaml11.Parse(e.onBastion(file), text)
+	if err != nil || config.Get(":hierarchy").Kind != yaml11.Null || config.Get(":backends").Kind != yaml11.Null {
+		return err // Puppet ignores version 3 here
+	}
+	known := []string{"version", "defaults", "datadir", "hierarchy", "plan_hierarchy"}
+	for _, p := range config.Pairs {
+		if !slices.Contains(known, p.Key.Text) {
+			return p.Key.Errorf("Hiera has no key %q; %s", p.Key.Text, suggest.Or(p.Key.Text, known, "remove it"))
+		}
+	}
+	if version := config.Get("version").Text; len(config.Pairs) > 0 && version != "4" && version != "5" {
+		return config.Errorf("Hiera needs version: 5 here; add or correct that")
+	}
+	return nil
 }
 
 // readUntracked returns the files that git does not track and that look private, apart from those that are code.

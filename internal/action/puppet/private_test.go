@@ -83,6 +83,23 @@ func TestADataFileGoesOnlyToHostsThatReachIt(t *testing.T) {
 	}
 }
 
+func TestAHierarchyAsPeopleSaveIt(t *testing.T) {
+	const good = "version: 5\nhierarchy:\n  - name: n\n    path: nodes/%{trusted.certname}.yaml\n"
+	for text, want := range map[string]string{
+		"\ufeff" + strings.ReplaceAll(good, "\n", "\r\n"):  "",
+		"---\n" + good + "...\n":                           "",
+		strings.Replace(good, "  - ", "\t- ", 1):           "hiera.yaml:3",
+		strings.Replace(good, "hierarchy", "heirarchy", 1): `hiera.yaml:2: Hiera has no key "heirarchy"`,
+		strings.Replace(good, "version: 5", "", 1):         "Hiera needs version: 5",
+	} {
+		b := newPrivateBench(t, "", "", "data/nodes/web1.test.yaml data/nodes/db1.test.yaml", map[string]string{"envs/production/hiera.yaml": text})
+		jobs, _, err := b.apply(b.load(), "web1.test")
+		if wantText(t, err, want); want == "" && b.sent() != "data/nodes/web1.test.yaml" || want != "" && len(jobs) > 0 {
+			t.Errorf("with %q, got %v and %d jobs", text, err, len(jobs))
+		}
+	}
+}
+
 func TestFilesThatGitDoesNotTrack(t *testing.T) {
 	const key = "-----BEGIN PRIVATE KEY-----\nAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA\n-----END PRIVATE KEY-----"
 	b := newPrivateBench(t, "", "private/%{trusted.certname}.yaml private/%{osfamily}.yaml private/common.yaml",

@@ -51,6 +51,15 @@ module Bridge
       end
     end
 
+    # Gives a refusal the line of the variable, and not that of the last call.
+    module Evaluator
+      def get_variable_value(name, expression, scope)
+        return super unless name.to_s.match?(/settings::|server/)
+
+        Puppet::Pops::PuppetStack.stack(expression.file, expression.line, -> { super }, :call, [])
+      end
+    end
+
     # Watches for the same names in $server_facts.
     module ServerFacts
       %i[[] fetch dig include?].each do |method|
@@ -74,6 +83,7 @@ module Bridge
       def guard(rules)
         @master_config, @unchosen = rules.values_at('master_config', 'unchosen_hiera')
         Bridge.attach(Puppet::Parser::Scope, Scope)
+        Bridge.attach(Puppet::Pops::Evaluator::EvaluatorImpl, Evaluator)
         Bridge.attach(Puppet::Parser::TemplateWrapper, Template)
         Machine.watch
         Watch.listen { |event, *about| hear(event, *about) if @compiling }

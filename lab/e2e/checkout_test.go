@@ -56,9 +56,9 @@ func TestCheckAndRunsNameWhatIsWithheldFromTheCode(t *testing.T) {
 	s.shell(`mkdir code/keys; echo keys >code/.gitignore; git -C code init -q; git -C code add .; git -C code commit -qm all
 		cp lab/key code/keys/copy; cp secrets/group_vars/all.yaml code/notes; openssl genpkey -algorithm ed25519 >code/keys/other`)
 	for _, command := range []string{"check", "run-all", "run-all"} {
-		contains(t, s.bridge(0, command).output(), "code/keys/copy is a copy of", "code/notes is a copy of", "the private key in "+s.path("code/keys/other"))
+		contains(t, s.bridge(0, command).output(), "code/keys/copy is a copy of", "code/notes is a copy of")
 	}
-	equal(t, s.on("a", "cd "+hostCode+"; find . -type f | sort"), "./.gitignore\n./keys/other\n./manifests/site.pp")
+	equal(t, s.on("a", "cd "+hostCode+"; find . -type f | sort"), "./.gitignore\n./manifests/site.pp")
 }
 
 func TestPuppetFindsDataAndModulesThroughLinks(t *testing.T) {

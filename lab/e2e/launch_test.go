@@ -56,7 +56,7 @@ func (s *site) rolledBack(stand *cloud.Cloud) {
 func TestLaunchConverges(t *testing.T) {
 	s, stand := launchSite(t, "", nil)
 	s.write("site.yaml", "- {hosts: web, puppet: {}}\n")
-	s.write("bridge.yaml", s.read("bridge.yaml")+"puppet: {code: code}\n")
+	s.write("bridge.yaml", s.read("bridge.yaml")+"puppet: {code: code, compile: host}\n")
 	s.write("code/manifests/site.pp", `file { '/tmp/motd': content => file('/tmp/bootstrapped') }`)
 	s.write("bootstrap", "#!/usr/bin/env bash\r\nwords=(from bash)\r\necho \"${words[@]}\" | tee /tmp/bootstrapped\r\necho "+cloud.Password+"\r\n")
 	s.bridge(0, "expand-groups") // a recent listing must not hide the new server

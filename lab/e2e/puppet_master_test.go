@@ -118,7 +118,8 @@ hierarchy: [{name: Roles, path: "roles/%{trusted.extensions.pp_role}.yaml"}, {na
 	}
 	s.on("lb1.example.org", "echo environment = new_motd >>/etc/puppet/puppet.conf")
 
-	s.bridge(0, "check") // the code is not there yet
+	must(t, os.Chmod(s.dir, 0o755)) // the master's ENC runs as its user
+	s.bridge(0, "check")            // the code is not there yet
 	s.bridge(0, "run", "deploy.yaml")
 	contains(t, s.bridge(0, "check").output(), "compiles on the bastion, with Puppet 7", "pp_role is used here, and is not set for lb1.example.org", "collects Haproxy::Balancermember (from all to all)")
 	s.bridge(0, "run-all")

@@ -173,6 +173,7 @@ func TestAHostKeepsWhatItsAgentHad(t *testing.T) {
 		equal(t, s.bridge(0, "run-all", "--json").statuses("a changed")[0].Warnings, nil)
 		equal(t, s.on("a", "cat /etc/seen"), "r7 /srv/agent/ssl proxy.test []")
 		contains(t, s.on("a", "cat /srv/agent/state/classes.txt $(puppet config print --section agent lastrunfile)"), "seen", "last_run:")
+		equal(t, s.exists("a", "/srv/agent/lib/facter/own.rb"), true)
 		equal(t, s.overview().Hosts[0].Agent, "")
 
 		s.on("a", "touch /srv/agent/state/state.yaml") // as its agent does, from cron

@@ -22,6 +22,7 @@ const encProcesses = 8
 type classifier struct {
 	command []string
 	set     func(*exec.Cmd) // where and as whom it runs
+	asUser  string          // says whom it runs as, if that is not bridge
 	timeout time.Duration
 	ctx     context.Context // ends with the generation
 	cancel  context.CancelFunc
@@ -56,6 +57,7 @@ func newClassifier(ctx context.Context, g *site.Generation, m *master) (*classif
 	}
 	c := &classifier{command: command, set: func(cmd *exec.Cmd) { cmd.Dir = g.Dir() }, timeout: programTimeout}
 	if g.Puppet.ENC == "" {
+		c.asUser = " as the user " + m.user.Name
 		c.set = func(cmd *exec.Cmd) {
 			cmd.Dir = "/"
 			m.user.Impersonate(cmd)
@@ -93,7 +95,7 @@ func (c *classifier) classify(certname string) (*classification, error) {
 	answer, _ := c.answers.LoadOrStore(certname, sync.OnceValues(func() (*classification, error) {
 		found, err := c.ask(certname)
 		if err != nil {
-			return nil, fmt.Errorf("the ENC failed: %w; try %s %s", err, strings.Join(c.command, " "), certname)
+			return nil, fmt.Errorf("the ENC failed: %w; try %s %s%s", err, strings.Join(c.command, " "), certname, c.asUser)
 		}
 		return found, nil
 	}))

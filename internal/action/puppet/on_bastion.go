@@ -34,6 +34,7 @@ type hostQuestion struct {
 	Facts  json.RawMessage `json:"facts"`
 	Noop   bool            `json:"noop"`
 	Digest string          `json:"digest"`
+	Libdir string          `json:"libdir"`
 
 	Metadata json.RawMessage `json:"metadata"`
 	Content  json.RawMessage `json:"content"`

@@ -65,8 +65,8 @@ func (e *environment) checkHierarchy() error {
 			return p.Key.Errorf("Hiera has no key %q; %s", p.Key.Text, suggest.Or(p.Key.Text, known, "remove it"))
 		}
 	}
-	if version := config.Get("version").Text; len(config.Pairs) > 0 && version != "4" && version != "5" {
-		return config.Errorf("Hiera needs version: 5 here; add or correct that")
+	if version := config.Get("version").Text; version != "4" && version != "5" {
+		return fmt.Errorf("%s does not say version: 5; add that, or remove the file if it is empty", e.onBastion(file))
 	}
 	return nil
 }

@@ -90,7 +90,8 @@ func TestAHierarchyAsPeopleSaveIt(t *testing.T) {
 		"---\n" + good + "...\n":                           "",
 		strings.Replace(good, "  - ", "\t- ", 1):           "hiera.yaml:3",
 		strings.Replace(good, "hierarchy", "heirarchy", 1): `hiera.yaml:2: Hiera has no key "heirarchy"`,
-		strings.Replace(good, "version: 5", "", 1):         "Hiera needs version: 5",
+		strings.Replace(good, "version: 5", "", 1):         "does not say version: 5",
+		"": "remove the file if it is empty",
 	} {
 		b := newPrivateBench(t, "", "", "data/nodes/web1.test.yaml data/nodes/db1.test.yaml", map[string]string{"envs/production/hiera.yaml": text})
 		jobs, _, err := b.apply(b.load(), "web1.test")

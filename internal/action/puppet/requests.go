@@ -40,7 +40,8 @@ func (s *service) request() compiler.Request {
 // catalogRequest asks for the catalog that goes with some facts.
 func (s *service) catalogRequest(q hostQuestion) compiler.Request {
 	n, r := s.node, s.request()
-	r.Facts, r.Digest, r.Version, r.Given = q.Facts, q.Digest, strings.TrimSpace(string(n.version)), n.facts
+	r.Facts, r.Digest, r.Libdir = q.Facts, q.Digest, q.Libdir
+	r.Version, r.Given = strings.TrimSpace(string(n.version)), n.facts
 	r.HieraConfig, r.EyamlKey = s.gen.Unmoved(n.env.HieraConfig), s.gen.Secrets.EyamlKey != ""
 	if n.enc != nil {
 		r.ENC = string(n.enc.text)

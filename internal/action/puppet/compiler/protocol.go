@@ -13,6 +13,7 @@ type Request struct {
 	Facts   json.RawMessage `json:"facts,omitempty"`   // as the host reported them
 	Given   map[string]any  `json:"given,omitempty"`   // the facts that the bastion gives it
 	Digest  string          `json:"digest,omitempty"`  // the host's digest_algorithm
+	Libdir  string          `json:"libdir,omitempty"`  // likewise
 	ENC     string          `json:"enc,omitempty"`     // the ENC's answer
 	Version string          `json:"version,omitempty"` // of the catalog
 

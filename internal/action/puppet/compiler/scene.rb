@@ -11,6 +11,7 @@ module Bridge
         request['environment'].values_at('name', 'folder', 'manifest', 'modulepath', 'places', 'exits')
       Bridge.places = places.to_h
       Bridge.exits = exits.map(&:b)
+      Compile.libdir = request['libdir']
     end
 
     # Runs a block for the host, and gives each entry of the trace to keep.

@@ -28,7 +28,18 @@ module Bridge
       end
     end
 
+    # Code that manages libdir means the host's own.
+    module Scope
+      private
+
+      def lookup_qualified_variable(name, *)
+        (Compile.libdir if name.delete_prefix('::') == 'settings::libdir') || super
+      end
+    end
+
     class << self
+      attr_accessor :libdir
+
       # The rules are a job's or a request's: guard, master_config, and the ignored types.
       def catalog(node, rules, &compile)
         @ignored = rules['ignored']
@@ -92,6 +103,7 @@ module Bridge
       end
     end
 
+    Bridge.attach(Puppet::Parser::Scope, Scope)
     Bridge.attach(Puppet::Pops::Evaluator::EvaluatorImpl, Evaluator)
     Bridge.attach(Puppet::Pops::Evaluator::Collectors::ExportedCollector, Collector)
   end

@@ -11,19 +11,6 @@ module Bridge
     # Under [agent], these say how to reach a master.
     OF_A_MASTER = %i[node_terminus node_cache_terminus default_file_terminus].freeze
 
-    # libdir is bridge's folder, so that the plugins of an old master are not loaded. Code that
-    # manages that folder means the host's own.
-    module Libdir
-      private
-
-      def lookup_qualified_variable(name, *)
-        return super unless name == 'settings::libdir'
-
-        own = %i[agent user main].filter_map { |section| Puppet.settings.set_in_section(:libdir, section) }.first
-        (own || '$vardir/lib').gsub(/\$\{?(\w+)\}?/) { Puppet[Regexp.last_match(1)] }
-      end
-    end
-
     class << self
       def apply
         take_the_agents
@@ -31,7 +18,12 @@ module Bridge
         force(:exclude_unchanged_resources, false) unless "#{Puppet[:tags]}#{Puppet[:skip_tags]}".empty?
         force(:lastrunfile, "#{Job::FOLDER}/summary.yaml") if Job::RUN['dry']
         [Puppet::Resource::Catalog, Puppet::Node::Facts].each { |stored| stored.indirection.cache_class = nil }
-        Bridge.attach(Puppet::Parser::Scope, Libdir)
+      end
+
+      # The setting is bridge's folder, so that the plugins of an old master are not loaded. This is the host's own.
+      def libdir
+        own = %i[agent user main].filter_map { |section| Puppet.settings.set_in_section(:libdir, section) }.first
+        (own || '$vardir/lib').gsub(/\$\{?(\w+)\}?/) { Puppet[Regexp.last_match(1)] }
       end
 
       def force(name, value)

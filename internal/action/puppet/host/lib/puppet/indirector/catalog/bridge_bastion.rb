@@ -26,7 +26,8 @@ module Puppet
         def ask
           raise Bridge::Refusal, Bridge.refusal if Bridge.refusal
 
-          Job.ask(facts: Job::RESULT.delete('facts'), noop: Puppet[:noop], digest: Puppet[:digest_algorithm])
+          Job.ask(facts: Job::RESULT.delete('facts'), noop: Puppet[:noop], digest: Puppet[:digest_algorithm],
+                  libdir: Bridge::Settings.libdir)
         end
 
         # The tree links to this folder in place of each module's functions, types, templates and files.

@@ -30,6 +30,7 @@ module Puppet
         end
 
         def initialize # rubocop:disable Lint/MissingSuper
+          Bridge::Compile.libdir = Bridge::Settings.libdir
           Bridge.attach(Puppet::Context::TrustedInformation.singleton_class, Trusted)
           Bridge.attach(Puppet::Pops::Evaluator::Collectors::ExportedCollector, Collector)
         end

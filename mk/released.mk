@@ -22,7 +22,7 @@ record-api: $(APIDIFF)
 # This one needs the release's commit, which a shallow clone lacks.
 test-upgrade: need-root build bin/bridge-released
 	$(SUDO) lab/install test
-	go test -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -run '^TestUpgrade$$' $(TESTFLAGS) ./lab/e2e -released $(CURDIR)/bin/bridge-released
+	go test -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -run '^TestUpgrade' $(TESTFLAGS) ./lab/e2e -released $(CURDIR)/bin/bridge-released
 
 bin/bridge-released: released/commit
 	@git cat-file -e $(file <$<) || { echo 'This clone lacks the last release; run git fetch --unshallow.'; exit 1; }

@@ -110,3 +110,28 @@ func (s *site) waitingTriggers() int {
 	must(s.t, err)
 	return len(files)
 }
+
+func TestUpgradeRemovesWhatTheReleaseGaveEveryHost(t *testing.T) {
+	if *releasedBinary == "" {
+		t.Skip("make test-upgrade runs it")
+	}
+	inBothPlaces(t, func(t *testing.T, settings string) {
+		s := newSite(t, "web1")
+		s.writeAll(map[string]string{
+			"code/hiera.yaml":           "{version: 5, hierarchy: [{name: a, path: 'nodes/%{trusted.certname}.yaml'}]}",
+			"code/data/nodes/web1.yaml": "password: own",
+			"code/data/nodes/db1.yaml":  "password: marked-db-password",
+			"code/manifests/site.pp":    `file { '/etc/app': content => lookup('password') }`,
+		})
+		s.configure("puppet: {" + settings + "}")
+		s.binary = *releasedBinary
+		s.bridge(0, "run-all")
+		s.write("code/data/nodes/db1.yaml", "password: marked-db-password-2")
+		s.bridge(0, "plan")
+		contains(t, strings.Join(s.traces("web1", "marked-db"), "\n"), "db1.yaml")
+
+		s.binary = os.Getenv("BRIDGE")
+		s.bridge(0, "run-all", "--json").statuses("web1 unchanged")
+		equal(t, s.traces("web1", "marked-db"), nil)
+	})
+}

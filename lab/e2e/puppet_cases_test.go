@@ -58,6 +58,9 @@ func (c puppetCase) run(s *site, withGrants bool) {
 		if facts := c.Facts[host]; facts != nil {
 			must(s.t, os.WriteFile(s.Host(host).Path("/etc/facter/facts.d/case.json"), facts, 0o644))
 		}
+		if *puppetImage != "/" && c.Modules != nil { // Debian 12's modules use facts that Puppet 8 sends only when asked
+			s.on(host, `printf '\n[agent]\ninclude_legacy_facts = true\n' >>/etc/puppet/puppet.conf`)
+		}
 		if c.Expect[host] == "fails" {
 			code = 2
 		}

@@ -82,10 +82,7 @@ module Bridge
     class << self
       def guard(rules)
         @master_config, @unchosen = rules.values_at('master_config', 'unchosen_hiera')
-        Bridge.attach(Puppet::Parser::Scope, Scope)
-        Bridge.attach(Puppet::Pops::Evaluator::EvaluatorImpl, Evaluator)
-        Bridge.attach(Puppet::Parser::TemplateWrapper, Template)
-        Machine.watch
+        attach
         Watch.listen { |event, *about| hear(event, *about) if @compiling }
         Sources.listen { |level| check_level(level) if @compiling }
         @compiling = true
@@ -113,6 +110,13 @@ module Bridge
       end
 
       private
+
+      def attach
+        Bridge.attach(Puppet::Parser::Scope, Scope)
+        Bridge.attach(Puppet::Pops::Evaluator::EvaluatorImpl, Evaluator)
+        Bridge.attach(Puppet::Parser::TemplateWrapper, Template)
+        Machine.watch
+      end
 
       def hear(event, about = nil, base = nil)
         about = File.absolute_path(about, base) if event == :glob

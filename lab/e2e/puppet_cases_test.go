@@ -179,9 +179,7 @@ func asJSON(t *testing.T, value any) string {
 
 // puppetModule copies one of Debian's modules, such as puppetlabs-stdlib, into a folder of the site.
 func (s *site) puppetModule(dir, module string) {
-	_, name, _ := strings.Cut(module, "-")
-	from := filepath.Join(lab.Tools, "puppet-modules/usr/share/puppet/modules.available", module)
-	must(s.t, os.CopyFS(filepath.Join(s.path(dir), strings.ReplaceAll(name, "-", "_")), os.DirFS(from)))
+	must(s.t, os.CopyFS(filepath.Join(s.path(dir), lab.ModuleName(module)), os.DirFS(filepath.Join(lab.Modules, module))))
 }
 
 var toEncrypt = regexp.MustCompile(`ENCRYPT\[(.*?)\]`)

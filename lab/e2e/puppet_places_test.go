@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -96,7 +95,7 @@ func TestThePlaceMustMakeNoDifference(t *testing.T) {
 func TestCommonModulesMakeNoDifference(t *testing.T) {
 	inBothPlaces(t, func(t *testing.T, settings string) {
 		s := newSite(t, "a")
-		modules, err := os.ReadDir(filepath.Join(lab.Tools, "puppet-modules/usr/share/puppet/modules.available"))
+		modules, err := os.ReadDir(lab.Modules)
 		must(t, err)
 		for _, module := range modules {
 			s.puppetModule("code/modules", module.Name())

@@ -172,8 +172,11 @@ func (a *Action) namesAnother(n *node, value any) bool {
 // isAnothers reports whether a compile on the host would not have been sent a file of the bastion.
 func (a *Action) isAnothers(n *node, file string) bool {
 	name, inTree := n.env.inTree(a.gen.Moved(file))
+	if !inTree {
+		return false
+	}
 	p, err := n.env.privacy()
-	if !inTree || err != nil {
+	if err != nil {
 		return false
 	}
 	d, err := p.divide(n.given, a.fleetScopes)

@@ -45,7 +45,7 @@ func (t *turn) sendCode(ctx context.Context, unsure bool) (exit remote.Exit, hoo
 		return exit, hooks, err
 	}
 	choosing := n.choosingFacts(p.levels)
-	if at := slices.IndexFunc(slices.Collect(maps.Values(choosing)), leavesItsLevel); at >= 0 && !unsure {
+	if !unsure && slices.ContainsFunc(slices.Collect(maps.Values(choosing)), leavesItsLevel) {
 		return exit, hooks, fmt.Errorf("a trusted fact of its holds a slash, two dots or a wildcard, which could lead to another host's data; "+
 			"correct it on the host, and run bridge lookup %s KEY --refresh-facts", n.host.ID)
 	}

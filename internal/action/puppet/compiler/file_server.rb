@@ -11,8 +11,6 @@ module Bridge
     SYMBOLS = %i[links source_permissions].freeze
     MAX_CONTENT = 8 << 20
 
-    OPEN_TO_ALL = %w[modules plugins pluginfacts locales scripts tasks].freeze
-
     # Puppet drops a mount that it cannot read, and a host would then try its next source.
     module Mount
       def path=(path)
@@ -78,7 +76,7 @@ module Bridge
 
     def check_mount(request)
       name = request.key[%r{\A[^/]*}]
-      return if OPEN_TO_ALL.include?(name)
+      return if COMMON_MOUNTS.include?(name)
       raise "its catalog names no source in the mount #{name}" unless @request['mounts']&.include?(name)
 
       Puppet::FileServing::Configuration.configuration

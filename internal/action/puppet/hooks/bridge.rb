@@ -6,6 +6,8 @@ require 'set'
 # What all of bridge's hooks need: a way to attach, a way to refuse, and where the code is.
 module Bridge
   SECRETS = '/run/bridge/secrets'
+  # The file server has these without a fileserver.conf, and so does puppet apply.
+  COMMON_MOUNTS = %w[modules plugins pluginfacts locales scripts tasks].freeze
   CLEAN = %r{\A(/[^/.][^/]*)+\z}.freeze
 
   # Stops a compile or an apply whose result would be wrong.

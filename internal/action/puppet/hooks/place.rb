@@ -14,7 +14,7 @@ module Bridge
     MASTERS_NAMES = %w[servername serverip serverip6].freeze
     # Either these are the same in both places, or they say nothing about the result.
     COMMON_SETTINGS = %w[storeconfigs strict strict_variables environment libdir].freeze
-    COMMON_MOUNTS = %r{\Apuppet:///(modules|plugins|pluginfacts|locales|scripts|tasks)(/|\z)}.freeze
+    COMMON_SOURCE = %r{\Apuppet:///#{Regexp.union(COMMON_MOUNTS)}(/|\z)}.freeze
 
     # Whose deed something is shows in the innermost frame that matches one of these.
     FUNCTION = %r{/puppet/(?:parser/)?functions/(.+)\.rb\z|/hiera/backend/(\w+_backend)\.rb\z}.freeze
@@ -149,7 +149,7 @@ module Bridge
 
       def check_sources(catalog)
         catalog.resources.reject(&:virtual?).each do |resource|
-          source = Bridge.served_sources(resource).grep_v(COMMON_MOUNTS).first
+          source = Bridge.served_sources(resource).grep_v(COMMON_SOURCE).first
           refuse("#{resource} takes #{source} from a master's file server") if source
         end
       end

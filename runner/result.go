@@ -52,6 +52,8 @@ type Result struct {
 	LastLines string `json:"last_lines,omitempty"`
 	// Agent says how it shows that the engine's own agent still applies on the host, if it does.
 	Agent string `json:"agent,omitempty"`
+	// Unjudged says what a plan that did not log in cannot tell about the host.
+	Unjudged []string `json:"unjudged,omitempty"`
 }
 
 // Limits on the lists of a Result. The host's log has the rest.

@@ -77,7 +77,7 @@ func (s *Store) seal(item, stored *Item) error {
 	if s.DryRun {
 		return nil
 	}
-	aead, err := s.cipher()
+	aead, err := s.Cipher()
 	if err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (s *Store) unseal(item *Item) error {
 	if item.Sealed == nil {
 		return nil
 	}
-	aead, err := s.cipher()
+	aead, err := s.Cipher()
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,8 @@ type sealer struct {
 	err  error
 }
 
-func (s *Store) cipher() (cipher.AEAD, error) {
+// Cipher returns what encrypts shared secrets and catalogs. It makes its own nonces.
+func (s *Store) Cipher() (cipher.AEAD, error) {
 	s.sealer.once.Do(func() { s.sealer.aead, s.sealer.err = s.newCipher() })
 	return s.sealer.aead, s.sealer.err
 }

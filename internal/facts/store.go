@@ -47,6 +47,11 @@ func (s *Store) file(folder string, e Engine, id string) string {
 	return filepath.Join(s.StateDir, folder, e.Name, url.PathEscape(id)+".json")
 }
 
+// CatalogFolder returns where a host's catalogs are kept. It goes when the host is forgotten.
+func (s *Store) CatalogFolder(e Engine, id string) string {
+	return filepath.Join(s.StateDir, "catalogs", e.Name, url.PathEscape(id)+".d")
+}
+
 // Get returns a host's report, which is empty if there is none. Treat it as read-only.
 func (s *Store) Get(e Engine, id string) *Report {
 	s.mu.Lock()
@@ -249,7 +254,8 @@ func (s *Store) Prune(left func(id string, r *Report) bool) error {
 		for id, r := range all {
 			_, newer := errors.AsType[*store.NewerError](r.Problem)
 			if !newer && left(id, r) {
-				problem = cmp.Or(problem, os.RemoveAll(s.file("facts", e, id)), os.RemoveAll(s.file("accepted", e, id)), os.RemoveAll(s.file("reports", e, id)))
+				problem = cmp.Or(problem, os.RemoveAll(s.CatalogFolder(e, id)), os.RemoveAll(s.file("facts", e, id)),
+					os.RemoveAll(s.file("accepted", e, id)), os.RemoveAll(s.file("reports", e, id)))
 			}
 		}
 	}

@@ -40,6 +40,7 @@ type Run struct {
 	FailOnDrift bool               `json:"fail_on_drift,omitempty"`
 	Changed     bool               `json:"changed,omitempty"`   // it was only for hosts whose inputs differ
 	ListOnly    bool               `json:"list_only,omitempty"` // a plan that logged in to no host
+	Offline     bool               `json:"offline,omitempty"`   // a plan that only compared catalogs
 	Ref         string             `json:"ref,omitempty"`
 	Limit       string             `json:"limit,omitempty"`
 	Where       string             `json:"where,omitempty"`

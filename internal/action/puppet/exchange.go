@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/action/puppet/compiler"
 	"bridge/internal/facts"
 	"bridge/internal/site"
 	"bridge/inventory"
@@ -33,7 +34,8 @@ type compiled struct {
 	facts     json.RawMessage
 	classes   []string
 	exports   []json.RawMessage
-	collected []string // types
+	collected []string        // types
+	reply     *compiler.Reply // nil if the host compiled
 }
 
 // answerer returns a function that answers a host's collectors, and adds each of their types to collected.

@@ -193,7 +193,7 @@ func (s *service) compile(ctx context.Context, q hostQuestion, reported report) 
 		}
 	}
 	s.mounts = reply.Mounts
-	return reply.ForHost, s.keep(compiled{q.Noop, q.Facts, reply.Classes, reply.Exports, collected})
+	return reply.ForHost, s.keep(compiled{noop: q.Noop, facts: q.Facts, classes: reply.Classes, exports: reply.Exports, collected: collected, reply: reply})
 }
 
 // afterApply gives a host's report to the master's processors. If there is none, it names the versions that may be the cause.

@@ -66,6 +66,7 @@ type Reply struct {
 	Classes []string          `json:"classes"`
 	Mounts  []string          `json:"mounts"` // those of the file server that the catalog names
 	Exports []json.RawMessage `json:"exports"`
+	Stored  json.RawMessage   `json:"stored"` // what PuppetDB would be sent
 	Answer  json.RawMessage   `json:"answer"` // to the Question
 }
 

@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-%w[compile log secrets choices exports file_server foresight deferred outside scene warm].each do |name|
+%w[compile log secrets choices exports puppetdb file_server foresight deferred outside scene warm].each do |name|
   require_relative name
 end
 
@@ -55,7 +55,8 @@ module Bridge
       mounts = @request['mounts'] = FileServer.mounts(catalog)
       for_host = { catalog: render(catalog), deferred: Deferred.needs(catalog), server: SETUP['name'] }
       for_host.update(Foresight.new(@request).of(catalog))
-      { for_host: for_host, classes: whole.classes - ['settings'], mounts: mounts, exports: Exports.of(whole) }
+      { for_host: for_host, classes: whole.classes - ['settings'], mounts: mounts, exports: Exports.of(whole),
+        stored: PuppetDB.stored(whole) }
     end
 
     # JSON holds only UTF-8, and Puppet sends binary text as Binary.

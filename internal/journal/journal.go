@@ -201,7 +201,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 		h.Resources[i].Output = j.lastLines(r.Output)
 		h.Resources[i].Diff = j.text(r.Diff, maxDiff)
 	}
-	h.SkippedResources, h.Warnings = j.texts(h.SkippedResources), j.texts(h.Warnings)
+	h.SkippedResources, h.Warnings, h.Unjudged = j.texts(h.SkippedResources), j.texts(h.Warnings), j.texts(h.Unjudged)
 	if !o.Started.IsZero() {
 		name := logrotate.HostLog(h.Host)
 		if log, err := j.openLog(name); err == nil {

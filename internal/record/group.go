@@ -40,6 +40,8 @@ func (r *Run) Grouped() []Group {
 		for _, resource := range h.Resources {
 			like := Group{Status: resource.Status, Resource: resource.Name, Reason: resource.Message, Output: resource.Output, Diff: resource.Diff}
 			switch {
+			case resource.Status != runner.Failed && r.Offline: // its message says whether it is added, removed or changed
+				resources.add(h.Host, resource.Name+"\n"+resource.Message+"\n"+resource.Diff, like)
 			case resource.Status != runner.Failed:
 				resources.add(h.Host, resource.Name+"\n"+resource.Diff, like)
 			case h.Superseded:
@@ -99,6 +101,17 @@ func (r *Run) WarningGroups() []Group {
 		}
 	}
 	return warnings.Groups()
+}
+
+// UnjudgedGroups returns each thing that an offline plan could not judge, with the hosts that it holds for.
+func (r *Run) UnjudgedGroups() []Group {
+	var unjudged Grouper
+	for _, h := range r.Hosts {
+		for _, text := range h.Unjudged {
+			unjudged.AddError(h.Host, "", text)
+		}
+	}
+	return unjudged.Groups()
 }
 
 // A Grouper gathers hosts into groups. The zero value is ready.

@@ -92,7 +92,7 @@ type row struct {
 // first, fill its grid.
 func HTML(w io.Writer, run *record.Run, earlier []*record.Run) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
-		"line": plain.Line, "text": plain.Text, "count": plain.Count, "clip": plain.Clip, "verb": verb, "tone": tone,
+		"line": plain.Line, "text": plain.Text, "count": plain.Count, "clip": plain.Clip, "what": whatHappened, "tone": tone,
 		"mark": func(s runner.Status) string { return marks[s] }, "span": span, "join": strings.Join, "short": short, "detail": detail,
 	}).Parse(pageHTML)
 	if err != nil {

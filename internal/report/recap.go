@@ -60,12 +60,13 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 	for _, g := range resources[:min(limit, len(resources))] {
 		fmt.Fprintln(w, plain.Line(g.Resource), whatBecameOf(run, g, style), countAndNames(g.Hosts))
 		for line := range strings.Lines(g.Diff) {
-			if isPlan { // other runs have shown it among the hosts' output
+			if isPlan || run.Offline { // other runs have shown it among the hosts' output
 				fmt.Fprintln(w, "  |", plain.Line(strings.TrimSuffix(line, "\n")))
 			}
 		}
 	}
 	printOmitted(w, len(resources)-limit, "other resource", run.ID)
+	recapNotes(w, run.UnjudgedGroups(), "cannot judge", "other doubt", run.ID)
 	recapTurnover(w, run.Left, "left")
 	recapTurnover(w, run.Joined, "joined")
 	drifted := run.Drifted()
@@ -166,7 +167,16 @@ func whatBecameOf(run *record.Run, g record.Group, style Style) string {
 	if run.Command == "fetch" && g.Status == runner.Changed {
 		return style.paint(g.Status, "fetched") + " from"
 	}
-	return style.paint(g.Status, verb(g.Status)) + " on"
+	return style.paint(g.Status, whatHappened(run, g)) + " on"
+}
+
+// whatHappened says what became of a group's resource. An offline plan has tried
+// nothing on a host, and knows only how the catalogs differ.
+func whatHappened(run *record.Run, g record.Group) string {
+	if run.Offline && g.Status == runner.WouldChange {
+		return "is " + plain.Line(g.Reason) + " in the catalog"
+	}
+	return verb(g.Status)
 }
 
 // verb says what became of a resource.

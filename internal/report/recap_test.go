@@ -148,3 +148,26 @@ func TestRecapCountsGatheringOnlyWhereItAloneFailed(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestRecapOfAnOfflinePlan(t *testing.T) {
+	run := runOf(3, func(i int, host string) runner.Result {
+		r := runner.Result{Status: runner.WouldChange, Unjudged: []string{host + " has a Deferred value"}}
+		r.Add(runner.Resource{Name: "File[/a]", Status: runner.WouldChange, Message: "changed", Diff: "-mode: 0600\n+mode: 0644\n"})
+		r.Add(runner.Resource{Name: "File[/b]", Status: runner.WouldChange, Message: []string{"added", "removed"}[i/2]})
+		return r
+	})
+	run.Command, run.Status, run.Noop, run.Offline = record.PlanCommand, record.OK, true, true
+	want := `
+File[/a] is changed in the catalog on 3 hosts: web000, web001, web002
+  | -mode: 0600
+  | +mode: 0644
+File[/b] is added in the catalog on 2 hosts: web000, web001
+File[/b] is removed in the catalog on 1 host: web002
+cannot judge on 3 hosts: web000, web001, web002
+  as on web000: web000 has a Deferred value
+run ID ok in 60.0s: 3 would-change
+`
+	if diff := cmp.Diff(want, recapOf(run)); diff != "" {
+		t.Error(diff)
+	}
+}

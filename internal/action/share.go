@@ -54,6 +54,9 @@ func (p *Play) Ask(h *inventory.Host, work func() ([]byte, error)) ([]byte, erro
 	return data, err
 }
 
+// StampOf returns a short text that stands for an answer.
+func StampOf(answer []byte) string { return fmt.Sprintf("%x", sha256.Sum256(answer)) }
+
 func digest(data []byte, err error) [sha256.Size]byte {
 	if err != nil {
 		data = nil // an error that only changes its words is no reason to apply again

@@ -72,11 +72,11 @@ func (s *Store) differences(rec *record, d *Declaration) []string {
 
 func (s *Store) answersDiffer(rec *record, d *Declaration) bool {
 	for question, digest := range rec.Asked {
-		if d.Answer == nil {
+		if d.Stamp == nil {
 			return true
 		}
-		answer, err := d.Answer(question)
-		if err != nil || s.digest(answer) != digest {
+		stamp, err := d.Stamp(question)
+		if err != nil || s.digest([]byte(stamp)) != digest {
 			return true
 		}
 	}

@@ -32,10 +32,13 @@ type Declaration struct {
 	// text that changes when the value does. What is under AnyKey concerns every
 	// reader of the file. It returns nil for a file that must be taken whole.
 	Keys func(code fs.FS, name string) map[string]string
-	// Answer is the job's, and may be nil.
-	Answer func(question string) ([]byte, error)
+	// Stamp returns a short text that stands for the answer that one of the job's
+	// questions would get now, and StampOf the same for an answer that it did get.
+	// Both may be nil. An answer can be as large as the fleet, so only stamps are compared.
+	Stamp   func(question string) (string, error)
+	StampOf func(answer []byte) string
 	// OnBastion is set if the bastion does some of the job's work, and is filled in as it does.
-	// Its questions are then the ones that count, and that Answer is for.
+	// Its questions are then the ones that count, and that Stamp is for.
 	OnBastion *Work
 }
 

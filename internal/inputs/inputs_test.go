@@ -93,7 +93,11 @@ func (s *site) apply(session remote.Session) error {
 	s.must(err)
 	s.t.Cleanup(func() { code.Close() })
 	err = inputs.Declare(session, func() (inputs.Declaration, error) {
-		return inputs.Declaration{Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, Answer: s.answer, PathWords: []string{"/the/tree"}}, nil
+		return inputs.Declaration{
+			Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, PathWords: []string{"/the/tree"},
+			Stamp:   func(string) (string, error) { return s.shared, nil },
+			StampOf: func(answer []byte) string { return string(answer) },
+		}, nil
 	})
 	if err == nil {
 		_, err = session.Run(s.t.Context(), remote.Job{Answer: s.answer})

@@ -82,7 +82,10 @@ func (r *Recorder) Save() error {
 		answers, trace = work.Answers, inTree+cmp.Or(trace, "missing")
 	}
 	for question, answer := range answers {
-		rec.Asked[question] = s.digest(answer)
+		rec.Asked[question] = ""
+		if d.StampOf != nil {
+			rec.Asked[question] = s.digest([]byte(d.StampOf(answer)))
+		}
 	}
 	if s.holdsSecret(fmt.Sprint(rec.Asked, rec.Settings, rec.Outside)) {
 		return nil

@@ -50,6 +50,14 @@ func (x *exchange) answerer(h *inventory.Host, collected *[]string) func(string)
 	}
 }
 
+// stamper returns a function that gives the stamp of what a host's question would get now.
+func (x *exchange) stamper(h *inventory.Host) func(string) (string, error) {
+	return func(question string) (string, error) {
+		data, err := x.answerer(h, new([]string))(question)
+		return action.StampOf(data), err
+	}
+}
+
 // preview answers a collector of a catalog that no host will get.
 func (x *exchange) preview(h *inventory.Host, question string) ([]byte, error) {
 	q, err := parseQuery(question)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/action"
 	"bridge/internal/inputs"
 	"bridge/internal/remote"
 )
@@ -40,7 +41,7 @@ func (a *Action) declare(n *node, work *inputs.Work) (inputs.Declaration, error)
 	return inputs.Declaration{
 		Given: given, Code: n.env.snapshot, Sources: n.env.Sources(), Keys: n.env.hieraKeys,
 		PathWords: []string{remote.CodeRoot},
-		Answer:    a.exchange.answerer(n.host, new([]string)), OnBastion: work,
+		Stamp:     a.exchange.stamper(n.host), StampOf: action.StampOf, OnBastion: work,
 	}, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/action"
 	"bridge/internal/inputs"
 	"bridge/internal/remote"
 )
@@ -24,7 +25,8 @@ func (a *Action) declare(c call) (inputs.Declaration, error) {
 	slices.SortFunc(job.Secrets, func(a, b remote.File) int { return strings.Compare(a.Name, b.Name) })
 
 	d := inputs.Declaration{
-		Given: inputs.Given{}, Code: a.Snapshot, Sources: a.Pillars.Code.Sources(), Answer: c.instructions.answer,
+		Given: inputs.Given{}, Code: a.Snapshot, Sources: a.Pillars.Code.Sources(),
+		Stamp: a.sharing.stamper(c.host), StampOf: action.StampOf,
 		PathWords: []string{remote.CodeRoot, "file_roots"},
 	}
 	d.Given.Add("its play", []byte(job.Command))

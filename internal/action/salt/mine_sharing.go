@@ -69,6 +69,14 @@ func (a *asker) answer(line string) ([]byte, error) {
 	})
 }
 
+// stamper returns a function that gives the stamp of what a host's question would get now.
+func (s *sharing) stamper(h *inventory.Host) func(string) (string, error) {
+	return func(line string) (string, error) {
+		data, err := (&asker{sharing: s, host: h}).answer(line)
+		return action.StampOf(data), err
+	}
+}
+
 // runner replies to the runner's mine.get in the host's pillar.
 func (a *asker) runner(q question) ([]byte, error) {
 	return a.ask(q, func() ([]byte, error) { return a.runnerAnswer(q) })

@@ -2,7 +2,6 @@ package action
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,36 +31,32 @@ type Sharing struct {
 
 type gathering struct{ engine, host, part string }
 
-// An answer is the digest of shared data that a host was given, with the function that made it.
+// An answer is the stamp of shared data that a host was given, with the function that made it.
 type answer struct {
-	digest [sha256.Size]byte
-	again  func() ([]byte, error)
+	stamp string
+	again func() (Answer, error)
 }
 
 // Ask calls work for the shared data that a host wants. It is called again at the
-// end of the run, and if its result has changed, the host is applied once more. So
-// work must return the same bytes for the same data.
-func (p *Play) Ask(h *inventory.Host, work func() ([]byte, error)) ([]byte, error) {
-	data, err := work()
+// end of the run, and if the stamp has changed, the host is applied once more.
+func (p *Play) Ask(h *inventory.Host, work func() (Answer, error)) (Answer, error) {
+	found, err := work()
 	if s := p.Sharing; s != nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.answers == nil {
 			s.answers = map[string][]answer{}
 		}
-		s.answers[h.ID] = append(s.answers[h.ID], answer{digest(data, err), work})
+		s.answers[h.ID] = append(s.answers[h.ID], answer{stampUnlessFailed(found, err), work})
 	}
-	return data, err
+	return found, err
 }
 
-// StampOf returns a short text that stands for an answer.
-func StampOf(answer []byte) string { return fmt.Sprintf("%x", sha256.Sum256(answer)) }
-
-func digest(data []byte, err error) [sha256.Size]byte {
+func stampUnlessFailed(found Answer, err error) string {
 	if err != nil {
-		data = nil // an error that only changes its words is no reason to apply again
+		return "" // an error that only changes its words is no reason to apply again
 	}
-	return sha256.Sum256(data)
+	return found.Stamp
 }
 
 // EndTurn returns a function that reports whether anything that a host has just
@@ -75,7 +70,7 @@ func (s *Sharing) EndTurn(h *inventory.Host) (changed func() bool) {
 		return nil
 	}
 	return func() bool {
-		return slices.ContainsFunc(answers, func(a answer) bool { return digest(a.again()) != a.digest })
+		return slices.ContainsFunc(answers, func(a answer) bool { return stampUnlessFailed(a.again()) != a.stamp })
 	}
 }
 

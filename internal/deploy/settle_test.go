@@ -27,11 +27,14 @@ func (e sharing) Load(_ context.Context, play *action.Play) (action.Steps, error
 	apply := applying(func(play *action.Play, s remote.Session) (runner.Result, error) {
 		h, result := s.Host(), unchanged
 		if h.Var("takes") != "" {
-			taken, err := play.Ask(h, func() ([]byte, error) { return collect(play, h) })
+			taken, err := play.Ask(h, func() (action.Answer, error) {
+				taken, err := collect(play, h)
+				return action.Answer{Stamp: string(taken)}, err
+			})
 			if err != nil {
 				return result, err
 			}
-			result.Reason = string(taken)
+			result.Reason = taken.Stamp
 			if !strings.Contains(result.Reason, h.Var("needs")) {
 				return result, errors.New("it lacks " + h.Var("needs"))
 			}

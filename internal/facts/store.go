@@ -30,12 +30,16 @@ type Store struct {
 	DryRun bool
 
 	mu      sync.Mutex
-	reports map[string]*Report // by file
+	reports map[reportKey]*Report
+	changed map[Engine][]string // the host of each report that has been replaced, in order
 	listed  map[Engine]map[string]*Report
 	sealer  sealer
 
 	dryFacts sync.Map // of a dry run, by file
+	derived  sync.Map
 }
+
+type reportKey struct{ engine, host string }
 
 // storedFacts are kept as written, so that a reader parses only those it needs.
 type storedFacts struct {
@@ -60,18 +64,18 @@ func (s *Store) Get(e Engine, id string) *Report {
 }
 
 func (s *Store) get(e Engine, id string) *Report {
-	file := s.file("reports", e, id)
-	if s.reports[file] == nil {
+	key := reportKey{e.Name, id}
+	if s.reports[key] == nil {
 		s.remember(e, id, s.Read(e, id))
 	}
-	return s.reports[file]
+	return s.reports[key]
 }
 
 func (s *Store) remember(e Engine, id string, r *Report) {
 	if s.reports == nil {
-		s.reports = map[string]*Report{}
+		s.reports, s.changed = map[reportKey]*Report{}, map[Engine][]string{}
 	}
-	s.reports[s.file("reports", e, id)] = r
+	s.reports[reportKey{e.Name, id}] = r
 	if listed := s.listed[e]; listed != nil {
 		listed[id] = r
 	}
@@ -108,9 +112,9 @@ func (s *Store) All(e Engine) (map[string]*Report, error) {
 		for _, id := range ids {
 			all[id] = s.get(e, id)
 		}
-		for file, r := range s.reports { // a dry run's reports are only in memory
-			if filepath.Base(filepath.Dir(file)) == e.Name {
-				all[hostOf(file)] = r
+		for key, r := range s.reports { // a dry run's reports are only in memory
+			if key.engine == e.Name {
+				all[key.host] = r
 			}
 		}
 		if s.listed == nil {
@@ -203,6 +207,7 @@ func (s *Store) Update(e Engine, id string, change func(*Report)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.remember(e, id, r)
+	s.changed[e] = append(s.changed[e], id)
 	return nil
 }
 

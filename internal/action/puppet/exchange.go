@@ -46,15 +46,26 @@ func (x *exchange) answerer(h *inventory.Host, collected *[]string) func(string)
 			return nil, err
 		}
 		*collected = append(*collected, q.Type)
-		return x.answer(h, q)
+		return stamped(x.answer(h, q))
 	}
+}
+
+func stamped(found action.Answer, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	return found.Stamped()
 }
 
 // stamper returns a function that gives the stamp of what a host's question would get now.
 func (x *exchange) stamper(h *inventory.Host) func(string) (string, error) {
 	return func(question string) (string, error) {
-		data, err := x.answerer(h, new([]string))(question)
-		return action.StampOf(data), err
+		q, err := parseQuery(question)
+		if err != nil {
+			return "", err
+		}
+		found, err := x.answer(h, q)
+		return found.Stamp, err
 	}
 }
 
@@ -64,23 +75,23 @@ func (x *exchange) preview(h *inventory.Host, question string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return x.collect(h, q)
+	return stamped(x.collect(h, q))
 }
 
 // answer returns what one of a host's collectors finds.
-func (x *exchange) answer(h *inventory.Host, q query) ([]byte, error) {
+func (x *exchange) answer(h *inventory.Host, q query) (action.Answer, error) {
 	refusal := x.checkCollector(h, q.Type)
 	switch {
 	case refusal != nil && x.compileOnly: // others need its exports now, and its own apply will be refused
-		return []byte("[]"), nil
+		return withoutOwn(action.Shares{}, h), nil
 	case refusal != nil:
-		return nil, refusal
+		return action.Answer{}, refusal
 	case x.compileOnly:
 		return x.collect(h, q)
 	}
-	return x.play.Ask(h, func() ([]byte, error) {
+	return x.play.Ask(h, func() (action.Answer, error) {
 		if err := x.awaitSources(h, q.Type); err != nil {
-			return nil, err
+			return action.Answer{}, err
 		}
 		return x.collect(h, q)
 	})

@@ -94,17 +94,20 @@ func (x *exchange) missingParts(h *inventory.Host, report *facts.Report) []strin
 // awaitSources returns an error if a host must not collect a type yet, because
 // some of the exports have never been reported.
 func (x *exchange) awaitSources(collector *inventory.Host, name string) error {
-	var sources []*inventory.Host
-	for _, peer := range x.peers {
-		for _, h := range peer.Matched {
-			if x.takesFrom(name, h.ID) {
-				sources = append(sources, h)
+	lacking := func(h *inventory.Host, report *facts.Report) bool {
+		return !report.Reported() || len(x.missingParts(h, report)) > 0
+	}
+	sources := facts.Derived[action.Stragglers](x.gen.Reports, x, name).Now(x.gen.Reports, facts.Puppet, func() (sources []*inventory.Host) {
+		for _, peer := range x.peers {
+			for _, h := range peer.Matched {
+				if x.takesFrom(name, h.ID) {
+					sources = append(sources, h)
+				}
 			}
 		}
-	}
-	return x.play.AwaitedParts(facts.Puppet, collector, name, sources, func(h *inventory.Host, report *facts.Report) bool {
-		return len(x.missingParts(h, report)) > 0
-	})
+		return sources
+	}, lacking)
+	return x.play.AwaitedParts(facts.Puppet, collector, name, sources, lacking)
 }
 
 // Report implements action.Reporter. Its action compiles a host's catalog and

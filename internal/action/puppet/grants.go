@@ -1,7 +1,6 @@
 package puppet
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -107,55 +106,7 @@ func (g *grants) sourcesOf(collectors []*inventory.Host) map[string]bool {
 	return sources
 }
 
-// collect returns what other hosts export for a query, as a list of [HOST, EXPORT].
-func (g *grants) collect(collector *inventory.Host, q query) ([]byte, error) {
-	reports, err := g.gen.Reports.All(facts.Puppet)
-	if err != nil {
-		return nil, err
-	}
-	found := [][2]any{}
-	for _, id := range slices.Sorted(maps.Keys(reports)) {
-		// A host that is not in the inventory has either left it, or is in a region that is down.
-		report, inInventory := reports[id], g.gen.Fleet.Host(id) != nil
-		if id == collector.ID || g.gen.HasLeft(id, report) {
-			continue
-		}
-		if report.Problem != nil && !inInventory {
-			return nil, fmt.Errorf("the stored exports of %s cannot be read, and its region is down, so it cannot be asked again: %w", id, report.Problem)
-		}
-		for i, item := range report.Shared {
-			if item.Type != q.Type {
-				continue
-			}
-			matches, err := g.exportsOf(report)[i].matches(q.Filter)
-			switch {
-			case err != nil:
-				return nil, err
-			case !matches:
-			case g.takesFrom(q.Type, id), !inInventory && !item.Withheld:
-				found = append(found, [2]any{id, item.Data})
-			default:
-				g.warnDropped(id, q.Type)
-			}
-		}
-	}
-	return json.Marshal(found)
-}
-
 func (g *grants) warnDropped(exporter, name string) {
 	g.gen.Warn(fmt.Sprintf("%s exports %s resources, which are dropped because puppet.exports takes them only from %s; add it there if they should count",
 		exporter, typeName(name), g.gen.Puppet.Exports[name].From))
-}
-
-// exportsOf returns a report's shared items, parsed, in the same order.
-func (g *grants) exportsOf(report *facts.Report) []export {
-	if exports, ok := g.parsed.Load(report); ok {
-		return exports.([]export)
-	}
-	exports := make([]export, len(report.Shared))
-	for i, item := range report.Shared {
-		_ = json.Unmarshal(item.Data, &exports[i]) // it was checked when it was stored
-	}
-	g.parsed.Store(report, exports)
-	return exports
 }

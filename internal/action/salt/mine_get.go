@@ -1,13 +1,18 @@
 package salt
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"maps"
 	"slices"
 	"strings"
 
+	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/target"
 	"bridge/internal/facts"
@@ -51,38 +56,73 @@ type search struct {
 	question
 	asker   *inventory.Host
 	target  *target.Target
-	allowed map[string]bool // by allow_tgt and its type
+	allowed map[string]bool // by audience
+
+	shares map[string]action.Shares // by function
+	own    []string                 // as in an answer
+	stamp  hash.Hash
 }
 
-// answer returns the entries that a host may see, or that the runner may if
-// asker is nil. Nothing else leaves the bastion.
-func (m *minionCache) answer(asker *inventory.Host, q question) (*answer, error) {
-	names, single := q.functions()
-	found := &answer{Found: map[string]map[string]json.RawMessage{}, Single: single, Own: []string{}}
+// search finds the entries that a host may see, or that the runner may if asker is nil.
+func (m *minionCache) search(asker *inventory.Host, q question) (*search, error) {
 	parsed, err := m.parse(q.Tgt, q.TgtType, true)
+	s := &search{m, q, asker, parsed, map[string]bool{}, map[string]action.Shares{}, []string{}, sha256.New()}
 	if errors.Is(err, target.ErrUnsupported) {
 		return nil, fmt.Errorf("mine.get: %w", err)
 	} else if err != nil {
 		m.gen.Warn(fmt.Sprintf("mine.get finds nothing for the target %q, as under a master: %v", pydata.Text(q.Tgt), err))
-		return found, nil
+		return s, nil
 	}
-	sources, err := m.sources()
-	if err != nil {
-		return nil, err
-	}
-	s := &search{m, q, asker, parsed, map[string]bool{}}
+	names, _ := q.functions()
 	for _, name := range names {
 		if !s.permitted(name) {
 			continue
 		}
-		if found.Found[name], err = s.collect(name, sources); err != nil {
+		sum, err := s.collect(name)
+		if err != nil {
 			return nil, fmt.Errorf("mine.get of %s: %w", name, err)
 		}
-		if asker != nil && s.matchesWithoutError(asker) {
-			found.Own = append(found.Own, name)
+		isOwn := asker != nil && s.matchesWithoutError(asker)
+		if isOwn {
+			s.own = append(s.own, name)
+		}
+		fmt.Fprintf(s.stamp, "%q %s %t\n", name, sum, isOwn)
+	}
+	return s, nil
+}
+
+// entries returns what was found, by function and then by minion. Nothing else leaves the bastion.
+func (s *search) entries() map[string]map[string]json.RawMessage {
+	found := map[string]map[string]json.RawMessage{}
+	for name, shares := range s.shares {
+		found[name] = map[string]json.RawMessage{}
+		for _, share := range shares.List {
+			if s.allowed[share.Audience] {
+				found[name][share.Name] = share.Data
+			}
 		}
 	}
-	return found, nil
+	return found
+}
+
+// answer returns the result of a host's mine.get, or of the runner's if asker is nil.
+func (m *minionCache) answer(asker *inventory.Host, q question) (action.Answer, error) {
+	s, err := m.search(asker, q)
+	if err != nil {
+		return action.Answer{}, err
+	}
+	return action.Answer{Stamp: hex.EncodeToString(s.stamp.Sum(nil)), Data: func() ([]byte, error) {
+		found := s.entries()
+		names, single := q.functions()
+		if asker != nil {
+			return json.Marshal(answer{found, single, s.own})
+		}
+		maps.DeleteFunc(found, func(_ string, entries map[string]json.RawMessage) bool { return len(entries) == 0 })
+		if single && len(found) > 0 {
+			return json.Marshal(found[names[0]])
+		}
+		return json.Marshal(found)
+	}}, nil
 }
 
 // runnerAnswer returns the result of the runner's mine.get.
@@ -91,52 +131,65 @@ func (m *minionCache) runnerAnswer(q question) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(found.Found, func(_ string, entries map[string]json.RawMessage) bool { return len(entries) == 0 })
-	names, _ := q.functions()
-	if found.Single && len(found.Found) > 0 {
-		return json.Marshal(found.Found[names[0]])
-	}
-	return json.Marshal(found.Found)
+	return found.Data()
 }
 
-// sources returns the hosts that have a report, those of a region that is down included.
-func (m *minionCache) sources() ([]*inventory.Host, error) {
-	reports, err := m.gen.Reports.All(facts.Salt)
-	var hosts []*inventory.Host
-	for _, id := range slices.Sorted(maps.Keys(reports)) {
-		if h := m.gen.Fleet.Host(id); h != nil {
-			hosts = append(hosts, h)
-		} else if !m.gen.HasLeft(id, reports[id]) {
-			hosts = append(hosts, &inventory.Host{ID: id, Name: id})
+// collect finds the entries for one function that the asker wants, and returns the sum of those that it may see.
+func (s *search) collect(name string) (sum action.Sum, _ error) {
+	key, _ := json.Marshal([]any{s.Tgt, s.TgtType, name, s.asker == nil})
+	tally := facts.Derived[action.Tally](s.gen.Reports, s.minionCache, string(key))
+	shares, err := tally.Now(s.gen.Reports, facts.Salt, s.reporters, func(ids []string) ([]*action.Share, error) { return s.sharesOf(name, ids) })
+	if err != nil {
+		return sum, err
+	}
+	s.shares[name] = shares
+	for _, audience := range slices.Sorted(maps.Keys(shares.Sums)) {
+		if s.allowed[audience], err = s.allows(audience); err != nil {
+			at := slices.IndexFunc(shares.List, func(share *action.Share) bool { return share.Audience == audience })
+			return sum, fmt.Errorf("the allow_tgt of %s: %w", shares.List[at].Host, err)
+		}
+		if s.allowed[audience] {
+			sum = sum.With(shares.Sums[audience])
 		}
 	}
-	return hosts, err
+	return sum, nil
 }
 
-// collect returns the entries for one function that the asker wants and may see, by minion.
-func (s *search) collect(name string, sources []*inventory.Host) (map[string]json.RawMessage, error) {
-	found := map[string]json.RawMessage{}
-	sources = slices.DeleteFunc(slices.Clone(sources), func(h *inventory.Host) bool {
-		_, has := s.parsed(h.ID).entries[name]
-		return !has
-	})
+func (m *minionCache) reporters() ([]string, error) {
+	reports, err := m.gen.Reports.All(facts.Salt)
+	return slices.Collect(maps.Keys(reports)), err
+}
+
+// sharesOf returns the entries for one function of those among some hosts that the
+// target matches. The hosts of a region that is down count too.
+func (s *search) sharesOf(name string, ids []string) (shares []*action.Share, _ error) {
+	var sources []*inventory.Host
+	for _, id := range ids {
+		last := s.parsed(id)
+		if _, has := last.entries[name]; has && !s.gen.HasLeft(id, last.from) {
+			sources = append(sources, cmp.Or(s.gen.Fleet.Host(id), &inventory.Host{ID: id, Name: id}))
+		}
+	}
 	s.renderPillarsFor(s.target, sources)
 	for _, h := range sources {
-		e := s.parsed(h.ID).entries[name]
 		wanted, err := s.matches(h)
 		if err != nil {
 			return nil, fmt.Errorf("cannot tell whether %q matches %s: %w", pydata.Text(s.Tgt), h.ID, err)
 		}
-		if wanted && e.AllowTgt != nil {
-			if wanted, err = s.allows(e); err != nil {
-				return nil, fmt.Errorf("the allow_tgt of %s: %w", h.ID, err)
-			}
-		}
-		if wanted {
-			found[h.Name] = e.Value
+		if e, has := s.parsed(h.ID).entries[name]; wanted && has {
+			shares = append(shares, &action.Share{Host: h.ID, Name: h.Name, Audience: e.audience(), Data: e.Value})
 		}
 	}
-	return found, nil
+	return shares, nil
+}
+
+// audience returns an entry's allow_tgt as JSON, or "" if it has none.
+func (e entry) audience() string {
+	if e.AllowTgt == nil {
+		return ""
+	}
+	text, _ := json.Marshal(entry{AllowTgt: e.AllowTgt, AllowTgtType: e.AllowTgtType})
+	return string(text)
 }
 
 // matches reports whether the question's target matches a host. It keeps the asker
@@ -169,13 +222,13 @@ func (s *search) holdsSecret(value any) bool {
 
 // allows judges an entry's allow_tgt, by trusted grains alone. Where a master
 // would have taken the asker's word for another grain, it gives an error.
-func (s *search) allows(e entry) (bool, error) {
-	if s.asker == nil {
-		return false, nil
+func (s *search) allows(audience string) (bool, error) {
+	if audience == "" || s.asker == nil {
+		return audience == "", nil
 	}
-	key := fmt.Sprintf("%q %q", e.AllowTgt, e.AllowTgtType)
-	if allowed, seen := s.allowed[key]; seen {
-		return allowed, nil
+	var e entry
+	if err := json.Unmarshal([]byte(audience), &e); err != nil {
+		return false, err
 	}
 	parsed, err := s.parse(e.AllowTgt, e.AllowTgtType, false)
 	if errors.Is(err, target.ErrUnsupported) {
@@ -193,7 +246,6 @@ func (s *search) allows(e entry) (bool, error) {
 		}
 		err = nil
 	}
-	s.allowed[key] = allowed
 	return allowed, err
 }
 

@@ -31,6 +31,8 @@ type sharing struct {
 
 	gathered bool        // the gathering steps have been taken
 	asked    atomic.Bool // a host has called mine.get
+
+	stragglers action.Stragglers
 }
 
 func newSharing(play *action.Play, pillars *Pillars) *sharing {
@@ -56,51 +58,57 @@ type asker struct {
 
 // answer replies to host/modules/mine.py.
 func (a *asker) answer(line string) ([]byte, error) {
-	var q question
-	if err := json.Unmarshal([]byte(line), &q); err != nil {
-		return nil, errors.New("mine.get was called with a tgt_type that is not a text; correct the call")
+	found, err := a.askLine(line)
+	if err != nil {
+		return nil, err
 	}
-	return a.ask(q, func() ([]byte, error) {
-		found, err := a.minionCache.answer(a.host, q)
-		if err != nil {
-			return nil, err
-		}
-		return json.Marshal(found)
-	})
+	return found.Stamped()
 }
 
 // stamper returns a function that gives the stamp of what a host's question would get now.
 func (s *sharing) stamper(h *inventory.Host) func(string) (string, error) {
 	return func(line string) (string, error) {
-		data, err := (&asker{sharing: s, host: h}).answer(line)
-		return action.StampOf(data), err
+		found, err := (&asker{sharing: s, host: h}).askLine(line)
+		return found.Stamp, err
 	}
+}
+
+func (a *asker) askLine(line string) (action.Answer, error) {
+	var q question
+	if err := json.Unmarshal([]byte(line), &q); err != nil {
+		return action.Answer{}, errors.New("mine.get was called with a tgt_type that is not a text; correct the call")
+	}
+	return a.ask(a.host, q)
 }
 
 // runner replies to the runner's mine.get in the host's pillar.
 func (a *asker) runner(q question) ([]byte, error) {
-	return a.ask(q, func() ([]byte, error) { return a.runnerAnswer(q) })
+	found, err := a.ask(nil, q)
+	if err != nil {
+		return nil, err
+	}
+	return found.Data()
 }
 
-// ask answers a question with what work returns, unless the host has to wait for
-// others to report.
-func (a *asker) ask(q question, work func() ([]byte, error)) (data []byte, err error) {
+// ask answers a question as for a reader, which is nil for the runner, unless the
+// host has to wait for others to report.
+func (a *asker) ask(reader *inventory.Host, q question) (found action.Answer, err error) {
 	a.asked.Store(true)
-	checked := func() ([]byte, error) {
+	checked := func() (action.Answer, error) {
 		if err := a.await(a.host, q); err != nil {
-			return nil, err
+			return action.Answer{}, err
 		}
-		return work()
+		return a.minionCache.answer(reader, q)
 	}
 	if a.neverRepeat {
-		data, err = checked()
+		found, err = checked()
 	} else {
-		data, err = a.play.Ask(a.host, checked)
+		found, err = a.play.Ask(a.host, checked)
 	}
 	if names, _ := q.functions(); err == nil {
 		a.collected = append(a.collected, names...)
 	}
-	return data, err
+	return found, err
 }
 
 // await returns an error if the answer may lack a host that has never reported.
@@ -109,7 +117,10 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 	if len(names) > maxFunctions {
 		return fmt.Errorf("mine.get was asked for more than %d functions at once; ask for fewer", maxFunctions)
 	}
-	neverReported := s.hostsInQuestion(asker, q, s.hosts, func(h *inventory.Host) bool { return !s.report(h).Reported() })
+	stragglers := s.stragglers.Now(s.gen.Reports, facts.Salt, func() []*inventory.Host { return s.hosts },
+		func(_ *inventory.Host, report *facts.Report) bool { return !report.Reported() })
+	isNew := slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(s.report(asker).Asked, name) })
+	neverReported := s.hostsInQuestion(asker, q, stragglers, func(h *inventory.Host) bool { return isNew || s.report(h).Problem != nil })
 	for _, name := range names {
 		if err := s.play.Awaited(facts.Salt, asker, name, neverReported); err != nil {
 			return err

@@ -267,3 +267,24 @@ func BenchmarkMineGet(b *testing.B) {
 		}
 	}
 }
+
+func TestAStampFollowsGrainsAndIgnoresWhatTheAskerMayNotSee(t *testing.T) {
+	const line = `{"tgt": "role:web", "tgt_type": "grain", "fun": "ip"}`
+	f := newFakeFleet(t, map[string]string{"hosts": "lb\nweb1\nweb2\n"})
+	f.reports("web1", `{"role": "web"}`, `{"set": {"ip": {"value": 1}}}`)
+	f.reports("web2", `{"role": "web"}`)
+	lb := f.play.Generation.Fleet.Host("lb")
+	given, _ := (&asker{sharing: f.action.sharing, host: lb}).answer(line)
+	isSame := func() string {
+		stamp, err := f.action.sharing.stamper(lb)(line)
+		return fmt.Sprint(stamp == action.StampOf(given), err)
+	}
+	f.reports("web2", `{"role": "web"}`, `{"set": {"ip": {"value": 2, "allow_tgt": "db*"}}}`)
+	f.expect(isSame(), "true <nil>")
+	f.reports("web1", `{"role": "db"}`)
+	f.expect(isSame(), "false <nil>")
+	f.reports("web1", `{"role": "web"}`)
+	f.expect(isSame(), "true <nil>")
+	f.reports("web2", `{"role": "web"}`, `{"set": {"ip": {"value": 2, "allow_tgt": "lb"}}}`)
+	f.expect(isSame(), "false <nil>")
+}

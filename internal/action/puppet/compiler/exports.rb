@@ -31,7 +31,7 @@ module Bridge
 
       def found(type, filter)
         question = JSON.generate(type: type, filter: filter)
-        @answers[question] ||= Channel.ask(collect: question)
+        @answers[question] ||= Channel.ask(collect: question)['found']
       end
 
       def rich(value)

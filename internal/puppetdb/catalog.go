@@ -1,7 +1,6 @@
 package puppetdb
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -147,6 +146,5 @@ func tagSet(tags []string) jsonb.Value {
 	for _, tag := range tags {
 		members = append(members, jsonb.Member{Value: jsonb.Quote(tag)})
 	}
-	slices.SortFunc(members, func(a, b jsonb.Member) int { return bytes.Compare(a.Value, b.Value) })
-	return jsonb.Join(nil, jsonb.Array, slices.CompactFunc(members, func(a, b jsonb.Member) bool { return bytes.Equal(a.Value, b.Value) }))
+	return jsonb.Join(nil, jsonb.Array, orderAsSet(members))
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,7 +29,15 @@ func (t test) of(v jsonb.Value) truth {
 	return t(v)
 }
 
-func (q *Query) comparison(e *entity, op string, name, operand any) (condition, error) {
+func (q *Query) comparison(e *entity, op string, name, operand any, negated bool) (condition, error) {
+	c, err := q.plainComparison(e, op, name, operand)
+	if f, unknown := e.field(name); err == nil && unknown == nil && testsTopKey(f, op) {
+		return withTopKey(f, c.negatedIf(negated)), nil
+	}
+	return c.negatedIf(negated), err
+}
+
+func (q *Query) plainComparison(e *entity, op string, name, operand any) (condition, error) {
 	if family, key := operator(name); len(key) == 1 {
 		return q.compound(e, op, family, key[0], operand)
 	}
@@ -210,49 +217,6 @@ func matchingPath(patterns jsonb.Value) (test, error) {
 		}
 		return truthOf(len(rest) == 0)
 	}, nil
-}
-
-// inDocument compares a dotted path. PuppetDB has three kinds of SQL for that, which differ where a key is missing.
-func inDocument(f field, op string, operand jsonb.Value) (_ condition, err error) {
-	if strings.HasPrefix(f.name, "trusted.") {
-		f.get, f.path = (*cursor).facts, append([]step{{trustedKey, -1}}, f.path...)
-	}
-	t := compareWith(op, operand)
-	switch {
-	case op == "~":
-		t, err = matching(operand)
-	case op != "=" || f.indexed():
-	case slices.ContainsFunc(f.path, func(s step) bool { return digits.Match(s.key.Text()) }):
-		return func(c *cursor) truth { return t.of(followKeysOrIndexes(f.get(c), f.path)) }, nil
-	default:
-		return func(c *cursor) truth { return truthOf(f.value(c).Contains(operand)) }, nil
-	}
-	return func(c *cursor) truth {
-		document := f.get(c)
-		if v := follow(document, f.path); v != nil {
-			return t(v)
-		}
-		return min(unknown, truthOf(document.Get(f.path[0].key) != nil))
-	}, err
-}
-
-// followKeysOrIndexes is PostgreSQL's #>.
-func followKeysOrIndexes(v jsonb.Value, path []step) jsonb.Value {
-	for _, s := range path {
-		if v.Type() != jsonb.Array {
-			v = v.Get(s.key)
-			continue
-		}
-		index, err := strconv.Atoi(string(s.key.Text()))
-		if index < 0 {
-			index += len(v.Members())
-		}
-		if err != nil || index < 0 {
-			return nil
-		}
-		v = v.Item(index)
-	}
-	return v
 }
 
 func (q *Query) inArray(e *entity, name, operand any) (condition, error) {

@@ -30,23 +30,35 @@ type condition func(*cursor) truth
 
 func (q *Query) condition(e *entity, node any) (condition, error) {
 	op, args := operator(node)
+	negated := false
+	for ; op == "not" && len(args) == 1; op, args = operator(node) {
+		node, negated = args[0], !negated
+	}
+	if slices.Contains([]string{"=", "<", "<=", ">", ">=", "~", "~>", "null?"}, op) && len(args) == 2 {
+		return q.comparison(e, op, args[0], args[1], negated)
+	}
+	c, err := q.combination(e, node)
+	return c.negatedIf(negated), err
+}
+
+func (c condition) negatedIf(negated bool) condition {
+	if c == nil || !negated {
+		return c
+	}
+	return func(at *cursor) truth { return yes - c(at) }
+}
+
+func (q *Query) combination(e *entity, node any) (condition, error) {
+	op, args := operator(node)
 	switch {
 	case (op == "and" || op == "or") && len(args) > 0:
 		return q.junction(e, op == "or", args)
-	case op == "not" && len(args) == 1:
-		inner, err := q.condition(e, args[0])
-		if inner == nil {
-			return nil, err
-		}
-		return func(c *cursor) truth { return yes - inner(c) }, nil
 	case op == "subquery" && len(args) == 2:
 		return q.implicit(e, args[0], args[1])
 	case op == "subquery":
 		return nil, errors.New("an implicit subquery takes one condition, and no paging; write certname in ENTITY[certname] { ... }")
 	case op == "in" && len(args) == 2:
 		return q.in(e, args[0], args[1])
-	case slices.Contains([]string{"=", "<", "<=", ">", ">=", "~", "~>", "null?"}, op) && len(args) == 2:
-		return q.comparison(e, op, args[0], args[1])
 	case op == "group_by":
 		return nil, errors.New("group by needs a list of fields to return, as in resources[type, count()] { group by type }")
 	}
@@ -163,6 +175,11 @@ func (s *selection) fit(outer []field) error {
 			}
 		case f.kind != inner.kind || f.kind == documentKind || f.kind == tagsKind || f.kind == timeKind:
 			return fmt.Errorf("%q cannot be looked up in the %q of a subquery; ask two queries, and join them in Puppet", f.name, inner.name)
+		}
+	}
+	for _, o := range s.order {
+		if !has(s.columns, o.name) {
+			return fmt.Errorf("a subquery can order only by the fields that it returns, and not by %q", o.name)
 		}
 	}
 	if !paged { // then only distinct rows matter

@@ -50,6 +50,9 @@ func Parse(text string) (*Query, error) {
 	if q.top, err = q.from(ast); err != nil {
 		return nil, err
 	}
+	if err := q.top.checkPaging(); err != nil {
+		return nil, err
+	}
 	return q, nil
 }
 

@@ -136,7 +136,7 @@ func (q *Query) addColumn(s *selection, name any) error {
 		return fmt.Errorf("PuppetDB cannot return a field with an index, such as %s; ask for the whole list", show(name))
 	case len(f.name) > maxFieldName:
 		return fmt.Errorf("PuppetDB cannot return %s, whose name has more than %d bytes; ask for a shorter path", show(name), maxFieldName)
-	case has(s.columns, f.name):
+	case slices.ContainsFunc(s.columns, func(other field) bool { return strings.EqualFold(other.name, f.name) }):
 		return fmt.Errorf("the query asks for %s twice; remove one", show(name))
 	}
 	s.columns = append(s.columns, f)
@@ -174,8 +174,25 @@ func (s *selection) checkGroups() error {
 		}
 	}
 	for _, f := range s.groups {
+		if f.kind == pathKind || strings.Contains(f.name, "-") {
+			return fmt.Errorf("PuppetDB cannot group by %q; count the rows in Puppet", f.name)
+		}
 		if f.path != nil && !has(s.columns, f.name) {
 			return fmt.Errorf("PuppetDB can group by %q only if the query returns it; add it to the fields", f.name)
+		}
+	}
+	return nil
+}
+
+// checkPaging refuses what PuppetDB fails on in the outermost query. There it leaves out the tables that only order by needs.
+func (s *selection) checkPaging() error {
+	if s.limit == 0 {
+		return errors.New("limit takes an integer that is greater than 0")
+	}
+	for _, o := range s.order {
+		joined := strings.HasSuffix(o.name, "environment") || strings.HasSuffix(o.name, "_timestamp")
+		if joined && s.entity.name != "resources" && !has(s.columns, o.name) {
+			return fmt.Errorf("a query on %s can order by %q only if it returns it; add it to the fields", s.entity.name, o.name)
 		}
 	}
 	return nil

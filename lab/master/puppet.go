@@ -37,13 +37,17 @@ type Puppet struct {
 // downloaded, and waits until they answer. The settings are as for Configure.
 func StartPuppet(h *lab.Host, settings map[string]string) (*Puppet, error) {
 	p := &Puppet{h, settings}
+	return p, p.start("grep -q 1 /run/puppetdb/restart && grep -q 1 /run/puppetserver/restart")
+}
+
+func (p *Puppet) start(ready string, args ...string) error {
 	if err := p.writeSettings(); err != nil {
-		return nil, err
+		return err
 	}
-	if _, err := h.Run(startPuppet, lab.Tools+"/puppetserver", h.Name); err != nil {
-		return nil, err
+	if _, err := p.Run(startPuppet, append([]string{lab.Tools + "/puppetserver", p.Name}, args...)...); err != nil {
+		return err
 	}
-	return p, p.await("grep -q 1 /run/puppetdb/restart && grep -q 1 /run/puppetserver/restart")
+	return p.await(ready)
 }
 
 func (p *Puppet) await(condition string) error {

@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 #
 # Installs and starts Puppet Server, PuppetDB and PostgreSQL on a lab host.
-# $1 is the folder of their packages, and $2 the name of the host.
+# $1 is the folder of their packages, and $2 the name of the host. With a $3, Puppet Server is not started.
 
 printf '#!/bin/sh\nexit 101\n' | install /dev/stdin /usr/sbin/policy-rc.d
 echo puppetdb puppetdb/dbconfig-install boolean false | debconf-set-selections
@@ -66,5 +66,6 @@ start() {
 }
 start puppetdb puppetdb -cp /usr/share/puppetdb/puppetdb.jar clojure.main -m puppetlabs.puppetdb.core services \
 	--config /etc/puppetdb/conf.d --bootstrap-config /etc/puppetdb/bootstrap.cfg
+[ $# -lt 3 ] || exit 0
 start puppetserver puppet -Djruby.lib=/usr/share/jruby/lib -jar /usr/share/puppetserver/puppetserver.jar \
 	--config /etc/puppet/puppetserver/conf.d --bootstrap-config /etc/puppet/puppetserver/services.d

@@ -1,6 +1,7 @@
 package inputs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"bridge/internal/bundle"
 	"bridge/internal/checkout"
+	"bridge/internal/plain"
 	"bridge/internal/remote"
 	"bridge/internal/store"
 	"bridge/inventory"
@@ -22,7 +24,36 @@ import (
 // A Verdict says how a host's inputs stand to those of its last apply.
 type Verdict struct {
 	Because []string  // what differs; empty if nothing does
+	OnHost  []string  // those of Because that the job's Work does not cover
 	Applied time.Time // when the last apply converged, if there is a record of it
+
+	step     *Step
+	hostID   string
+	record   *record
+	declared *Declaration
+}
+
+func unknown(why string, applied time.Time) Verdict {
+	return Verdict{Because: []string{why}, OnHost: []string{why}, Applied: applied}
+}
+
+// SameResult does the job's Work again, if nothing else differs. If that has the result that it had
+// in the last apply, it returns what that means. With keep, the record then takes the new inputs.
+func (v Verdict) SameResult(keep bool) (meaning string) {
+	if len(v.OnHost) > 0 || v.record.Result == "" {
+		return ""
+	}
+	w := v.declared.Work
+	if w == nil || w.Redo() != nil || v.step.digest(w.Result) != v.record.Result {
+		return ""
+	}
+	// A kick may have applied the host meanwhile. A record that is not renewed only costs the same work again.
+	var stored record
+	if keep && store.Read(v.step.file(v.hostID), &stored) == nil && stored.At.Equal(v.Applied) {
+		v.step.setWork(v.record, v.declared)
+		_ = v.step.write(v.hostID, v.record)
+	}
+	return w.Same
 }
 
 // Compare rehearses a host's turn, without a login, as far as the engine's
@@ -31,47 +62,73 @@ func (s *Step) Compare(h *inventory.Host, apply func(remote.Session) error) Verd
 	var rec record
 	err := store.Read(s.file(h.ID), &rec)
 	if errors.Is(err, fs.ErrNotExist) {
-		return Verdict{Because: []string{"it has no record of a whole apply"}}
+		return unknown("it has no record of a whole apply", time.Time{})
 	}
 	if err == nil {
 		_, err = s.key()
 	}
 	if err != nil || rec.Key != s.digest() {
-		return Verdict{Because: []string{"the record of its last apply cannot be used"}}
+		return unknown("the record of its last apply cannot be used", time.Time{})
 	}
 	r := &rehearsal{host: h, settings: rec.Settings}
 	switch err := apply(r); {
 	case r.declared != nil:
 		maps.Copy(r.declared.Given, s.Given(h.ID))
-		return Verdict{s.differences(&rec, r.declared), rec.At}
+		v := Verdict{Applied: rec.At, step: s, hostID: h.ID, record: &rec, declared: r.declared}
+		v.Because, v.OnHost = s.differences(&rec, r.declared)
+		return v
 	case errors.Is(err, errNeedsHost):
-		return Verdict{[]string{"it has to be asked about itself first"}, rec.At}
+		return unknown("it has to be asked about itself first", rec.At)
 	default:
-		return Verdict{[]string{fmt.Sprint("its turn would fail: ", err)}, rec.At}
+		return unknown(fmt.Sprint("its turn would fail: ", err), rec.At)
 	}
 }
 
-func (s *Store) differences(rec *record, d *Declaration) []string {
-	var because []string
-	given := s.digests(d)
-	for _, part := range slices.Concat(slices.Sorted(maps.Keys(given)), slices.Sorted(maps.Keys(rec.Given))) {
-		text := part + " changed"
-		if given[part] != rec.Given[part] && !slices.Contains(because, text) {
-			because = append(because, text)
+func (s *Store) differences(rec *record, d *Declaration) (all, onHost []string) {
+	const shared = "what other hosts share with it changed"
+	onHost = s.basisDifferences(rec, &rec.basis, d, d.Given)
+	if len(onHost) == 0 && s.answersDiffer(&rec.basis, d) {
+		onHost = []string{shared}
+	}
+	if rec.Work != nil {
+		all = s.basisDifferences(rec, rec.Work, d, cmp.Or(d.Work, &Work{}).Given)
+		if len(all)+len(onHost) == 0 && s.answersDiffer(rec.Work, d) {
+			all = []string{shared}
 		}
 	}
-	if d.Code != nil && d.Code.Hash != rec.Tree {
-		because = append(because, s.codeDifferences(rec, d)...)
-	}
-	because = append(because, outsideDifferences(rec)...)
-	if len(because) == 0 && s.answersDiffer(rec, d) {
-		return []string{"what other hosts share with it changed"}
-	}
-	return because
+	all = slices.DeleteFunc(all, func(cause string) bool { return slices.Contains(onHost, cause) })
+	return slices.Concat(onHost, all), onHost
 }
 
-func (s *Store) answersDiffer(rec *record, d *Declaration) bool {
-	for question, digest := range rec.Asked {
+func (s *Store) basisDifferences(rec *record, b *basis, d *Declaration, given Given) (because []string) {
+	digests := s.digests(d, given)
+	for _, part := range differingKeys(b.Given, digests) {
+		text := part + " changed"
+		if rec.Details[part] != nil {
+			text = strings.TrimSuffix(text+" at "+plain.Some(differingKeys(rec.Details[part], s.details(d, part))), " at ")
+		}
+		because = append(because, text)
+	}
+	if d.Code != nil && d.Code.Hash != b.Tree {
+		because = append(because, s.codeDifferences(b, d)...)
+	}
+	return append(because, outsideDifferences(b)...)
+}
+
+func differingKeys(was, now map[string]string) (keys []string) {
+	for _, either := range []map[string]string{was, now} {
+		for key := range either {
+			if was[key] != now[key] {
+				keys = append(keys, key)
+			}
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}
+
+func (s *Store) answersDiffer(b *basis, d *Declaration) bool {
+	for question, digest := range b.Asked {
 		if d.Stamp == nil {
 			return true
 		}
@@ -83,13 +140,13 @@ func (s *Store) answersDiffer(rec *record, d *Declaration) bool {
 	return false
 }
 
-func (s *Store) codeDifferences(rec *record, d *Declaration) []string {
-	if len(rec.Reads)+len(rec.Data) == 0 {
+func (s *Store) codeDifferences(b *basis, d *Declaration) []string {
+	if len(b.Reads)+len(b.Data) == 0 {
 		return []string{"the code changed"}
 	}
 	t := s.tree(d.Code)
 	var files, folders []string
-	for _, line := range rec.Reads {
+	for _, line := range b.Reads {
 		kind, rest, _ := strings.Cut(line, " ")
 		was, name, _ := strings.Cut(rest, " ")
 		now := t.digest(kind, name)
@@ -107,15 +164,15 @@ func (s *Store) codeDifferences(rec *record, d *Declaration) []string {
 			folders = append(folders, "the list of files in "+t.shown(d, name)+" changed")
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(rec.Data)) {
-		files = append(files, s.keyDifferences(rec, d, name)...)
+	for _, name := range slices.Sorted(maps.Keys(b.Data)) {
+		files = append(files, s.keyDifferences(b, d, name)...)
 	}
 	slices.Sort(files)
 	return slices.Compact(append(files, folders...))
 }
 
-func (s *Store) keyDifferences(rec *record, d *Declaration, name string) []string {
-	t, was := s.tree(d.Code), rec.Data[name]
+func (s *Store) keyDifferences(b *basis, d *Declaration, name string) []string {
+	t, was := s.tree(d.Code), b.Data[name]
 	file := t.digest(readFile, name)
 	if file == was.File {
 		return nil
@@ -125,7 +182,7 @@ func (s *Store) keyDifferences(rec *record, d *Declaration, name string) []strin
 		return []string{t.shown(d, name) + whatBecame(was.File, file)}
 	}
 	var because []string
-	for _, key := range rec.Keys {
+	for _, key := range b.Keys {
 		if values[key] != was.Values[key] {
 			because = append(because, key+" in "+t.shown(d, name)+" changed")
 		}

@@ -4,7 +4,8 @@
 // An apply has three kinds of input. What the bastion gives it is declared by the
 // engine. What it reads of the code is reported by the host. What it asks about
 // other hosts passes through the bastion. Wherever one of them is not known, the
-// host counts as changed.
+// host counts as changed. A change to the inputs of a job's Work counts only if it
+// changes the result of that.
 package inputs
 
 import (
@@ -37,15 +38,28 @@ type Declaration struct {
 	// Both may be nil. An answer can be as large as the fleet, so only stamps are compared.
 	Stamp   func(question string) (string, error)
 	StampOf func(answer []byte) string
-	// OnBastion is set if the bastion does some of the job's work, and is filled in as it does.
-	// Its questions are then the ones that count, and that Stamp is for.
-	OnBastion *Work
+	// Details, if set, returns the pieces of a part of Given by their names, so
+	// that a reason can name those that changed. It returns nil for other parts.
+	Details func(part string) map[string][]byte
+	// Work is set if the bastion can do some of the job alone, and is filled in as that is done.
+	Work *Work
 }
 
-// Work is what the bastion read and asked while it worked for a job.
+// Work is a part of a job that changes nothing, such as a compile, and on whose inputs the rest
+// depends only through its Result. If only those inputs differ, doing it again shows whether that matters.
 type Work struct {
-	Trace   []byte // as a host reports it
+	Given Given
+	Trace []byte // as a host reports it
+	// Answers are those to its questions. Unless this is nil, the job's own questions do not count.
 	Answers map[string][]byte
+	Result  []byte // nil if it is not known
+	// Late is the trace of what the bastion read for the job afterwards, which Result does not cover.
+	Late []byte
+
+	// Redo does the work without the host, from what the host last reported.
+	Redo func() error
+	// Same says what it means that the Result has not changed.
+	Same string
 }
 
 // AnyKey stands for the parts of a data file that belong to no one key.

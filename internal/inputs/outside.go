@@ -33,10 +33,10 @@ func splitOutside(trace string) (inTree string, stamps map[string]string) {
 	return rest.String(), stamps
 }
 
-func outsideDifferences(rec *record) (because []string) {
-	for _, name := range slices.Sorted(maps.Keys(rec.Outside)) {
+func outsideDifferences(b *basis) (because []string) {
+	for _, name := range slices.Sorted(maps.Keys(b.Outside)) {
 		var st unix.Stat_t
-		was, now := rec.Outside[name], absent
+		was, now := b.Outside[name], absent
 		if unix.Stat(name, &st) == nil {
 			now = strconv.FormatInt(st.Ctim.Nano(), 10)
 		}

@@ -49,7 +49,7 @@ func (r *Recorder) setting(name string, ask func() (string, error)) (string, err
 // Run implements remote.Session.
 func (r *Recorder) Run(ctx context.Context, job remote.Job) (remote.Exit, error) {
 	answer := job.Answer
-	if answer != nil && r.declared != nil && r.declared.OnBastion == nil {
+	if answer != nil && r.declared != nil && (r.declared.Work == nil || r.declared.Work.Answers == nil) {
 		job.Answer = func(question string) ([]byte, error) {
 			data, err := answer(question)
 			if _, asked := r.answers[question]; !asked {
@@ -73,56 +73,93 @@ func (r *Recorder) Save() error {
 	if _, err := s.key(); err != nil {
 		return err
 	}
-	rec := &record{At: time.Now().UTC(), Key: s.digest(), Given: s.digests(d), Settings: r.settings, Asked: map[string]string{}}
-	answers, trace := r.answers, string(r.trace)
-	if work := d.OnBastion; work != nil {
-		var inTree string
-		inTree, rec.Outside = splitOutside(string(work.Trace))
-		// If the host's own trace is missing or cut short, so is the whole.
-		answers, trace = work.Answers, inTree+cmp.Or(trace, "missing")
-	}
-	for question, answer := range answers {
-		rec.Asked[question] = ""
-		if d.StampOf != nil {
-			rec.Asked[question] = s.digest([]byte(d.StampOf(answer)))
+	rec := &record{At: time.Now().UTC(), Key: s.digest(), Settings: r.settings, Details: map[string]map[string]string{}}
+	for part := range d.Given {
+		if details := s.details(d, part); details != nil {
+			rec.Details[part] = details
 		}
 	}
-	if s.holdsSecret(fmt.Sprint(rec.Asked, rec.Settings, rec.Outside)) {
+	// If the host's own trace is missing or cut short, so is the whole.
+	trace := cmp.Or(string(r.trace), "missing")
+	if w := d.Work; w != nil {
+		s.setWork(rec, d)
+		trace = string(w.Late) + trace
+		if s.mayReadAll(d, string(w.Trace)) {
+			trace = string(w.Trace) + trace
+		}
+	}
+	rec.basis = s.basis(d, d.Given, r.answers, trace)
+	return s.write(r.Host().ID, rec)
+}
+
+// setWork gives a record the inputs and the result of a declaration's work.
+func (s *Store) setWork(rec *record, d *Declaration) {
+	work := s.basis(d, d.Work.Given, d.Work.Answers, string(d.Work.Trace))
+	if rec.Work, rec.Result = &work, ""; d.Work.Result != nil {
+		rec.Result = s.digest(d.Work.Result)
+	}
+}
+
+func (s *Store) basis(d *Declaration, given Given, answers map[string][]byte, trace string) basis {
+	b := basis{Given: s.digests(d, given), Asked: map[string]string{}}
+	for question, answer := range answers {
+		b.Asked[question] = ""
+		if d.StampOf != nil {
+			b.Asked[question] = s.digest([]byte(d.StampOf(answer)))
+		}
+	}
+	if trace, b.Outside = splitOutside(trace); d.Code != nil {
+		b.Tree = d.Code.Hash
+		s.addReads(&b, d, trace)
+	}
+	return b
+}
+
+// write stores a record, unless it holds a secret.
+func (s *Step) write(hostID string, rec *record) error {
+	texts := fmt.Sprint(rec.Asked, rec.Settings, rec.Outside)
+	if rec.Work != nil {
+		texts += fmt.Sprint(rec.Work.Asked, rec.Work.Outside)
+	}
+	if s.holdsSecret(texts) {
 		return nil
 	}
-	if d.Code != nil {
-		rec.Tree = d.Code.Hash
-		s.addReads(rec, d, trace)
-	}
-	// The last record is gone, and a damaged one only has its host applied once more.
-	return store.WriteCheaply(s.file(r.Host().ID), rec)
+	// A damaged record only has its host applied once more.
+	return store.WriteCheaply(s.file(hostID), rec)
+}
+
+// mayReadAll reports whether a file in a trace may find its own way into the code.
+func (s *Store) mayReadAll(d *Declaration, trace string) bool {
+	inTree, _ := splitOutside(trace)
+	reads, _ := parseTrace(inTree)
+	return d.Code != nil && s.tree(d.Code).hasPathWord(d, reads)
 }
 
 func (s *Store) holdsSecret(text string) bool { return s.mask.String(text) != text }
 
 type read struct{ kind, name string }
 
-// addReads gives a record the digest of each thing in a host's trace.
-func (s *Store) addReads(rec *record, d *Declaration, trace string) {
+// addReads gives a basis the digest of each thing in a trace.
+func (s *Store) addReads(b *basis, d *Declaration, trace string) {
 	t := s.tree(d.Code)
 	reads, keys := parseTrace(trace)
 	usable := !s.holdsSecret(strings.Join(keys, "\n")) && !slices.ContainsFunc(keys, isLossy)
-	if reads == nil || d.ReadsAll || slices.ContainsFunc(reads, func(r read) bool { return t.hasPathWord(d, r) }) {
+	if reads == nil || d.ReadsAll || t.hasPathWord(d, reads) {
 		reads = []read{{readAll, wholeTree}}
 	}
 	for _, r := range reads {
 		r = t.widened.get(r, func() read { return s.widened(r) })
 		if r.kind == readData && usable && t.keys(s, d, r.name) != nil {
-			if rec.Data == nil {
-				rec.Data, rec.Keys = map[string]dataRead{}, keys
+			if b.Data == nil {
+				b.Data, b.Keys = map[string]dataRead{}, keys
 			}
-			rec.Data[r.name] = dataRead{t.digest(readFile, r.name), only(t.keys(s, d, r.name), keys)}
+			b.Data[r.name] = dataRead{t.digest(readFile, r.name), only(t.keys(s, d, r.name), keys)}
 			continue
 		}
 		if r.kind == readData {
 			r.kind = readFile
 		}
-		rec.Reads = append(rec.Reads, r.kind+" "+t.digest(r.kind, r.name)+" "+r.name)
+		b.Reads = append(b.Reads, r.kind+" "+t.digest(r.kind, r.name)+" "+r.name)
 	}
 }
 
@@ -145,7 +182,7 @@ func parseTrace(trace string) (reads []read, keys []string) {
 			}
 		case readNames:
 			reads = append(reads, read{kind, name})
-		case readFile, readList, readAll, readData:
+		case readFile, readList, readAll, readData, readPlugins:
 			reads = append(reads, read{kind, path.Clean(name)})
 		default:
 			return nil, nil

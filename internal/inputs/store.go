@@ -28,10 +28,19 @@ type record struct {
 	store.Versioned
 	At       time.Time         `json:"at"`
 	Key      string            `json:"key"` // stands for the key of its digests
-	Given    map[string]string `json:"given"`
 	Settings map[string]string `json:"settings,omitempty"`
-	Asked    map[string]string `json:"asked,omitempty"` // the digest of each question's answer
-	Tree     string            `json:"tree,omitempty"`  // the hash of the code
+	// Details has the digests of the pieces of some parts of Given.
+	Details map[string]map[string]string `json:"details,omitempty"`
+	basis
+	Work   *basis `json:"work,omitempty"`
+	Result string `json:"result,omitempty"` // the digest of that of the work
+}
+
+// A basis is the inputs of a job, or of its Work.
+type basis struct {
+	Given map[string]string `json:"given"`
+	Asked map[string]string `json:"asked,omitempty"` // the digest of each question's answer
+	Tree  string            `json:"tree,omitempty"`  // the hash of the code
 	// Reads are lines of "KIND DIGEST PATH". Data has the files of which only the
 	// values of Keys were used.
 	Reads []string            `json:"reads,omitempty"`
@@ -99,13 +108,13 @@ func (s *Store) digest(parts ...[]byte) string {
 
 // digests returns the digest of each part that is given. A plan's copy of the
 // code has another path on the host, so that path counts for nothing.
-func (s *Store) digests(d *Declaration) map[string]string {
-	digests := make(map[string]string, len(d.Given))
+func (s *Store) digests(d *Declaration, given Given) map[string]string {
+	digests := make(map[string]string, len(given))
 	var codeDir []byte
 	if d.Code != nil {
 		codeDir = []byte(remote.CodeDir(d.Code))
 	}
-	for part, data := range d.Given {
+	for part, data := range given {
 		data = slices.Clone(data)
 		for i := range data {
 			if codeDir != nil && bytes.Contains(data[i], codeDir) {
@@ -113,6 +122,20 @@ func (s *Store) digests(d *Declaration) map[string]string {
 			}
 		}
 		digests[part] = s.digest(data...)
+	}
+	return digests
+}
+
+// details returns the digests of the pieces of a part, or nil. A name that holds a secret is masked.
+func (s *Store) details(d *Declaration, part string) (digests map[string]string) {
+	if d.Details == nil {
+		return nil
+	}
+	for name, data := range d.Details(part) {
+		if digests == nil {
+			digests = map[string]string{}
+		}
+		digests[s.mask.String(name)] = s.digest(data)[:8]
 	}
 	return digests
 }

@@ -16,13 +16,14 @@ import (
 // The kinds of entry in a host's trace, which is a list of "KIND NAME", each
 // ending in a NUL. A path starts at the top of the shipped tree.
 const (
-	readFile   = "file"   // its content, its mode, or that it is not there
-	readExists = "exists" // only whether it is there, its type and its mode
-	readList   = "list"   // the names in a folder
-	readNames  = "names"  // the names, at any depth, of all that starts with this text
-	readAll    = "all"    // everything in a folder, at any depth
-	readData   = "data"   // a file of which only the values of the keys were used
-	readKey    = "key"    // not a path: a key that was looked up
+	readFile    = "file"    // its content, its mode, or that it is not there
+	readExists  = "exists"  // only whether it is there, its type and its mode
+	readList    = "list"    // the names in a folder
+	readNames   = "names"   // the names, at any depth, of all that starts with this text
+	readPlugins = "plugins" // likewise for a module's lib, apart from the functions, which Puppet is seen to look for
+	readAll     = "all"     // everything in a folder, at any depth
+	readData    = "data"    // a file of which only the values of the keys were used
+	readKey     = "key"     // not a path: a key that was looked up
 )
 
 const (
@@ -116,9 +117,27 @@ func (t *tree) describe(seen *bytes.Buffer, kind, name string) {
 	case readNames:
 		folder, start := path.Split(name)
 		t.describeFolder(seen, path.Clean(folder), start, false, []string{})
+	case readPlugins:
+		t.describePlugins(seen, path.Clean(name), "puppet", "parser")
 	default:
 		t.describeOne(seen, name, true)
 		t.describeFolder(seen, name, "", true, []string{})
+	}
+}
+
+// describePlugins describes the names in a folder, but for those called functions on the way down to some others.
+func (t *tree) describePlugins(seen *bytes.Buffer, name string, way ...string) {
+	folder := t.code.Follow(name)
+	seen.WriteString(folder.Links)
+	entries, _ := fs.ReadDir(t.code, folder.Path)
+	for _, entry := range entries {
+		switch {
+		case len(way) > 0 && entry.Name() == way[0]:
+			t.describePlugins(seen, path.Join(name, way[0]), way[1:]...)
+		case len(way) == 2 || entry.Name() != "functions":
+			fmt.Fprint(seen, len(way))
+			t.describeFolder(seen, name, entry.Name(), false, []string{})
+		}
 	}
 }
 
@@ -174,14 +193,16 @@ func (t *tree) keys(s *Store, d *Declaration, name string) map[string]string {
 	})
 }
 
-// hasPathWord reports whether a file that a read covers may hold one of a declaration's PathWords.
-func (t *tree) hasPathWord(d *Declaration, r read) bool {
-	if r.kind != readFile && r.kind != readAll {
-		return false
-	}
-	// Hosts that end together share one search, since each would hold the file in memory.
-	search := sync.OnceValue(func() bool { return t.mentions(d.PathWords, r, nil) })
-	return t.pathWordHits.get(r, func() func() bool { return search })()
+// hasPathWord reports whether a file that some reads cover may hold one of a declaration's PathWords.
+func (t *tree) hasPathWord(d *Declaration, reads []read) bool {
+	return slices.ContainsFunc(reads, func(r read) bool {
+		if r.kind != readFile && r.kind != readAll {
+			return false
+		}
+		// Hosts that end together share one search, since each would hold the file in memory.
+		search := sync.OnceValue(func() bool { return t.mentions(d.PathWords, r, nil) })
+		return t.pathWordHits.get(r, func() func() bool { return search })()
+	})
 }
 
 // mentions searches a file, or all that a folder holds, for some words. above is as for describeFolder.

@@ -24,7 +24,7 @@ module Bridge
       def note(kind, path, ending = '')
         name = Bridge.in_tree(path) or return note_outside(kind, path)
         return add('all', name) if name.end_with?('/augeas/lenses') # Augeas reads them itself
-        return if kind == 'exists' && name.start_with?(*@libraries)
+        return if kind == 'exists' && name.start_with?(*@libraries) && !name.include?('/functions')
 
         add(kind == 'file' && Thread.current[:bridge_data] == name ? 'data' : kind, name + ending)
       end
@@ -49,7 +49,7 @@ module Bridge
         modules = folders.flat_map { |dir| Dir.children(dir).map { |name| "#{dir}/#{name}" } }
         modules.each { |dir| note('file', "#{dir}/metadata.json") }
         [environment, *modules].each do |dir|
-          note('names', "#{dir}/lib", '/')
+          note('plugins', "#{dir}/lib")
           @libraries << "#{Bridge.in_tree(dir)}/lib/"
         end
       end

@@ -30,10 +30,15 @@ and group the result by change. With --ref, the code, pillar and reclass data ar
 those of that branch, tag or commit. A ref's code runs as root on the hosts and on
 the bastion, so give it the trust that you would give a merge.
 
+With --offline, it logs in to no host. It compiles each host on the bastion from
+its stored facts, disabled and unreachable ones too, and shows how the catalog
+differs from the last one that was applied, with diffs. It names what it cannot judge.
+
 A plan does not disturb real runs. It takes no lock on the bastion, a real apply
 waits for it on a host, and it changes no status, no shared data and no host's code.`,
 		Example: `  bridge plan --list
   bridge plan --ref new-vhost --diff
+  bridge plan --ref new-vhost --offline
   bridge plan --ref origin/pr/42 --diff --markdown >comment.md`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.plan(cmd.Context(), o) },
@@ -42,6 +47,7 @@ waits for it on a host, and it changes no status, no shared data and no host's c
 	flags.Var((*refValue)(&o.Ref), "ref", "plan this branch, tag or commit, `REF`, instead of the live checkout")
 	flags.BoolVar(&o.All, "all", false, "make the dry run on every host, whether or not its inputs differ")
 	flags.BoolVar(&o.ListOnly, "list", false, "only name the hosts and say why, without a login")
+	flags.BoolVar(&o.Offline, "offline", false, "compare Puppet's catalogs on the bastion, without a login")
 	flags.BoolVar(&o.Diff, "diff", false, "show changes to files, with known secrets masked")
 	flags.BoolVar(&o.markdown, "markdown", false, "print a comment for a pull request")
 	flags.BoolVar(&o.FailOnDrift, "fail-on-drift", false, "exit 2 if anything would change")
@@ -55,6 +61,8 @@ func (a *app) plan(ctx context.Context, o planOptions) error {
 	switch {
 	case o.markdown && a.json:
 		return errors.New("--markdown and --json are two forms of the result; choose one")
+	case o.ListOnly && o.Offline:
+		return errors.New("--list only names hosts, and logs in to none either; choose --list or --offline")
 	case o.ListOnly && (o.Diff || o.FailOnDrift):
 		return errors.New("--list makes no dry run, so it finds no diff and no drift; leave it out")
 	}

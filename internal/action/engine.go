@@ -61,6 +61,7 @@ type Play struct {
 	Generation *site.Generation
 
 	Settings
+	ID      string            // tells it from the site's other plays, from run to run
 	Targets []*inventory.Host // those of Matched that this run is for
 	Sharing *Sharing
 	Live    func(*inventory.Host) bool // reports whether a host is neither disabled nor stopped
@@ -133,6 +134,13 @@ type Tracked interface {
 	IsTracked() bool
 }
 
+// A Foreseer is an Action that may know, with no login, what it would change on a host.
+type Foreseer interface {
+	// Foresee is as Apply in a dry run, for a session that reaches no host. What it cannot
+	// tell is in the result's Unjudged, and if it can tell nothing, the status is Skipped.
+	Foresee(ctx context.Context, s remote.Session) (runner.Result, error)
+}
+
 // Func makes a function an Action.
 type Func func(context.Context, remote.Session) (runner.Result, error)
 
@@ -146,6 +154,11 @@ type failing struct{ err error }
 
 func (f failing) Apply(context.Context, remote.Session) (runner.Result, error) {
 	return runner.Result{}, f.err
+}
+
+// Foresee fails too.
+func (f failing) Foresee(ctx context.Context, s remote.Session) (runner.Result, error) {
+	return f.Apply(ctx, s)
 }
 
 // IsTracked is true, so that a plan names the error.

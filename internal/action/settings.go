@@ -15,6 +15,8 @@ import (
 type Settings struct {
 	Noop       bool              // change nothing, and report what would change
 	Diff       bool              // show changes to files
+	Preview    bool              // it is a plan, so leave nothing on the bastion either
+	Offline    bool              // log in to no host
 	Registered map[string]string // the output of earlier localhost plays
 	// FleetVar gives groups and hostvars. It is nil outside a run.
 	FleetVar func(h *inventory.Host, name string) map[string]any

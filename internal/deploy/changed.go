@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
@@ -14,62 +15,92 @@ import (
 	"bridge/inventory"
 )
 
+const sharedChanged = "what other hosts share with it changed"
+
 // isTracked reports whether a step declares its inputs for a host.
 func isTracked(step action.Step, h *inventory.Host) bool {
 	tracked, ok := actionFor(step.Action, h).(action.Tracked)
 	return ok && tracked.IsTracked() && !step.Gathers
 }
 
+// A choice is why a host is applied or left out.
+type choice struct {
+	record.Choice
+	same   string   // why it is left out, if it is
+	onHost []string // what differs for it, and no compile would show
+}
+
 // choose says why each of a step's hosts is applied or left out. A run that is
 // not for changed hosts alone gives no reasons.
-func (p *playbookRun) choose(records *inputs.Step, play *loadedPlay, step action.Step) []record.Choice {
+func (p *playbookRun) choose(records *inputs.Step, play *loadedPlay, step action.Step) []choice {
 	if p.Changed && p.Kind != Plan && p.lastState == nil {
 		p.lastState, _ = record.ReadState(p.site.StateDir) // without it, every host is applied
 	}
-	choice := func(h **inventory.Host) record.Choice {
-		c := record.Choice{Ref: play.refs[*h]}
-		if p.Changed && step.Action != nil && !step.Aside && !step.Ungated && p.live(*h) {
-			c.Because, c.SameSince = p.because(records, play, step, *h)
+	// Some hosts wait for a compiler, and more compilers start only if enough do.
+	mapper := iter.Mapper[*inventory.Host, choice]{MaxGoroutines: max(runtime.GOMAXPROCS(0), p.forks(len(step.Hosts)))}
+	return mapper.Map(step.Hosts, func(h **inventory.Host) (c choice) {
+		if p.Changed && step.Action != nil && !step.Aside && !step.Ungated && (p.Offline || p.live(*h)) {
+			c = p.chooseOne(records, play, step, *h)
 		}
+		c.Ref = play.refs[*h]
 		return c
-	}
-	return iter.Map(step.Hosts, choice)
+	})
 }
 
-// because returns why a host must be applied, or else when it last was.
-func (p *playbookRun) because(records *inputs.Step, play *loadedPlay, step action.Step, h *inventory.Host) (why string, sameSince time.Time) {
+func (p *playbookRun) chooseOne(records *inputs.Step, play *loadedPlay, step action.Step, h *inventory.Host) (c choice) {
 	switch {
-	case p.repeating:
-		return "what other hosts share with it changed", sameSince
+	case p.repeating && !p.Offline:
+		c.Because = sharedChanged
+		return c
 	case step.Gathers:
-		return "it has to be asked about itself first", sameSince
+		c.Because = "it has to be asked about itself first"
+		return c
 	case p.Kind == Plan && play.IsLocalCommand():
-		return "", sameSince
+		return c
 	case !isTracked(step, h):
-		return "this " + play.Kind + " play always runs", sameSince
+		c.Because = "this " + play.Kind + " play always runs"
+		return c
 	}
 	verdict := records.Compare(h, func(s remote.Session) error {
 		_, err := step.Action.Apply(p.untilStop, s)
 		return err
 	})
+	c.Because, c.onHost, c.same = p.dueAnyway(h, verdict), verdict.OnHost, "none of its inputs has changed"
+	if len(verdict.Because) > 0 && !verdict.Applied.IsZero() {
+		// An offline plan compiles the host in its turn.
+		if c.same = ""; c.Because == "" && !p.Offline {
+			c.same = verdict.SameResult(!p.Noop)
+		}
+		if c.same == "" {
+			c.Because = firstCauses(verdict.Because)
+		}
+	}
+	if c.Because == "" {
+		c.SameSince = verdict.Applied
+	}
+	return c
+}
+
+// dueAnyway returns why a host must be applied whatever its inputs are, or "".
+func (p *playbookRun) dueAnyway(h *inventory.Host, verdict inputs.Verdict) string {
 	switch age := time.Since(verdict.Applied); {
-	case len(verdict.Because) > 0 && !verdict.Applied.IsZero():
-		return firstCauses(verdict.Because), sameSince
 	case p.unconverged(h) != "":
-		return p.unconverged(h), sameSince
+		return p.unconverged(h)
 	case p.changedHosts[h.ID]:
-		return "an earlier play has just changed it", sameSince
-	case len(verdict.Because) > 0: // it has no record, which the two cases above would explain better
-		return firstCauses(verdict.Because), sameSince
+		return "an earlier play has just changed it"
+	case verdict.Applied.IsZero(): // it has no record, which the two cases above would explain better
+		return firstCauses(verdict.Because)
+	case p.repeating:
+		return sharedChanged
 	case p.All:
-		return "--all asks for it", sameSince
+		return "--all asks for it"
 	case p.Kind == Plan:
 	case p.lastState == nil || p.lastState.Hosts[h.ID][p.book.StateKey] == nil:
-		return "bridge status has no result for it", sameSince
+		return "bridge status has no result for it"
 	case age > p.site.Changed.MaxAge || age < 0:
-		return "changed.max_age has passed since its last apply", sameSince
+		return "changed.max_age has passed since its last apply"
 	}
-	return "", verdict.Applied
+	return ""
 }
 
 // unconverged says how the playbook last ended on a host, unless it converged.

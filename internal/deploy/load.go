@@ -40,8 +40,9 @@ func (p *playbookRun) load(plays []site.Play) ([]*loadedPlay, error) {
 			return nil, fmt.Errorf("%s: %w", planned.Source, err)
 		}
 		play := &loadedPlay{namesakes: names[planned.Name], Play: &action.Play{
+			ID:   fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, names[planned.Name]),
 			Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
-			Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Registered: map[string]string{}, FleetVar: gen.FleetVar},
+			Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Registered: map[string]string{}, FleetVar: gen.FleetVar},
 			GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
 		}}
 		names[planned.Name]++

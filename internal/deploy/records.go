@@ -21,13 +21,17 @@ import (
 // keptRecords is how long after max_age the record of an apply is removed.
 const keptRecords = 30 * 24 * time.Hour
 
+// recordKey tells the playbook from all others.
+func (p *playbookRun) recordKey() string {
+	if p.book.StateKey == record.Unlisted {
+		return p.book.StateKey + p.book.File
+	}
+	return p.book.StateKey
+}
+
 // records returns where the inputs of a step's applies are kept.
 func (p *playbookRun) records(play *loadedPlay, step action.Step) *inputs.Step {
-	book := p.book.StateKey
-	if book == record.Unlisted {
-		book += p.book.File
-	}
-	records := p.site.Inputs.Step(book, fmt.Sprintf("%s %q %d %q", play.Kind, play.Name, play.namesakes, step.Name))
+	records := p.site.Inputs.Step(p.recordKey(), fmt.Sprintf("%s %q %d %q", play.Kind, play.Name, play.namesakes, step.Name))
 	records.Given = func(id string) inputs.Given {
 		h, given := play.Generation.Fleet.Host(id), inputs.Given{}
 		route, err := p.site.Routes.Of(h)

@@ -53,8 +53,9 @@ type Request struct {
 	Diff      bool
 	Ref       string // gives the chosen hosts this ref, in place of the live checkout or their pin
 	// Changed leaves out the hosts whose inputs are those of their last apply. For
-	// a Plan, All keeps them in, and ListOnly logs in to no host.
-	Changed, All, ListOnly bool
+	// a Plan, All keeps them in, and ListOnly logs in to no host. Nor does Offline,
+	// which has engines foresee what they can.
+	Changed, All, ListOnly, Offline bool
 	// IncludeDisabled overrides groups and the emergency file for the hosts that
 	// Limit names, which it must do literally.
 	IncludeDisabled bool

@@ -104,7 +104,7 @@ func (r *run) beginJournal() (err error) {
 	r.journal, err = journal.Begin(r.site.Config, r.site.Messages, journal.Options{
 		Run: record.Run{
 			Command: string(r.Kind), Event: r.Event, Noop: r.Noop, FailOnDrift: r.FailOnDrift, Limit: r.Limit, Where: r.Where,
-			Changed: r.Changed && !r.All, ListOnly: r.ListOnly, Ref: r.Ref, Regions: r.gen.Fleet.Regions(),
+			Changed: r.Changed && !r.All, ListOnly: r.ListOnly, Offline: r.Offline, Ref: r.Ref, Regions: r.gen.Fleet.Regions(),
 		},
 		Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
 	})

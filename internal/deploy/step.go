@@ -32,14 +32,14 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 			asked.changed[o.Host] = changed
 		}
 		outcomes[index[o.Host]] = o
-		p.ended(where, play.Play, step, o, choices[index[o.Host]])
+		p.ended(where, play.Play, step, o, choices[index[o.Host]].Choice)
 	}
 	var hosts []*inventory.Host
 	for i, h := range step.Hosts {
 		index[h] = i
 		switch {
 		case choices[i].LeftAsIs():
-			end(runner.Outcome{Host: h, Result: runner.Result{Status: runner.Skipped, Reason: "none of its inputs has changed"}})
+			end(runner.Outcome{Host: h, Result: runner.Result{Status: runner.Skipped, Reason: choices[i].same}})
 		case p.ListOnly && choices[i].Because != "":
 			end(runner.Outcome{Host: h, Result: runner.Result{Status: runner.Skipped}})
 		default:
@@ -47,7 +47,11 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 			hosts = append(hosts, h)
 		}
 	}
-	p.takeTurns(ctx, &turns{p, where, play.Play, step, records}, hosts, end)
+	if t := (&turns{p, where, play.Play, step, records}); p.Offline && !play.IsLocalCommand() {
+		p.foreseeTurns(t, hosts, func(h *inventory.Host) choice { return choices[index[h]] }, end)
+	} else {
+		p.takeTurns(ctx, t, hosts, end)
+	}
 	p.journal.Order(outcomes)
 	if len(asked.changed) > 0 && !step.Gathers && p.Kind.Converges() {
 		p.collections = append(p.collections, asked)
@@ -56,13 +60,13 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 }
 
 // passesOver reports whether a plan has no use for a step. A plan is about code
-// and files, and one that only lists hosts may log in to none.
+// and files, and one that is offline or only lists hosts may log in to none.
 func (p *playbookRun) passesOver(play *loadedPlay, step action.Step) bool {
 	if p.Kind != Plan || play.IsLocalCommand() && play.ReadOnly {
 		return false
 	}
 	tracked := slices.ContainsFunc(step.Hosts, func(h *inventory.Host) bool { return isTracked(step, h) })
-	return p.ListOnly && step.Ungated || !p.All && !play.Applies() && !tracked
+	return (p.ListOnly || p.Offline) && step.Ungated || !p.All && !play.Applies() && !tracked
 }
 
 // takeTurns runs a step on those of its hosts that have been chosen. Its batches

@@ -2,7 +2,6 @@ package inputs
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -70,7 +69,7 @@ func (s *Step) Compare(h *inventory.Host, apply func(remote.Session) error) Verd
 	if err != nil || rec.Key != s.digest() {
 		return unknown("the record of its last apply cannot be used", time.Time{})
 	}
-	r := &rehearsal{host: h, settings: rec.Settings}
+	r := &rehearsal{noLogin: noLogin{h, io.Discard}, settings: rec.Settings}
 	switch err := apply(r); {
 	case r.declared != nil:
 		maps.Copy(r.declared.Given, s.Given(h.ID))
@@ -78,7 +77,7 @@ func (s *Step) Compare(h *inventory.Host, apply func(remote.Session) error) Verd
 		v.Because, v.OnHost = s.differences(&rec, r.declared)
 		return v
 	case errors.Is(err, errNeedsHost):
-		return unknown("it has to be asked about itself first", rec.At)
+		return unknown(errNeedsHost.Error(), rec.At)
 	default:
 		return unknown(fmt.Sprint("its turn would fail: ", err), rec.At)
 	}
@@ -218,35 +217,3 @@ func (t *tree) shown(d *Declaration, name string) string {
 	})
 	return filepath.Join(folder, rest)
 }
-
-var errNeedsHost = errors.New("only the host can answer this")
-
-// A rehearsal is a session that reaches no host.
-type rehearsal struct {
-	host     *inventory.Host
-	settings map[string]string
-	declared *Declaration
-}
-
-func (r *rehearsal) declare(d Declaration) bool {
-	r.declared = &d
-	return false
-}
-
-func (r *rehearsal) setting(name string, _ func() (string, error)) (string, error) {
-	value, known := r.settings[name]
-	if !known {
-		return "", errNeedsHost
-	}
-	return value, nil
-}
-
-func (r *rehearsal) Host() *inventory.Host { return r.host }
-func (*rehearsal) Log() io.Writer          { return io.Discard }
-func (*rehearsal) Sent() bool              { return false }
-
-func (*rehearsal) Run(context.Context, remote.Job) (remote.Exit, error) {
-	return remote.Exit{}, errNeedsHost
-}
-
-func (*rehearsal) Transfer(context.Context, remote.Transfer) error { return errNeedsHost }

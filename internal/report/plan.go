@@ -51,7 +51,7 @@ func List(w, notes io.Writer, run *record.Run) {
 func Markdown(w io.Writer, run *record.Run) error {
 	errors, resources := splitErrors(run.Grouped())
 	failed, resources := splitFailed(resources)
-	sections := []section{{title: "Errors"}, {title: "Would change"}, {title: "Why"}, {title: "Warnings"}}
+	sections := []section{{title: "Errors"}, {title: "Would change"}, {title: "Not judged"}, {title: "Why"}, {title: "Warnings"}}
 	for _, text := range run.Errors {
 		sections[0].add(code(text), "")
 	}
@@ -60,16 +60,23 @@ func Markdown(w io.Writer, run *record.Run) error {
 		sections[0].add(fmt.Sprintf("**%s** on %s: %s", g.Status, hostList(g.Hosts), code(what)), "")
 	}
 	for _, g := range resources {
-		sections[1].add(code(g.Resource)+" on "+hostList(g.Hosts), withoutOldSecrets(g.Diff))
+		what := code(g.Resource)
+		if run.Offline {
+			what += " " + g.Reason // added, removed or changed
+		}
+		sections[1].add(what+" on "+hostList(g.Hosts), withoutOldSecrets(g.Diff))
 	}
-	for _, g := range run.CauseGroups() {
+	for _, g := range run.UnjudgedGroups() {
 		sections[2].add(hostList(g.Hosts)+": "+code(g.Reason), "")
 	}
+	for _, g := range run.CauseGroups() {
+		sections[3].add(hostList(g.Hosts)+": "+code(g.Reason), "")
+	}
 	for _, text := range run.Warnings {
-		sections[3].add(code(text), "")
+		sections[4].add(code(text), "")
 	}
 	for _, g := range run.WarningGroups() {
-		sections[3].add(hostList(g.Hosts)+": "+code(g.Reason), "")
+		sections[4].add(hostList(g.Hosts)+": "+code(g.Reason), "")
 	}
 
 	text := markdownHeading(run)
@@ -117,7 +124,14 @@ func markdownHeading(run *record.Run) string {
 	if run.ListOnly {
 		return text + ".\n"
 	}
-	return text + fmt.Sprintf(", and would change %d.\n", len(run.Drifted()))
+	text += fmt.Sprintf(", and would change %d.", len(run.Drifted()))
+	if run.Offline {
+		text += " Only catalogs were compared, with no login."
+	}
+	if unjudged := run.Unjudged(); len(unjudged) > 0 {
+		text += fmt.Sprintf(" **%s could not be judged in full.**", plain.Count(len(unjudged), "host"))
+	}
+	return text + "\n"
 }
 
 // A section is a list under a title.

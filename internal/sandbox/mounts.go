@@ -27,6 +27,11 @@ func (v View) mount() error {
 	if err != nil {
 		return err
 	}
+	if v.Discard {
+		if err := discardWrites(v.Root, v.Own); err != nil {
+			return err
+		}
+	}
 	// The targets are found first, since a symlink on the way may be about to be hidden.
 	w := ways{}
 	sources := map[string]string{} // by target; empty for a folder in memory

@@ -34,6 +34,10 @@ type View struct {
 	Memory []string
 	// Hide are files and folders that it cannot open.
 	Hide []string
+	// Discard makes all that it writes to files last only as long as it does. Own are folders
+	// in which it is likely to write, which without root is not possible everywhere.
+	Discard bool
+	Own     []string
 }
 
 // Write stores the view for Command.

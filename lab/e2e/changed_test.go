@@ -80,12 +80,17 @@ func (s *site) checkEdits(edits []edit) {
 func TestChangedWithPuppet(t *testing.T) {
 	t.Parallel()
 	for _, engine := range []string{"puppet", "puppet-bastion"} {
-		t.Run(engine, func(t *testing.T) { changedWithPuppet(t, newRolesSite(t, engine)) })
+		t.Run(engine, func(t *testing.T) { changedWithPuppet(t, newRolesSite(t, engine), engine == "puppet-bastion") })
 	}
 }
 
-func changedWithPuppet(t *testing.T, s *site) {
+func changedWithPuppet(t *testing.T, s *site, byResult bool) {
+	// needless names the hosts that read an edit which leaves their catalogs as they are.
+	needless := func(hosts string) string { return map[bool]string{false: hosts}[byResult] }
 	s.checkEdits([]edit{
+		{"sed -i '1i # a comment' manifests/site.pp; echo '# another' >>site/role/manifests/note.pp", needless("cache db web"), "site.pp changed"},
+		{"rm modules/stdlib/lib/puppet/parser/functions/zip.rb", needless("cache db web"), "functions"},
+		{"echo 'unused: 1' >../secrets/host_vars/web.yaml", needless("web"), "its secrets changed"},
 		{"echo more >>README.md; echo more >>site/role/spec/web_spec.rb; rm site/role/manifests/retired.pp", "", ""},
 		{"sed -i s/v1/v2/ site/role/manifests/db.pp", "db", "site/role/manifests/db.pp changed"},
 		{"echo more >>site/role/templates/footer.erb", "web", "footer.erb changed"},
@@ -94,14 +99,14 @@ func changedWithPuppet(t *testing.T, s *site) {
 		{"touch site/role/files/web-special.conf", "web", "web-special.conf was added"},
 		{"rm site/role/manifests/note.pp", "cache web", "note.pp was removed"},
 		{"sed -i s/v1/v2/ site/role/lib/puppet_x/role/stamp.rb", "cache", "stamp.rb changed"},
-		{"mkdir data/nodes; echo 'users: {}' >data/nodes/db.yaml", "db", "data/nodes/db.yaml was added"},
+		{"mkdir data/nodes; echo 'users: {}' >data/nodes/db.yaml", needless("db"), "data/nodes/db.yaml was added"},
 		{"sed -i /^unused/s/v1/v2/ data/common.yaml; echo '# a comment' >>data/common.yaml", "", ""},
 		{"sed -i /^web_port/s/v1/v2/ data/common.yaml", "web", "web_port in data/common.yaml changed"},
 		{"sed -i /^company/s/v1/v2/ data/common.yaml", "web", "company in data/common.yaml changed"},
 		{"sed -i /^cache_size/s/v1/v2/ data/common.yaml", "cache", "cache_limit in data/common.yaml changed"},
 		{"sed -i s/deep/first/ data/common.yaml", "db", "users in data/common.yaml changed"},
 		{"echo 'broken: [' >>data/common.yaml", "cache db web", "data/common.yaml changed"},
-		{"touch data/teams/cache/a.yaml", "cache", "data/teams/cache"},
+		{"touch data/teams/cache/a.yaml", needless("cache"), "data/teams/cache"},
 		{"touch site/role/files/db/deeper/new.conf", "db", "site/role/files/db/deeper"},
 		{"chmod +x site/role/files/db/main.conf", "db", "main.conf changed"},
 		{"touch site/role/lib/facter/new.rb", "cache db web", "site/role/lib/facter"},
@@ -117,6 +122,14 @@ func changedWithPuppet(t *testing.T, s *site) {
 	equal(t, s.connections(), before)
 	cache := s.overview().Hosts[0]
 	equal(t, [2]any{string(cache.Status), cache.LastSuccess}, [2]any{"changed", converged})
+
+	if byResult {
+		s.shell("sed -i '1i # a comment' code/manifests/site.pp")
+		for _, want := range []string{"its catalog, files and plugins are the same", "none of its inputs has changed"} {
+			equal(t, s.bridge(0, "run-all", "--changed", "--json").statuses("cache skipped", "db skipped", "web skipped")[0].Reason, want)
+		}
+		equal(t, s.connections(), before)
+	}
 
 	// Nothing can tell what a script reads.
 	s.write("code/site/role/files/script", "#!/bin/sh\ncat \"${0%/*}/../../../README.md\"\n")

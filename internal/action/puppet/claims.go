@@ -94,7 +94,7 @@ func (r report) claim() facts.Claim {
 func (a *Action) acceptFirst(n *node, r report) error {
 	if len(n.pins.Names) > 0 && (n.pinned == nil || a.refreshFacts) {
 		n.pinned = r.only(n.pins.Names)
-		if err := n.pins.Pin(n.host, n.pinned); err != nil {
+		if err := n.pin(); err != nil {
 			return err
 		}
 	}
@@ -116,6 +116,20 @@ func (a *Action) acceptFirst(n *node, r report) error {
 		return name != own && !a.refreshFacts && isAnothers || leavesItsLevel(name)
 	})
 	return nil
+}
+
+func (n *node) pin() error {
+	if n.absent {
+		return nil
+	}
+	return n.pins.Pin(n.host, n.pinned)
+}
+
+func (a *Action) accept(n *node, accepted facts.Accepted) error {
+	if n.absent {
+		return nil
+	}
+	return a.gen.Reports.Accept(facts.Puppet, n.host, accepted)
 }
 
 // hasOtherName reports whether a host is known by a name that the inventory does not give it.
@@ -161,7 +175,7 @@ func describeChange(name string, was, now any) string {
 func (a *Action) hold(n *node, r report, changes, files []string) error {
 	accepted := *n.accepted
 	accepted.Waiting = &facts.Waiting{Claim: r.claim(), Trusted: r.only(n.pins.Names), Changes: changes, Files: files}
-	if err := a.gen.Reports.Accept(facts.Puppet, n.host, accepted); err != nil {
+	if err := a.accept(n, accepted); err != nil {
 		return err
 	}
 	return fmt.Errorf("its facts have changed, and with them whether it gets the data in %s: %s; if that is right, run bridge accept %s",
@@ -174,7 +188,7 @@ func (a *Action) settle(n *node, files []string) error {
 		return nil
 	}
 	n.accepted.Files, n.accepted.Waiting, n.unstored = files, nil, false
-	return a.gen.Reports.Accept(facts.Puppet, n.host, *n.accepted)
+	return a.accept(n, *n.accepted)
 }
 
 // Accept returns the claim for which a host was last refused, or nil. Unless noop is set, it accepts it.

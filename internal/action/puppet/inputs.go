@@ -27,21 +27,24 @@ func (a *Action) declare(n *node, work *inputs.Work) (inputs.Declaration, error)
 	given := inputs.Given{}
 	given.Add(partOfFile("rules"), []byte(job.Command), fmt.Append(nil, n.env.moduleFolders, n.manifest))
 	given.AddFiles(job.Files, partOfFile)
-	given.AddFiles(n.secretFiles(), func(string) string { return "its secrets" })
+	compiled := given
 	if m := a.master; m != nil {
-		given.Add(partOfFile("hiera"), n.globalHiera())
-		given.Add("the bastion's Puppet", fmt.Append(nil, m.Version, m.user.Name))
+		compiled = inputs.Given{}
+		compiled.Add(partOfFile("hiera"), n.globalHiera())
+		compiled.Add("the bastion's Puppet", fmt.Append(nil, m.Version, m.user.Name))
 		for _, file := range slices.Sorted(maps.Keys(m.files)) {
-			given.Add(file, m.files[file])
+			compiled.Add(file, m.files[file])
 		}
 		if n.enc != nil {
-			given.Add(partOfFile("enc"), n.enc.text)
+			compiled.Add(partOfFile("enc"), n.enc.text)
 		}
+		work.Given = compiled
 	}
+	compiled.AddFiles(n.secretFiles(), func(string) string { return "its secrets" })
 	return inputs.Declaration{
 		Given: given, Code: n.env.snapshot, Sources: n.env.Sources(), Keys: n.env.hieraKeys,
 		PathWords: []string{remote.CodeRoot},
-		Stamp:     a.exchange.stamper(n.host), StampOf: action.StampOf, OnBastion: work,
+		Stamp:     a.exchange.stamper(n.host), StampOf: action.StampOf, Work: work,
 	}, err
 }
 

@@ -131,7 +131,7 @@ func (a *Action) openCompilers() (*compiler.Pool, error) {
 	folders = slices.Compact(folders)
 	return site.Part(g, "puppet compilers of "+strings.Join(folders, ":"), func() (*compiler.Pool, error) {
 		hidden, err := g.PrivatePaths()
-		setup := compiler.Setup{Settings: a.master.Settings, User: a.master.user, Size: g.Puppet.Compilers, Files: files, Folders: folders, Hidden: hidden}
+		setup := compiler.Setup{Settings: a.master.Settings, User: a.master.user, Size: g.Puppet.Compilers, Files: files, Folders: folders, Hidden: hidden, Discard: a.play.Preview}
 		return compiler.NewPool(setup), err
 	})
 }

@@ -38,6 +38,7 @@ type node struct {
 	pinned   map[string]any  // its values of puppet.trusted_facts
 	accepted *facts.Accepted // nil before its first contact
 	unstored bool            // accepted has changed
+	absent   bool            // its facts are stored ones, so nothing is stored about them
 }
 
 // describe returns what the bastion knows of a host without asking it.
@@ -169,7 +170,7 @@ func (n *node) claimedError(file string) error {
 func (a *Action) askEnvironment(ctx context.Context, s remote.Session, n *node) error {
 	own, err := inputs.Setting(s, "environment", func() (string, error) {
 		last := a.gen.Reports.Get(facts.Puppet, n.host.ID).Environment
-		if last != nil && a.question != nil && a.master != nil && !a.refreshFacts {
+		if last != nil && (a.Offline || a.question != nil && a.master != nil && !a.refreshFacts) {
 			return *last, nil
 		}
 		exit, err := s.Run(ctx, remote.Job{Command: settingScript + `own_setting environment; printf %.200s "$value" >"$BRIDGE_JOB/report"`})

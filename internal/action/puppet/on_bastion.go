@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 
+	"bridge/internal/action/puppet/catalog"
 	"bridge/internal/action/puppet/compiler"
 	"bridge/internal/facts"
 	"bridge/internal/inputs"
@@ -27,6 +28,8 @@ type service struct {
 	failure   error
 	mounts    []string // those of the file server that its catalog names
 	decrypted []string // the files from which values were decrypted
+	findCycle bool
+	made      *made // the last compile that went well
 }
 
 // hostQuestion is what host/lib asks.
@@ -40,9 +43,14 @@ type hostQuestion struct {
 	Content  json.RawMessage `json:"content"`
 }
 
+func (t *turn) newService() *service {
+	return &service{turn: t, work: inputs.Work{Answers: map[string][]byte{}}}
+}
+
 // compileOnBastion sends a host the plugins. Its Puppet then asks for its catalog, and for files.
 func (t *turn) compileOnBastion(ctx context.Context) (runner.Result, error) {
-	n, s := t.node, &service{turn: t, work: inputs.Work{Answers: map[string][]byte{}}}
+	n, s := t.node, t.newService()
+	s.work.Same, s.work.Redo = "its catalog, files and plugins are the same", func() error { return s.redo(ctx) }
 	if err := inputs.Declare(t.session, func() (inputs.Declaration, error) { return t.declare(n, &s.work) }); err != nil {
 		return runner.Result{}, err
 	}
@@ -68,6 +76,7 @@ func (t *turn) compileOnBastion(ctx context.Context) (runner.Result, error) {
 	case err == nil && (s.catalog == nil || !t.compileOnly && t.question == nil):
 		result = t.result(exit, hooks)
 		s.afterApply(ctx, exit.Report, hooks, &result)
+		s.keepApplied(result)
 	}
 	if s.catalog != nil && !t.compileOnly && t.question == nil {
 		result.Secrets = append(secrets.Names(n.secrets), unique(s.decrypted)...)
@@ -103,6 +112,9 @@ func (s *service) serveFile(ctx context.Context, q hostQuestion) ([]byte, error)
 	request := s.request()
 	request.Metadata, request.Content, request.Mounts = q.Metadata, q.Content, s.mounts
 	reply, err := s.ask(ctx, request, compiler.Helpers{})
+	if err == nil && q.Metadata != nil { // content is checked against metadata that the host has had
+		s.work.Late = append(s.work.Late, reply.Trace...)
+	}
 	if err == nil && reply.Error != "" {
 		err = errors.New(s.gen.Mask.String(reply.Error))
 	}
@@ -153,28 +165,32 @@ func (s *service) takeFacts(ctx context.Context, q hostQuestion) ([]byte, error)
 	if s.question != nil {
 		return nothing, s.lookUpAndKeep(ctx, q.Facts)
 	}
-	catalog, err := s.compile(ctx, q, reported)
-	if s.compileOnly {
+	if err := s.compile(ctx, q, reported); err != nil {
+		return nil, err
+	}
+	if err := s.keep(s.made.compiled); err != nil || s.compileOnly {
 		return nothing, err
 	}
-	return catalog, err
+	return s.made.reply.ForHost, nil
 }
 
-// compile returns the host's catalog, if the host may have it, and stores what other hosts need of it.
-func (s *service) compile(ctx context.Context, q hostQuestion, reported report) ([]byte, error) {
+// compile makes the host's catalog, if the host may have it.
+func (s *service) compile(ctx context.Context, q hostQuestion, reported report) error {
 	var collected []string
 	var refused error
 	request, collect := s.catalogRequest(q), s.exchange.answerer(s.node.host, &collected)
+	request.FindCycle = s.findCycle
 	reply, err := s.ask(ctx, request, s.helpers(func(query string) ([]byte, error) {
 		found, err := collect(query)
 		s.work.Answers[query], refused = found, cmp.Or(refused, err)
 		return found, err
 	}))
 	if err != nil {
-		return nil, err
+		return err
 	}
+	s.work.Trace = reply.Trace
 	if s.log(reply, &s.said); refused != nil || reply.Error != "" {
-		return nil, cmp.Or(refused, s.failureOf(reply))
+		return cmp.Or(refused, s.failureOf(reply))
 	}
 	err = s.checkChoices(s.node, reported, reply.Choices, func(accepted json.RawMessage) ([]compiler.Choice, error) {
 		request.Facts = accepted
@@ -185,7 +201,7 @@ func (s *service) compile(ctx context.Context, q hostQuestion, reported report) 
 		return earlier.Choices, nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, c := range reply.Choices {
 		if c.Encrypted {
@@ -193,7 +209,12 @@ func (s *service) compile(ctx context.Context, q hostQuestion, reported report) 
 		}
 	}
 	s.mounts = reply.Mounts
-	return reply.ForHost, s.keep(compiled{noop: q.Noop, facts: q.Facts, classes: reply.Classes, exports: reply.Exports, collected: collected, reply: reply})
+	whole, err := catalog.Read(catalog.Source{ForHost: reply.ForHost, Served: reply.Served, Exports: reply.Exports, Redacted: reply.Redacted})
+	if err != nil {
+		return err
+	}
+	s.made, s.work.Result = &made{compiled{noop: q.Noop, facts: q.Facts, classes: reply.Classes, exports: reply.Exports, collected: collected, reply: reply}, q, whole}, []byte(whole.Sum)
+	return nil
 }
 
 // afterApply gives a host's report to the master's processors. If there is none, it names the versions that may be the cause.
@@ -207,9 +228,7 @@ func (s *service) afterApply(ctx context.Context, report []byte, hooks hookResul
 	if len(report) == 0 || len(request.Processors) == 0 || unchosen || s.node.env.snapshot.Preview {
 		return
 	}
-	trace := s.work.Trace // what a processor reads is no input of the catalog
 	reply, err := s.ask(ctx, request, compiler.Helpers{})
-	s.work.Trace = trace
 	var said output
 	if err == nil {
 		s.log(reply, &said)

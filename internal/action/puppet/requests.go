@@ -55,7 +55,7 @@ func (s *service) catalogRequest(q hostQuestion) compiler.Request {
 	return r
 }
 
-// ask makes a request, and has its secrets masked and its reads recorded.
+// ask makes a request, and has its secrets masked.
 func (s *service) ask(ctx context.Context, request compiler.Request, helpers compiler.Helpers) (*compiler.Reply, error) {
 	env := s.node.env
 	for _, source := range env.Sources() {
@@ -72,7 +72,6 @@ func (s *service) ask(ctx context.Context, request compiler.Request, helpers com
 	for _, secret := range reply.Secrets {
 		s.store.MaskValue(string(secret))
 	}
-	s.work.Trace = append(s.work.Trace, reply.Trace...)
 	return reply, nil
 }
 

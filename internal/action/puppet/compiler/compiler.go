@@ -36,6 +36,8 @@ type Setup struct {
 	Folders []string
 	// Hidden are paths that it cannot open.
 	Hidden []string
+	// Discard throws away whatever it writes.
+	Discard bool
 }
 
 // A Pool is a set of compilers with one view of the code. It is safe for concurrent use.

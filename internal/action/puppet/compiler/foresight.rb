@@ -8,7 +8,11 @@ module Bridge
     DEFAULTS = { links: 'manage', source_permissions: 'ignore' }.freeze
     SEARCH_DEFAULTS = { recurselimit: nil, max_files: 0, ignore: nil }.freeze
 
+    # By resource, what the file server has at its sources, as catalog.Served takes it.
+    attr_reader :served
+
     def initialize(request)
+      @served = {}
       @server = FileServer.new(request)
       @defaults = DEFAULTS.merge(checksum: request['digest'])
       @answers = {}
@@ -16,14 +20,19 @@ module Bridge
 
     # Gives the metadata that the catalog's sources will need, and the files that they may.
     def of(catalog)
-      wanted = catalog.resources.flat_map do |resource|
-        paths = Bridge.served_sources(resource).map { |url| url.sub(%r{\Apuppet://[^/]*}, '').sub(%r{/+\z}, '') }
-        resource.type == 'File' ? for_file(resource, paths) : for_provider(paths)
-      end
+      wanted = catalog.resources.flat_map { |resource| for_resource(resource) }
       { metadata: @answers.to_a, wanted: wanted }
     end
 
     private
+
+    def for_resource(resource)
+      paths = Bridge.served_sources(resource).map { |url| url.sub(%r{\Apuppet://[^/]*}, '').sub(%r{/+\z}, '') }
+      return [] if paths.empty?
+
+      @seen = @served[resource.ref] = []
+      resource.type == 'File' ? for_file(resource, paths) : for_provider(paths)
+    end
 
     def for_provider(paths)
       path = paths.find { |candidate| ask('find', candidate, {}) } or return []
@@ -70,7 +79,18 @@ module Bridge
 
     def ask(verb, path, options)
       question = Plain.file_question(verb, path, options)
-      (@answers[question] ||= @server.metadata(question))[:found]
+      answer = @answers[question] ||= @server.metadata(question)
+      @seen << answer if answer[:error]
+      answer[:found].tap { |found| @seen.concat([found].flatten.compact.map { |data| lasting(data) }) }
+    end
+
+    # A folder's checksum is the time at which it was copied.
+    def lasting(data)
+      name = data['relative_path'] || '.'
+      data.slice('type', 'digest', 'size', 'mode', 'owner', 'group', 'destination').merge(
+        name: name, in_tree: Bridge.in_tree(File.join(data['path'], name).chomp('/.')),
+        checksum: (data.dig('checksum', 'value') if data['type'] == 'file')
+      )
     end
   end
 end

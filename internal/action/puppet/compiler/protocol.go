@@ -1,6 +1,10 @@
 package compiler
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"bridge/internal/action/puppet/catalog"
+)
 
 // A Request asks for a host's catalog, unless one of the last group of fields is set.
 type Request struct {
@@ -16,6 +20,8 @@ type Request struct {
 	Libdir  string          `json:"libdir,omitempty"`  // likewise
 	ENC     string          `json:"enc,omitempty"`     // the ENC's answer
 	Version string          `json:"version,omitempty"` // of the catalog
+	// FindCycle has the catalog's graph built, which the host otherwise does.
+	FindCycle bool `json:"find_cycle,omitempty"`
 
 	// Secrets are put in remote.SecretsDir. One called SecretsLayer is a hiera.yaml,
 	// whose levels come before those of the global layer.
@@ -68,6 +74,11 @@ type Reply struct {
 	Exports []json.RawMessage `json:"exports"`
 	Stored  json.RawMessage   `json:"stored"` // what PuppetDB would be sent
 	Answer  json.RawMessage   `json:"answer"` // to the Question
+
+	Served   map[string][]catalog.Served `json:"served"`   // by resource
+	Redacted map[string][]string         `json:"redacted"` // by type, the parameters whose values Puppet does not log
+	Cycle    string                      `json:"cycle"`
+	NoGraph  string                      `json:"no_graph"` // why FindCycle could not be done
 }
 
 // A Choice is a data file that has a variable in its path.

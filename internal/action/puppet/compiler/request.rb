@@ -1,6 +1,6 @@
 # frozen_string_literal: true
 
-%w[compile log secrets choices exports puppetdb file_server foresight deferred outside scene warm].each do |name|
+%w[compile log secrets choices exports puppetdb file_server foresight cycles deferred outside scene warm].each do |name|
   require_relative name
 end
 
@@ -52,11 +52,33 @@ module Bridge
     def compile
       whole = Compile.catalog(@scene.node, @request['rules'])
       catalog = whole.filter(&:virtual?)
-      mounts = @request['mounts'] = FileServer.mounts(catalog)
-      for_host = { catalog: render(catalog), deferred: Deferred.needs(catalog), server: SETUP['name'] }
-      for_host.update(Foresight.new(@request).of(catalog))
-      { for_host: for_host, classes: whole.classes - ['settings'], mounts: mounts, exports: Exports.of(whole),
-        stored: PuppetDB.stored(whole) }
+      @request['mounts'] = FileServer.mounts(catalog)
+      reply = for_host(catalog).update(for_others(whole), mounts: @request['mounts'], redacted: redacted(catalog))
+      @request['find_cycle'] ? reply.update(find_cycle(catalog)) : reply
+    end
+
+    def for_host(catalog)
+      foresight = Foresight.new(@request)
+      given = { catalog: render(catalog), deferred: Deferred.needs(catalog), server: SETUP['name'] }
+      { for_host: given.update(foresight.of(catalog)), served: foresight.served }
+    end
+
+    def for_others(whole)
+      { classes: whole.classes - ['settings'], exports: Exports.of(whole), stored: PuppetDB.stored(whole) }
+    end
+
+    # Gives the parameters whose values Puppet never logs, such as a user's password, by type.
+    def redacted(catalog)
+      catalog.resources.uniq(&:type).select(&:builtin_type?).to_h do |resource|
+        type = Puppet::Type.type(resource.type)
+        [resource.type, type ? type.allattrs.select { |name| type.attrclass(name).method_defined?(:is_sensitive) } : []]
+      end
+    end
+
+    def find_cycle(catalog)
+      { cycle: scrub(Cycles.first(catalog)) }
+    rescue StandardError, ScriptError => e
+      { no_graph: scrub(e.message) }
     end
 
     # JSON holds only UTF-8, and Puppet sends binary text as Binary.

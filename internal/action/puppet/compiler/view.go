@@ -131,7 +131,7 @@ func (v *view) fill(setup Setup) (err error) {
 	}))
 	return errors.Join(err, sandbox.View{
 		UID: u.UID, GID: u.GID, Groups: u.Groups, Root: root, Show: slices.AppendSeq(folders, maps.Keys(setup.Files)),
-		Memory: []string{remote.SecretsDir}, Hide: setup.Hidden,
+		Memory: []string{remote.SecretsDir}, Hide: setup.Hidden, Discard: setup.Discard, Own: []string{u.Home, setup.Settings.Vardir},
 	}.Write(v.file))
 }
 

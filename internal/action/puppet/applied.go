@@ -1,0 +1,97 @@
+package puppet
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"sync"
+
+	"bridge/internal/action/puppet/catalog"
+	"bridge/internal/facts"
+	"bridge/internal/store"
+	"bridge/runner"
+)
+
+// made is a compile that went well.
+type made struct {
+	compiled
+	asked hostQuestion
+	whole *catalog.Whole
+}
+
+// applied is the last catalog that a play applied to a host in full, with what it was compiled from.
+type applied struct {
+	Asked   hostQuestion     `json:"asked"`
+	Outline *catalog.Outline `json:"outline"`
+}
+
+func (s *service) appliedFile() string {
+	id := sha256.Sum256([]byte(s.play.ID))
+	return filepath.Join(s.gen.Reports.CatalogFolder(facts.Puppet, s.node.host.ID), fmt.Sprintf("applied-%x.json", id[:8]))
+}
+
+// lastApplied returns an empty one with any error, which callers can match as for store.Read.
+func (s *service) lastApplied() (last applied, _ error) {
+	key, err := s.gen.Reports.Cipher()
+	if err != nil {
+		return last, err
+	}
+	if err := store.ReadSealed(s.appliedFile(), key, &last); err != nil {
+		return applied{}, err
+	}
+	return last, nil
+}
+
+// keepApplied stores the catalog, if all of it has been applied.
+func (s *service) keepApplied(result runner.Result) {
+	if s.made == nil || s.made.noop || s.Noop || !result.Status.Converged() || result.Partial {
+		return
+	}
+	last, err := s.lastApplied()
+	if store.IsNewer(err) {
+		s.gen.Warn(err.Error())
+		return
+	}
+	if last.Asked = s.made.asked; last.Outline == nil || last.Outline.Sum != s.made.whole.Sum {
+		last.Outline = s.outline()
+	}
+	key, err := s.gen.Reports.Cipher()
+	if err == nil {
+		err = store.WriteSealed(s.appliedFile(), key, last)
+	}
+	if err != nil {
+		s.gen.Warn(fmt.Sprintf("the catalog of %s is not stored, so an offline plan will compare with an older one: %v", s.node.host.ID, err))
+	}
+}
+
+// outline returns as much of the catalog as may be shown.
+func (s *service) outline() *catalog.Outline {
+	code := s.node.env.snapshot
+	private := sync.OnceValues(code.Suspects)
+	return s.made.whole.Outline(s.gen.Mask.String, func(name string) ([]byte, error) {
+		if signs, err := private(); err != nil || signs[code.Follow(name).Path] != "" {
+			return nil, fs.ErrPermission
+		}
+		return code.ReadFile(name)
+	})
+}
+
+// lastQuestion returns the one with which the host would ask for its catalog, as far as the
+// bastion knows. Its Facts are nil if the host has never reported.
+func (s *service) lastQuestion(last applied) (hostQuestion, error) {
+	q := last.Asked
+	stored, err := s.gen.Reports.Facts(facts.Puppet, s.node.host.ID)
+	if err != nil || stored == nil {
+		return q, err
+	}
+	// Unless they are newer, those of the apply are better, since they keep their order and their secrets.
+	var then map[string]json.RawMessage
+	_ = json.Unmarshal(q.Facts, &then) // there may be none
+	newest, _ := json.Marshal(stored)
+	if same, _ := json.Marshal(then); then == nil || string(same) != string(newest) && !isMasked(newest) {
+		q.Facts = newest
+	}
+	return q, nil
+}

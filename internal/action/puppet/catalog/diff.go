@@ -1,0 +1,82 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+
+	"bridge/runner"
+)
+
+// Since adds to a result the resources that differ from those of an older outline.
+func (o *Outline) Since(old *Outline, result *runner.Result) {
+	sameResources := true
+	for _, ref := range keysOf(old.Resources, o.Resources) {
+		was, existed := old.Resources[ref]
+		now, exists := o.Resources[ref]
+		change := runner.Resource{Name: ref, Status: runner.WouldChange, Message: "changed", Diff: now.since(was)}
+		switch {
+		case existed && exists:
+		case strings.HasPrefix(ref, "Class["), strings.HasPrefix(ref, "Node["):
+			continue // its resources are named
+		case exists:
+			change.Message, sameResources = "added", false
+		default:
+			change.Message, change.Diff, sameResources = "removed", "", false
+		}
+		if change.Diff != "" || change.Message != "changed" {
+			result.Add(change)
+		}
+	}
+	if sameResources && o.Order != old.Order {
+		result.Warn("its resources would be in another order, or in other classes")
+	}
+}
+
+func keysOf[V any](a, b map[string]V) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(a)), maps.Keys(b)))))
+}
+
+// since returns the lines that show how a resource differs. was is nil if it is new.
+func (e entry) since(was entry) string {
+	var lines strings.Builder
+	for _, name := range keysOf(was, e) {
+		before, after := was[name], e[name]
+		withheld := cmp.Or(after.Withheld, before.Withheld)
+		switch {
+		case before.Sum == after.Sum:
+		case withheld != "":
+			fmt.Fprintf(&lines, " %s: %s (%s)\n", name, whatBecame(before, after), withheld)
+		case before.Sum != "" && after.Sum != "" && before.Text == after.Text:
+			fmt.Fprintf(&lines, " %s: changed (%s)\n", name, secret)
+		case (before.IsFile || after.IsFile) && before.Text != after.Text:
+			// The first three lines only name the two sides.
+			hunks := strings.SplitAfterN(string(diff.Diff("", []byte(before.Text), "", []byte(after.Text))), "\n", 4)[3]
+			fmt.Fprintf(&lines, " %s:\n%s", name, hunks)
+		default:
+			lines.WriteString(before.line("-", name) + after.line("+", name))
+		}
+	}
+	return lines.String()
+}
+
+func (v value) line(sign, name string) string {
+	if v.Sum == "" {
+		return ""
+	}
+	return sign + name + ": " + cmp.Or(v.Text, `""`) + "\n"
+}
+
+func whatBecame(before, after value) string {
+	switch "" {
+	case before.Sum:
+		return "added"
+	case after.Sum:
+		return "removed"
+	}
+	return "changed"
+}

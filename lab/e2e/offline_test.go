@@ -1,0 +1,88 @@
+//go:build lab
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"bridge/internal/record"
+)
+
+// planned returns each change of an offline plan, as "RESOURCE MESSAGE on HOSTS" and its diff.
+func planned(run *record.Run) map[string]string {
+	changes := map[string]string{}
+	for _, g := range run.Grouped() {
+		changes[g.Resource+" "+g.Reason+" on "+strings.Join(g.Hosts, " ")] = g.Diff
+	}
+	return changes
+}
+
+func TestOfflinePlan(t *testing.T) {
+	s := newRolesSite(t, "puppet-bastion")
+	s.write("emergency", "[disabled]\ndb\n")
+	s.inventory("new ansible_host=127.0.0.9")
+	s.write("code/site/role/manifests/new.pp", "class role::new {}")
+	s.write("secrets/host_vars/db.yaml", "db_password: another-secret-value")
+	s.shell(`cd code; git add -A; git commit -qm new; git checkout -qb topic
+		sed -i "s/content => 'v1'/content => \"one\\\\ntwo\\\\n\", mode => '0600'/" manifests/site.pp
+		sed -i /banner/d site/role/manifests/web.pp
+		echo v2 >>site/role/files/web.conf; echo new >site/role/files/db/deeper/new.conf
+		sed -i s/v1/v2/ data/roles/db.yaml
+		echo "class role::optional { notify { 'late': message => Deferred('upcase', ['a']) } }" >site/role/manifests/optional.pp
+		git add -A; git commit -qm topic; git checkout -q main`)
+	before := s.connections()
+	plan := s.bridge(0, "plan", "--offline", "--ref", "topic", "--json")
+	plan.statuses("cache would-change", "db would-change", "new skipped", "web would-change")
+	equal(t, planned(plan.record()), map[string]string{
+		"File[/etc/out/site] changed on cache db web": " content:\n@@ -1,1 +1,2 @@\n-v1\n\\ No newline at end of file\n+one\n+two\n+mode: \"0600\"\n",
+		"File[/etc/out/banner] removed on web":        "",
+		"File[/etc/out/web.conf] changed on web":      " source's content:\n@@ -1,1 +1,2 @@\n v1\n+v2\n",
+		"File[/etc/out/conf.d] changed on db":         " source deeper/new.conf:\n@@ -0,0 +1,1 @@\n+new\n+source deeper/new.conf mode: \"0644 0:0\"\n",
+		"File[/etc/out/password] changed on db":       " content: changed (secret)\n",
+		"Concat::Fragment[postgres] changed on db":    " content: changed (passed on)\n",
+		"Concat_fragment[postgres] changed on db":     " content:\n@@ -1,1 +1,1 @@\n-v1 postgres v1\n+v1 postgres v2\n",
+		"Notify[late] added on cache":                 "+message: {\"__ptype\":\"Deferred\",\"name\":\"upcase\",\"arguments\":[\"a\"]}\n",
+	})
+	comment := s.bridge(0, "plan", "--offline", "--ref", "topic", "--markdown", "--limit", "cache,new").stdout.String()
+	contains(t, comment, "#### Not judged", "the message of Notify[late] is Deferred", "`new`: `it has never reported")
+	equal(t, holding(mark, s.path("state"), s.path("logs")), nil)
+	equal(t, holding("postgres v1", s.path("state/catalogs")), nil)
+
+	// A plan that cannot judge a host is no all-clear.
+	s.shell("sed -i s/v1/v2/ code/site/role/lib/facter/rack.rb")
+	contains(t, s.bridge(2, "plan", "--offline", "--limit", "web", "--fail-on-drift").output(), "cannot judge on", "site/role/lib/facter/rack.rb changed")
+	s.shell(undoEdits)
+
+	for code, want := range map[string]string{
+		"include missing": "Could not find class ::missing",
+		"exec { '/bin/true': require => File['/etc/out/a'], before => File['/etc/out'] } file { '/etc/out/a': }": "dependency cycle: ",
+		"file { '/etc/out/a': source => 'puppet:///modules/role/typo' }":                                         "there is no file at puppet:///modules/role/typo",
+	} {
+		s.write("code/manifests/more.pp", code)
+		contains(t, s.bridge(2, "plan", "--offline", "--limit", "web").output(), want)
+	}
+	equal(t, s.connections(), before)
+}
+
+func TestOfflinePlanFollowsExportsAndLeavesNothingBehind(t *testing.T) {
+	s := newSite(t, "lb", "web")
+	s.shell("chmod 755 .; mkdir -m 777 scratch")
+	const manifest = `node 'web' { @@file { '/etc/backend': content => 'port 80' } }
+		node 'lb' { File <<| |>> }`
+	s.write("code/manifests/site.pp", manifest)
+	s.write("secrets/motd", "hello\n")
+	s.play("- {hosts: all, puppet: {}}\n- {hosts: web, files: [{src: motd, dest: /etc/motd}]}", "puppet: {code: code, compile: bastion}")
+	s.bridge(0, "run-all")
+
+	s.write("secrets/motd", "bye\n")
+	s.write("code/manifests/site.pp", strings.Replace(manifest, "'port 80'", `"port ${inline_template("<% File.write('`+s.path("scratch/port")+`', '81') %>")}${
+		generate('/bin/sh', '-c', 'cd `+s.path("scratch")+`; cp port copy; cat copy')}"`, 1))
+	before := s.connections()
+	plan := s.bridge(0, "plan", "--offline", "--json")
+	contains(t, planned(plan.record())["File[/etc/backend] changed on lb"], "-port 80", "+port 81")
+	equal(t, plan.record().UnjudgedGroups()[0].Reason, "it is left out, since a files play needs a login; run plan without --offline")
+	equal(t, s.shell("ls scratch"), "")
+	equal(t, s.connections(), before)
+	omits(t, s.bridge(0, "facts", "--shared", "--json").stdout.String(), "81")
+}

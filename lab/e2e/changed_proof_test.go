@@ -148,6 +148,10 @@ func (e editor) edit(n int) string {
 		must(e.t, os.Rename(at(name), at(to)))
 		return "rename " + name + " to " + to
 	default:
+		if e.random.IntN(3) == 0 {
+			must(e.t, os.Chown(at(name), -1, n))
+			return "chgrp " + name
+		}
 		info, err := os.Stat(at(name))
 		must(e.t, err)
 		must(e.t, os.Chmod(at(name), info.Mode()^0o111))

@@ -51,7 +51,7 @@ func (s *site) connections() (count int) {
 	return count
 }
 
-const undoEdits = "cd code; git checkout -q .; git clean -qfdx"
+const undoEdits = "cd code; git checkout -q .; git clean -qfdx; chgrp -hR 0 ."
 
 // An edit is a script to run in the folder code, the hosts that it must reach, and part of the reason.
 type edit struct{ script, hosts, because string }
@@ -89,7 +89,7 @@ func changedWithPuppet(t *testing.T, s *site, byResult bool) {
 	needless := func(hosts string) string { return map[bool]string{false: hosts}[byResult] }
 	s.checkEdits([]edit{
 		{"sed -i '1i # a comment' manifests/site.pp; echo '# another' >>site/role/manifests/note.pp", needless("cache db web"), "site.pp changed"},
-		{"rm modules/stdlib/lib/puppet/parser/functions/zip.rb", needless("cache db web"), "functions"},
+		{"rm modules/stdlib/lib/puppet/parser/functions/zip.rb", needless("cache web"), "functions"},
 		{"echo 'unused: 1' >../secrets/host_vars/web.yaml", needless("web"), "its secrets changed"},
 		{"echo more >>README.md; echo more >>site/role/spec/web_spec.rb; rm site/role/manifests/retired.pp", "", ""},
 		{"sed -i s/v1/v2/ site/role/manifests/db.pp", "db", "site/role/manifests/db.pp changed"},
@@ -249,4 +249,24 @@ func TestChangedAppliesWhenInDoubt(t *testing.T) {
 	configure("changed: {max_age: 1s}")
 	time.Sleep(time.Second)
 	contains(t, changed(0).record().Hosts[0].Because, "changed.max_age has passed")
+}
+
+func TestChangedSeesCompressedFilesAndGroups(t *testing.T) {
+	s := newSite(t, "a")
+	s.writeAll(map[string]string{
+		"code/modules/m/files/plain": "text",
+		"code/manifests/site.pp": `$packed = find_file('m/packed.gz')
+			file { '/etc/unpacked': content => inline_template('<%= Zlib::GzipReader.open(@packed, &:read) %>') }
+			file { '/etc/plain': source => 'puppet:///modules/m/plain', source_permissions => use }`,
+	})
+	for _, place := range []string{"host", "bastion"} {
+		s.shell("echo one | gzip >code/modules/m/files/packed.gz; chgrp 0 code/modules/m/files/plain")
+		s.play("- {hosts: all, puppet: {}}", "puppet: {code: code, compile: "+place+"}")
+		s.bridge(0, "run-all")
+		// The code is root's on a host, whoever has it on the bastion.
+		s.shell("chgrp 50 code/modules/m/files/plain")
+		equal(t, [2]map[string]string{s.reached(), s.differing()}, [2]map[string]string{{}, {}})
+		s.shell("echo two | gzip >code/modules/m/files/packed.gz")
+		contains(t, s.reached()["a"], "packed.gz changed")
+	}
 }

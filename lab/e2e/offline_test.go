@@ -33,7 +33,7 @@ func TestOfflinePlan(t *testing.T) {
 		git add -A; git commit -qm topic; git checkout -q main`)
 	before := s.connections()
 	plan := s.bridge(0, "plan", "--offline", "--ref", "topic", "--json")
-	plan.statuses("cache would-change", "db would-change", "new skipped", "web would-change")
+	plan.statuses("cache would-change", "db would-change", "web would-change", "new skipped")
 	equal(t, planned(plan.record()), map[string]string{
 		"File[/etc/out/site] changed on cache db web": " content:\n@@ -1,1 +1,2 @@\n-v1\n\\ No newline at end of file\n+one\n+two\n+mode: \"0600\"\n",
 		"File[/etc/out/banner] removed on web":        "",

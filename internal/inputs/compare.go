@@ -48,7 +48,7 @@ func (v Verdict) SameResult(keep bool) (meaning string) {
 	}
 	// A kick may have applied the host meanwhile. A record that is not renewed only costs the same work again.
 	var stored record
-	if keep && store.Read(v.step.file(v.hostID), &stored) == nil && stored.At.Equal(v.Applied) {
+	if keep && w.Trace != nil && store.Read(v.step.file(v.hostID), &stored) == nil && stored.At.Equal(v.Applied) {
 		v.step.setWork(v.record, v.declared)
 		_ = v.step.write(v.hostID, v.record)
 	}

@@ -56,7 +56,7 @@ type Work struct {
 	// Late is the trace of what the bastion read for the job afterwards, which Result does not cover.
 	Late []byte
 
-	// Redo does the work without the host, from what the host last reported.
+	// Redo does the work without the host, from what the host last reported. It may leave Trace nil.
 	Redo func() error
 	// Same says what it means that the Result has not changed.
 	Same string

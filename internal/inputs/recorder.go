@@ -82,14 +82,31 @@ func (r *Recorder) Save() error {
 	// If the host's own trace is missing or cut short, so is the whole.
 	trace := cmp.Or(string(r.trace), "missing")
 	if w := d.Work; w != nil {
-		s.setWork(rec, d)
-		trace = string(w.Late) + trace
+		trace = string(w.Late) + w.takeFrom(trace)
+		if len(w.Trace)+len(w.Given) > 0 {
+			s.setWork(rec, d)
+		}
 		if s.mayReadAll(d, string(w.Trace)) {
 			trace = string(w.Trace) + trace
 		}
 	}
 	rec.basis = s.basis(d, d.Given, r.answers, trace)
 	return s.write(r.Host().ID, rec)
+}
+
+// takeFrom moves to the work what a host's trace says of it, and returns the rest.
+func (w *Work) takeFrom(trace string) string {
+	var rest strings.Builder
+	for entry := range strings.SplitAfterSeq(trace, "\x00") {
+		if read, is := strings.CutPrefix(entry, ofWork); is {
+			w.Trace = append(w.Trace, read...)
+		} else if result, is := strings.CutPrefix(entry, workResult); is {
+			w.Result = append(w.Result, strings.TrimSuffix(result, "\x00")...)
+		} else {
+			rest.WriteString(entry)
+		}
+	}
+	return rest.String()
 }
 
 // setWork gives a record the inputs and the result of a declaration's work.

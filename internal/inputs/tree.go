@@ -26,6 +26,12 @@ const (
 	readKey     = "key"     // not a path: a key that was looked up
 )
 
+// If the host does the job's Work, these start the entries for what that read and for its result.
+const (
+	ofWork     = "work "
+	workResult = "result "
+)
+
 const (
 	absent    = "-" // the digest of what is not there
 	wholeTree = "."

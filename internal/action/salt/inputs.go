@@ -2,11 +2,15 @@ package salt
 
 import (
 	"bytes"
+	"context"
+	"encoding/json"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/inputs"
 	"bridge/internal/remote"
 )
@@ -17,7 +21,7 @@ func (a *Action) IsTracked() bool { return a.function == nil && !a.sharing.never
 
 // declare describes the call that a host gets in a real run, so that a dry run
 // makes no difference to its inputs.
-func (a *Action) declare(c call) (inputs.Declaration, error) {
+func (a *Action) declare(ctx context.Context, c call) (inputs.Declaration, error) {
 	usual := *a
 	usual.Noop = false
 	c.args, c.logLevel = usual.args(), ""
@@ -27,7 +31,13 @@ func (a *Action) declare(c call) (inputs.Declaration, error) {
 	d := inputs.Declaration{
 		Given: inputs.Given{}, Code: a.Snapshot, Sources: a.Pillars.Code.Sources(),
 		Stamp: a.sharing.stamper(c.host), StampOf: action.StampOf,
-		PathWords: []string{remote.CodeRoot, "file_roots"},
+		PathWords: []string{remote.CodeRoot, "file_roots"}, Work: a.topWork(ctx, c),
+		Details: func(part string) map[string][]byte {
+			if part != pillarPart {
+				return nil
+			}
+			return pillarKeys(c.pillar.Data)
+		},
 	}
 	d.Given.Add("its play", []byte(job.Command))
 	d.Given.AddFiles(job.Secrets, partOfFile)
@@ -36,6 +46,33 @@ func (a *Action) declare(c call) (inputs.Declaration, error) {
 }
 
 const pillarPart = "its pillar"
+
+// pillarKeys returns a pillar's values by their keys, such as nginx:port. It goes less deep into a large pillar.
+func pillarKeys(pillar *pydata.Map) map[string][]byte {
+	const deepest, most = 3, 500
+	values := maps.Collect(pillar.All)
+	for range deepest - 1 {
+		deeper := map[string]any{}
+		for key, value := range values {
+			inner, _ := value.(*pydata.Map)
+			if len(inner.Keys()) == 0 {
+				deeper[key] = value
+			}
+			for name, item := range inner.All {
+				deeper[key+":"+name] = item
+			}
+		}
+		if len(deeper) > most {
+			break
+		}
+		values = deeper
+	}
+	texts := make(map[string][]byte, len(values))
+	for key, value := range values {
+		texts[key], _ = json.Marshal(value) // the whole has been marshalled
+	}
+	return texts
+}
 
 // partOfFile says what a file of the job stands for.
 func partOfFile(name string) string {

@@ -50,7 +50,7 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, asker *asker) (runner.Result, error) {
 	c := call{host: s.Host(), code: a.Pillars.Code, snapshot: a.Snapshot, pillar: pillar, logLevel: a.Play.LogLevel, args: a.args(), last: true}
 	c.instructions = a.instructions(asker)
-	if err := inputs.Declare(s, func() (inputs.Declaration, error) { return a.declare(c) }); err != nil {
+	if err := inputs.Declare(s, func() (inputs.Declaration, error) { return a.declare(ctx, c) }); err != nil {
 		return runner.Result{}, err
 	}
 	o, err := c.run(ctx, s)

@@ -33,3 +33,11 @@ def decode(pairs: "list[tuple[str, Any]]") -> Any:
     if pairs and pairs[0][0] == TAG + "float":
         return float(pairs[0][1])
     return {json.loads(k[1:]) if k.startswith(TAG) else k: v for k, v in pairs}
+
+
+def matched(opts: Any, matches: Any) -> str:
+    """Gives the states of a top file, with the settings that a host may make itself."""
+    names = ("saltenv", "renderer", "jinja_env", "jinja_sls_env")
+    return json.dumps(
+        [[opts.get(name) or None for name in names], matches], default=str
+    )

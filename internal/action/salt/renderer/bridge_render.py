@@ -28,7 +28,7 @@ import salt.loader
 import salt.pillar
 import salt.template
 import salt.utils.dictupdate
-from bridge_data import decode, encode
+from bridge_data import decode, encode, matched
 from bridge_faults import MatchErrors, RenderError, describe
 
 
@@ -236,6 +236,20 @@ class Renderer:
         default = opts["renderer"] if sls else "jinja|yaml"
         return self.compile(path, renderers, default, [], [], sls=sls)
 
+    def top(self, opts: "dict[str, Any]", request: "dict[str, Any]") -> str:
+        import bridge_top  # few runs need it, and salt.state is slow to import
+
+        opts.update({"saltenv": None, **request["top"]["settings"]})
+        opts.update(pillar=request["pillar"], grains=request["grains"])
+        with self.plugin("the top file"):
+            state = bridge_top.Top(opts, dict(request["top"]["tops"] or {}))
+            top = state.get_top()
+            self.check_nodegroups(top, "the top file")
+            matches, faults = state.top_matches(top), state.verify_tops(top)
+        if self.failures or faults:
+            raise RenderError("the top file has a fault")
+        return matched(state.opts, matches)
+
     def answer(self, request: "dict[str, Any]") -> "dict[str, Any]":
         refusal = hooks.refusal("the bastion")
         if refusal:
@@ -252,7 +266,9 @@ class Renderer:
         opts.update(id=request["id"], grains=grains)
         reply = self.reply
         try:
-            if request["template"]:
+            if request["top"]:
+                reply["matched"] = self.top(opts, request)
+            elif request["template"]:
                 opts["pillar"] = request["pillar"]
                 reply["data"] = encode(
                     self.template(opts, request["template"], request["sls"])

@@ -24,10 +24,19 @@ type Request struct {
 	// so does the pillar tree.
 	Override *pydata.Map `json:"override"`
 
+	// Top, if set, asks which states the state tree's top file gives a host with these Grains and this Pillar.
+	Top *Top `json:"top"`
+
 	// Show lists files. The first of them that is rendered is sent back as text.
 	Show []string `json:"show"`
 	// Mine holds the answers to the Questions of earlier replies.
 	Mine map[string]json.RawMessage `json:"mine"`
+}
+
+// A Top is what a host would be told about the top file.
+type Top struct {
+	Settings map[string]any `json:"settings"`
+	Tops     any            `json:"tops"` // the states that master_tops gives
 }
 
 // A Reply is the result of a Request.
@@ -35,6 +44,8 @@ type Reply struct {
 	Data  json.RawMessage `json:"data"`
 	Tops  *pydata.Map     `json:"tops"`  // the states that master_tops gives, by environment
 	Shown *string         `json:"shown"` // the text that Request.Show asked for
+	// Matched is the answer to a Top, in the words in which a host reports it.
+	Matched string `json:"matched"`
 
 	Error     string   `json:"error"`
 	Quoted    string   `json:"quoted"`    // the error in Salt's words, which may hold secrets

@@ -15,6 +15,7 @@ from typing import Any
 import bridge_hooks as hooks
 import salt.state
 import salt.utils.url
+from bridge_data import matched
 
 __opts__: "dict[str, Any]" = {}  # Salt fills it
 
@@ -27,12 +28,13 @@ class _Trace:
     def __init__(self, roots: "dict[str, list[str]]") -> None:
         self.roots = roots
         self.noted: set[str] = set()
+        self.part = ""
 
     def note(self, kind: str, path: str, saltenv: Any = None) -> None:
         """Notes a path in each root of an environment, or of all of them."""
         every = [root for roots in self.roots.values() for root in roots]
         for root in self.roots.get(str(saltenv), every):
-            entry = f"{kind} {os.path.basename(root)}/{path}\0"
+            entry = f"{self.part}{kind} {os.path.basename(root)}/{path}\0"
             if entry not in self.noted:
                 self.noted.add(entry)
                 _append(entry)
@@ -73,6 +75,25 @@ class _Trace:
             for ending in (".sls", "/init.sls"):
                 self.note("exists", pattern.replace(".", "/") + ending)
         return fnmatch.filter(names, pattern)
+
+    def reading_top(self, get_top: Any) -> Any:
+        def read(*args: Any, **kwargs: Any) -> Any:
+            self.part = "work "
+            try:
+                return get_top(*args, **kwargs)
+            finally:
+                self.part = ""
+
+        return read
+
+
+def _matching_top(top_matches: Any) -> Any:
+    def match(state: Any, top: Any) -> Any:
+        matches = top_matches(state, top)
+        _append(f"result {matched(state.opts, matches)}\0")
+        return matches
+
+    return match
 
 
 def _append(entry: str) -> None:
@@ -118,6 +139,8 @@ def __virtual__() -> bool:
         hooks.wrap(f"{server}.{name}", lambda method: _before(trace.listed, method))
     watched = types.SimpleNamespace(**{**vars(fnmatch), "filter": trace.matched})
     hooks.wrap("salt.state.fnmatch", lambda _: watched)
+    hooks.wrap("salt.state.BaseHighState.get_top", trace.reading_top)
+    hooks.wrap("salt.state.BaseHighState.top_matches", _matching_top)
     # call.sh has copied the custom modules already.
     trace.note("names", "_")
     for root in {root for roots in trace.roots.values() for root in roots}:

@@ -4,27 +4,36 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"bridge/internal/facts"
 	"bridge/internal/plain"
 )
 
 // warnOfReaders names the hosts that a plan's changes may reach through shared
-// data, where the plan cannot follow that data. A dry run compiles exports, but it
+// data, where the plan cannot follow that data. A dry run compiles exports and catalogs, but it
 // runs no mine function, and a plan that only lists hosts does neither.
 func (p *playbookRun) warnOfReaders() {
 	reached := map[string]bool{}
 	for _, t := range p.turns {
 		reached[t.Host.Host] = true
 	}
-	warn := func(e facts.Engine, format string) {
-		if hosts, types := p.readers(e, reached); len(hosts) > 0 {
-			p.site.Warn(fmt.Sprintf(format, plain.Some(hosts), plain.Some(types)))
-		}
+	if hosts, types := p.readers(facts.Salt, reached); len(hosts) > 0 {
+		p.site.Warn(fmt.Sprintf("the change may also reach %s through the mine (%s), which a plan does not update; check what it does to those entries", plain.Some(hosts), plain.Some(types)))
 	}
-	warn(facts.Salt, "the change may also reach %s through the mine (%s), which a plan does not update; check what it does to those entries")
-	if p.ListOnly {
-		warn(facts.Puppet, "the change may also reach %s through exported resources (%s); plan without --list to find out")
+	if !p.ListOnly {
+		return
+	}
+	hosts, kinds := p.readers(facts.Puppet, reached)
+	var ways []string
+	if types := slices.DeleteFunc(slices.Clone(kinds), func(kind string) bool { return kind == facts.CatalogData }); len(types) > 0 {
+		ways = append(ways, "exported resources ("+plain.Some(types)+")")
+	}
+	if slices.Contains(kinds, facts.CatalogData) {
+		ways = append(ways, "puppetdb_query")
+	}
+	if len(hosts) > 0 {
+		p.site.Warn(fmt.Sprintf("the change may also reach %s through %s; plan without --list to find out", plain.Some(hosts), strings.Join(ways, " or ")))
 	}
 }
 

@@ -26,6 +26,7 @@ func TestAPlanNamesTheReadersThatItCannotFollow(t *testing.T) {
 		"the list has the reader":          {facts.Salt, "address", Request{ListOnly: true}, ""},
 		"a dry run follows exports":        {facts.Puppet, "file", Request{Limit: "web1"}, ""},
 		"a list compiles no host's export": {facts.Puppet, "file", Request{Limit: "web1", ListOnly: true}, exports + "(file)"},
+		"nor any catalog":                  {facts.Puppet, facts.CatalogData, Request{Limit: "web1", ListOnly: true}, "the change may also reach lb through puppetdb_query;"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBastion(t, "[site.yaml]", "site.yaml", "- {hosts: all, puppet: {}}", "hosts", "lb\nweb1\nweb2")

@@ -18,6 +18,9 @@ const (
 	MaxShared = 16 << 20
 )
 
+// CatalogData is the kind of shared data that puppetdb_query asks for. No resource type has such a name.
+const CatalogData = "catalog data"
+
 // An Engine describes the tool that a report comes from.
 type Engine struct {
 	Name    string // its folder in the store

@@ -13,7 +13,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+
+	"bridge/internal/mask"
 )
 
 func (s *Store) holdsSecret(data []byte) bool { return s.Mask.String(string(data)) != string(data) }
@@ -25,6 +28,49 @@ func (s *Store) masked(facts map[string]json.RawMessage) map[string]json.RawMess
 		masked[s.Mask.String(name)], _ = json.Marshal(mapTexts(Value(data), s.Mask.String))
 	}
 	return masked
+}
+
+// Masked returns JSON with the known secrets hidden.
+func (s *Store) Masked(data json.RawMessage) json.RawMessage {
+	if s.holdsSecret(data) {
+		data, _ = json.Marshal(mapTexts(Value(data), s.Mask.String))
+	}
+	return data
+}
+
+// SecretsIn returns the known secrets that some pieces of JSON hold, so that a later command can mask them.
+func (s *Store) SecretsIn(pieces ...json.RawMessage) (secrets []string) {
+	for _, data := range pieces {
+		if !s.holdsSecret(data) {
+			continue
+		}
+		mapTexts(Value(data), func(text string) string {
+			if masked := s.Mask.String(text); masked != text {
+				secrets = append(secrets, hiddenParts(text, masked)...)
+			}
+			return text
+		})
+	}
+	slices.Sort(secrets)
+	return slices.Compact(secrets)
+}
+
+// hiddenParts returns what the mask has taken out of a text, so that the rest of a file with
+// one password does not become a secret too. Where it cannot tell, that is the whole text.
+func hiddenParts(text, masked string) (parts []string) {
+	shown := strings.Split(masked, mask.Hidden)
+	rest := strings.TrimSuffix(strings.TrimPrefix(text, shown[0]), shown[len(shown)-1])
+	for _, between := range shown[1 : len(shown)-1] {
+		var part string
+		part, rest, _ = strings.Cut(rest, between)
+		parts = append(parts, part)
+	}
+	parts = append(parts, rest)
+	var trial mask.Masker
+	if trial.Add(parts...); trial.String(text) != masked {
+		return []string{text}
+	}
+	return parts
 }
 
 // mapTexts returns a value with f applied to each text, key and number in it.
@@ -108,6 +154,7 @@ func (s *Store) unseal(item *Item) error {
 type sealer struct {
 	once sync.Once
 	aead cipher.AEAD
+	name string
 	err  error
 }
 
@@ -115,6 +162,12 @@ type sealer struct {
 func (s *Store) Cipher() (cipher.AEAD, error) {
 	s.sealer.once.Do(func() { s.sealer.aead, s.sealer.err = s.newCipher() })
 	return s.sealer.aead, s.sealer.err
+}
+
+// KeyName returns a short name that differs when the key of Cipher does.
+func (s *Store) KeyName() (string, error) {
+	_, err := s.Cipher()
+	return s.sealer.name, err
 }
 
 func (s *Store) newCipher() (cipher.AEAD, error) {
@@ -133,6 +186,7 @@ func (s *Store) newCipher() (cipher.AEAD, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.sealer.name = fmt.Sprintf("%x", sha256.Sum256(key))[:8]
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return nil, err

@@ -73,7 +73,7 @@ func (s *Store) get(e Engine, id string) *Report {
 
 func (s *Store) remember(e Engine, id string, r *Report) {
 	if s.reports == nil {
-		s.reports, s.changed = map[reportKey]*Report{}, map[Engine][]string{}
+		s.reports = map[reportKey]*Report{}
 	}
 	s.reports[reportKey{e.Name, id}] = r
 	if listed := s.listed[e]; listed != nil {
@@ -104,7 +104,7 @@ func (s *Store) All(e Engine) (map[string]*Report, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.listed[e] == nil {
-		ids, err := s.stored(e)
+		ids, err := s.Stored(e)
 		if err != nil {
 			return nil, err
 		}
@@ -130,7 +130,8 @@ func hostOf(file string) string {
 	return id
 }
 
-func (s *Store) stored(e Engine) (ids []string, _ error) {
+// Stored returns the IDs of the hosts that have a report on disk, and reads none of them.
+func (s *Store) Stored(e Engine) (ids []string, _ error) {
 	entries, err := os.ReadDir(filepath.Join(s.StateDir, "reports", e.Name))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -207,7 +208,7 @@ func (s *Store) Update(e Engine, id string, change func(*Report)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.remember(e, id, r)
-	s.changed[e] = append(s.changed[e], id)
+	s.touch(e, id)
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 
 	"bridge/internal/action"
 	"bridge/internal/action/puppet/compiler"
@@ -13,19 +14,21 @@ import (
 	"bridge/inventory"
 )
 
-// An exchange takes the place of PuppetDB in one play. It answers the collectors
-// of a compile, and stores the facts, classes and exports that the compile reports.
+// An exchange takes the place of PuppetDB in one play. It answers the collectors and queries
+// of a compile, and stores the facts, classes, exports and catalog that the compile reports.
 type exchange struct {
-	*grants
+	*database
 	play          *action.Play
 	peers         []site.Play         // this play, and the other configured Puppet plays
 	expectedParts map[string][]string // by host ID
 	compileOnly   bool                // no catalog is applied
+	hurried       bool                // an answer to a query may be a little old
+	queriers      sync.Map            // the IDs of the hosts that have made a query
 }
 
 func newExchange(play *action.Play) (*exchange, error) {
-	all, err := readGrants(play.Generation)
-	return &exchange{grants: all, play: play, peers: play.Peers(play.Kind), expectedParts: expectedParts(play.Generation)}, err
+	db, err := databaseOf(play.Generation)
+	return &exchange{database: db, play: play, peers: play.Peers(play.Kind), expectedParts: expectedParts(play.Generation)}, err
 }
 
 // compiled is what a compile shows of a host.
@@ -38,14 +41,14 @@ type compiled struct {
 	reply     *compiler.Reply // nil if the host compiled
 }
 
-// answerer returns a function that answers a host's collectors, and adds each of their types to collected.
+// answerer returns a function that answers a host's collectors and queries, and adds each of their kinds to collected.
 func (x *exchange) answerer(h *inventory.Host, collected *[]string) func(string) ([]byte, error) {
 	return func(question string) ([]byte, error) {
 		q, err := parseQuery(question)
 		if err != nil {
 			return nil, err
 		}
-		*collected = append(*collected, q.Type)
+		*collected = append(*collected, q.kind())
 		return stamped(x.answer(h, q))
 	}
 }
@@ -69,17 +72,23 @@ func (x *exchange) stamper(h *inventory.Host) func(string) (string, error) {
 	}
 }
 
-// preview answers a collector of a catalog that no host will get.
+// preview answers a collector or a query of a catalog that no host will get.
 func (x *exchange) preview(h *inventory.Host, question string) ([]byte, error) {
 	q, err := parseQuery(question)
 	if err != nil {
 		return nil, err
 	}
+	if q.Type == "" {
+		return stamped(x.runQuery(h, q.Text, false))
+	}
 	return stamped(x.collect(h, q))
 }
 
-// answer returns what one of a host's collectors finds.
+// answer returns what one of a host's collectors or queries finds.
 func (x *exchange) answer(h *inventory.Host, q query) (action.Answer, error) {
+	if q.Type == "" {
+		return x.answerQuery(h, q)
+	}
 	refusal := x.checkCollector(h, q.Type)
 	switch {
 	case refusal != nil && x.compileOnly: // others need its exports now, and its own apply will be refused
@@ -108,7 +117,7 @@ func (x *exchange) store(n *node, c compiled) error {
 	if err != nil {
 		return err
 	}
-	return x.gen.Reports.Put(facts.Puppet, h, c.facts, func(r *facts.Report) {
+	err = x.gen.Reports.Put(facts.Puppet, h, c.facts, func(r *facts.Report) {
 		// This play's part is replaced, and those that no play applies any more are dropped.
 		for old := range r.Applied {
 			if old == part || !slices.Contains(x.expectedParts[h.ID], old) {
@@ -123,6 +132,10 @@ func (x *exchange) store(n *node, c compiled) error {
 			r.Asked = slices.Compact(slices.Sorted(slices.Values(append(r.Asked, c.collected...))))
 		}
 	})
+	if err != nil {
+		return err
+	}
+	return x.keep(n, part, c, x.expectedParts[h.ID])
 }
 
 // items checks a host's exports and returns them as they are stored. Those that a

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"bridge/internal/action"
@@ -15,7 +16,7 @@ import (
 )
 
 // gatherThenApply returns a play's steps. Before the play is applied, the hosts
-// that its hosts may collect from report their exports, if they never have.
+// that its hosts may collect from or query report their exports and catalogs, if they never have.
 func gatherThenApply(play *action.Play, a *Action) action.Steps {
 	return func(ctx context.Context, take func(action.Step) []runner.Outcome) error {
 		if a.master != nil {
@@ -24,6 +25,9 @@ func gatherThenApply(play *action.Play, a *Action) action.Steps {
 		step := play.Step(a)
 		step.Timeouts = a.timeouts()
 		take(step)
+		if x := a.exchange; x.wasQueried() { // perhaps in a way that no file shows; settling then applies the host again
+			x.gatherInRounds(ctx, take, x.needsCatalog)
+		}
 		return nil
 	}
 }
@@ -37,25 +41,29 @@ func (a *Action) gather(ctx context.Context, take func(action.Step) []runner.Out
 	}
 	// Many modules have a collector that few sites use. So a host outside the run is left
 	// alone, unless one within it has collected before, or has not shown what it does.
-	mayCollect := sync.OnceValue(a.hasOpenCollector)
-	reachOut := sync.OnceValue(func() bool {
-		return slices.ContainsFunc(collectors, func(h *inventory.Host) bool {
-			report := x.gen.Reports.Get(facts.Puppet, h.ID)
-			return !report.Reported() || slices.ContainsFunc(report.Asked, x.isOpen)
+	likely := func(isKind func(string) bool) func(h *inventory.Host) bool {
+		inCode := sync.OnceValue(func() bool { return a.mayAskFor(isKind) })
+		reachOut := sync.OnceValue(func() bool {
+			return slices.ContainsFunc(collectors, func(h *inventory.Host) bool {
+				report := x.gen.Reports.Get(facts.Puppet, h.ID)
+				return !report.Reported() || slices.ContainsFunc(report.Asked, isKind)
+			})
 		})
-	})
-	x.play.GatherParts(ctx, take, facts.Puppet, Engine{}, x.peers, func(peer site.Play, h *inventory.Host) (string, bool) {
-		part, report := partOf(peer), x.gen.Reports.Get(facts.Puppet, h.ID)
+		return func(h *inventory.Host) bool { return len(collectors) > 0 && (inRun[h.ID] || reachOut()) && inCode() }
+	}
+	isCollected, isQueried := likely(x.isOpen), likely(func(kind string) bool { return kind == facts.CatalogData })
+	x.gatherInRounds(ctx, take, func(part string, h *inventory.Host) bool {
+		report := x.gen.Reports.Get(facts.Puppet, h.ID)
 		missing := !report.Reported() || slices.Contains(x.missingParts(h, report), part)
 		isAlone := len(collectors) == 1 && inRun[h.ID]
-		return part, missing && (granted[h.ID] || !isAlone && len(collectors) > 0 && (inRun[h.ID] || reachOut()) && mayCollect())
+		return missing && (granted[h.ID] || !isAlone && isCollected(h)) || x.needsCatalog(part, h) && isQueried(h)
 	})
 }
 
-// hasOpenCollector reports whether the play's code has a collector of a type that needs no grant.
-func (a *Action) hasOpenCollector() bool {
+// mayAskFor reports whether the play's code has a collector or a query of some kinds.
+func (a *Action) mayAskFor(isKind func(string) bool) bool {
 	for _, e := range a.environments {
-		if e.environment != nil && slices.ContainsFunc(slices.Collect(maps.Keys(e.collectors())), a.exchange.isOpen) {
+		if e.environment != nil && slices.ContainsFunc(slices.Collect(maps.Keys(e.collectors())), isKind) {
 			return true
 		}
 	}
@@ -97,26 +105,36 @@ func (x *exchange) awaitSources(collector *inventory.Host, name string) error {
 	lacking := func(h *inventory.Host, report *facts.Report) bool {
 		return !report.Reported() || len(x.missingParts(h, report)) > 0
 	}
-	sources := facts.Derived[action.Stragglers](x.gen.Reports, x, name).Now(x.gen.Reports, facts.Puppet, func() (sources []*inventory.Host) {
-		for _, peer := range x.peers {
-			for _, h := range peer.Matched {
-				if x.takesFrom(name, h.ID) {
-					sources = append(sources, h)
-				}
-			}
-		}
-		return sources
+	sources := facts.Derived[action.Stragglers](x.gen.Reports, x, name).Now(x.gen.Reports, facts.Puppet, func() []*inventory.Host {
+		return slices.DeleteFunc(x.peerHosts(), func(h *inventory.Host) bool { return !x.takesFrom(name, h.ID) })
 	}, lacking)
 	return x.play.AwaitedParts(facts.Puppet, collector, name, sources, lacking)
+}
+
+// peerHosts returns the hosts of all Puppet plays, each once.
+func (x *exchange) peerHosts() (hosts []*inventory.Host) {
+	for _, peer := range x.peers {
+		hosts = append(hosts, peer.Matched...)
+	}
+	slices.SortFunc(hosts, func(a, b *inventory.Host) int { return strings.Compare(a.ID, b.ID) })
+	return slices.CompactFunc(hosts, func(a, b *inventory.Host) bool { return a.ID == b.ID })
 }
 
 // Report implements action.Reporter. Its action compiles a host's catalog and
 // applies none of it.
 func (e Engine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
+	a, err := e.reporter(ctx, play)
+	if err != nil {
+		return nil, err
+	}
+	return action.Func(a.Apply), nil
+}
+
+func (e Engine) reporter(ctx context.Context, play *action.Play) (*Action, error) {
 	a, err := e.newAction(ctx, play)
 	if err != nil {
 		return nil, err
 	}
 	a.Noop, a.compileOnly, a.exchange.compileOnly = true, true, true
-	return action.Func(a.Apply), nil
+	return a, nil
 }

@@ -55,7 +55,11 @@ func (g *grants) takesFrom(name, id string) bool {
 // isOpen reports whether a type is neither narrowed nor ignored.
 func (g *grants) isOpen(name string) bool {
 	_, narrowed := g.byType[name]
-	return !narrowed && !slices.Contains(g.ignored, name) && !slices.Contains(g.ignored, config.AnyType)
+	return !narrowed && !g.ignores(name) && name != facts.CatalogData
+}
+
+func (g *grants) ignores(name string) bool {
+	return slices.Contains(g.ignored, name) || slices.Contains(g.ignored, config.AnyType)
 }
 
 // typeName capitalizes a resource type, as it is written in a collector.

@@ -1,11 +1,14 @@
 package puppet
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"reflect"
 	"slices"
 	"strings"
+
+	"bridge/internal/facts"
 )
 
 // An export is an exported resource, as compiler/exports.rb writes it.
@@ -16,10 +19,13 @@ type export struct {
 	Parameters map[string]any `json:"parameters"`
 }
 
-// A query is what a collector asks for.
+// A query is what a compile asks for. Unless it has a Type, it comes from puppetdb_query.
 type query struct {
 	Type   string `json:"type"`
 	Filter []any  `json:"filter"` // empty, or [LEFT, OPERATOR, RIGHT]
+
+	Text  string      `json:"query,omitempty"` // PQL, or an AST
+	Facts *earlyFacts `json:"facts,omitempty"`
 }
 
 var errQuery = errors.New("a collector's query is not one that PuppetDB takes; compare attributes with single values, joined by and or or")
@@ -31,6 +37,9 @@ func parseQuery(text string) (q query, _ error) {
 	q.Type = strings.ToLower(q.Type)
 	return q, nil
 }
+
+// kind returns what a host's report notes that it has asked for.
+func (q query) kind() string { return cmp.Or(q.Type, facts.CatalogData) }
 
 // matches applies a filter by PuppetDB's rules. Values must have the same type and
 // letter case, tags ignore letter case, and != holds for an attribute that is not set.

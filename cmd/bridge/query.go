@@ -1,0 +1,38 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"bridge/internal/action/puppet"
+)
+
+func newQueryCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "query QUERY",
+		Short:   "Answer a PuppetDB query from the stored facts and catalogs",
+		GroupID: groupObserve,
+		Long: `Print the answer that puppetdb_query would get, as JSON, with secrets masked.
+QUERY is PQL, or an AST as JSON. No host is touched, and Puppet is not started.
+
+A warning names the live hosts that have no stored catalog. bridge facts
+--refresh stores theirs.`,
+		Example: `  bridge query 'nodes[certname] { resources { type = "Class" and title = "Nginx" } }'
+  bridge query 'inventory[facts.os.release.major, count()] { group by facts.os.release.major }'`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			gen, err := a.site(cmd.Context(), false)
+			if err != nil {
+				return err
+			}
+			rows, err := puppet.Query(gen, args[0])
+			if err != nil {
+				return gen.Masked(err)
+			}
+			return cmp.Or(a.printJSON(rows), incomplete(gen))
+		},
+	}
+	a.jsonFlag(cmd)
+	return cmd
+}

@@ -13,7 +13,7 @@ bench-ssh: need-root build
 
 # BENCHFLAGS='-hosts 2 -rounds 1 -host-rounds 1 -warm 20s -simulated 100' makes a quick run, and -parts chooses among the tables.
 bench-compile: need-root build
-	$(SUDO) lab/install puppetserver
+	$(SUDO) lab/install puppetserver octocatalog
 	go build -trimpath -o bin/bench-compile ./lab/bench/compile
 	$(SUDO) bin/bench-compile $(BENCHFLAGS)
 

@@ -35,6 +35,7 @@ var tour = []string{
 	"bridge run-all",
 	"bridge run-all --changed",
 	"sed -i 's/database server/primary database/' ROLEFILE",
+	"bridge plan --offline",
 	"bridge plan --diff",
 	"bridge run-all --changed",
 	"bridge exec 'web:db' -- cat /etc/motd",

@@ -1,6 +1,6 @@
 // Command compile measures what compiling on the bastion costs: the bastion beside
-// Puppet Server and PuppetDB, a host beside its other ways to get a catalog, and
-// a large fleet beside a small one. It prints tables of docs/performance.md.
+// Puppet Server and PuppetDB, a host beside its other ways to get a catalog, a large fleet
+// beside a small one, and an offline plan beside octocatalog-diff. It prints tables of docs/performance.md.
 package main
 
 import (
@@ -17,9 +17,9 @@ import (
 
 var (
 	bin    = flag.String("bin", "bin", "the folder that holds bridge")
-	parts  = flag.String("parts", "bastion,host,scale", "which benchmarks to run")
-	hosts  = flag.Int("hosts", 20, "the size of the fleet for the part bastion")
-	rounds = flag.Int("rounds", 2, "runs of each tool for the part bastion, of which the median counts")
+	parts  = flag.String("parts", "bastion,host,scale,offline", "which benchmarks to run")
+	hosts  = flag.Int("hosts", 20, "the size of the fleet for the parts bastion and offline")
+	rounds = flag.Int("rounds", 2, "runs of each tool for those parts, of which the median counts")
 	apps   = flag.Int("apps", 21, "the size of a real host's catalog, in applications of 18 resources")
 	warm   = flag.Duration("warm", 4*time.Minute, "the longest that Puppet Server is warmed")
 
@@ -33,8 +33,8 @@ func main() {
 	log.SetFlags(log.Ltime)
 	chosen := map[string]bool{}
 	for part := range strings.SplitSeq(*parts, ",") {
-		if chosen[part] = true; !slices.Contains([]string{"bastion", "host", "scale"}, part) {
-			log.Fatalf("there is no part %q; choose among bastion, host and scale", part)
+		if chosen[part] = true; !slices.Contains([]string{"bastion", "host", "scale", "offline"}, part) {
+			log.Fatalf("there is no part %q; choose among bastion, host, scale and offline", part)
 		}
 	}
 	if min(*hosts, *rounds, *hostRounds, *apps, *simulatedApps, *simulatedHosts/10) < 1 {
@@ -61,6 +61,9 @@ func main() {
 	}
 	if chosen["scale"] {
 		scale(filepath.Join(dir, "scale"))
+	}
+	if chosen["offline"] {
+		offline(filepath.Join(dir, "offline"))
 	}
 }
 

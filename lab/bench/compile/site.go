@@ -55,11 +55,16 @@ func labSite(dir string, fleet *lab.Fleet, hosts []*lab.Host, settings string, a
 	return s
 }
 
+func (s site) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.Dir, cmd.Env = string(s), []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + string(s), "LC_ALL=C.UTF-8"}
+	return cmd
+}
+
 // runAll measures bridge with all that it starts, and checks that some hosts end with a status.
 func (s site) runAll(interval time.Duration, count int, status string, args ...string) sample {
 	var output strings.Builder
-	cmd := exec.Command(*bin+"/bridge", append([]string{"--config", "bridge.yaml", "run-all"}, args...)...)
-	cmd.Dir, cmd.Env = string(s), []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + string(s), "LC_ALL=C.UTF-8"}
+	cmd := s.command(*bin+"/bridge", append([]string{"--config", "bridge.yaml", "run-all"}, args...)...)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	var err error
 	g := newGroup()

@@ -38,10 +38,11 @@ type site struct {
 	t                *testing.T
 	dir              string
 	password, shared string
+	work             func() *inputs.Work
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{t: t, dir: t.TempDir(), password: secret, shared: "db1"}
+	s := &site{t: t, dir: t.TempDir(), password: secret, shared: "db1", work: func() *inputs.Work { return nil }}
 	s.shell(`mkdir -p code/conf/deep; cd code; echo 1 >a; echo 1 >conf/b; echo 1 >conf/deep/c; ln -s conf/b link
 		printf 'port=80\nuser=www\n' >data; echo cd /the/tree >script; mkdir -p plugins/deep; cp script plugins/deep`)
 	return s
@@ -94,7 +95,7 @@ func (s *site) apply(session remote.Session) error {
 	s.t.Cleanup(func() { code.Close() })
 	err = inputs.Declare(session, func() (inputs.Declaration, error) {
 		return inputs.Declaration{
-			Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, PathWords: []string{"/the/tree"},
+			Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, PathWords: []string{"/the/tree"}, Work: s.work(),
 			Stamp:   func(string) (string, error) { return s.shared, nil },
 			StampOf: func(answer []byte) string { return string(answer) },
 		}, nil
@@ -134,6 +135,9 @@ func TestWhichEditsConcernARead(t *testing.T) {
 		{"list code/conf\n", "touch conf/d", "the list of files in code/conf changed"},
 		{"names code/co\n", "echo 2 >conf/b; touch z", ""},
 		{"names code/co\n", "touch conf/deep/d", "the list of files like code/co* changed"},
+		{"plugins code/conf\n", "mkdir -p conf/puppet/parser/functions conf/puppet/functions; touch conf/puppet/functions/a conf/puppet/parser/functions/a", ""},
+		{"plugins code/conf\n", "mkdir -p conf/puppet/type; touch conf/puppet/type/a", "the list of files in code/conf changed"},
+		{"plugins code/conf\n", "mkdir conf/functions", "the list of files in code/conf changed"},
 		{"all code/conf\n", "echo 2 >conf/deep/c", "something in code/conf changed"},
 		{"all code/conf\n", "ln -s . conf/loop", "something in code/conf changed"},
 		{"data code/data\nkey port\n", "sed -i s/www/nobody/ data", ""},

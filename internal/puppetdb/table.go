@@ -161,4 +161,3 @@ func (s *selection) compare(a, b *row) int {
 func comparePaths(a, b jsonb.Value) int {
 	return slices.CompareFunc(a.Members(), b.Members(), func(m, n jsonb.Member) int { return bytes.Compare(m.Value.Text(), n.Value.Text()) })
 }
-

@@ -38,8 +38,8 @@ func discardWrites(spare string, own []string) error {
 		return err
 	}
 	err = c.children("/")
-	for _, dir := range append(own, "/dev/shm") {
-		if dir, missing := filepath.EvalSymlinks(dir); missing == nil && dir != "/" && (os.Geteuid() != 0 || dir == "/dev/shm") {
+	for _, dir := range append(own, "/var/tmp", "/dev/shm") {
+		if dir, missing := filepath.EvalSymlinks(dir); missing == nil && dir != "/" {
 			err = errors.Join(err, c.folder(dir))
 		}
 	}

@@ -55,7 +55,7 @@ func Command(viewFile string, env, argv []string) *exec.Cmd {
 		attributes.Cloneflags |= unix.CLONE_NEWUSER
 		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
 		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
-		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN}
+		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE} // an overlay needs the second
 	}
 	return &exec.Cmd{Path: "/proc/self/exe", Args: argv, Env: append([]string{viewVariable + "=" + viewFile}, env...), SysProcAttr: attributes}
 }

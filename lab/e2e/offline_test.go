@@ -40,7 +40,7 @@ func TestOfflinePlan(t *testing.T) {
 		"File[/etc/out/web.conf] changed on web":      " source's content:\n@@ -1,1 +1,2 @@\n v1\n+v2\n",
 		"File[/etc/out/conf.d] changed on db":         " source deeper/new.conf:\n@@ -0,0 +1,1 @@\n+new\n+source deeper/new.conf mode: \"0644 0:0\"\n",
 		"File[/etc/out/password] changed on db":       " content: changed (secret)\n",
-		"Concat::Fragment[postgres] changed on db":    " content: changed (passed on)\n",
+		"Concat::Fragment[postgres] changed on db":    " content: changed (shown where it is used)\n",
 		"Concat_fragment[postgres] changed on db":     " content:\n@@ -1,1 +1,1 @@\n-v1 postgres v1\n+v1 postgres v2\n",
 		"Notify[late] added on cache":                 "+message: {\"__ptype\":\"Deferred\",\"name\":\"upcase\",\"arguments\":[\"a\"]}\n",
 	})
@@ -71,18 +71,25 @@ func TestOfflinePlanFollowsExportsAndLeavesNothingBehind(t *testing.T) {
 	const manifest = `node 'web' { @@file { '/etc/backend': content => 'port 80' } }
 		node 'lb' { File <<| |>> }`
 	s.write("code/manifests/site.pp", manifest)
+	s.write("scratch/private.yaml", "word: marked-private-value")
+	const private = "file { '/etc/word': content => \"v1 ${lookup('word')}\" } user { 'nobody': password => 'marked-v1' }"
+	s.write("code/manifests/private.pp", private)
+	s.write("code/hiera.yaml", "{version: 5, hierarchy: [{name: Private, path: private.yaml, datadir: "+s.path("scratch")+"}]}")
 	s.write("secrets/motd", "hello\n")
 	s.play("- {hosts: all, puppet: {}}\n- {hosts: web, files: [{src: motd, dest: /etc/motd}]}", "puppet: {code: code, compile: bastion}")
 	s.bridge(0, "run-all")
 
 	s.write("secrets/motd", "bye\n")
+	s.write("code/manifests/private.pp", strings.ReplaceAll(private, "v1", "v2"))
 	s.write("code/manifests/site.pp", strings.Replace(manifest, "'port 80'", `"port ${inline_template("<% File.write('`+s.path("scratch/port")+`', '81') %>")}${
 		generate('/bin/sh', '-c', 'cd `+s.path("scratch")+`; cp port copy; cat copy')}"`, 1))
 	before := s.connections()
 	plan := s.bridge(0, "plan", "--offline", "--json")
 	contains(t, planned(plan.record())["File[/etc/backend] changed on lb"], "-port 80", "+port 81")
 	equal(t, plan.record().UnjudgedGroups()[0].Reason, "it is left out, since a files play needs a login; run plan without --offline")
-	equal(t, s.shell("ls scratch"), "")
+	contains(t, planned(plan.record())["File[/etc/word] changed on lb web"], "-v1 ********", "+v2 ********")
+	omits(t, plan.output(), "marked")
+	equal(t, s.shell("ls scratch"), "private.yaml")
 	equal(t, s.connections(), before)
 	omits(t, s.bridge(0, "facts", "--shared", "--json").stdout.String(), "81")
 }

@@ -225,7 +225,12 @@ func TestCompilingWithoutRoot(t *testing.T) {
 	s.write("site/code/manifests/site.pp", `file { '/etc/seen': content => inline_template('<%= Process.uid %> <%= File.readable?("/site/key") && File.size("/site/key") %> ') }
 		file { '/etc/own': content => lookup('own') }`)
 	s.tool("cp lab/key lab/known_hosts " + s.binary + " site; cp -r site " + s.Host("bastion").Path("/"))
-	out := s.on("bastion", "chown -R daemon /site; cd /site; mv bridge-race bridge 2>/dev/null; setpriv --reuid 1 --regid 1 --clear-groups env HOME=/site ./bridge --config bridge.yaml run-all")
+	const asDaemon = "setpriv --reuid 1 --regid 1 --clear-groups env HOME=/site ./bridge --config bridge.yaml"
+	out := s.on("bastion", "chown -R daemon /site; cd /site; mv bridge-race bridge 2>/dev/null; "+asDaemon+" run-all")
 	contains(t, out, string(runner.Changed))
 	equal(t, s.on("a", "cat /etc/seen /etc/own"), "1 0 its-own-secret")
+
+	s.on("bastion", `echo "file { '/etc/kept': content => generate('/bin/sh', '-c', 'echo written | tee /site/own >/tmp/any; cat /site/own /tmp/any') }" >>/site/code/manifests/site.pp`)
+	contains(t, s.on("bastion", "cd /site; "+asDaemon+" plan --offline"), "+written\n  | +written")
+	equal(t, s.exists("bastion", "/site/own") || s.exists("bastion", "/tmp/any"), false)
 }

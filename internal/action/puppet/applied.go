@@ -1,6 +1,7 @@
 package puppet
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"bridge/internal/action/puppet/catalog"
 	"bridge/internal/facts"
+	"bridge/internal/mask"
 	"bridge/internal/store"
 	"bridge/runner"
 )
@@ -68,10 +70,14 @@ func (s *service) keepApplied(result runner.Result) {
 
 // outline returns as much of the catalog as may be shown.
 func (s *service) outline() *catalog.Outline {
-	code := s.node.env.snapshot
-	private := sync.OnceValues(code.Suspects)
-	return s.made.whole.Outline(s.gen.Mask.String, func(name string) ([]byte, error) {
-		if signs, err := private(); err != nil || signs[code.Follow(name).Path] != "" {
+	code, outside := s.node.env.snapshot, &mask.Masker{}
+	for _, text := range s.made.reply.Private {
+		outside.Add(string(text))
+	}
+	suspects := sync.OnceValues(code.Suspects)
+	hide := func(text string) string { return outside.String(s.gen.Mask.String(text)) }
+	return s.made.whole.Outline(hide, func(name string) ([]byte, error) {
+		if signs, err := suspects(); err != nil || signs[code.Follow(name).Path] != "" {
 			return nil, fs.ErrPermission
 		}
 		return code.ReadFile(name)
@@ -90,7 +96,7 @@ func (s *service) lastQuestion(last applied) (hostQuestion, error) {
 	var then map[string]json.RawMessage
 	_ = json.Unmarshal(q.Facts, &then) // there may be none
 	newest, _ := json.Marshal(stored)
-	if same, _ := json.Marshal(then); then == nil || string(same) != string(newest) && !isMasked(newest) {
+	if same, _ := json.Marshal(then); then == nil || string(same) != string(newest) && !bytes.Contains(newest, []byte(mask.Hidden)) {
 		q.Facts = newest
 	}
 	return q, nil

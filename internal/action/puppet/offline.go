@@ -1,7 +1,6 @@
 package puppet
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,14 +8,11 @@ import (
 	"io/fs"
 
 	"bridge/internal/facts"
-	"bridge/internal/mask"
 	"bridge/internal/remote"
 	"bridge/runner"
 )
 
 const neverReported = "it has never reported its facts, so it cannot be compiled"
-
-func isMasked(text []byte) bool { return bytes.Contains(text, []byte(mask.Hidden)) }
 
 // compileStored compiles the host from the facts that it last reported.
 func (s *service) compileStored(ctx context.Context, last applied) error {

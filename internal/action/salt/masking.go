@@ -8,13 +8,10 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
+	"bridge/internal/mask"
 )
 
 var (
-	// secretKey picks out the secrets that a pillar tree holds in the clear.
-	secretKey = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(private|secret|api|access)_?key)s?$`)
-	// publicKey picks out the ordinary words and web servers' directives among those.
-	publicKey = regexp.MustCompile(`(?i)(^|[^a-z])(bypass|compass|server_?tokens|(fastcgi|uwsgi|scgi|grpc)_pass)$`)
 	// A key such as proxy_pass holds a password, or else an address to pass requests to.
 	addressKey = regexp.MustCompile(`(?i)(proxy|memcached)_?pass$`)
 	address    = regexp.MustCompile(`^((/\S* +)?([a-z]+|\$scheme)://[^@]*|unix:/[^@]*|[\w.-]+:\d{1,5})$`)
@@ -34,7 +31,7 @@ func (OrchestrateEngine) Conceal(ctx context.Context, play *action.Play) { Engin
 func (p *Pillars) maskByKey(data *pydata.Map) {
 	p.eachPrivate("", data, func(key, text string) {
 		passesOn := addressKey.MatchString(key) && address.MatchString(text)
-		if secretKey.MatchString(key) && !publicKey.MatchString(key) && !passesOn {
+		if mask.NamesSecret(key) && !passesOn {
 			p.Mask.Add(text)
 		}
 	})

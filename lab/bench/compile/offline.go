@@ -93,7 +93,9 @@ func (s site) octocatalog(m *model, hosts []string) map[string]bool {
 		var said strings.Builder
 		cmd.Stderr = &said
 		text, err := cmd.Output() // it exits 2 if anything differs
-		var found struct{ Diff []struct{ Type, Title string } }
+		var found struct {
+			Diff []struct{ Type, Title string }
+		}
 		if json.Unmarshal(text, &found) != nil {
 			log.Panicf("octocatalog-diff: %v: %s", err, &said)
 		}

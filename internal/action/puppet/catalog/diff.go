@@ -15,13 +15,16 @@ import (
 // Since adds to a result the resources that differ from those of an older outline.
 func (o *Outline) Since(old *Outline, result *runner.Result) {
 	sameResources := true
-	for _, ref := range keysOf(old.Resources, o.Resources) {
-		was, existed := old.Resources[ref]
-		now, exists := o.Resources[ref]
-		change := runner.Resource{Name: ref, Status: runner.WouldChange, Message: "changed", Diff: now.since(was)}
+	keys := keysOf(old.Resources, o.Resources)
+	name := func(key string) string { return cmp.Or(o.Resources[key].Name, old.Resources[key].Name) }
+	slices.SortStableFunc(keys, func(a, b string) int { return strings.Compare(name(a), name(b)) })
+	for _, key := range keys {
+		was, existed := old.Resources[key]
+		now, exists := o.Resources[key]
+		change := runner.Resource{Name: name(key), Status: runner.WouldChange, Message: "changed", Diff: now.Values.since(was.Values)}
 		switch {
 		case existed && exists:
-		case strings.HasPrefix(ref, "Class["), strings.HasPrefix(ref, "Node["):
+		case strings.HasPrefix(change.Name, "Class["), strings.HasPrefix(change.Name, "Node["):
 			continue // its resources are named
 		case exists:
 			change.Message, sameResources = "added", false
@@ -42,7 +45,7 @@ func keysOf[V any](a, b map[string]V) []string {
 }
 
 // since returns the lines that show how a resource differs. was is nil if it is new.
-func (e entry) since(was entry) string {
+func (e values) since(was values) string {
 	var lines strings.Builder
 	for _, name := range keysOf(was, e) {
 		before, after := was[name], e[name]

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"bridge/internal/mask"
 )
 
 // Limits on the text of source files in an outline. Beyond them it has only their digests.
@@ -20,11 +22,16 @@ const (
 type Outline struct {
 	Sum       string           `json:"sum"`
 	Order     string           `json:"order"`     // stands for the order of the resources, and what contains each
-	Resources map[string]entry `json:"resources"` // by their references
+	Resources map[string]entry `json:"resources"` // by the digests of their references, which may hold secrets
 }
 
-// An entry has a resource's parameters by name, and what is at its source under "source NAME".
-type entry map[string]value
+type entry struct {
+	Name   string `json:"name"`
+	Values values `json:"values"`
+}
+
+// values are a resource's parameters by name, and what is at its source under "source NAME".
+type values map[string]value
 
 type value struct {
 	Sum      string `json:"sum"`
@@ -39,7 +46,7 @@ const (
 	notText  = "not text"
 	tooLarge = "too large to show"
 	private  = "a private file"
-	passedOn = "passed on"
+	passedOn = "shown where it is used"
 )
 
 // ordering are the parameters of a class that count. The others act only through its resources.
@@ -48,15 +55,15 @@ var ordering = []string{"before", "require", "notify", "subscribe", "stage", "no
 // An outliner makes one Outline.
 type outliner struct {
 	*Whole
-	mask  func(string) string
+	hide  func(string) string
 	read  func(name string) ([]byte, error)
 	room  int
 	quiet map[string]bool // what a fragment can call a concat that shows no diff
 }
 
 // Outline takes a function that masks a text, and one that reads a file of the code if it may be shown.
-func (w *Whole) Outline(mask func(string) string, read func(name string) ([]byte, error)) *Outline {
-	o := &outliner{Whole: w, mask: mask, read: read, room: maxFiles, quiet: map[string]bool{}}
+func (w *Whole) Outline(hide func(string) string, read func(name string) ([]byte, error)) *Outline {
+	o := &outliner{Whole: w, hide: hide, read: read, room: maxFiles, quiet: map[string]bool{}}
 	var order []string
 	for _, r := range w.Resources {
 		if order = append(order, r.ref()); r.Type == "Concat_file" && showsNoDiff(r) {
@@ -67,7 +74,7 @@ func (w *Whole) Outline(mask func(string) string, read func(name string) ([]byte
 	outline := &Outline{Sum: w.Sum, Order: sum(order, w.Edges), Resources: map[string]entry{}}
 	guarded := o.containersOfSecrets()
 	for _, r := range w.Resources {
-		outline.Resources[mask(r.ref())] = o.entry(r, guarded[r.ref()])
+		outline.Resources[sum(r.ref())] = entry{hide(r.ref()), o.values(r, guarded[r.ref()])}
 	}
 	return outline
 }
@@ -83,7 +90,7 @@ func (o *outliner) hidesContent(r resource) bool {
 
 func (o *outliner) hides(r resource, name string) bool {
 	return slices.Contains(r.Sensitive, name) || slices.Contains(o.source.Redacted[r.Type], name) || holds(r.Parameters[name], "Sensitive") ||
-		(name == "content" || name == "value") && o.hidesContent(r)
+		mask.NamesSecret(strings.TrimSuffix(name, "_hash")) || (name == "content" || name == "value") && o.hidesContent(r)
 }
 
 // containersOfSecrets returns those that hold a resource with a hidden value, since one of their parameters may be that value.
@@ -111,8 +118,8 @@ func (o *outliner) containersOfSecrets() map[string]bool {
 	return guarded
 }
 
-func (o *outliner) entry(r resource, guarded bool) entry {
-	e := entry{}
+func (o *outliner) values(r resource, guarded bool) values {
+	e := values{}
 	for name, data := range r.Parameters {
 		text, orders := r.text(name), slices.Contains(ordering, name)
 		v := value{Sum: sum(data, slices.Contains(r.Sensitive, name))}
@@ -149,12 +156,12 @@ func (o *outliner) shown(text string) (_, withheld string) {
 	case len(text) > maxFile:
 		return "", tooLarge
 	}
-	return o.mask(text), ""
+	return o.hide(text), ""
 }
 
 // addServed adds what the file server has. The first source that has a name gives it.
-func (o *outliner) addServed(e entry, r resource, f Served) {
-	name := strings.TrimSuffix("source "+o.mask(f.Name), " .")
+func (o *outliner) addServed(e values, r resource, f Served) {
+	name := strings.TrimSuffix("source "+o.hide(f.Name), " .")
 	if name == "source" {
 		name = "source's content"
 	}
@@ -168,7 +175,7 @@ func (o *outliner) addServed(e entry, r resource, f Served) {
 	v := value{Sum: sum(f.Type, f.Digest, f.Destination), IsFile: f.Type == "file"}
 	switch {
 	case !v.IsFile:
-		v.Text = o.mask(strings.TrimSuffix("a "+f.Type+" to "+f.Destination, " to "))
+		v.Text = o.hide(strings.TrimSuffix("a "+f.Type+" to "+f.Destination, " to "))
 	case o.hidesContent(r):
 		v.Withheld = secret
 	case f.InTree == "":

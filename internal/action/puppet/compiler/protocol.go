@@ -77,6 +77,7 @@ type Reply struct {
 
 	Served   map[string][]catalog.Served `json:"served"`   // by resource
 	Redacted map[string][]string         `json:"redacted"` // by type, the parameters whose values Puppet does not log
+	Private  [][]byte                    `json:"private"`  // what it read in files outside the code
 	Cycle    string                      `json:"cycle"`
 	NoGraph  string                      `json:"no_graph"` // why FindCycle could not be done
 }

@@ -1,8 +1,7 @@
 # frozen_string_literal: true
 
-%w[compile log secrets choices exports puppetdb file_server foresight cycles deferred outside scene warm].each do |name|
-  require_relative name
-end
+%w[compile log secrets choices exports puppetdb file_server foresight cycles deferred outside private scene
+   warm].each { |name| require_relative name }
 
 module Bridge
   # One request, in a process of its own. protocol.go describes it and its reply.
@@ -53,7 +52,8 @@ module Bridge
       whole = Compile.catalog(@scene.node, @request['rules'])
       catalog = whole.filter(&:virtual?)
       @request['mounts'] = FileServer.mounts(catalog)
-      reply = for_host(catalog).update(for_others(whole), mounts: @request['mounts'], redacted: redacted(catalog))
+      reply = { mounts: @request['mounts'], private: Private.texts(@trace, @request['public_keys']) }
+      reply.update(for_host(catalog), for_others(whole), redacted: redacted(catalog))
       @request['find_cycle'] ? reply.update(find_cycle(catalog)) : reply
     end
 

@@ -31,8 +31,24 @@ func orderAsSet(items []jsonb.Member) []jsonb.Member {
 // orderAsMap sorts members as in a map whose keys are keywords.
 func orderAsMap(members []jsonb.Member) {
 	if len(members) > smallMap {
-		sortByHash(members, func(m jsonb.Member) uint32 { return keywordHash(string(m.Key.Text())) })
+		sortByHash(members, keywordHash)
 	}
+}
+
+// orderAsSortedMap sorts members as keywords, of which those with no namespace come first.
+func orderAsSortedMap(members []jsonb.Member) {
+	slices.SortFunc(members, func(a, b jsonb.Member) int {
+		x, y := keyword(a), keyword(b)
+		return cmp.Or(len(x)-len(y), slices.Compare(x, y))
+	})
+}
+
+// keyword returns a key's name, after its namespace if it has one.
+func keyword(m jsonb.Member) []string {
+	if text := string(m.Key.Text()); text != "/" {
+		return strings.SplitN(text, "/", 2)
+	}
+	return []string{"/"}
 }
 
 // sortByHash walks a trie that branches on five bits at a time, from the lowest.
@@ -56,12 +72,10 @@ func sortByHash(members []jsonb.Member, hash func(jsonb.Member) uint32) {
 	}
 }
 
-func keywordHash(text string) uint32 {
+func keywordHash(m jsonb.Member) uint32 {
 	const golden = 0x9e3779b9
-	namespace, name, qualified := strings.Cut(text, "/")
-	if !qualified || text == "/" {
-		namespace, name = "", text
-	}
+	parts := keyword(m)
+	namespace, name := strings.Join(parts[:len(parts)-1], ""), parts[len(parts)-1]
 	var h uint32
 	units := utf16.Encode([]rune(name))
 	for pair := range slices.Chunk(units, 2) {

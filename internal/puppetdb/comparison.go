@@ -44,7 +44,7 @@ func (q *Query) plainComparison(e *entity, op string, name, operand any) (condit
 	text, isText := operand.(string)
 	switch {
 	case name == "node_state" && op == "=":
-		return nodeState(operand)
+		return q.nodeState(operand)
 	case name == "type" && op == "=" && text == "any":
 		return nil, errors.New(`PuppetDB ignores type = "any"; leave it out`)
 	case name == "tag" && e.name == "resources" && isText:
@@ -54,7 +54,7 @@ func (q *Query) plainComparison(e *entity, op string, name, operand any) (condit
 	switch {
 	case err != nil:
 		return nil, err
-	case op == "=" && operand == nil && f.kind != documentKind:
+	case op == "=" && operand == nil && (f.kind != documentKind || e.name == "resources"):
 		return isNull(f, true)
 	case op == "null?":
 		return isNull(f, operand)
@@ -67,6 +67,9 @@ func (q *Query) plainComparison(e *entity, op string, name, operand any) (condit
 		return inDocument(f, op, value)
 	}
 	t, err := newTest(f, op, value)
+	if op == "~" && f.kind == textKind { // PuppetDB adds that it is not NULL
+		return func(c *cursor) truth { return truthOf(t.of(f.value(c)) == yes) }, err
+	}
 	return t.on(f), err
 }
 
@@ -116,6 +119,8 @@ func isNull(f field, operand any) (condition, error) {
 		return nil, fmt.Errorf("null? takes true or false, not %s", show(operand))
 	case f.indexed():
 		return nil, fmt.Errorf("PuppetDB ignores the index when it tests whether %q is null; compare it with a value", f.name)
+	case strings.Contains(f.name, "/"):
+		return nil, fmt.Errorf("PuppetDB cannot test whether %q is null, since it has a slash; compare it with a value", f.name)
 	case f.kind == documentKind || f.kind == valueKind: // a key that is missing is neither null nor not null
 		return test(func(v jsonb.Value) truth { return truthOf(v.Type() == jsonb.Null == wanted) }).on(f), nil
 	}
@@ -179,11 +184,12 @@ func newTest(f field, op string, operand jsonb.Value) (test, error) {
 		holds := compareWith(op, operand)
 		return func(v jsonb.Value) truth { return truthOf(v.Type() == jsonb.Number && holds(v) == yes) }, nil
 	case (ordered || op == "=") && f.kind == timeKind && f.name != "deactivated":
-		at, err := time.Parse(time.RFC3339, string(operand.Text()))
-		if err != nil || at.Nanosecond()%int(time.Millisecond) != 0 {
-			return nil, fmt.Errorf(`%.100s is not a timestamp that bridge can read; write it as "2030-01-31T12:00:00.000Z"`, operand)
+		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", time.DateOnly} {
+			if at, err := time.Parse(layout, string(operand.Text())); err == nil {
+				return compareWith(op, timestamp(at)), nil
+			}
 		}
-		return compareWith(op, timestamp(at)), nil
+		return nil, fmt.Errorf(`%.100s is not a timestamp that bridge can read; write it as "2030-01-31T12:00:00Z"`, operand)
 	case (ordered || op == "=") && f.kind == numberKind && t == jsonb.Number,
 		op == "=" && (f.kind == valueKind || f.kind == textKind && t == jsonb.String ||
 			f.kind == booleanKind && t == jsonb.Boolean || f.kind == pathKind && t == jsonb.Array):

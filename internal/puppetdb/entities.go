@@ -1,8 +1,8 @@
 package puppetdb
 
 import (
-	"bytes"
 	"crypto/sha1"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -114,9 +114,7 @@ var entities = map[string]*entity{
 
 // resourceHash is PuppetDB's, unless a parameter has a number or a control character that Java spells in another way.
 func resourceHash(c *cursor) jsonb.Value {
-	parameters := c.at(parametersColumn, c.resource).Reordered(func(members []jsonb.Member) {
-		slices.SortFunc(members, func(a, b jsonb.Member) int { return bytes.Compare(a.Key.Text(), b.Key.Text()) })
-	})
+	parameters := c.at(parametersColumn, c.resource).Reordered(orderAsSortedMap)
 	identity := fmt.Appendf(nil, "[%s,%s,%s]", c.at(typeColumn, c.resource), c.at(titleColumn, c.resource), parameters)
 	return fmt.Appendf(nil, `"%x"`, sha1.Sum(identity))
 }
@@ -144,6 +142,9 @@ func (e *entity) field(name any) (field, error) {
 	text, ok := name.(string)
 	if !ok {
 		return field{}, fmt.Errorf("bridge does not support %s as a field of %s here", show(name), e.name)
+	}
+	if text == "tag" && e.name == "resources" {
+		return field{}, errors.New(`tag can only be compared with one string, by = or ~; join several with or, and ask for "tags" to get them`)
 	}
 	top, _, dotted := strings.Cut(text, ".")
 	var names []string

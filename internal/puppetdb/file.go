@@ -5,6 +5,7 @@ import (
 	"crypto/cipher"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,7 +33,13 @@ type head struct {
 }
 
 // Write replaces a file with a catalog, atomically, and makes its folder if need be. The key must make its own nonces.
+// A file of a newer format stays, and the error is a *store.NewerError.
 func Write(file string, c Catalog, key cipher.AEAD) error {
+	if old, err := openCatalog(file, key); err == nil {
+		old.Close()
+	} else if _, newer := errors.AsType[*store.NewerError](err); newer {
+		return err
+	}
 	columns, err := c.columns()
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 const (
 	maxQuerySize  = 1 << 20
 	maxSubqueries = 100
+	maxConditions = 2000
 )
 
 // A Query can be run many times, and by several goroutines at once.
@@ -23,7 +24,9 @@ type Query struct {
 	text       string
 	top        *selection
 	subqueries []*selection // the innermost first
+	conditions int
 	usesTime   bool
+	anyState   bool // it has node_state = "any"
 }
 
 // Parse takes PQL, or an AST as JSON text.
@@ -50,7 +53,7 @@ func Parse(text string) (*Query, error) {
 	if q.top, err = q.from(ast); err != nil {
 		return nil, err
 	}
-	if err := q.top.checkPaging(); err != nil {
+	if err := q.checkTop(); err != nil {
 		return nil, err
 	}
 	return q, nil

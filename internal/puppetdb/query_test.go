@@ -1,16 +1,18 @@
 package puppetdb_test
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"bridge/internal/puppetdb"
+	"bridge/lab/queries"
 )
 
 func must(t testing.TB, err error) {
@@ -18,14 +20,6 @@ func must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func newKey(t testing.TB, letter string) cipher.AEAD {
-	block, err := aes.NewCipher([]byte(strings.Repeat(letter, 32)))
-	must(t, err)
-	key, err := cipher.NewGCMWithRandomNonce(block)
-	must(t, err)
-	return key
 }
 
 var noon = time.Date(2030, 1, 31, 12, 0, 0, 0, time.UTC)
@@ -45,7 +39,7 @@ func webCatalog(n int) puppetdb.Catalog {
 func webNodes(t testing.TB) (nodes []puppetdb.Node) {
 	for _, n := range []int{2, 1} {
 		file := filepath.Join(t.TempDir(), "catalogs", "web")
-		must(t, puppetdb.Write(file, webCatalog(n), newKey(t, "k")))
+		must(t, puppetdb.Write(file, webCatalog(n), queries.Key("k")))
 		nodes = append(nodes, puppetdb.Node{Certname: fmt.Sprint("web", n), Files: []string{file}})
 	}
 	return nodes
@@ -60,7 +54,7 @@ func parse(t testing.TB, text string) *puppetdb.Query {
 
 func answers(t *testing.T, nodes []puppetdb.Node, query, want string, wantSecrets ...string) {
 	t.Helper()
-	got, secrets, err := parse(t, query).Run(nodes, newKey(t, "k"))
+	got, secrets, err := parse(t, query).Run(nodes, queries.Key("k"))
 	if err != nil || string(got) != want || fmt.Sprint(secrets) != fmt.Sprint(wantSecrets) {
 		t.Errorf("%s\n got %s %v %v\nwant %s %v", query, got, secrets, err, want, wantSecrets)
 	}
@@ -103,4 +97,79 @@ func TestFactsStandInForACatalog(t *testing.T) {
 	answers(t, nodes, `inventory[certname] {}`, `[{"certname":"db"}]`)
 	answers(t, nodes, `nodes[certname] { catalog_environment is null }`, `[{"certname":"db"},{"certname":"new"}]`)
 	answers(t, nodes, `resources {}`, `[]`)
+}
+
+func recorded(t testing.TB) (recording queries.Recording) {
+	text, err := os.ReadFile("testdata/recorded.json")
+	must(t, err)
+	must(t, json.Unmarshal(text, &recording))
+	return recording
+}
+
+// make record-queries asks a real PuppetDB again.
+func TestRecordedAnswersOfPuppetDB(t *testing.T) {
+	recording := recorded(t)
+	tally, err := recording.Compare(t.TempDir())
+	must(t, err)
+	if tally.WithRows < len(recording.Cases)/4 || tally.Refused > len(recording.Cases)/12 {
+		t.Error(tally)
+	}
+}
+
+func TestTheSameDataGivesTheSameBytes(t *testing.T) {
+	recording := recorded(t)
+	var nodes []puppetdb.Node
+	for name, catalog := range recording.Hosts {
+		for n := range 3 {
+			nodes = append(nodes, puppetdb.Node{Certname: fmt.Sprint(name, n), Fresh: []*puppetdb.Catalog{&catalog}})
+		}
+	}
+	for _, c := range recording.Cases {
+		q, err := puppetdb.Parse(c.Query)
+		if err != nil {
+			continue
+		}
+		first, _, err := q.Run(nodes, nil)
+		must(t, err)
+		slices.Reverse(nodes)
+		if second, _, _ := q.Run(nodes, nil); !bytes.Equal(first, second) {
+			t.Errorf("%s\n%s\n%s", c.Query, first, second)
+		}
+	}
+}
+
+func TestOnlyTimestampsThatAreAskedForCount(t *testing.T) {
+	for query, usesTime := range map[string]bool{
+		`nodes { expired is null }`: false, `inventory {}`: false, `resources {}`: false, `inventory[facts.timestamp] {}`: false,
+		`inventory[timestamp] {}`: true, `resources { nodes { facts_timestamp > "2030-01-31T12:30:00Z" } }`: true,
+	} {
+		q := parse(t, query)
+		steady := func(c puppetdb.Catalog) string {
+			answer, _, err := q.Run([]puppetdb.Node{{Certname: "web", Fresh: []*puppetdb.Catalog{&c}}}, nil)
+			must(t, err)
+			return string(q.Steady(answer))
+		}
+		later, moved := webCatalog(1), webCatalog(1)
+		later.Time, moved.Environment = noon.Add(time.Hour), "test"
+		if before := steady(webCatalog(1)); q.UsesTime() != usesTime || (before != steady(later)) != usesTime {
+			t.Errorf("%s: UsesTime is %v, with %s and then %s", query, q.UsesTime(), before, steady(later))
+		} else if !strings.Contains(query, "timestamp") && before == steady(moved) {
+			t.Errorf("%s does not show another environment: %s", query, before)
+		}
+	}
+}
+
+func TestAnAnswerHasALimitButACountAndAPageDoNot(t *testing.T) {
+	many := puppetdb.Catalog{Facts: []byte(`{"list": [` + strings.Repeat("1,", 9999) + `2]}`)}
+	large := puppetdb.Catalog{Facts: []byte(`{"text": "` + strings.Repeat("x", 4<<20) + `"}`)}
+	for query, catalog := range map[string]*puppetdb.Catalog{`fact_contents[value] {}`: &many, `inventory {}`: &large} {
+		nodes := slices.Repeat([]puppetdb.Node{{Certname: "host", Fresh: []*puppetdb.Catalog{catalog}}}, 26)
+		if _, _, err := parse(t, query).Run(nodes, nil); err == nil || !strings.Contains(err.Error(), "narrow the query") {
+			t.Errorf("%s: %v", query, err)
+		}
+		if catalog == &many {
+			answers(t, nodes, `fact_contents[count()] {}`, `[{"count":260000}]`)
+			answers(t, nodes, `fact_contents[value] { order by value desc limit 2 offset 25 }`, `[{"value":2},{"value":1}]`)
+		}
+	}
 }

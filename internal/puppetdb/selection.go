@@ -103,7 +103,7 @@ func (q *Query) extract(s *selection, columns any, rest []any) (err error) {
 	if len(rest) > 1 {
 		return fmt.Errorf("extract takes fields, one condition and a group_by, but it also has %s", show(rest[1]))
 	}
-	if len(rest) == 1 {
+	if len(rest) == 1 && rest[0] != nil {
 		s.where, err = q.condition(s.entity, rest[0])
 	}
 	return err
@@ -134,6 +134,8 @@ func (q *Query) addColumn(s *selection, name any) error {
 		return err
 	case f.indexed():
 		return fmt.Errorf("PuppetDB cannot return a field with an index, such as %s; ask for the whole list", show(name))
+	case s.entity.name == "resources" && strings.Contains(f.name, "/"):
+		return fmt.Errorf("PuppetDB cannot return %s, whose name has a slash; ask for a shorter path", show(name))
 	case len(f.name) > maxFieldName:
 		return fmt.Errorf("PuppetDB cannot return %s, whose name has more than %d bytes; ask for a shorter path", show(name), maxFieldName)
 	case slices.ContainsFunc(s.columns, func(other field) bool { return strings.EqualFold(other.name, f.name) }):
@@ -157,44 +159,6 @@ func (q *Query) addCount(s *selection, function any, args []any) (err error) {
 		return errors.New("a query can have one count(), of rows or of one field that is neither value nor a dotted path")
 	}
 	s.count, s.grouped = &counted, true
-	return nil
-}
-
-func (s *selection) checkGroups() error {
-	if !s.grouped {
-		return nil
-	}
-	used := slices.Clone(s.columns)
-	for _, o := range s.order {
-		used = append(used, o.field)
-	}
-	for _, f := range used {
-		if !has(s.groups, f.name) {
-			return fmt.Errorf("the query counts or groups its rows, so it can return or order by %q only if it groups by it; add it to group by", f.name)
-		}
-	}
-	for _, f := range s.groups {
-		if f.kind == pathKind || strings.Contains(f.name, "-") {
-			return fmt.Errorf("PuppetDB cannot group by %q; count the rows in Puppet", f.name)
-		}
-		if f.path != nil && !has(s.columns, f.name) {
-			return fmt.Errorf("PuppetDB can group by %q only if the query returns it; add it to the fields", f.name)
-		}
-	}
-	return nil
-}
-
-// checkPaging refuses what PuppetDB fails on in the outermost query. There it leaves out the tables that only order by needs.
-func (s *selection) checkPaging() error {
-	if s.limit == 0 {
-		return errors.New("limit takes an integer that is greater than 0")
-	}
-	for _, o := range s.order {
-		joined := strings.HasSuffix(o.name, "environment") || strings.HasSuffix(o.name, "_timestamp")
-		if joined && s.entity.name != "resources" && !has(s.columns, o.name) {
-			return fmt.Errorf("a query on %s can order by %q only if it returns it; add it to the fields", s.entity.name, o.name)
-		}
-	}
 	return nil
 }
 
@@ -255,34 +219,45 @@ func (q *Query) orderBy(s *selection, arg any) error {
 	return nil
 }
 
-// selected reads the older form of a subquery: ["extract", fields, ["select_ENTITY", filter]].
-func (q *Query) selected(node any) (*selection, error) {
-	if op, args := operator(node); op == "extract" && len(args) == 2 {
-		selector, filter := operator(args[1])
-		if name, ok := strings.CutPrefix(selector, "select_"); ok && len(filter) == 1 {
-			if onInventory := asInventory(args[0], name, filter[0]); onInventory != nil {
-				name, filter = "inventory", []any{onInventory}
-			}
-			return q.from([]any{"from", name, []any{"extract", args[0], filter[0]}})
+func (s *selection) checkGroups() error {
+	if !s.grouped {
+		return nil
+	}
+	for _, f := range append(s.orderFields(), s.columns...) {
+		if !has(s.groups, f.name) {
+			return fmt.Errorf("the query counts or groups its rows, so it can return or order by %q only if it groups by it; add it to group by", f.name)
 		}
 	}
-	return nil, fmt.Errorf(`in takes ["array", values], ["from", ...] or ["extract", fields, ["select_ENTITY", condition]], not %s`, show(node))
+	for _, f := range s.groups {
+		if f.kind == pathKind || strings.ContainsAny(f.name, "-/") {
+			return fmt.Errorf("PuppetDB cannot group by %q; count the rows in Puppet", f.name)
+		}
+		if f.path != nil && !has(s.columns, f.name) {
+			return fmt.Errorf("PuppetDB can group by %q only if the query returns it; add it to the fields", f.name)
+		}
+	}
+	return nil
 }
 
-// asInventory follows PuppetDB in rewriting one shape of subquery on facts, which changes how values of other types compare.
-func asInventory(column any, entity string, filter any) any {
-	and, both := operator(filter)
-	if entity != "facts" || column != "certname" && column != "environment" || and != "and" || len(both) != 2 {
-		return nil
+// checkTop refuses what PuppetDB fails on in the outermost query, where it leaves out the tables that only order by or group by needs.
+func (q *Query) checkTop() error {
+	s := q.top
+	if s.limit == 0 {
+		return errors.New("limit takes an integer that is greater than 0")
 	}
-	equals, name := operator(both[0])
-	op, value := operator(both[1])
-	if equals != "=" || len(name) != 2 || name[0] != "name" || len(value) != 2 || value[0] != "value" {
-		return nil
+	for _, f := range append(s.orderFields(), s.groups...) {
+		joined := strings.HasSuffix(f.name, "environment") || strings.HasSuffix(f.name, "_timestamp") ||
+			q.anyState && s.entity.name == "inventory" && f.name == "certname"
+		if joined && s.entity.name != "resources" && !has(s.columns, f.name) {
+			return fmt.Errorf("this query on %s can order or group by %q only if it returns it; add it to the fields", s.entity.name, f.name)
+		}
 	}
-	text, isText := name[1].(string)
-	if _, isList := value[1].([]any); isList || !isText {
-		return nil
+	return nil
+}
+
+func (s *selection) orderFields() (fields []field) {
+	for _, o := range s.order {
+		fields = append(fields, o.field)
 	}
-	return []any{op, "facts." + text, value[1]}
+	return fields
 }

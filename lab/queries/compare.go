@@ -18,12 +18,6 @@ type Case struct {
 	Answer  json.RawMessage `json:"answer,omitempty"`  // missing if PuppetDB gave an error
 }
 
-// A Recording is some hosts, and PuppetDB's answers about them.
-type Recording struct {
-	Hosts map[string]puppetdb.Catalog `json:"hosts"`
-	Cases []Case                      `json:"cases"`
-}
-
 // ErrRefused means that bridge refused a query that PuppetDB answered.
 var ErrRefused = errors.New("only bridge refuses it")
 

@@ -2,6 +2,7 @@
 package queries
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -82,11 +83,13 @@ func (g *Generator) resources() (resources []any) {
 }
 
 func mustJSON(v any) json.RawMessage {
-	text, err := json.Marshal(v)
-	if err != nil {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
 		panic(err)
 	}
-	return text
+	return bytes.TrimSpace(text.Bytes())
 }
 
 // Hosts returns catalogs by certname.

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 )
 
+const maxSize = 100_000
+
 // classes are as in a UTF-8 database, where letters and spaces go beyond ASCII.
 var classes = map[string]string{
 	"digit": `0-9`, "xdigit": `0-9A-Fa-f`, "alpha": `\pL`, "alnum": `\pL\p{Nd}`, "word": `\pL\p{Nd}_`, "upper": `\p{Lu}`, "lower": `\p{Ll}`,
@@ -27,6 +29,9 @@ var (
 
 // Compile returns a regexp that matches the texts that PostgreSQL's ~ would.
 func Compile(pattern string) (*regexp.Regexp, error) {
+	if len(pattern) > maxSize {
+		return nil, fmt.Errorf("a regular expression has more than %d bytes; use in, with a list", maxSize)
+	}
 	var out strings.Builder
 	out.WriteString("(?s)")
 	rest, folded := strings.CutPrefix(pattern, "(?i)")

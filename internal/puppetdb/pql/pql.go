@@ -31,6 +31,9 @@ var (
 	clause       = token(`(?:group by|order by|limit|offset)\s+`)
 )
 
+// spaces are allowed in a string, where JSON would have them escaped.
+var spaces = strings.NewReplacer("\t", `\t`, "\n", `\n`, "\r", `\r`)
+
 // A parser keeps its first error, and from then on sees the end of the text.
 type parser struct {
 	text, rest string
@@ -294,7 +297,7 @@ func (p *parser) quoted() any {
 		return strings.ReplaceAll(quoted[1:len(quoted)-1], `\'`, `'`)
 	}
 	var text string
-	if quoted := doubleQuoted.FindString(p.rest); quoted != "" && json.Unmarshal([]byte(quoted), &text) != nil {
+	if quoted := doubleQuoted.FindString(p.rest); quoted != "" && json.Unmarshal([]byte(spaces.Replace(quoted)), &text) != nil {
 		p.fail("a string in double quotes has the escapes of JSON; double each backslash, or use single quotes")
 	}
 	p.need(doubleQuoted, "a value, such as a string in quotes")

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -46,7 +47,7 @@ func (s *Store) SecretsIn(pieces ...json.RawMessage) (secrets []string) {
 		}
 		mapTexts(Value(data), func(text string) string {
 			if masked := s.Mask.String(text); masked != text {
-				secrets = append(secrets, hiddenParts(text, masked)...)
+				secrets = append(secrets, s.hiddenParts(text, masked)...)
 			}
 			return text
 		})
@@ -55,19 +56,23 @@ func (s *Store) SecretsIn(pieces ...json.RawMessage) (secrets []string) {
 	return slices.Compact(secrets)
 }
 
+// hiddenLines matches what the mask leaves of a secret of any number of lines.
+var hiddenLines = regexp.MustCompile(fmt.Sprintf(`%s(\s*\n\s*%[1]s)*`, regexp.QuoteMeta(mask.Hidden)))
+
 // hiddenParts returns what the mask has taken out of a text, so that the rest of a file with
 // one password does not become a secret too. Where it cannot tell, that is the whole text.
-func hiddenParts(text, masked string) (parts []string) {
-	shown := strings.Split(masked, mask.Hidden)
+func (s *Store) hiddenParts(text, masked string) (parts []string) {
+	shown := hiddenLines.Split(masked, -1)
 	rest := strings.TrimSuffix(strings.TrimPrefix(text, shown[0]), shown[len(shown)-1])
 	for _, between := range shown[1 : len(shown)-1] {
 		var part string
 		part, rest, _ = strings.Cut(rest, between)
 		parts = append(parts, part)
 	}
-	parts = append(parts, rest)
-	var trial mask.Masker
-	if trial.Add(parts...); trial.String(text) != masked {
+	isNoSecret := func(part string) bool {
+		return part == "" || hiddenLines.ReplaceAllString(s.Mask.String(part), "") != ""
+	}
+	if parts = append(parts, rest); slices.ContainsFunc(parts, isNoSecret) {
 		return []string{text}
 	}
 	return parts

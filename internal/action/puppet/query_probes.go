@@ -132,10 +132,11 @@ func onlyCertname(node any) (certname string) {
 	return certname
 }
 
-// Gauges are the facts of Facter's own that differ each time that they are read.
+// Gauges are the built-in facts that differ from one run to the next.
 var (
 	gauges = []string{
-		"uptime", "uptime_seconds", "uptime_hours", "uptime_days", "system_uptime", "load_averages", "memoryfree", "memoryfree_mb", "swapfree", "swapfree_mb", "_timestamp",
+		"uptime", "uptime_seconds", "uptime_hours", "uptime_days", "system_uptime", "load_averages", "memoryfree", "memoryfree_mb", "swapfree", "swapfree_mb",
+		"_timestamp", "clientnoop", // which is true when a host is gathered
 	}
 	usage        = []string{"available", "available_bytes", "capacity", "used", "used_bytes"}
 	gaugesWithin = map[string][]string{"memory": usage, "mountpoints": usage, "processors": {"speed"}}

@@ -14,10 +14,10 @@ end
 $stdin.gets
 $stdin.each_line do |line|
   name, facts = JSON.parse(line).values_at('certname', 'facts')
-  puts JSON.generate(collect: facts['asks'])
-  error = $stdin.gets[/\A\{"error".*/]
+  puts JSON.generate(collect: facts['asks']) unless facts['asks'].empty?
+  error = $stdin.gets[/\A\{"error".*/] unless facts['asks'].empty?
   export = { type: 'Sshkey', title: name, tags: ['sshkey', "for-#{facts['peer']}"], parameters: { key: name * 8 } }
   resources = [{ type: 'Class', title: 'Web', tags: ['class'], exported: false, parameters: { port: 80 } }]
-  puts JSON.generate(error: error, for_host: {}, classes: ['web'], exports: [export],
-                     stored: { trusted: { certname: name }, resources: resources })
+  puts JSON.generate(error: error, for_host: { catalog: JSON.generate(resources: resources) },
+                     classes: ['web'], exports: [export], stored: { trusted: { certname: name }, resources: resources })
 end

@@ -5,6 +5,7 @@ import (
 	"log"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"bridge/lab/bench/simulated"
 )
@@ -17,13 +18,16 @@ type kind struct {
 	job   simulated.Job
 }
 
-// applying is false while hosts only report, which runs no state.
+// applying is false while hosts only report, to fill state_dir, and ask nothing.
 var applying atomic.Bool
 
 func kinds() []kind {
 	return []kind{
 		puppet("Exports from all to all", func(string) string { return `{"type":"Sshkey"}` }),
 		puppet("Exports by a tag of its own", func(name string) string { return `{"type":"Sshkey","filter":["tag","==","for-` + name + `"]}` }),
+		puppet("`puppetdb_query` of all by a class", func(string) string {
+			return `{"query":"inventory[certname, facts.role] { resources { type = 'Class' and title = 'Web' } order by certname }"}`
+		}),
 		{"`mine.get` by a grain", *hosts * 3 / 4, map[string]string{
 			"bridge.yaml": bridgeConfig + "salt: {file_roots: [salt]}\n", "site.yaml": "- {hosts: all, salt: {}}\n", "salt/top.sls": "",
 		}, saltJob},
@@ -36,7 +40,11 @@ func puppet(name string, asks func(host string) string) kind {
 		"bridge.yaml": bridgeConfig + "puppet: {code: code, compile: bastion}\n", "site.yaml": "- {hosts: all, puppet: {}}\n", "code/manifests/site.pp": "",
 	}
 	return kind{name, *hosts, files, func(host int, ask func(string) string) (string, string) {
-		answered(ask(fmt.Sprintf(`{"facts": {"role": "web", "peer": %q, "asks": %q}}`, simulated.Name(host^1), asks(simulated.Name(host)))))
+		question := ""
+		if applying.Load() {
+			question = asks(simulated.Name(host))
+		}
+		answered(ask(fmt.Sprintf(`{"facts": {"role": "web", "clock": %d, "peer": %q, "asks": %q}}`, time.Now().UnixNano(), simulated.Name(host^1), question)))
 		return "status: unchanged\n", "\x00"
 	}}
 }

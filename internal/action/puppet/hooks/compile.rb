@@ -15,6 +15,7 @@ module Bridge
             'puppetdb_lookup_key' => 'inventory[certname] { %s }' }.freeze
     OLD_TERM = /(\w[\w:]*)\[["']?([^\]"']+)["']?\]|([\w.]+)\s*(!?=|~|[<>]=?)\s*("[^"]*"|[^\s()]+)|\bnot\b/.freeze
     EXAMPLE = 'Class[Apache] and os.family=Debian'
+    QUERY = 'Variant[String[1], Array[Data, 1]]'
     NAMES = ['puppetdb_query', *OLD.keys].to_set.freeze
 
     # Every loader asks this one first. So all kinds of code find these functions, and as on
@@ -78,7 +79,7 @@ module Bridge
 
       def function(name, loader)
         Puppet::Functions.create_loaded_function(name, loader) do
-          dispatch(:query) { OLD.key?(name) ? repeated_param('Any', :args) : param('Variant[String[1], Array[Data, 1]]', :query) }
+          dispatch(:query) { OLD.key?(name) ? repeated_param('Any', :args) : param(QUERY, :query) }
           define_method(:query) { |query = nil, *| Queries.call(name, query) }
         end.new(nil, loader)
       end

@@ -54,3 +54,16 @@ func TestQueriesFollowChanges(t *testing.T) {
 		contains(t, s.bridge(2, "plan", "--offline", "--limit", "lb", "--json").record().Hosts[0].Reason, want)
 	}
 }
+
+func TestQueriesAreRefusedOnTheHost(t *testing.T) {
+	s := newSite(t, "a")
+	for settings, manifest := range map[string]string{
+		"":                `inline_template('<%= scope.call_function("puppetdb_query", ["nodes {}"]) rescue [] %>')`,
+		", compile: host": "puppetdb_query('nodes {}')",
+	} {
+		s.write("code/manifests/site.pp", manifest)
+		s.play("- {hosts: all, puppet: {}}", "puppet: {code: code"+settings+"}")
+		contains(t, s.bridge(0, "check").output(), "site.pp:1 calls puppetdb_query, and a host that evaluates it fails")
+		contains(t, s.bridge(2, "run-all", "--json").statuses("a failed")[0].Reason, "puppetdb_query needs PuppetDB", "set puppet.compile: bastion")
+	}
+}

@@ -4,6 +4,8 @@ module Bridge
   # Lists what a master would send to PuppetDB, and has bridge answer queries.
   module PuppetDB
     UNORDERED = %i[alias audit before check notify require subscribe tag].freeze
+    # The terminus adds a number, which differs from one compile to the next.
+    REDACTED = '#<Sensitive [value redacted]>'
 
     @answers = {}
 
@@ -71,7 +73,7 @@ module Bridge
         case value
         when Integer, true, false, nil then value
         when String then value.ascii_only? ? value : Plain.of(value)
-        else Plain.of(value) { |secret| Puppet::Pops::Serialization::ToStringifiedConverter.convert(secret) }
+        else Plain.of(value) { REDACTED }
         end
       end
     end

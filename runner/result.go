@@ -69,6 +69,11 @@ type Resource struct {
 	Message string `json:"message,omitempty"`
 	Output  string `json:"output,omitempty"` // what a failed command printed
 	Diff    string `json:"diff,omitempty"`   // of a file's content, if diffs were asked for
+	// Target is the path or the name of what it manages, where Name does not say that.
+	Target string `json:"target,omitempty"`
+	// Corrective is set if it was only put back to what an earlier apply had made it,
+	// or would be. Without it, the change was intended, or that is not known.
+	Corrective bool `json:"corrective,omitempty"`
 }
 
 // Add counts a resource and keeps it. The first failure gives the Reason.
@@ -82,6 +87,11 @@ func (r *Result) Add(resource Resource) {
 	if r.Reason == "" {
 		r.Reason = resource.Name + ": " + resource.Message
 	}
+}
+
+// Corrections returns the resources that were only put back, or would be.
+func (r *Result) Corrections() []Resource {
+	return slices.DeleteFunc(slices.Clone(r.Resources), func(resource Resource) bool { return !resource.Corrective })
 }
 
 // Skip counts a resource that was not tried because one that it needs had failed.

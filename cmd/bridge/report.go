@@ -21,8 +21,8 @@ func newReportCommand(a *app) *cobra.Command {
 		Short:   "Write a run as one HTML page",
 		GroupID: groupObserve,
 		Long: `Write a run as one HTML page that needs no other file and no network: a summary,
-the grouped failures and changes, a timeline of hosts by play, and a grid of
-hosts by recent runs, with a filter.
+the grouped failures and changes, a timeline of hosts by play, a grid of hosts
+by recent runs, and each host's history of changes, with a filter.
 
 Without --run it shows the newest finished run of playbooks.`,
 		Example: `  bridge report -o /tmp/run.html
@@ -48,11 +48,15 @@ func (a *app) report(id, file string) error {
 	if err != nil {
 		return err
 	}
+	changes, err := record.ReadChanges(cfg.LogDir)
+	if err != nil {
+		a.warn("the history of changes is not whole: " + err.Error())
+	}
 	if file == "-" {
-		return report.HTML(a.stdout, run, earlier)
+		return report.HTML(a.stdout, run, earlier, changes)
 	}
 	var page bytes.Buffer
-	if err := report.HTML(&page, run, earlier); err != nil {
+	if err := report.HTML(&page, run, earlier, changes); err != nil {
 		return err
 	}
 	if err := os.WriteFile(file, page.Bytes(), 0o640); err != nil {

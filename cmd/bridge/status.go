@@ -27,8 +27,9 @@ func newStatusCommand(a *app) *cobra.Command {
 		Short:   "Show where each host stands, and what needs attention",
 		GroupID: groupObserve,
 		Long: `Show each host's last result, last success and code revision. Below them come
-disabled hosts, resources that change on every run, failures, hosts that have not
-converged for too long, and stale regions. status reads no log and asks no cloud.
+disabled hosts, resources that change on every run or were put back in the last
+day, failures, hosts that have not converged for too long, and stale regions.
+status reads no log and asks no cloud.
 
 With --check it is a Nagios or Sensu plugin: one line, and exit status 0 for OK,
 1 for WARNING, 2 for CRITICAL or 3 for UNKNOWN. It is critical when a host is
@@ -65,11 +66,9 @@ overdue, a region is missing, or runs have stopped.`,
 }
 
 func (a *app) overview(ctx context.Context, o statusOptions, args []string) (*record.Overview, error) {
-	var pattern patternValue
-	for _, arg := range args {
-		if err := pattern.Set(arg); err != nil {
-			return nil, fmt.Errorf("PATTERN: %w", err)
-		}
+	pattern, err := optionalPattern(args)
+	if err != nil {
+		return nil, err
 	}
 	if o.maxAge <= 0 {
 		return nil, errors.New("--max-age is not above zero; give a length of time, such as 2h")
@@ -78,7 +77,18 @@ func (a *app) overview(ctx context.Context, o statusOptions, args []string) (*re
 	if err != nil {
 		return nil, err
 	}
-	return inspect.Overview(ctx, cfg, string(pattern), a.where, o.maxAge)
+	return inspect.Overview(ctx, cfg, pattern, a.where, o.maxAge)
+}
+
+// optionalPattern returns the PATTERN among a command's arguments, or "".
+func optionalPattern(args []string) (string, error) {
+	var pattern patternValue
+	for _, arg := range args {
+		if err := pattern.Set(arg); err != nil {
+			return "", fmt.Errorf("PATTERN: %w", err)
+		}
+	}
+	return string(pattern), nil
 }
 
 // checked prints a plugin's line, and makes its level the exit code.

@@ -198,7 +198,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 	h.Agent = j.text(h.Agent, maxMessage)
 	for i, r := range h.Resources {
 		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
-		h.Resources[i].Output = j.lastLines(r.Output)
+		h.Resources[i].Target, h.Resources[i].Output = j.text(r.Target, maxMessage), j.lastLines(r.Output)
 		h.Resources[i].Diff = j.text(r.Diff, maxDiff)
 	}
 	h.SkippedResources, h.Warnings, h.Unjudged = j.texts(h.SkippedResources), j.texts(h.Warnings), j.texts(h.Unjudged)

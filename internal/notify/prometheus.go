@@ -45,11 +45,17 @@ func WriteMetrics(file string, o *record.Overview) error {
 
 	success := gauge("host_last_success_timestamp_seconds", "When all of a host's playbooks last converged; 0 if never.", "host")
 	status := gauge("host_status", "A host's present status, as a label.", "host", "status")
+	corrected := gauge("host_last_corrective_timestamp_seconds", "When a run last put something back on a host, if one has.", "host")
+	corrections := gauge("host_last_corrective_resources", "How many resources that run put back there.", "host")
 	counts := map[runner.Status]float64{}
 	for _, h := range o.Hosts {
 		success(unix(h.LastSuccess), h.Host)
 		status(1, h.Host, string(h.Status))
 		counts[h.Status]++
+		if c := h.Corrected; c != nil {
+			corrected(unix(c.At), h.Host)
+			corrections(float64(c.Count), h.Host)
+		}
 	}
 	hosts := gauge("hosts", "How many hosts have each status.", "status")
 	for _, s := range record.Statuses {
@@ -63,6 +69,7 @@ func WriteMetrics(file string, o *record.Overview) error {
 		listed(unix(r.Listed), r.Cloud, r.Region)
 	}
 	gauge("restless_resources", "How many resources change on every run.")(float64(len(o.Restless)))
+	gauge("corrective_resources", "How many resources bridge status names as put back within a day.")(float64(len(o.Corrective)))
 	return prometheus.WriteToTextfile(file, registry)
 }
 

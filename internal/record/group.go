@@ -29,6 +29,8 @@ type Group struct {
 	Output   string        `json:"output,omitempty"` // the last lines that a failed command printed on the first host
 	Diff     string        `json:"diff,omitempty"`   // which each of the hosts has
 	Hosts    []string      `json:"hosts"`
+	// Corrective is set if the resource was only put back on each of the hosts, or would be.
+	Corrective bool `json:"corrective,omitempty"`
 }
 
 // Grouped returns the run's errors and then its resources, each by status and
@@ -38,12 +40,15 @@ func (r *Run) Grouped() []Group {
 	for _, h := range r.Hosts {
 		cause := Group{Status: h.Status, Reason: h.Reason, Output: h.LastLines}
 		for _, resource := range h.Resources {
-			like := Group{Status: resource.Status, Resource: resource.Name, Reason: resource.Message, Output: resource.Output, Diff: resource.Diff}
+			like := Group{
+				Status: resource.Status, Resource: resource.Name, Reason: resource.Message, Output: resource.Output, Diff: resource.Diff,
+				Corrective: resource.Corrective,
+			}
 			switch {
 			case resource.Status != runner.Failed && r.Offline: // its message says whether it is added, removed or changed
 				resources.add(h.Host, resource.Name+"\n"+resource.Message+"\n"+resource.Diff, like)
 			case resource.Status != runner.Failed:
-				resources.add(h.Host, resource.Name+"\n"+resource.Diff, like)
+				resources.add(h.Host, fmt.Sprintln(resource.Corrective, resource.Name)+resource.Diff, like)
 			case h.Superseded:
 			case strings.HasPrefix(h.Reason, resource.Name+": "):
 				cause.Output = cmp.Or(cause.Output, resource.Output)

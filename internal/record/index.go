@@ -92,8 +92,11 @@ func List(logDir string, last int) ([]Listing, error) {
 // the first run after an upgrade would be held up by every run that is kept.
 const maxIndexedByRun = 200
 
-// UpdateIndex adds new runs to the index of logDir.
-func UpdateIndex(logDir string) { _, _ = readIndex(logDir, maxIndexedByRun) }
+// UpdateIndex adds new runs to the index of logDir, and to its cache of changes.
+func UpdateIndex(logDir string) {
+	_, _ = readIndex(logDir, maxIndexedByRun)
+	updateChanges(logDir, maxIndexedByRun)
+}
 
 // readIndex returns the index. It first adds the newest runs that the index lacks,
 // no more than most of them, and stores the result if it can.

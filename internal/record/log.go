@@ -132,7 +132,7 @@ func hostsCalled(logDir, id, name string, readOnce indexReader) ([]string, error
 		if err != nil {
 			return nil, err
 		}
-		return matchingName(name, r.hostNames()), nil
+		return MatchingName(name, r.hostNames()), nil
 	}
 	if log, err := recentLog(logDir, name); err == nil {
 		return nil, log.Close()
@@ -148,19 +148,19 @@ func hostsCalled(logDir, id, name string, readOnce indexReader) ([]string, error
 			break
 		}
 	}
-	if found := matchingName(name, recent); len(found) > 0 {
+	if found := MatchingName(name, recent); len(found) > 0 {
 		return found, nil
 	}
 	ix, err := readOnce()
 	if err != nil {
 		return nil, err
 	}
-	return matchingName(name, slices.Collect(maps.Keys(ix.Hosts))), nil
+	return MatchingName(name, slices.Collect(maps.Keys(ix.Hosts))), nil
 }
 
-// matchingName returns the hosts that have a name, in any letter case and with or
-// without their domain. They are sorted.
-func matchingName(name string, hosts []string) []string {
+// MatchingName returns the hosts that have a name, in any letter case and with or
+// without their domain. They are sorted, and take the place of hosts.
+func MatchingName(name string, hosts []string) []string {
 	hosts = slices.DeleteFunc(hosts, func(host string) bool {
 		short, _, _ := strings.Cut(host, ".")
 		return !strings.EqualFold(host, name) && (!strings.EqualFold(short, name) || net.ParseIP(host) != nil)

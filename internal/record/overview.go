@@ -56,6 +56,8 @@ type Overview struct {
 	Hosts    []Standing         `json:"hosts"`
 	Restless []Group            `json:"restless"` // resources that change on every run
 	Warnings []string           `json:"warnings"`
+	// Corrective has the resources of each host's last correction, if that was within a day.
+	Corrective []Group `json:"corrective,omitempty"`
 }
 
 // A Standing is where one host stands.
@@ -74,6 +76,8 @@ type Standing struct {
 	Disabled    *Disabled `json:"disabled,omitempty"`
 	Pin         *refs.Pin `json:"pin,omitempty"`
 	Agent       string    `json:"agent,omitempty"` // how it shows that an agent still applies there
+	// Corrected is the last time that something was put back there.
+	Corrected *Correction `json:"corrected,omitempty"`
 }
 
 // Failing reports whether the host's last result was bad and still matters.
@@ -124,6 +128,7 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 		}
 	}
 	o.Restless = append([]Group{}, flapping.Groups()...)
+	o.Corrective = recentCorrections(o.Hosts, now)
 	return o
 }
 
@@ -149,7 +154,7 @@ func remembered(results map[string]*Result) Member {
 }
 
 func stand(host string, m Member, results map[string]*Result, deadline time.Time) Standing {
-	h := Standing{Host: host, Status: runner.Unchanged, Pin: m.Pin}
+	h := Standing{Host: host, Status: runner.Unchanged, Pin: m.Pin, Corrected: lastCorrection(results)}
 	worst := &Result{Status: Never}
 	var applied, firstDisabled time.Time
 	var last []*Result

@@ -58,18 +58,19 @@ type Summary struct {
 
 // A Result is where one playbook stands on one host.
 type Result struct {
-	Status   runner.Status  `json:"status,omitempty"` // the worst of its plays, when it was last tried
-	Reason   string         `json:"reason,omitempty"`
-	Run      string         `json:"run,omitempty"`
-	At       time.Time      `json:"at,omitzero"`
-	Success  time.Time      `json:"success,omitzero"`   // when all its plays last converged
-	Failing  time.Time      `json:"failing,omitzero"`   // its first failure since then
-	Revision string         `json:"revision,omitempty"` // of the code that last converged
-	Streaks  map[string]int `json:"streaks,omitempty"`  // how many applies in a row changed a resource
-	Inputs   string         `json:"inputs,omitempty"`   // stands for the code and data that those applies had
-	Disabled *Disabled      `json:"disabled,omitempty"` // if it was left alone the last time
-	Stopped  bool           `json:"stopped,omitempty"`  // likewise
-	Agent    string         `json:"agent,omitempty"`    // as its last apply found it
+	Status    runner.Status  `json:"status,omitempty"` // the worst of its plays, when it was last tried
+	Reason    string         `json:"reason,omitempty"`
+	Run       string         `json:"run,omitempty"`
+	At        time.Time      `json:"at,omitzero"`
+	Success   time.Time      `json:"success,omitzero"`   // when all its plays last converged
+	Failing   time.Time      `json:"failing,omitzero"`   // its first failure since then
+	Revision  string         `json:"revision,omitempty"` // of the code that last converged
+	Streaks   map[string]int `json:"streaks,omitempty"`  // how many applies in a row changed a resource
+	Inputs    string         `json:"inputs,omitempty"`   // stands for the code and data that those applies had
+	Disabled  *Disabled      `json:"disabled,omitempty"` // if it was left alone the last time
+	Stopped   bool           `json:"stopped,omitempty"`  // likewise
+	Agent     string         `json:"agent,omitempty"`    // as its last apply found it
+	Corrected *Correction    `json:"corrected,omitempty"`
 }
 
 // Disabled says why a host is left alone.
@@ -161,6 +162,9 @@ func (s *State) ForgetFuture(now time.Time) {
 			if r != nil {
 				times = append(times, &r.At, &r.Success, &r.Failing)
 			}
+			if r != nil && r.Corrected != nil {
+				times = append(times, &r.Corrected.At)
+			}
 		}
 	}
 	for _, t := range times {
@@ -210,6 +214,7 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 	if len(turns) == 0 {
 		return
 	}
+	r.noteCorrections(run, turns)
 	worst := worstTurn(turns)
 	if worst.Status.Converged() && onlyPartial(turns) {
 		r.forgetStreaks(turns)

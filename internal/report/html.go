@@ -61,6 +61,7 @@ type page struct {
 	Columns                   []*record.Run
 	Rows                      []row
 	Legend                    []count
+	History                   history
 
 	CSS        template.CSS
 	Script     template.JS
@@ -89,11 +90,12 @@ type row struct {
 }
 
 // HTML writes a run as a page that loads nothing else. The earlier runs, newest
-// first, fill its grid.
-func HTML(w io.Writer, run *record.Run, earlier []*record.Run) error {
+// first, fill its grid, and the changes up to its end make its history.
+func HTML(w io.Writer, run *record.Run, earlier []*record.Run, changes *record.ChangeLog) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
 		"line": plain.Line, "text": plain.Text, "count": plain.Count, "clip": plain.Clip, "what": whatHappened, "tone": tone,
 		"mark": func(s runner.Status) string { return marks[s] }, "span": span, "join": strings.Join, "short": short, "detail": detail,
+		"corrections": corrections, "withTarget": withTarget, "revision": revisionOf,
 	}).Parse(pageHTML)
 	if err != nil {
 		return err
@@ -109,6 +111,8 @@ func HTML(w io.Writer, run *record.Run, earlier []*record.Run) error {
 	for i := range time.Duration(5) {
 		p.Ticks = append(p.Ticks, p.Took*i/4)
 	}
+	end := run.Started.Add(p.Took + time.Millisecond) // a turn's length is rounded
+	p.History = newHistory(changes.Find(record.ChangeFilter{Until: end}), end)
 	slices.Reverse(p.Columns)
 	p.Rows = grid(p.Columns)
 	p.Counts = tally(p.Rows, func(r row) runner.Status { return r.Now.Status })

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -66,6 +67,9 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 		}
 	}
 	printOmitted(w, len(resources)-limit, "other resource", run.ID)
+	if text := corrections(run); text != "" {
+		fmt.Fprintln(w, text)
+	}
 	recapNotes(w, run.UnjudgedGroups(), "cannot judge", "other doubt", run.ID)
 	recapTurnover(w, run.Left, "left")
 	recapTurnover(w, run.Joined, "joined")
@@ -176,7 +180,24 @@ func whatHappened(run *record.Run, g record.Group) string {
 	if run.Offline && g.Status == runner.WouldChange {
 		return "is " + plain.Line(g.Reason) + " in the catalog"
 	}
+	if g.Corrective {
+		return verb(g.Status) + " (corrective)"
+	}
 	return verb(g.Status)
+}
+
+// corrections says how much of a run only put things back, or "" if none of it did.
+func corrections(run *record.Run) string {
+	changes, hosts := 0, map[string]bool{}
+	for _, h := range run.Hosts {
+		if n := len(h.Corrections()); n > 0 {
+			changes, hosts[h.Host] = changes+n, true
+		}
+	}
+	if changes == 0 {
+		return ""
+	}
+	return plain.Count(changes, "corrective change") + " on " + countAndNames(slices.Sorted(maps.Keys(hosts)))
 }
 
 // verb says what became of a resource.

@@ -115,7 +115,7 @@ run ID failed in 60.0s: 4 failed
 		t.Error(diff)
 	}
 	var page strings.Builder
-	if err := HTML(&page, run, nil); err != nil {
+	if err := HTML(&page, run, nil, &record.ChangeLog{}); err != nil {
 		t.Fatal(err)
 	}
 	for _, text := range []string{"no table on web000", "the disk is full", "File[2] and 9 more", "$x is deprecated", "old1, old2"} {
@@ -168,6 +168,21 @@ cannot judge on 3 hosts: web000, web001, web002
 run ID ok in 60.0s: 3 would-change
 `
 	if diff := cmp.Diff(want, recapOf(run)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestRecapTellsCorrectiveChangesApart(t *testing.T) {
+	got := recapOf(runOf(3, func(i int, _ string) runner.Result {
+		return runner.Result{Status: runner.Changed, Resources: []runner.Resource{{Name: "File[/a]", Status: runner.Changed, Corrective: i == 2}}}
+	}))
+	want := `
+File[/a] changed on 2 hosts: web000, web001
+File[/a] changed (corrective) on 1 host: web002
+1 corrective change on 1 host: web002
+run ID failed in 60.0s: 3 changed
+`
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -23,7 +23,7 @@ const maxOverdue = 10
 func Status(out io.Writer, o *record.Overview, style Style) error {
 	w := bufio.NewWriter(out)
 	v := statusView{w, o, style}
-	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.agents, v.flapping, v.failures, v.overdue} {
+	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.agents, v.flapping, v.corrected, v.failures, v.overdue} {
 		if section() {
 			fmt.Fprintln(w)
 		}
@@ -169,6 +169,21 @@ func (v statusView) flapping() bool {
 	}
 	v.omitted(len(v.Restless)-maxChanges, "other resource")
 	return len(v.Restless) > 0
+}
+
+func (v statusView) corrected() bool {
+	when := map[string]time.Time{}
+	for _, h := range v.Hosts {
+		if h.Corrected != nil {
+			when[h.Host] = h.Corrected.At
+		}
+	}
+	for _, g := range v.Corrective[:min(maxChanges, len(v.Corrective))] {
+		last := slices.MaxFunc(g.Hosts, func(a, b string) int { return when[a].Compare(when[b]) })
+		fmt.Fprintf(v.w, "%s %s on %s (corrective, %s)\n", plain.Line(g.Resource), v.paint(runner.Changed, "was put back"), countAndNames(g.Hosts), v.ago(when[last]))
+	}
+	v.omitted(len(v.Corrective)-maxChanges, "other resource")
+	return len(v.Corrective) > 0
 }
 
 func (v statusView) failures() bool {

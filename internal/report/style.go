@@ -38,6 +38,9 @@ func detail(h record.Host) string {
 	if h.Status.Converged() && len(h.Resources) > 0 {
 		parts = append(parts, plain.Count(h.Changed, "change"))
 	}
+	if n := len(h.Corrections()); n > 0 {
+		parts = append(parts, fmt.Sprint(n, " corrective"))
+	}
 	if !h.Started.IsZero() && h.Status != runner.Skipped {
 		parts = append(parts, fmt.Sprintf("%.1fs", h.Seconds))
 	}

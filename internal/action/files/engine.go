@@ -66,7 +66,7 @@ func (Engine) Sends(play *action.Play) (map[string][]string, error) {
 }
 
 func newAction(play *action.Play) (_ *Action, err error) {
-	a := &Action{Settings: play.Settings, Files: *play.Action.(*playbooks.Files)}
+	a := &Action{Settings: play.Settings, Play: play.Source, Files: *play.Action.(*playbooks.Files)}
 	a.Recipient, err = play.Generation.Recipient(play.Play)
 	if err != nil {
 		return nil, err

@@ -4,7 +4,9 @@ package files
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	_ "embed"
+	"encoding/hex"
 	"fmt"
 	"path"
 	"slices"
@@ -32,6 +34,7 @@ var script string
 // An Action puts one play's files on each host.
 type Action struct {
 	action.Settings
+	Play      string // where it is written, which tells its files from those of other plays
 	Files     playbooks.Files
 	Secrets   *secrets.Store
 	Recipient site.Recipient
@@ -145,8 +148,13 @@ func (a *Action) job(files playbooks.Files) (job remote.Job, _ error) {
 	if a.Noop {
 		lines[0] += "1"
 	}
+	recall := []string{"recall", "-e", digest(a.Play)}
+	for _, f := range files {
+		recall = append(recall, "-e", digest(path.Clean(f.Dest)))
+	}
+	lines = append(lines, shellescape.QuoteCommand(recall))
 	for i, f := range files {
-		call := []string{"entry", "absent", f.Dest}
+		call, content := []string{"absent", f.Dest}, ""
 		if !f.Absent() {
 			source, err := a.Secrets.Source(f.Src)
 			if err != nil {
@@ -155,12 +163,19 @@ func (a *Action) job(files playbooks.Files) (job remote.Job, _ error) {
 			sent := remote.File{Name: strconv.Itoa(i), Data: source.Data}
 			job.Secrets = append(job.Secrets, sent)
 			owner := cmp.Or(f.Owner, "0") + ":" + cmp.Or(f.Group, "0")
-			call = []string{"entry", "present", f.Dest, path.Join(remote.SecretsDir, sent.Name), owner, cmp.Or(f.Mode, "600")}
+			call, content = []string{"present", f.Dest, path.Join(remote.SecretsDir, sent.Name), owner, cmp.Or(f.Mode, "600")}, string(source.Data)
 		}
-		lines = append(lines, shellescape.QuoteCommand(call))
+		kept := strings.Join([]string{digest(a.Play), digest(path.Clean(f.Dest)), digest(call[0], f.Owner, f.Group, f.Mode, content)}, " ")
+		lines = append(lines, shellescape.QuoteCommand(append([]string{"entry", kept}, call...)))
 	}
 	job.Command, job.Last = strings.Join(lines, "\n"), true
 	return job, nil
+}
+
+// digest stands for some texts in what a host keeps of its files.
+func digest(texts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(texts, "\x00")))
+	return hex.EncodeToString(sum[:12])
 }
 
 // readReport reads the report, which has an outcome for each file.
@@ -172,8 +187,8 @@ func (a *Action) readReport(files playbooks.Files, exit remote.Exit, result *run
 	for i, f := range files {
 		switch status, message, _ := strings.Cut(outcomes[i], " "); status {
 		case "unchanged":
-		case "changed":
-			result.Add(runner.Resource{Name: f.Dest, Status: a.changed(), Message: message})
+		case "changed", "corrective":
+			result.Add(runner.Resource{Name: f.Dest, Status: a.changed(), Message: message, Corrective: status == "corrective"})
 		default:
 			result.Add(runner.Resource{Name: f.Dest, Status: runner.Failed, Message: strings.TrimPrefix(outcomes[i], "failed ")})
 		}

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 #
-# The host's side of a files play. It follows place.sh, and calls to entry
-# follow it. $noop is set in a dry run.
+# The host's side of a files play. It follows place.sh, and calls to recall and
+# entry follow it. $noop is set in a dry run.
 
 # finish STATUS MESSAGE: ends an entry.
 finish() {
@@ -66,8 +66,25 @@ absent() {
 	finish changed absent
 }
 
-# entry FUNCTION ARGUMENT...: adds the outcome to the report, ending it with NUL.
+# recall -e KEY...: reads what each file was last made to be, which is kept in memory
+# as lines of PLAY DEST INTENT, all digests. A real run forgets the lines with these keys.
+recall() {
+	memory=${BRIDGE_JOB%/jobs/*}/files-digests
+	kept=$(cat "$memory" 2>/dev/null)
+	[ "$noop" ] || printf '%s\n' "$kept" | grep -v -e '^$' "$@" >"$memory"
+}
+
+# entry LINE FUNCTION ARGUMENT...: adds the outcome to the report, ending it with NUL.
 entry() {
+	line=$1
+	shift
 	outcome=$("$@" 2>&1) || outcome="failed $outcome"
+	# The same owner or group may have been given another number.
+	line="$line ${3:+$(stat -c %u:%g "$3")}."
+	case $outcome in
+	changed*) case $kept in *"${line#* }"*) outcome=corrective${outcome#changed} ;; esac ;;
+	failed*) line='' ;;
+	esac
+	[ "$noop" ] || printf '%s\n' "$line" >>"$memory"
 	printf '%s\0' "$outcome" >>"$BRIDGE_JOB/report"
 }

@@ -22,19 +22,27 @@ type run struct {
 	Assumed     map[string]any `json:"assumed"` // stop before compiling unless the host has these facts
 	Question    *Question      `json:"question"`
 	CompileOnly bool           `json:"compile_only"`
+	Manifest    string         `json:"manifest"` // tells the resources of one play from another's
 }
 
 // hookResult is what the hooks add to Puppet's report.
 type hookResult struct {
-	Version  string          `json:"version"` // of the host's Puppet; empty if it is a stand-in, which loads no hook
-	Refusal  string          `json:"refusal"`
-	Withheld string          `json:"withheld"` // a file that it looked for
-	Agent    string          `json:"agent"`
-	Noop     bool            `json:"noop"`
-	Facts    json.RawMessage `json:"facts"`
-	Classes  []string        `json:"classes"` // nil unless it compiled
-	Stopped  bool            `json:"stopped"` // its facts are not as assumed
-	Answer   json.RawMessage `json:"answer"`
+	Version  string                `json:"version"` // of the host's Puppet; empty if it is a stand-in, which loads no hook
+	Refusal  string                `json:"refusal"`
+	Withheld string                `json:"withheld"` // a file that it looked for
+	Agent    string                `json:"agent"`
+	Noop     bool                  `json:"noop"`
+	Facts    json.RawMessage       `json:"facts"`
+	Classes  []string              `json:"classes"` // nil unless it compiled
+	Stopped  bool                  `json:"stopped"` // its facts are not as assumed
+	Answer   json.RawMessage       `json:"answer"`
+	Changes  map[string]hookChange `json:"changes"` // by resource
+}
+
+// A hookChange is what host/lib/bridge/drift.rb knows of a resource that was out of sync.
+type hookChange struct {
+	Target     string `json:"target"`
+	Corrective bool   `json:"corrective"`
 }
 
 func jsonFile(name string, value any) remote.File {
@@ -73,6 +81,7 @@ func (n *node) secretFiles() (files []remote.File) {
 // send runs a job. The exit that it returns has Puppet's report alone.
 func (t *turn) send(ctx context.Context, job remote.Job, r run) (exit remote.Exit, hooks hookResult, err error) {
 	r.Dry, r.Question, r.CompileOnly = t.Noop && (t.play.Noop || t.compileOnly) || t.question != nil, t.question, t.compileOnly
+	r.Manifest = t.node.manifest
 	rewrite := t.bastionPaths(t.node)
 	job.Files, job.Output = append(job.Files, jsonFile("run.json", r)), &t.said
 	job.Rewrite = func(lines []byte) []byte { return []byte(rewrite(string(lines))) }

@@ -90,8 +90,18 @@ func (t *turn) result(exit remote.Exit, hooks hookResult) runner.Result {
 	for i := range result.Resources {
 		r := &result.Resources[i]
 		r.Message, r.Output = rewrite(r.Message), rewrite(r.Output)
+		change := hooks.Changes[r.Name]
+		if !strings.HasSuffix(r.Name, "["+change.Target+"]") {
+			r.Target = change.Target
+		}
+		r.Corrective = change.Corrective && r.Status != runner.Failed && !refreshed(report.Get("resource_statuses").Get(r.Name))
 	}
 	return result
+}
+
+// refreshed reports whether a resource was restarted or run for another's sake.
+func refreshed(status *yaml11.Node) bool {
+	return slices.ContainsFunc(status.Get("events").Items, func(event *yaml11.Node) bool { return event.Get("property").Value() == nil })
 }
 
 // judge calls an apply a success only if the exit code and this run's own report

@@ -29,6 +29,8 @@ type state struct {
 	Changes any     `json:"changes"`
 	SLS     string  `json:"__sls__"`
 	Order   float64 `json:"__run_num__"`
+	// Corrective is added by host/utils/bridge_drift.py.
+	Corrective bool `json:"__corrective__"`
 
 	name   string // such as file.managed[motd]
 	target string // its name argument, if that is not its ID
@@ -84,7 +86,10 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 		if s.status == runner.Skipped {
 			result.Skip(s.name)
 		} else if s.status != runner.Unchanged {
-			result.Add(runner.Resource{Name: s.name, Status: s.status, Message: s.message(), Output: s.output()})
+			result.Add(runner.Resource{
+				Name: s.name, Status: s.status, Message: s.message(), Output: s.output(),
+				Target: s.target, Corrective: s.Corrective && s.status != runner.Failed,
+			})
 		}
 		if s.status == runner.Changed || s.status == runner.WouldChange && result.Status == runner.Unchanged {
 			result.Status = s.status

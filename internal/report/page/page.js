@@ -6,6 +6,7 @@ const input = document.getElementById("filter");
 const rows = all("#grid tbody tr").map((row) => ({ row, host: row.firstChild.textContent, text: words([row.firstChild, row.lastChild]) }));
 const bars = all(".lanes .bar").map((bar) => ({ bar, host: bar.dataset.host, text: bar.title.toLowerCase() }));
 const groups = all(".group").map((group) => ({ group, text: words(all(".key", group)), items: all("li", group) }));
+const histories = all("#history details").map((history) => ({ history, text: words([history.querySelector("b"), ...all("li", history)]) }));
 
 /* A host stays if every term is in its own text, or in that of a group that holds it. */
 function filter() {
@@ -21,6 +22,7 @@ function filter() {
   }
   for (const { bar, host, text } of bars) bar.classList.toggle("dim", !grouped.has(host) && !matches(text));
   for (const { row, host, text } of rows) row.hidden = !grouped.has(host) && !matches(text);
+  for (const { history, text } of histories) history.hidden = !matches(text);
   const shown = rows.filter(({ row }) => !row.hidden).length;
   document.getElementById("shown").textContent = terms.length ? shown + " of " + rows.length + " hosts" : "";
 }

@@ -245,6 +245,7 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
         if _to_bastion()["busy"]:
             return None
     _attach_hooks()
+    drift = __salt__.pack["__utils__"]["bridge_drift.watch"]([data["fun"], args])
     _to_bastion()["stopped"] = hooks.refusal("the host")
     if _to_bastion()["stopped"]:
         return None
@@ -253,6 +254,7 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
         result = func(*args, **kwargs)
     except TypeError as error:  # Salt would follow it with the function's manual
         raise CommandExecutionError(f"Passed invalid arguments: {error}") from error
+    drift.save(result)
     compiled = not (data["fun"].startswith("state.") and isinstance(result, list))
     if instructions["report"] and compiled:
         try:

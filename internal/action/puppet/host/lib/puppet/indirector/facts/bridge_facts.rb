@@ -11,7 +11,7 @@ end
 require 'puppet/indirector/facts/facter'
 require_relative '../../../bridge/settings'
 Bridge::Settings.apply
-%w[watch inputs plain schedules agent fact_scripts].each { |name| require_relative "../../../bridge/#{name}" }
+%w[watch inputs plain schedules agent fact_scripts drift].each { |name| require_relative "../../../bridge/#{name}" }
 require_relative '../../../bridge/withheld' if Bridge::Job::RUN['withholds']
 
 module Puppet

@@ -1,0 +1,5 @@
+.PHONY: bench-changes
+
+# BENCHFLAGS='-runs 48' makes a quick run.
+bench-changes: build
+	go run ./lab/bench/changes $(BENCHFLAGS)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"bridge/internal/record"
 	"bridge/runner"
@@ -49,6 +50,23 @@ func TestBadBrokerFilesKeepThePasswordSecret(t *testing.T) {
 	} {
 		if _, err := load(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestMetricsSayWhenSomethingWasPutBack(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "bridge.prom")
+	hosts := []record.Standing{{Host: "a", Corrected: &record.Correction{At: time.Unix(600, 0), Count: 2}}, {Host: "b"}}
+	if err := WriteMetrics(file, &record.Overview{Hosts: hosts}); err != nil {
+		t.Fatal(err)
+	}
+	data, _ := os.ReadFile(file)
+	for line, want := range map[string]bool{
+		`bridge_host_last_corrective_timestamp_seconds{host="a"} 600`: true, `bridge_host_last_corrective_resources{host="a"} 2`: true,
+		`bridge_host_last_corrective_resources{host="b"}`: false,
+	} {
+		if strings.Contains(string(data), line) != want {
+			t.Errorf("%s is not as it should be in:\n%s", line, data)
 		}
 	}
 }

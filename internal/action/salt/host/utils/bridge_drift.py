@@ -33,7 +33,7 @@ EDITS = re.compile(
 # With these, what a state does depends on more than its arguments and its files.
 DOUBTS = re.compile(
     r"(onchanges|onfail|prereq)(_a..)?|onlyif|unless|parallel|key_url|clean"
-    r"|include_empty|keep_symlinks"
+    r"|include_empty|keep_symlinks|reinstall"
 )
 
 
@@ -108,10 +108,11 @@ class Drift:
         @functools.wraps(engine)
         def render(*args: Any, **kwargs: Any) -> Any:
             made = engine(*args, **kwargs)
-            if made.get("result") and not kwargs.get("to_str"):
-                self.read.append(salt.utils.hashutils.get_hash(made["data"]))
-            else:
-                self.read.append(_digest(made))
+            digest = _digest(made)
+            with contextlib.suppress(Exception):
+                if not kwargs.get("to_str"):  # it has made a temporary file
+                    digest = salt.utils.hashutils.get_hash(made["data"])
+            self.read.append(digest)
             return made
 
         return render
@@ -125,7 +126,9 @@ class Drift:
                 self.real = True
                 with contextlib.suppress(OSError):
                     os.remove(FILE)
-            given = copy.deepcopy(low)
+            given = None
+            with contextlib.suppress(Exception):
+                given = copy.deepcopy(low)  # a state can alter its arguments
             result = call(state, low, *args, **kwargs)
             try:
                 self._judge(given, result, state.opts, self.read[start:], real)

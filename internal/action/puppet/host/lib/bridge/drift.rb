@@ -28,7 +28,7 @@ module Bridge
     # Puppet checks and changes each resource here.
     module Harness
       def evaluate(resource)
-        resource.catalog&.host_config? ? Drift.judge(resource) { super } : super
+        super.tap { |status| Drift.judge(resource, status) if resource.catalog&.host_config? }
       end
     end
 
@@ -36,20 +36,18 @@ module Bridge
       # An apply that is killed leaves no file, since nothing is then known of what it did.
       def during(catalog)
         @kept = read
+        Job::RESULT['changes'] ||= {}
         FileUtils.rm_f(FILE) unless Puppet[:noop]
         yield.tap { save(catalog) }
       end
 
-      # What is kept is a digest and a manifest for each resource, by the thing that it manages.
-      def judge(resource)
-        status = yield
-        target = value(resource, :path, :incl, :name)
-        peers = @kept[digest([target, (resource.type unless target&.start_with?('/'))])] ||= {}
+      def judge(resource, status)
+        target = target(resource)
+        peers = peers(resource, target)
         wanted = intent(resource)
         same = wanted && peers.dig(digest(resource.ref), 0) == wanted
-        (Job::RESULT['changes'] ||= {})[resource.ref] = { target: target, corrective: same } if status.out_of_sync
-        keep(resource, status, peers, wanted, same)
-        status
+        tell(resource.ref, target, same) if status.out_of_sync
+        keep(resource, status, peers, wanted, same) unless resource.noop? # which noop => false escapes in a dry run
       end
 
       private
@@ -60,12 +58,20 @@ module Bridge
         {}
       end
 
-      # An intended change may have undone the work of the other resources on the same thing.
-      # With noop => false, even a dry run makes one.
-      def keep(resource, status, peers, wanted, same)
-        return if resource.noop?
+      # A file's name need not be UTF-8, and the result must be.
+      def tell(name, target, same)
+        name, target = [name, target].map { |text| text.dup.force_encoding('UTF-8').scrub }
+        Job::RESULT['changes'][name] = { target: target, corrective: same }
+      end
 
-        peers.clear if !same && (status.changed || status.failed)
+      # Gives the digest and the manifest of each resource that manages one thing.
+      def peers(resource, target)
+        @kept[digest([target, (resource.type unless target.start_with?('/'))])] ||= {}
+      end
+
+      # An intended change may have undone the work of the others.
+      def keep(resource, status, peers, wanted, same)
+        peers.clear if status.out_of_sync && !same
         reached = !status.failed && (!status.changed || STATES.include?(resource.type))
         peers[digest(resource.ref)] = [wanted, Job::RUN['manifest']] if wanted && reached
       end
@@ -105,8 +111,9 @@ module Bridge
         [file[:owner] && file.provider.name2uid(file[:owner]), file[:group] && file.provider.name2gid(file[:group])]
       end
 
-      def value(resource, *names)
-        resource.parameters.values_at(*names).compact.reject(&:sensitive).map(&:value).grep(String).first
+      def target(resource)
+        given = resource.parameters.values_at(:path, :incl, :name).compact.reject(&:sensitive)
+        given.map(&:value).grep(String).first || resource.title.to_s
       end
 
       def digest(value)

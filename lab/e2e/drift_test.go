@@ -51,6 +51,7 @@ func TestPuppetMarksWhatItOnlyPutBack(t *testing.T) {
 				concat::fragment { 'part': target => 'joined', content => 'fixed' }
 				exec { 'always': command => '/bin/true' }
 				exec { 'reload': command => '/bin/true', refreshonly => true, subscribe => File['hand'] }
+				exec { 'gate': command => '/bin/false', onlyif => '/bin/test -e /etc/fail' } -> file { '/etc/after': content => 'fixed' }
 				`+more)
 		}
 		s.write("code/modules/m/files/fixed", "fixed")
@@ -59,18 +60,20 @@ func TestPuppetMarksWhatItOnlyPutBack(t *testing.T) {
 		s.write("other.yaml", "- {hosts: a, puppet: {manifest: manifests/other.pp}}")
 		const returning = "file { '/etc/returns': content => 'fixed' }"
 		version("one", returning)
-		s.changes(0, "always both hand joined meant moving other reload returns rotated secret served", "run", s.path("site.yaml"), s.path("other.yaml"))
+		s.changes(0, "after always both hand joined meant moving other reload returns rotated secret served", "run", s.path("site.yaml"), s.path("other.yaml"))
 
 		s.on("a", "cd /etc; rm by-hand returns; chmod 644 both; for f in served moving secret rotated joined other; do echo edited >$f; done")
 		version("two", "")
 		const marks = "both hand* joined* meant moving "
 		s.changes(0, "always "+marks+"rotated secret* served*", "run-all", "--noop")
-		s.changes(0, "always "+marks+"reload rotated secret* served*", "run-all")
+		s.on("a", "touch /etc/fail; rm /etc/after")
+		s.changes(2, "always "+marks+"reload rotated secret* served*", "run-all")
 		contains(t, s.bridge(0, "status").stdout.String(), "File[hand] was put back on 1 host: a")
 		contains(t, s.bridge(0, "changes", "a", "--resource", "/etc/by-hand", "--corrective").stdout.String(), "File[hand]")
 
 		version("two", returning)
-		s.changes(0, "always other* returns", "run", s.path("site.yaml"), s.path("other.yaml"))
+		s.on("a", "rm /etc/fail")
+		s.changes(0, "after* always other* returns", "run", s.path("site.yaml"), s.path("other.yaml"))
 		equal(t, slices.DeleteFunc(s.traces("a", "marked-secret"), func(file string) bool {
 			return strings.HasSuffix(file, "/etc/secret") || strings.HasSuffix(file, "site.pp")
 		}), []string{})
@@ -108,23 +111,26 @@ template: {file.managed: [name: /etc/template, source: salt://template, template
 secret: {file.managed: [name: /etc/secret, contents_pillar: fixed]}
 rotated: {file.managed: [name: /etc/rotated, contents_pillar: moving]}
 tree: {file.recurse: [name: /etc/tree, source: salt://tree]}
+gate: {cmd.run: [name: /bin/false, onlyif: test -e /etc/fail]}
+after: {file.managed: [name: /etc/after, contents: fixed, require: [cmd: gate]]}
 always: {cmd.run: [name: /bin/true]}
 follows: {file.managed: [name: /etc/follows, contents: fixed, onchanges: [file: hand]]}`)
 	}
 	const returning = "returns: {file.managed: [name: /etc/returns, contents: fixed]}"
 	version("one", returning)
-	s.changes(0, "always both follows hand meant moving rendered returns rotated secret served template tree", "run-all")
+	s.changes(0, "after always both follows hand meant moving rendered returns rotated secret served template tree", "run-all")
 
 	s.on("a", "cd /etc; rm by-hand rendered returns follows; chmod 644 both; for f in served secret tree/leaf; do echo edited >$f; done")
 	version("two", "")
 	const marks = "always both follows hand* meant moving rendered* rotated secret* served* template tree*"
 	s.changes(0, marks, "run-all", "--noop")
-	s.changes(0, marks, "run-all")
+	s.on("a", "touch /etc/fail; rm /etc/after")
+	s.changes(2, marks, "run-all")
 	contains(t, s.bridge(0, "changes", "--resource", "/etc/by-hand").stdout.String(), "file.managed[hand]", "corrective")
 
 	version("two", returning)
-	s.on("a", "echo edited >/etc/template")
-	s.changes(0, "always returns template*", "run-all")
+	s.on("a", "rm /etc/fail; echo edited >/etc/template")
+	s.changes(0, "after* always returns template*", "run-all")
 	equal(t, holding("marked-secret", s.Host("a").Path("/run")), nil)
 }
 

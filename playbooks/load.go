@@ -48,6 +48,7 @@ type playKeys struct {
 	Orchestrate       *Orchestrate  `yaml:"orchestrate"`
 	Roles             []puppetRole  `yaml:"roles"`
 	Check             string        `yaml:"check"`
+	ConfirmLogin      *bool         `yaml:"confirm_login"`
 	Serial            []Batch       `yaml:"serial"`
 	MaxFailPercentage *float64      `yaml:"max_fail_percentage"`
 	Timeout           time.Duration `yaml:"timeout"`
@@ -76,7 +77,7 @@ func readPlay(written *yaml11.Node) (Play, error) {
 		return Play{}, err
 	}
 	play := Play{
-		Hosts: strings.Join(keys.Hosts, ","), Check: keys.Check, Serial: keys.Serial,
+		Hosts: strings.Join(keys.Hosts, ","), Check: keys.Check, ConfirmLogin: keys.ConfirmLogin, Serial: keys.Serial,
 		MaxFailPercentage: keys.MaxFailPercentage, Timeout: keys.Timeout, Remaining: keys.Remaining,
 		Register: keys.Register, ReadOnly: keys.ReadOnly, Source: n.String(),
 	}

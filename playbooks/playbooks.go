@@ -21,6 +21,7 @@ type Play struct {
 	Hosts             string // a host pattern
 	Action            Action
 	Check             string        // a command that must succeed on the host afterwards
+	ConfirmLogin      *bool         // whether bridge must get in again after a change; nil means true
 	Serial            []Batch       // batch sizes, of which the last repeats; none means a sliding window
 	MaxFailPercentage *float64      // the gate; nil for none
 	Timeout           time.Duration // for one host; 0 for the default

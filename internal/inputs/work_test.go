@@ -44,6 +44,18 @@ func TestWorkIsJudgedByItsResult(t *testing.T) {
 	}
 }
 
+// testdata/work has a record with work as it was first stored. It is never changed.
+func TestAStoredRecordOfWorkStillHolds(t *testing.T) {
+	s := newSite(t)
+	s.compile()
+	s.must(os.CopyFS(filepath.Join(s.dir, "state"), os.DirFS("testdata/work")))
+	s.expect("")
+	s.shell("echo comment >>code/a")
+	if got := s.step().Compare(web1, s.apply).SameResult(false); got != "the same" {
+		t.Errorf("after a comment, got %q", got)
+	}
+}
+
 func TestOnlyARealRunRenewsTheRecord(t *testing.T) {
 	s := newSite(t)
 	redone := s.compile()

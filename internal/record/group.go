@@ -38,6 +38,9 @@ type Group struct {
 func (r *Run) Grouped() []Group {
 	var errors, resources Grouper
 	for _, h := range r.Hosts {
+		if r.withdraws(h) {
+			continue
+		}
 		cause := Group{Status: h.Status, Reason: h.Reason, Output: h.LastLines}
 		for _, resource := range h.Resources {
 			like := Group{
@@ -113,7 +116,9 @@ func (r *Run) UnjudgedGroups() []Group {
 	var unjudged Grouper
 	for _, h := range r.Hosts {
 		for _, text := range h.Unjudged {
-			unjudged.AddError(h.Host, "", text)
+			if !r.withdraws(h) {
+				unjudged.AddError(h.Host, "", text)
+			}
 		}
 	}
 	return unjudged.Groups()

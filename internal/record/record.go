@@ -92,7 +92,7 @@ func (h Host) Bad() bool { return !h.Status.OK() && !h.Superseded }
 // Good reports whether every host converged or was rightly left alone, every
 // region was listed and nothing else went wrong.
 func (r *Run) Good() bool {
-	return len(r.Errors) == 0 && (!r.FailOnDrift || len(r.Drifted()) == 0) &&
+	return len(r.Errors) == 0 && (!r.FailOnDrift || len(r.Drifted())+len(r.Unjudged()) == 0) &&
 		!slices.ContainsFunc(r.Hosts, Host.Bad) &&
 		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
 }
@@ -101,7 +101,7 @@ func (r *Run) Good() bool {
 func (r *Run) Drifted() []string {
 	var hosts []string
 	for _, h := range r.Hosts {
-		if h.Changed > 0 || h.Status == runner.WouldChange {
+		if (h.Changed > 0 || h.Status == runner.WouldChange) && !r.withdraws(h) {
 			hosts = append(hosts, h.Host)
 		}
 	}

@@ -77,6 +77,9 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 	if run.FailOnDrift && len(drifted) > 0 {
 		fmt.Fprintf(w, "%s on %s, and --fail-on-drift is set\n", style.paint(runner.Failed, "drift"), plain.Count(len(drifted), "host"))
 	}
+	if unjudged := run.Unjudged(); run.FailOnDrift && len(unjudged) > 0 {
+		fmt.Fprintf(w, "%s on %s, and --fail-on-drift is set\n", style.paint(runner.Failed, "drift cannot be ruled out"), plain.Count(len(unjudged), "host"))
+	}
 
 	counts := []string{"no hosts"}
 	if len(run.Hosts) > 0 {

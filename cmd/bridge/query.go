@@ -1,7 +1,12 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -30,9 +35,25 @@ A warning names the live hosts that have no stored catalog. bridge facts
 			if err != nil {
 				return gen.Masked(err)
 			}
-			return cmp.Or(a.printJSON(rows), incomplete(gen))
+			return cmp.Or(printRows(a.stdout, rows), incomplete(gen))
 		},
 	}
 	a.jsonFlag(cmd)
 	return cmd
+}
+
+// printRows prints what printJSON would, which holds two copies of all the text.
+func printRows(out io.Writer, rows []json.RawMessage) error {
+	w, before, end := bufio.NewWriterSize(out, 64<<10), "[", "[]"
+	var text bytes.Buffer
+	for _, row := range rows {
+		text.Reset()
+		if err := json.Indent(&text, row, "  ", "  "); err != nil {
+			return err
+		}
+		fmt.Fprintf(w, "%s\n  %s", before, text.Bytes())
+		before, end = ",", "\n]"
+	}
+	fmt.Fprintln(w, end)
+	return w.Flush()
 }

@@ -50,7 +50,7 @@ func (q *Query) plainComparison(e *entity, op string, name, operand any) (condit
 	case name == "tag" && e.name == "resources" && isText:
 		name, operand = "tags", strings.ToLower(text)
 	}
-	f, err := q.field(e, name)
+	f, err := e.field(name)
 	switch {
 	case err != nil:
 		return nil, err
@@ -233,7 +233,7 @@ func (q *Query) inArray(e *entity, name, operand any) (condition, error) {
 		}
 		return q.byFact(e, "in", key[0], []any{"array", items})
 	}
-	f, err := q.field(e, name)
+	f, err := e.field(name)
 	switch {
 	case err != nil:
 		return nil, err

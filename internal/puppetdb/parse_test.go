@@ -96,7 +96,7 @@ func FuzzQuery(f *testing.F) {
 		must(t, err)
 		second, _, err := again.Run(nodes, nil)
 		must(t, err)
-		if again.String() != q.String() || string(second) != string(answer) || !json.Valid(answer) || !json.Valid(q.Steady(answer)) {
+		if again.String() != q.String() || string(second) != string(answer) || !json.Valid(answer) {
 			t.Errorf("%s\n%s\n%s\n%s", q, again, answer, second)
 		}
 	})

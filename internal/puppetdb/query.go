@@ -3,7 +3,6 @@
 package puppetdb
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -25,7 +24,6 @@ type Query struct {
 	top        *selection
 	subqueries []*selection // the innermost first
 	conditions int
-	usesTime   bool
 	anyState   bool // it has node_state = "any"
 }
 
@@ -90,35 +88,4 @@ func (q *Query) String() string { return q.text }
 func (q *Query) ReadsResources() bool {
 	reads := func(s *selection) bool { return s.entity.name == "resources" }
 	return reads(q.top) || slices.ContainsFunc(q.subqueries, reads)
-}
-
-// UsesTime reports whether the query names a timestamp, so that any compile can change its answer.
-func (q *Query) UsesTime() bool { return q.usesTime }
-
-// Steady returns an answer of Run without the timestamps that the query did not ask for by name.
-// Those of whole rows change with every compile, so answers are compared in this form.
-func (q *Query) Steady(answer []byte) []byte {
-	var times []jsonb.Value
-	for _, f := range q.top.entity.fields {
-		if f.kind == timeKind && q.top.whole {
-			times = append(times, jsonb.Quote(f.name))
-		}
-	}
-	if times == nil || !json.Valid(answer) {
-		return answer
-	}
-	rows := jsonb.Value(answer).Members()
-	for i, row := range rows {
-		rows[i].Value = jsonb.Join(nil, jsonb.Object, slices.DeleteFunc(row.Value.Members(), func(m jsonb.Member) bool {
-			return slices.ContainsFunc(times, func(key jsonb.Value) bool { return bytes.Equal(key, m.Key) })
-		}))
-	}
-	return jsonb.Join(nil, jsonb.Array, rows)
-}
-
-// field is entity.field, and notes the use of a timestamp.
-func (q *Query) field(e *entity, name any) (field, error) {
-	f, err := e.field(name)
-	q.usesTime = q.usesTime || strings.HasSuffix(f.name, "timestamp") && f.kind == timeKind
-	return f, err
 }

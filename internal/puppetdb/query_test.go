@@ -138,24 +138,19 @@ func TestTheSameDataGivesTheSameBytes(t *testing.T) {
 	}
 }
 
-func TestOnlyTimestampsThatAreAskedForCount(t *testing.T) {
-	for query, usesTime := range map[string]bool{
-		`nodes { expired is null }`: false, `inventory {}`: false, `resources {}`: false, `inventory[facts.timestamp] {}`: false,
-		`inventory[timestamp] {}`: true, `resources { nodes { facts_timestamp > "2030-01-31T12:30:00Z" } }`: true,
-	} {
-		q := parse(t, query)
-		steady := func(c puppetdb.Catalog) string {
-			answer, _, err := q.Run([]puppetdb.Node{{Certname: "web", Fresh: []*puppetdb.Catalog{&c}}}, nil)
-			must(t, err)
-			return string(q.Steady(answer))
-		}
-		later, moved := webCatalog(1), webCatalog(1)
-		later.Time, moved.Environment = noon.Add(time.Hour), "test"
-		if before := steady(webCatalog(1)); q.UsesTime() != usesTime || (before != steady(later)) != usesTime {
-			t.Errorf("%s: UsesTime is %v, with %s and then %s", query, q.UsesTime(), before, steady(later))
-		} else if !strings.Contains(query, "timestamp") && before == steady(moved) {
-			t.Errorf("%s does not show another environment: %s", query, before)
-		}
+func TestAPageIsAPartOfTheWholeAnswer(t *testing.T) {
+	var nodes []puppetdb.Node
+	for n := range 9 {
+		facts := fmt.Appendf(nil, `{"list": [%s%d]}`, strings.Repeat(fmt.Sprintf("3,%d,null,1,", n%4), 50), n)
+		nodes = append(nodes, puppetdb.Node{Certname: fmt.Sprint("host", n), Fresh: []*puppetdb.Catalog{{Facts: facts}}})
+	}
+	for _, order := range []string{"", "order by value", "order by value desc", "order by path desc, value"} {
+		whole, _, err := parse(t, "fact_contents {"+order+"}").Run(nodes, nil)
+		must(t, err)
+		var rows []json.RawMessage
+		must(t, json.Unmarshal(whole, &rows))
+		page, _ := json.Marshal(rows[5:12])
+		answers(t, nodes, "fact_contents {"+order+" limit 7 offset 5}", string(page))
 	}
 }
 

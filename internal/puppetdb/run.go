@@ -18,10 +18,12 @@ import (
 const (
 	maxRows       = 250_000
 	maxAnswerSize = 100 << 20
-	maxReaders    = 4 // each may hold rows up to the limits
+	maxReaders    = 4 // each may hold groups, or a page, up to the limits
 )
 
 var errTooLarge = fmt.Errorf("the answer has more than %d rows or %d MB; narrow the query, or ask for fewer fields", maxRows, maxAnswerSize>>20)
+
+func tooLarge(rows, size int) bool { return rows > maxRows || size > maxAnswerSize }
 
 // Run returns the answer as PuppetDB's JSON, and the Secrets of the catalogs that it draws on. The same
 // data gives the same bytes: where the query leaves the order open, it is by certname, or by group.
@@ -53,7 +55,7 @@ func (q *Query) Run(nodes []Node, key cipher.AEAD) (answer []byte, secrets []str
 
 // scan reads the nodes in parallel, each reader with a copy of a cursor.
 func (s *selection) scan(nodes []Node, blank cursor, wantSecrets bool) (*table, error) {
-	var next atomic.Int64
+	var next, rows, size atomic.Int64 // the last two are of all readers
 	var readers sync.WaitGroup
 	tables, failures := make([]*table, min(runtime.GOMAXPROCS(0), maxReaders)), make([]error, len(nodes))
 	for i := range tables {
@@ -61,6 +63,7 @@ func (s *selection) scan(nodes []Node, blank cursor, wantSecrets bool) (*table, 
 		tables[i] = t
 		readers.Go(func() {
 			for n := int(next.Add(1) - 1); n < len(nodes); n = int(next.Add(1) - 1) {
+				rowsBefore, sizeBefore := len(t.rows), t.size
 				err := c.visit(&nodes[n], s.entity, func() {
 					if s.where == nil || s.where(&c) == yes {
 						t.add(&c, n)
@@ -69,7 +72,8 @@ func (s *selection) scan(nodes []Node, blank cursor, wantSecrets bool) (*table, 
 				if err != nil {
 					failures[n] = fmt.Errorf("the query cannot read what is stored about %s: %w", nodes[n].Certname, err)
 				}
-				if err != nil || t.overfull() {
+				tooMany := tooLarge(int(rows.Add(int64(len(t.rows)-rowsBefore))), int(size.Add(int64(t.size-sizeBefore))))
+				if err != nil || t.overfull() || tooMany && !s.grouped && s.limit == unlimited {
 					next.Store(int64(len(nodes)))
 				}
 			}

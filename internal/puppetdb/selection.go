@@ -79,7 +79,7 @@ func (q *Query) from(node any) (*selection, error) {
 	if s.whole = s.columns == nil && s.count == nil; s.whole {
 		s.columns = e.fields
 	}
-	if err := q.page(s, args); err != nil {
+	if err := s.addPaging(args); err != nil {
 		return nil, err
 	}
 	return s, s.checkGroups()
@@ -88,14 +88,14 @@ func (q *Query) from(node any) (*selection, error) {
 // extract reads a projection, and the filter and the group_by that may follow it.
 func (q *Query) extract(s *selection, columns any, rest []any) (err error) {
 	for _, name := range listOf(columns) {
-		if err := q.addColumn(s, name); err != nil {
+		if err := s.addColumn(name); err != nil {
 			return err
 		}
 	}
 	if len(rest) > 0 {
 		if op, names := operator(rest[len(rest)-1]); op == "group_by" && len(names) > 0 {
 			s.grouped, rest = true, rest[:len(rest)-1]
-			if s.groups, err = q.fields(s.entity, names); err != nil {
+			if s.groups, err = s.entity.fieldsNamed(names); err != nil {
 				return err
 			}
 		}
@@ -109,9 +109,9 @@ func (q *Query) extract(s *selection, columns any, rest []any) (err error) {
 	return err
 }
 
-func (q *Query) fields(e *entity, names []any) (fields []field, _ error) {
+func (e *entity) fieldsNamed(names []any) (fields []field, _ error) {
 	for _, name := range names {
-		f, err := q.field(e, name)
+		f, err := e.field(name)
 		if err != nil {
 			return nil, err
 		}
@@ -124,11 +124,11 @@ func has(fields []field, name string) bool {
 	return slices.ContainsFunc(fields, func(f field) bool { return f.name == name })
 }
 
-func (q *Query) addColumn(s *selection, name any) error {
+func (s *selection) addColumn(name any) error {
 	if op, args := operator(name); op == "function" && len(args) > 0 {
-		return q.addCount(s, args[0], args[1:])
+		return s.addCount(args[0], args[1:])
 	}
-	f, err := q.field(s.entity, name)
+	f, err := s.entity.field(name)
 	switch {
 	case err != nil:
 		return err
@@ -145,13 +145,13 @@ func (q *Query) addColumn(s *selection, name any) error {
 	return nil
 }
 
-func (q *Query) addCount(s *selection, function any, args []any) (err error) {
+func (s *selection) addCount(function any, args []any) (err error) {
 	if function != "count" {
 		return fmt.Errorf("bridge does not support the function %s, but only count(); ask for the field, and work on the answer in Puppet", show(function))
 	}
 	counted := certname
 	if len(args) > 0 {
-		if counted, err = q.field(s.entity, args[0]); err != nil {
+		if counted, err = s.entity.field(args[0]); err != nil {
 			return err
 		}
 	}
@@ -162,7 +162,7 @@ func (q *Query) addCount(s *selection, function any, args []any) (err error) {
 	return nil
 }
 
-func (q *Query) page(s *selection, clauses []any) (err error) {
+func (s *selection) addPaging(clauses []any) (err error) {
 	seen := map[string]bool{}
 	for _, clause := range clauses {
 		op, args := operator(clause)
@@ -176,7 +176,7 @@ func (q *Query) page(s *selection, clauses []any) (err error) {
 		case op == "offset":
 			s.offset, err = rowCount(op, args[0])
 		default:
-			err = q.orderBy(s, args[0])
+			err = s.orderBy(args[0])
 		}
 		if seen[op] = true; err != nil {
 			return err
@@ -194,7 +194,7 @@ func rowCount(op string, arg any) (int, error) {
 	return int(min(n, unlimited)), nil
 }
 
-func (q *Query) orderBy(s *selection, arg any) error {
+func (s *selection) orderBy(arg any) error {
 	list, _ := arg.([]any)
 	if len(list) == 0 {
 		return fmt.Errorf("order_by takes a list of fields, not %s", show(arg))
@@ -207,7 +207,7 @@ func (q *Query) orderBy(s *selection, arg any) error {
 		if len(pair) != 2 || pair[1] != "asc" && pair[1] != "desc" {
 			return fmt.Errorf(`order_by takes a field, or a field with "asc" or "desc", not %s`, show(item))
 		}
-		f, err := q.field(s.entity, pair[0])
+		f, err := s.entity.field(pair[0])
 		if err != nil {
 			return err
 		}

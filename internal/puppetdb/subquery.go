@@ -36,7 +36,7 @@ func (q *Query) in(e *entity, names, source any) (condition, error) {
 	if op == "array" && len(args) == 1 {
 		return q.inArray(e, names, args[0])
 	}
-	outer, err := q.fields(e, listOf(names))
+	outer, err := e.fieldsNamed(listOf(names))
 	if err != nil {
 		return nil, err
 	}

@@ -25,10 +25,12 @@ type table struct {
 	byGroup map[string]*row
 	size    int
 	serial  int
+	last    *row // if the page is full, the row that another must come before
 
 	secrets   map[string]bool // of all the rows that went into groups
 	secretsOf *string         // the first of those that were last added
 	key       []byte
+	candidate row
 }
 
 func newTable(s *selection, wantSecrets bool) *table {
@@ -36,6 +38,9 @@ func newTable(s *selection, wantSecrets bool) *table {
 }
 
 func (t *table) add(c *cursor, node int) {
+	if t.last != nil && t.isPastPage(c, node) {
+		return
+	}
 	var secrets []string
 	if t.wantSecrets {
 		secrets = c.secretTexts()
@@ -65,6 +70,15 @@ func (t *table) add(c *cursor, node int) {
 			t.secrets[secret] = true
 		}
 	}
+}
+
+// isPastPage saves copying a row that the next trim would drop.
+func (t *table) isPastPage(c *cursor, node int) bool {
+	t.candidate = row{order: t.candidate.order[:0], node: node, serial: t.serial + 1}
+	for i := range t.order {
+		t.candidate.order = append(t.candidate.order, t.order[i].value(c))
+	}
+	return t.compare(&t.candidate, t.last) > 0
 }
 
 func (t *table) addRow(c *cursor, node int) *row {
@@ -115,11 +129,10 @@ func (t *table) merge(other *table) {
 }
 
 func (t *table) overfull() bool {
-	over := func() bool { return len(t.rows) > maxRows || t.size > maxAnswerSize }
-	if over() && !t.grouped && t.limit != unlimited {
+	if tooLarge(len(t.rows), t.size) && !t.grouped && t.limit != unlimited {
 		t.trim()
 	}
-	return over()
+	return tooLarge(len(t.rows), t.size)
 }
 
 // trim sorts the rows, and drops those that are past the limit.
@@ -129,6 +142,9 @@ func (t *table) trim() {
 	t.rows, t.size = nil, 0
 	for _, r := range rows {
 		t.keep(r)
+	}
+	if len(rows) > 0 && len(rows) == t.offset+t.limit {
+		t.last = rows[len(rows)-1]
 	}
 }
 

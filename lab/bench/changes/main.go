@@ -9,11 +9,8 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 
 	"bridge/lab/bench/table"
 )
@@ -61,16 +58,11 @@ func run() (err error) {
 
 // measure prints the row of a command whose output must hold a text.
 func measure(dir, note, command, want string) error {
-	cmd := exec.Command(*binary, append(strings.Fields(command), "--config", filepath.Join(dir, "bridge.yaml"))...)
-	cmd.Stderr = os.Stderr
-	start := time.Now()
-	out, err := cmd.Output()
-	took, state := time.Since(start), cmd.ProcessState
-	if err != nil || !bytes.Contains(out, []byte(want)) {
+	cost, err := table.Bridge(*binary, dir, strings.Fields(command)...)
+	if err != nil || !bytes.Contains(cost.Output, []byte(want)) {
 		return errors.Join(fmt.Errorf("%s did not print %s", command, want), err)
 	}
-	fmt.Printf("| `%s`%s | %.2f s | %.2f s | %d MB | %d kB |\n", command, note, took.Seconds(),
-		(state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss/1000, len(out)/1000)
+	fmt.Printf("| `%s`%s | %s | %d kB |\n", command, note, cost, len(cost.Output)/1000)
 	return nil
 }
 

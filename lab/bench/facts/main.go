@@ -9,15 +9,14 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 
 	"bridge/internal/facts"
 	"bridge/internal/mask"
 	"bridge/inventory"
+	"bridge/lab/bench/simulated"
+	"bridge/lab/bench/table"
 )
 
 var (
@@ -49,14 +48,10 @@ func run() error {
 		measure(dir, *hosts/2, "hosts", "all", "--where", "facts.os.release.full == '12.0'"))
 }
 
-// writeSite gives each host about 7 kB of facts, as Facter does, and 60 classes.
+// writeSite gives each host facts and 60 classes.
 func writeSite(dir string) error {
-	values, classes := map[string]any{}, []string{}
+	values, classes := simulated.Facts(), []string{}
 	for i := range 60 {
-		values[fmt.Sprint("flat_fact_", i)] = "a value of ordinary length"
-		values[fmt.Sprint("structured_", i/3)] = map[string]any{"bytes": 1 << 30, "options": []string{"rw", "nosuid", "relatime"}, "inner": map[string]string{
-			"address": "192.0.2.1", "netmask": "255.255.255.0", "device": "/dev/mapper/system-root", "capacity": "41.27%", "filesystem": "ext4",
-		}}
 		classes = append(classes, fmt.Sprint("profile::base::part", i))
 	}
 	for i := range *hosts {
@@ -76,16 +71,10 @@ func writeSite(dir string) error {
 }
 
 func measure(dir string, lines int, args ...string) error {
-	cmd := exec.Command(*binary, append(args, "--config", filepath.Join(dir, "bridge.yaml"))...)
-	start := time.Now()
-	out, err := cmd.Output()
-	took := time.Since(start)
-	got := strings.Count(string(out), "\n")
-	if err != nil || got != lines {
-		return fmt.Errorf("%s printed %d lines, not %d: %w", args, got, lines, err)
+	cost, err := table.Bridge(*binary, dir, args...)
+	if got := strings.Count(string(cost.Output), "\n"); err != nil || got != lines {
+		return errors.Join(fmt.Errorf("%s printed %d lines, not %d", args, got, lines), err)
 	}
-	state := cmd.ProcessState
-	fmt.Printf("| `%s` | %.2f s | %.2f s | %d MB |\n", strings.Join(args, " "), took.Seconds(),
-		(state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss/1000)
+	fmt.Printf("| `%s` | %s |\n", strings.Join(args, " "), cost)
 	return nil
 }

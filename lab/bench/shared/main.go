@@ -68,7 +68,7 @@ func main() {
 			all[j], idle[j] = s.measure()
 		}
 		fmt.Printf("| %s | %d and %d | %.2f and %.2f s | %.2f and %.2f s | %.1f | %s |\n", k.name, k.hosts/10, k.hosts/10*10, all[0], all[1], idle[0], idle[1],
-			idle[1]/idle[0], map[bool]string{true: "met", false: "**missed**"}[idle[1] <= 12*idle[0]])
+			idle[1]/idle[0], table.Verdict(idle[1] <= 12*idle[0]))
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package table prints the benchmarks' Markdown tables.
+// Package table measures commands, and prints the benchmarks' Markdown tables.
 package table
 
 import (
@@ -18,5 +18,8 @@ func Target(what string, got, most float64) { verdict(what, got, most, got <= mo
 func Below(what string, got, bound float64) { verdict(what, got, bound, got < bound) }
 
 func verdict(what string, got, bound float64, met bool) {
-	fmt.Printf("| %s | %.3g | %.3g | %s |\n", what, got, bound, map[bool]string{true: "met", false: "**missed**"}[met])
+	fmt.Printf("| %s | %.3g | %.3g | %s |\n", what, got, bound, Verdict(met))
 }
+
+// Verdict returns the cell that says whether a target is met.
+func Verdict(met bool) string { return map[bool]string{true: "met", false: "**missed**"}[met] }

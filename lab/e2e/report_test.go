@@ -46,6 +46,9 @@ func (s *site) inventRuns(runs, hosts, forks int, reason string) {
 					if play.name == "web" && i%2 == 0 {
 						h.Add(runner.Resource{Name: "Service[nginx]", Status: runner.Changed})
 					}
+				case i%9 == 4 && (left+i)%10 == 0:
+					h.Status = runner.Changed
+					h.Add(runner.Resource{Name: "File[sshd]", Target: "/etc/ssh/sshd_config", Status: runner.Changed, Message: "mode changed '0666' to '0644'", Corrective: true})
 				}
 				free[0] = free[0].Add(time.Duration(h.Seconds) * time.Second)
 				run.Hosts, run.Finished = append(run.Hosts, h), slices.MaxFunc(free, time.Time.Compare)
@@ -72,6 +75,7 @@ func TestReportInChromium(t *testing.T) {
 	dom := s.chromium("--dump-dom", "report.html#filter=NGINX+web05.")
 	for _, want := range []string{
 		"<title>run-all failed: 20261225T113000Z", ">1 of 1000 hosts</output>", `<tr><th scope="row">web05.example.org`,
+		"<details><summary class=\"strip\"><b>web05.example.org</b>", "3 corrective, 4 other", "File[sshd] (/etc/ssh/sshd_config)</code> <b>corrective</b>, last of 3",
 		"File[/etc/motd]", "on 25 hosts", strings.NewReplacer("&#34;", `"`, "&#39;", "'").Replace(html.EscapeString(hostile)),
 	} {
 		if !strings.Contains(dom, want) {
@@ -80,6 +84,7 @@ func TestReportInChromium(t *testing.T) {
 	}
 	equal(t, strings.Count(dom, `<tr hidden="">`), 999)
 	equal(t, strings.Count(dom, ` dim"`), 999)
+	equal(t, strings.Count(dom, `<details><summary class="strip">`), 1)
 	equal(t, strings.Count(dom, `class="run"`), 24)
 	page := s.read("report.html")
 	equal(t, strings.Count(page, "<script"), 1)

@@ -70,6 +70,7 @@ func TestPuppetMarksWhatItOnlyPutBack(t *testing.T) {
 		s.changes(2, "always "+marks+"reload rotated secret* served*", "run-all")
 		contains(t, s.bridge(0, "status").stdout.String(), "File[hand] was put back on 1 host: a")
 		contains(t, s.bridge(0, "changes", "a", "--resource", "/etc/by-hand", "--corrective").stdout.String(), "File[hand]")
+		contains(t, s.bridge(0, "changes", "--resource", "/etc/both", "--last", "1").stdout.String(), "content changed", "; mode changed '0644' to '0600'")
 
 		version("two", returning)
 		s.on("a", "rm /etc/fail")

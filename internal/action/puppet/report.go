@@ -190,17 +190,19 @@ func explain(resource *runner.Resource, own, printed []*yaml11.Node) {
 // readResource returns what happened to a resource. Its Status is empty if nothing did.
 func readResource(name string, n *yaml11.Node) runner.Resource {
 	resource := runner.Resource{Name: name}
+	var changes []string // one for each property
 	for _, event := range n.Get("events").Items {
 		message := event.Get("message").Text
 		switch event.Get("status").Text {
 		case "failure":
 			return runner.Resource{Name: name, Status: runner.Failed, Message: message}
 		case "success":
-			resource.Status, resource.Message = runner.Changed, message
+			resource.Status, changes = runner.Changed, append(changes, message)
 		case "noop":
-			resource.Status, resource.Message = cmp.Or(resource.Status, runner.WouldChange), cmp.Or(resource.Message, message)
+			resource.Status, changes = cmp.Or(resource.Status, runner.WouldChange), append(changes, message)
 		}
 	}
+	resource.Message = strings.Join(changes, "; ")
 	if n.Get("failed").Value() == true || n.Get("failed_to_restart").Value() == true {
 		return runner.Resource{Name: name, Status: runner.Failed}
 	}

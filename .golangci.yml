@@ -43,7 +43,7 @@ linters:
             - {pkg: bridge/internal/deploy, desc: it is in a higher row}
             - {pkg: bridge/internal/action, desc: it is in a higher row}
         services:
-          files: ["${base-path}/internal/config/**", "${base-path}/internal/report/**", "${base-path}/internal/notify/**", "${base-path}/internal/remote/**", "${base-path}/internal/bundle/**", "${base-path}/internal/secrets/**", "${base-path}/internal/reclass/**", "${base-path}/internal/pki/**", "${base-path}/internal/record/**", "${base-path}/internal/inputs/**", "${base-path}/internal/worker/**"]
+          files: ["${base-path}/internal/config/**", "${base-path}/internal/report/**", "${base-path}/internal/notify/**", "${base-path}/internal/remote/**", "${base-path}/internal/bundle/**", "${base-path}/internal/secrets/**", "${base-path}/internal/reclass/**", "${base-path}/internal/pki/**", "${base-path}/internal/record/**", "${base-path}/internal/inputs/**", "${base-path}/internal/worker/**", "${base-path}/internal/puppetdb/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
             - {pkg: bridge/internal/trigger, desc: it is in a higher row}

@@ -46,7 +46,7 @@ func WriteMetrics(file string, o *record.Overview) error {
 	success := gauge("host_last_success_timestamp_seconds", "When all of a host's playbooks last converged; 0 if never.", "host")
 	status := gauge("host_status", "A host's present status, as a label.", "host", "status")
 	corrected := gauge("host_last_corrective_timestamp_seconds", "When a run last put something back on a host, if one has.", "host")
-	corrections := gauge("host_last_corrective_resources", "How many resources that run put back there.", "host")
+	corrections := gauge("host_last_corrective_resources", "How many resources a host's last corrective run put back.", "host")
 	counts := map[runner.Status]float64{}
 	for _, h := range o.Hosts {
 		success(unix(h.LastSuccess), h.Host)

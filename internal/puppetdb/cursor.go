@@ -185,7 +185,8 @@ func (c *cursor) eachFactContent(row func()) {
 // eachLeaf takes a path that lacks its closing bracket.
 func (c *cursor) eachLeaf(path []byte, v jsonb.Value, row func()) {
 	if v.Type() != jsonb.Array && v.Type() != jsonb.Object {
-		c.path, c.value = append(path, ']'), v
+		path = append(path, ']')
+		c.path, c.value = path, v
 		row()
 		return
 	}

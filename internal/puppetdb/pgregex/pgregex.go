@@ -41,11 +41,11 @@ func Compile(pattern string) (*regexp.Regexp, error) {
 	repeatable := false
 	for _, text := range piece.FindAllString(rest, -1) {
 		translated, ok := translate(text)
-		quantifier := strings.Contains("*+?", text[:1]) || text[0] == '{' && len(text) > 1
+		quantifier := strings.ContainsAny(text[:1], "*+?") || text[0] == '{' && len(text) > 1
 		if !ok || quantifier && !repeatable {
 			return nil, fmt.Errorf("bridge cannot match %.40q in the regular expression %.80q as PostgreSQL would; write it another way", text, pattern)
 		}
-		repeatable = !quantifier && !strings.Contains("^$|(", text[:1]) && text != `\A` && text != `\Z`
+		repeatable = !quantifier && !strings.ContainsAny(text[:1], "^$|(") && text != `\A` && text != `\Z`
 		out.WriteString(translated)
 	}
 	compiled, err := regexp.Compile(out.String())

@@ -51,6 +51,8 @@ type playKeys struct {
 	ConfirmLogin      *bool         `yaml:"confirm_login"`
 	Serial            []Batch       `yaml:"serial"`
 	MaxFailPercentage *float64      `yaml:"max_fail_percentage"`
+	Pause             time.Duration `yaml:"pause"`
+	Rollback          bool          `yaml:"rollback"`
 	Timeout           time.Duration `yaml:"timeout"`
 	Remaining         bool          `yaml:"remaining"`
 	Register          string        `yaml:"register"`
@@ -78,7 +80,7 @@ func readPlay(written *yaml11.Node) (Play, error) {
 	}
 	play := Play{
 		Hosts: strings.Join(keys.Hosts, ","), Check: keys.Check, ConfirmLogin: keys.ConfirmLogin, Serial: keys.Serial,
-		MaxFailPercentage: keys.MaxFailPercentage, Timeout: keys.Timeout, Remaining: keys.Remaining,
+		MaxFailPercentage: keys.MaxFailPercentage, Pause: keys.Pause, Rollback: keys.Rollback, Timeout: keys.Timeout, Remaining: keys.Remaining,
 		Register: keys.Register, ReadOnly: keys.ReadOnly, Source: n.String(),
 	}
 	play.Name = cmp.Or(keys.Name, play.Hosts)
@@ -145,7 +147,14 @@ func (p *Play) validate(n *yaml11.Node) error {
 		return n.Get("check").Errorf("%w", err)
 	}
 	_, runs := p.Action.(*Run)
+	steps, _ := p.Action.(*Orchestrate)
 	switch {
+	case p.Pause > 0 && len(p.Serial) == 0 && (steps == nil || steps.SLS == ""): // a file's steps have batches of their own
+		return n.Get("pause").Errorf("a pause comes between batches, and this play has none; add serial, such as [1, 50%%]")
+	case p.Rollback && !p.Applies():
+		return n.Get("rollback").Errorf("rollback works only for a puppet, salt or orchestrate play, since no other applies a commit; make this command the check of such a play")
+	case p.Rollback && p.MaxFailPercentage == nil && p.Ansible == nil:
+		return n.Get("rollback").Errorf("a rollback begins when the gate closes, and this play has none; add max_fail_percentage, such as 0")
 	case p.MaxFailPercentage != nil && !(*p.MaxFailPercentage >= 0 && *p.MaxFailPercentage <= 100):
 		return n.Get("max_fail_percentage").Errorf("max_fail_percentage is out of range; use 0 to 100")
 	case p.Register != "" && (!runs || !onlyLocalhost.MatchString(p.Hosts)):

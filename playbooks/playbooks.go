@@ -24,6 +24,8 @@ type Play struct {
 	ConfirmLogin      *bool         // whether bridge must get in again after a change; nil means true
 	Serial            []Batch       // batch sizes, of which the last repeats; none means a sliding window
 	MaxFailPercentage *float64      // the gate; nil for none
+	Pause             time.Duration // after a batch that changed a host, before its second check; 0 for none
+	Rollback          bool          // return the hosts to their last good commit if the gate closes on a new one
 	Timeout           time.Duration // for one host; 0 for the default
 	Remaining         bool          // leave out the hosts of earlier plays that apply an engine
 	Register          string        // the variable that receives a localhost command's output

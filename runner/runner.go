@@ -6,6 +6,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -53,7 +54,19 @@ type Play struct {
 	Timeouts map[string]time.Duration
 	// Ansible, if set, makes failures count as they do in a play of Ansible's.
 	Ansible *AnsibleRules
+	// Review, if set, is called between two batches while the gate is open, with the
+	// outcomes of the first. It may judge those hosts that converged once more. A failure
+	// that it returns replaces the host's outcome and counts toward the gate. Any other
+	// outcome that it returns means that the host can no longer speak for its batch.
+	Review func(batch []Outcome) []Outcome
 }
+
+// A YieldError ends the turn of a host that the Action leaves to someone else. Like a
+// disabled host, it takes no place in a batch and does not count toward the gate.
+type YieldError struct{ Err error }
+
+func (e *YieldError) Error() string { return e.Err.Error() }
+func (e *YieldError) Unwrap() error { return e.Err }
 
 // An Outcome is one host's Result, with its timing if it was started.
 type Outcome struct {
@@ -100,6 +113,7 @@ func Run(ctx context.Context, play Play, opts Options) (outcomes []Outcome, bloc
 	}
 	for batch, total := 0, len(waiting); len(waiting) > 0; {
 		size := play.Serial[min(batch, len(play.Serial)-1)].Of(total)
+		before := waiting
 		// A host that turns out to be disabled gives its place to the next.
 		for full := r.tried + size; r.tried < full && len(waiting) > 0; {
 			n := min(full-r.tried, len(waiting))
@@ -107,13 +121,42 @@ func Run(ctx context.Context, play Play, opts Options) (outcomes []Outcome, bloc
 			waiting = waiting[n:]
 		}
 		r.checkGate()
+		if r.Review == nil || r.Blocked != "" || len(waiting) == 0 || r.review(before[:len(before)-len(waiting)]) {
+			batch++
+		}
 		if r.Ansible != nil { // each batch is judged alone
 			r.tried, r.failed = 0, 0
 		}
-		batch++
 	}
 	return r.outcomes, r.Blocked
 }
+
+// review has a batch judged again. It reports false if none of the hosts that had
+// converged could be, so that the next batch must be no larger.
+func (r *run) review(hosts []int) (judged bool) {
+	var batch []Outcome
+	index := map[*inventory.Host]int{}
+	for _, i := range hosts {
+		batch = append(batch, r.outcomes[i])
+		if r.outcomes[i].Status.Converged() {
+			index[r.Hosts[i]] = i
+		}
+	}
+	lost := 0
+	for _, o := range r.Review(batch) {
+		if isFailure(o.Status) {
+			r.outcomes[index[o.Host]] = o
+			r.failed++
+		} else {
+			r.tried--
+			lost++
+		}
+	}
+	r.checkGate()
+	return lost == 0 || lost < len(index)
+}
+
+func isFailure(s Status) bool { return !s.OK() && s != Blocked }
 
 type run struct {
 	Play
@@ -223,9 +266,11 @@ func (r *run) end(i int, outcome Outcome, err error) {
 	r.outcomes[i] = outcome
 	s := outcome.Status
 	r.left--
-	if s.Converged() || s == Skipped || s == Blocked && r.Ansible.drops(outcome.Host) {
+	switch {
+	case errors.As(err, new(*YieldError)):
+	case s.Converged(), s == Skipped, s == Blocked && r.Ansible.drops(outcome.Host):
 		r.tried++
-	} else if !s.OK() && s != Blocked {
+	case isFailure(s):
 		r.tried++
 		r.failed++
 	}

@@ -39,7 +39,7 @@ func (p *playbookRun) choose(records *inputs.Step, play *loadedPlay, step action
 	// Some hosts wait for a compiler, and more compilers start only if enough do.
 	mapper := iter.Mapper[*inventory.Host, choice]{MaxGoroutines: max(runtime.GOMAXPROCS(0), p.forks(len(step.Hosts)))}
 	return mapper.Map(step.Hosts, func(h **inventory.Host) (c choice) {
-		if p.Changed && step.Action != nil && !step.Aside && !step.Ungated && (p.Offline || p.live(*h)) {
+		if p.Changed && step.Action != nil && !play.undoes && !step.Aside && !step.Ungated && (p.Offline || p.live(*h)) {
 			c = p.chooseOne(records, play, step, *h)
 		}
 		c.Ref = play.refs[*h]
@@ -76,7 +76,7 @@ func (p *playbookRun) chooseOne(records *inputs.Step, play *loadedPlay, step act
 		}
 	}
 	if c.Because == "" {
-		c.SameSince = verdict.Applied
+		c.SameSince, c.SameAt = verdict.Applied, verdict.Revision()
 	}
 	return c
 }

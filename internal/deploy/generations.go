@@ -156,6 +156,9 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 			if err == nil {
 				err = gen.CheckUnread(play)
 			}
+			if err == nil && usesThisCode {
+				err = checkRollback(gen, play)
+			}
 			if err != nil {
 				return nil, gen.Masked(fmt.Errorf("%s: %w", play.Source, err))
 			}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
+	"bridge/internal/refs"
 	"bridge/internal/site"
 	"bridge/inventory"
 )
@@ -15,6 +16,11 @@ type loadedPlay struct {
 	steps     action.Steps
 	refs      map[*inventory.Host]string // of the hosts that do not run from the live checkout
 	namesakes int                        // how many earlier plays of its playbook have its name
+
+	endedPins map[string]*refs.Pin     // by host ID
+	repinned  map[*inventory.Host]bool // those whose pin has changed since, and which had no turn
+	only      string                   // if set, the one step that is taken, apart from those that gather
+	undoes    bool                     // it is a rollback
 }
 
 // load has the engines read what some plays run from, before any of them starts.
@@ -39,21 +45,55 @@ func (p *playbookRun) load(plays []site.Play) ([]*loadedPlay, error) {
 		if err != nil && p.broken == nil {
 			return nil, fmt.Errorf("%s: %w", planned.Source, err)
 		}
-		play := &loadedPlay{namesakes: names[planned.Name], Play: &action.Play{
-			ID:   fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, names[planned.Name]),
-			Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
-			Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Registered: map[string]string{}, FleetVar: gen.FleetVar},
-			GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
-		}}
+		play := p.newPlay(gen, planned, names[planned.Name], chosen)
 		names[planned.Name]++
 		loaded = append(loaded, play)
 		if len(play.Targets) > 0 && p.blocked == "" && !p.stopped() {
 			if play.steps, err = p.loadRefs(play); err != nil {
 				return nil, err
 			}
+			p.prepareRollback(play)
 		}
 	}
 	return loaded, nil
+}
+
+func (p *playbookRun) newPlay(gen *site.Generation, planned site.Play, namesakes int, chosen func(*inventory.Host) bool) *loadedPlay {
+	return &loadedPlay{namesakes: namesakes, repinned: map[*inventory.Host]bool{}, Play: &action.Play{
+		ID:   fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, namesakes),
+		Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
+		Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Registered: map[string]string{}, FleetVar: gen.FleetVar},
+		GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
+	}}
+}
+
+// reload loads a play again for some of its hosts, from a generation and with the pins
+// as they are now. A host that the generation's inventory lacks is left out.
+func (p *playbookRun) reload(old *loadedPlay, gen *site.Generation, hosts []*inventory.Host) *loadedPlay {
+	inGeneration := func(hosts []*inventory.Host) (found []*inventory.Host) {
+		for _, h := range hosts {
+			if h = gen.Fleet.Host(h.ID); h != nil {
+				found = append(found, h)
+			}
+		}
+		return found
+	}
+	planned, wanted := old.Play.Play, map[*inventory.Host]bool{}
+	planned.Matched = inGeneration(planned.Matched)
+	for _, h := range inGeneration(hosts) {
+		wanted[h] = true
+	}
+	play := p.newPlay(gen, planned, old.namesakes, func(h *inventory.Host) bool { return wanted[h] })
+	play.Registered, play.only, play.undoes, play.steps = old.Registered, old.only, old.undoes, action.NoSteps
+	err := gen.AddNewPins()
+	if err == nil && len(play.Targets) > 0 {
+		play.steps, err = p.loadRefs(play)
+		p.prepareRollback(play)
+	}
+	if err != nil {
+		play.steps = play.Step(action.Failing(err)).Only()
+	}
+	return play
 }
 
 // loadRefs loads a play once for each ref that its hosts run from. A ref that

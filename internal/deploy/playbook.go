@@ -13,6 +13,7 @@ import (
 	"bridge/internal/record"
 	"bridge/internal/site"
 	"bridge/inventory"
+	"bridge/playbooks"
 	"bridge/runner"
 )
 
@@ -28,17 +29,20 @@ type playbookRun struct {
 	blocked   string          // why no more hosts may start
 	dropped   map[string]bool // by ID, the hosts that failed a play in Ansible's form
 	ok        bool
-	repeating bool           // its plays are over, and some hosts are applied once more
-	turns     []record.Turn  // for bridge status
-	playsLeft map[string]int // by host
-	data      string         // see record.Turn
-	lastState *record.State  // as the playbook began, for --changed
-	taken     []*inputs.Step // the records of its steps so far
+	over      bool            // all its plays have been taken
+	repeating bool            // since then, some hosts are applied once more
+	retaking  bool            // a play is taken again, by the hosts whose pin changed
+	yielded   map[string]bool // by ID, the hosts that were left out of some play for a newer decision
+	turns     []record.Turn   // for bridge status
+	playsLeft map[string]int  // by host
+	data      string          // see record.Turn
+	lastState *record.State   // as the playbook began, for --changed and for a rollback
+	taken     []*inputs.Step  // the records of its steps so far
 }
 
 // playbook runs one of the request's playbooks.
 func (r *run) playbook(ctx context.Context, index int) {
-	p := &playbookRun{run: r, index: index, book: r.Playbooks[index], blocked: r.blocked, dropped: map[string]bool{}, ok: true}
+	p := &playbookRun{run: r, index: index, book: r.Playbooks[index], blocked: r.blocked, dropped: map[string]bool{}, yielded: map[string]bool{}, ok: true}
 	r.journal.PlaybookStarted(p.book.Name)
 	if err := p.plays(ctx); err != nil {
 		r.journal.Fail(fmt.Errorf("%s%s%w", p.book.Name, didNotRun, err))
@@ -46,6 +50,7 @@ func (r *run) playbook(ctx context.Context, index int) {
 		clear(r.registered) // it might have set any of them anew
 	}
 	r.journal.PlaybookEnded(p.book.Name, p.ok)
+	p.over = true
 	p.track()
 	if !p.ok && p.book.Required {
 		r.blocked = cmp.Or(r.blocked, p.book.Name+" is required, and it failed")
@@ -119,13 +124,44 @@ func (p *playbookRun) play(ctx context.Context, play *loadedPlay) {
 		return
 	}
 	maps.Copy(play.Registered, p.registered) // a copy, for when the play is repeated
+	if p.hasNewPins(play) {
+		play = p.reload(play, play.Generation, play.Targets)
+	}
+	p.take(ctx, play)
+}
+
+// take takes a play's steps. Those hosts whose pin changed before their turn take them
+// afterwards, from their new ref. If the gate closes, the play may be rolled back.
+func (p *playbookRun) take(ctx context.Context, play *loadedPlay) {
+	defer func() { p.retaking = false }()
+	for open := p.blocked == ""; ; {
+		outcomes := p.takeSteps(ctx, play)
+		p.warnOfLatePins(play, outcomes)
+		if open && p.blocked != "" {
+			p.rollBack(ctx, play, outcomes)
+		}
+		if len(play.repinned) == 0 {
+			return
+		}
+		if _, ordered := play.Action.(*playbooks.Orchestrate); ordered || p.blocked != "" || p.stopped() {
+			p.ok = false
+			return
+		}
+		play, p.retaking = p.reload(play, play.Generation, slices.Collect(maps.Keys(play.repinned))), true
+	}
+}
+
+func (p *playbookRun) takeSteps(ctx context.Context, play *loadedPlay) (all []runner.Outcome) {
 	take := func(step action.Step) []runner.Outcome {
 		outcomes := p.step(ctx, play, step)
 		for _, o := range outcomes {
-			p.ok = p.ok && (o.Status.OK() || step.Ungated)
+			p.ok = p.ok && (o.Status.OK() || step.Ungated || play.repinned[o.Host])
 			if play.Register != "" && o.Status.Converged() {
 				p.registered[play.Register] = play.Registered[play.Register]
 			}
+		}
+		if !step.Ungated {
+			all = append(all, outcomes...)
 		}
 		return outcomes
 	}
@@ -135,6 +171,7 @@ func (p *playbookRun) play(ctx context.Context, play *loadedPlay) {
 		take(play.Step(action.Failing(err)))
 	}
 	p.journal.Save()
+	return all
 }
 
 // live reports whether a host would get a turn now.

@@ -80,8 +80,10 @@ func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry recor
 	case !p.published():
 	case h.Local && p.Kind.targeted(): // a kick runs only some of the bastion's plays
 	case p.book.StateKey == record.Unlisted && !play.Applies():
+	case entry.Yielded && entry.Status == runner.Skipped:
+		p.yielded[h.ID] = true
 	default:
-		turn := record.Turn{Host: entry, Ended: time.Now().UTC(), Data: p.data}
+		turn := record.Turn{Host: entry, Ended: time.Now().UTC(), Data: p.data, Unproven: p.Ref != ""}
 		if entry.Status == runner.Disabled && !entry.Started.IsZero() {
 			reason, _ := p.disabled(h)
 			turn.Refused = reason == ""
@@ -90,6 +92,7 @@ func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry recor
 		if entry.Play == play.Name { // the steps of a play that has several go by other names
 			p.playsLeft[h.ID]--
 		}
+		turn.Unproven = turn.Unproven || play.Pause > 0 // if the run dies, there is no second check
 		p.pending.Add(p.book.StateKey, turn, !p.repeating && p.playsLeft[h.ID] == 0)
 	}
 }
@@ -101,6 +104,7 @@ func (p *playbookRun) supersede(where journal.Place, host string) {
 		t := &p.turns[i].Host
 		if t.Host == host && t.Play == where.Play && t.Action == where.Action {
 			t.Superseded = true
+			p.playsLeft[host]++
 			return
 		}
 	}
@@ -120,8 +124,10 @@ func (p *playbookRun) track() {
 	}
 }
 
+// addTurns leaves out the successes of a host that has had only some of the playbook.
 func (p *playbookRun) addTurns(state *record.State) {
-	state.Add(p.journal.ID(), p.book.StateKey, p.turns, time.Now())
+	turns := slices.DeleteFunc(slices.Clone(p.turns), func(t record.Turn) bool { return p.yielded[t.Host.Host] && !t.Bad() })
+	state.Add(p.journal.ID(), p.book.StateKey, turns, time.Now())
 }
 
 // takeCensus records which hosts have left or joined since the last run-all.

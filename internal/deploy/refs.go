@@ -31,13 +31,14 @@ func (r *run) splitByRef(play *loadedPlay) ([][]*inventory.Host, error) {
 	if r.Kind.needsNoCode() || play.IsLocalCommand() {
 		return nil, nil
 	}
-	pins, err := r.gen.Pins()
+	pins, err := play.Generation.Pins()
 	if err != nil {
 		return nil, err
 	}
 	for _, warning := range pins.Idle {
 		r.site.Warn(warning)
 	}
+	r.notePins(play, pins)
 	play.refs = map[*inventory.Host]string{}
 	byRef := map[string][]*inventory.Host{}
 	for _, h := range play.Targets {

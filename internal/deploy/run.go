@@ -37,7 +37,8 @@ type run struct {
 	sharing        action.Sharing
 	failedToReport map[string]journal.Place // by host ID, the gathering step in which it did
 	collections    []*collection
-	blocked        string // why no later playbook may start a host
+	decisions
+	blocked string // why no later playbook may start a host
 	// untilStop is for work on the bastion, which ends at the first interruption.
 	untilStop context.Context
 }
@@ -53,12 +54,13 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	untilStop, cancel := UntilClosed(ctx, req.Stop)
 	defer cancel()
 	r := &run{
-		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop, Preview: req.Kind == Plan, Warn: req.Warn}),
+		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop || req.Ref != "", Preview: req.Kind == Plan, Warn: req.Warn}),
 		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, failedToReport: map[string]journal.Place{}, untilStop: untilStop,
 		changedHosts: map[string]bool{},
 	}
 	defer r.close()
 
+	r.takeRank()
 	for _, prepare := range []func() error{r.readFirst, r.connect, r.writeGroups, r.subscribe, r.beginJournal} {
 		if r.stopped() {
 			return nil, ErrInterrupted
@@ -78,6 +80,7 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	r.readLast()
 	r.takeCensus()
 	r.forgetOld()
+	r.tidyPins()
 	rec := r.journal.Finish(r.stopped())
 	r.publish(rec)
 	r.journal.Rotate()
@@ -112,6 +115,7 @@ func (r *run) beginJournal() (err error) {
 }
 
 func (r *run) close() {
+	r.rank.Close()
 	for _, gen := range r.open {
 		gen.Close()
 	}

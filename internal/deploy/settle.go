@@ -1,8 +1,10 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"bridge/internal/action"
@@ -23,6 +25,17 @@ type collection struct {
 // outdated returns the hosts whose shared data has changed since they asked.
 func (c *collection) outdated() []*inventory.Host {
 	return slices.DeleteFunc(slices.Clone(c.step.Hosts), func(h *inventory.Host) bool { return c.changed[h] == nil || !c.changed[h]() })
+}
+
+// forgetCollections keeps a play's targets from being settled for what they asked in its earlier steps.
+func (r *run) forgetCollections(play *loadedPlay) {
+	again := map[string]bool{}
+	for _, h := range play.Targets {
+		again[h.ID] = true
+	}
+	for _, c := range r.collections {
+		maps.DeleteFunc(c.changed, func(h *inventory.Host, _ func() bool) bool { return c.play.ID == play.ID && again[h.ID] })
+	}
 }
 
 // settle applies a host once more if the shared data that it was given has changed
@@ -56,13 +69,27 @@ func (r *run) settle(ctx context.Context) {
 	}
 }
 
-// repeat takes a step again, in its play's batches and behind its gate.
+// repeat takes a step again, in its play's batches and behind its gate. A host that has
+// had a turn from a later generation takes it from that one, so that it never goes backwards.
 func (p *playbookRun) repeat(ctx context.Context, play *loadedPlay, step action.Step) {
 	if !p.repeating {
 		// A gate that closed earlier does not hold, since only the hosts that it let through are repeated.
 		p.blocked, p.repeating = "", true
 	}
-	p.step(ctx, play, step)
-	p.journal.Save()
+	for _, gen := range p.open {
+		part := step
+		part.Hosts = slices.DeleteFunc(slices.Clone(step.Hosts), func(h *inventory.Host) bool { return cmp.Or(p.newest[h.ID], play.Generation) != gen })
+		if len(part.Hosts) == 0 {
+			continue
+		}
+		same, targets := *play, *play.Play
+		targets.Targets = part.Hosts
+		same.Play, same.steps, same.only, same.repinned = &targets, part.Only(), step.Name, map[*inventory.Host]bool{}
+		if gen != play.Generation || p.hasNewPins(&same) {
+			p.take(ctx, p.reload(&same, gen, part.Hosts))
+		} else {
+			p.take(ctx, &same)
+		}
+	}
 	p.track()
 }

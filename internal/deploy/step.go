@@ -17,14 +17,19 @@ import (
 
 // step gives each host of a step its turn, and records how that ended.
 func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.Step) []runner.Outcome {
-	if p.passesOver(play, step) {
+	if p.passesOver(play, step) || play.only != "" && step.Name != play.only && step.Name != play.Name && !step.Gathers {
 		return nil
 	}
 	where := journal.Place{Playbook: p.book.Name, Play: step.Name, Action: play.Kind, Gathering: step.Ungated && p.Kind != Facts}
+	if play.undoes {
+		where.Play += ", rollback"
+	}
 	asked := &collection{playbook: p, play: play, step: step, changed: map[*inventory.Host]func() bool{}}
 	p.journal.PlayStarted(where.Playbook, where.Play, len(step.Hosts))
 	records := p.records(play, step)
+	p.markTrial(play, records)
 	p.taken = append(p.taken, records)
+	t := &guarded{turns: &turns{p, where, play.Play, step, records}, loaded: play}
 	choices, outcomes := p.choose(records, play, step), make([]runner.Outcome, len(step.Hosts))
 	index := make(map[*inventory.Host]int, len(step.Hosts))
 	end := func(o runner.Outcome) {
@@ -32,7 +37,7 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 			asked.changed[o.Host] = changed
 		}
 		outcomes[index[o.Host]] = o
-		p.ended(where, play.Play, step, o, choices[index[o.Host]].Choice)
+		p.ended(where, play.Play, step, o, t.noteDecisions(o.Host, choices[index[o.Host]].Choice))
 	}
 	var hosts []*inventory.Host
 	for i, h := range step.Hosts {
@@ -47,12 +52,15 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 			hosts = append(hosts, h)
 		}
 	}
-	if t := (&turns{p, where, play.Play, step, records}); p.Offline && !play.IsLocalCommand() {
-		p.foreseeTurns(t, hosts, func(h *inventory.Host) choice { return choices[index[h]] }, end)
+	if p.Offline && !play.IsLocalCommand() {
+		p.foreseeTurns(t.turns, hosts, func(h *inventory.Host) choice { return choices[index[h]] }, end)
 	} else {
-		p.takeTurns(ctx, t, hosts, end)
+		for _, o := range p.takeTurns(ctx, t, hosts, end) {
+			outcomes[index[o.Host]] = o // a second check may have changed it
+		}
 	}
 	p.journal.Order(outcomes)
+	p.noteApplied(play, step, outcomes)
 	if len(asked.changed) > 0 && !step.Gathers && p.Kind.Converges() {
 		p.collections = append(p.collections, asked)
 	}
@@ -71,27 +79,30 @@ func (p *playbookRun) passesOver(play *loadedPlay, step action.Step) bool {
 
 // takeTurns runs a step on those of its hosts that have been chosen. Its batches
 // and its gate count only them.
-func (p *playbookRun) takeTurns(ctx context.Context, t *turns, hosts []*inventory.Host, end func(runner.Outcome)) {
-	gate := t.play.MaxFailPercentage
-	if t.step.Ungated {
-		gate = nil
+func (p *playbookRun) takeTurns(ctx context.Context, t *guarded, hosts []*inventory.Host, end func(runner.Outcome)) []runner.Outcome {
+	play, opts := t.runnerPlay(hosts)
+	play.Serial, play.Blocked = t.step.Serial, cmp.Or(p.blocked, t.step.Blocked)
+	if !t.step.Ungated && !t.loaded.undoes {
+		play.MaxFailPercentage, play.Ansible = t.play.MaxFailPercentage, p.ansibleRules(t.play, t.step, len(hosts))
+		play.Review = func(batch []runner.Outcome) []runner.Outcome { return t.pause(ctx, batch) }
 	}
-	timeout, blocked := cmp.Or(t.play.Timeout, p.book.Timeout, p.site.Timeout), cmp.Or(p.blocked, t.step.Blocked)
-	rules := p.ansibleRules(t.play, t.step, len(hosts))
-	outcomes, closed := runner.Run(ctx, runner.Play{
-		Hosts: hosts, Action: t, Serial: t.step.Serial, Ansible: rules,
-		MaxFailPercentage: gate, Timeout: timeout, Timeouts: t.step.Timeouts, Blocked: blocked,
-	}, runner.Options{
-		Forks: p.forks(len(hosts)), Disabled: p.disabledFor(t.play.Play), Stop: p.Stop,
-		Grace:   p.client.Grace() + 2*timeout, // the wait for a dry run and the first upload come before the turn's time begins
-		Started: func(h *inventory.Host) { p.journal.HostStarted(h.ID) },
-		Ended:   end,
-	})
-	if closed != blocked {
+	opts.Started, opts.Ended = func(h *inventory.Host) { p.journal.HostStarted(h.ID) }, end
+	outcomes, closed := runner.Run(ctx, play, opts)
+	if closed != play.Blocked {
 		p.blocked = closed
 	}
-	if rules != nil {
+	if play.Ansible != nil {
 		p.drop(outcomes)
+	}
+	return outcomes
+}
+
+// runnerPlay returns what gives some hosts their turns, with neither batches nor a gate.
+func (t *guarded) runnerPlay(hosts []*inventory.Host) (runner.Play, runner.Options) {
+	timeout := cmp.Or(t.play.Timeout, t.book.Timeout, t.site.Timeout)
+	return runner.Play{Hosts: hosts, Action: t, Timeout: timeout, Timeouts: t.step.Timeouts}, runner.Options{
+		Forks: t.forks(len(hosts)), Disabled: t.disabledFor(t.play.Play), Stop: t.Stop,
+		Grace: t.client.Grace() + 2*timeout, // the wait for a dry run and the first upload come before the turn's time begins
 	}
 }
 
@@ -101,7 +112,7 @@ func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.
 	if o.Status == runner.Changed || o.Changed > 0 && !p.Noop {
 		p.changedHosts[id] = true
 	}
-	if p.repeating && (converged || !o.Status.OK()) {
+	if where.AfterPause || p.retaking && !step.Gathers || p.repeating && (converged || !o.Status.OK()) {
 		p.supersede(where, id)
 	}
 	// A catalog may compile only once the host can collect, so a host that could

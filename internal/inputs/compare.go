@@ -36,6 +36,14 @@ func unknown(why string, applied time.Time) Verdict {
 	return Verdict{Because: []string{why}, OnHost: []string{why}, Applied: applied}
 }
 
+// Revision returns that of the code which the host would be given, or "".
+func (v Verdict) Revision() string {
+	if v.declared == nil || v.declared.Code == nil {
+		return ""
+	}
+	return v.declared.Code.Revision
+}
+
 // SameResult does the job's Work again, if nothing else differs. If that has the result that it had
 // in the last apply, it returns what that means. With keep, the record then takes the new inputs.
 func (v Verdict) SameResult(keep bool) (meaning string) {

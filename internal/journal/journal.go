@@ -53,6 +53,7 @@ type Journal struct {
 	log      *logFile
 	progress *logFile
 	saved    struct{ entries, errors int } // what the stored record has
+	ordered  int                           // how many entries Order has seen
 
 	mu      sync.Mutex
 	record  record.Run
@@ -63,16 +64,21 @@ type Journal struct {
 // A Place is where in a run an outcome belongs.
 type Place struct {
 	Playbook, Play, Action string
-	Gathering              bool
+	Gathering, AfterPause  bool
 }
 
 func (p Place) entry(host string) record.Host {
-	return record.Host{Host: host, Playbook: p.Playbook, Play: p.Play, Action: p.Action, Gathering: p.Gathering}
+	return record.Host{Host: host, Playbook: p.Playbook, Play: p.Play, Action: p.Action, Gathering: p.Gathering, AfterPause: p.AfterPause}
 }
 
+// An entryKey stands for a host's entries of one step, the second check's included.
 type entryKey struct {
-	Place
-	host string
+	playbook, play, action, host string
+	gathering                    bool
+}
+
+func keyOf(h record.Host) entryKey {
+	return entryKey{h.Playbook, h.Play, h.Action, h.Host, h.Gathering}
 }
 
 // Begin makes the run's folder, with its log and its record.
@@ -192,7 +198,7 @@ func (j *Journal) Fail(err error) {
 func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) record.Host {
 	h := where.entry(o.Host.ID)
 	h.Choice = choice
-	h.Because = j.text(h.Because, maxMessage)
+	h.Because, h.PinEnded = j.text(h.Because, maxMessage), j.text(h.PinEnded, maxMessage)
 	h.Result, h.Started, h.Seconds = o.Result, o.Started.UTC(), math.Round(o.Duration.Seconds()*1000)/1000
 	h.Reason, h.LastLines = j.text(h.Reason, maxReason), j.lastLines(h.LastLines)
 	h.Agent = j.text(h.Agent, maxMessage)
@@ -213,7 +219,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 	j.mu.Lock()
 	h.Output = j.outputs[h.Host]
 	delete(j.outputs, h.Host)
-	j.entries[entryKey{where, h.Host}] = len(j.record.Hosts)
+	j.entries[keyOf(h)] = len(j.record.Hosts)
 	j.record.Hosts = append(j.record.Hosts, h)
 	j.mu.Unlock()
 	j.noteProgress(record.TurnEnded, h)
@@ -221,18 +227,19 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 	return h
 }
 
-// Order puts the latest entries, which are those of outcomes, in the order of
+// Order puts the entries since the last call, which are those of outcomes, in the order of
 // outcomes rather than the order in which they ended.
 func (j *Journal) Order(outcomes []runner.Outcome) {
 	rank := make(map[string]int, len(outcomes))
 	for i, o := range outcomes {
 		rank[o.Host.ID] = i
 	}
-	first := len(j.record.Hosts) - len(outcomes)
+	first := j.ordered
+	j.ordered = len(j.record.Hosts)
 	latest := j.record.Hosts[first:]
 	slices.SortStableFunc(latest, func(a, b record.Host) int { return rank[a.Host] - rank[b.Host] })
 	for i, h := range latest {
-		j.entries[entryKey{Place{h.Playbook, h.Play, h.Action, h.Gathering}, h.Host}] = first + i
+		j.entries[keyOf(h)] = first + i
 	}
 }
 
@@ -242,7 +249,7 @@ func (j *Journal) Supersede(where Place, host string) {
 	j.noteProgress(record.TurnSuperseded, where.entry(host))
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if i, ok := j.entries[entryKey{where, host}]; ok {
+	if i, ok := j.entries[keyOf(where.entry(host))]; ok {
 		j.record.Hosts[i].Superseded = true
 	}
 }

@@ -64,7 +64,9 @@ func (j *Journal) OpenHostLog(where Place, host string) (*HostLog, error) {
 	fmt.Fprintln(file, "==", time.Now().UTC().Format(time.RFC3339), plain.Line(where.Playbook+": "+where.Play))
 	entry := where.entry(host)
 	entry.Started, entry.Log = time.Now().UTC(), file.file.Name()
-	j.noteProgress(record.TurnStarted, entry)
+	if !where.AfterPause { // a second check changes nothing, and has no entry if it passes
+		j.noteProgress(record.TurnStarted, entry)
+	}
 	l := &HostLog{file: file, host: host}
 	l.lines = lines.NewBlockWriter(l.store)
 	l.mask = j.messages.Mask.Writer(l.lines)

@@ -181,16 +181,16 @@ func (l *linter) pins(ctx context.Context) {
 	for _, warning := range pins.Idle {
 		l.Warn(warning)
 	}
-	holding := slices.Collect(maps.Values(pins.ByHost))
+	holding, resolved := slices.Collect(maps.Values(pins.ByHost)), map[string]bool{}
 	for _, pin := range pins.All {
-		if !slices.Contains(holding, pin) {
+		if resolved[pin.Ref] || !slices.Contains(holding, pin) {
 			continue
 		}
 		repository, err := l.Repository()
 		if err == nil {
 			_, err = repository.Resolve(ctx, pin.Ref)
 		}
-		if err != nil {
+		if resolved[pin.Ref] = err == nil; err != nil {
 			l.failed(fmt.Errorf("%s is pinned to %s, so its hosts will fail until that is mended or they are unpinned: %w", pin.Pattern, pin.Ref, err))
 		}
 	}

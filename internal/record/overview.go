@@ -41,6 +41,7 @@ type Member struct {
 	Disabled  *Disabled
 	Stopped   bool
 	Pin       *refs.Pin
+	EndedPin  *refs.Pin
 }
 
 // An Overview is the fleet at one moment, as bridge status prints it.
@@ -75,7 +76,8 @@ type Standing struct {
 	Overdue     bool      `json:"overdue"` // it should have converged within MaxAge, and has not
 	Disabled    *Disabled `json:"disabled,omitempty"`
 	Pin         *refs.Pin `json:"pin,omitempty"`
-	Agent       string    `json:"agent,omitempty"` // how it shows that an agent still applies there
+	EndedPin    *refs.Pin `json:"ended_pin,omitempty"` // which it had until lately
+	Agent       string    `json:"agent,omitempty"`     // how it shows that an agent still applies there
 	// Corrected is the last time that something was put back there.
 	Corrected *Correction `json:"corrected,omitempty"`
 }
@@ -154,7 +156,7 @@ func remembered(results map[string]*Result) Member {
 }
 
 func stand(host string, m Member, results map[string]*Result, deadline time.Time) Standing {
-	h := Standing{Host: host, Status: runner.Unchanged, Pin: m.Pin, Corrected: lastCorrection(results)}
+	h := Standing{Host: host, Status: runner.Unchanged, Pin: m.Pin, EndedPin: m.EndedPin, Corrected: lastCorrection(results)}
 	worst := &Result{Status: Never}
 	var applied, firstDisabled time.Time
 	var last []*Result

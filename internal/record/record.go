@@ -51,6 +51,8 @@ type Run struct {
 	Joined      []string           `json:"joined,omitempty"`
 	Hosts       []Host             `json:"hosts"`
 	Groups      []Group            `json:"groups,omitempty"` // Grouped, once the run has ended
+	Pauses      []Pause            `json:"pauses,omitempty"`
+	Rollbacks   []Rollback         `json:"rollbacks,omitempty"`
 	Errors      []string           `json:"errors,omitempty"` // what went wrong apart from hosts
 	Warnings    []string           `json:"warnings,omitempty"`
 }
@@ -72,6 +74,8 @@ type Host struct {
 	Superseded bool `json:"superseded,omitempty"`
 	// Gathering is set if the host was only asked what it shares, ahead of a play.
 	Gathering bool `json:"gathering,omitempty"`
+	// AfterPause is set for a second check that failed. It supersedes the entry of the host's turn.
+	AfterPause bool `json:"after_pause,omitempty"`
 }
 
 // A Choice says what a host was to run from, and why it was applied or left out.
@@ -81,6 +85,11 @@ type Choice struct {
 	// SameSince is set if it was left out because none of its inputs had changed
 	// since the apply at this time.
 	SameSince time.Time `json:"same_since,omitzero"`
+	SameAt    string    `json:"same_at,omitempty"` // the revision of the code that it was compared with
+	// PinEnded describes a pin of the host that has ended since the last whole run.
+	PinEnded string `json:"pin_ended,omitempty"`
+	// Yielded is set if it was left out because a pin or another run had decided otherwise since this run began.
+	Yielded bool `json:"yielded,omitempty"`
 }
 
 // LeftAsIs reports whether the host was left out because nothing had changed for it.
@@ -92,7 +101,7 @@ func (h Host) Bad() bool { return !h.Status.OK() && !h.Superseded }
 // Good reports whether every host converged or was rightly left alone, every
 // region was listed and nothing else went wrong.
 func (r *Run) Good() bool {
-	return len(r.Errors) == 0 && (!r.FailOnDrift || len(r.Drifted())+len(r.Unjudged()) == 0) &&
+	return len(r.Errors) == 0 && len(r.Rollbacks) == 0 && (!r.FailOnDrift || len(r.Drifted())+len(r.Unjudged()) == 0) &&
 		!slices.ContainsFunc(r.Hosts, Host.Bad) &&
 		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
 }

@@ -71,6 +71,7 @@ type Result struct {
 	Stopped   bool           `json:"stopped,omitempty"`  // likewise
 	Agent     string         `json:"agent,omitempty"`    // as its last apply found it
 	Corrected *Correction    `json:"corrected,omitempty"`
+	Proven    *string        `json:"proven,omitempty"` // see LastGood; nil if that is Revision
 }
 
 // Disabled says why a host is left alone.
@@ -91,6 +92,8 @@ type Turn struct {
 	Ended   time.Time `json:"ended"`
 	Refused bool      `json:"refused,omitempty"` // the host itself said that it is disabled
 	Data    string    `json:"data,omitempty"`    // changes when the playbook, the secrets or the pillar do
+	// Unproven is set if a success is no reason to roll back to its code, as in a trial.
+	Unproven bool `json:"unproven,omitempty"`
 }
 
 // ReadState returns the state in a folder, which is empty before the first run.
@@ -190,7 +193,7 @@ func (s *State) Add(run, playbook string, turns []Turn, now time.Time) {
 			s.Hosts[host] = results
 		}
 		results[playbook] = cmp.Or(results[playbook], &Result{})
-		results[playbook].add(run, turns, now)
+		results[playbook].addProving(run, turns, now)
 		for _, r := range results {
 			if playbook == Unlisted && r != nil {
 				r.forgetStreaks(turns)
@@ -257,7 +260,7 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 	}
 	for _, t := range turns {
 		r.Agent = cmp.Or(plain.Clip(t.Agent, maxStateReason), r.Agent)
-		if t.Status == runner.Changed || t.Status == runner.Unchanged {
+		if !t.Superseded && (t.Status == runner.Changed || t.Status == runner.Unchanged) {
 			r.Revision = cmp.Or(t.Revision, r.Revision)
 		}
 	}

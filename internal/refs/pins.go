@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"time"
 
@@ -26,15 +27,44 @@ type Pin struct {
 	By      string    `json:"by"`
 	Since   time.Time `json:"since"`
 	Until   time.Time `json:"until,omitzero"`
+	// Run is set if that run made the pin, in rolling back the commit From. Its Pattern is
+	// then one host's ID, and it ends when the live checkout has a newer commit.
+	Run  string `json:"run,omitempty"`
+	From string `json:"from,omitempty"`
+	Told bool   `json:"told,omitempty"` // a whole run has said that it has ended
 }
 
+const minute = "2006-01-02 15:04 UTC"
+
+// Ended reports whether the pin's time has passed.
+func (p *Pin) Ended(now time.Time) bool { return !p.Until.IsZero() && !p.Until.After(now) }
+
 func (p *Pin) String() string {
-	const minute = "2006-01-02 15:04 UTC"
 	until := "until it is unpinned"
-	if !p.Until.IsZero() {
+	if p.Run != "" {
+		until = "until the live checkout has a commit newer than " + Short(p.From)
+	} else if !p.Until.IsZero() {
 		until = "until " + p.Until.UTC().Format(minute)
 	}
-	return fmt.Sprintf("to %s: %s; by %s; since %s; %s", p.Ref, p.Reason, p.By, p.Since.UTC().Format(minute), until)
+	return fmt.Sprintf("to %s: %s; by %s; since %s; %s", Short(p.Ref), p.Reason, p.By, p.Since.UTC().Format(minute), until)
+}
+
+// Ending describes a pin that has ended.
+func (p *Pin) Ending() string {
+	if p.Run != "" {
+		return fmt.Sprintf("the rollback to %s by run %s ended, since the live checkout has a commit newer than %s", Short(p.Ref), p.Run, Short(p.From))
+	}
+	return fmt.Sprintf("the pin to %s ended at %s: %s; by %s", Short(p.Ref), p.Until.UTC().Format(minute), p.Reason, p.By)
+}
+
+var wholeCommit = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
+
+// Short returns a ref as people read it: a commit has the length that it has in a revision.
+func Short(ref string) string {
+	if wholeCommit.MatchString(ref) {
+		return ref[:10]
+	}
+	return ref
 }
 
 type storedPins struct {
@@ -42,14 +72,21 @@ type storedPins struct {
 	Pins []*Pin `json:"pins"`
 }
 
-// ReadPins returns the pins that have not ended. Where two match a host, the later one holds.
-func ReadPins(stateDir string, now time.Time) ([]*Pin, error) {
+// ReadPins returns the pins, also those that have lately ended. Where two that have
+// not match a host, the later one holds.
+func ReadPins(stateDir string) ([]*Pin, error) {
 	var stored storedPins
 	err := store.Read(filepath.Join(stateDir, pinsFile), &stored)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot tell which hosts are pinned: %w", err)
 	}
-	return slices.DeleteFunc(stored.Pins, func(p *Pin) bool { return p == nil || !p.Until.IsZero() && !p.Until.After(now) }), nil
+	return slices.DeleteFunc(stored.Pins, func(p *Pin) bool { return p == nil }), nil
+}
+
+// PinsText returns the pins as they are stored, to tell whether they have changed.
+func PinsText(stateDir string) []byte {
+	text, _ := os.ReadFile(filepath.Join(stateDir, pinsFile)) // ReadPins has the error
+	return text
 }
 
 // UpdatePins stores what change makes of the pins, one process at a time.
@@ -64,7 +101,7 @@ func UpdatePins(ctx context.Context, stateDir string, change func([]*Pin) ([]*Pi
 		return fmt.Errorf("cannot lock %s: %w", lock.Path(), err)
 	}
 	defer lock.Close()
-	pins, err := ReadPins(stateDir, time.Now())
+	pins, err := ReadPins(stateDir)
 	if err == nil {
 		pins, err = change(pins)
 	}

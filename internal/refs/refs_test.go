@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -104,7 +105,8 @@ func TestStoredPinsStillHold(t *testing.T) {
 		{Pattern: "web1", Ref: "trial", Reason: "ticket 4711", By: "root", Since: noon, Until: noon.Add(4 * time.Hour)},
 	}
 	for hours, count := range map[time.Duration]int{3: 2, 4: 1} {
-		got, err := ReadPins("testdata/format1", noon.Add(hours*time.Hour))
+		got, err := ReadPins("testdata/format1")
+		got = slices.DeleteFunc(got, func(p *Pin) bool { return p.Ended(noon.Add(hours * time.Hour)) })
 		if diff := cmp.Diff(want[:count], got); err != nil || diff != "" {
 			t.Errorf("after %d hours: %v\n%s", hours, err, diff)
 		}
@@ -139,5 +141,16 @@ func TestBorrowedModulesOfAnotherPuppetfileAreNamed(t *testing.T) {
 	}
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "has another Puppetfile") {
 		t.Errorf("got the warnings %q", warnings)
+	}
+}
+
+func TestTheStoredPinOfARollback(t *testing.T) {
+	pins, err := ReadPins("testdata/rollback")
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "the rollback to bd61b5eae5 by run 20270103T020022Z-0fcd ended, since the live checkout has a commit newer than e00c61186d"
+	if got := pins[0].Ending(); got != want || !pins[0].Told {
+		t.Errorf("%+v: %s", pins[0], got)
 	}
 }

@@ -59,6 +59,9 @@ func Check(o *record.Overview) (Level, string) {
 	if len(failing) > 0 {
 		note(Warning, "%s failing (%s)", plain.Count(len(failing), "host"), names(failing))
 	}
+	for _, text := range rolledBack(o) {
+		note(Warning, "%s", text)
+	}
 	for _, r := range o.Regions {
 		switch r.State {
 		case inventory.RegionMissing:

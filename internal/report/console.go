@@ -27,7 +27,8 @@ type Console struct {
 	mu                   sync.Mutex
 	began                time.Time
 	total, ended, failed int
-	running              []string // the longest first
+	running              []string  // the longest first
+	pauseEnds            time.Time // zero outside a pause
 	redraw               *time.Timer
 }
 
@@ -68,6 +69,11 @@ func (c *Console) progress() string {
 	line := fmt.Sprintf("  [%-*s] %d/%d  %s", width, strings.Repeat("=", width*c.ended/c.total), c.ended, c.total, time.Since(c.began).Truncate(time.Second))
 	if c.failed > 0 {
 		line += fmt.Sprintf("  %d not converged", c.failed)
+	}
+	if left := time.Until(c.pauseEnds); left > 0 {
+		line += fmt.Sprintf("  paused, %s left", (left + time.Second - 1).Truncate(time.Second))
+	} else if !c.pauseEnds.IsZero() {
+		line += "  checking again"
 	}
 	if len(c.running) > 0 {
 		line += "  running " + plain.Line(c.running[0])
@@ -118,7 +124,10 @@ func (c *Console) HostEnded(h record.Host) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.running = slices.DeleteFunc(c.running, func(host string) bool { return host == h.Host })
-	if c.ended++; !h.Status.OK() {
+	if !h.AfterPause {
+		c.ended++
+	}
+	if !h.Status.OK() {
 		c.failed++
 	}
 	if h.LeftAsIs() { // the recap counts them

@@ -71,6 +71,7 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 		fmt.Fprintln(w, text)
 	}
 	recapNotes(w, run.UnjudgedGroups(), "cannot judge", "other doubt", run.ID)
+	recapRollout(w, run, style)
 	recapTurnover(w, run.Left, "left")
 	recapTurnover(w, run.Joined, "joined")
 	drifted := run.Drifted()

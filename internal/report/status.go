@@ -23,7 +23,7 @@ const maxOverdue = 10
 func Status(out io.Writer, o *record.Overview, style Style) error {
 	w := bufio.NewWriter(out)
 	v := statusView{w, o, style}
-	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.agents, v.flapping, v.corrected, v.failures, v.overdue} {
+	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.unpinned, v.held, v.agents, v.flapping, v.corrected, v.failures, v.overdue} {
 		if section() {
 			fmt.Fprintln(w)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"bridge/internal/plain"
 	"bridge/internal/record"
+	"bridge/internal/refs"
 	"bridge/runner"
 )
 
@@ -52,7 +53,7 @@ func detail(h record.Host) string {
 		parts = append(parts, plain.Line(first))
 	}
 	if h.Ref != "" {
-		parts = append(parts, "at "+plain.Line(h.Ref))
+		parts = append(parts, "at "+plain.Line(refs.Short(h.Ref)))
 	}
 	if h.Because != "" && h.Reason == "" {
 		parts = append(parts, "because "+plain.Line(h.Because))

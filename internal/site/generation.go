@@ -33,6 +33,8 @@ type Generation struct {
 	checkout          *refs.Checkout // of that ref
 	parts             map[string]part
 	vars, trustedVars fleetVars
+	lastPins          *pinReading
+	history           *history
 }
 
 type part struct {
@@ -41,7 +43,7 @@ type part struct {
 }
 
 func (s *Site) generation(fleet *inventory.Inventory, err error) (*Generation, error) {
-	g := &Generation{Site: s, Fleet: fleet, parts: map[string]part{}}
+	g := &Generation{Site: s, Fleet: fleet, parts: map[string]part{}, lastPins: &pinReading{}, history: newHistory(s.Config)}
 	if err == nil {
 		g.Clouds = fleet.Clouds()
 	}

@@ -56,7 +56,7 @@ func (g *Generation) Members() (record.Fleet, error) {
 	}
 	unreached := 0
 	for _, h := range hosts {
-		m := record.Member{Playbooks: playbooks[h.ID], Pin: pins.ByHost[h.ID], Stopped: h.Server != nil && h.Server.Stopped()}
+		m := record.Member{Playbooks: playbooks[h.ID], Pin: pins.ByHost[h.ID], EndedPin: pins.Ended[h.ID], Stopped: h.Server != nil && h.Server.Stopped()}
 		if d := disablings[h.ID]; d != nil {
 			m.Disabled = &record.Disabled{Group: d.Group, Source: d.Source, Reason: d.Reason, By: d.By, Since: d.Since}
 		} else if len(m.Playbooks) == 0 {

@@ -1,11 +1,14 @@
 package site
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"bridge/groups"
@@ -17,38 +20,133 @@ import (
 type Pins struct {
 	All    []*refs.Pin
 	ByHost map[string]*refs.Pin // by ID
+	Ended  map[string]*refs.Pin // by ID, the pin that a host would have if it had not ended
 	Idle   []string             // a warning for each pin that matches no host
+
+	stored []*refs.Pin // All, and those that have ended
+}
+
+// Refs returns each ref that some pin has, once.
+func (p Pins) Refs() (all []string) {
+	for _, pin := range p.All {
+		all = append(all, pin.Ref)
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
 }
 
 // Pins returns which hosts are pinned to which ref.
-func (g *Generation) Pins() (Pins, error) {
-	return Part(cmp.Or(g.live, g), "pins", func() (Pins, error) {
-		all, err := refs.ReadPins(g.StateDir, time.Now())
-		if err != nil {
-			return Pins{}, err
-		}
-		return g.matchPins(all)
-	})
+func (g *Generation) Pins() (Pins, error) { return Part(cmp.Or(g.live, g), "pins", g.PinsNow) }
+
+// A pinReading is the last reading of the stored pins.
+type pinReading struct {
+	sync.Mutex
+	text []byte
+	pins *Pins
+}
+
+// PinsNow is Pins as they are stored at this moment. It is safe for concurrent use.
+func (g *Generation) PinsNow() (Pins, error) {
+	g = cmp.Or(g.live, g)
+	last := g.lastPins
+	last.Lock()
+	defer last.Unlock()
+	text := refs.PinsText(g.StateDir)
+	if last.pins != nil && text != nil && bytes.Equal(text, last.text) {
+		return *last.pins, nil
+	}
+	all, err := refs.ReadPins(g.StateDir)
+	if err != nil {
+		return Pins{}, err
+	}
+	pins, err := g.matchPins(all)
+	if err == nil {
+		last.text, last.pins = text, &pins
+	}
+	return pins, err
+}
+
+// AddNewPins gives the generation the pins that have been made since it was read. A host
+// that has lost its pin keeps it here, since the generation's code may be what it was pinned against.
+func (g *Generation) AddNewPins() error {
+	pins, err := g.Pins()
+	if err != nil {
+		return err
+	}
+	now, err := g.PinsNow()
+	if err != nil {
+		return err
+	}
+	pins.All, pins.Ended, pins.ByHost = now.All, now.Ended, maps.Clone(pins.ByHost)
+	maps.Copy(pins.ByHost, now.ByHost)
+	cmp.Or(g.live, g).parts["pins"] = part{value: pins}
+	return nil
 }
 
 func (g *Generation) matchPins(all []*refs.Pin) (Pins, error) {
-	pins := Pins{All: all, ByHost: map[string]*refs.Pin{}}
+	pins, now := Pins{ByHost: map[string]*refs.Pin{}, Ended: map[string]*refs.Pin{}, stored: all}, time.Now()
 	for _, pin := range all {
-		hosts, err := g.Fleet.Select(pin.Pattern)
-		if err != nil {
+		ended := g.hasEnded(pin, now)
+		hosts, err := g.pinned(pin)
+		if err != nil && !ended {
 			return pins, fmt.Errorf("the pin of %s: %w", pin.Pattern, err)
 		}
-		if len(hosts) == 0 && g.Incomplete() == nil {
+		if !ended {
+			pins.All = append(pins.All, pin)
+		}
+		if len(hosts) == 0 && !ended && g.Incomplete() == nil {
 			pins.Idle = append(pins.Idle, fmt.Sprintf("%s is pinned to %s, and matches no host; if it was renamed, pin the new name, and run bridge unpin '%[1]s'", pin.Pattern, pin.Ref))
 		}
 		unpinned := setOf(pin.Except)
 		for _, h := range hosts {
-			if !unpinned[h.ID] {
+			switch {
+			case unpinned[h.ID]:
+			case ended:
+				pins.Ended[h.ID] = pin
+			default:
 				pins.ByHost[h.ID] = pin
+				delete(pins.Ended, h.ID)
 			}
 		}
 	}
 	return pins, nil
+}
+
+// pinned returns the hosts that a pin names.
+func (g *Generation) pinned(pin *refs.Pin) ([]*inventory.Host, error) {
+	if pin.Run == "" {
+		return g.Fleet.Select(pin.Pattern)
+	}
+	if h := g.Fleet.Host(pin.Pattern); h != nil {
+		return []*inventory.Host{h}, nil
+	}
+	return nil, nil
+}
+
+// keptEnded is how long bridge status shows that a pin has ended.
+const keptEnded = 24 * time.Hour
+
+// TidyPins is called at the end of a whole run, with the ended pins that it has told of. It
+// marks those, so that no later run tells of them again, and forgets the old ones.
+func (g *Generation) TidyPins(ctx context.Context, told []*refs.Pin) error {
+	now := time.Now().UTC()
+	isOld := func(pin *refs.Pin) bool { return pin.Ended(now.Add(-keptEnded)) && g.hasEnded(pin, now) }
+	pins, _ := g.Pins() // the run has reported an error
+	if len(told) == 0 && !slices.ContainsFunc(pins.stored, isOld) {
+		return nil
+	}
+	since := map[string]time.Time{}
+	for _, pin := range told {
+		since[pin.Pattern] = pin.Since
+	}
+	return refs.UpdatePins(ctx, g.StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
+		for _, pin := range pins {
+			if at, found := since[pin.Pattern]; found && at.Equal(pin.Since) {
+				pin.Told, pin.Until = true, cmp.Or(pin.Until, now)
+			}
+		}
+		return slices.DeleteFunc(pins, isOld), nil
+	})
 }
 
 func setOf(ids []string) map[string]bool {
@@ -123,8 +221,15 @@ func (g *Generation) Unpin(ctx context.Context, pattern string) (freed []*invent
 	err := refs.UpdatePins(ctx, g.StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
 		before, _ := g.matchPins(pins)
 		freed = slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool { return before.ByHost[h.ID] == nil })
+		for _, h := range freed {
+			if pin := before.ByHost[h.ID]; pin.Run != "" {
+				g.Warn(fmt.Sprintf("run %s rolled back %s, and the live checkout has nothing newer, so the next run tries it again", pin.Run, refs.Short(pin.From)))
+			}
+		}
 		count, leaving := len(pins), idSet(hosts)
-		pins = slices.DeleteFunc(pins, func(pin *refs.Pin) bool { return pin.Pattern == pattern || g.release(pin, leaving) })
+		pins = slices.DeleteFunc(pins, func(pin *refs.Pin) bool {
+			return !g.hasEnded(pin, time.Now()) && (pin.Pattern == pattern || g.release(pin, leaving))
+		})
 		if len(freed) == 0 && len(pins) == count {
 			return nil, cmp.Or(noHosts, errors.New("none of those hosts is pinned; bridge status shows the pins"))
 		}

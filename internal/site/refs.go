@@ -9,21 +9,19 @@ import (
 	"slices"
 
 	"bridge/internal/checkout"
+	"bridge/internal/config"
 	"bridge/internal/refs"
 )
 
 // Repository returns the git repository that refs are looked up in.
 func (g *Generation) Repository() (*refs.Repository, error) {
 	return Part(g, "repository", func() (*refs.Repository, error) {
-		code := slices.Concat(g.MainCode()...)
-		if len(code) == 0 {
+		if len(slices.Concat(g.MainCode()...)) == 0 {
 			return nil, errors.New("a ref supplies the code of Puppet or Salt, and neither is configured")
 		}
-		dir := cmp.Or(g.Git.Repository, code[0])
-		resolved, err := filepath.EvalSymlinks(dir)
-		live, found := checkout.Holding(resolved)
-		if err != nil || !found {
-			return nil, fmt.Errorf("%s is in no git checkout, so there are no refs; %s", dir, g.withoutRefs())
+		live, err := liveCheckout(g.Config)
+		if err != nil {
+			return nil, fmt.Errorf("%w, so there are no refs; %s", err, g.withoutRefs())
 		}
 		private, err := g.PrivatePaths()
 		repository := &refs.Repository{Checkout: live, Prepare: g.Git.Prepare, StateDir: g.StateDir, Private: private, Warn: g.Warn}
@@ -41,6 +39,17 @@ func (g *Generation) Repository() (*refs.Repository, error) {
 		}
 		return repository, err
 	})
+}
+
+// liveCheckout returns the checkout that holds the code.
+func liveCheckout(cfg *config.Config) (checkout.Checkout, error) {
+	dir := cmp.Or(cfg.Git.Repository, cmp.Or(slices.Concat(cfg.MainCode()...)...))
+	resolved, err := filepath.EvalSymlinks(dir)
+	live, found := checkout.Holding(resolved)
+	if err != nil || !found {
+		return live, fmt.Errorf("%s is in no git checkout", dir)
+	}
+	return live, nil
 }
 
 func (g *Generation) withoutRefs() string {
@@ -124,9 +133,9 @@ func (g *Generation) PruneCheckouts(ctx context.Context) error {
 		return nil // the run has reported it
 	}
 	var keep []string
-	for _, pin := range pins.All {
+	for _, ref := range pins.Refs() {
 		if repository, err := g.Repository(); err == nil {
-			target, _ := repository.Resolve(ctx, pin.Ref)
+			target, _ := repository.Resolve(ctx, ref)
 			keep = append(keep, target.Commit)
 		}
 	}

@@ -33,7 +33,7 @@ type Options struct {
 	NoteDisabled    bool         // note which machines are disabled, even when Offline
 	IncludeDisabled bool         // plan as if no play excluded the disabled hosts
 	Where           string       // an expression that narrows what an operator's pattern matches
-	DryRun          bool         // store nothing that hosts report
+	DryRun          bool         // store nothing that hosts report, as in a dry run or the trial of a ref
 	Preview         bool         // leave the code that hosts have in place, and send them a copy
 	Warn            func(string) // receives each warning once, masked
 }

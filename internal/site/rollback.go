@@ -1,0 +1,70 @@
+package site
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"bridge/internal/checkout"
+	"bridge/internal/config"
+	"bridge/internal/refs"
+)
+
+// A history says where the live checkout stood when a generation first asked. It is safe for concurrent use.
+type history struct {
+	head   func() (checkout.Checkout, string)
+	passed sync.Map // by commit, the answer of hasPassed
+}
+
+func newHistory(cfg *config.Config) *history {
+	return &history{head: sync.OnceValues(func() (checkout.Checkout, string) {
+		live, err := liveCheckout(cfg)
+		if err != nil {
+			return live, ""
+		}
+		head, _ := live.Head(context.Background()) // without one, no rollback begins and none ends
+		return live, head
+	})}
+}
+
+// hasPassed reports whether the checkout has a commit that the given one does not
+// contain: one on top of it, or one in its place.
+func (h *history) hasPassed(commit string) bool {
+	live, head := h.head()
+	if head == "" || head == commit {
+		return false
+	}
+	passed, known := h.passed.Load(commit)
+	if !known {
+		newer, err := live.Git(context.Background(), "rev-list", "-1", "--ignore-missing", "--end-of-options", head, "^"+commit)
+		passed, _ = h.passed.LoadOrStore(commit, err == nil && newer != "")
+	}
+	return passed.(bool)
+}
+
+// Head returns the commit of the live checkout, or "". Like a Part, it is read when it is first asked for.
+func (g *Generation) Head() string {
+	_, head := g.history.head()
+	return head
+}
+
+// hasEnded reports whether a pin no longer holds. That of a rollback always holds
+// against its own commit, which a run that began before the fix still has.
+func (g *Generation) hasEnded(pin *refs.Pin, now time.Time) bool {
+	if pin.Run == "" {
+		return pin.Ended(now)
+	}
+	return g.Head() != pin.From && (pin.Ended(now) || g.history.hasPassed(pin.From))
+}
+
+// PinUnpinned stores the pins of a rollback, apart from those whose host has a pin
+// already, and returns them.
+func (g *Generation) PinUnpinned(ctx context.Context, wanted []*refs.Pin) ([]*refs.Pin, error) {
+	err := refs.UpdatePins(ctx, g.StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
+		held, err := g.matchPins(pins)
+		wanted = slices.DeleteFunc(wanted, func(pin *refs.Pin) bool { return held.ByHost[pin.Pattern] != nil })
+		return append(pins, wanted...), err
+	})
+	return wanted, err
+}

@@ -24,7 +24,8 @@ func newPinCommand(a *app) *cobra.Command {
 		Short:   "Keep some hosts on a branch, a tag or a commit",
 		GroupID: groupHosts,
 		Long: `Have every run give the hosts of PATTERN the code, pillar and reclass data of REF,
-until --for has passed or they are unpinned. It takes effect with their next run.
+until --for has passed or they are unpinned. It takes effect with their next turn,
+even in a run that is under way.
 
 A branch follows its new commits, as they are fetched. A ref such as HEAD~1 is
 pinned as the commit that it names now. A glob or a group also covers hosts that
@@ -65,7 +66,8 @@ func newUnpinCommand(a *app) *cobra.Command {
 		Short:   "Return pinned hosts to the live checkout",
 		GroupID: groupHosts,
 		Long: `Take the hosts of PATTERN out of every pin, so that their next run gives them the
-live checkout. The other hosts of those pins stay pinned.`,
+live checkout. The other hosts of those pins stay pinned. This ends a play's
+rollback too, so that the same commit is tried again.`,
 		Example: `  bridge unpin web01
   bridge unpin all`,
 		Args: arguments(1, 1),

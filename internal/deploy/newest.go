@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -67,7 +68,7 @@ func (g *guarded) Apply(ctx context.Context, task runner.Task) (runner.Result, e
 		}
 		result, err = own.Apply(ctx, task)
 	}
-	if runner.StatusOf(err) == runner.Busy {
+	if runner.StatusOf(err) == runner.Busy || g.where.AfterPause && !result.Status.Converged() {
 		_ = g.overtaken(h) // a newer run may be what holds it
 	}
 	if reason, yields := g.yields.Load(h); yields {
@@ -131,6 +132,8 @@ type repinnedError struct{ error }
 
 func (e repinnedError) Unwrap() error { return e.error }
 
+func isRepinned(err error) bool { return errors.As(err, &repinnedError{}) }
+
 // newerPin returns an error if a host's pin is not the one that its play was loaded with.
 func (r *run) newerPin(play *loadedPlay, h *inventory.Host) error {
 	if !play.Applies() || play.refs == nil {
@@ -157,10 +160,8 @@ func (r *run) newerPin(play *loadedPlay, h *inventory.Host) error {
 
 // hasNewPins reports whether a play has to be loaded again before it starts.
 func (p *playbookRun) hasNewPins(play *loadedPlay) bool {
-	return p.published() && p.blocked == "" && !p.stopped() && slices.ContainsFunc(play.Targets, func(h *inventory.Host) bool {
-		_, repinned := p.newerPin(play, h).(repinnedError)
-		return repinned
-	})
+	return p.published() && p.blocked == "" && !p.stopped() &&
+		slices.ContainsFunc(play.Targets, func(h *inventory.Host) bool { return isRepinned(p.newerPin(play, h)) })
 }
 
 // warnOfLatePins names the hosts that a play had reached when they were pinned.
@@ -171,7 +172,7 @@ func (p *playbookRun) warnOfLatePins(play *loadedPlay, outcomes []runner.Outcome
 			continue
 		}
 		claims, _ := p.rank.Newer(o.Host.ID)
-		if _, repinned := p.newerPin(play, o.Host).(repinnedError); repinned && len(claims) == 0 && !slices.Contains(late, o.Host.ID) {
+		if isRepinned(p.newerPin(play, o.Host)) && len(claims) == 0 && !slices.Contains(late, o.Host.ID) {
 			late = append(late, o.Host.ID)
 		}
 	}
@@ -183,7 +184,7 @@ func (p *playbookRun) warnOfLatePins(play *loadedPlay, outcomes []runner.Outcome
 // noteDecisions is called as a host's turn ends. It adds to a choice what pins and newer runs made of it.
 func (g *guarded) noteDecisions(h *inventory.Host, c record.Choice) record.Choice {
 	reason, yielded := g.yields.Load(h)
-	if _, repinned := reason.(repinnedError); repinned {
+	if yielded && isRepinned(reason.(error)) {
 		g.loaded.repinned[h] = true
 	}
 	c.Yielded = yielded

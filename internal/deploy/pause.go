@@ -16,7 +16,9 @@ import (
 
 // pause waits after a batch that changed a host, and then checks the batch again. It is a runner.Play's Review.
 func (g *guarded) pause(ctx context.Context, batch []runner.Outcome) (revised []runner.Outcome) {
-	changed := func(o runner.Outcome) bool { return o.Status == runner.Changed || o.Changed > 0 }
+	changed := func(o runner.Outcome) bool {
+		return o.Status == runner.Changed || o.Changed > 0 && !o.Status.Converged()
+	}
 	if g.play.Pause <= 0 || g.Noop || g.step.Gathers || !slices.ContainsFunc(batch, changed) {
 		return nil
 	}

@@ -88,10 +88,10 @@ func (f *fleet) editPins(edit func([]*refs.Pin) []*refs.Pin) {
 	f.must(refs.UpdatePins(f.t.Context(), f.config().StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) { return edit(pins), nil }))
 }
 
-// once has something happen during a host's next turn.
-func (f *fleet) once(host string, event func()) {
+// duringA has something happen during the next turn of the host a.
+func (f *fleet) duringA(event func()) {
 	f.during = func(id string) {
-		if id == host {
+		if id == "a" {
 			f.during = func(string) {}
 			event()
 		}
@@ -172,17 +172,17 @@ func TestARollbackUndoesEarlierPlaysToo(t *testing.T) {
 func TestAPinIsReadBeforeEachTurn(t *testing.T) {
 	f := newFleet(t, "- {hosts: all, serial: 1, puppet: {}}\n- {name: later, hosts: b, puppet: {}}")
 	f.commit("v2")
-	f.once("a", func() { f.pin("b") })
+	f.duringA(func() { f.pin("b") })
 	rec := f.after(Request{}, "v2 v1 v2")
 	f.entries(rec, "a changed", "b blocked", "c changed", "b changed", "b unchanged")
 	f.equal(rec.Status, record.OK)
 
 	// The live code that the run has read may be what the pin was against.
-	f.once("a", func() { f.editPins(func([]*refs.Pin) []*refs.Pin { return nil }) })
+	f.duringA(func() { f.editPins(func([]*refs.Pin) []*refs.Pin { return nil }) })
 	f.entries(f.after(Request{}, "v2 v1 v2"), "a unchanged", "b skipped", "c unchanged", "b skipped")
 
 	f.commit("v3")
-	f.once("a", func() { f.pin("c") })
+	f.duringA(func() { f.pin("c") })
 	f.after(Request{Kind: Kick, Limit: "all", Ref: "HEAD"}, "v3 v3 v2")
 }
 
@@ -221,14 +221,14 @@ func TestANewerRunKeepsItsHost(t *testing.T) {
 	f.write("hosts", "a\nb\nc\nd\ne")
 	f.after(Request{}, "v1 v1 v1")
 	f.commit("bad-c")
-	f.once("a", func() { f.claim("b", "rest") })
+	f.duringA(func() { f.claim("b", "rest") })
 	f.run(Request{}, "a changed", "b skipped", "c failed", "d blocked", "e blocked") // so c was the canary
 	state, err := record.ReadState(f.config().StateDir)
 	f.must(err)
 	f.equal(state.Hosts["b"]["site.yaml"].Status, runner.Changed)
 
 	f.commit("v2")
-	f.once("a", func() { f.claim("b", "another") })
+	f.duringA(func() { f.claim("b", "another") })
 	f.contains(f.after(Request{}, "v2 v1 v2").Hosts[1].Reason, "it has code from run R")
 }
 
@@ -240,7 +240,7 @@ func TestAHostThatIsLeftAloneInAPauseProvesNothing(t *testing.T) {
 	f.equal(len(f.after(Request{}, "v1 v1 v1").Pauses), 0)
 
 	f.commit("v2")
-	f.once("a", func() { f.write("emergency", "[disabled]\na") })
+	f.duringA(func() { f.write("emergency", "[disabled]\na") })
 	f.equal(len(f.after(Request{}, "v2 v2 v2").Pauses), 2) // b has taken its place
 	f.contains(f.warnings, "the pause proves nothing about a")
 }

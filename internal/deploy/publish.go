@@ -60,10 +60,11 @@ func (r *run) beginTracking() {
 
 // expect takes note of the plays that the playbook has still to run.
 func (p *playbookRun) expect(plays []site.Play) {
+	p.playsLeft = map[string]int{}
 	if !p.published() {
 		return
 	}
-	p.data, p.playsLeft = p.gen.DataStamp(p.book), map[string]int{}
+	p.data = p.gen.DataStamp(p.book)
 	for _, play := range plays {
 		for _, h := range play.Matched {
 			p.playsLeft[h.ID]++

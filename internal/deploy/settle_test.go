@@ -111,6 +111,14 @@ func TestAChangeReachesItsCollectorsInTheSameRun(t *testing.T) {
 	b.equal(rec.Status, record.OK)
 }
 
+func TestAPlanSettlesToo(t *testing.T) {
+	b := newSharers(t, "lb takes=1\nweb1 gives=a")
+	b.run(Request{}, "web1 unchanged", "lb unchanged", "web1 unchanged")
+	b.write("hosts", "lb takes=1\nweb1 gives=b")
+	rec := b.run(Request{Kind: Plan, Noop: true, Changed: true}, "lb unchanged", "web1 unchanged", "lb unchanged")
+	b.equal(rec.Hosts[2].Reason, "b")
+}
+
 func TestDataThatNeverSettlesIsNamed(t *testing.T) {
 	b := newSharers(t, "lb takes=1\nweb1 gives=a takes=1 random=1")
 	b.run(Request{}, "web1 unchanged", "lb unchanged", "web1 unchanged", "lb unchanged", "web1 unchanged")

@@ -82,21 +82,6 @@ func recapRollback(w io.Writer, r record.Rollback, style Style) {
 	}
 }
 
-func (v statusView) unpinned() bool {
-	var grouper record.Grouper
-	for _, h := range v.Hosts {
-		if h.EndedPin != nil {
-			grouper.AddError(h.Host, "", h.EndedPin.Ending())
-		}
-	}
-	groups := grouper.Groups()
-	for _, g := range groups {
-		fmt.Fprintln(v.w, "pin ended:", names(g.Hosts))
-		printReason(v.w, g)
-	}
-	return len(groups) > 0
-}
-
 // rolledBack returns a text for each rollback that still holds some hosts.
 func rolledBack(o *record.Overview) (texts []string) {
 	var grouper record.Grouper

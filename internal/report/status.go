@@ -23,7 +23,7 @@ const maxOverdue = 10
 func Status(out io.Writer, o *record.Overview, style Style) error {
 	w := bufio.NewWriter(out)
 	v := statusView{w, o, style}
-	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.unpinned, v.held, v.agents, v.flapping, v.corrected, v.failures, v.overdue} {
+	for _, section := range []func() bool{v.table, v.disabled, v.pinned, v.held, v.agents, v.flapping, v.corrected, v.failures, v.overdue} {
 		if section() {
 			fmt.Fprintln(w)
 		}
@@ -124,10 +124,13 @@ func (v statusView) pinned() bool {
 		if h.Pin != nil {
 			grouper.AddError(h.Host, "pinned", h.Pin.String())
 		}
+		if h.EndedPin != nil {
+			grouper.AddError(h.Host, "pin ended", h.EndedPin.Ending())
+		}
 	}
 	groups := grouper.Groups()
 	for _, g := range groups {
-		fmt.Fprintln(v.w, "pinned:", names(g.Hosts))
+		fmt.Fprintln(v.w, g.Status+":", names(g.Hosts))
 		printReason(v.w, g)
 	}
 	return len(groups) > 0

@@ -66,6 +66,7 @@ func TestARollbackHoldsUntilTheFix(t *testing.T) {
 	s.commitVersion("fixed")
 	contains(t, s.bridge(0, "run-all", "--changed").output(), "pin ended on 3 hosts")
 	s.seen("fixed", "fixed", "fixed")
+	contains(t, s.bridge(0, "status").output(), "pin ended: a, b, c")
 	s.bridge(0, "status", "--check")
 }
 

@@ -52,7 +52,7 @@ func (x *exchange) answer(ctx context.Context, asker *shell, process string) err
 
 // deliverAnswer fetches the question in a file and delivers the answer, through answer.sh.
 func (x *exchange) deliverAnswer(ctx context.Context, file string) error {
-	p := program{answerScript, x.mark, map[string]any{"question": file}}
+	p := program{script: answerScript, mark: x.mark, vars: map[string]any{"question": file}}
 	sh, err := p.start(x.conn, x.job.AsOperator, x.client.stepTimeout())
 	if isLost(err) { // sshd may allow only one session on a connection
 		second, dialErr := x.client.connect(ctx, x.task.Host)

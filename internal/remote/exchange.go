@@ -77,17 +77,18 @@ func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error
 	}
 	vars["id"], vars["offset"] = x.id, x.offset
 	vars["run"], vars["cache"], vars["lock"], vars["operator"] = x.client.folders.run, x.client.folders.cache, x.client.folders.run+"/lock", ""
-	return program{hostScript(), x.mark, vars}.start(x.conn, x.job.AsOperator, x.client.stepTimeout())
+	return hostProgram(x.mark, vars).start(x.conn, x.job.AsOperator, x.client.stepTimeout())
 }
 
 func (x *exchange) start(ctx context.Context) (Exit, error) {
 	var payload counter
-	if err := x.job.writePayload(&payload, x.id); err != nil {
+	kept := x.job.keptFiles()
+	if err := x.job.writePayload(&payload, x.id, kept.name); err != nil {
 		return Exit{}, err
 	}
 	vars := map[string]any{
 		"mode": "start", "idle": seconds(x.client.silenceTimeout()), "limit": seconds(x.limit), "cap": MaxOutput,
-		"size": payload.size, "locked": "1", "code": "", "turn": x.turnID, "later": "", "keep": "",
+		"size": payload.size, "set": kept.name, "set_size": len(kept.archive), "locked": "1", "code": "", "turn": x.turnID, "later": "", "keep": "",
 	}
 	if x.job.Unlocked {
 		vars["locked"] = ""
@@ -111,6 +112,10 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	defer x.finish(sh)
 
 	verb, have, err := sh.expect()
+	if verb == "lacks" {
+		sh.send(bytes.NewReader(kept.archive))
+		verb, have, err = sh.expect()
+	}
 	if verb == "have" && x.job.Code != nil {
 		if err := x.upload(sh, have); err != nil {
 			return Exit{}, err
@@ -126,11 +131,11 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	x.launched = time.Now()
 	x.began = cmp.Or(x.began, x.launched)
 	sh.allow(x.limit + x.client.stepTimeout())
-	if len(payload.kept) == payload.size {
-		sh.send(bytes.NewReader(payload.kept))
+	if len(payload.first) == payload.size {
+		sh.send(bytes.NewReader(payload.first))
 	} else {
 		out := bufio.NewWriter(sh.stdin)
-		_ = cmp.Or(x.job.writePayload(out, x.id), out.Flush()) // if this fails, the next read says why
+		_ = cmp.Or(x.job.writePayload(out, x.id, kept.name), out.Flush()) // if this fails, the next read says why
 	}
 	if !x.job.Unlocked {
 		x.lockHolders[x.job.AsOperator] = nil // this job has the lock now

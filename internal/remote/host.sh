@@ -1,8 +1,9 @@
 # shellcheck shell=sh disable=SC2154
 #
-# The host's side of one job. It arrives on the standard input of a root shell,
-# without its comments, after these assignments:
+# The host's side of one job. A root shell runs it, without its comments, after
+# these assignments:
 #
+#   script   where the host keeps this script; source, its text, if the host lacked it
 #   mode     start a job, or attach to one that an earlier connection started
 #   id       the job's name; turn, the name of the turn that it is part of
 #   run      the folder in memory for jobs and secrets; lock, the host's lock
@@ -18,6 +19,7 @@
 #   later    1 if an earlier job of this turn has had the lock
 #   keep     seconds to keep the host for the turn's next job, if one may follow
 #   size     bytes in the job's payload
+#   set      the name of the job's fixed files, if any; set_size, their bytes
 #   code     the folder of the code that the job needs, if any; want, its hash.
 #            NAME.preview starts as a copy of NAME, and goes when the job ends
 #   offset   bytes of output that the bastion already has
@@ -47,14 +49,10 @@ main() {
 	for tool in base64 dd flock gzip tail tar timeout; do
 		command -v $tool >/dev/null || refuse failed "$tool is not installed; install it, as bridge needs it on every host"
 	done
-	rest=$(echo "$packed" | base64 -d | gzip -dc) || refuse failed "base64 or gzip does not work; reinstall it"
-	eval "$rest"
 	"$mode"
 	say running
 	follow
 }
-
-# The rest travels compressed, in $packed.
 
 job=$run/jobs/$id
 secrets=$run/secrets
@@ -192,6 +190,18 @@ sweep() {
 		[ -s "$file" ] || continue
 		in_use "${file%.pids}" || rm -rf "${file%.pids}" "$file"
 	done
+}
+
+# Keeps this script for later jobs. If there is no room, they only bring it again.
+keep_script() {
+	mkdir -p "$run/scripts" && find "$run/scripts" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} + &&
+		printf %s "$source" >"$script.$$" && mv "$script.$$" "$script" || rm -f "$script.$$"
+} 2>/dev/null
+
+# Fetches the job's fixed files, to which its payload has only hard links.
+keep_set() {
+	say lacks
+	receive "$set_size" | tar -xzm --no-same-owner -f - -C "$run" && : >"$run/scripts/$set/whole"
 }
 
 # Makes $code/tree the bastion's tree. The marker is removed first and written
@@ -345,6 +355,8 @@ start() {
 	trap 'rm -rf "$job" ${locked:+"$secrets"} ${preview:+"$preview"}' EXIT
 	trap 'exit 1' HUP PIPE TERM
 	trap 'refuse unreachable "the upload stalled for ${idle}s; raise ssh.connect_timeout, or lower forks"' ALRM
+	[ "$source" ] && [ -z "$operator" ] && keep_script
+	[ -z "$set" ] || [ -e "$run/scripts/$set/whole" ] || keep_set || refuse failed "cannot unpack bridge's scripts in $run; if that is full, free some space"
 	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code; if its disk is full, free some space"
 	[ "$later" ] && clock && limit=$((limit > now - began ? limit - now + began : 1))
 	say ready

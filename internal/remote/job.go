@@ -73,6 +73,9 @@ type File struct {
 	Name string // a relative path
 	Data []byte
 	Link string // if set, the file is a symlink to this
+	// Fixed marks one of bridge's own scripts. The host keeps those, so that they travel
+	// once, and the job must not write to them.
+	Fixed bool
 }
 
 // An Exit is how a Job ended.
@@ -85,27 +88,30 @@ type Exit struct {
 	Unanswered error
 }
 
-// maxKept is the size of the largest payload that waits for its host in memory.
-const maxKept = 64 << 10
+// maxHeld is the size of the largest payload that waits for its host in memory.
+const maxHeld = 64 << 10
 
 // compressors serve the small payloads. Each has a megabyte of tables.
 var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
 
-// contentSize returns the bytes of the job's command, files and secrets.
+// contentSize returns the bytes of the job's command, files and secrets that travel with it.
 func (j *Job) contentSize() int {
 	size := len(j.Command)
 	for _, f := range slices.Concat(j.Files, j.Secrets) {
-		size += len(f.Data)
+		if !f.Fixed || j.Unlocked {
+			size += len(f.Data)
+		}
 	}
 	return size
 }
 
 // writePayload writes the job's files as an archive to unpack in /run/bridge.
 // It writes the same bytes each time, so they can be counted and then sent
-// without a copy in memory for every host.
-func (j *Job) writePayload(w io.Writer, id string) error {
+// without a copy in memory for every host. If the host keeps the job's fixed files,
+// under the name kept, they are hard links to those.
+func (j *Job) writePayload(w io.Writer, id, kept string) error {
 	var z *gzip.Writer
-	if j.contentSize() < maxKept {
+	if j.contentSize() < maxHeld {
 		z = compressors.Get().(*gzip.Writer)
 		defer compressors.Put(z)
 		z.Reset(w)
@@ -115,11 +121,15 @@ func (j *Job) writePayload(w io.Writer, id string) error {
 	blocks := bufio.NewWriterSize(z, 16<<10)
 	archive := tar.NewWriter(blocks)
 	var err error
+	fixed := 0
 	add := func(dir string, files ...File) {
 		for _, f := range files {
 			header := &tar.Header{Name: path.Join(dir, path.Clean("/"+f.Name)), Mode: 0o600, Size: int64(len(f.Data)), Format: tar.FormatGNU}
 			if f.Link != "" {
 				header.Typeflag, header.Linkname = tar.TypeSymlink, f.Link
+			} else if f.Fixed && kept != "" {
+				header.Typeflag, header.Linkname, header.Size, f.Data = tar.TypeLink, keptPath(kept, fixed), 0, nil
+				fixed++
 			}
 			headerErr := archive.WriteHeader(header)
 			_, dataErr := archive.Write(f.Data)
@@ -132,17 +142,17 @@ func (j *Job) writePayload(w io.Writer, id string) error {
 	return cmp.Or(err, archive.Close(), blocks.Flush(), z.Close())
 }
 
-// A counter counts the bytes that are written to it. It keeps the first maxKept,
+// A counter counts the bytes that are written to it. It keeps the first maxHeld,
 // so that a small payload need not be built twice.
 type counter struct {
-	size int
-	kept []byte
+	size  int
+	first []byte
 }
 
 func (c *counter) Write(p []byte) (int, error) {
 	c.size += len(p)
-	if c.size <= maxKept {
-		c.kept = append(c.kept, p...)
+	if c.size <= maxHeld {
+		c.first = append(c.first, p...)
 	}
 	return len(p), nil
 }

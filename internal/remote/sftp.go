@@ -106,7 +106,7 @@ func (t *Turn) startServers(ctx context.Context, transfer Transfer) ([]*sftpServ
 func (t *Turn) startServer(prepare, first string) (_ *sftpServer, err error) {
 	script := "prepare() {\n" + cmp.Or(prepare, ":") + "\n}\n" + sftpScript
 	stepTimeout := min(t.client.stepTimeout(), t.timeout()-time.Since(t.began))
-	sh, err := program{script, newMark(), map[string]any{"first": first}}.start(t.conn, false, stepTimeout)
+	sh, err := program{script: script, mark: newMark(), vars: map[string]any{"first": first}}.start(t.conn, false, stepTimeout)
 	if err != nil {
 		return nil, err
 	}

@@ -4,38 +4,20 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/rand"
-	_ "embed"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
-	"github.com/klauspost/compress/gzip"
 
 	"bridge/internal/lines"
 	"bridge/runner"
 )
-
-//go:embed host.sh
-var hostSource string
-
-// hostScript returns host.sh as it travels. Most of it is compressed, since it
-// would otherwise be half of all that a host is sent in a usual run.
-var hostScript = sync.OnceValue(func() string {
-	head, rest, _ := strings.Cut(hostSource, "# The rest travels compressed, in $packed.\n")
-	var packed bytes.Buffer
-	z, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
-	_, _ = io.WriteString(z, compact(rest)) // a buffer cannot fail
-	_ = z.Close()
-	return "packed=" + base64.StdEncoding.EncodeToString(packed.Bytes()) + "\n" + compact(head)
-})
 
 // compact removes the comments and indentation that would otherwise travel to
 // every host on every run.
@@ -84,6 +66,8 @@ type program struct {
 	script string
 	mark   string // starts each of its messages
 	vars   map[string]any
+	// version, if set, names a script that the host keeps, and asks for only if it lacks it.
+	version string
 }
 
 func newMark() string { return "\x1e" + rand.Text()[:12] }
@@ -120,9 +104,18 @@ func (p program) start(c conn, asOperator bool, stepTimeout time.Duration) (*she
 		fmt.Fprintf(&text, " %s=%s", name, shellescape.Quote(fmt.Sprint(sh.vars[name])))
 	}
 	// The braces make the shell read all of the program before it runs any.
-	sh.send(strings.NewReader(text.String() + "\n" + p.script + "main; exit; }\n"))
+	if p.version == "" {
+		sh.send(strings.NewReader(text.String() + "\n" + p.script + "main; exit; }\n"))
+	} else {
+		sh.send(strings.NewReader(text.String() + "\n" + runKept(p.version)))
+	}
 	var banner lines.Tail
-	if _, _, err := sh.next(&banner); err != nil {
+	verb, _, err := sh.next(&banner)
+	if verb == "lacks" {
+		sh.send(strings.NewReader(runAndKeep(p.script)))
+		_, _, err = sh.next(&banner)
+	}
+	if err != nil {
 		defer sh.close()
 		if stderr, exited := sh.wait(); exited {
 			return nil, noShell(strings.TrimSpace(stderr + " " + banner.Last()))

@@ -54,6 +54,7 @@ func Run(t *testing.T, newTarget func(*testing.T) Target) {
 var tests = map[string]func(*host){
 	"a job returns its status, output and report":      testResult,
 	"secrets last as long as their job":                testSecrets,
+	"fixed files travel once":                          testFixedFiles,
 	"code follows the bastion":                         testCode,
 	"a job starts only if it may proceed":              testProceed,
 	"output is capped":                                 testCappedOutput,

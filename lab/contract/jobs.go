@@ -3,6 +3,7 @@ package contract
 import (
 	"bytes"
 	"crypto/rand"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,6 +46,27 @@ func testSecrets(h *host) {
 	t.must(remote.Job{Command: "stat -c %a " + secret + "; cat " + secret, Secrets: []remote.File{{Name: "../a/b", Data: []byte("hunter2")}}})
 	h.equal(t.log.String(), "600\nhunter2")
 	h.equal(h.exists(h.RunDir+"/secrets"), false)
+}
+
+func testFixedFiles(h *host) {
+	run := func(text string, unlocked bool) string {
+		t := h.begin(ample)
+		defer t.Close()
+		t.must(remote.Job{
+			Command: `cd "$BRIDGE_JOB"; cat a own lib/b`, Unlocked: unlocked,
+			Files: []remote.File{{Name: "a", Data: []byte("1"), Fixed: true}, {Name: "own", Data: []byte("2")}, {Name: "lib/b", Data: []byte(text), Fixed: true}},
+		})
+		return t.log.String()
+	}
+	h.equal([]string{run("3", false), run("4", false), run("5", true)}, []string{"123", "124", "125"})
+	h.needsRoot()
+	// Only an edit to the host's copy can show that it is the one in use.
+	_, err := h.RunAlone(h.Context(), remote.Job{Command: "for file in " + h.RunDir + "/scripts/*/1; do printf 0 >$file; done"}, io.Discard)
+	h.check(err)
+	h.equal(run("3", false), "120")
+	_, err = h.RunAlone(h.Context(), remote.Job{Command: "rm -r " + h.RunDir + "/scripts"}, io.Discard)
+	h.check(err)
+	h.equal(run("3", false), "123")
 }
 
 func testCode(h *host) {

@@ -15,7 +15,7 @@ var hostFiles embed.FS
 
 var commentsAndIndentation = regexp.MustCompile(`(?m)^\s*(#.*\n\s*)*`)
 
-// forJob returns a file that travels with every job, and so goes without its comments and indentation.
+// forJob returns a file that travels to hosts, without its comments and indentation.
 func forJob(folder fs.FS, name string) []byte {
 	data, err := fs.ReadFile(folder, name)
 	if err != nil {
@@ -28,10 +28,10 @@ func forJob(folder fs.FS, name string) []byte {
 func library(own []string, shared ...string) (files []remote.File) {
 	for _, name := range own {
 		name = path.Join("lib", name+".rb")
-		files = append(files, remote.File{Name: name, Data: forJob(hostFiles, "host/"+name)})
+		files = append(files, remote.File{Name: name, Data: forJob(hostFiles, "host/"+name), Fixed: true})
 	}
 	for _, name := range shared {
-		files = append(files, remote.File{Name: "lib/bridge/" + name + ".rb", Data: forJob(hooks.Files, name+".rb")})
+		files = append(files, remote.File{Name: "lib/bridge/" + name + ".rb", Data: forJob(hooks.Files, name+".rb"), Fixed: true})
 	}
 	return files
 }

@@ -151,14 +151,14 @@ func (c call) job() (remote.Job, error) {
 		Secrets: []remote.File{
 			{Name: "salt/etc/grains", Link: "/etc/salt/grains"},
 			{Name: "salt/etc/layers/1", Link: "/etc/salt/minion.d"},
-			{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule},
-			{Name: "salt/host/utils/bridge_hooks.py", Data: renderer.HooksModule},
+			{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule, Fixed: true},
+			{Name: "salt/host/utils/bridge_hooks.py", Data: renderer.HooksModule, Fixed: true},
 		},
 	}
 	modules, _ := fs.Glob(hostModules, "host/*/*.py")
 	for _, name := range modules {
 		data, _ := hostModules.ReadFile(name)
-		job.Secrets = append(job.Secrets, remote.File{Name: "salt/" + name, Data: data})
+		job.Secrets = append(job.Secrets, remote.File{Name: "salt/" + name, Data: data, Fixed: true})
 	}
 	// Salt reads the host's main file, and then the layers, whose keys replace its
 	// own. Within each of those two stages, mappings merge and lists are joined. So

@@ -8,6 +8,7 @@ import (
 	"net"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -43,7 +44,7 @@ func (h host) session(channel ssh.Channel) {
 	in := bufio.NewReader(channel)
 	line, err := in.ReadString('\n')
 	vars := assignments.FindStringSubmatch(line)
-	for err == nil && line != "main; exit; }\n" {
+	for err == nil && !strings.HasPrefix(line, "main; exit;") {
 		line, err = in.ReadString('\n')
 	}
 	if err != nil || vars == nil {

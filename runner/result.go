@@ -54,6 +54,13 @@ type Result struct {
 	Agent string `json:"agent,omitempty"`
 	// Unjudged says what a plan that did not log in cannot tell about the host.
 	Unjudged []string `json:"unjudged,omitempty"`
+	// LockedOut is set if the host refused a new login after its turn, and Restored once one
+	// has succeeded after all. PutBack is what the host put back of the way in, and
+	// NotPutBack what it could not, with why.
+	LockedOut  bool     `json:"locked_out,omitempty"`
+	Restored   bool     `json:"restored,omitempty"`
+	PutBack    []string `json:"put_back,omitempty"`
+	NotPutBack []string `json:"not_put_back,omitempty"`
 }
 
 // Limits on the lists of a Result. The host's log has the rest.

@@ -21,7 +21,10 @@ only those that are read_only.
 kick does not wait for the bastion's lock. A host that another run is working on
 is busy. If the inventory or the emergency file disables every host of PATTERN,
 kick exits 1. A host that has disabled itself is reported as disabled, and does
-not fail the run.`,
+not fail the run.
+
+kick also runs a play that is on hold after a lock-out, and ends the hold if a
+host converges and lets bridge in again.`,
 		Example: `  bridge kick web01.example.org
   bridge kick web01.example.org --include-disabled --noop
   bridge kick web01.example.org --ref new-vhost`,
@@ -45,6 +48,7 @@ not fail the run.`,
 	}
 	o.applyFlags(cmd)
 	cmd.Flags().Var((*refValue)(&o.Ref), "ref", "apply this branch, tag or commit, `REF`, once; the next run takes it back unless the host is pinned")
+	cmd.Flags().BoolVar(&o.NoConfirmLogin, "no-confirm-login", false, "keep the change even if it shuts bridge out, as one that moves the way in does")
 	puppetFlags(cmd, &flagged)
 	o.includeDisabledFlag(cmd)
 	a.jsonFlag(cmd)

@@ -58,7 +58,7 @@ func defaults(file string) (*Config, error) {
 	return &Config{
 		File: file, Forks: 50, Timeout: 30 * time.Minute, Schedule: "*:0/15",
 		StateDir: "/var/lib/bridge", LogDir: "/var/log/bridge", Logs: Logs{Keep: 7 * 24 * time.Hour},
-		SSH:     SSH{User: "root", HostKeys: "strict", ConnectTimeout: 15 * time.Second},
+		SSH:     SSH{User: "root", HostKeys: "strict", ConnectTimeout: 15 * time.Second, ConfirmWithin: 2 * time.Minute},
 		Secrets: Secrets{TrustCloudGroups: true}, Changed: Changed{MaxAge: time.Hour},
 	}, nil
 }
@@ -132,6 +132,8 @@ func (c *Config) validate(root *yaml11.Node) error {
 		return root.Get("changed", "max_age").Errorf("max_age is zero; give a length of time, such as 1h")
 	case c.SSH.ConnectTimeout < time.Millisecond:
 		return root.Get("ssh", "connect_timeout").Errorf("connect_timeout is zero; give a length of time, such as 15s")
+	case c.SSH.ConfirmWithin < time.Second:
+		return root.Get("ssh", "confirm_within").Errorf("confirm_within leaves no time for a login; give a length of time, such as 2m, or set confirm_login: false in a play")
 	case c.SSH.HostKeys != "strict" && c.SSH.HostKeys != "accept-new":
 		return root.Get("ssh", "host_keys").Errorf("host_keys is %q; use strict or accept-new, since nothing turns the check off", c.SSH.HostKeys)
 	case c.StateDir == "" || c.LogDir == "":

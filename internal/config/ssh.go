@@ -11,4 +11,5 @@ type SSH struct {
 	Config         string        `yaml:"config" path:""`
 	Jump           string        `yaml:"jump"`
 	ConnectTimeout time.Duration `yaml:"connect_timeout"`
+	ConfirmWithin  time.Duration `yaml:"confirm_within"`
 }

@@ -59,15 +59,14 @@ func (p *playbookRun) earlierPlaybooks() (keys []string) {
 }
 
 // tracked calls apply for a host's turn, and keeps the host's records of inputs true.
-func (t *turns) tracked(ctx context.Context, s remote.Session, apply func(context.Context, remote.Session) (runner.Result, error)) (runner.Result, error) {
+func (t *turns) tracked(ctx context.Context, s remote.Session, apply applyFunc) (runner.Result, error) {
 	id := s.Host().ID
 	if t.Kind.needsNoCode() {
 		return apply(ctx, s)
 	}
 	if t.Noop {
 		result, err := apply(ctx, s)
-		// Puppet applies a resource with noop => false even in a dry run.
-		if slices.ContainsFunc(result.Resources, func(r runner.Resource) bool { return r.Status == runner.Changed }) {
+		if t.mayHaveChanged(s, result, err) {
 			t.warnOfRecords(t.site.Inputs.ForgetHost(id, nil, nil))
 		}
 		return result, err
@@ -85,9 +84,7 @@ func (t *turns) tracked(ctx context.Context, s remote.Session, apply func(contex
 	converged := err == nil && result.Status.Converged()
 
 	var problem error
-	// A turn that has failed may have changed the host without saying so.
-	unsure := t.step.ChangesUnseen || !converged && !t.step.Gathers && t.Kind != Lookup
-	if result.Changed > 0 || s.Sent() && unsure || sharesOtherData() {
+	if t.mayHaveChanged(s, result, err) || sharesOtherData() {
 		problem = t.forgetLater(id)
 	}
 	// A host that is held to a dry run has a reason, and has not been applied.
@@ -97,6 +94,16 @@ func (t *turns) tracked(ctx context.Context, s remote.Session, apply func(contex
 	}
 	t.warnOfRecords(problem)
 	return result, err
+}
+
+// mayHaveChanged reports whether a turn may have changed its host.
+func (t *turns) mayHaveChanged(s remote.Session, result runner.Result, err error) bool {
+	if t.Noop { // Puppet applies a resource with noop => false even in a dry run
+		return slices.ContainsFunc(result.Resources, func(r runner.Resource) bool { return r.Status == runner.Changed })
+	}
+	// A turn that has failed may have changed the host without saying so.
+	failed := (err != nil || !result.Status.Converged()) && !t.step.Gathers && t.Kind != Lookup
+	return result.Changed > 0 || s.Sent() && (t.step.ChangesUnseen || failed)
 }
 
 func (t *turns) warnOfRecords(problem error) {
@@ -136,6 +143,7 @@ func (t *turns) watchShared(id string) (replaced func() bool) {
 func (r *run) forgetOld() {
 	if r.Whole() && !r.Noop {
 		r.site.Inputs.Prune(time.Now().Add(-r.site.Changed.MaxAge - keptRecords))
+		r.forgetOrphanedLockouts()
 	}
 	if !r.Kind.Converges() {
 		return

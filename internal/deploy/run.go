@@ -36,6 +36,7 @@ type run struct {
 	changedHosts   map[string]bool   // by ID, those that a play of this run has changed
 	sharing        action.Sharing
 	failedToReport map[string]journal.Place // by host ID, the gathering step in which it did
+	holds          map[string]*playHold     // by the ID of a play
 	collections    []*collection
 	decisions
 	blocked string // why no later playbook may start a host
@@ -56,7 +57,7 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	r := &run{
 		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop || req.Ref != "", Preview: req.Kind == Plan, Warn: req.Warn}),
 		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, failedToReport: map[string]journal.Place{}, untilStop: untilStop,
-		changedHosts: map[string]bool{},
+		changedHosts: map[string]bool{}, holds: map[string]*playHold{},
 	}
 	defer r.close()
 

@@ -29,7 +29,7 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	records := p.records(play, step)
 	p.markTrial(play, records)
 	p.taken = append(p.taken, records)
-	t := &guarded{turns: &turns{p, where, play.Play, step, records}, loaded: play}
+	t := &guarded{turns: &turns{p, where, play.Play, step, records, p.holdOn(play, step, records)}, loaded: play}
 	choices, outcomes := p.choose(records, play, step), make([]runner.Outcome, len(step.Hosts))
 	index := make(map[*inventory.Host]int, len(step.Hosts))
 	end := func(o runner.Outcome) {

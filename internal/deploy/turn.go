@@ -21,36 +21,49 @@ type turns struct {
 	step  action.Step
 
 	records *inputs.Step
+	hold    *hold
 }
 
 func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, error) {
+	if err := t.hold.blocks(task.Host); err != nil {
+		return runner.Result{}, err
+	}
 	log, err := t.journal.OpenHostLog(t.where, task.Host.ID)
 	if err != nil {
 		return runner.Result{}, runner.Blocked.Errorf("cannot write its log on the bastion: %v", err)
 	}
 	defer log.Close()
+	var turn *remote.Turn
 	checking, proceed := false, task.Proceed
 	task.Proceed = func() error {
 		err := proceed()
 		if checking && t.stopped() && runner.StatusOf(err) == runner.Blocked {
 			return nil // an interruption waits for the check, as it does for the action
 		}
+		if err == nil && !turn.Sent() {
+			return t.hold.blocks(task.Host)
+		}
 		return err
 	}
-	turn := t.client.Begin(task, log)
+	turn = t.client.Begin(task, log)
 	defer turn.Close()
-	turn.RunID, turn.DryRun = t.journal.ID(), t.Noop
+	turn.RunID, turn.DryRun, turn.Guarded = t.journal.ID(), t.Noop, t.confirmsLogin()
+	turn.Earlier = func(putBack remote.PutBack) { t.heardOf(task.Host, putBack, log) }
 
 	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers
-	return t.tracked(ctx, session{turn, t.step.Unlocked, hasCheck}, func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	apply := func(ctx context.Context, s remote.Session) (runner.Result, error) {
 		result, err := t.step.Action.Apply(ctx, s)
 		if err != nil || !hasCheck || !result.Status.Converged() {
 			return result, err
 		}
 		checking = true
 		return t.check(ctx, session{turn, t.step.Unlocked, false}, result), nil
-	})
+	}
+	return t.tracked(ctx, session{turn, t.step.Unlocked, hasCheck}, t.confirmed(turn, apply))
 }
+
+// An applyFunc does a turn's work.
+type applyFunc func(context.Context, remote.Session) (runner.Result, error)
 
 // A session adds to each job what only the step knows.
 type session struct {

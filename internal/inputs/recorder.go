@@ -65,8 +65,11 @@ func (r *Recorder) Run(ctx context.Context, job remote.Job) (remote.Exit, error)
 
 // Save stores the record of an apply that has converged. It stores none if the
 // engine declared nothing, or if the record would hold a secret.
-func (r *Recorder) Save() error {
-	s, d := r.step, r.declared
+func (r *Recorder) Save() error { return r.SaveTo(r.step) }
+
+// SaveTo is Save for the records of another step, and for an apply that may not have converged.
+func (r *Recorder) SaveTo(s *Step) error {
+	d := r.declared
 	if d == nil {
 		return nil
 	}

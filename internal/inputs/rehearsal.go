@@ -3,6 +3,7 @@ package inputs
 import (
 	"context"
 	"io"
+	"slices"
 
 	"bridge/internal/remote"
 	"bridge/inventory"
@@ -48,3 +49,29 @@ func (r *rehearsal) setting(name string, _ func() (string, error)) (string, erro
 	}
 	return value, nil
 }
+
+// ByFirstJob returns a session for an action that declares nothing, which declares its first job for it.
+func ByFirstJob(s remote.Session) remote.Session { return &firstJob{Session: s} }
+
+type firstJob struct {
+	remote.Session
+	declared bool
+}
+
+func (s *firstJob) Run(ctx context.Context, job remote.Job) (remote.Exit, error) {
+	if !s.declared {
+		s.declared = true
+		given := Given{"its command": {[]byte(job.Command)}}
+		given.AddFiles(slices.Concat(job.Files, job.Secrets), func(string) string { return "its files" })
+		if job.Code != nil {
+			given.Add("the code", []byte(job.Code.Hash))
+		}
+		if err := Declare(s.Session, func() (Declaration, error) { return Declaration{Given: given}, nil }); err != nil {
+			return remote.Exit{}, err
+		}
+	}
+	return s.Session.Run(ctx, job)
+}
+
+// Known reports whether the host has a record, and its turn could be rehearsed.
+func (v Verdict) Known() bool { return v.declared != nil }

@@ -153,6 +153,9 @@ func (s *Store) Step(playbook, id string) *Step {
 	return &Step{Store: s, folder: filepath.Join(s.dir, folderPrefix(playbook)+shortSum([]byte(id)))}
 }
 
+// In returns a step whose records are kept apart, in a folder that nothing here prunes.
+func (s *Step) In(folder string) *Step { return &Step{Store: s.Store, folder: folder, Given: s.Given} }
+
 func folderPrefix(playbook string) string { return shortSum([]byte(playbook)) + "-" }
 
 func fileName(hostID string) string { return url.PathEscape(hostID) + ".json" }

@@ -59,6 +59,9 @@ func Overview(ctx context.Context, cfg *config.Config, pattern, where string, ma
 		o.Warnings = append(o.Warnings, fmt.Sprint("hosts are shown as the last runs found them: ", err))
 	}
 	o.Refusal = record.ReadRefusal(cfg.StateDir, cfg.LogDir)
+	if o.Holds, err = record.Holds(cfg.StateDir); err != nil {
+		o.Warnings = append(o.Warnings, fmt.Sprint("cannot tell which plays are on hold after a lock-out: ", err))
+	}
 	if err := tryWriting(cfg.StateDir); err != nil {
 		o.Warnings = append(o.Warnings, fmt.Sprintf("runs cannot write to %s: %v; free some space, or correct state_dir", cfg.StateDir, err))
 	}

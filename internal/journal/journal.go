@@ -208,6 +208,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 		h.Resources[i].Diff = j.text(r.Diff, maxDiff)
 	}
 	h.SkippedResources, h.Warnings, h.Unjudged = j.texts(h.SkippedResources), j.texts(h.Warnings), j.texts(h.Unjudged)
+	h.PutBack, h.NotPutBack = j.texts(h.PutBack), j.texts(h.NotPutBack)
 	if !o.Started.IsZero() {
 		name := logrotate.HostLog(h.Host)
 		if log, err := j.openLog(name); err == nil {

@@ -53,6 +53,7 @@ type Overview struct {
 	Refusal  *Refusal           `json:"refusal,omitempty"` // of a run-all since LastRun
 	Died     *Summary           `json:"died,omitempty"`    // a run-all since LastRun
 	Shrinks  []Shrink           `json:"shrinks,omitempty"` // of the last day
+	Holds    []Lockout          `json:"holds,omitempty"`   // the lock-outs that keep a play from running
 	Regions  []inventory.Region `json:"regions"`
 	Hosts    []Standing         `json:"hosts"`
 	Restless []Group            `json:"restless"` // resources that change on every run

@@ -29,6 +29,7 @@ type Options struct {
 	Jump           string // [user@]host[:port], with commas between several
 	Config         string // OpenSSH's file, if it is to be read
 	ConnectTimeout time.Duration
+	ConfirmWithin  time.Duration            // how long a host waits for the login that confirms a turn
 	Abs            func(path string) string // resolves the key file that a host variable names
 	Warn           func(string)
 	Dir            string          // where the operator's commands run on localhost
@@ -88,7 +89,7 @@ func (c *Client) silenceTimeout() time.Duration { return 2 * c.opts.ConnectTimeo
 func (c *Client) stepTimeout() time.Duration { return max(4*c.opts.ConnectTimeout, 10*time.Second) }
 
 // Grace is the longest that a host's turn outlasts the timeout of its jobs.
-func (c *Client) Grace() time.Duration { return 4 * c.stepTimeout() }
+func (c *Client) Grace() time.Duration { return 4*c.stepTimeout() + 4*c.opts.ConfirmWithin }
 
 // A target is the user and the address:port that a connection logs in to.
 type target struct{ user, address string }

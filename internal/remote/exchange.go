@@ -72,12 +72,26 @@ func seconds(d time.Duration) int { return int(math.Ceil(d.Seconds())) }
 func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error) {
 	if x.conn == nil {
 		if err := x.connect(ctx); err != nil {
-			return nil, err
+			return nil, x.met(err, false)
 		}
 	}
 	vars["id"], vars["offset"] = x.id, x.offset
-	vars["run"], vars["cache"], vars["lock"], vars["operator"] = x.client.folders.run, x.client.folders.cache, x.client.folders.run+"/lock", ""
-	return hostProgram(x.mark, vars).start(x.conn, x.job.AsOperator, x.client.stepTimeout())
+	sh, err := x.program(x.mark, vars).start(x.conn, x.job.AsOperator, x.client.stepTimeout())
+	if err != nil && !isLost(err) {
+		return nil, x.met(err, true)
+	}
+	return sh, err
+}
+
+// program returns host.sh, with what all of the turn's shells need to know.
+func (t *Turn) program(mark string, vars map[string]any) program {
+	folders := t.client.folders
+	vars["run"], vars["cache"], vars["lock"], vars["operator"] = folders.run, folders.cache, folders.run+"/lock", ""
+	vars["turn"], vars["guard"], vars["dry"] = t.turnID, "", map[bool]string{true: "1"}[t.DryRun]
+	if t.guarded() {
+		vars["guard"] = seconds(t.client.opts.ConfirmWithin)
+	}
+	return hostProgram(mark, vars)
 }
 
 func (x *exchange) start(ctx context.Context) (Exit, error) {
@@ -88,14 +102,16 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	}
 	vars := map[string]any{
 		"mode": "start", "idle": seconds(x.client.silenceTimeout()), "limit": seconds(x.limit), "cap": MaxOutput,
-		"size": payload.size, "set": kept.name, "set_size": len(kept.archive), "locked": "1", "code": "", "turn": x.turnID, "later": "", "keep": "",
+		"size": payload.size, "set": kept.name, "set_size": len(kept.archive), "locked": "1", "code": "", "later": "", "keep": "",
 	}
 	if x.job.Unlocked {
 		vars["locked"] = ""
 	} else {
 		vars["holder"] = x.holder()
 	}
-	if !x.job.Unlocked && !x.job.Last {
+	if x.guarded() {
+		vars["keep"] = seconds(x.client.confirmTimeout())
+	} else if !x.job.Unlocked && !x.job.Last {
 		vars["keep"] = seconds(x.client.stepTimeout())
 	}
 	previous, later := x.lockHolders[x.job.AsOperator]
@@ -112,6 +128,13 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	defer x.finish(sh)
 
 	verb, have, err := sh.expect()
+	var earlier PutBack
+	for ; verb == "earlier" && len(earlier.Things) < maxPutBack; verb, have, err = sh.expect() {
+		earlier.add(have)
+	}
+	if earlier.any() && x.Earlier != nil {
+		x.Earlier(earlier)
+	}
 	if verb == "lacks" {
 		sh.send(bytes.NewReader(kept.archive))
 		verb, have, err = sh.expect()
@@ -211,7 +234,7 @@ func (x *exchange) follow(ctx context.Context, sh *shell) (Exit, error) {
 		return Exit{}, cmp.Or(err, unexpected(verb))
 	}
 	sh.timer.Stop()
-	x.ended = sh
+	x.ended, x.heard = sh, time.Now()
 
 	if status == "timeout" {
 		return Exit{}, runner.Timeout.Errorf("killed after %s, with its children", x.timeout())
@@ -244,9 +267,15 @@ func (x *exchange) notStarted(ctx context.Context, cause error) error {
 // resume reconnects to a job that may be running, until it has the result or
 // the host has been away for too long.
 func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
-	deadline := x.launched.Add(x.limit + x.client.stepTimeout())
-	heard := time.Now()
-	for pause := 100 * time.Millisecond; time.Since(heard) < 2*x.client.stepTimeout() && time.Now().Before(deadline); pause = min(2*pause, 5*time.Second) {
+	deadline, patience := x.launched.Add(x.limit+x.client.stepTimeout()), 2*x.client.stepTimeout()
+	if x.guarded() { // the job may have cut the way in, which the host will then put back
+		deadline, patience = deadline.Add(x.client.opts.ConfirmWithin), max(patience, x.client.confirmTimeout())
+	}
+	x.heard = time.Now()
+	for pause := 100 * time.Millisecond; time.Since(x.heard) < patience && time.Now().Before(deadline); pause = min(2*pause, 5*time.Second) {
+		if x.guarded() && x.obstacle == turnedAway {
+			pause = x.client.opts.ConfirmWithin / 4 // more refusals could get the bastion banned
+		}
 		x.disconnect()
 		select {
 		case <-ctx.Done():
@@ -254,7 +283,7 @@ func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
 		case <-time.After(pause):
 		}
 		sh, err := x.open(ctx, map[string]any{"mode": "attach"})
-		if _, final := errors.AsType[*refusedError](err); final {
+		if _, final := errors.AsType[*refusedError](err); final && !x.guarded() {
 			return Exit{}, runner.Unknown.Errorf("%v, and then: %v", cause, err)
 		} else if err != nil {
 			continue
@@ -265,7 +294,7 @@ func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
 		if !isLost(err) {
 			return exit, err
 		}
-		heard = time.Now()
+		x.heard = time.Now()
 	}
 	x.disconnect()
 	return Exit{}, runner.Unknown.Errorf("%v after the job started, and its result could not be fetched", cause)

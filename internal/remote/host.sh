@@ -4,7 +4,7 @@
 # these assignments:
 #
 #   script   where the host keeps this script; source, its text, if the host lacked it
-#   mode     start a job, or attach to one that an earlier connection started
+#   mode     start a job, attach to one that an earlier connection started, or confirm a turn
 #   id       the job's name; turn, the name of the turn that it is part of
 #   run      the folder in memory for jobs and secrets; lock, the host's lock
 #   cache    the folder on disk for code
@@ -79,13 +79,13 @@ find_puppet_locks() {
 		disables="$disables $dir/state/agent_disabled.lock"
 		agents="$agents $dir/state/agent_catalog_run.lock"
 	done
-	conf=/etc/puppetlabs/puppet/puppet.conf memo=$cache/puppet-locks moved=''
+	conf=/etc/puppetlabs/puppet/puppet.conf memo=$cache/puppet-locks elsewhere=''
 	[ -f $conf ] || conf=/etc/puppet/puppet.conf
 	[ -f $conf ] && command -v puppet >/dev/null || return 0
 	while read -r line || [ "$line" ]; do
-		case $line in vardir* | statedir* | agent_*lockfile*) moved=1 ;; esac
+		case $line in vardir* | statedir* | agent_*lockfile*) elsewhere=1 ;; esac
 	done <$conf
-	[ "$moved" ] || return 0
+	[ "$elsewhere" ] || return 0
 	# shellcheck disable=SC3013 # every sh has -nt, and POSIX.1-2024 requires it
 	if ! [ "$memo" -nt $conf ] || ! [ -s "$memo" ]; then
 		answer=$(puppet config print --section agent agent_disabled_lockfile agent_catalog_run_lockfile </dev/null) ||
@@ -195,7 +195,8 @@ sweep() {
 # Keeps this script for later jobs. If there is no room, they only bring it again.
 keep_script() {
 	mkdir -p "$run/scripts" && find "$run/scripts" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} + &&
-		printf %s "$source" >"$script.$$" && mv "$script.$$" "$script" || rm -f "$script.$$"
+		printf %s "$source" >"$script.$$" && mv "$script.$$" "$script" && return
+	rm -f "$script.$$"
 } 2>/dev/null
 
 # Fetches the job's fixed files, to which its payload has only hard links.
@@ -297,6 +298,7 @@ supervise() {
 	[ -e "$job/stored" ] || timeout 2 cat 9>&-
 	[ "$locked" ] && [ -e "$secrets" ] && rm -rf "$secrets"
 	[ "$preview" ] && rm -rf "$preview"
+	[ "$guard" ] && set_due
 	[ "$keep" ] && clock && echo $((now + keep)) >"$job/kept"
 	[ "$status" ] && echo "$status" >"$job/status"
 }
@@ -334,7 +336,14 @@ follow() {
 	[ -f "$job/report" ] && cat "$job/report"
 	[ -f "$job/inputs" ] && say inputs && cat "$job/inputs"
 	say fetched
-	read -r _ || exit 1
+	while :; do
+		read -r order || exit 1
+		case $order in
+		'') break ;;
+		unchanged) confirm_turn && break ;;
+		*) obey "$order" ;;
+		esac
+	done
 	: >"$job/output" # a daemon may still hold it open
 	rm -rf "$job" "$job.pids"
 	say removed
@@ -342,7 +351,7 @@ follow() {
 
 start() {
 	[ "$later" ] && clock && began=$now
-	disables='' agents='' live=${code%.preview} preview=''
+	disables='' agents='' live=${code%.preview} preview='' told=''
 	[ "$live" = "$code" ] || preview=$code
 	[ "$operator" ] || find_puppet_locks
 	refuse_if_disabled
@@ -350,7 +359,10 @@ start() {
 	if [ "$locked" ]; then
 		take_lock
 		sweep
+		# This login confirms a turn whose bastion has died.
+		[ -z "$later" ] && [ -s "$way/armed" ] && exclusively disarm
 	fi
+	[ "$later" ] || tell_earlier
 	echo $$ >"$job.pids" || refuse failed "cannot write to $run; free some space there"
 	trap 'rm -rf "$job" ${locked:+"$secrets"} ${preview:+"$preview"}' EXIT
 	trap 'exit 1' HUP PIPE TERM
@@ -361,8 +373,11 @@ start() {
 	[ "$later" ] && clock && limit=$((limit > now - began ? limit - now + began : 1))
 	say ready
 	find_tools # while the payload is on its way
+	[ -z "$guard" ] || [ "$later" ] || set_aside || refuse failed "cannot set aside the way in, to undo a lock-out; if $run is full, free some space"
 	receive "$size" | tar -xzm --no-same-owner -f - -C "$run" || refuse failed "cannot unpack the job in $run; if that is full, free some space"
 	[ -s "$job/command" ] || exit 1
+	[ -z "$guard" ] || arm || refuse failed "cannot write to $run; free some space there"
+	[ "$locked" ] && [ -z "$dry" ] && for file in $told; do : >"$file"; done
 	launch </dev/null | supervise &
 	supervisor=$!
 	trap - EXIT HUP PIPE TERM ALRM

@@ -16,11 +16,19 @@ import (
 // bridge's own scripts are most of a job, and the same every time. So a host keeps
 // them in memory, named by their hashes, and asks for those that it lacks.
 
-//go:embed host.sh
-var hostSource string
+var (
+	//go:embed host.sh
+	hostSource string
+	//go:embed wayin.sh
+	wayInSource string
+	//go:embed guard.sh
+	guardSource string
+	//go:embed filter.awk
+	filterSource string
+)
 
 var hostScript = sync.OnceValue(func() program {
-	script := compact(hostSource)
+	script := compact(hostSource+wayInSource+guardSource) + "filter_awk=" + shellescape.Quote(compact(filterSource)) + "\n"
 	sum := sha256.Sum256([]byte(script))
 	return program{script: script, version: fmt.Sprintf("%x", sum[:8])}
 })

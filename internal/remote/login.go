@@ -31,6 +31,13 @@ func (e *refusedError) Unwrap() error { return e.error }
 
 func refusedf(format string, args ...any) error { return &refusedError{fmt.Errorf(format, args...)} }
 
+// An answeredError is a login that failed after sshd had shown its key.
+type answeredError struct{ error }
+
+func (e *answeredError) Unwrap() error { return e.error }
+
+var errNoLogin = errors.New("no login")
+
 // handshakes limits the handshakes in progress with each sshd.
 type handshakes struct{ byEndpoint sync.Map }
 
@@ -106,7 +113,10 @@ func (c *Client) handshake(ctx context.Context, r *route.Route, config *ssh.Clie
 			return nil, proxy.failure()
 		}
 		if !dropped || sawKey || attempt == 4 || ctx.Err() != nil {
-			return conn, explainFailure(ctx, r, err)
+			if err = explainFailure(ctx, r, err); err != nil && sawKey {
+				err = &answeredError{err}
+			}
+			return conn, err
 		}
 		time.Sleep(rand.N(time.Duration(attempt) * 200 * time.Millisecond))
 	}
@@ -170,7 +180,7 @@ func explainFailure(ctx context.Context, r *route.Route, err error) error {
 		return fmt.Errorf("%s: %w", r.Endpoint(), errno)
 	}
 	if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
-		return fmt.Errorf("%s: no login within %s", r.Endpoint(), r.Timeout)
+		return fmt.Errorf("%s: %w within %s", r.Endpoint(), errNoLogin, r.Timeout)
 	}
 	return fmt.Errorf("%s: %w", r.Endpoint(), err)
 }

@@ -42,6 +42,11 @@ type Turn struct {
 	RunID string
 	// DryRun makes a real run that finds the host busy wait for this turn.
 	DryRun bool
+	// Guarded makes the host set aside the way in before the turn, and put it back unless
+	// the turn is confirmed, by Confirm or Unchanged. It does nothing on localhost.
+	Guarded bool
+	// Earlier, if set, hears what the host has put back after a turn that no login confirmed.
+	Earlier func(PutBack)
 
 	task   runner.Task
 	log    io.Writer
@@ -56,6 +61,11 @@ type Turn struct {
 	// Job.AsOperator. The entry is nil while a job runs. Afterwards it is that job's
 	// shell, which keeps other runs off the host until its result is acknowledged.
 	lockHolders map[bool]*shell
+
+	heard     time.Time // when the last job's result came, or its connection was lost
+	obstacle  obstacle  // the last that a login met during the turn
+	refusal   string    // the error of that login
+	unchanged bool
 }
 
 // Begin starts a host's turn. The caller closes it.
@@ -177,7 +187,7 @@ func (t *Turn) connect(ctx context.Context) error {
 // Close frees the host and ends its connections.
 func (t *Turn) Close() {
 	for _, sh := range t.lockHolders {
-		sh.acknowledge(t.client.silenceTimeout())
+		sh.answer(map[bool]string{true: "unchanged"}[t.unchanged], t.client.silenceTimeout())
 	}
 	clear(t.lockHolders)
 	t.disconnect()

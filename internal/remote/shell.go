@@ -141,12 +141,15 @@ func (sh *shell) send(r io.Reader) { _, _ = io.Copy(sh.stdin, r) }
 
 // acknowledge tells the host that its result has arrived, and waits until the
 // host has removed the job. A nil shell has no result.
-func (sh *shell) acknowledge(stepTimeout time.Duration) {
+func (sh *shell) acknowledge(stepTimeout time.Duration) { sh.answer("", stepTimeout) }
+
+// answer is acknowledge with a last word for the host.
+func (sh *shell) answer(word string, stepTimeout time.Duration) {
 	if sh == nil {
 		return
 	}
 	sh.allow(stepTimeout)
-	sh.send(strings.NewReader("\n"))
+	sh.send(strings.NewReader(word + "\n"))
 	_, _, _ = sh.next(io.Discard) // the result stands even if the next run must do the removing
 	sh.close()
 }

@@ -14,7 +14,7 @@ import (
 // An sshConn is a login that closes itself if the host falls silent.
 type sshConn struct {
 	*ssh.Client
-	sudo bool
+	user string
 	done chan struct{} // closed when the connection has ended
 }
 
@@ -36,7 +36,7 @@ func newSSHConn(socket net.Conn, t target, config *ssh.ClientConfig, silenceTime
 	if err != nil {
 		return nil, err
 	}
-	c := &sshConn{Client: ssh.NewClient(conn, channels, requests), sudo: t.user != "root", done: make(chan struct{})}
+	c := &sshConn{Client: ssh.NewClient(conn, channels, requests), user: t.user, done: make(chan struct{})}
 	go func() {
 		_ = c.Wait()
 		close(c.done)
@@ -73,7 +73,7 @@ func (c *sshConn) shell(bool) (*process, error) {
 		return nil, err
 	}
 	command := "exec sh"
-	if c.sudo {
+	if c.user != "root" {
 		command = "exec sh -c '" + throughSudo("sh") + "'"
 	}
 	// Asking for no reply lets the script follow in the same round trip.
@@ -94,5 +94,6 @@ func (c *sshConn) shell(bool) (*process, error) {
 		_, _ = io.Copy(&tail, channel.Stderr())
 		stderr <- tail.Last()
 	}()
-	return &process{stdin: channel, stdout: channel, wait: func() (string, bool) { return <-stderr, <-exited }}, nil
+	wait := func() (string, bool) { return <-stderr, <-exited }
+	return &process{stdin: channel, stdout: channel, ownVars: map[string]any{"login": c.user}, wait: wait}, nil
 }

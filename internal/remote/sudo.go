@@ -10,6 +10,6 @@ package remote
 func throughSudo(program string) string {
 	return `d=$(mktemp -d /dev/shm/bridge.XXXXXX 2>/dev/null || mktemp -d /tmp/bridge.XXXXXX) && mkfifo $d/in || exit; ` +
 		`exec 3<&0; { rm -r $d; exec cat; } <&3 2>/dev/null >$d/in & ` +
-		`sudo -n -H sh -c "exec <$d/in; exec ` + program + `" </dev/null 3<&-; status=$?; ` +
+		`sudo -n -H sh -c "exec <$d/in; ${SSH_CONNECTION:+export SSH_CONNECTION=\"$SSH_CONNECTION\";} exec ` + program + `" </dev/null 3<&-; status=$?; ` +
 		`exec 2>/dev/null; [ -e $d ] && kill $! && rm -r $d; exit $status`
 }

@@ -47,6 +47,9 @@ func Check(o *record.Overview) (Level, string) {
 	}
 	var found [Unknown][]string
 	note := func(l Level, format string, args ...any) { found[l] = append(found[l], fmt.Sprintf(format, args...)) }
+	for _, text := range holds(o) {
+		note(Critical, "%s", text)
+	}
 	if o.Stalled {
 		note(Critical, "%s", stalled(o))
 	}

@@ -82,6 +82,8 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 		fmt.Fprintf(w, "%s on %s, and --fail-on-drift is set\n", style.paint(runner.Failed, "drift cannot be ruled out"), plain.Count(len(unjudged), "host"))
 	}
 
+	recapLockouts(w, run, style)
+
 	counts := []string{"no hosts"}
 	if len(run.Hosts) > 0 {
 		counts = style.counts(ordered(run.Counts()))

@@ -42,7 +42,7 @@ func Status(out io.Writer, o *record.Overview, style Style) error {
 		}
 		fmt.Fprintf(w, "last run-all: %s %s, %s\n", plain.Line(run.ID), run.Status, v.ago(run.Finished))
 	}
-	for _, text := range runProblems(o) {
+	for _, text := range append(runProblems(o), holds(o)...) {
 		fmt.Fprintln(w, style.paint(runner.Failed, plain.Line(text)))
 	}
 	if o.Stalled {

@@ -108,7 +108,7 @@ func TestTheRolesVariablesWorkFromTheInventory(t *testing.T) {
 	jobs, result, err := b.apply(a, "a")
 	must(t, err)
 	wantText(t, jobs[0].Command, "noop=true", "--debug", " --show_diff", "--certname=other", "--environment=staging", "/code/other.pp")
-	wantText(t, fmt.Sprintf("%s", jobs[0].Files), `"role":"a"`, `"pp_cost_center":"7"`)
+	wantText(t, string(jobs[0].Files[0].Data)+string(jobs[0].Files[1].Data), `"role":"a"`, `"pp_cost_center":"7"`)
 	wantText(t, result.Reason, "a dry run, since the inventory sets puppet_noop")
 	wantText(t, a.timeouts(), "map[a:1m30s]")
 	errs, warnings := b.lint()

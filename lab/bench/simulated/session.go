@@ -44,6 +44,7 @@ func (h host) session(channel ssh.Channel) {
 	in := bufio.NewReader(channel)
 	line, err := in.ReadString('\n')
 	vars := assignments.FindStringSubmatch(line)
+	confirms := strings.Contains(line, " mode=confirm ")
 	for err == nil && !strings.HasPrefix(line, "main; exit;") {
 		line, err = in.ReadString('\n')
 	}
@@ -52,7 +53,9 @@ func (h host) session(channel ssh.Channel) {
 	}
 	// In a format, %[1]s is the mark that starts a message.
 	say := func(format string, args ...any) { fmt.Fprintf(channel, format, append([]any{vars[1]}, args...)...) }
-	if size, err := strconv.Atoi(vars[2]); err == nil {
+	if confirms {
+		say("%[1]shello\n%[1]sconfirmed\n")
+	} else if size, err := strconv.Atoi(vars[2]); err == nil {
 		h.run(in, say, size)
 	} else {
 		h.takeAnswer(in, say)

@@ -1,0 +1,208 @@
+package deploy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"bridge/internal/action"
+	"bridge/internal/inputs"
+	"bridge/internal/record"
+	"bridge/internal/remote"
+	"bridge/internal/site"
+	"bridge/inventory"
+	"bridge/runner"
+)
+
+// A playHold is what one run knows of a play's lock-outs.
+type playHold struct {
+	mu      sync.Mutex
+	found   []record.Lockout // by this run
+	reached []string         // the steps so far. Those before a lock-out's step have passed
+}
+
+// A hold keeps a step from spreading or repeating a change that has shut bridge out.
+type hold struct {
+	*playHold
+	*playbookRun
+	play    *loadedPlay
+	step    action.Step
+	records *inputs.Step
+}
+
+// holdOn returns a step's hold, after it has ended the stored lock-outs that no longer apply.
+func (p *playbookRun) holdOn(play *loadedPlay, step action.Step, records *inputs.Step) *hold {
+	p.holds[play.ID] = cmp.Or(p.holds[play.ID], &playHold{})
+	h := &hold{p.holds[play.ID], p, play, step, records}
+	h.reached = append(h.reached, step.Name)
+	if h.lasts() && step.Action != nil {
+		h.review()
+	}
+	return h
+}
+
+// lasts reports whether the step's lock-outs are stored, for later runs.
+func (h *hold) lasts() bool { return h.Kind.Converges() && !h.Noop && !h.step.Gathers }
+
+// stored returns the play's lock-outs in other runs.
+func (h *hold) stored() ([]record.Lockout, error) {
+	if !h.lasts() {
+		return nil, nil
+	}
+	all, err := record.LockoutsOf(h.site.StateDir, h.play.ID)
+	return slices.DeleteFunc(all, func(l record.Lockout) bool { return l.Run == h.journal.ID() }), err
+}
+
+// review ends the lock-outs of each ref for which the step's inputs have changed, or that no host runs from any more.
+func (h *hold) review() {
+	stored, _ := h.stored() // blocks tells of a file that cannot be read
+	byRef := map[string][]record.Lockout{}
+	for _, l := range stored {
+		if l.Step == h.step.Name {
+			byRef[l.Ref] = append(byRef[l.Ref], l)
+		}
+	}
+	for ref, lockouts := range byRef {
+		hosts := slices.DeleteFunc(slices.Clone(h.step.Hosts), func(host *inventory.Host) bool { return h.play.refs[host] != ref })
+		unused := len(hosts) == 0 && h.Limit == "" && h.Only == nil && h.play.Generation.Incomplete() == nil && !h.repeating
+		meant := h.play.ConfirmLogin != nil && !*h.play.ConfirmLogin
+		if unused || meant || h.inputsChanged(lockouts, hosts) {
+			h.end(lockouts)
+		}
+	}
+}
+
+// inputsChanged reports whether some of the hosts that were locked out would now get something else, and none the same.
+func (h *hold) inputsChanged(lockouts []record.Lockout, hosts []*inventory.Host) (changed bool) {
+	for _, l := range lockouts {
+		at := slices.IndexFunc(hosts, func(host *inventory.Host) bool { return host.ID == l.Host })
+		if at < 0 {
+			continue
+		}
+		verdict := h.records.In(l.InputsFolder(h.site.StateDir)).Compare(hosts[at], func(s remote.Session) error {
+			if !isTracked(h.step, hosts[at]) {
+				s = inputs.ByFirstJob(s)
+			}
+			_, err := h.step.Action.Apply(h.untilStop, s)
+			return err
+		})
+		if verdict.Known() && (len(verdict.Because) == 0 || verdict.SameResult(false) != "") {
+			return false
+		}
+		changed = changed || verdict.Known()
+	}
+	return changed
+}
+
+func (r *run) end(lockouts []record.Lockout) {
+	for _, l := range lockouts {
+		r.warnOfLockouts(l.Remove(r.site.StateDir))
+	}
+}
+
+func (r *run) warnOfLockouts(problem error) {
+	if problem != nil {
+		r.journal.Fail(fmt.Errorf("cannot store which plays are on hold after a lock-out: %w; mend state_dir, and stop the timer until then", problem))
+	}
+}
+
+// blocks returns a *runner.StatusError if a host must not get the step. The stored lock-outs
+// are read each time, since a kick beside this run may have met one.
+func (h *hold) blocks(host *inventory.Host) error {
+	if h.Noop || h.step.Gathers || host.Local {
+		return nil
+	}
+	var stored []record.Lockout
+	if h.Kind != Kick {
+		var err error
+		if stored, err = h.stored(); err != nil {
+			return runner.Blocked.Errorf("the play may be on hold after a lock-out: %v", err)
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, l := range slices.Concat(h.found, stored) {
+		if l.Holds && l.Ref == h.play.refs[host] && slices.Contains(h.reached, l.Step) {
+			if !h.lasts() {
+				return runner.Blocked.Errorf("the same change has shut bridge out of %s", l.Host)
+			}
+			return runner.Blocked.Errorf("the play is on hold, since it shut bridge out of %s in run %s; %s", l.Host, l.Run, l.Remedy())
+		}
+	}
+	return nil
+}
+
+// lockedOut notes a host that has not let bridge in again. One such host holds the play
+// if its way in had changed. Otherwise it may just have broken, and it takes two.
+func (h *hold) lockedOut(host *inventory.Host, wayInChanged bool, turn *inputs.Recorder) {
+	l := record.Lockout{
+		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, PlayID: h.play.ID, Step: h.step.Name,
+		Ref: h.play.refs[host], Run: h.journal.ID(), At: time.Now().UTC(),
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.found = append(h.found, l)
+	var problem error
+	if h.lasts() {
+		records := h.records.In(l.InputsFolder(h.site.StateDir))
+		problem = cmp.Or(records.Forget(host.ID), turn.SaveTo(records))
+	}
+	for i := range h.found {
+		if !h.found[i].Holds {
+			h.found[i].Holds = wayInChanged || len(h.found) > 1
+			if h.lasts() {
+				problem = errors.Join(problem, h.found[i].Save(h.site.StateDir))
+			}
+		}
+	}
+	h.warnOfLockouts(problem)
+}
+
+// passed notes a host that has converged, and has let bridge in again. After a kick, that ends the hold.
+func (h *hold) passed(host *inventory.Host) {
+	if h.lasts() && h.Kind == Kick && h.Ref == "" {
+		// No kick runs a playbook that bridge.yaml lacks, so there it is enough that the host is well again.
+		all, _ := record.Lockouts(h.site.StateDir)
+		h.end(slices.DeleteFunc(all, func(l record.Lockout) bool { return l.Host != host.ID || h.isPlanned(l.File) }))
+	}
+	stored, _ := h.stored()
+	h.end(slices.DeleteFunc(stored, func(l record.Lockout) bool {
+		kicked := h.Kind == Kick && l.Ref == h.play.refs[host]
+		return !kicked && (l.Holds || l.Host != host.ID)
+	}))
+}
+
+func (r *run) isPlanned(file string) bool {
+	return slices.ContainsFunc(r.Playbooks, func(book site.Playbook) bool { return book.File == file })
+}
+
+// holdAfterAll is for a host that was not heard of after a turn, and says now that it had
+// to put its packet filter back. So that turn did shut bridge out.
+func (r *run) holdAfterAll(host *inventory.Host) {
+	all, _ := record.Lockouts(r.site.StateDir)
+	for _, l := range all {
+		if l.Host == host.ID && !l.Holds {
+			l.Holds = true
+			r.warnOfLockouts(l.Save(r.site.StateDir))
+		}
+	}
+}
+
+// forgetOrphanedLockouts removes, after a whole run, the lock-outs of plays that are gone.
+func (r *run) forgetOrphanedLockouts() {
+	all, _ := record.Lockouts(r.site.StateDir)
+	r.end(slices.DeleteFunc(all, func(l record.Lockout) bool {
+		at := slices.IndexFunc(r.Playbooks, func(book site.Playbook) bool { return book.File == l.File })
+		if at < 0 {
+			_, err := os.Stat(l.File)
+			return !errors.Is(err, fs.ErrNotExist)
+		}
+		plays, err := r.gen.Plan(r.Playbooks[at])
+		return err != nil || slices.ContainsFunc(plays, func(play site.Play) bool { return play.Name == l.Play })
+	}))
+}

@@ -1,0 +1,291 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// A Verdict says whether a turn has left the way in open.
+type Verdict int
+
+// The verdicts.
+const (
+	Confirmed Verdict = iota
+	ShutOut           // the host refused bridge
+	Vanished          // nothing more was heard of the host
+	TooLate           // no login could come in time, and what the host put back was not the cause
+	Abandoned         // bridge was told to stop waiting
+)
+
+// A Confirmation is what came of logging in again after a turn.
+type Confirmation struct {
+	Verdict Verdict
+	Cause   string // why no login succeeded, if one failed
+	BackIn  bool   // one has succeeded in the end
+	Changed bool   // the way in is known to have changed
+	PutBack
+}
+
+// confirmTimeout is how long after a job a host that shut bridge out may let it in again.
+func (c *Client) confirmTimeout() time.Duration { return c.opts.ConfirmWithin + c.stepTimeout()/2 }
+
+func (t *Turn) guarded() bool { return t.Guarded && !t.task.Host.Local }
+
+// Unchanged says that the turn has changed nothing on the host, so that Close confirms it with no login.
+func (t *Turn) Unchanged() { t.unchanged = t.guarded() }
+
+// An obstacle is how a login failed, which shows what can be to blame.
+type obstacle int
+
+const (
+	silence    obstacle = iota // only the packet filter can
+	closedPort                 // sshd can too
+	turnedAway                 // sshd answered, so anything can
+)
+
+// met notes the obstacle that an error of a login shows, and returns the error.
+func (t *Turn) met(err error, loggedIn bool) error {
+	_, answered := errors.AsType[*answeredError](err)
+	_, refused := errors.AsType[*refusedError](err)
+	switch {
+	case loggedIn || answered || refused:
+		t.obstacle = turnedAway
+	case errors.Is(err, errNoLogin) || errors.Is(err, syscall.EHOSTUNREACH) || errors.Is(err, syscall.ENETUNREACH) || errors.Is(err, syscall.ETIMEDOUT):
+		t.obstacle = silence
+	default:
+		t.obstacle = closedPort
+	}
+	t.refusal = err.Error()
+	return err
+}
+
+// Confirm logs in afresh after the turn's last job, by the same route and through sudo. If the
+// host refuses, it has the way in put back over the old connection, or else waits for the host to do that.
+// It goes on although the run is stopped or the host disabled, since a good change would be undone.
+func (t *Turn) Confirm(ctx context.Context) Confirmation {
+	if !t.guarded() || !t.Sent() {
+		return Confirmation{}
+	}
+	c := &confirmer{Turn: t, within: t.client.opts.ConfirmWithin, since: time.Now()}
+	for pause := 250 * time.Millisecond; ; pause = min(2*pause, c.within/4) {
+		if c.logIn(ctx) == nil {
+			return c.onceIn()
+		}
+		if c.failures++; c.failures == 1 && c.stage == 0 {
+			fmt.Fprintln(t.log, "bridge: cannot log in again yet:", t.refusal)
+		}
+		wait, acted := c.consider()
+		if acted {
+			pause = 125 * time.Millisecond
+		}
+		left := time.Until(t.heard.Add(t.client.confirmTimeout()))
+		if left < 0 && !acted || ctx.Err() != nil {
+			return c.givenUp(ctx)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(max(pause, wait), max(left, 0))):
+		}
+	}
+}
+
+// A confirmer is the state of one Confirm.
+type confirmer struct {
+	*Turn
+	within time.Duration
+	result Confirmation
+
+	stage    int       // how many of the orders have been given
+	since    time.Time // when the stage began
+	failures int       // of logins in this stage
+	rested   bool      // a limit on new connections has been waited out
+	isUp     bool      // the old connection answered after the last failed login
+	blamed   obstacle  // that led to the first order
+}
+
+// orders put back the way in, first without what other programs keep in the packet filter.
+var orders = []string{"put-back", "put-back-all"}
+
+// logIn confirms the turn on the host, and learns what that has put back.
+func (c *confirmer) logIn(ctx context.Context) error {
+	conn, err := c.client.connect(ctx, c.task.Host)
+	if err != nil {
+		return c.met(err, false)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	sh, err := c.program(newMark(), map[string]any{"mode": "confirm"}).start(conn, false, c.client.stepTimeout())
+	if err != nil {
+		return c.met(err, true)
+	}
+	defer sh.close()
+	said, err := sh.hear("confirmed")
+	if err != nil {
+		return c.met(err, true)
+	}
+	if c.result.merge(said); said.any() {
+		sh.acknowledge(c.client.silenceTimeout())
+	}
+	return nil
+}
+
+// order gives an order over the old connection, and reports whether the host answered.
+func (c *confirmer) order(word string) (PutBack, bool) {
+	sh := c.lockHolders[false]
+	if sh == nil {
+		return PutBack{}, false
+	}
+	if sh.allow(c.client.stepTimeout()); word == "look" {
+		sh.allow(c.client.silenceTimeout())
+	}
+	sh.send(strings.NewReader(word + "\n"))
+	said, err := sh.hear("obeyed")
+	if sh.timer.Stop(); err != nil {
+		sh.close()
+		c.lockHolders[false] = nil
+	}
+	return said, err == nil
+}
+
+// consider decides what to do after a failed login. One failure proves nothing, since sshd
+// may be restarting. An answer on the old connection shows that the network is not the cause.
+func (c *confirmer) consider() (wait time.Duration, acted bool) {
+	var seen PutBack
+	if seen, c.isUp = c.order("look"); !c.isUp {
+		return 0, false
+	}
+	c.result.Changed = c.result.Changed || seen.any()
+	waited := time.Since(c.since)
+	switch {
+	case seen.parts["going-down"]:
+		c.heard, c.since, c.isUp = time.Now(), time.Now(), false
+		return 0, false
+	case c.failures < 2, c.stage == len(orders):
+		return 0, false
+	case c.obstacle == turnedAway:
+		if c.stage > 0 || !seen.any() {
+			return 0, false
+		}
+	case waited < c.within/8:
+		return 0, false
+	case seen.parts["limited"] && !c.rested:
+		c.rested = true // each try would count against the limit
+		return c.within * 11 / 20, false
+	case c.stage == 0 && !seen.explains(c.obstacle):
+		// Only what others did to the filter is left, and then nothing else is undone.
+		if seen.any() || waited < c.within/2 {
+			return 0, false
+		}
+		c.stage++
+	}
+	said, _ := c.order(orders[c.stage])
+	if !c.result.any() {
+		c.blamed = c.obstacle
+	}
+	c.result.merge(said)
+	c.stage, c.since, c.failures = c.stage+1, time.Now(), 0
+	return 0, true
+}
+
+func (c *confirmer) onceIn() Confirmation {
+	r := c.result
+	if !r.any() {
+		return Confirmation{}
+	}
+	r.Verdict, r.Cause, r.BackIn, r.Changed = TooLate, c.cause(), true, true
+	if r.explains(max(c.obstacle, c.blamed)) {
+		r.Verdict = ShutOut
+	}
+	return r
+}
+
+func (c *confirmer) givenUp(ctx context.Context) Confirmation {
+	r := c.result
+	r.Cause = c.cause()
+	switch {
+	case c.isUp || c.obstacle == turnedAway || r.any():
+		r.Verdict = ShutOut
+	default:
+		r.Verdict = Vanished
+	}
+	if errors.Is(ctx.Err(), context.Canceled) && !r.any() {
+		r.Verdict = Abandoned
+	}
+	return r
+}
+
+func (c *confirmer) cause() string {
+	if c.refusal == "" {
+		return "the connection fell silent"
+	}
+	cause, _, _ := strings.Cut(c.refusal, "; ") // its remedy is for a host that was never set up
+	return cause
+}
+
+// maxPutBack is the most things that a host may name.
+const maxPutBack = 1000
+
+// PutBack is what a host has put back of the way in, or would.
+type PutBack struct {
+	Things []string
+	Failed []string // each thing that could not be, and why
+	parts  map[string]bool
+}
+
+// add reads a line of wayin.sh.
+func (p *PutBack) add(line string) {
+	part, what, _ := strings.Cut(line, " ")
+	if p.parts == nil {
+		p.parts = map[string]bool{}
+	}
+	p.parts[part] = true
+	list := &p.Things
+	if part == "failed" {
+		list = &p.Failed
+	}
+	if what != "" && len(*list) < maxPutBack && !slices.Contains(*list, what) {
+		*list = append(*list, what)
+	}
+}
+
+func (p *PutBack) merge(other PutBack) {
+	for part := range other.parts {
+		p.add(part)
+	}
+	for _, what := range other.Things {
+		p.add(" " + what)
+	}
+	for _, what := range other.Failed {
+		p.add("failed " + what)
+	}
+}
+
+func (p PutBack) any() bool { return len(p.Things)+len(p.Failed) > 0 }
+
+// HasFilter reports whether the packet filter is among the things, which alone can cut a connection.
+func (p PutBack) HasFilter() bool { return p.parts["filter"] }
+
+// explains reports whether some of the things can have been an obstacle.
+func (p PutBack) explains(o obstacle) bool {
+	return p.HasFilter() || p.parts["failed"] || o == closedPort && p.parts["sshd"] || o == turnedAway && p.any()
+}
+
+// hear reads the lines of wayin.sh up to a message.
+func (sh *shell) hear(want string) (said PutBack, _ error) {
+	var text reportBuffer
+	if verb, _, err := sh.next(&text); err != nil {
+		return said, err
+	} else if verb != want {
+		return said, unexpected(verb)
+	}
+	lines := strings.SplitN(strings.TrimSpace(string(text.data)), "\n", 2*maxPutBack)
+	for _, line := range lines {
+		said.add(line)
+	}
+	return said, nil
+}

@@ -1,0 +1,113 @@
+# shellcheck shell=sh disable=SC2154
+#
+# Puts the way in back unless a login confirms it. It follows host.sh and wayin.sh,
+# and needs these assignments too:
+#
+#   guard    seconds that the host waits for that login; empty if it does not
+#   login    the user that bridge logs in as
+#   dry      1 for a dry run
+#
+# $way/armed names the turn that is not yet confirmed, and $way/due says when its
+# time is up. $run/put-back.TURN lists what was put back after a turn.
+
+is_armed() { [ -s "$way/armed" ] && read -r armed_for <"$way/armed" && [ "$armed_for" = "$turn" ]; }
+
+set_due() { clock && echo $((now + guard)) >"$way/due"; }
+
+arm() {
+	is_armed && return
+	set_due && echo "$turn" >"$way/armed" || return
+	watch </dev/null >/dev/null 2>&1 9>&- &
+}
+
+disarm() {
+	: >"$way/armed"
+	echo 1<>"$way/wake"
+}
+
+# exclusively COMMAND...: keeps a confirmation and a putting back apart.
+exclusively() { { flock 7 && "$@"; } 7>"$run/way-in.lock"; }
+
+# undo [all]
+undo() { ! is_armed || put_back "$1" >>"$run/put-back.$turn"; }
+
+# A host that is shutting down refuses logins, and that is no lock-out.
+is_going_down() {
+	[ "$login" != root ] && [ -e /run/nologin ] && [ -e /run/systemd/shutdown/scheduled ] && return
+	[ -d /run/systemd/system ] && [ "$(systemctl is-system-running)" = stopping ]
+}
+
+# Succeeds if a job of the turn is at work. One that has waited for the bastion since the last call is not.
+is_at_work() {
+	{ read -r _ && read -r current; } <"$lock.turn" && read -r _ supervisor <"$current.pids" &&
+		! [ -e "$current/status" ] && alive "$supervisor" || return
+	running=1
+	set -- "$current"/question.*
+	[ -e "$1" ] && [ "$1" = "$waiting" ] && return 1
+	waiting=$1
+}
+
+# The timer. It outlives the connection, and ends as soon as the turn is confirmed.
+watch() {
+	exec 8<>"$way/wake"
+	trap : HUP
+	[ "$own_unit" ] || trap leave_session TERM
+	waiting='' due=0
+	while is_armed; do
+		clock
+		[ "$due" -gt "$now" ] || read -r due <"$way/due"
+		running=''
+		if [ "$due" -gt "$now" ]; then
+			timeout $((due - now)) head -n 1 <&8
+		elif is_at_work || is_going_down; then
+			due=$((now + guard))
+		elif read -r due <"$way/due" && [ "$due" -le "$now" ]; then
+			exclusively time_out
+			due=$((now + guard))
+		fi
+	done
+}
+
+time_out() {
+	undo ''
+	[ "$running" ] || ! is_armed || : >"$way/armed"
+}
+
+# systemd is ending all that the login started, so the timer moves to a unit of its own.
+leave_session() {
+	[ -d /run/systemd/system ] || return
+	systemd-run -q --collect -E "run=$run" -E "lock=$lock" -E "turn=$turn" -E "guard=$guard" -E "login=$login" -E "PATH=$PATH" \
+		-E "SSH_CONNECTION=$SSH_CONNECTION" -E own_unit=1 -p UMask=077 -p KillMode=process sh -c ". $script; watch" && exit
+	is_going_down && exit
+}
+
+# obey ORDER: does what the bastion asks over the old connection, when it cannot make a new one.
+obey() {
+	case $1 in
+	look) differences && is_going_down && echo going-down ;;
+	put-back) exclusively undo '' ;;
+	put-back-all) exclusively undo all ;;
+	esac 2>/dev/null
+	[ "$1" = look ] || cat "$run/put-back.$turn" 2>/dev/null
+	say obeyed
+}
+
+# The new login's work. The bastion hears what has been put back, if it has come too late.
+confirm() {
+	[ -d "$way" ] && exclusively confirm_turn
+	[ -s "$run/put-back.$turn" ] && cat "$run/put-back.$turn"
+	say confirmed
+	[ -s "$run/put-back.$turn" ] && read -r _ && : >"$run/told.$turn"
+	exit
+}
+
+confirm_turn() { ! is_armed || disarm; }
+
+# Says what was put back after turns whose bastion never heard of it.
+tell_earlier() {
+	for file in "$run"/put-back.*; do
+		if ! [ -s "$file" ] || [ -e "$run/told.${file##*.}" ]; then continue; fi
+		while read -r line; do say earlier "$line"; done <"$file"
+		told="$told $run/told.${file##*.}"
+	done
+}

@@ -65,14 +65,14 @@ func (t *turns) unconfirmed(result runner.Result, err error, c remote.Confirmati
 		result.Warn("its turn had failed too: " + result.Reason)
 	}
 	result.Status, result.PutBack, result.NotPutBack = runner.Failed, c.Things, c.Failed
-	within, putBack := t.site.SSH.ConfirmWithin, cmp.Or(plain.Some(c.Things), "nothing")
+	within, putBack := t.site.SSH.ConfirmWithin, "it put back "+cmp.Or(plain.Some(c.Things), "nothing")
 	switch c.Verdict {
 	case remote.ShutOut:
 		result.LockedOut, result.Restored = true, c.BackIn
-		result.Reason = fmt.Sprintf("it shut bridge out %s (%s); it put back %s, and bridge ", after, c.Cause, putBack) +
+		result.Reason = fmt.Sprintf("it shut bridge out %s (%s); %s, and bridge ", after, c.Cause, putBack) +
 			map[bool]string{true: "is in again", false: "is STILL LOCKED OUT"}[c.BackIn]
 	case remote.TooLate:
-		result.Reason = fmt.Sprintf("no login came within %s %s (%s), so it put back %s; the next run applies the change again", within, after, c.Cause, putBack)
+		result.Reason = fmt.Sprintf("no login came within %s %s (%s), so %s; the next run applies the change again", within, after, c.Cause, putBack)
 	case remote.Vanished:
 		result.Status = runner.Unknown
 		result.Reason = fmt.Sprintf("it has not come back %s (%s); it is off, slow to boot, cut off or has shut bridge out", after, c.Cause)

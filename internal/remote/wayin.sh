@@ -31,24 +31,17 @@ find_sshd() {
 		set -- ${line##*) }
 		pid=$2
 	done
-	[ "$listener" ] && sshd=$(tr '\0' ' ' <"/proc/$listener/cmdline")
-	case $sshd in
-	'sshd: /'*' [listener]'* | /*) ;;
-	# With a small environment sshd has no room for all of its title.
-	'sshd: /'*' -f '*) sshd=$(complete_title) ;;
+	[ "$listener" ] && sshd=$(tr '\0' '\n' <"/proc/$listener/cmdline")
+	title=${sshd%%"$nl"*}
+	case $title in
+	/*) sshd=$(echo "$sshd" | tr '\n' ' ') ;;
+	'sshd: /'*' ['*) title=${title#sshd: } sshd=${title%% \[*} ;;
+	'sshd: /'*' '*) # With a small environment, sshd has no room for the end of its title.
+		title=${title#sshd: } sshd=${title% *}
+		for file in "${title##* }"*; do [ -f "$file" ] && sshd="$sshd $file" && break; done
+		;;
 	*) listener='' sshd=$(command -v sshd) ;;
 	esac
-	sshd=${sshd#sshd: }
-	sshd=${sshd%% \[*}
-}
-
-# Prints $sshd with its last word as the name of a file that starts so, if there is one.
-complete_title() {
-	sshd=$(echo "${sshd%% \[*}" | sed 's/ *$//')
-	for file in "${sshd##* }"*; do
-		[ -f "$file" ] && echo "${sshd% *} $file" && return
-	done
-	echo "${sshd% *}"
 }
 
 # Prints the files that sshd says it reads for this login, and the folders whose modes it checks.
@@ -185,8 +178,7 @@ stamp() {
 
 # Sets the way in aside. Files are copied again only if one has changed since the last turn.
 set_aside() {
-	read_connection
-	export login
+	read_connection && export login
 	if ! [ -s "$way/stamp" ] || [ "$(stamp)" != "$(cat "$way/stamp")" ]; then
 		copy_way_in || return
 	fi
@@ -220,8 +212,7 @@ listens() { [ -z "$port" ] || grep -qsi ":$(printf %04X "$port") [0:]* 0A " /pro
 # differences [all]: prints "PART WHAT" for each thing that is not as it was. Without all, what
 # other programs keep in the packet filter does not count. See filter.awk.
 differences() {
-	read_connection
-	export login
+	read_connection && export login
 	list_paths
 	describe_paths | sort - "$way/paths" | uniq -u | sed 's/^[^ ]* *//' | sort -u |
 		while read -r path; do
@@ -232,7 +223,7 @@ differences() {
 		[ "$(own_rows $file)" = "$(cat "$way/$file")" ] || place login "the rows of $login in /etc/$file"
 	done
 	dump_filter | awk -v all="$1" -v peer="$peer" -v folder="$way/tables" "$filter_awk" "$way/filter" -
-	listens || place sshd "sshd, which was not listening"
+	listens || place sshd "the sshd on port $port"
 }
 
 # Succeeds if $pattern has come with a firewall's package, which would not bring it again. That
@@ -244,12 +235,12 @@ is_new_firewall() {
 
 # put_back [all]: undoes the differences and prints them, or "failed WHAT: WHY" in the place of one.
 put_back() {
+	read_connection && export login
 	differences "$1" | while read -r part what; do
 		case $part in limited) continue ;; sshd) : >"$way/reload" ;; esac
 		attempt "$part" "$what" put_back_one "$what" </dev/null
 	done
-	read_connection
-	[ -e "$way/reload" ] && attempt '' 'sshd' reload_sshd && rm -f "$way/reload"
+	[ ! -e "$way/reload" ] || attempt '' sshd reload_sshd
 }
 
 attempt() {
@@ -263,6 +254,7 @@ put_back_one() {
 	case $1 in
 	/*) put_back_path "$1" ;;
 	'the rows '*) replace "/etc/${1##*/}" write_rows "${1##*/}" ;;
+	'the sshd '*) reload_sshd ;;
 	'the nft '*) nft -f "$way/tables/$1" ;;
 	'the ip'*) tool=${1#the } && "${tool%% *}-restore" <"$way/tables/$1" ;;
 	esac
@@ -320,6 +312,7 @@ write_rows() {
 }
 
 reload_sshd() {
+	rm -f "$way/reload"
 	{ read -r active && read -r listener && read -r sshd; } <"$way/sshd"
 	if [ "$active" ]; then
 		systemctl daemon-reload

@@ -29,4 +29,5 @@ soak: need-root build
 	$(SUDO) lab/install test
 	$(SOAK) -run '^TestSoak$$' -seed $(SEED) -runs $(RUNS)
 	$(SOAK) -run '^TestSoakOfOperations$$' -seed $(SEED) -rounds $(ROUNDS)
+	$(SOAK) -run '^TestSoakOfLockOuts$$' -seed $(SEED) -parallel 2
 	$(SOAK) -run '^TestChangedNeverMisses$$' -seed $(SEED) -edits $(EDITS)

@@ -110,7 +110,7 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 		vars["holder"] = x.holder()
 	}
 	if x.guarded() {
-		vars["keep"] = seconds(x.client.confirmTimeout())
+		vars["keep"] = seconds(max(x.client.opts.ConfirmWithin, x.client.stepTimeout()))
 	} else if !x.job.Unlocked && !x.job.Last {
 		vars["keep"] = seconds(x.client.stepTimeout())
 	}

@@ -39,6 +39,11 @@ var tour = []string{
 	"bridge plan --diff",
 	"bridge run-all --changed",
 	"bridge exec 'web:db' -- cat /etc/motd",
+	"cat lockout.yaml",
+	"! bridge run lockout.yaml",
+	"! bridge status --check",
+	"sed -i 's/ >/ >>/' lockout.yaml",
+	"bridge run lockout.yaml",
 }
 
 func main() {

@@ -1,0 +1,233 @@
+//go:build lab
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"bridge/runner"
+)
+
+// keysPlays manage the lab's authorized keys, as code/keys has them, with each kind of action.
+var keysPlays = map[string]struct{ play, config, resource string }{
+	"puppet": {"puppet: {}", "puppet: {code: code}", "File[/etc/lab/authorized_keys]"},
+	"salt":   {"salt: {}", "salt: {file_roots: [code]}", "/etc/lab/authorized_keys"},
+	"files":  {`files: [{src: keys, dest: /etc/lab/authorized_keys, mode: "0644"}]`, "", "/etc/lab/authorized_keys"},
+	"run":    {`run: "echo {{ keys }} >/etc/lab/authorized_keys"`, "", "after its turn"},
+}
+
+// giveKeys makes a line the authorized keys that each of keysPlays gives.
+func (s *site) giveKeys(line string) {
+	s.write("code/modules/ssh/files/keys", "# From the code.\n"+line+"\n")
+	s.write("secrets/keys", line+"\n")
+	s.write("group_vars/all.yaml", "keys: "+line)
+}
+
+func newKeysSite(t *testing.T, kind string, names ...string) (s *site, good string) {
+	s = newSite(t, names...)
+	good = strings.TrimSpace(s.read("lab/key.pub"))
+	s.tree(`
+-- code/manifests/site.pp
+file { '/etc/lab/authorized_keys': source => 'puppet:///modules/ssh/keys', mode => '0644' }
+-- code/top.sls
+base: {'*': [keys]}
+-- code/keys.sls
+/etc/lab/authorized_keys: {file.managed: [{source: 'salt://modules/ssh/files/keys'}, {mode: '0644'}]}`)
+	s.giveKeys(good)
+	s.play("- {hosts: all, serial: 1, "+keysPlays[kind].play+"}", shortWaits+keysPlays[kind].config)
+	return s, good
+}
+
+func TestALockOutHoldsItsPlay(t *testing.T) {
+	t.Parallel()
+	for kind, sudo := range map[string]bool{"puppet": false, "salt": true, "files": true, "run": false} {
+		t.Run(kind, func(t *testing.T) {
+			s, good := newKeysSite(t, kind, "a", "b")
+			if sudo {
+				s.allowSudo("a")
+				s.write("host_vars/a.yaml", "ansible_user: deploy")
+			}
+			s.giveKeys("nobody-has-this")
+			run := s.bridge(2, "run-all", "--json")
+			first := run.statuses("a failed", "b blocked")[0]
+			equal(t, []any{first.LockedOut, first.Restored, first.PutBack}, []any{true, true, []string{"/etc/lab/authorized_keys"}})
+			contains(t, first.Reason, keysPlays[kind].resource, "refused the key")
+			contains(t, s.bridge(2, "status", "--check").output(), "CRITICAL", "on hold, since it shut bridge out of a")
+
+			// The timer neither spreads the change nor repeats it, whatever else is edited.
+			s.write("code/README", "unread")
+			before := s.connections()
+			s.bridge(2, "run-all", "--json").statuses("a blocked", "b blocked")
+			s.bridge(2, "run-all", "--changed", "--limit", "b", "--json").statuses("b blocked")
+			equal(t, s.connections(), before)
+
+			s.giveKeys(good + " mended")
+			s.bridge(0, "run-all", "--json").statuses("a changed", "b changed")
+			contains(t, s.bridge(0, "status", "--check").output(), "OK")
+		})
+	}
+}
+
+func TestAKickEndsAHold(t *testing.T) {
+	s, _ := newKeysSite(t, "files", "a", "b", "c")
+	s.on("b", "cp /etc/lab/authorized_keys /etc/lab/spare; echo AuthorizedKeysFile /etc/lab/spare >/etc/lab/sshd.d/keys.conf; "+hup)
+	s.giveKeys("nobody-has-this")
+	s.bridge(2, "run-all", "--json").statuses("a failed", "b blocked", "c blocked")
+	s.bridge(0, "run-all", "--noop", "--json").statuses("a would-change", "b would-change", "c would-change")
+	s.bridge(2, "kick", "a:c", "--json").statuses("a failed", "c blocked")
+	s.bridge(2, "status", "--check")
+	s.bridge(0, "kick", "b")
+	omits(t, s.bridge(1, "status", "--check").output(), "on hold")
+	s.bridge(2, "run-all", "--json").statuses("a failed", "b blocked", "c blocked")
+
+	s.write("site.yaml", "- {hosts: all, name: other, run: 'true'}")
+	s.bridge(0, "run-all")
+	s.bridge(0, "status", "--check")
+}
+
+func TestAnUnchangedHostGetsNoSecondLogin(t *testing.T) {
+	s, good := newKeysSite(t, "files", "a")
+	s.giveKeys(good + " changed")
+	for _, logins := range []int{2, 1} {
+		before := s.connections()
+		s.bridge(0, "run-all")
+		equal(t, s.connections()-before, logins)
+		s.await("the end of the timer", func() bool { return s.timers("a") == 0 })
+	}
+	hostKey := strings.Split(s.on("a", "cat /etc/lab/hostkey"), "\n")[2]
+	equal(t, len(holding(hostKey, s.Host("a").Disk())), 1) // so the copy is in memory alone
+	equal(t, s.on("a", "stat -c '%a %U' /run/bridge; find /run/bridge -name hostkey"), "700 root\n/run/bridge/way-in/copy/etc/lab/hostkey")
+}
+
+func TestTheHostPutsTheWayInBackWhenNoOneComes(t *testing.T) {
+	s := newSite(t, "bad", "good", "busy")
+	s.writeOn("bad", "/root/turn", purgeKeys, 0o600)
+	s.writeOn("good", "/root/turn", anotherKey, 0o600)
+	s.writeOn("busy", "/root/turn", docker+"; "+fail2ban, 0o600)
+	s.play("- {hosts: all, run: 'sh /root/turn; "+hold+"'}", "  confirm_within: 3s")
+	run := s.start("run-all")
+	for _, h := range s.Hosts() {
+		s.awaitFile(h.Name, "/tmp/started")
+	}
+	must(t, run.Process.Kill())
+	run.exits(-1)
+	s.on("good", "sleep 4; grep 'a new user' /etc/lab/authorized_keys") // its time starts when its job ends
+	for _, h := range s.Hosts() {
+		s.release(h.Name)
+	}
+	for _, h := range s.Hosts() {
+		s.await("the timer of "+h.Name, func() bool { return s.timers(h.Name) == 0 })
+		equal(t, s.on(h.Name, "cat /etc/lab/authorized_keys"), strings.TrimSpace(s.read("lab/key.pub")))
+	}
+	s.on("busy", "iptables -C FORWARD -o docker0 -j DOCKER && iptables -C INPUT -j f2b-sshd && nft list table inet f2b-table")
+
+	s.configure("playbooks: [site.yaml]")
+	const told = "good put back /etc/lab/authorized_keys, since no login confirmed"
+	contains(t, s.bridge(0, "run-all", "--changed", "--limit", "good").output(), told)
+	s.on("good", "grep 'a new user' /etc/lab/authorized_keys")
+	omits(t, s.bridge(0, "run-all", "--limit", "good").output(), told)
+}
+
+func TestAnInterruptOrADisableStillConfirms(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: a, run: \""+anotherKey+"; "+hold+"\"}", "")
+	run := s.start("run-all", "--json")
+	s.awaitFile("a", "/tmp/started")
+	s.write("emergency", "[disabled]\na\n")
+	s.on("a", "mkdir -p /var/cache/puppet/state; echo {} >/var/cache/puppet/state/agent_disabled.lock")
+	must(t, run.Process.Signal(os.Interrupt))
+	s.await("the interrupt", func() bool { return strings.Contains(run.stderr.String(), "no more hosts") })
+	s.release("a")
+	run.exits(2).statuses("a changed")
+	equal(t, s.on("a", "cat /run/bridge/way-in/armed; grep -c 'a new user' /etc/lab/authorized_keys"), "1")
+}
+
+func TestHostsThatGoAway(t *testing.T) {
+	s := newSite(t, "a", "b", "c", "d")
+	s.play("- {hosts: all, serial: 1, run: \""+anotherKey+"; "+hold+"\"}", "  confirm_within: 5s\n  connect_timeout: 2s")
+	run := s.start("run-all", "--json")
+	for _, name := range []string{"a", "b", "c"} {
+		s.awaitFile(name, "/tmp/started")
+		if s.Host(name).Stop(); name == "a" {
+			must(t, s.Host(name).Start())
+		}
+	}
+	hosts := run.exits(2).statuses("a unknown", "b unknown", "c unknown", "d blocked")
+	contains(t, hosts[0].Reason, "rebooted")
+	contains(t, hosts[1].Reason, "has not come back")
+	equal(t, hosts[1].LockedOut, false)
+	contains(t, s.bridge(2, "status", "--check").output(), "shut bridge out of b, c")
+}
+
+// A job that outlasts bridge's wait leaves it to the next contact to learn what happened.
+func TestALockOutThatIsLearntLater(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: a, run: \""+cutInput+"; "+hold+"\"}", "  confirm_within: 2s\n  connect_timeout: 1s")
+	s.bridge(2, "run-all", "--json").statuses("a unknown")
+	s.release("a")
+	s.await("the timer", func() bool { return s.timers("a") == 0 })
+	s.cut("a") // the old session, which would keep the host a little longer
+	s.await("the end of its session", func() bool { return s.on("a", "pgrep -cx sh") == "1" })
+	s.configure("playbooks: [site.yaml]")
+	run := s.bridge(2, "run-all", "--json")
+	run.statuses("a blocked")
+	contains(t, run.output(), "a put back the nft table inet bad")
+}
+
+func TestALockOutInTheMiddleOfACatalog(t *testing.T) {
+	s := newSite(t, "a")
+	s.shell("chmod 755 .")
+	s.write("code/modules/site/files/big", strings.Repeat("text\n", 1<<18))
+	s.write("code/manifests/site.pp", fmt.Sprintf(`exec { 'firewall': command => "/usr/sbin/%s" } -> file { '/etc/big': source => 'puppet:///modules/site/big' }`, cutInput))
+	s.play("- {hosts: a, puppet: {}}", "  confirm_within: 10s\n  connect_timeout: 10s\npuppet: {code: code, compile: bastion}")
+	entry := s.bridge(2, "run-all", "--json").statuses("a failed")[0]
+	equal(t, entry.Restored, true)
+	contains(t, entry.Reason, "Exec[firewall]", "the nft table inet bad")
+}
+
+func TestARestoreThatFailsIsTheLastLine(t *testing.T) {
+	s := newSite(t, "a", "b")
+	s.play(`- {hosts: all, serial: 1, run: "mount --bind /dev/null /etc/lab/authorized_keys"}`, "  confirm_within: 5s\n  connect_timeout: 3s")
+	lines := strings.Split(strings.TrimSpace(s.bridge(2, "run-all").stdout.String()), "\n")
+	contains(t, lines[len(lines)-3], "NOT PUT BACK on a: /etc/lab/authorized_keys: ", "busy")
+	contains(t, lines[len(lines)-2], "STILL LOCKED OUT of a;")
+	contains(t, lines[len(lines)-1], "1 failed, 1 blocked")
+}
+
+// The recipes are those of docs/lockouts.md.
+func TestRotatingTheKey(t *testing.T) {
+	s, old := newKeysSite(t, "files", "a")
+	fresh := s.shell("ssh-keygen -q -t ed25519 -N '' -f new; cat new.pub")
+	s.write("secrets/keys", old+"\n"+fresh+"\n")
+	s.bridge(0, "run-all")
+	s.write("bridge.yaml", strings.Replace(s.read("bridge.yaml"), "identity_file: lab/key", "identity_file: new", 1))
+	s.write("secrets/keys", fresh+"\n")
+	s.bridge(0, "run-all", "--json").statuses("a changed")
+	equal(t, s.on("a", "cat /etc/lab/authorized_keys"), fresh)
+}
+
+func TestMovingSshd(t *testing.T) {
+	s := newSite(t, "a", "b")
+	listen := func(ports, keys string) {
+		s.play("- {hosts: all, "+keys+"run: \"printf 'Port %s\\\\n' "+ports+" >/etc/lab/sshd.d/port.conf; "+hup+"\"}", shortWaits)
+	}
+	listen("22 2222", "")
+	s.bridge(0, "run-all", "--limit", "a")
+	s.write("host_vars/a.yaml", "ansible_port: 2222")
+	listen("2222", "")
+	s.bridge(0, "run-all", "--limit", "a")
+
+	// In one step, with nothing to fall back on.
+	s.bridge(0, "kick", "b", "--no-confirm-login")
+	s.write("host_vars/b.yaml", "ansible_port: 2222")
+	listen("2223", "confirm_login: false, ")
+	for _, h := range s.bridge(0, "run-all", "--json").record().Hosts {
+		equal(t, h.Status, runner.Changed)
+		equal(t, s.timers(h.Host), 0)
+	}
+	s.shell("sed -i s/2222/2223/ host_vars/*")
+	s.login(0)
+}

@@ -39,8 +39,10 @@ type hold struct {
 func (p *playbookRun) holdOn(play *loadedPlay, step action.Step, records *inputs.Step) *hold {
 	p.holds[play.ID] = cmp.Or(p.holds[play.ID], &playHold{})
 	h := &hold{p.holds[play.ID], p, play, step, records}
-	h.reached = append(h.reached, step.Name)
-	if h.lasts() && step.Action != nil {
+	if slices.Contains(h.reached, step.Name) { // it is taken again, by only some of its hosts
+		return h
+	}
+	if h.reached = append(h.reached, step.Name); h.lasts() && step.Action != nil {
 		h.review()
 	}
 	return h
@@ -69,7 +71,7 @@ func (h *hold) review() {
 	}
 	for ref, lockouts := range byRef {
 		hosts := slices.DeleteFunc(slices.Clone(h.step.Hosts), func(host *inventory.Host) bool { return h.play.refs[host] != ref })
-		unused := len(hosts) == 0 && h.Limit == "" && h.Only == nil && h.play.Generation.Incomplete() == nil && !h.repeating
+		unused := len(hosts) == 0 && h.Limit == "" && h.Only == nil && h.play.Generation.Incomplete() == nil
 		meant := h.play.ConfirmLogin != nil && !*h.play.ConfirmLogin
 		if unused || meant || h.inputsChanged(lockouts, hosts) {
 			h.end(lockouts)

@@ -48,7 +48,7 @@ FailureAction=poweroff-force
 Type=exec
 User=root
 Environment=` + guestVariable + `=1
-ExecStart=/usr/local/bin/guest -test.v -test.timeout 40m -test.run TestGuest
+ExecStart=/usr/local/bin/guest -test.v -test.timeout 55m -test.run TestGuest
 StandardOutput=tty
 TTYPath=/dev/ttyS0`
 

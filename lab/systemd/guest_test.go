@@ -29,6 +29,8 @@ func TestGuest(t *testing.T) {
 	t.Run("the timer catches up on a missed run", testTimer)
 	t.Run("a stop waits for running hosts", testStop)
 	t.Run("files keep their labels", testLabels)
+	t.Run("a lock-out is undone", testLockOuts)
+	t.Run("the host's timer outlives logind", testTimerOutlivesLogind)
 	t.Run("contract", func(t *testing.T) { contract.Run(t, newTarget) })
 	t.Run("removal stops the timer", func(t *testing.T) {
 		prints(t, "systemctl start bridge-run-all.timer; dpkg -r bridge >/dev/null 2>&1; systemctl is-active bridge-run-all.timer || true", "inactive")

@@ -2,7 +2,6 @@ package puppet
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"

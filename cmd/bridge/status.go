@@ -33,7 +33,8 @@ status reads no log and asks no cloud.
 
 With --check it is a Nagios or Sensu plugin: one line, and exit status 0 for OK,
 1 for WARNING, 2 for CRITICAL or 3 for UNKNOWN. It is critical when a host is
-overdue, a region is missing, or runs have stopped.`,
+overdue, a region is missing, a play is on hold after a lock-out, or runs have
+stopped.`,
 		Example: `  bridge status 'web*'
   bridge status --check --max-age 6h`,
 		RunE: func(cmd *cobra.Command, args []string) error {

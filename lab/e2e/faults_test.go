@@ -16,7 +16,7 @@ import (
 )
 
 // impatient shortens every network wait, for tests that must sit through one.
-const impatient = "  connect_timeout: 4s\npuppet: {code: code}"
+const impatient = "  connect_timeout: 4s\n  confirm_within: 10s\npuppet: {code: code}"
 
 // firewall gives a host's incoming SSH packets one nftables rule, or none.
 func (s *site) firewall(host, rule string) {

@@ -31,7 +31,7 @@ func TestSoak(t *testing.T) {
 	s := newSite(t, "a", "b", "c")
 	s.scripted(`n=$(cat number); echo "start $n" >>/tmp/ledger; test "$(cat copy)" = "$n" || echo "mixture $n" >>/tmp/ledger
 		sleep 0.1; test ! -e /tmp/fail; test ! -e /tmp/hang || sleep 600; echo "end $n" >>/tmp/ledger`)
-	s.configure("  connect_timeout: 700ms\ntimeout: 1s\npuppet: {code: code}")
+	s.configure("  connect_timeout: 700ms\n  confirm_within: 10s\ntimeout: 1s\npuppet: {code: code}")
 	cfg, err := config.Load(s.path("bridge.yaml"))
 	must(t, err)
 	books, err := sitepkg.ConfiguredPlaybooks(cfg)

@@ -121,13 +121,13 @@ func (t *turns) forgetLater(id string) error {
 	return t.site.Inputs.ForgetHost(id, t.earlierPlaybooks(), t.taken)
 }
 
-// watchShared returns a function that reports whether a turn has replaced exports
-// or mine values which only one of the host's usual applies would put back.
+// watchShared returns a function that reports whether a turn has replaced exports,
+// a catalog or mine values which only one of the host's usual applies would put back.
 func (t *turns) watchShared(id string) (replaced func() bool) {
 	before := map[facts.Engine]string{}
 	shared := func(e facts.Engine) string {
 		text, _ := json.Marshal(t.site.Reports.Get(e, id).Shared)
-		return string(text)
+		return string(text) + t.site.Reports.CatalogsWritten(e, id)
 	}
 	for _, e := range facts.Engines {
 		if (t.book.StateKey == record.Unlisted || t.step.Gathers) && t.site.Reports.Get(e, id).Reported() {

@@ -37,6 +37,7 @@ func Refused(cfg *config.Config, reason error, warn func(string)) {
 
 func writeMetrics(cfg *config.Config, o *record.Overview, refusal *record.Refusal, warn func(string)) {
 	o.Refusal = refusal
+	o.Holds, _ = record.Holds(cfg.StateDir) // bridge status names a file that cannot be read
 	if err := notify.WriteMetrics(cfg.Notify.Prometheus, o); err != nil {
 		warn(fmt.Sprintf("cannot write %s: %v; make its folder, or correct notify.prometheus", cfg.Notify.Prometheus, err))
 	}

@@ -51,6 +51,20 @@ func (s *Store) file(folder string, e Engine, id string) string {
 	return filepath.Join(s.StateDir, folder, e.Name, url.PathEscape(id)+".json")
 }
 
+// QueriedCatalog starts the names of the files in a CatalogFolder whose resources queries read.
+const QueriedCatalog = "query"
+
+// CatalogsWritten returns a text that differs once a catalog that queries read has been replaced.
+func (s *Store) CatalogsWritten(e Engine, id string) (times string) {
+	entries, _ := os.ReadDir(s.CatalogFolder(e, id)) // there may be none
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && strings.HasPrefix(entry.Name(), QueriedCatalog+".") {
+			times += info.ModTime().String()
+		}
+	}
+	return times
+}
+
 // CatalogFolder returns where a host's catalogs are kept. It goes when the host is forgotten.
 func (s *Store) CatalogFolder(e Engine, id string) string {
 	return filepath.Join(s.StateDir, "catalogs", e.Name, url.PathEscape(id)+".d")

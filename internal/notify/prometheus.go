@@ -37,6 +37,7 @@ func WriteMetrics(file string, o *record.Overview) error {
 		refused(0, "")
 	}
 	gauge("last_run_died", "Whether a whole run-all has been killed since the last one finished.")(oneIf(o.Died != nil))
+	gauge("lockout_holds", "How many lock-outs keep a play on hold.")(float64(len(o.Holds)))
 	var shrank float64
 	for _, shrink := range o.Shrinks {
 		shrank = max(shrank, unix(shrink.At))

@@ -40,6 +40,13 @@ func TestQueriesFollowChanges(t *testing.T) {
 	contains(t, s.bridge(0, "query", `resources[parameters] { title = "Backend" }`).output(), `"user:********"`, "8080")
 	equal(t, holding(mark, s.path("logs"), s.path("state")), nil)
 
+	// A catalog that was gathered from other code does not outlast that code.
+	s.write("code/data/common.yaml", "port: 9090")
+	s.bridge(0, "facts", "--refresh", "web")
+	s.write("code/data/common.yaml", "port: 8080")
+	s.bridge(0, "run-all", "--changed")
+	equal(t, s.on("lb", "cat /etc/backend"), "[lb, web] 8080 user:"+mark)
+
 	// A host that reported to an earlier version has no catalog.
 	must(t, os.RemoveAll(s.path("state/catalogs/puppet/web.d")))
 	contains(t, s.bridge(0, "query", "nodes {}").output(), "no catalog is stored for web")

@@ -21,7 +21,7 @@ import (
 // A file is called KIND.KEY.PART.CERTNAME, so that listing a host's folder tells a query all that it
 // needs to start. One that was encrypted with another key counts as absent, and is gathered again.
 const (
-	wholeCatalog = "query"
+	wholeCatalog = facts.QueriedCatalog
 	onlyFacts    = "facts" // of a host that compiles its own catalog
 )
 

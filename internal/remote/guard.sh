@@ -17,7 +17,7 @@ set_due() { clock && echo $((now + guard)) >"$way/due"; }
 arm() {
 	is_armed && return
 	set_due && echo "$turn" >"$way/armed" || return
-	watch </dev/null >/dev/null 2>&1 9>&- &
+	watch &
 }
 
 disarm() {
@@ -49,7 +49,8 @@ is_at_work() {
 
 # The timer. It outlives the connection, and ends as soon as the turn is confirmed.
 watch() {
-	exec 8<>"$way/wake"
+	# Given to the call, these would leave the shell with copies of the lock and the connection.
+	exec </dev/null >/dev/null 2>&1 9>&- 8<>"$way/wake"
 	trap : HUP
 	[ "$own_unit" ] || trap leave_session TERM
 	waiting='' due=0

@@ -26,7 +26,7 @@ func TestDisabledHostsGetNoConnection(t *testing.T) {
 	contains(t, s.bridge(1, "kick", "list*", "--include-disabled").output(), "literal host names")
 	s.bridge(0, "keyscan", "all")
 	equal(t, s.Host("grouped").Connections()+s.Host("listed").Connections(), 0)
-	equal(t, s.Host("live").Connections(), 3)
+	equal(t, s.Host("live").Connections(), 4) // one confirms the change
 
 	s.bridge(0, "kick", "listed", "--include-disabled", "--json").statuses("listed changed")
 	equal(t, s.Host("grouped").Connections(), 0)
@@ -110,7 +110,7 @@ func TestLocks(t *testing.T) {
 	s.bridge(2, "--config", "other.yaml", "run-all", "--json").statuses("held busy", "free changed") // a second bastion
 
 	s.release("held")
-	run.exits(0).statuses("held changed", "free changed")
+	run.exits(0).statuses("held changed", "free skipped") // the kick is newer
 	equal(t, s.on("held", "cat /tmp/started; ls /run/bridge/jobs"), "ran")
 }
 

@@ -62,7 +62,7 @@ marked: {grains.present: [{value: kept}]}`)
 
 	s.play("- {hosts: all, salt: {log_level: info}}", "salt: {file_roots: [site, formulas]}")
 	h = s.bridge(0, "run-all", "--json").statuses("a changed")[0]
-	equal(t, h.Resources[0], runner.Resource{Name: "file.append[motd]", Status: runner.Changed, Message: "Appended 1 lines"})
+	equal(t, h.Resources[0], runner.Resource{Name: "file.append[motd]", Status: runner.Changed, Message: "Appended 1 lines", Target: "/etc/motd"})
 	equal(t, h.Secrets, []string{"host_vars/a.yaml"})
 	equal(t, len(h.Revision), 8)
 	equal(t, s.on("a", "cat /etc/motd /etc/salt/grains"), "old\nadded example-pass-123\ncloud: own\nmarked: kept")

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,7 +14,7 @@ import (
 func planned(run *record.Run) map[string]string {
 	changes := map[string]string{}
 	for _, g := range run.Grouped() {
-		changes[g.Resource+" "+g.Reason+" on "+strings.Join(g.Hosts, " ")] = g.Diff
+		changes[g.Resource+" "+g.Reason+" on "+strings.Join(slices.Sorted(slices.Values(g.Hosts)), " ")] = g.Diff
 	}
 	return changes
 }

@@ -294,3 +294,13 @@ func TestATrialSharesNothing(t *testing.T) {
 	f.equal(f.run(Request{Kind: Kick, Limit: "lb"}, "lb unchanged").Hosts[0].Reason, "live")
 	f.equal((&facts.Store{StateDir: f.config().StateDir}).Read(facts.Puppet, "web").Shared[0].Name, "live")
 }
+
+func TestAPinDuringARunEndsNoHold(t *testing.T) {
+	f := newFleet(t, "- {hosts: all, puppet: {}}")
+	f.pin("a")
+	lockout := record.Lockout{Host: "c", File: filepath.Join(f.dir, "site.yaml"), Play: "all", PlayID: `"site.yaml" "all" 0`, Step: "all", Holds: true}
+	f.must(lockout.Save(f.config().StateDir))
+	f.duringA(func() { f.pin("b") })
+	f.run(Request{}, "a changed", "b blocked", "c blocked", "b changed")
+	f.run(Request{}, "a unchanged", "b unchanged", "c blocked")
+}

@@ -75,7 +75,7 @@ func recapRollback(w io.Writer, r record.Rollback, style Style) {
 		say("old code does not remove what the new code added")
 	}
 	for _, g := range r.Leftovers[:min(maxChanges, len(r.Leftovers))] {
-		say("%s was changed, and not changed back, on %s", g.Resource, countAndNames(g.Hosts))
+		say("%s was changed by the new code and not by the old, on %s", g.Resource, countAndNames(g.Hosts))
 	}
 	if n := len(r.Leftovers) - maxChanges; n > 0 {
 		say("and %s; the run's record lists them all", plain.Count(n, "other resource"))

@@ -26,7 +26,7 @@ rolled back e00c61186d, on which the gate of site.yaml: web closed
   converged on the old code: d
   not restored: a
   old code does not remove what the new code added
-  File[/etc/extra] was changed, and not changed back, on 2 hosts: a, d
+  File[/etc/extra] was changed by the new code and not by the old, on 2 hosts: a, d
 `
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Error(diff)

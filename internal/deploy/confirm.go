@@ -29,7 +29,7 @@ func (t *turns) confirmed(turn *remote.Turn, apply applyFunc) applyFunc {
 		}
 		result, err := apply(ctx, s)
 		var c remote.Confirmation
-		if t.mayHaveChanged(s, result, err) {
+		if t.mayHaveChanged(s, result, err) || t.Kind == Call { // a function does not say what it changes
 			c = turn.Confirm(ctx)
 		} else {
 			turn.Unchanged()
@@ -42,6 +42,9 @@ func (t *turns) confirmed(turn *remote.Turn, apply applyFunc) applyFunc {
 			return result, err
 		case remote.ShutOut, remote.Vanished:
 			t.hold.lockedOut(s.Host(), c.Changed, recorder)
+		}
+		if len(c.Things) > 0 { // which may be the work of an earlier play
+			t.warnOfRecords(t.site.Inputs.ForgetHost(s.Host().ID, nil, nil))
 		}
 		return t.unconfirmed(result, err, c), nil
 	}
@@ -95,6 +98,7 @@ func (t *turns) heardOf(h *inventory.Host, putBack remote.PutBack, log io.Writer
 	}
 	fmt.Fprintln(log, "bridge:", plain.Line(text))
 	t.site.Warn(text)
+	t.warnOfRecords(t.site.Inputs.ForgetHost(h.ID, nil, nil))
 	if putBack.HasFilter() && !t.Noop {
 		t.holdAfterAll(h)
 	}

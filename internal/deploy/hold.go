@@ -2,6 +2,8 @@ package deploy
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -33,12 +35,19 @@ type hold struct {
 	play    *loadedPlay
 	step    action.Step
 	records *inputs.Step
+	plays   func() []site.Play // those of its playbook
 }
 
 // holdOn returns a step's hold, after it has ended the stored lock-outs that no longer apply.
 func (p *playbookRun) holdOn(play *loadedPlay, step action.Step, records *inputs.Step) *hold {
 	p.holds[play.ID] = cmp.Or(p.holds[play.ID], &playHold{})
-	h := &hold{p.holds[play.ID], p, play, step, records}
+	h := &hold{p.holds[play.ID], p, play, step, records, sync.OnceValue(func() []site.Play {
+		plays, err := play.Generation.Plan(p.book)
+		if err != nil { // its file has been spoilt since
+			return slices.Repeat([]site.Play{play.Play.Play}, play.namesakes+1)
+		}
+		return plays
+	})}
 	if slices.Contains(h.reached, step.Name) { // it is taken again, by only some of its hosts
 		return h
 	}
@@ -56,8 +65,58 @@ func (h *hold) stored() ([]record.Lockout, error) {
 	if !h.lasts() {
 		return nil, nil
 	}
-	all, err := record.LockoutsOf(h.site.StateDir, h.play.ID)
-	return slices.DeleteFunc(all, func(l record.Lockout) bool { return l.Run == h.journal.ID() }), err
+	all, err := record.Lockouts(h.site.StateDir)
+	return slices.DeleteFunc(all, func(l record.Lockout) bool {
+		return l.Run == h.journal.ID() || l.File != h.book.File || ownerOf(l, h.plays()) != (playKey{h.play.Name, h.play.namesakes})
+	}), err
+}
+
+// A playKey is a play's name, and how many earlier plays of its playbook have that.
+type playKey struct {
+	name      string
+	namesakes int
+}
+
+func definitionOf(play site.Play) string {
+	text, _ := json.Marshal([]any{play.Hosts, play.Kind, play.Action}) // it is plain data
+	sum := sha256.Sum256(text)
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// ownerOf returns the play that a lock-out belongs to now, or the zero key. That is the one
+// which does the same, wherever it has moved, or else the one that stands in its place.
+func ownerOf(l record.Lockout, plays []site.Play) playKey {
+	var moved, edited playKey
+	names := map[string]int{}
+	for _, play := range plays {
+		key := playKey{play.Name, names[play.Name]}
+		names[play.Name]++
+		switch inPlace, same := key == (playKey{l.Play, l.Namesakes}), definitionOf(play) == l.Definition; {
+		case inPlace && same:
+			return key
+		case same:
+			moved = cmp.Or(moved, key)
+		case inPlace:
+			edited = key
+		}
+	}
+	return cmp.Or(moved, edited)
+}
+
+// refOf returns the ref from which a host gets the play. Only code comes from a ref.
+func (h *hold) refOf(host *inventory.Host) string {
+	if !h.play.Applies() {
+		return ""
+	}
+	return h.play.refs[host]
+}
+
+// stepOf returns a lock-out's step, which follows its play's name if it has that.
+func (h *hold) stepOf(l record.Lockout) string {
+	if l.Step == l.Play {
+		return h.play.Name
+	}
+	return l.Step
 }
 
 // review ends the lock-outs of each ref for which the step's inputs have changed, or that no host runs from any more.
@@ -65,12 +124,12 @@ func (h *hold) review() {
 	stored, _ := h.stored() // blocks tells of a file that cannot be read
 	byRef := map[string][]record.Lockout{}
 	for _, l := range stored {
-		if l.Step == h.step.Name {
+		if h.stepOf(l) == h.step.Name {
 			byRef[l.Ref] = append(byRef[l.Ref], l)
 		}
 	}
 	for ref, lockouts := range byRef {
-		hosts := slices.DeleteFunc(slices.Clone(h.step.Hosts), func(host *inventory.Host) bool { return h.play.refs[host] != ref })
+		hosts := slices.DeleteFunc(slices.Clone(h.step.Hosts), func(host *inventory.Host) bool { return h.refOf(host) != ref })
 		unused := len(hosts) == 0 && h.Limit == "" && h.Only == nil && h.play.Generation.Incomplete() == nil
 		meant := h.play.ConfirmLogin != nil && !*h.play.ConfirmLogin
 		if unused || meant || h.inputsChanged(lockouts, hosts) {
@@ -129,7 +188,7 @@ func (h *hold) blocks(host *inventory.Host) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, l := range slices.Concat(h.found, stored) {
-		if l.Holds && l.Ref == h.play.refs[host] && slices.Contains(h.reached, l.Step) {
+		if l.Holds && l.Ref == h.refOf(host) && slices.Contains(h.reached, h.stepOf(l)) {
 			if !h.lasts() {
 				return runner.Blocked.Errorf("the same change has shut bridge out of %s", l.Host)
 			}
@@ -143,8 +202,8 @@ func (h *hold) blocks(host *inventory.Host) error {
 // if its way in had changed. Otherwise it may just have broken, and it takes two.
 func (h *hold) lockedOut(host *inventory.Host, wayInChanged bool, turn *inputs.Recorder) {
 	l := record.Lockout{
-		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, PlayID: h.play.ID, Step: h.step.Name,
-		Ref: h.play.refs[host], Run: h.journal.ID(), At: time.Now().UTC(),
+		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, Namesakes: h.play.namesakes, Definition: definitionOf(h.play.Play.Play),
+		Step: h.step.Name, Ref: h.refOf(host), Run: h.journal.ID(), At: time.Now().UTC(),
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -174,7 +233,7 @@ func (h *hold) passed(host *inventory.Host) {
 	}
 	stored, _ := h.stored()
 	h.end(slices.DeleteFunc(stored, func(l record.Lockout) bool {
-		kicked := h.Kind == Kick && l.Ref == h.play.refs[host]
+		kicked := h.Kind == Kick && l.Ref == h.refOf(host)
 		return !kicked && (l.Holds || l.Host != host.ID)
 	}))
 }
@@ -205,6 +264,6 @@ func (r *run) forgetOrphanedLockouts() {
 			return !errors.Is(err, fs.ErrNotExist)
 		}
 		plays, err := r.gen.Plan(r.Playbooks[at])
-		return err != nil || slices.ContainsFunc(plays, func(play site.Play) bool { return play.Name == l.Play })
+		return err != nil || ownerOf(l, plays) != playKey{}
 	}))
 }

@@ -298,7 +298,7 @@ func TestATrialSharesNothing(t *testing.T) {
 func TestAPinDuringARunEndsNoHold(t *testing.T) {
 	f := newFleet(t, "- {hosts: all, puppet: {}}")
 	f.pin("a")
-	lockout := record.Lockout{Host: "c", File: filepath.Join(f.dir, "site.yaml"), Play: "all", PlayID: `"site.yaml" "all" 0`, Step: "all", Holds: true}
+	lockout := record.Lockout{Host: "c", File: filepath.Join(f.dir, "site.yaml"), Play: "all", Step: "all", Holds: true}
 	f.must(lockout.Save(f.config().StateDir))
 	f.duringA(func() { f.pin("b") })
 	f.run(Request{}, "a changed", "b blocked", "c blocked", "b changed")

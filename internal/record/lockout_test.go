@@ -15,11 +15,11 @@ func TestAStoredLockoutStillHolds(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := Lockout{
-		Host: "web01", Playbook: "site.yaml", File: "/etc/bridge/site.yaml", Play: "base", PlayID: `"site.yaml" "base" 0`, Step: "base",
+		Host: "web01", Playbook: "site.yaml", File: "/etc/bridge/site.yaml", Play: "base", Namesakes: 1, Definition: "0123456789abcdef", Step: "base",
 		Ref: "topic", Run: "20270103T021223Z-d174", At: time.Date(2027, 1, 3, 2, 12, 30, 0, time.UTC), Holds: true,
 	}
 	want.Format = 1
-	got, err := LockoutsOf(dir, want.PlayID)
+	got, err := Holds(dir)
 	if diff := cmp.Diff([]Lockout{want}, got); diff != "" || err != nil {
 		t.Fatal(diff, err)
 	}

@@ -71,12 +71,12 @@ func (t *Turn) Confirm(ctx context.Context) Confirmation {
 	if !t.guarded() || !t.Sent() {
 		return Confirmation{}
 	}
-	c := &confirmer{Turn: t, within: t.client.opts.ConfirmWithin, since: time.Now()}
+	c := &confirmer{Turn: t, within: t.client.opts.ConfirmWithin, since: time.Now(), given: map[string]bool{}}
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, c.within/4) {
 		if c.logIn(ctx) == nil {
 			return c.onceIn()
 		}
-		if c.failures++; c.failures == 1 && c.stage == 0 {
+		if c.failures++; c.failures == 1 && len(c.given) == 0 {
 			fmt.Fprintln(t.log, "bridge: cannot log in again yet:", t.refusal)
 		}
 		wait, acted := c.consider()
@@ -100,16 +100,20 @@ type confirmer struct {
 	within time.Duration
 	result Confirmation
 
-	stage    int       // how many of the orders have been given
-	since    time.Time // when the stage began
-	failures int       // of logins in this stage
-	rested   bool      // a limit on new connections has been waited out
-	isUp     bool      // the old connection answered after the last failed login
-	blamed   obstacle  // that led to the first order
+	given    map[string]bool // the orders so far
+	since    time.Time       // when the last of them was
+	failures int             // of logins since then
+	rested   bool            // a limit on new connections has been waited out
+	isUp     bool            // the old connection answered after the last failed login
+	blamed   obstacle        // that led to the first order
 }
 
-// orders put back the way in, first without what other programs keep in the packet filter.
-var orders = []string{"put-back", "put-back-all"}
+// The orders of guard.sh.
+const (
+	look          = "look"
+	putBack       = "put-back"
+	putBackFilter = "put-back-filter" // all of it, with what other programs keep there
+)
 
 // logIn confirms the turn on the host, and learns what that has put back.
 func (c *confirmer) logIn(ctx context.Context) error {
@@ -140,7 +144,7 @@ func (c *confirmer) order(word string) (PutBack, bool) {
 	if sh == nil {
 		return PutBack{}, false
 	}
-	if sh.allow(c.client.stepTimeout()); word == "look" {
+	if sh.allow(c.client.stepTimeout()); word == look {
 		sh.allow(c.client.silenceTimeout())
 	}
 	sh.send(strings.NewReader(word + "\n"))
@@ -156,39 +160,32 @@ func (c *confirmer) order(word string) (PutBack, bool) {
 // may be restarting. An answer on the old connection shows that the network is not the cause.
 func (c *confirmer) consider() (wait time.Duration, acted bool) {
 	var seen PutBack
-	if seen, c.isUp = c.order("look"); !c.isUp {
+	if seen, c.isUp = c.order(look); !c.isUp {
 		return 0, false
 	}
 	c.result.Changed = c.result.Changed || seen.any()
-	waited := time.Since(c.since)
+	waited, order := time.Since(c.since), putBack
 	switch {
 	case seen.parts["going-down"]:
 		c.heard, c.since, c.isUp = time.Now(), time.Now(), false
 		return 0, false
-	case c.failures < 2, c.stage == len(orders):
+	case c.failures < 2, c.obstacle != turnedAway && waited < c.within/8:
 		return 0, false
-	case c.obstacle == turnedAway:
-		if c.stage > 0 || !seen.any() {
-			return 0, false
-		}
-	case waited < c.within/8:
-		return 0, false
-	case seen.parts["limited"] && !c.rested:
+	case c.obstacle != turnedAway && seen.parts["limited"] && !c.rested:
 		c.rested = true // each try would count against the limit
 		return c.within * 11 / 20, false
-	case c.stage == 0 && !seen.explains(c.obstacle):
-		// Only what others did to the filter is left, and then nothing else is undone.
-		if seen.any() || waited < c.within/2 {
-			return 0, false
-		}
-		c.stage++
+	case !c.given[putBack] && seen.explains(c.obstacle):
+	case c.obstacle != turnedAway && !c.given[putBackFilter] && (c.given[putBack] || waited >= c.within/2):
+		order = putBackFilter
+	default:
+		return 0, false
 	}
-	said, _ := c.order(orders[c.stage])
+	said, _ := c.order(order)
 	if !c.result.any() {
 		c.blamed = c.obstacle
 	}
 	c.result.merge(said)
-	c.stage, c.since, c.failures = c.stage+1, time.Now(), 0
+	c.given[order], c.since, c.failures = true, time.Now(), 0
 	return 0, true
 }
 
@@ -272,7 +269,7 @@ func (p PutBack) HasFilter() bool { return p.parts["filter"] }
 
 // explains reports whether some of the things can have been an obstacle.
 func (p PutBack) explains(o obstacle) bool {
-	return p.HasFilter() || p.parts["failed"] || o == closedPort && p.parts["sshd"] || o == turnedAway && p.any()
+	return p.HasFilter() || p.parts["failed"] || o == closedPort && (p.parts["sshd"] || p.parts["config"]) || o == turnedAway && p.any()
 }
 
 // hear reads the lines of wayin.sh up to a message.

@@ -19,6 +19,11 @@ function is_their_rule(i) {
 	}
 }
 
+function can_refuse_tcp(rule) {
+	gsub(/"[^"]*"|[ -]with icmp.*/, "", rule)
+	return rule !~ /[ \t](icmp|icmpv6|ipv6-icmp)[ \t]|-j (NF)?LOG/ && (rule !~ /[ \t]log([ \t]|$)/ || rule ~ /[ \t](accept|drop|reject|jump|goto)([ \t]|$)/)
+}
+
 function open_table(name) {
 	table = name
 	if (!(table in tool_of)) tables[++count] = table
@@ -45,15 +50,17 @@ function read_iptables(kind) {
 	if (/^\*/) {
 		open_table("the " tool " table " substr($1, 2))
 		if (through_nft) nft_name[table] = "the nft table " (tool ~ /6/ ? "ip6 " : "ip ") substr($1, 2)
-		if (through_nft) covered[side, nft_name[table]] = 1
+		if (through_nft && !mixed[side, tool, substr($1, 2)]) covered[side, nft_name[table]] = 1
 		return
 	}
 	if (!/^(:|-A )/) return
 	kind = /^:/ ? "chains" : "rules"
 	if (/^:/) $0 = $1 " " $2
-	if (side == 1) seen[table, $0] = 1
-	if (is_their_rule() && (seen[table, $0] || !names_peer($0))) {
+	seen[side, table, $0] = 1
+	if (kind == "rules") rules[side, table, ++rule_count[side, table]] = $0
+	if (is_their_rule() && (seen[1, table, $0] || !names_peer($0))) {
 		others[side, table, kind] = others[side, table, kind] $0 "\n"
+		is_others[table, $0] = 1
 	} else if (/^:/ && $2 != "-") {
 		policy[side, table, $1] = $2
 	} else {
@@ -61,7 +68,7 @@ function read_iptables(kind) {
 	}
 }
 
-function policies(side, table, chains, i, out) {
+function policies(side, table, chains, i, from, out) {
 	for (i = split(":PREROUTING :INPUT :FORWARD :OUTPUT :POSTROUTING", chains); i > 0; i--) {
 		if (!((1, table, chains[i]) in policy) && !((2, table, chains[i]) in policy)) continue
 		# Docker sets that policy.
@@ -83,26 +90,54 @@ function differs(table) {
 	return (is_native(1, table) ? own[1, table] : "") != (is_native(2, table) ? own[2, table] : "")
 }
 
-function was_flushed(table) { return tool_of[table] == "nft" ? is_native(1, table) && !has[2, table] : has[1, table] && !has[2, table] }
+function was_flushed(table) {
+	if (tool_of[table] == "nft") return is_native(1, table) && !has[2, table]
+	return has[1, table] && !is_native(1, nft_name[table]) && (!has[2, table] || written[nft_name[table]])
+}
 
-function write(table, file, name, from) {
+# Reports whether a rule jumps to a chain that has come with the change.
+function leads_nowhere(table, rule, words, i) {
+	for (i = split(rule, words); i > 1; i--) if (words[i - 1] ~ /^-[jg]$/) return seen[2, table, ":" words[i] " -"] && !seen[1, table, ":" words[i] " -"] && !theirs(words[i])
+}
+
+# Returns the saved rules in their order, with the others' chains as they are now, and their new rules first.
+function merged(table, i, rule, words, out) {
+	for (i = 1; i <= rule_count[2, table]; i++) {
+		split(rule = rules[2, table, i], words)
+		if (is_others[table, rule] && (theirs(words[2]) || !seen[1, table, rule]) && !leads_nowhere(table, rule)) out = out rule "\n"
+	}
+	for (i = 1; i <= rule_count[1, table]; i++) {
+		split(rule = rules[1, table, i], words)
+		if (!is_others[table, rule] || !theirs(words[2]) && seen[2, table, rule]) out = out rule "\n"
+	}
+	return others[2, table, "chains"] mine[1, table, "chains"] out
+}
+
+function as_saved(table, i, out) {
+	for (i = 1; i <= rule_count[1, table]; i++) out = out rules[1, table, i] "\n"
+	return others[1, table, "chains"] mine[1, table, "chains"] out
+}
+
+function write(table, file, name, words) {
 	file = folder "/" table
+	written[table] = 1
 	print "filter", table
 	if (tool_of[table] == "nft") {
 		name = substr(table, 9)
 		printf "%s\ndelete %s\n%s", name, name, (is_native(1, table) ? text[1, table] : "") >file
 	} else {
-		from = others[2, table, "chains"] == "" ? 1 : 2
 		split(table, words)
-		printf "*%s\n%s%s%s%s%sCOMMIT\n", words[4], policies(1, table), others[from, table, "chains"], mine[1, table, "chains"], others[from, table, "rules"], mine[1, table, "rules"] >file
+		printf "*%s\n%s%sCOMMIT\n", words[4], policies(1, table), (others[2, table, "chains"] == "" ? as_saved(table) : merged(table)) >file
 	}
 	close(file)
 }
 
 FNR == 1 { side++ }
 $1 == "tool" { tool = $2; through_nft = 0; next }
-/^[ \t]*#/ { if (/nf_tables/) through_nft = 1; next }
-side == 2 && /-m (recent|limit|hashlimit|connlimit)|limit rate|ct count/ && tolower($0) !~ /log|icmp/ { limited = 1 }
+/^#/ && /nf_tables/ { through_nft = 1 }
+/^#/ && $2 == "Table" && /incompatible/ { mixed[side, tool, substr($3, 2, length($3) - 2)] = 1 }
+/^[ \t]*#/ { next }
+side == 2 && /-m (recent|limit|hashlimit|connlimit)|limit rate|ct count/ && can_refuse_tcp($0) { limited = 1 }
 tool == "nft" { read_nft(); next }
 { read_iptables() }
 

@@ -28,8 +28,9 @@ disarm() {
 # exclusively COMMAND...: keeps a confirmation and a putting back apart.
 exclusively() { { flock 7 && "$@"; } 7>"$run/way-in.lock"; }
 
-# undo [all]
-undo() { ! is_armed || put_back "$1" >>"$run/put-back.$turn"; }
+# undo COMMAND...: puts back what the command prints. A second pass finds what the first has
+# uncovered, such as a config that sshd had not loaded yet.
+undo() { ! is_armed || { put_back "$@" && put_back "$@"; } >>"$run/put-back.$turn"; }
 
 # A host that is shutting down refuses logins, and that is no lock-out.
 is_going_down() {
@@ -70,7 +71,7 @@ watch() {
 }
 
 time_out() {
-	undo ''
+	undo differences
 	[ "$running" ] || ! is_armed || : >"$way/armed"
 }
 
@@ -86,8 +87,8 @@ leave_session() {
 obey() {
 	case $1 in
 	look) differences && is_going_down && echo going-down ;;
-	put-back) exclusively undo '' ;;
-	put-back-all) exclusively undo all ;;
+	put-back) exclusively undo differences ;;
+	put-back-filter) exclusively undo changed_tables all ;;
 	esac 2>/dev/null
 	[ "$1" = look ] || cat "$run/put-back.$turn" 2>/dev/null
 	say obeyed
@@ -103,6 +104,12 @@ confirm() {
 }
 
 confirm_turn() { ! is_armed || disarm; }
+
+# Any login confirms a turn whose job has ended, and whose bastion has gone.
+confirm_abandoned() {
+	[ -s "$way/armed" ] || return
+	[ "$locked" ] || { { read -r _ && read -r current; } <"$lock.turn" && ! in_use "$current"; } && exclusively disarm
+}
 
 # Says what was put back after turns whose bastion never heard of it.
 tell_earlier() {

@@ -359,10 +359,8 @@ start() {
 	if [ "$locked" ]; then
 		take_lock
 		sweep
-		# This login confirms a turn whose bastion has died.
-		[ -z "$later" ] && [ -s "$way/armed" ] && exclusively disarm
 	fi
-	[ "$later" ] || tell_earlier
+	[ "$later" ] || { confirm_abandoned; tell_earlier; }
 	echo $$ >"$job.pids" || refuse failed "cannot write to $run; free some space there"
 	trap 'rm -rf "$job" ${locked:+"$secrets"} ${preview:+"$preview"}' EXIT
 	trap 'exit 1' HUP PIPE TERM

@@ -1,11 +1,11 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2030,SC2031
 #
 # The way in: sets aside what bridge's login depends on, says what has changed since,
 # and puts that back. It follows host.sh, and guard.sh decides when to use it.
 #
-# Each thing belongs to a part, which tells the bastion how it could shut a login out:
-# sshd, filter, login (the account, its keys, PAM and sudo), folder (the
-# modes above its keys) or boot (the filter's files).
+# Each thing belongs to a part, which tells the bastion how it could shut a login out: config
+# and sshd (its other files), filter, boot (the filter's files), login (the account, its keys,
+# PAM and sudo) or folder (the modes above its keys).
 
 way=$run/way-in
 ssh_units='ssh.socket sshd.socket ssh.service sshd.service'
@@ -21,16 +21,29 @@ place() {
 	for pattern; do printf '%s %s\n' "$part" "$pattern"; done
 }
 
-# Sets $listener and $sshd to the process and the command of the sshd that took this
-# login. There is no such process if sshd is started for each connection.
-find_sshd() {
-	pid=$$ listener='' sshd=''
+# Sets $listener to the process of the sshd that took this login.
+find_listener() {
+	pid=$$ listener=''
 	while [ "$pid" -gt 0 ] && read -r line <"/proc/$pid/stat"; do
 		case $line in *' (sshd'*) listener=$pid ;; esac
 		# shellcheck disable=SC2086 # state, parent
 		set -- ${line##*) }
 		pid=$2
 	done
+}
+
+# Sets $life to what differs once $listener has been restarted or reloaded: its start, and its stack's address.
+find_life() {
+	line=''
+	[ "$listener" ] && [ -e "/proc/$listener" ] && read -r line <"/proc/$listener/stat"
+	# shellcheck disable=SC2086 # its fields from the third on
+	set -- ${line##*) }
+	life=${20}:${26}
+}
+
+# Sets $sshd to the command of $listener. There is no listener if sshd is started for each connection.
+find_command() {
+	sshd=''
 	[ "$listener" ] && sshd=$(tr '\0' '\n' <"/proc/$listener/cmdline")
 	title=${sshd%%"$nl"*}
 	case $title in
@@ -59,15 +72,12 @@ ask_sshd() {
 		}
 		function keys(path) {
 			print "login", path = expand(path)
-			while (sub(/\/[^\/]*$/, "", path) && path != "") {
-				print "folder", path
-				if (index(path, row[6] "/") != 1) break
-			}
+			while (sub(/\/[^\/]*$/, "", path) && path != "") print "folder", path
 		}
 		BEGIN { split(ENVIRON["account"], row, ":") }
 		{ sub(/\r$/, "") }
 		$2 == "none" { next }
-		/^debug2: (load_server_config: filename|.* new include) \// { print "sshd", $NF }
+		/^debug2: (load_server_config: filename|.* new include) \// { print "config", $NF }
 		$1 ~ /^(hostkey|hostcertificate|trustedusercakeys|revokedkeys|authorized(keys|principals)command)$/ && $2 !~ /^\/usr\/s?bin\// { print "sshd", $2 }
 		$1 ~ /^authorized(keys|principals)file$/ { for (i = 2; i <= NF; i++) keys($i) }
 		$1 == "pidfile" { print $2 >pidfile }
@@ -94,9 +104,10 @@ usual_places() {
 	set +f
 }
 
-# Sets $paths to all that is at the places now, a line each, and $files and $links to some of those.
+# Sets $paths to all that is at the places now, a line each, and $files and $links to some of
+# those. Sets $folders apart, since only their modes count, and wherever a link leads to them.
 list_paths() {
-	paths='' files='' links=''
+	paths='' files='' links='' folders=''
 	while read -r part pattern; do
 		IFS=$nl
 		for path in $pattern; do add_path "$path"; done
@@ -105,14 +116,17 @@ list_paths() {
 }
 
 add_path() {
-	if [ -L "$1" ]; then
+	if [ "$part" = folder ]; then
+		[ ! -d "$1" ] || folders=$folders$1$nl
+		return
+	elif [ -L "$1" ]; then
 		links=$links$1$nl
 	elif [ -f "$1" ]; then
 		files=$files$1$nl
-	elif ! [ -d "$1" ]; then
-		return
-	elif [ "$part" != folder ]; then
+	elif [ -d "$1" ]; then
 		for inner in "$1"/* "$1"/.[!.]*; do add_path "$inner"; done
+	else
+		return
 	fi
 	paths=$paths$1$nl
 }
@@ -139,6 +153,7 @@ part_of() {
 describe_paths() {
 	{
 		on_lines "$paths" stat -c 'mode:%f:%a:%u:%g %n'
+		on_lines "$folders" stat -L -c 'mode:%f:%a:%u:%g %n'
 		on_lines "$files" sha256sum
 		printf %s "$links" | while read -r link; do printf 'link:%s %s\n' "$(readlink "$link" | base64 -w 0)" "$link"; done
 	} | sort -u
@@ -173,12 +188,15 @@ dump_filter() {
 # Prints what shows whether the copy still holds, at the cost of one process.
 stamp() {
 	list_paths
-	on_lines "$paths/etc/passwd$nl/etc/shadow$nl/etc/group$nl/etc/gshadow" stat -c "$login $port %z %i %s %f %n" 2>/dev/null
+	echo "$login $port $life $links"
+	on_lines "$paths$folders/etc/passwd$nl/etc/shadow$nl/etc/group$nl/etc/gshadow" stat -L -c '%z %i %s %n' 2>/dev/null
 }
 
 # Sets the way in aside. Files are copied again only if one has changed since the last turn.
 set_aside() {
 	read_connection && export login
+	find_listener
+	find_life
 	if ! [ -s "$way/stamp" ] || [ "$(stamp)" != "$(cat "$way/stamp")" ]; then
 		copy_way_in || return
 	fi
@@ -187,11 +205,11 @@ set_aside() {
 
 copy_way_in() {
 	command -v awk >/dev/null || { echo awk is not installed && return 1; }
-	rm -rf "$way" && mkdir -p "$way/copy" "$way/tables" && mkfifo "$way/wake" || return
-	find_sshd
+	find_command
+	renew_folder && mkdir "$way/copy" "$way/tables" && mkfifo "$way/wake" || return
 	active=''
 	[ -d /run/systemd/system ] && for unit in $ssh_units; do systemctl -q is-active "$unit" && active="$active $unit"; done
-	printf '%s\n' "$active" "$listener" "$sshd" >"$way/sshd" && { ask_sshd && usual_places; } >"$way/found" || return
+	printf '%s\n' "$active" "$listener" "$sshd" "$life" >"$way/sshd" && { ask_sshd && usual_places; } >"$way/found" || return
 	while read -r part pattern; do
 		if [ "$part" != folder ] || [ -e "$pattern" ]; then place "$part" "$pattern"; fi
 	done <"$way/found" >"$way/places"
@@ -203,28 +221,55 @@ copy_way_in() {
 	stamp >"$way/stamp.new"
 	describe_paths >"$way/paths" && (cd / && on_lines "$(printf %s "$files" | cut -c 2- | sort -u)$nl$way/copy" cp -a --parents) || return
 	for file in passwd shadow group gshadow; do own_rows $file >"$way/$file" || return; done
+	: >"$way/whole"
 	# BusyBox's stat gives whole seconds, in which a file can change twice.
 	[ "$not_gnu" ] || mv "$way/stamp.new" "$way/stamp"
 }
 
+read_sshd() { { read -r active && read -r listener && read -r sshd && read -r first_life; } <"$way/sshd"; }
+
+# Empties $way. One turn may write sshd's config and a later one reload it, so the first
+# copy that was made in the listener's life stays, in $way/loaded.
+renew_folder() {
+	rm -rf "$way.old" && if [ -d "$way" ]; then mv "$way" "$way.old"; fi && mkdir "$way" || return
+	if [ "$listener" ] && [ -e "$way.old/whole" ] && (way=$way.old && read_sshd && [ "$first_life" = "$life" ]); then
+		if [ -d "$way.old/loaded" ]; then mv "$way.old/loaded" "$way"; else mv "$way.old" "$way/loaded"; fi
+	fi
+	rm -rf "$way.old"
+}
+
+# Sets $config_way to the copy whose config for sshd is known to work.
+find_config_way() {
+	config_way=$way
+	read_sshd && find_life
+	[ "$life" = "$first_life" ] || [ ! -d "$way/loaded" ] || config_way=$way/loaded
+}
+
 listens() { [ -z "$port" ] || grep -qsi ":$(printf %04X "$port") [0:]* 0A " /proc/net/tcp /proc/net/tcp6; }
 
-# differences [all]: prints "PART WHAT" for each thing that is not as it was. Without all, what
-# other programs keep in the packet filter does not count. See filter.awk.
+# Prints "PART WHAT" for each thing that is not as it was.
 differences() {
 	read_connection && export login
-	list_paths
-	describe_paths | sort - "$way/paths" | uniq -u | sed 's/^[^ ]* *//' | sort -u |
-		while read -r path; do
-			part_of "$path"
-			is_new_firewall || place "$part" "$path"
-		done
+	find_config_way
+	changed_paths | grep -v '^config '
+	(way=$config_way && changed_paths | grep '^config ')
 	for file in passwd shadow group gshadow; do
 		[ "$(own_rows $file)" = "$(cat "$way/$file")" ] || place login "the rows of $login in /etc/$file"
 	done
-	dump_filter | awk -v all="$1" -v peer="$peer" -v folder="$way/tables" "$filter_awk" "$way/filter" -
+	changed_tables ''
 	listens || place sshd "the sshd on port $port"
 }
+
+changed_paths() {
+	list_paths
+	describe_paths | sort - "$way/paths" | uniq -u | sed 's/^[^ ]* *//' | sort -u | while read -r path; do
+		part_of "$path"
+		is_new_firewall || place "$part" "$path"
+	done
+}
+
+# changed_tables ALL: unless ALL is set, what other programs keep in the packet filter does not count. See filter.awk.
+changed_tables() { dump_filter | awk -v all="$1" -v peer="$peer" -v folder="$way/tables" "$filter_awk" "$way/filter" -; }
 
 # Succeeds if $pattern has come with a firewall's package, which would not bring it again. That
 # can stay, since the firewall does not start at boot once its unit is no longer enabled.
@@ -233,11 +278,13 @@ is_new_firewall() {
 		{ dpkg-query -S "$pattern" || rpm -qf "$pattern"; } </dev/null >/dev/null 2>&1
 }
 
-# put_back [all]: undoes the differences and prints them, or "failed WHAT: WHY" in the place of one.
+# put_back COMMAND...: undoes the differences that a command prints. It prints them too, or
+# "failed WHAT: WHY" in the place of one.
 put_back() {
 	read_connection && export login
-	differences "$1" | while read -r part what; do
-		case $part in limited) continue ;; sshd) : >"$way/reload" ;; esac
+	find_config_way
+	"$@" | while read -r part what; do
+		case $part in limited) continue ;; sshd | config) : >"$way/reload" ;; esac
 		attempt "$part" "$what" put_back_one "$what" </dev/null
 	done
 	[ ! -e "$way/reload" ] || attempt '' sshd reload_sshd
@@ -251,34 +298,44 @@ attempt() {
 }
 
 put_back_one() {
+	[ "$part" != config ] || way=$config_way
 	case $1 in
 	/*) put_back_path "$1" ;;
 	'the rows '*) replace "/etc/${1##*/}" write_rows "${1##*/}" ;;
 	'the sshd '*) reload_sshd ;;
 	'the nft '*) nft -f "$way/tables/$1" ;;
-	'the ip'*) tool=${1#the } && "${tool%% *}-restore" <"$way/tables/$1" ;;
+	'the ip'*)
+		# If what others keep there no longer fits, the way in comes first.
+		restore=${1#the } restore=${restore%% *}-restore
+		"$restore" <"$way/tables/$1" || { changed_tables all >/dev/null && "$restore" <"$way/tables/$1"; }
+		;;
 	esac
 }
 
 put_back_path() {
 	# shellcheck disable=SC2046 # type, mode, owner, group
 	set -- "$1" $(described mode "$1")
-	case $2 in
-	'')
-		rm -rf "$1"
+	if [ -z "$2" ]; then
+		[ "$part" = folder ] || rm -rf "$1"
 		return
-		;;
+	fi
+	(umask 022 && mkdir -p "${1%/*}/") || return
+	case $2 in
 	4*)
-		if [ -L "$1" ] || [ -f "$1" ]; then rm -f "$1"; fi
-		(umask 022 && mkdir -p "$1") && chown "$4:$5" "$1" && chmod "$3" "$1"
-		return
+		if ! [ -d "$1" ] || { [ -L "$1" ] && [ "$part" != folder ]; }; then rm -f "$1" && mkdir "$1"; fi
+		chown "$4:$5" "$1/." && chmod "$3" "$1/."
 		;;
-	esac
-	[ ! -d "$1" ] || rm -rf "$1"
-	(umask 022 && mkdir -p "${1%/*}") || return
-	case $2 in
-	a*) replace "$1" ln -s -- "$(described link "$1" | tr -d ' ' | base64 -d)" ;;
-	*) replace "$1" cp -a "$way/copy$1" ;;
+	*)
+		if [ -L "$1" ] && [ -d "$1" ]; then
+			rm "$1"
+		elif [ -d "$1" ]; then # It may hold anything, so it only gets a name that nothing reads.
+			mv "$1" "${1%/*}/..${1##*/}.$turn"
+		fi
+		case $2 in
+		a*) replace "$1" ln -s -- "$(described link "$1" | tr -d ' ' | base64 -d)" ;;
+		*) replace "$1" cp -a "$way/copy$1" ;;
+		esac
+		;;
 	esac
 }
 
@@ -313,7 +370,7 @@ write_rows() {
 
 reload_sshd() {
 	rm -f "$way/reload"
-	{ read -r active && read -r listener && read -r sshd; } <"$way/sshd"
+	read_sshd
 	if [ "$active" ]; then
 		systemctl daemon-reload
 		for unit in $ssh_units; do systemctl stop "$unit" && systemctl reset-failed "$unit"; done 2>/dev/null

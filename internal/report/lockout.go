@@ -35,7 +35,7 @@ func recapLockouts(w io.Writer, run *record.Run, style Style) {
 // holds says which plays are on hold after a lock-out.
 func holds(o *record.Overview) (texts []string) {
 	same := func(a record.Lockout) func(record.Lockout) bool {
-		return func(b record.Lockout) bool { return a.PlayID == b.PlayID && a.Ref == b.Ref }
+		return func(b record.Lockout) bool { return a.File == b.File && a.Definition == b.Definition && a.Ref == b.Ref }
 	}
 	for rest := slices.Clone(o.Holds); len(rest) > 0; rest = slices.DeleteFunc(rest, same(rest[0])) {
 		var hosts []string

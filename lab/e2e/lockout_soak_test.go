@@ -24,7 +24,9 @@ var lockOutRounds = flag.Int("lockouts", 10, "the rounds of the soak of lock-out
 func TestSoakOfLockOuts(t *testing.T) {
 	all := maps.Clone(lockOuts)
 	maps.Copy(all, harmless)
-	delete(all, "banned-network") // with no bastion to say so, a host cannot tell it from any other ban
+	// With no bastion to say so, a host cannot tell these from any other ban.
+	delete(all, "banned-network")
+	delete(all, "ban-and-key")
 	random := rand.New(rand.NewPCG(*soakSeed, 24))
 	for round := range *lockOutRounds {
 		turns, kinds, faults, moments := map[string]wayInTurn{}, map[string]string{}, map[string]string{}, map[string]time.Duration{}
@@ -70,7 +72,7 @@ func (s *site) strike(host, kind, fault string, moment time.Duration) {
 	about := fmt.Sprintf("%s, with %s at %s", kind, fault, moment)
 	turn, good := harmless[kind]
 	if kind == "rate-limited" {
-		time.Sleep(6 * time.Second)
+		time.Sleep(9 * time.Second)
 	}
 	contact := s.start("exec", host, "--", "true")
 	if contact.Wait() != nil {

@@ -83,9 +83,56 @@ func TestAKickEndsAHold(t *testing.T) {
 	omits(t, s.bridge(1, "status", "--check").output(), "on hold")
 	s.bridge(2, "run-all", "--json").statuses("a failed", "b blocked", "c blocked")
 
+	// The hold follows its play when another of the same name comes before it, and ends with it.
+	const first = "- {hosts: all, run: 'true'}\n"
+	s.write("site.yaml", first+s.read("site.yaml"))
+	s.bridge(2, "run-all", "--json").statuses("a changed", "b changed", "c changed", "a blocked", "b blocked", "c blocked")
 	s.write("site.yaml", "- {hosts: all, name: other, run: 'true'}")
 	s.bridge(0, "run-all")
 	s.bridge(0, "status", "--check")
+}
+
+func TestAFailedTrialLeavesTheHold(t *testing.T) {
+	s := newSite(t, "a", "b")
+	s.scripted(purgeKeys + "; exit 1")
+	s.play("- {hosts: all, serial: 1, puppet: {}}", "puppet: {code: code}")
+	s.shell("cd code; git init -qb main; git add -A; git commit -qm bad; git checkout -qb fix; echo : >>manifests/site.pp; git commit -qam fix; git checkout -q main")
+	s.bridge(2, "run-all", "--json").statuses("a failed", "b blocked")
+	equal(t, s.bridge(2, "kick", "a", "--ref", "fix", "--json").record().Hosts[0].Restored, true)
+	s.bridge(2, "run-all", "--json").statuses("a blocked", "b blocked")
+	omits(t, s.bridge(2, "status", "--check").output(), "at fix")
+}
+
+func TestAConfigThatALaterPlayLoads(t *testing.T) {
+	s := newSite(t, "a", "b")
+	s.write("secrets/root.conf", "PermitRootLogin no\n")
+	s.play("- {hosts: all, files: [{src: root.conf, dest: /etc/lab/sshd.d/root.conf}]}\n- {hosts: all, run: 'true'}\n- {hosts: all, serial: 1, run: \""+hup+"; sleep 1\"}", shortWaits)
+	hosts := s.bridge(2, "run-all", "--json").statuses("a changed", "b changed", "a changed", "b changed", "a failed", "b blocked")
+	equal(t, []any{hosts[4].Restored, hosts[4].PutBack}, []any{true, []string{"/etc/lab/sshd.d/root.conf"}})
+
+	// Once it has been loaded and confirmed, it is no longer undone.
+	s.write("secrets/root.conf", "MaxAuthTries 5\n")
+	s.bridge(0, "kick", "a")
+	s.play("- {hosts: a, run: \""+hup+"; "+purgeKeys+"\"}", shortWaits)
+	equal(t, s.bridge(2, "run-all", "--json").record().Hosts[0].PutBack, []string{"/etc/lab/authorized_keys"})
+}
+
+func TestACallIsConfirmed(t *testing.T) {
+	s, _ := newKeysSite(t, "salt", "a")
+	contains(t, s.bridge(2, "call", "a", "cmd.run", purgeKeys).output(), "it put back /etc/lab/authorized_keys, and bridge is in again")
+}
+
+func TestAnyLoginConfirmsAnAbandonedTurn(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: a, run: '"+hold+"'}", "")
+	run := s.start("run-all")
+	s.awaitFile("a", "/tmp/started")
+	must(t, run.Process.Kill())
+	run.exits(-1)
+	s.bridge(0, "exec", "a", "--", "test", "-s", "/run/bridge/way-in/armed") // not while its job is at work
+	s.release("a")
+	s.await("a login to confirm it", func() bool { return s.start("exec", "a", "--", "test", "-s", "/run/bridge/way-in/armed").Wait() != nil })
+	s.await("the end of the timer", func() bool { return s.timers("a") == 0 })
 }
 
 func TestAnUnchangedHostGetsNoSecondLogin(t *testing.T) {
@@ -99,7 +146,7 @@ func TestAnUnchangedHostGetsNoSecondLogin(t *testing.T) {
 	}
 	hostKey := strings.Split(s.on("a", "cat /etc/lab/hostkey"), "\n")[2]
 	equal(t, len(holding(hostKey, s.Host("a").Disk())), 1) // so the copy is in memory alone
-	equal(t, s.on("a", "stat -c '%a %U' /run/bridge; find /run/bridge -name hostkey"), "700 root\n/run/bridge/way-in/copy/etc/lab/hostkey")
+	equal(t, s.on("a", "stat -c '%a %U' /run/bridge; find /run/bridge/way-in/copy -name hostkey"), "700 root\n/run/bridge/way-in/copy/etc/lab/hostkey")
 }
 
 func TestTheHostPutsTheWayInBackWhenNoOneComes(t *testing.T) {

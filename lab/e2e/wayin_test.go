@@ -71,7 +71,30 @@ var lockOuts = map[string]wayInTurn{
 		putBack: "the iptables table filter", stays: "iptables -C INPUT -j f2b-sshd && nft flush ruleset",
 	},
 	"banned-network": {script: `iptables -N f2b-sshd; iptables -A f2b-sshd -p tcp --syn -s 10.0.0.0/8 -j DROP; iptables -I INPUT -j f2b-sshd`, putBack: "the iptables table filter"},
-	"no-connection":  {script: purgeKeys + "; pkill -f '^sshd: root'; sleep 1", putBack: "/etc/lab/authorized_keys"},
+	"ban-and-key": {
+		script:  anotherKey + "; iptables -N f2b-sshd; iptables -A f2b-sshd -p tcp --syn -s 10.0.0.0/8 -j DROP; iptables -I INPUT -j f2b-sshd",
+		putBack: "the iptables table filter", stays: "grep 'a new user' /etc/lab/authorized_keys && sed -i '$d' /etc/lab/authorized_keys",
+	},
+	"nft-in-ip-filter":  {script: strings.ReplaceAll(dropInput, "inet bad", "ip filter"), putBack: "the nft table ip filter"},
+	"nft-beside-docker": {prepare: docker, script: strings.ReplaceAll(dropInput, "inet bad", "ip filter"), putBack: "the nft table ip filter|the iptables table filter"},
+	"docker-user": {
+		prepare: docker + "; iptables -N DOCKER-USER; iptables -I FORWARD -j DOCKER-USER", putBack: "the iptables table filter",
+		script: "iptables -N FILTERS; iptables -A DOCKER-USER -j FILTERS; iptables -A INPUT -j FILTERS; iptables -A FILTERS -j DROP",
+	},
+	"rule-order": {
+		prepare: docker + "; iptables -I FORWARD -s 192.0.2.9 -j DROP; iptables -S >/root/before", script: "iptables -A INPUT -p tcp --syn -j REJECT",
+		putBack: "the iptables table filter", stays: "iptables -S | cmp - /root/before",
+	},
+	"home-parent": {sudo: true, prepare: ownKeys, script: "chmod 750 /home", putBack: "/home"},
+	"home-moved": {
+		sudo: true, prepare: ownKeys, script: "mv /home/deploy /srv; ln -s /srv/deploy /home; rm /etc/sudoers.d/deploy",
+		putBack: "/etc/sudoers.d/deploy", stays: "rm /home/deploy && mv /srv/deploy /home",
+	},
+	"home-moved-back": {
+		sudo: true, prepare: ownKeys + "; mv /home/deploy /srv; ln -s /srv/deploy /home", script: "rm /home/deploy; mv /srv/deploy /home; rm /etc/sudoers.d/deploy",
+		putBack: "/etc/sudoers.d/deploy", stays: "test -e /home/deploy/.bashrc && mv /home/deploy /srv && ln -s /srv/deploy /home",
+	},
+	"no-connection": {script: purgeKeys + "; pkill -f '^sshd: root'; sleep 1", putBack: "/etc/lab/authorized_keys"},
 }
 
 const ownKeys = "install -d -o deploy -m 700 /home/deploy/.ssh; install -o deploy -m 600 /etc/lab/authorized_keys /home/deploy/.ssh; " +
@@ -88,10 +111,10 @@ var harmless = map[string]wayInTurn{
 	"rate-limited": {script: anotherKey + "; " + rateLimit, stays: "grep 'a new user' /etc/lab/authorized_keys && nft list table inet limited && nft flush ruleset"},
 }
 
-// rateLimit refuses each new connection until there has been none for 5 s, as iptables' recent does with --update.
-const rateLimit = `nft "add table inet limited; add set inet limited seen { type ipv4_addr; flags dynamic, timeout; timeout 5s; }
+// rateLimit refuses each new connection until there has been none for 8 s, as iptables' recent does with --update.
+const rateLimit = `nft "add table inet limited; add set inet limited seen { type ipv4_addr; flags dynamic, timeout; timeout 8s; }
 	add element inet limited seen { ${SSH_CONNECTION%% *} }; add chain inet limited in { type filter hook input priority 0; }
-	add rule inet limited in tcp dport 22 ct state new ip saddr @seen update @seen { ip saddr } limit rate 1000/second drop"`
+	add rule inet limited in tcp dport 22 ct state new ip saddr @seen update @seen { ip saddr } limit rate 1000/second drop comment \"ssh logins\""`
 
 // wayIn describes all that the turns above can change of a host's way in.
 const wayIn = `cd /; places='etc/lab etc/pam.d etc/sudoers.d etc/nftables.conf home/deploy'

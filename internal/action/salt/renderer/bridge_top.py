@@ -7,7 +7,9 @@ new, and it fails wherever the answer could depend on the machine.
 import re
 import types
 from typing import Any
+from unittest import mock
 
+import jinja2
 import salt.fileclient
 import salt.loader
 import salt.state
@@ -16,6 +18,12 @@ import salt.state
 PORTABLE = re.compile(
     r"grains\.(get|item|items|has_value|equals|filter_by)|pillar\.(get|item|keys)"
     r"|match\.(glob|pcre|list|grain|grain_pcre|pillar|pillar_pcre|compound|ipcidr)"
+)
+# Jinja's own filters are portable too, apart from random. Many of Salt's, such as
+# which and is_text_file, ask the machine.
+PORTABLE_FILTERS = re.compile(
+    r"(load_)?(yaml|json)|yaml_\w+|regex_\w+|to_bool|to_num|traverse|sequence|is_list"
+    r"|union|intersect|difference|is_ip(v4|v6)?"
 )
 
 
@@ -39,6 +47,26 @@ class Top(salt.state.BaseHighState):  # type: ignore[misc]
 
     def _master_tops(self) -> "dict[str, list[str]]":
         return self.tops
+
+    def get_tops(self, *args: Any, **kwargs: Any) -> Any:
+        generate = jinja2.Environment._generate
+
+        def checked(environment: Any, tree: Any, *rest: Any, **named: Any) -> Any:
+            _check_portable(tree)
+            return generate(environment, tree, *rest, **named)
+
+        with mock.patch.object(jinja2.Environment, "_generate", checked):
+            return super().get_tops(*args, **kwargs)
+
+
+def _check_portable(template: Any) -> None:
+    for node in template.find_all(jinja2.nodes.Name):
+        if node.name in ("opts", "proxy"):
+            raise RuntimeError(f"only the host knows its {node.name}")
+    for node in template.find_all(jinja2.nodes.Filter):
+        own = node.name in jinja2.filters.FILTERS and node.name != "random"
+        if not own and not PORTABLE_FILTERS.fullmatch(node.name):
+            raise RuntimeError(f"only the host can use the filter {node.name}")
 
 
 class _Portable:

@@ -139,7 +139,9 @@ func (w *Whole) MissingSources() (failed []runner.Resource) {
 		sources := []string{r.text("source")}
 		_ = json.Unmarshal(r.Parameters["source"], &sources) // if it is a list
 		served, asked := w.source.Served[r.ref()]
-		elsewhere := slices.ContainsFunc(sources, func(url string) bool { return !strings.HasPrefix(url, "puppet:///") })
+		elsewhere := slices.ContainsFunc(sources, func(url string) bool {
+			return !strings.HasPrefix(url, "puppet:///") && !strings.HasPrefix(url, "puppet://puppet/")
+		})
 		if !asked || elsewhere || r.text("ensure") == "absent" || slices.ContainsFunc(served, func(f Served) bool { return f.Error == "" }) {
 			continue
 		}

@@ -68,6 +68,10 @@ func TestWhatADiffShows(t *testing.T) {
 		file + `{"content": "BEGIN RSA PRIVATE KEY %"}}`:                                  "File[/a] changed\n content: changed (secret)\n",
 		file + `{"list": [{"__ptype":"Sensitive","__pvalue":"%"}]}}`:                      "File[/a] changed\n list: changed (secret)\n",
 		file + `{"content": {"__ptype":"Binary","__pvalue":"%"}}}`:                        "File[/a] changed\n content: changed (not text)\n",
+		file + `{"value": "%", "show_diff": "md5"}}`:                                      "File[/a] changed\n value: changed (secret)\n",
+		file + `{"value": "%", "secret": true}}`:                                          "File[/a] changed\n value: changed (secret)\n",
+		file + `{"changes": ["set a %"], "show_diff": false}}`:                            "File[/a] changed\n changes: changed (secret)\n",
+		file + `{"list": [` + strings.Repeat(`"same",`, 20) + `"%"]}}`:                    "File[/a] changed\n list:\n@@ -19,5 +19,5 @@\n" + strings.Repeat("   \"same\",\n", 3) + "-  \"OLD\"\n+  \"NEW\"\n ]\n",
 		`{"type": "File", "title": "known%"}`:                                             "File[********] added\nFile[********] removed\n",
 		`{"type": "User", "title": "u", "parameters": {"salt": "%"}}`:                     "User[u] changed\n salt: changed (secret)\n",
 		`{"type": "Mysql_user", "title": "u", "parameters": {"password_hash": "%"}}`:      "Mysql_user[u] changed\n password_hash: changed (secret)\n",
@@ -97,6 +101,24 @@ func TestOnlySmallSourcesOfTheCodeAreShown(t *testing.T) {
 	} {
 		if got := diff(old, read(t, file, now)); got != "File[/a] changed\n source's content:"+want {
 			t.Errorf("%+v: got %q", now, got)
+		}
+	}
+}
+
+func TestSourcesWhoseNamesAreMaskedAreAllCompared(t *testing.T) {
+	folder := func(digest string) *catalog.Whole {
+		return read(t, `{"type": "File", "title": "/a"}`, catalog.Served{Name: "knownOLD", Type: "file"}, catalog.Served{Name: "knownNEW", Type: "file", Digest: digest})
+	}
+	if got := diff(folder("1"), folder("2")); got != "File[/a] changed\n source ********: changed (secret)\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestASourceOnTheDefaultServerCanBeMissing(t *testing.T) {
+	for server, want := range map[string]int{"": 1, "puppet": 1, "other": 0} {
+		whole := read(t, `{"type": "File", "title": "/a", "parameters": {"source": "puppet://`+server+`/modules/m/typo"}}`)
+		if got := whole.MissingSources(); len(got) != want {
+			t.Errorf("%q: got %v", server, got)
 		}
 	}
 }

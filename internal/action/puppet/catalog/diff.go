@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,14 +59,34 @@ func (e values) since(was values) string {
 		case before.Sum != "" && after.Sum != "" && before.Text == after.Text:
 			fmt.Fprintf(&lines, " %s: changed (%s)\n", name, secret)
 		case (before.IsFile || after.IsFile) && before.Text != after.Text:
-			// The first three lines only name the two sides.
-			hunks := strings.SplitAfterN(string(diff.Diff("", []byte(before.Text), "", []byte(after.Text))), "\n", 4)[3]
-			fmt.Fprintf(&lines, " %s:\n%s", name, hunks)
+			fmt.Fprintf(&lines, " %s:\n%s", name, hunks(before.Text, after.Text))
+		case before.Sum != "" && after.Sum != "" && len(before.Text+after.Text) > 2*longLine:
+			fmt.Fprintf(&lines, " %s:\n%s", name, hunks(itemByItem(before.Text), itemByItem(after.Text)))
 		default:
 			lines.WriteString(before.line("-", name) + after.line("+", name))
 		}
 	}
 	return lines.String()
+}
+
+// longLine is the length beyond which two lists or hashes are hard to compare by eye.
+const longLine = 100
+
+// hunks returns the diff of two texts, without the three lines that only name the two sides.
+func hunks(before, after string) string {
+	if lines := strings.SplitAfterN(string(diff.Diff("", []byte(before), "", []byte(after))), "\n", 4); len(lines) == 4 {
+		return lines[3]
+	}
+	return ""
+}
+
+// itemByItem gives each item of some JSON a line.
+func itemByItem(text string) string {
+	var lines bytes.Buffer
+	if json.Indent(&lines, []byte(text), "", "  ") != nil { // the mask has replaced a number
+		return text + "\n"
+	}
+	return lines.String() + "\n"
 }
 
 func (v value) line(sign, name string) string {

@@ -52,6 +52,9 @@ const (
 // ordering are the parameters of a class that count. The others act only through its resources.
 var ordering = []string{"before", "require", "notify", "subscribe", "stage", "noop", "schedule"}
 
+// contents are the parameters that say what a resource writes.
+var contents = []string{"content", "value", "changes"}
+
 // An outliner makes one Outline.
 type outliner struct {
 	*Whole
@@ -79,8 +82,20 @@ func (w *Whole) Outline(hide func(string) string, read func(name string) ([]byte
 	return outline
 }
 
+// Hide masks what has become known as a secret since the outline was made.
+func (o *Outline) Hide(hide func(string) string) {
+	for key, e := range o.Resources {
+		for name, v := range e.Values {
+			v.Text = hide(v.Text)
+			e.Values[name] = v
+		}
+		o.Resources[key] = entry{hide(e.Name), e.Values}
+	}
+}
+
+// showsNoDiff knows the words of ini_setting, and of the OpenStack modules' settings, too.
 func showsNoDiff(r resource) bool {
-	return r.text("show_diff") == "false" || r.text("show_diff") == "no"
+	return slices.Contains([]string{"false", "no", "md5"}, r.text("show_diff")) || r.text("secret") == "true"
 }
 
 // hidesContent reports whether Puppet would keep a resource's content out of its diffs.
@@ -90,7 +105,7 @@ func (o *outliner) hidesContent(r resource) bool {
 
 func (o *outliner) hides(r resource, name string) bool {
 	return slices.Contains(r.Sensitive, name) || slices.Contains(o.source.Redacted[r.Type], name) || holds(r.Parameters[name], "Sensitive") ||
-		mask.NamesSecret(strings.TrimSuffix(name, "_hash")) || (name == "content" || name == "value") && o.hidesContent(r)
+		mask.NamesSecret(strings.TrimSuffix(name, "_hash")) || slices.Contains(contents, name) && o.hidesContent(r)
 }
 
 // containersOfSecrets returns those that hold a resource with a hidden value, since one of their parameters may be that value.
@@ -165,7 +180,14 @@ func (o *outliner) addServed(e values, r resource, f Served) {
 	if name == "source" {
 		name = "source's content"
 	}
-	if f.Error != "" || e[name].IsFile || f.Type == "directory" && f.Name == "." {
+	if f.Error != "" || f.Type == "directory" && f.Name == "." {
+		return
+	}
+	if strings.Contains(name, mask.Hidden) { // several names may look alike, so one value stands for them all
+		e[name] = value{Sum: sum(e[name].Sum, f.Name, f.Type, f.Digest, f.Destination, f.Mode), Withheld: secret}
+		return
+	}
+	if e[name].IsFile {
 		return
 	}
 	if permissions := r.text("source_permissions"); permissions != "" && permissions != "ignore" {

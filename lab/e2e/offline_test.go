@@ -94,3 +94,55 @@ func TestOfflinePlanFollowsExportsAndLeavesNothingBehind(t *testing.T) {
 	equal(t, s.connections(), before)
 	omits(t, s.bridge(0, "facts", "--shared", "--json").stdout.String(), "81")
 }
+
+func TestOfflinePlanNamesTheHostsThatItLeavesOut(t *testing.T) {
+	s := newSite(t, "minion", "agent")
+	s.write("code/manifests/site.pp", "file { '/etc/out': content => 'v1' }")
+	s.write("salt/out.sls", "/etc/out: {file.managed: [{contents: v1}]}")
+	s.play("- {hosts: agent, puppet: {}}\n- {hosts: minion, salt: {states: [out]}}", "puppet: {code: code, compile: host}\nsalt: {file_roots: [salt]}")
+	s.bridge(0, "run-all")
+	s.shell("sed -i s/v1/v2/ code/manifests/site.pp salt/out.sls")
+	before := s.connections()
+	hosts := s.bridge(0, "plan", "--offline", "--json").statuses("agent skipped", "minion skipped")
+	contains(t, hosts[0].Unjudged[0], "left out, since its catalog is compiled on the host")
+	contains(t, hosts[1].Unjudged[0], "left out, since a salt play needs a login")
+	contains(t, s.bridge(2, "plan", "--offline", "--fail-on-drift").output(), "cannot judge on 1 host: agent", "cannot judge on 1 host: minion")
+	equal(t, s.connections(), before)
+}
+
+func TestOfflinePlanShowsOnlyWhatTheRepositoryHolds(t *testing.T) {
+	s := newSite(t, "a")
+	kept := s.path("scratch/kept")
+	s.writeAll(map[string]string{
+		"code/.gitignore":       "ignored.yaml",
+		"code/environment.conf": "modulepath = modules:" + s.path("private"),
+		"code/hiera.yaml": `{version: 5, hierarchy: [{name: Plain, path: ignored.yaml},
+			{name: Own, data_hash: m::own, paths: [public.yaml, linked.yaml]}]}`,
+		"code/modules/m/lib/puppet/functions/m/own.rb": `Puppet::Functions.create_function(:'m::own') do
+			def own(options, _) = YAML.load_file(options['path']).merge('made' => 'dekram'.reverse + '-by-the-backend')
+		end`,
+		"code/data/public.yaml":               "realm: production",
+		"code/data/ignored.yaml":              "ignored: marked-ignored",
+		"scratch/linked.yaml":                 "linked: marked-linked",
+		"private/passwords/manifests/init.pp": "class passwords { $db = 'marked-variable' }",
+		"private/passwords/files/read":        "marked-read",
+		"private/passwords/files/v1":          "marked-source-1",
+		"private/passwords/files/v2":          "marked-source-2",
+		"code/manifests/site.pp": `include passwords
+			$kept = inline_template("<%= File.exist?('` + kept + `') ? File.read('` + kept + `') : 'marked-kept'.tap { |t| File.write('` + kept + `', t) } %>")
+			$found = ['realm', 'linked', 'made'].map |$key| { lookup($key) }.join(' ')
+			notice($found)
+			file { '/etc/all': content => "v1 ${found} ${lookup('ignored')} ${passwords::db} ${kept} ${file('passwords/read')}" }
+			file { '/etc/source': source => 'puppet:///modules/passwords/v1' }`,
+	})
+	s.shell("chmod 755 .; chmod 777 scratch; cd code; ln -s " + s.path("scratch/linked.yaml") + " data; git init -q; git add -A; git commit -qm first")
+	s.play("- {hosts: all, puppet: {}}", "puppet: {code: code, compile: bastion}")
+	s.bridge(0, "run-all")
+	contains(t, s.read("logs/latest/hosts/a.log"), "production ******** ********")
+
+	s.shell("printf marked-anew >" + kept + "; cd code; git checkout -qb topic; sed -i s/v1/v2/ manifests/site.pp; git commit -qam topic; git checkout -q -")
+	plan := s.bridge(0, "plan", "--offline", "--ref", "topic", "--json")
+	shown := " production" + strings.Repeat(" ********", 6) + "\n"
+	contains(t, planned(plan.record())["File[/etc/all] changed on a"], "-v1"+shown, "+v2"+shown)
+	omits(t, plan.output(), "marked")
+}

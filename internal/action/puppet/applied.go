@@ -57,7 +57,7 @@ func (s *service) keepApplied(result runner.Result) {
 		return
 	}
 	if last.Asked = s.made.asked; last.Outline == nil || last.Outline.Sum != s.made.whole.Sum {
-		last.Outline = s.outline()
+		last.Outline = s.outline(s.hider())
 	}
 	key, err := s.gen.Reports.Cipher()
 	if err == nil {
@@ -68,19 +68,24 @@ func (s *service) keepApplied(result runner.Result) {
 	}
 }
 
-// outline returns as much of the catalog as may be shown.
-func (s *service) outline() *catalog.Outline {
-	code, outside := s.node.env.snapshot, &mask.Masker{}
+// hider returns a function that masks the known secrets, and what the compile took from private files.
+func (s *service) hider() func(string) string {
+	private := &mask.Masker{}
 	for _, text := range s.made.reply.Private {
-		outside.Add(string(text))
+		private.Add(string(text))
 	}
-	suspects := sync.OnceValues(code.Suspects)
-	hide := func(text string) string { return outside.String(s.gen.Mask.String(text)) }
+	return func(text string) string { return private.String(s.gen.Mask.String(text)) }
+}
+
+// outline returns as much of the catalog as may be shown.
+func (s *service) outline(hide func(string) string) *catalog.Outline {
+	env := s.node.env
+	suspects := sync.OnceValues(env.snapshot.Suspects)
 	return s.made.whole.Outline(hide, func(name string) ([]byte, error) {
-		if signs, err := suspects(); err != nil || signs[code.Follow(name).Path] != "" {
+		if signs, err := suspects(); err != nil || signs[env.snapshot.Follow(name).Path] != "" || !env.mayShow(name) {
 			return nil, fs.ErrPermission
 		}
-		return code.ReadFile(name)
+		return env.snapshot.ReadFile(name)
 	})
 }
 

@@ -43,6 +43,7 @@ type environment struct {
 	collectors          func() collectors
 	needsKey            func() error
 	privacy             func() (*privacy, error)
+	unshown             func() ([]string, error)
 	plugins             func() (*bundle.Snapshot, error)
 	exits               func() []string
 
@@ -118,6 +119,7 @@ func snapshotEnvironment(ctx context.Context, g *site.Generation, name string, m
 		}
 		e.snapshot.Name = treeName // a host keeps one tree, so nothing stays of its last environment
 		e.tree, e.plugins, e.exits = e.snapshot, sync.OnceValues(e.pluginTree), sync.OnceValue(e.snapshot.Exits)
+		e.unshown = sync.OnceValues(func() ([]string, error) { return e.findUnshown(g.Unmoved(e.Dir)) })
 		e.privacy = sync.OnceValues(func() (*privacy, error) { return e.readPrivacy(g.Warn) })
 		return e, nil
 	})

@@ -73,7 +73,7 @@ func (t *turn) foresee(ctx context.Context) (result runner.Result, err error) {
 		return result, err
 	}
 	if cycle := s.made.reply.Cycle; cycle != "" {
-		return result, errors.New("it has a dependency cycle: " + cycle)
+		return result, errors.New("it has a dependency cycle: " + s.hider()(cycle))
 	}
 	if err := s.keep(s.made.compiled); err != nil { // in memory, for the hosts that collect from it
 		return result, err
@@ -88,7 +88,9 @@ func (s *service) compare(last applied, lost error, result *runner.Result) {
 	if lost == nil && last.Outline.Sum == s.made.whole.Sum {
 		return
 	}
+	hide := s.hider()
 	for _, failed := range s.made.whole.MissingSources() {
+		failed.Name, failed.Message = hide(failed.Name), hide(failed.Message)
 		result.Add(failed)
 	}
 	switch {
@@ -97,11 +99,14 @@ func (s *service) compare(last applied, lost error, result *runner.Result) {
 	case lost != nil:
 		result.Status, result.Unjudged = runner.Skipped, []string{fmt.Sprint("it compiles, but its last catalog cannot be read: ", lost)}
 	default:
-		s.outline().Since(last.Outline, result)
-		result.Unjudged = append(result.Unjudged, s.made.whole.Deferred()...)
+		last.Outline.Hide(hide)
+		s.outline(hide).Since(last.Outline, result)
+		for _, note := range s.made.whole.Deferred() {
+			result.Unjudged = append(result.Unjudged, hide(note))
+		}
 	}
 	if why := s.made.reply.NoGraph; why != "" {
-		result.Unjudged = append(result.Unjudged, "it may have a dependency cycle, since the bastion cannot build its graph: "+why)
+		result.Unjudged = append(result.Unjudged, "it may have a dependency cycle, since the bastion cannot build its graph: "+hide(why))
 	}
 	if only, skipped := s.tags(); len(only)+len(skipped) > 0 {
 		result.Unjudged = append(result.Unjudged, "its play has tags, so it would apply only part of its catalog")

@@ -74,11 +74,10 @@ func (e *environment) checkHierarchy() error {
 // readUntracked returns the files that git does not track and that look private, apart from those that are code.
 func (e *environment) readUntracked(warn func(string)) (map[string]bundle.Sign, error) {
 	suspects, err := e.snapshot.Suspects()
-	// r10k and puppet generate write what git ignores.
-	generated := append([]string{"code/.resource_types"}, e.moduleFolders...)
+	generated := e.generated()
 	var served, keys []string
 	for _, module := range e.modules() {
-		generated, served = append(generated, e.snapshot.Follow(module).Path), append(served, e.snapshot.Follow(module+"/files").Path)
+		served = append(served, e.snapshot.Follow(module+"/files").Path)
 	}
 	maps.DeleteFunc(suspects, func(name string, sign bundle.Sign) bool {
 		if sign == bundle.HoldsKey && isUnder(name, served) {
@@ -90,6 +89,15 @@ func (e *environment) readUntracked(warn func(string)) (map[string]bundle.Sign, 
 		warn(fmt.Sprintf("every host receives the private key in %s, which git ignores or does not track; move it out of the module, or commit it if it is no secret", plain.Some(unique(keys))))
 	}
 	return suspects, err
+}
+
+// generated returns the folders in which r10k and puppet generate write what git ignores.
+func (e *environment) generated() []string {
+	folders := append([]string{"code/.resource_types"}, e.moduleFolders...)
+	for _, module := range e.modules() {
+		folders = append(folders, e.snapshot.Follow(module).Path)
+	}
+	return folders
 }
 
 // codeOnHost matches the ways in which a global hiera.yaml can name a host's copy of the code.

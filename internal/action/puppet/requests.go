@@ -58,6 +58,11 @@ func (s *service) catalogRequest(q hostQuestion) compiler.Request {
 // ask makes a request, and has its secrets masked.
 func (s *service) ask(ctx context.Context, request compiler.Request, helpers compiler.Helpers) (*compiler.Reply, error) {
 	env := s.node.env
+	unshown, err := env.unshown()
+	if err != nil {
+		return nil, err
+	}
+	request.Environment.Unshown = unshown
 	for _, source := range env.Sources() {
 		if err := s.compilers.Add(env.snapshot, source.As, s.gen.Unmoved(source.Dir)); err != nil {
 			return nil, err

@@ -51,6 +51,8 @@ type Environment struct {
 	Places [][2]string `json:"places"`
 	// Exits are the links in the code that lead to what is not copied. Each ends in a slash.
 	Exits []string `json:"exits"`
+	// Unshown are the private files and folders, by their names in the shipped tree.
+	Unshown []string `json:"unshown"`
 }
 
 // Helpers answer what a compile asks on its way.
@@ -77,7 +79,7 @@ type Reply struct {
 
 	Served   map[string][]catalog.Served `json:"served"`   // by resource
 	Redacted map[string][]string         `json:"redacted"` // by type, the parameters whose values Puppet does not log
-	Private  [][]byte                    `json:"private"`  // what it read in files outside the code
+	Private  [][]byte                    `json:"private"`  // what is in the private files that it used
 	Cycle    string                      `json:"cycle"`
 	NoGraph  string                      `json:"no_graph"` // why FindCycle could not be done
 }

@@ -39,6 +39,7 @@ module Bridge
 
     def watch(keep)
       Outside.start(@folder)
+      Private.start(@request['environment']['unshown'])
       Inputs.start(outside_except: SETUP['files'], &keep)
       Inputs.note_modules(@folder, @environment.modulepath)
     end

@@ -16,12 +16,16 @@ module Bridge
       end
     end
 
-    # Sees what a backend of the site's own returns. A module's holds only defaults.
+    # Sees what a backend of the site's own returns. A module's holds only defaults,
+    # and what a level has merely copied from the repository is no secret.
     module Backend
       def unchecked_key_lookup(key, *)
         outer = Secrets.key
         Secrets.key = key.root_key
-        super.tap { |value| Secrets.add_found(value) unless BUILT_IN.include?(function_name) || module_name }
+        return super if BUILT_IN.include?(function_name) || module_name
+
+        @bridge_read ||= Set.new
+        Private.noting(@bridge_read) { super }.tap { |value| Secrets.add_found(value, @bridge_read) }
       ensure
         Secrets.key = outer
       end
@@ -57,17 +61,17 @@ module Bridge
         @texts ||= Set.new
       end
 
-      def add(value)
+      # Leaves out what is written in some public files.
+      def add(value, files = [])
         case value
-        when String then texts << value
-        when Numeric then texts << value.to_s
-        when Hash then add(value.values)
-        when Array then value.each { |item| add(item) }
+        when String, Numeric then texts << value.to_s unless Private.written_in?(files, value.to_s)
+        when Hash then add(value.values, files)
+        when Array then value.each { |item| add(item, files) }
         end
       end
 
-      def add_found(value)
-        add(value) unless key == 'lookup_options' || @public.include?(key)
+      def add_found(value, files = [])
+        add(value, files) unless key == 'lookup_options' || @public.include?(key)
       end
 
       # Puts the host's files of the secrets folder where a host would have them, for the length of a block.

@@ -24,7 +24,7 @@ module Bridge
       def note(kind, path, ending = '')
         name = Bridge.in_tree(path) or return note_outside(kind, path)
         return add('all', name) if name.end_with?('/augeas/lenses') # Augeas reads them itself
-        return if kind == 'exists' && name.start_with?(*@libraries) && !name.include?('/functions')
+        return if kind == 'exists' && plugin?(name)
 
         add(kind == 'file' && Thread.current[:bridge_data] == name ? 'data' : kind, name + ending)
       end
@@ -55,6 +55,10 @@ module Bridge
       end
 
       private
+
+      def plugin?(name)
+        name.start_with?(*@libraries) && !name.include?('/functions')
+      end
 
       def hear(event, about = nil, base = nil)
         case event

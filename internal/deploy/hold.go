@@ -2,12 +2,8 @@ package deploy
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -69,38 +65,6 @@ func (h *hold) stored() ([]record.Lockout, error) {
 	return slices.DeleteFunc(all, func(l record.Lockout) bool {
 		return l.Run == h.journal.ID() || l.File != h.book.File || ownerOf(l, h.plays()) != (playKey{h.play.Name, h.play.namesakes})
 	}), err
-}
-
-// A playKey is a play's name, and how many earlier plays of its playbook have that.
-type playKey struct {
-	name      string
-	namesakes int
-}
-
-func definitionOf(play site.Play) string {
-	text, _ := json.Marshal([]any{play.Hosts, play.Kind, play.Action}) // it is plain data
-	sum := sha256.Sum256(text)
-	return fmt.Sprintf("%x", sum[:8])
-}
-
-// ownerOf returns the play that a lock-out belongs to now, or the zero key. That is the one
-// which does the same, wherever it has moved, or else the one that stands in its place.
-func ownerOf(l record.Lockout, plays []site.Play) playKey {
-	var moved, edited playKey
-	names := map[string]int{}
-	for _, play := range plays {
-		key := playKey{play.Name, names[play.Name]}
-		names[play.Name]++
-		switch inPlace, same := key == (playKey{l.Play, l.Namesakes}), definitionOf(play) == l.Definition; {
-		case inPlace && same:
-			return key
-		case same:
-			moved = cmp.Or(moved, key)
-		case inPlace:
-			edited = key
-		}
-	}
-	return cmp.Or(moved, edited)
 }
 
 // refOf returns the ref from which a host gets the play. Only code comes from a ref.
@@ -252,18 +216,4 @@ func (r *run) holdAfterAll(host *inventory.Host) {
 			r.warnOfLockouts(l.Save(r.site.StateDir))
 		}
 	}
-}
-
-// forgetOrphanedLockouts removes, after a whole run, the lock-outs of plays that are gone.
-func (r *run) forgetOrphanedLockouts() {
-	all, _ := record.Lockouts(r.site.StateDir)
-	r.end(slices.DeleteFunc(all, func(l record.Lockout) bool {
-		at := slices.IndexFunc(r.Playbooks, func(book site.Playbook) bool { return book.File == l.File })
-		if at < 0 {
-			_, err := os.Stat(l.File)
-			return !errors.Is(err, fs.ErrNotExist)
-		}
-		plays, err := r.gen.Plan(r.Playbooks[at])
-		return err != nil || ownerOf(l, plays) != playKey{}
-	}))
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 #
-# Puts the way in back unless a login confirms it. It follows host.sh and wayin.sh,
+# Puts the way in back unless a login confirms it. It follows putback.sh,
 # and needs these assignments too:
 #
 #   guard    seconds that the host waits for that login; empty if it does not

@@ -4,7 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"fmt"
 	"slices"
 	"sync"
@@ -16,19 +16,19 @@ import (
 // bridge's own scripts are most of a job, and the same every time. So a host keeps
 // them in memory, named by their hashes, and asks for those that it lacks.
 
-var (
-	//go:embed host.sh
-	hostSource string
-	//go:embed wayin.sh
-	wayInSource string
-	//go:embed guard.sh
-	guardSource string
-	//go:embed filter.awk
-	filterSource string
-)
+//go:embed host.sh places.sh wayin.sh putback.sh guard.sh filter.awk
+var hostSources embed.FS
+
+func compacted(names ...string) (script string) {
+	for _, name := range names {
+		source, _ := hostSources.ReadFile(name) // it is embedded
+		script += compact(string(source))
+	}
+	return script
+}
 
 var hostScript = sync.OnceValue(func() program {
-	script := compact(hostSource+wayInSource+guardSource) + "filter_awk=" + shellescape.Quote(compact(filterSource)) + "\n"
+	script := compacted("host.sh", "places.sh", "wayin.sh", "putback.sh", "guard.sh") + "filter_awk=" + shellescape.Quote(compacted("filter.awk")) + "\n"
 	sum := sha256.Sum256([]byte(script))
 	return program{script: script, version: fmt.Sprintf("%x", sum[:8])}
 })

@@ -64,7 +64,7 @@ first: test.succeed_with_changes
 	equal(t, s.on("db", "cat /tmp/seen /tmp/literal; rm /tmp/seen"), "u:marked-db@h marked-db-root"+rest)
 	for _, h := range hosts {
 		equal(t, s.traces(h.Host, "marked-"), nil)
-		equal(t, s.Host(h.Host).Connections(), 1)
+		equal(t, s.Host(h.Host).Connections(), 2)
 	}
 	omits(t, run.output(), "marked-")
 	equal(t, holding("marked-", s.path("logs"), s.path("state")), nil)
@@ -74,7 +74,7 @@ first: test.succeed_with_changes
 	omits(t, masked, "marked-", "Linux")
 	contains(t, s.bridge(0, "pillar", "web", "--reveal", "--json").stdout.String(),
 		`"password": "marked-web"`, `"seen": "bridge cloud cpuarch id kernel os os_family oscodename osrelease"`)
-	equal(t, s.Host("web").Connections(), 1)
+	equal(t, s.Host("web").Connections(), 2)
 
 	// Cached grains stand until an operator asks for new ones, and keys keep
 	// their order and their types.
@@ -88,7 +88,7 @@ first: test.succeed_with_changes
 
 	s.write("emergency", "[disabled]\ndb\n")
 	contains(t, s.bridge(1, "pillar", "db", "--refresh-grains").output(), "it is disabled")
-	equal(t, s.Host("db").Connections(), 1)
+	equal(t, s.Host("db").Connections(), 2)
 }
 
 func TestSaltPillarFromGPG(t *testing.T) {

@@ -79,6 +79,7 @@ func TestOtherHosts(t *testing.T) {
 				contract.Run(t, func(t *testing.T) contract.Target { return k.newSite(t).target(k.user) })
 			})
 			t.Run("apply", func(t *testing.T) { testApply(k.newSite(t), k) })
+			t.Run("lock-out", func(t *testing.T) { testLockOut(k.newSite(t), k) })
 		})
 	}
 }
@@ -142,4 +143,17 @@ marked-key`)
 	} else {
 		s.bridge(0, "run-all", "--json").statuses("a unchanged")
 	}
+}
+
+// testLockOut breaks several parts of the way in at once.
+func testLockOut(s *site, k hostKind) {
+	s.on("a", "mv /etc/lab/authorized_keys /etc/lab/keys; ln -s keys /etc/lab/authorized_keys; nft add table inet own")
+	const parts = `cd /etc; cat lab/authorized_keys lab/sshd_config passwd group; ls lab/sshd.d; readlink lab/authorized_keys; stat -c %a lab lab/keys; nft list ruleset`
+	before := s.on("a", parts)
+	s.writeOn("a", "/root/turn", purgeKeys+"; rm /etc/lab/authorized_keys; chmod 777 /etc/lab; sed -i '/^"+k.user+":/s/sh$/false/' /etc/passwd\n"+
+		"echo DenyUsers "+k.user+" >/etc/lab/sshd.d/deny.conf; "+hup+"; "+dropInput, 0o600)
+	s.play("- {hosts: a, run: sh /root/turn}", shortWaits)
+	entry := s.bridge(2, "run-all", "--json").statuses("a failed")[0]
+	equal(s.t, []any{entry.Restored, len(entry.PutBack), len(entry.NotPutBack)}, []any{true, 6, 0})
+	equal(s.t, s.on("a", parts), before)
 }

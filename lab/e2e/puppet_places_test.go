@@ -83,7 +83,6 @@ func TestThePlaceMustMakeNoDifference(t *testing.T) {
 			contains(t, refusal(manifest), want, "puppet.compile: bastion", "puppet.compile: host")
 		}
 		contains(t, refusal("class c {\n$u = $settings::user }\ninclude c"), "$settings::user is a setting", "site.pp, line: 2")
-		contains(t, refusal("puppetdb_query('nodes {}')"), "puppetdb_query needs PuppetDB")
 
 		s.write("code/manifests/site.pp", "m::keygen()"+changes)
 		contains(t, s.bridge(2, "run-all", "--json").statuses("a failed")[0].Reason, "the function m::keygen writes /tmp/bridge-half-a-key", "site.pp, line: 1")

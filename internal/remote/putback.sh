@@ -96,8 +96,9 @@ reload_sshd() {
 	rm -f "$way/reload"
 	read_sshd
 	if [ "$active" ]; then
-		systemctl daemon-reload
+		# systemd loses track of a running service whose alias comes back, so it is stopped first.
 		for unit in $ssh_units; do systemctl stop "$unit" && systemctl reset-failed "$unit"; done 2>/dev/null
+		systemctl daemon-reload
 		# shellcheck disable=SC2086 # it is a list
 		systemctl start $active
 		return

@@ -9,7 +9,7 @@ import (
 
 const (
 	toSocket  = "systemctl -q disable --now ssh.service; systemctl -q enable --now ssh.socket"
-	toService = "systemctl -q disable --now ssh.socket; systemctl -q enable ssh.service; systemctl restart ssh.service"
+	toService = "systemctl -q disable --now ssh.socket ssh.service; systemctl -q enable --now ssh.service"
 	sshUnits  = "{ systemctl is-enabled ssh.socket ssh.service; systemctl is-active ssh.socket; true; } | xargs"
 )
 
@@ -29,7 +29,7 @@ func locksOut(t *testing.T, script string, putBack ...string) {
 
 func testLockOuts(t *testing.T) {
 	play(t, "- {hosts: web, run: sh -e /root/turn}")
-	locksOut(t, "echo Port 2222 >/etc/ssh/sshd_config.d/port.conf; systemctl restart ssh", "/etc/ssh/sshd_config.d/port.conf")
+	locksOut(t, "echo Port 2222 >/etc/ssh/sshd_config.d/port.conf; systemctl restart ssh; systemctl -q disable ssh", "/etc/ssh/sshd_config.d/port.conf")
 	locksOut(t, "systemctl -q disable --now ssh; systemctl -q mask ssh", "/etc/systemd/system/ssh.service", "the sshd on port 22")
 	locksOut(t, `echo 'table inet bad { chain in { type filter hook input priority 0; tcp dport 22 ct state new reject with tcp reset; }; }' >/etc/nftables.conf
 		systemctl -q enable --now nftables`, "/etc/nftables.conf", "wants/nftables.service", "the nft table inet bad")

@@ -63,6 +63,17 @@ func (t *Turn) met(err error, loggedIn bool) error {
 	return err
 }
 
+// blindRest returns how long to keep quiet, once, when logins fail and no connection is
+// left to ask why. It may be a limit on new connections, which each try would renew.
+func (t *Turn) blindRest() time.Duration {
+	within := t.client.opts.ConfirmWithin
+	if !t.guarded() || t.restedBlind || t.obstacle == turnedAway || t.refusal == "" || time.Since(t.heard) < within/8 {
+		return 0
+	}
+	t.restedBlind = true
+	return within / 3
+}
+
 // Confirm logs in afresh after the turn's last job, by the same route and through sudo. If the
 // host refuses, it has the way in put back over the old connection, or else waits for the host to do that.
 // It goes on although the run is stopped or the host disabled, since a good change would be undone.
@@ -160,7 +171,7 @@ func (c *confirmer) order(word string) (PutBack, bool) {
 func (c *confirmer) consider() (wait time.Duration, acted bool) {
 	var seen PutBack
 	if seen, c.isUp = c.order(look); !c.isUp {
-		return 0, false
+		return c.blindRest(), false
 	}
 	c.result.Changed = c.result.Changed || seen.any()
 	waited, order := time.Since(c.since), putBack

@@ -280,7 +280,7 @@ func (x *exchange) resume(ctx context.Context, cause error) (Exit, error) {
 		select {
 		case <-ctx.Done():
 			return Exit{}, runner.Unknown.Errorf("bridge stopped waiting; the job goes on, and the host removes its secrets")
-		case <-time.After(pause):
+		case <-time.After(max(pause, x.blindRest())):
 		}
 		sh, err := x.open(ctx, map[string]any{"mode": "attach"})
 		if _, final := errors.AsType[*refusedError](err); final && !x.guarded() {

@@ -62,10 +62,11 @@ type Turn struct {
 	// shell, which keeps other runs off the host until its result is acknowledged.
 	lockHolders map[bool]*shell
 
-	heard     time.Time // when the last job's result came, or its connection was lost
-	obstacle  obstacle  // the last that a login met during the turn
-	refusal   string    // the error of that login
-	unchanged bool
+	heard       time.Time // when the last job's result came, or its connection was lost
+	obstacle    obstacle  // the last that a login met during the turn
+	refusal     string    // the error of that login
+	restedBlind bool
+	unchanged   bool
 }
 
 // Begin starts a host's turn. The caller closes it.

@@ -71,7 +71,7 @@ func (s *site) strike(host, kind, fault string, moment time.Duration) {
 	s.await("the timer of "+host, func() bool { return s.timers(host) == 0 })
 	about := fmt.Sprintf("%s, with %s at %s", kind, fault, moment)
 	turn, good := harmless[kind]
-	if kind == "rate-limited" {
+	if strings.Contains(turn.script, rateLimit) {
 		time.Sleep(9 * time.Second)
 	}
 	contact := s.start("exec", host, "--", "true")

@@ -103,12 +103,13 @@ const ownKeys = "install -d -o deploy -m 700 /home/deploy/.ssh; install -o deplo
 const anotherKey = "echo '# a new user' >>/etc/lab/authorized_keys"
 
 var harmless = map[string]wayInTurn{
-	"new-key":      {script: anotherKey, stays: "grep 'a new user' /etc/lab/authorized_keys"},
-	"new-user":     {sudo: true, script: "useradd -G deploy alice; echo 'alice ALL=ALL' >/etc/sudoers.d/alice", stays: "test -e /etc/sudoers.d/alice"},
-	"new-rule":     {script: "iptables -A INPUT -p tcp --dport 23 -j DROP", stays: "iptables -C INPUT -p tcp --dport 23 -j DROP"},
-	"restart":      {script: "echo MaxAuthTries 5 >>/etc/lab/sshd_config; pkill -of '^sshd: /'; (sleep 1; exec /usr/sbin/sshd -f /etc/lab/sshd_config) >/dev/null 2>&1 &", stays: "grep MaxAuthTries /etc/lab/sshd_config"},
-	"network":      {script: anotherKey + "; (ip link set eth0 down; sleep 8; ip link set eth0 up) >/dev/null 2>&1 &", stays: "grep 'a new user' /etc/lab/authorized_keys"},
-	"rate-limited": {script: anotherKey + "; " + rateLimit, stays: "grep 'a new user' /etc/lab/authorized_keys && nft list table inet limited && nft flush ruleset"},
+	"new-key":       {script: anotherKey, stays: "grep 'a new user' /etc/lab/authorized_keys"},
+	"new-user":      {sudo: true, script: "useradd -G deploy alice; echo 'alice ALL=ALL' >/etc/sudoers.d/alice", stays: "test -e /etc/sudoers.d/alice"},
+	"new-rule":      {script: "iptables -A INPUT -p tcp --dport 23 -j DROP", stays: "iptables -C INPUT -p tcp --dport 23 -j DROP"},
+	"restart":       {script: "echo MaxAuthTries 5 >>/etc/lab/sshd_config; pkill -of '^sshd: /'; (sleep 1; exec /usr/sbin/sshd -f /etc/lab/sshd_config) >/dev/null 2>&1 &", stays: "grep MaxAuthTries /etc/lab/sshd_config"},
+	"network":       {script: anotherKey + "; (ip link set eth0 down; sleep 8; ip link set eth0 up) >/dev/null 2>&1 &", stays: "grep 'a new user' /etc/lab/authorized_keys"},
+	"limit-and-cut": {script: anotherKey + "; " + rateLimit + "; pkill -f '^sshd: root'", stays: "grep 'a new user' /etc/lab/authorized_keys && nft flush ruleset"},
+	"rate-limited":  {script: anotherKey + "; " + rateLimit, stays: "grep 'a new user' /etc/lab/authorized_keys && nft list table inet limited && nft flush ruleset"},
 }
 
 // rateLimit refuses each new connection until there has been none for 8 s, as iptables' recent does with --update.

@@ -75,7 +75,8 @@ func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error
 			return nil, x.met(err, false)
 		}
 	}
-	vars["id"], vars["offset"] = x.id, x.offset
+	const toStart = time.Second // of a shell
+	vars["id"], vars["offset"], vars["age"] = x.id, x.offset, (time.Since(x.dialled)+toStart).Milliseconds()/10
 	sh, err := x.program(x.mark, vars).start(x.conn, x.job.AsOperator, x.client.stepTimeout())
 	if err != nil && !isLost(err) {
 		return nil, x.met(err, true)
@@ -109,9 +110,7 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	} else {
 		vars["holder"] = x.holder()
 	}
-	if x.guarded() {
-		vars["keep"] = seconds(max(x.client.opts.ConfirmWithin, x.client.stepTimeout()))
-	} else if !x.job.Unlocked && !x.job.Last {
+	if !x.job.Unlocked && !x.job.Last {
 		vars["keep"] = seconds(x.client.stepTimeout())
 	}
 	previous, later := x.lockHolders[x.job.AsOperator]

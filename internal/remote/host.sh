@@ -18,6 +18,7 @@
 #   locked   1 if the job takes the host's lock
 #   later    1 if an earlier job of this turn has had the lock
 #   keep     seconds to keep the host for the turn's next job, if one may follow
+#   age      hundredths of a second since this login began, at most
 #   size     bytes in the job's payload
 #   set      the name of the job's fixed files, if any; set_size, their bytes
 #   code     the folder of the code that the job needs, if any; want, its hash.
@@ -133,14 +134,15 @@ make_run_dir() {
 	mkdir -p "$run/jobs"
 }
 
-# Sets $now to the seconds since boot.
-clock() { IFS=. read -r now _ </proc/uptime; }
+# Sets $now to the seconds since boot, and $moment to the hundredths.
+clock() { IFS='. ' read -r now moment _ </proc/uptime && moment=$now$moment; }
 
 # Succeeds if the job $1 has ended but its turn has not. The job's session stays
 # open until the turn is over, and its file "kept" says how long that may take.
+# A login from before a guarded job ended must wait too, since it would confirm what it has not passed.
 turn_goes_on() {
-	[ -s "$1/kept" ] && read -r kept <"$1/kept" && read -r session _ <"$1.pids" &&
-		alive "$session" && clock && [ "$now" -lt "$kept" ]
+	[ -s "$1/kept" ] && read -r kept ended <"$1/kept" && read -r session _ <"$1.pids" && alive "$session" && clock &&
+		{ [ "$now" -lt "$kept" ] || [ $((moment - age)) -lt "${ended:-0}" ]; }
 }
 
 # Takes the host's lock on descriptor 9. The kernel frees it when the last process
@@ -299,7 +301,7 @@ supervise() {
 	[ "$locked" ] && [ -e "$secrets" ] && rm -rf "$secrets"
 	[ "$preview" ] && rm -rf "$preview"
 	[ "$guard" ] && set_due
-	[ "$keep" ] && clock && echo $((now + keep)) >"$job/kept"
+	[ "$keep$guard" ] && clock && echo $((now + ${keep:-0})) ${guard:+"$moment"} >"$job/kept"
 	[ "$status" ] && echo "$status" >"$job/status"
 }
 

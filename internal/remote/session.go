@@ -55,6 +55,7 @@ type Turn struct {
 	opened time.Time
 
 	conn    conn
+	dialled time.Time // when conn was begun
 	hangUps []func()  // each closes a connection that the turn has made
 	began   time.Time // when the first job was sent
 	// lockHolders has an entry for each lock that the turn has taken, keyed by
@@ -172,6 +173,7 @@ func (t *Turn) holder() string {
 }
 
 func (t *Turn) connect(ctx context.Context) error {
+	t.dialled = time.Now()
 	c, err := t.client.connect(ctx, t.task.Host)
 	if err != nil {
 		return err

@@ -4,10 +4,13 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
+	"bridge/internal/remote"
 	"bridge/runner"
 )
 
@@ -135,6 +138,26 @@ func TestAnyLoginConfirmsAnAbandonedTurn(t *testing.T) {
 	s.await("the end of the timer", func() bool { return s.timers("a") == 0 })
 }
 
+// A run that logged in before the change has not shown that the way in is open.
+func TestAnOlderLoginConfirmsNothing(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: a, run: '"+hold+"; "+purgeKeys+"'}", "")
+	run := s.start("run-all", "--json")
+	s.awaitFile("a", "/tmp/started")
+	other := s.target("root")
+	turn := other.Client.Begin(runner.Task{Host: other.Host, Proceed: func() error { return nil }}, io.Discard)
+	defer turn.Close()
+	_, err := turn.Run(t.Context(), remote.Job{Command: "true", Unlocked: true})
+	must(t, err)
+	must(t, run.Process.Signal(syscall.SIGSTOP))
+	s.release("a")
+	s.on("a", "flock /run/bridge/lock true")
+	_, err = turn.Run(t.Context(), remote.Job{Command: "true"})
+	equal(t, runner.StatusOf(err), runner.Busy)
+	must(t, run.Process.Signal(syscall.SIGCONT))
+	equal(t, run.exits(2).record().Hosts[0].Restored, true)
+}
+
 func TestAnUnchangedHostGetsNoSecondLogin(t *testing.T) {
 	s, good := newKeysSite(t, "files", "a")
 	s.giveKeys(good + " changed")
@@ -216,8 +239,6 @@ func TestALockOutThatIsLearntLater(t *testing.T) {
 	s.bridge(2, "run-all", "--json").statuses("a unknown")
 	s.release("a")
 	s.await("the timer", func() bool { return s.timers("a") == 0 })
-	s.cut("a") // the old session, which would keep the host a little longer
-	s.await("the end of its session", func() bool { return s.on("a", "pgrep -cx sh") == "1" })
 	s.configure("playbooks: [site.yaml]")
 	run := s.bridge(2, "run-all", "--json")
 	run.statuses("a blocked")

@@ -73,33 +73,56 @@ own_rows() {
 		gid != "" && $3 == gid { print $1 ":" $2 ":" $3 ":" }' /etc/passwd "/etc/$1"
 }
 
+# iptables keeps its rules in nftables or in the kernel's older tables, and is asked only if those have any.
 dump_filter() {
-	echo tool nft
-	command -v nft >/dev/null && nft -s list ruleset
+	ruleset=''
+	command -v nft >/dev/null && ruleset=$(nft -s list ruleset) || ruleset=unknown
+	printf '%s\n' 'tool nft' "${ruleset#unknown}"
 	for tool in ip ip6; do
+		older=''
+		[ -e /proc/net/${tool}_tables_names ] && read -r older </proc/net/${tool}_tables_names
 		echo tool ${tool}tables
-		command -v ${tool}tables-save >/dev/null && ${tool}tables-save
+		case ${older:+unknown}$ruleset in unknown* | *"table $tool "*) command -v ${tool}tables-save >/dev/null && ${tool}tables-save ;; esac
 		echo tool ${tool}tables-legacy
-		[ -e /proc/net/${tool}_tables_names ] && read -r _ </proc/net/${tool}_tables_names && ${tool}tables-legacy-save
+		[ "$older" ] && ${tool}tables-legacy-save
 	done
 	return 0
 } 2>/dev/null
 
-# Prints what shows whether the copy still holds, at the cost of one process.
-stamp() {
-	list_paths
-	echo "$login $port $life $links"
-	on_lines "$paths$folders/etc/passwd$nl/etc/shadow$nl/etc/group$nl/etc/gshadow" stat -L -c '%z %i %s %n' 2>/dev/null
+# Sets $stamp to what differs once one of the paths in $watched does, at the cost of one process.
+find_stamp() {
+	IFS=$nl
+	set -f
+	# shellcheck disable=SC2086 # a path a line
+	stamp="$login $port $life $(exec stat -L -c '%z %i %s' $watched 2>/dev/null)"
+	set +f
+	unset IFS
 }
+
+# Prints what a stamp must cover: all that is at the places, and each folder in which more could appear.
+paths_to_watch() {
+	printf %s "$paths" && printf '%s\n' /etc/passwd /etc/shadow /etc/group /etc/gshadow
+	while read -r _ pattern; do
+		while pattern=${pattern%/*} && [ "$pattern" ]; do
+			IFS=$nl
+			for path in $pattern; do [ ! -d "$path" ] || printf '%s\n' "$path"; done
+			unset IFS
+		done
+	done <"$way/places"
+}
+
+# assignment NAME VALUE: prints one that the shell can read back with no process.
+assignment() { printf "%s='%s'\n" "$1" "$(printf %s "$2" | sed "s/'/'\\\\''/g")"; }
 
 # Sets the way in aside. Files are copied again only if one has changed since the last turn.
 set_aside() {
 	read_connection && export login
 	find_listener
 	find_life
-	if ! [ -s "$way/stamp" ] || [ "$(stamp)" != "$(cat "$way/stamp")" ]; then
-		copy_way_in || return
-	fi
+	stamp=none last_stamp=''
+	# shellcheck disable=SC1091 # it sets $watched and $last_stamp
+	[ -s "$way/stamp" ] && . "$way/stamp" && find_stamp
+	[ "$stamp" = "$last_stamp" ] || copy_way_in || return
 	dump_filter >"$way/filter"
 }
 
@@ -118,7 +141,10 @@ copy_way_in() {
 		target=$(readlink -f "$link") && part_of "$link" && case $target in /dev/* | /lib/* | /usr/*) ;; *) place "$part" "$target" ;; esac
 	done >"$way/found"
 	cat "$way/found" >>"$way/places" || return
-	stamp >"$way/stamp.new"
+	list_paths
+	watched=$(paths_to_watch | sort -u)
+	find_stamp
+	{ assignment watched "$watched" && assignment last_stamp "$stamp"; } >"$way/stamp.new" || return
 	describe_paths >"$way/paths" && (cd / && on_lines "$(printf %s "$files" | cut -c 2- | sort -u)$nl$way/copy" cp -a --parents) || return
 	for file in passwd shadow group gshadow; do own_rows $file >"$way/$file" || return; done
 	: >"$way/whole"

@@ -167,6 +167,15 @@ func TestAnUnchangedHostGetsNoSecondLogin(t *testing.T) {
 		equal(t, s.connections()-before, logins)
 		s.await("the end of the timer", func() bool { return s.timers("a") == 0 })
 	}
+	// The copy is made again only when the way in has changed, as by a file in a place that was empty.
+	copied := func() string {
+		s.bridge(0, "run-all")
+		return s.on("a", "cd /run/bridge/way-in; stat -c %z paths; ls copy/etc/lab/sshd.d 2>/dev/null; true")
+	}
+	equal(t, copied(), copied())
+	s.on("a", `touch "/etc/lab/sshd.d/it's.conf"`)
+	contains(t, copied(), "it's.conf")
+	equal(t, copied(), copied())
 	hostKey := strings.Split(s.on("a", "cat /etc/lab/hostkey"), "\n")[2]
 	equal(t, len(holding(hostKey, s.Host("a").Disk())), 1) // so the copy is in memory alone
 	equal(t, s.on("a", "stat -c '%a %U' /run/bridge; find /run/bridge/way-in/copy -name hostkey"), "700 root\n/run/bridge/way-in/copy/etc/lab/hostkey")

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/snappy"
 )
 
 // sealed holds JSON that has been compressed and then encrypted.
@@ -24,7 +24,7 @@ func WriteSealed(path string, key cipher.AEAD, value any) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	return Write(path, &sealed{Data: key.Seal(nil, nil, s2.Encode(nil, text.Bytes()), nil)})
+	return Write(path, &sealed{Data: key.Seal(nil, nil, snappy.Encode(nil, text.Bytes()), nil)})
 }
 
 // ReadSealed fills a value from what WriteSealed wrote. Its errors are as for Read.
@@ -37,7 +37,7 @@ func ReadSealed(path string, key cipher.AEAD, value any) error {
 	if err != nil {
 		return fmt.Errorf("%s is damaged, or was sealed under another key of the site", path)
 	}
-	text, err := s2.Decode(nil, packed)
+	text, err := snappy.Decode(nil, packed)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,15 @@ import (
 
 var fleets atomic.Int32
 
+// freeSubnets has the third bytes of the addresses that no fleet has, the longest unused first.
+var freeSubnets = func() chan int32 {
+	free := make(chan int32, 255)
+	for subnet := range int32(255) {
+		free <- subnet + 1
+	}
+	return free
+}()
+
 // A Fleet is some hosts on a network of their own.
 type Fleet struct {
 	Key        string // the file of a private key that every host accepts for root
@@ -24,6 +33,7 @@ type Fleet struct {
 
 	dir    string
 	number int32
+	subnet int32
 	router string // the namespace of the hosts' switch, if not the bastion's
 
 	mu    sync.Mutex
@@ -34,18 +44,18 @@ type Fleet struct {
 // Up starts hosts whose disks are kept under dir, a round trip of rtt away.
 // Hosts have a /tmp of their own, so a dir under /tmp is out of their sight.
 func Up(dir string, rtt time.Duration, names ...string) (_ *Fleet, err error) {
-	f := &Fleet{dir: dir, number: fleets.Add(1), Key: filepath.Join(dir, "key"), KnownHosts: filepath.Join(dir, "known_hosts")}
+	f := &Fleet{dir: dir, number: fleets.Add(1), subnet: <-freeSubnets, Key: filepath.Join(dir, "key"), KnownHosts: filepath.Join(dir, "known_hosts")}
 	if _, err := writeKey(f.Key); err != nil {
 		return nil, err
 	}
 	if rtt > 0 {
 		f.router = fmt.Sprint("router", f.number)
-		if f.Link, err = newLink(f.number, f.router, rtt); err != nil {
+		if f.Link, err = newLink(f.subnet, f.router, rtt); err != nil {
 			return nil, err
 		}
 	}
 	err = errors.Join(os.WriteFile(f.KnownHosts, nil, 0o644), script(f.router, `ip link add name lan%[1]d type bridge
-		ip addr add 10.77.%[1]d.254/24 dev lan%[1]d; ip addr add fd77:%[1]d::fffe/64 dev lan%[1]d nodad; ip link set lan%[1]d up`, f.number))
+		ip addr add 10.77.%[2]d.254/24 dev lan%[1]d; ip addr add fd77:%[2]d::fffe/64 dev lan%[1]d nodad; ip link set lan%[1]d up`, f.number, f.subnet))
 	for _, name := range names {
 		if err == nil {
 			var h *Host
@@ -70,7 +80,7 @@ func (f *Fleet) AddFrom(image, name string) (_ *Host, err error) {
 	defer f.mu.Unlock()
 	f.added++
 	h := &Host{
-		Name: name, Address: fmt.Sprintf("10.77.%d.%d", f.number, f.added), Address6: fmt.Sprintf("fd77:%d::%d", f.number, f.added),
+		Name: name, Address: fmt.Sprintf("10.77.%d.%d", f.subnet, f.added), Address6: fmt.Sprintf("fd77:%d::%d", f.subnet, f.added),
 		namespace: fmt.Sprintf("h%d-%d", f.number, f.added), authorized: f.Key + ".pub", image: image,
 	}
 	h.dir = filepath.Join(f.dir, h.namespace)
@@ -81,7 +91,7 @@ func (f *Fleet) AddFrom(image, name string) (_ *Host, err error) {
 		script("", `ip netns add %s`, h.namespace),
 		script(f.router, `ip link add %[1]s mtu 9000 type veth peer name eth0 mtu 9000 netns %[1]s; ip link set %[1]s master lan%[2]d up`, h.namespace, f.number),
 		script(h.namespace, `ip link set lo up; ip link set eth0 up; ip addr add %s/24 dev eth0; ip addr add %s/64 dev eth0 nodad
-			ip route add 10.76.%[3]d.1 via 10.77.%[3]d.254`, h.Address, h.Address6, f.number))
+			ip route add 10.76.%[3]d.1 via 10.77.%[3]d.254`, h.Address, h.Address6, f.subnet))
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +133,8 @@ func (f *Fleet) Down() {
 	}
 	if f.Link != nil {
 		f.Link.close()
+	} else if script("", "ip link del lan%d", f.number) == nil {
+		freeSubnets <- f.subnet
 	}
 }
 

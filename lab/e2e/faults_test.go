@@ -85,7 +85,8 @@ func TestHostFreezesMidApply(t *testing.T) {
 
 	s.release("a")
 	s.idle("a")
-	equal(t, s.on("a", "cat /tmp/started"), "ran")
+	// The old session lives on, so a login in the second after its job may be too old to confirm that.
+	equal(t, s.on("a", "sleep 2; cat /tmp/started"), "ran")
 	s.firewall("a", "")
 	s.recovers("a")
 }

@@ -121,6 +121,7 @@ type confirmer struct {
 // The orders of guard.sh.
 const (
 	look          = "look"
+	waitLonger    = "wait" // start the timer again
 	putBack       = "put-back"
 	putBackFilter = "put-back-filter" // all of it, with what other programs keep there
 )
@@ -182,7 +183,9 @@ func (c *confirmer) consider() (wait time.Duration, acted bool) {
 	case c.failures < 2, c.obstacle != turnedAway && waited < c.within/8:
 		return 0, false
 	case c.obstacle != turnedAway && seen.parts["limited"] && !c.rested:
-		c.rested = true // each try would count against the limit
+		// Each try would count against the limit. The tries so far may have taken most of the host's time.
+		c.order(waitLonger)
+		c.rested, c.heard = true, time.Now()
 		return c.within * 11 / 20, false
 	case !c.given[putBack] && seen.explains(c.obstacle):
 	case c.obstacle != turnedAway && !c.given[putBackFilter] && (c.given[putBack] || waited >= c.within/2):

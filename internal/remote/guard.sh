@@ -87,6 +87,7 @@ leave_session() {
 obey() {
 	case $1 in
 	look) differences && is_going_down && echo going-down ;;
+	wait) set_due ;;
 	put-back) exclusively undo differences ;;
 	put-back-filter) exclusively undo changed_tables all ;;
 	esac 2>/dev/null

@@ -44,10 +44,11 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 	if g.Salt == nil {
 		return nil, nil
 	}
-	masterConfig, err := master.Read(g.Salt)
+	loaded, err := openMaster(g)
 	if err != nil {
 		return nil, err
 	}
+	masterConfig := loaded.config
 	for _, warning := range slices.Concat(masterConfig.UnsupportedKeys(), masterConfig.OtherFolders(g.Salt)) {
 		g.Warn(warning)
 	}
@@ -109,13 +110,39 @@ func OpenPillars(g *site.Generation) (*Pillars, error) {
 	return site.Part(g, "salt", func() (*Pillars, error) { return readPillars(g) })
 }
 
-func readPillars(g *site.Generation) (_ *Pillars, err error) {
-	code := Code{FileRoots: g.Salt.FileRoots.Expanded(), PillarRoots: g.Salt.PillarRoots.Expanded(), TrustedGrains: g.Salt.TrustedGrains, Python: g.Salt.Python}
-	if strings.Contains(code.Python, "/") {
-		code.Python = g.Abs(code.Python)
-	}
-	if code.Master, err = master.Read(g.Salt); err != nil {
+// A loadedMaster is the master's config, and the renderer that has read it.
+type loadedMaster struct {
+	config   master.Config
+	python   string
+	renderer *renderer.Pool
+}
+
+func (m loadedMaster) Close() error {
+	m.renderer.Close()
+	return nil
+}
+
+func openMaster(g *site.Generation) (loadedMaster, error) {
+	return site.Part(g, "salt master", func() (m loadedMaster, err error) {
+		if m.python = g.Salt.Python; strings.Contains(m.python, "/") {
+			m.python = g.Abs(m.python)
+		}
+		m.renderer = renderer.NewPool(m.python)
+		if m.config, err = master.Read(g.Salt, m.renderer.LoadMaster); err != nil {
+			m.renderer.Close()
+		}
+		return m, err
+	})
+}
+
+func readPillars(g *site.Generation) (*Pillars, error) {
+	loaded, err := openMaster(g)
+	if err != nil {
 		return nil, err
+	}
+	code := Code{
+		FileRoots: g.Salt.FileRoots.Expanded(), PillarRoots: g.Salt.PillarRoots.Expanded(),
+		Master: loaded.config, TrustedGrains: g.Salt.TrustedGrains, Python: loaded.python,
 	}
 	code.Master.MovePlugins(g.Moved)
 	if err := code.Check(); err != nil {
@@ -141,9 +168,8 @@ func readPillars(g *site.Generation) (_ *Pillars, err error) {
 		return nil, err
 	}
 	copies := p.Code.copies
-	p.Renderer = renderer.NewPool(renderer.Setup{
-		Python: code.Python, FileRoots: copies.fileEnvs, PillarRoots: copies.pillarEnvs, Master: code.Master, OriginalPaths: copies.toOriginal.Replace,
-	})
+	p.Renderer = loaded.renderer
+	p.Renderer.Setup = renderer.Setup{FileRoots: copies.fileEnvs, PillarRoots: copies.pillarEnvs, Master: code.Master, OriginalPaths: copies.toOriginal.Replace}
 	p.minions = newMinionCache(g, p)
 	return p, nil
 }

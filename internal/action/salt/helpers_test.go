@@ -1,6 +1,7 @@
 package salt
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -9,9 +10,12 @@ import (
 
 	"bridge/internal/action/salt/master"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/config"
+	"bridge/internal/action/salt/target"
 	"bridge/internal/yaml11"
 )
+
+// labMatcher has a renderer only with the tag lab. Without one it reads only names and globs.
+var labMatcher target.Matcher
 
 func mapOf(t *testing.T, text string) *pydata.Map {
 	t.Helper()
@@ -49,11 +53,7 @@ func writeFiles(t *testing.T, files map[string]string) string {
 
 func masterOf(t *testing.T, text string) master.Config {
 	t.Helper()
-	m, err := master.Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, map[string]string{"master": text}), "master")})
-	if err != nil {
-		t.Fatal(err)
-	}
-	return m
+	return master.Config{Found: true, Settings: mapOf(t, cmp.Or(text, "{}"))}
 }
 
 func wantParts(t *testing.T, text string, parts ...string) {

@@ -170,13 +170,12 @@ func (s *search) sharesOf(name string, ids []string) (shares []*action.Share, _ 
 			sources = append(sources, cmp.Or(s.gen.Fleet.Host(id), &inventory.Host{ID: id, Name: id}))
 		}
 	}
-	s.renderPillarsFor(s.target, sources)
-	for _, h := range sources {
-		wanted, err := s.matches(h)
-		if err != nil {
-			return nil, fmt.Errorf("cannot tell whether %q matches %s: %w", pydata.Text(s.Tgt), h.ID, err)
+	for i, result := range matchAll(s.target, sources, s.guarded) {
+		h := sources[i]
+		if result.Err != nil {
+			return nil, fmt.Errorf("cannot tell whether %q matches %s: %w", pydata.Text(s.Tgt), h.ID, result.Err)
 		}
-		if e, has := s.parsed(h.ID).entries[name]; wanted && has {
+		if e, has := s.parsed(h.ID).entries[name]; result.Holds && has {
 			shares = append(shares, &action.Share{Host: h.ID, Name: h.Name, Audience: e.audience(), Data: e.Value})
 		}
 	}
@@ -192,10 +191,10 @@ func (e entry) audience() string {
 	return string(text)
 }
 
-// matches reports whether the question's target matches a host. It keeps the asker
+// guarded describes a host to the question's target. It keeps the asker
 // from reading that host's secrets by trying regexes on them, and from learning
 // why that host's pillar does not render.
-func (s *search) matches(h *inventory.Host) (bool, error) {
+func (s *search) guarded(h *inventory.Host) target.Minion {
 	minion := s.minion(h)
 	minion.Pillar = func(key string) (map[string]any, error) {
 		pillar, err := s.pillar(h)
@@ -207,11 +206,11 @@ func (s *search) matches(h *inventory.Host) (bool, error) {
 		}
 		return pillar, nil
 	}
-	return s.target.Match(minion)
+	return minion
 }
 
 func (s *search) matchesWithoutError(h *inventory.Host) bool {
-	holds, _ := s.matches(h)
+	holds, _ := s.target.Match(s.guarded(h))
 	return holds
 }
 
@@ -289,13 +288,10 @@ func (m *minionCache) hostsInQuestion(asker *inventory.Host, q question, hosts [
 		return nil
 	}
 	s := &search{minionCache: m, question: q, asker: asker, target: parsed}
-	for _, h := range hosts {
-		if !test(h) {
-			continue
-		}
-		holds, err := s.matches(h)
-		if holds || err != nil {
-			found = append(found, h)
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool { return !test(h) })
+	for i, result := range matchAll(parsed, hosts, s.guarded) {
+		if result.Holds || result.Err != nil {
+			found = append(found, hosts[i])
 		}
 	}
 	return found

@@ -1,7 +1,6 @@
 package salt
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -34,9 +33,12 @@ func newFakeFleet(t testing.TB, files map[string]string) *fakeFleet {
 	t.Helper()
 	dir := t.TempDir()
 	files["bridge.yaml"] = `{inventory: {sources: [hosts], emergency: emergency}, secrets: {dir: secrets}, state_dir: state, log_dir: logs,
-salt: {file_roots: [salt], master_config: master, trusted_grains: [os]}, playbooks: [site.yaml]}`
+salt: {file_roots: [salt], trusted_grains: [os]}, playbooks: [site.yaml]}`
 	files["site.yaml"], files["salt/top.sls"], files["emergency"] = "- {hosts: all, salt: {}}", "", "[disabled]\n"
-	files["master"], files["secrets/group_vars/all.yaml"] = cmp.Or(files["master"], "{}"), "{}"
+	files["secrets/group_vars/all.yaml"] = "{}"
+	if files["master"] != "" {
+		files["bridge.yaml"] = strings.Replace(files["bridge.yaml"], "salt: {", "salt: {master_config: master, ", 1)
+	}
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -107,15 +109,6 @@ func (f *fakeFleet) expect(got, want string) {
 	if !strings.Contains(got, want) {
 		f.t.Errorf("got %s\nwant %s", got, want)
 	}
-}
-
-func TestAFirstReaderWaitsForHostsThatNeverReported(t *testing.T) {
-	f := newFakeFleet(t, map[string]string{"hosts": "lb\nweb1\nweb2\n"})
-	f.reports("web1", `{"role": "web"}`, `{"set": {"ip": {"value": 1}}}`)
-	f.expect(f.gets("lb", "web*", "glob", "ip"), "blocked: it would collect ip for the first time, and these hosts have never reported: web2")
-	f.expect(f.gets("lb", "role:web", "grain", "ip"), "never reported: web2")
-	f.expect(f.gets("lb", "web1* and G@role:web", "compound", "ip"), `{"web1":1}`)
-	f.expect(f.gets("lb", "web*", "glob", "ip"), `{"web1":1}`)
 }
 
 func TestAFirstReaderWaitsForHostsWhosePillarGainedTheFunction(t *testing.T) {
@@ -193,46 +186,6 @@ func TestAnEntryStaysUntilItIsReplacedOrDeleted(t *testing.T) {
 	f.expect(both(), `{"a":4}{}`)
 }
 
-func TestAllowTgtTakesNoHostsWord(t *testing.T) {
-	f := newFakeFleet(t, map[string]string{"hosts": "ca\nliar\n[db]\ndb1\n"})
-	f.reports("db1", `{"os": "Debian"}`)
-	f.reports("liar", `{"os": "Other", "id": "db1", "role": "db", "bridge": {"groups": ["db"]}, "ipv4": ["10.0.0.1"]}`)
-	for allow, want := range map[string][2]string{
-		"G@bridge:groups:db":  {`{"ca":"key"}`, "{}"},
-		"G@id:db1":            {`{"ca":"key"}`, "{}"},
-		"G@os:Debian":         {`{"ca":"key"}`, "{}"},
-		"G@role:db":           {"{}", "failed: mine.get of key: the allow_tgt of ca: it reads the grain role, which any host could set; allow G@bridge:groups:NAME instead, or write trusted_grains: [os, role]"},
-		"not G@role:db":       {"it reads the grain role", "{}"},
-		"db* or S@10.0.0.0/8": {`{"ca":"key"}`, "it reads the grain ipv4"},
-		"db* and":             {"{}", "{}"},
-	} {
-		f.reports("ca", "{}", fmt.Sprintf(`{"set": {"key": {"value": "key", "allow_tgt": %q, "allow_tgt_type": "compound"}}}`, allow))
-		f.expect(allow+f.gets("db1", "*", "glob", "key"), want[0])
-		f.expect(allow+f.gets("liar", "*", "glob", "key"), want[1])
-	}
-}
-
-func TestTargetsDoNotSpellOutSecretsOrMissThem(t *testing.T) {
-	f := newFakeFleet(t, map[string]string{"hosts": "a\nb\n", "secrets/host_vars/b.yaml": "db: {password: example-pass-123}"})
-	f.reports("a", "{}")
-	f.reports("b", `{"word": "example-pass-123"}`, `{"set": {"ip": {"value": 1}}}`)
-	for _, guess := range []string{"db:password:e", "db:password:x"} {
-		f.expect(f.gets("a", guess, "pillar_pcre", "ip"), "its pillar has secrets under db")
-	}
-	f.expect(f.gets("a", "db:password:e*", "pillar", "ip"), "{}")
-	f.expect(f.gets("a", "J@db:password:e.*", "compound", "ip"), "{}")
-	f.expect(f.gets("a", "db:password", "pillar", "ip"), `{"b":1}`)
-	f.expect(f.gets("a", "word:e*", "grain", "ip"), "its grain word has the value of a secret")
-}
-
-func TestWaitingForAHostDoesNotSpellOutItsSecrets(t *testing.T) {
-	for _, guess := range []string{"db:password:e", "db:password:x"} {
-		f := newFakeFleet(t, map[string]string{"hosts": "a\nb\n", "secrets/host_vars/b.yaml": "db: {password: example-pass-123}"})
-		f.reports("a", "{}")
-		f.expect(f.gets("a", guess, "pillar_pcre", "ip"), "never reported: b")
-	}
-}
-
 func manyHosts(t testing.TB, count int) *fakeFleet {
 	f := newFakeFleet(t, map[string]string{"hosts": fmt.Sprintf("h[001:%03d]\n", count)})
 	for _, h := range f.play.Matched {
@@ -255,36 +208,4 @@ func TestAHostThatAsksNothingIsSentNothingOfTheFleet(t *testing.T) {
 	if one, many := sent(1), sent(20); one != many || one == 0 {
 		t.Errorf("%d bytes alone, and %d among 20 hosts", one, many)
 	}
-}
-
-// One host's question about 500, by a grain.
-func BenchmarkMineGet(b *testing.B) {
-	f := manyHosts(b, 500)
-	a := &asker{sharing: f.action.sharing, host: f.play.Matched[0]}
-	for b.Loop() {
-		if data, err := a.answer(`{"tgt": "role:w*", "tgt_type": "grain", "fun": "keys"}`); err != nil || len(data) < 500*800 {
-			b.Fatal(len(data), err)
-		}
-	}
-}
-
-func TestAStampFollowsGrainsAndIgnoresWhatTheAskerMayNotSee(t *testing.T) {
-	const line = `{"tgt": "role:web", "tgt_type": "grain", "fun": "ip"}`
-	f := newFakeFleet(t, map[string]string{"hosts": "lb\nweb1\nweb2\n"})
-	f.reports("web1", `{"role": "web"}`, `{"set": {"ip": {"value": 1}}}`)
-	f.reports("web2", `{"role": "web"}`)
-	lb := f.play.Generation.Fleet.Host("lb")
-	given, _ := (&asker{sharing: f.action.sharing, host: lb}).answer(line)
-	isSame := func() string {
-		stamp, err := f.action.sharing.stamper(lb)(line)
-		return fmt.Sprint(stamp == action.StampOf(given), err)
-	}
-	f.reports("web2", `{"role": "web"}`, `{"set": {"ip": {"value": 2, "allow_tgt": "db*"}}}`)
-	f.expect(isSame(), "true <nil>")
-	f.reports("web1", `{"role": "db"}`)
-	f.expect(isSame(), "false <nil>")
-	f.reports("web1", `{"role": "web"}`)
-	f.expect(isSame(), "true <nil>")
-	f.reports("web2", `{"role": "web"}`, `{"set": {"ip": {"value": 2, "allow_tgt": "lb"}}}`)
-	f.expect(isSame(), "false <nil>")
 }

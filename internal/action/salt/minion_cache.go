@@ -24,6 +24,7 @@ var errNeverReported = errors.New("it has never reported its grains")
 type minionCache struct {
 	gen     *site.Generation
 	pillars *Pillars
+	matcher *target.Matcher
 
 	reports sync.Map // of *parsedReport, by host ID
 	made    sync.Map // of func() (map[string]any, error), by host ID
@@ -36,6 +37,7 @@ type minionCache struct {
 
 func newMinionCache(g *site.Generation, p *Pillars) *minionCache {
 	m := &minionCache{gen: g, pillars: p, defined: map[string][]string{}}
+	m.matcher = &target.Matcher{Renderer: p.Renderer, Nodegroups: p.Code.Master.Nodegroups()}
 	m.usesMine, m.pillarChanged = sync.OnceValue(m.scanForMine), sync.OnceValue(m.lastPillarChange)
 	return m
 }
@@ -153,26 +155,16 @@ func (m *minionCache) pillar(h *inventory.Host) (map[string]any, error) {
 	return data, err
 }
 
-// renderPillarsFor renders the pillar of the hosts for which a target needs it, so
-// that they use several cores. Matching would render them one at a time.
-func (m *minionCache) renderPillarsFor(t *target.Target, hosts []*inventory.Host) {
-	if !t.ReadsPillar {
-		return
-	}
-	errNotRendered := errors.New("its pillar is not rendered yet")
-	needed := slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool {
-		if _, rendered := m.made.Load(h.ID); rendered {
-			return true
-		}
-		minion := m.minion(h)
-		minion.Pillar = func(string) (map[string]any, error) { return nil, errNotRendered }
-		_, err := t.Match(minion)
-		return !errors.Is(err, errNotRendered)
-	})
-	forAllAtOnce(needed, func(_ int, h *inventory.Host) { _, _ = m.pillar(h) }) // matching reports the error
-}
-
 // parse reads a target with the master's nodegroups.
 func (m *minionCache) parse(tgt any, kind string, forMine bool) (*target.Target, error) {
-	return target.Parse(tgt, kind, target.Options{Nodegroups: m.pillars.Code.Master.Nodegroups(), ExactPillar: forMine})
+	return m.matcher.Parse(tgt, kind, forMine)
+}
+
+// matchAll returns a target's result for each host, as describe shows it.
+func matchAll(t *target.Target, hosts []*inventory.Host, describe func(*inventory.Host) target.Minion) []target.Result {
+	minions := make([]target.Minion, len(hosts))
+	for i, h := range hosts {
+		minions[i] = describe(h)
+	}
+	return t.MatchAll(minions)
 }

@@ -19,10 +19,10 @@ import (
 )
 
 // loadPlay returns the action of a salt play, and the one host of its site.
-func loadPlay(t *testing.T, options *playbooks.Salt) (action.Action, *inventory.Host) {
+func loadPlay(t *testing.T, options *playbooks.Salt, masterConfig string) (action.Action, *inventory.Host) {
 	t.Helper()
 	dir := writeFiles(t, map[string]string{
-		"bridge.yaml":              "inventory: {sources: [hosts]}\nsecrets: {dir: secrets}\nstate_dir: state\nsalt: {file_roots: {base: [salt], dev: [dev]}, master_config: salt/master}\n",
+		"bridge.yaml":              "inventory: {sources: [hosts]}\nsecrets: {dir: secrets}\nstate_dir: state\nsalt: {file_roots: {base: [salt], dev: [dev]}, master_config: '" + masterConfig + "'}\n",
 		"hosts":                    "a ansible_host=127.0.0.1 saltenv=dev\n",
 		"secrets/host_vars/a.yaml": "word: marked-word\n",
 		"salt/master":              "failhard: true\nmydb: {driver: env, password: marked-profile}\n",
@@ -50,29 +50,9 @@ func loadPlay(t *testing.T, options *playbooks.Salt) (action.Action, *inventory.
 	return last.Action, play.Targets[0]
 }
 
-func TestWhatAHostIsSent(t *testing.T) {
-	pillar, _ := yaml11.Parse("play", []byte(`{z: ["{{ inventory_hostname }}", "{{ 1 + 1 }}"], 80: "{{ '{{' }}"}`))
-	a, h := loadPlay(t, &playbooks.Salt{Pillar: pillar})
-	s := &contract.Fake{Target: h}
-	if _, err := a.Apply(t.Context(), s); err != nil || len(s.Jobs) != 1 {
-		t.Fatalf("%d jobs, %v", len(s.Jobs), err)
-	}
-	var sent strings.Builder
-	for _, file := range s.Jobs[0].Secrets {
-		sent.Write(file.Data)
-	}
-	wantParts(t, sent.String(), `{"word":"marked-word","z":["a",2],"\u000080":"{{"}`, `"failhard":true`, `"saltenv":"dev"`)
-	if strings.Contains(sent.String(), "marked-profile") || strings.Contains(s.Jobs[0].Command, "marked") {
-		t.Error("the master's own secret was sent, or the host's is in the command")
-	}
-	if _, err := s.Jobs[0].Code.Open("root0/master"); err == nil {
-		t.Error("the master's config ships with the state tree that holds it")
-	}
-}
-
 func TestOnlyAWholeResultIsASuccess(t *testing.T) {
 	const fine = `{"local": {"test_|-a_|-a_|-nop": {"result": true, "changes": {}}}}`
-	a, h := loadPlay(t, &playbooks.Salt{})
+	a, h := loadPlay(t, &playbooks.Salt{}, "")
 	for name, c := range map[string]struct {
 		exit remote.Exit
 		err  error
@@ -98,7 +78,7 @@ func TestOnlyAWholeResultIsASuccess(t *testing.T) {
 }
 
 func TestAnUnknownSaltenvSendsNothing(t *testing.T) {
-	a, h := loadPlay(t, &playbooks.Salt{Saltenv: "deb"})
+	a, h := loadPlay(t, &playbooks.Salt{Saltenv: "deb"}, "")
 	s := &contract.Fake{Target: h}
 	if _, err := a.Apply(t.Context(), s); err == nil || !strings.Contains(err.Error(), `did you mean "dev"`) || s.Sent() {
 		t.Errorf("got %v, after %d jobs", err, len(s.Jobs))

@@ -16,13 +16,12 @@ import (
 // selectHosts returns the hosts that a target matches. It also returns the hosts
 // for which it cannot tell, each with the reason.
 func (m *minionCache) selectHosts(t *target.Target, hosts []*inventory.Host) (matched []*inventory.Host, unknown map[*inventory.Host]error) {
-	m.renderPillarsFor(t, hosts)
 	unknown = map[*inventory.Host]error{}
-	for _, h := range hosts {
-		if holds, err := t.Match(m.minion(h)); err != nil {
-			unknown[h] = err
-		} else if holds {
-			matched = append(matched, h)
+	for i, result := range matchAll(t, hosts, m.minion) {
+		if result.Err != nil {
+			unknown[hosts[i]] = result.Err
+		} else if result.Holds {
+			matched = append(matched, hosts[i])
 		}
 	}
 	return matched, unknown

@@ -1,5 +1,5 @@
-// Package master reads a salt master's config. It says which settings hosts are
-// given, and names those that bridge does not honour.
+// Package master holds a salt master's config, as Salt's own loader read it. It says
+// which settings hosts are given, and names those that bridge does not honour.
 package master
 
 import (
@@ -14,96 +14,37 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/config"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
 )
-
-// maxIncludes is how deep the files of a master's config may include each other.
-const maxIncludes = 20
 
 // Config is a salt master's config, with the files that it includes. The zero
 // value has no settings.
 type Config struct {
-	File     string // the main file, whether or not it exists
-	Found    bool   // the main file or one of master.d exists
-	Settings *pydata.Map
-
-	minionID string                 // from the file minion_id beside the config, if there is one
-	places   map[string]yaml11.Pair // where each key was last set
+	File     string            // the main file, whether or not it exists
+	Found    bool              // the main file or one of master.d exists
+	Settings *pydata.Map       // those that the site sets
+	Places   map[string]string // for each setting, the file and line that last set it
+	MinionID string            // from the file minion_id beside the config, if there is one
 }
 
-// Read reads the config in Salt's order: the main file, master.d, and
-// then what the main file includes.
-func Read(s *config.Salt) (Config, error) {
-	m := Config{File: s.MasterFile(), places: map[string]yaml11.Pair{}}
-	settings, err := m.readFile(m.File)
-	if errors.Is(err, fs.ErrNotExist) {
-		settings, err = &pydata.Map{}, nil
-	}
-	if err != nil {
-		return m, err
-	}
-	for _, patterns := range []any{cmp.Or(pydata.Text(settings.Get("default_include")), "master.d/*.conf"), settings.Get("include")} {
-		if err := m.include(settings, patterns, m.File, 0); err != nil {
-			return m, err
+// Read has load fill in the rest of the site's Config. It does not call load if
+// there is no config, so such a site needs no Salt on the bastion.
+func Read(s *config.Salt, load func(*Config) error) (Config, error) {
+	m := Config{File: s.MasterFile(), Settings: &pydata.Map{}}
+	_, mainErr := os.Stat(m.File)
+	others, othersErr := os.ReadDir(filepath.Join(filepath.Dir(m.File), "master.d"))
+	m.Found = !errors.Is(mainErr, fs.ErrNotExist) || slices.ContainsFunc(others, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == ".conf" })
+	for _, err := range []error{mainErr, othersErr} {
+		if errors.Is(err, fs.ErrPermission) {
+			return m, fmt.Errorf("the master's config: %w; let bridge read it, or name a copy in salt.master_config", err)
 		}
 	}
-	m.Settings = settings
-	id, _ := textfile.Read(filepath.Join(filepath.Dir(m.File), "minion_id"))
-	m.minionID = strings.TrimSpace(string(id))
-	if !m.Found && s.MasterConfig != "" {
+	if m.Found {
+		err := load(&m)
+		return m, err
+	} else if s.MasterConfig != "" {
 		return m, fmt.Errorf("%s does not exist; correct salt.master_config, or remove it if the site has no master's config", m.File)
 	}
 	return m, nil
-}
-
-func (m *Config) readFile(path string) (*pydata.Map, error) {
-	root, err := yaml11.Read(path)
-	if err != nil {
-		return nil, fmt.Errorf("the master's config: %w", err)
-	}
-	if root.Kind != yaml11.Map && root.Kind != yaml11.Null {
-		return nil, root.Errorf("the master's config is %s; write it as key: value lines", root.Kind)
-	}
-	m.Found = true
-	for _, p := range root.Pairs {
-		m.places[p.Key.Text] = p
-	}
-	settings, _ := pydata.FromYAML(root).(*pydata.Map)
-	return cmp.Or(settings, &pydata.Map{}), nil
-}
-
-// include merges the files that patterns match with each other. Each key of the
-// result then replaces the same key of into.
-func (m *Config) include(into *pydata.Map, patterns any, from string, depth int) error {
-	if depth > maxIncludes {
-		return fmt.Errorf("%s includes itself, or is over %d includes deep; correct its include", from, maxIncludes)
-	}
-	var included *pydata.Map
-	for pattern := range strings.Lines(pydata.Text(patterns)) {
-		pattern = (&config.Config{File: from}).Abs(strings.TrimSpace(pattern))
-		if _, err := os.ReadDir(filepath.Dir(pattern)); errors.Is(err, fs.ErrPermission) {
-			return fmt.Errorf("the master's config: %w; let bridge read it, or name a copy in salt.master_config", err)
-		}
-		files, _ := filepath.Glob(pattern)
-		for _, file := range files {
-			if strings.HasPrefix(filepath.Base(file), ".") && !strings.HasPrefix(filepath.Base(pattern), ".") {
-				continue // Python's * does not match it
-			}
-			settings, err := m.readFile(file)
-			if err == nil {
-				err = m.include(settings, settings.Get("include"), file, depth+1)
-			}
-			if err != nil {
-				return err
-			}
-			included = pydata.MergeWith(true, included, settings)
-		}
-	}
-	for key, value := range included.All {
-		into.Set(key, value)
-	}
-	return nil
 }
 
 // Get returns a setting as Go's own maps and lists, or nil.
@@ -233,7 +174,7 @@ func (m Config) RunsReclassFirst() bool {
 // itself. As in Salt, that is its id setting, or else the id of its own minion
 // followed by _master.
 func (m Config) ID() string {
-	return cmp.Or(pydata.Text(m.Get("id")), cmp.Or(m.minionID, "bridge")+"_master")
+	return cmp.Or(pydata.Text(m.Get("id")), cmp.Or(m.MinionID, "bridge")+"_master")
 }
 
 // CheckOrchestration returns an error if a setting would make a master read an

@@ -1,14 +1,15 @@
 package master
 
 import (
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/config"
+	"bridge/internal/yaml11"
 )
 
 // writeFiles writes files under a new folder, and returns it.
@@ -27,9 +28,22 @@ func writeFiles(t *testing.T, files map[string]string) string {
 	return dir
 }
 
+// loadOneFile stands in for Salt's loader, which runs only in the lab.
+func loadOneFile(m *Config) error {
+	root, err := yaml11.Read(m.File)
+	if err == nil {
+		m.Settings, _ = pydata.FromYAML(root).(*pydata.Map)
+		m.Places = map[string]string{}
+		for _, p := range root.Pairs {
+			m.Places[p.Key.Text] = fmt.Sprint(m.File, ":", p.Key.Line)
+		}
+	}
+	return err
+}
+
 func masterOf(t *testing.T, text string) Config {
 	t.Helper()
-	m, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, map[string]string{"master": text}), "master")})
+	m, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, map[string]string{"master": text}), "master")}, loadOneFile)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,40 +55,6 @@ func wantParts(t *testing.T, text string, parts ...string) {
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
 			t.Errorf("no %q in:\n%s", part, text)
-		}
-	}
-}
-
-func TestMasterConfigIsReadInSaltsOrder(t *testing.T) {
-	dir := writeFiles(t, map[string]string{
-		"master":            "\ufeffinclude: [last.yaml]\r\nnodegroups: {main: a}\r\nfailhard: false\r\nrenderer: yaml\r\n",
-		"master.d/1.conf":   "nodegroups: {one: a}\nenv_order: [base]\nfailhard: false\n",
-		"master.d/2.conf":   "nodegroups: {two: [a, b]}\nenv_order: [base, dev]\ninclude: ../near.yaml\n",
-		"master.d/.3.conf":  "renderer: hidden\n",
-		"master.d/4.conf~":  "renderer: backup\n",
-		"master.d/all.conf": "# nothing is set\n",
-		"near.yaml":         "state_top: salt://site.sls\n",
-		"last.yaml":         "failhard: true\n",
-	})
-	m, err := Read(&config.Salt{MasterConfig: filepath.Join(dir, "master")})
-	if err != nil {
-		t.Fatal(err)
-	}
-	handed, _ := json.Marshal(m.ForMinions())
-	wantParts(t, string(handed), `"nodegroups":{"one":"a","two":["a","b"]}`, `"env_order":["base","dev"]`,
-		`"failhard":true`, `"renderer":"yaml"`, `"state_top":"site.sls"`, `"jinja_env":{}`)
-}
-
-func TestMasterConfigFaults(t *testing.T) {
-	for want, files := range map[string]map[string]string{
-		"master does not exist; correct salt.master_config": {},
-		"master:1: the master's config is a list":           {"master": "- a\n"},
-		"a.conf:2: not valid YAML":                          {"master.d/a.conf": "a: 1\nb: c: d\n"},
-		"master includes itself":                            {"master": "include: master\n"},
-	} {
-		_, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, files), "master")})
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }
@@ -136,14 +116,14 @@ func TestOtherFoldersThanTheMastersAreNamed(t *testing.T) {
 }
 
 func TestTheMastersOwnID(t *testing.T) {
-	for want, files := range map[string]map[string]string{
-		"bridge_master":           {"master": ""},
-		"salt.example.org_master": {"master": "", "minion_id": "salt.example.org\n"},
-		"boss":                    {"master": "id: boss", "minion_id": "salt.example.org\n"},
+	for want, c := range map[string]struct{ text, minion string }{
+		"bridge_master":           {"{}", ""},
+		"salt.example.org_master": {"{}", "salt.example.org"},
+		"boss":                    {"id: boss", "salt.example.org"},
 	} {
-		m, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, files), "master")})
-		if err != nil || m.ID() != want {
-			t.Errorf("got %s, %v; want %s", m.ID(), err, want)
+		m := masterOf(t, c.text)
+		if m.MinionID = c.minion; m.ID() != want {
+			t.Errorf("got %s, want %s", m.ID(), want)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package master
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -11,6 +13,7 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/config"
+	"bridge/internal/yaml11"
 )
 
 // unsupported are the master's settings that change a result and that bridge does
@@ -41,7 +44,7 @@ var unsupported = map[string]string{
 
 // at starts a message about a setting with its file and line.
 func (m Config) at(key, format string, args ...any) string {
-	return m.places[key].Key.Errorf(format, args...).Error()
+	return cmp.Or(m.Places[key], m.File) + ": " + fmt.Sprintf(format, args...)
 }
 
 // UnsupportedKeys names the settings of services that end with the master. Only
@@ -175,18 +178,18 @@ func (m Config) reclassDifferences(ours *config.Reclass) (warnings []string) {
 			warn("ext_pillar", fmt.Sprintf("bridge runs reclass before the ext_pillar %s, whose values win; set each key in only one of the two, and list reclass first", name))
 		}
 	}
-	for _, item := range m.places["ext_pillar"].Value.Items {
+	if options := m.entries("ext_pillar").Child("reclass"); len(options.Keys()) > 0 {
 		var theirs config.Reclass
-		options := item.Get("reclass")
-		if len(options.Pairs) == 0 {
-			continue
-		}
-		if err := options.Decode(&theirs); err != nil {
-			return append(warnings, err.Error())
+		text, _ := json.Marshal(options)
+		node, err := yaml11.Parse("reclass", text)
+		if err == nil {
+			err = node.Decode(&theirs)
 		}
 		a, b := theirs.Options(), ours.Options()
 		a.NodesDir, a.ClassesDir = b.NodesDir, b.ClassesDir // they may have moved
-		if !reflect.DeepEqual(a, b) {
+		if err != nil {
+			warn("ext_pillar", strings.Replace(err.Error(), "reclass:1:", "reclass:", 1))
+		} else if !reflect.DeepEqual(a, b) {
 			warn("ext_pillar", "the master gives reclass other options than salt.reclass in bridge.yaml does; make the two the same")
 		}
 	}

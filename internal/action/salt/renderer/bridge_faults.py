@@ -1,5 +1,6 @@
 """Says where a render failed and why, in words that hold no value."""
 
+import contextlib
 import logging
 import re
 import traceback
@@ -42,6 +43,19 @@ class MatchErrors(logging.Handler):
         in_matcher = "/matchers/" in record.pathname
         if in_matcher or record.funcName in ("nodegroup_comp", "_match"):
             self.messages.append(record.getMessage())
+
+
+@contextlib.contextmanager
+def logged_errors() -> "Iterator[list[str]]":
+    """Collects the errors that Salt logs inside the block."""
+    errors: list[str] = []
+    handler = logging.Handler(logging.ERROR)
+    handler.emit = lambda record: errors.append(record.getMessage())  # type: ignore[method-assign]
+    logging.root.addHandler(handler)
+    try:
+        yield errors
+    finally:
+        logging.root.removeHandler(handler)
 
 
 def causes(error: "BaseException | None") -> "Iterator[BaseException]":

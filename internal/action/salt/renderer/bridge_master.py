@@ -1,10 +1,15 @@
-"""Makes the renderer's options from the master's config."""
+"""Has Salt read the master's config, and makes the renderer's options from it."""
 
+import contextlib
 import os
 import re
-from typing import Any
+from typing import Any, NoReturn
+from unittest import mock
 
 import salt.config
+import yaml
+from bridge_data import encode
+from bridge_faults import RenderError, causes
 
 # Settings of the master's own process, files and caches, which a render must not use.
 SERVER_SETTINGS = re.compile(
@@ -25,6 +30,85 @@ MODULE_DIRS = {
 }
 
 
+class Loaded(Exception):
+    """Stops Salt once it has the site's settings, before it acts on any."""
+
+
+def places(files: "list[str]") -> "dict[str, str]":
+    """Returns the file and the line that last set each key."""
+    found = {}
+    for path in files:
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            for key, _ in getattr(yaml.compose(file), "value", ()):
+                found[str(key.value)] = f"{path}:{key.start_mark.line + 1}"
+    return found
+
+
+def minion_id(path: str) -> str:
+    """Returns the name of the minion that ran beside a master's config."""
+    beside = os.path.join(os.path.dirname(path), "minion_id")
+    with contextlib.suppress(OSError, ValueError), open(beside, "rb") as file:
+        return file.read().decode("utf-8-sig").strip()
+    return ""
+
+
+def read_config(path: str) -> "dict[str, Any]":
+    """Returns what the site sets. A file that Salt would pass over is an error."""
+    files: list[str] = []
+    read, find = salt.config._read_conf_file, salt.config.glob.glob
+
+    def read_strictly(file: str) -> Any:
+        files.append(file)
+        try:
+            return read(file)
+        except (OSError, RecursionError):
+            raise
+        except Exception as error:  # its text quotes the file
+            marks = [getattr(e, "problem_mark", None) for e in causes(error)]
+            line = next((f":{mark.line + 1}" for mark in marks if mark), "")
+            raise RenderError(
+                f"{file}{line}: the master's config is not valid YAML; write it in"
+                " UTF-8 as key: value lines, with each key once"
+            ) from error
+
+    def find_strictly(pattern: str) -> Any:
+        if os.path.isdir(os.path.dirname(pattern)):
+            os.listdir(os.path.dirname(pattern))
+        return find(pattern)
+
+    def stop(settings: Any, *_: Any) -> NoReturn:
+        raise Loaded(settings)
+
+    try:
+        if os.path.exists(path):
+            open(path, "rb").close()
+        with mock.patch.multiple(
+            salt.config,
+            _read_conf_file=read_strictly,
+            glob=mock.Mock(glob=find_strictly),
+            apply_master_config=stop,
+        ):
+            salt.config.master_config(path)
+    except Loaded as loaded:
+        return {
+            "Settings": encode(loaded.args[0]),
+            "Places": places(files),
+            "MinionID": minion_id(path),
+        }
+    except OSError as error:
+        raise RenderError(
+            f"the master's config: {error}; let bridge read it, or name a copy in"
+            " salt.master_config"
+        ) from error
+    except RecursionError as error:
+        raise RenderError(
+            f"{files[-1]} includes itself; correct its include"
+        ) from error
+    except (TypeError, AttributeError):
+        pass
+    raise RenderError(f"{path}: Salt cannot read it; give include a list of paths")
+
+
 def options(setup: "dict[str, Any]") -> "dict[str, Any]":
     """Returns a master's options, with bridge's trees in place of its own."""
     scratch, left_out = setup["scratch"], set(setup["not_rendered"])
@@ -35,6 +119,10 @@ def options(setup: "dict[str, Any]") -> "dict[str, Any]":
     }
     folder = os.path.dirname(setup["master_file"])
     settings.setdefault("gpg_keydir", os.path.join(folder, "gpgkeys"))
+    extensions = settings.get("extension_modules")
+    if extensions:  # Salt would put the renderer's root_dir before it
+        extensions = os.path.join(settings.get("root_dir", "/"), extensions)
+        settings.setdefault("utils_dirs", [os.path.join(extensions, "utils")])
     roots = setup["file_roots"].get("base") or setup["file_roots"].get("__env__", [])
     for key, name in MODULE_DIRS.items():
         settings[key] = [os.path.join(r, name) for r in roots] + settings.get(key, [])
@@ -55,6 +143,5 @@ def options(setup: "dict[str, Any]") -> "dict[str, Any]":
         gpg_decrypt_must_succeed=True,
     )
     opts = dict(salt.config.apply_master_config(settings))
-    if "extension_modules" in settings:  # Salt has put root_dir before it
-        opts["extension_modules"] = settings["extension_modules"]
+    opts["extension_modules"] = extensions or opts["extension_modules"]
     return opts

@@ -22,6 +22,7 @@ import bridge_grains_read as grains_read
 import bridge_hooks as hooks
 import bridge_master
 import bridge_masterless as masterless
+import bridge_targets
 import salt.config
 import salt.fileclient
 import salt.loader
@@ -29,7 +30,7 @@ import salt.pillar
 import salt.template
 import salt.utils.dictupdate
 from bridge_data import decode, encode, matched
-from bridge_faults import MatchErrors, RenderError, describe
+from bridge_faults import MatchErrors, RenderError, describe, logged_errors
 
 
 def remembering_listings(search: Any) -> Any:
@@ -86,7 +87,6 @@ class Renderer:
         self.reply: dict[str, Any] = {}
         self.match_errors = MatchErrors()
         logging.root.handlers = [self.match_errors]
-        logging.disable(logging.WARNING)
         hooks.wrap("salt.pillar.compile_template", lambda _: self.compile)
         hooks.wrap("salt.utils.templates.JINJA", self.keeping_texts)
         for method in ("top_matches", "_external_pillar_data", "ext_pillar"):
@@ -175,17 +175,11 @@ class Renderer:
     @contextlib.contextmanager
     def plugin(self, name: str) -> "Iterator[None]":
         """Fails the request if a plugin raises an error, or logs one and goes on."""
-        errors: list[str] = []
-        handler = logging.Handler(logging.ERROR)
-        handler.emit = lambda record: errors.append(record.getMessage())  # type: ignore[method-assign]
-        logging.root.addHandler(handler)
-        try:
-            with reading(name):
+        with logged_errors() as errors, reading(name):
+            try:
                 yield
-        except Exception as error:  # noqa: BLE001 - its text may hold a value
-            errors.append(str(error))
-        finally:
-            logging.root.removeHandler(handler)
+            except Exception as error:  # noqa: BLE001 - its text may hold a value
+                errors.append(str(error))
         if errors:
             message = f"{name} failed; bridge pillar HOST --reveal shows why"
             self.failures.append(RenderError(message, quoted="\n".join(errors)))
@@ -306,6 +300,19 @@ def cpu_seconds() -> float:
     return time.process_time() + sum(os.times()[2:4])
 
 
+CALLS: "dict[str, Any]" = {
+    "read_config": bridge_master.read_config,
+    "match": bridge_targets.match,
+}
+
+
+def call(request: "dict[str, Any]") -> "dict[str, Any]":
+    try:
+        return {"data": CALLS[request["call"]](**request["args"])}
+    except RenderError as error:
+        return {"error": str(error)}
+
+
 def main() -> None:
     # Whatever a template prints or runs must stay out of the replies.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
@@ -313,13 +320,18 @@ def main() -> None:
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 1)
     sys.dont_write_bytecode = True  # the state tree's modules must leave it unchanged
-    renderer = Renderer(json.loads(requests.readline(), object_pairs_hook=decode))
-    os.dup2(nowhere, 2)
+    logging.root.handlers = [logging.NullHandler()]
+    logging.disable(logging.WARNING)
+    scratch = json.loads(requests.readline())
     gc.freeze()
     gc.enable()
     spent = 0.0
     for line in requests:
-        reply = renderer.answer(json.loads(line, object_pairs_hook=decode))
+        request = json.loads(line, object_pairs_hook=decode)
+        if "setup" in request:
+            renderer = Renderer({**request["setup"], "scratch": scratch})
+            os.dup2(nowhere, 2)
+        reply = call(request) if "call" in request else renderer.answer(request)
         reply["cost"] = cpu_seconds() - spent
         spent += reply["cost"]
         print(json.dumps(reply, default=str), file=replies, flush=True)

@@ -7,11 +7,13 @@ import (
 	"cmp"
 	"context"
 	"embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"time"
 
 	"bridge/internal/action/salt/master"
@@ -38,7 +40,6 @@ const (
 
 // Setup is what all of a pool's renders have in common.
 type Setup struct {
-	Python                 string // as for FindPython
 	FileRoots, PillarRoots config.Roots
 	Master                 master.Config
 	// OriginalPaths rewrites the paths in a message to those that the operator
@@ -49,26 +50,59 @@ type Setup struct {
 // A Pool is a set of Python processes. It is safe for concurrent use.
 type Pool struct {
 	*worker.Pool
-	setup Setup
+	// Setup must be set before the first Render. It depends on the master's config,
+	// which the same processes read.
+	Setup Setup
+
+	python string   // as for FindPython
+	setUp  sync.Map // the processes that have been given the Setup
 }
 
-// NewPool returns a pool that the caller must close.
-func NewPool(setup Setup) *Pool {
-	return &Pool{worker.NewPool(worker.Options{Start: setup.process, MaxReply: MaxReply}), setup}
+// NewPool returns a pool that the caller must close. Python is as for FindPython.
+func NewPool(python string) *Pool {
+	p := &Pool{python: python}
+	p.Pool = worker.NewPool(worker.Options{Start: p.process, MaxReply: MaxReply})
+	return p
 }
 
 // Render makes one request. If its process hangs or dies, only this request fails.
 func (p *Pool) Render(ctx context.Context, req Request) (*Reply, error) {
 	var reply Reply
 	err := p.Do(ctx, renderTimeout, func(process *worker.Process) (float64, error) {
+		if _, done := p.setUp.LoadOrStore(process, true); !done {
+			req.Setup = p.Setup.message()
+		}
 		err := process.Ask(req, &reply)
 		return reply.Cost, err
 	})
 	if err != nil {
 		return nil, explain(err)
 	}
-	reply.rewritePaths(p.setup.OriginalPaths)
+	reply.rewritePaths(p.Setup.OriginalPaths)
 	return &reply, nil
+}
+
+// Call runs one of the CALLS of bridge_render.py, which need no Setup.
+func (p *Pool) Call(ctx context.Context, function string, args map[string]any, result any) error {
+	var reply Reply
+	err := p.Do(ctx, renderTimeout, func(process *worker.Process) (float64, error) {
+		err := process.Ask(map[string]any{"call": function, "args": args}, &reply)
+		return reply.Cost, err
+	})
+	if err != nil {
+		return explain(err)
+	} else if reply.Error != "" {
+		return errors.New(reply.Error)
+	}
+	return json.Unmarshal(reply.Data, result)
+}
+
+// LoadMaster has Salt read a master's config, for master.Read.
+func (p *Pool) LoadMaster(m *master.Config) error {
+	if _, err := FindPython(p.python); err != nil {
+		return fmt.Errorf("cannot read %s: %w", m.File, err)
+	}
+	return p.Call(context.Background(), "read_config", map[string]any{"path": m.File}, m)
 }
 
 func explain(err error) error {
@@ -98,7 +132,7 @@ func FindPython(configured string) ([]string, error) {
 	}
 	script, err := exec.LookPath("salt-call")
 	if err != nil {
-		return nil, errors.New("pillar_roots and meta/salt.yml are rendered by Salt, which is not on the bastion; " + howToGetSalt)
+		return nil, errors.New("this needs Salt, which is not on the bastion; " + howToGetSalt)
 	}
 	python := worker.Interpreter(script, "python", "bin/python3", "python3")
 	if python == nil {
@@ -107,8 +141,8 @@ func FindPython(configured string) ([]string, error) {
 	return python, nil
 }
 
-func (s Setup) process() (*worker.Process, error) {
-	python, err := FindPython(s.Python)
+func (p *Pool) process() (*worker.Process, error) {
+	python, err := FindPython(p.python)
 	if err != nil {
 		return nil, err
 	}
@@ -121,10 +155,14 @@ func (s Setup) process() (*worker.Process, error) {
 	}
 	cmd := exec.Command(python[0], append(python[1:], "-c", "import sys; sys.path.insert(0, '.'); import bridge_render; bridge_render.main()")...)
 	cmd.Dir = scratch // Python imports from its working directory
-	return &worker.Process{Cmd: cmd, Cleanup: func() { os.RemoveAll(scratch) }, Setup: map[string]any{
-		"file_roots": rootsMap(s.FileRoots), "pillar_roots": rootsMap(s.PillarRoots), "scratch": scratch,
+	return &worker.Process{Cmd: cmd, Cleanup: func() { os.RemoveAll(scratch) }, Setup: scratch}, nil
+}
+
+func (s Setup) message() map[string]any {
+	return map[string]any{
+		"file_roots": rootsMap(s.FileRoots), "pillar_roots": rootsMap(s.PillarRoots),
 		"master": pydata.Merge(s.Master.Settings), "master_file": s.Master.File, "nodegroups": s.Master.Nodegroups(), "not_rendered": master.NotRendered,
-	}}, nil
+	}
 }
 
 func rootsMap(roots config.Roots) *pydata.Map {

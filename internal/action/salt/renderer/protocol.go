@@ -9,6 +9,8 @@ import (
 // A Request asks for a host's pillar. If Template is set, it asks for that file
 // of the state tree instead.
 type Request struct {
+	Setup map[string]any `json:"setup,omitempty"` // the pool adds it to a process's first request
+
 	ID        string         `json:"id"`
 	Grains    map[string]any `json:"grains"`
 	Saltenv   string         `json:"saltenv"`

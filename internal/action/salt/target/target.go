@@ -1,51 +1,25 @@
-// Package target matches minions against Salt's targets, as a master does.
+// Package target matches hosts against Salt's targets. A master's own matcher does
+// that, in the renderer. Only plain names and globs are answered without it.
 package target
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"math/bits"
-	"net/netip"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
-	"github.com/dlclark/regexp2/v2"
-
+	"bridge/internal/action/salt/pydata"
+	"bridge/internal/action/salt/renderer"
+	"bridge/internal/plain"
 	"bridge/internal/pyregex"
 	"bridge/internal/suggest"
 )
-
-// A Minion is what a target may ask about a host.
-type Minion struct {
-	ID string
-	// Grains and Pillar return a mapping that has the given top-level key, if the
-	// host has it. For the key "*" they return everything.
-	Grains, Pillar func(key string) (map[string]any, error)
-}
-
-// Options say how a target is read.
-type Options struct {
-	Nodegroups map[string]any // the master's; each is a text or a list of words
-	// ExactPillar makes pillar and compound targets compare pillar with no
-	// wildcards, as they do in mine.get.
-	ExactPillar bool
-}
-
-// A Target is a parsed target. It is not safe for concurrent use.
-type Target struct {
-	// ReadsGrains and ReadsPillar are set if a name is not always enough.
-	ReadsGrains, ReadsPillar bool
-
-	match matcher
-	opts  Options
-}
-
-type matcher func(Minion) (bool, error)
-
-// Match reports whether the target holds for a minion. An error from the minion
-// is returned only if the answer depends on what it could not give.
-func (t *Target) Match(m Minion) (bool, error) { return t.match(m) }
 
 // Types are the values of tgt_type.
 var Types = []string{
@@ -55,149 +29,123 @@ var Types = []string{
 
 // ErrUnsupported is matched by the error for a target that a master might
 // understand. After any other error, a master matches no minion.
-var ErrUnsupported = errors.New("bridge does not support this kind of target")
+var ErrUnsupported = errors.New("bridge cannot match this target")
+
+// A Matcher reads targets, each only once. It is safe for concurrent use.
+type Matcher struct {
+	Renderer   *renderer.Pool
+	Nodegroups map[string]any // the master's
+
+	parsed sync.Map // of func() (*Target, error), by kind and text
+}
+
+// A Target is a parsed target. It is safe for concurrent use.
+type Target struct {
+	// ReadsGrains and ReadsPillar are set if a name is not always enough.
+	ReadsGrains, ReadsPillar bool
+
+	byName func(id string) bool // nil if Salt has to be asked
+
+	matcher  *Matcher
+	tgt      any
+	kind     string
+	reads    []string // such as grains:os
+	verdicts sync.Map // of verdict, by a digest of all that Salt was told of the minion
+}
 
 // Parse reads a target, which is a text or a list of texts. The kind "" is glob.
-func Parse(tgt any, kind string, opts Options) (_ *Target, err error) {
-	t := &Target{opts: opts}
+// With exactPillar, pillar and compound targets compare pillar with no wildcards,
+// as they do in mine.get.
+func (m *Matcher) Parse(tgt any, kind string, exactPillar bool) (*Target, error) {
+	kind = cmp.Or(kind, "glob")
+	if exact := map[string]string{"pillar": "pillar_exact", "compound": "compound_pillar_exact"}[kind]; exactPillar && exact != "" {
+		kind = exact
+	}
+	key, _ := json.Marshal([]any{kind, tgt})
+	parse, _ := m.parsed.LoadOrStore(string(key), sync.OnceValues(func() (*Target, error) { return m.parse(tgt, kind) }))
+	return parse.(func() (*Target, error))()
+}
+
+func (m *Matcher) parse(tgt any, kind string) (*Target, error) {
 	text, isText := tgt.(string)
 	list, isList := tgt.([]any)
-	kind = cmp.Or(kind, "glob")
+	words := strings.Split(text, ",")
+	if isList {
+		words = strings.Split(pydata.Text(list), "\n")
+	}
 	switch {
 	case kind == "range":
 		return nil, fmt.Errorf("%w: range; use a nodegroup or G@bridge:groups:NAME", ErrUnsupported)
 	case !slices.Contains(Types, kind):
 		return nil, fmt.Errorf("%q is not a type of target; %s", kind, suggest.OneOf(kind, Types))
-	case strings.HasPrefix(kind, "compound") && (isText || isList):
-		t.opts.ExactPillar = opts.ExactPillar || kind != "compound"
-		t.match, err = t.compound(wordsOf(tgt))
-	case kind == "nodegroup" && isText:
-		t.opts.ExactPillar = false
-		t.match, err = t.compound([]string{"N@" + text})
-	case kind == "list" && isList:
-		t.match = names(wordsOf(list))
-	case kind == "glob" && isList:
-		t.match, err = t.term(kind, strings.Join(wordsOf(list), ","), ":")
-	case isText:
-		t.match, err = t.term(kind, text, ":")
-	default:
-		err = fmt.Errorf("a %s target must be a text; put it in quotes", kind)
+	case !isText && (!isList || kind != "glob" && kind != "list" && !strings.HasPrefix(kind, "compound")):
+		return nil, fmt.Errorf("a %s target must be a text; put it in quotes", kind)
+	case kind == "glob" || kind == "list":
+		return &Target{byName: anyOf(words, kind == "glob")}, nil
 	}
-	return t, err
+	t := &Target{matcher: m, tgt: tgt, kind: kind}
+	answer, err := t.ask(nil)
+	if err != nil {
+		return nil, err
+	} else if answer.Invalid != "" {
+		return nil, m.explain(answer.Invalid)
+	}
+	t.reads = answer.Reads
+	t.ReadsPillar = slices.ContainsFunc(t.reads, isOfPillar)
+	t.ReadsGrains = slices.ContainsFunc(t.reads, func(read string) bool { return !isOfPillar(read) })
+	return t, nil
 }
 
-// wordsOf splits a text at its spaces, or returns the entries of a list.
-func wordsOf(value any) []string {
-	list, isList := value.([]any)
-	if !isList {
-		return strings.Fields(fmt.Sprint(value))
+func isOfPillar(read string) bool { return strings.HasPrefix(read, "pillar:") }
+
+var unknownNodegroup = regexp.MustCompile(`unknown nodegroup "(.*)"`)
+
+// explain adds a remedy to what Salt logged about a target.
+func (m *Matcher) explain(logged string) error {
+	if found := unknownNodegroup.FindStringSubmatch(logged); found != nil {
+		remedy := suggest.Or(found[1], slices.Sorted(maps.Keys(m.Nodegroups)), "add it to nodegroups in the master's config")
+		return fmt.Errorf("there is no nodegroup %q; %s", found[1], remedy)
 	}
-	words := make([]string, len(list))
-	for i, word := range list {
-		words[i] = fmt.Sprint(word)
+	remedy := "correct it"
+	if strings.HasPrefix(logged, "Invalid compound") {
+		remedy = `join targets with "and" or "or", and put spaces around parentheses`
 	}
-	return words
+	return fmt.Errorf("to Salt it is wrong: %q; %s", plain.Clip(logged, 200), remedy)
 }
 
-// term reads a target that has no operators.
-func (t *Target) term(kind, text, delimiter string) (matcher, error) {
-	switch kind {
-	case "glob":
-		return globs(strings.Split(text, ",")), nil
-	case "list":
-		return names(strings.Split(text, ",")), nil
-	case "pcre":
-		regex, err := pyregex.Compile(text, pyregex.Options{Anchored: true})
-		return func(m Minion) (bool, error) { return regex.MatchString(m.ID) }, err
-	case "ipcidr":
-		t.ReadsGrains = true
-		return addresses(text)
-	}
-	s := &search{
-		regex: strings.HasSuffix(kind, "_pcre"), compiled: map[string]*regexp2.Regexp{},
-		exact: kind == "pillar_exact" || kind == "pillar" && t.opts.ExactPillar,
-	}
-	inGrains := strings.HasPrefix(kind, "grain")
-	t.ReadsGrains, t.ReadsPillar = t.ReadsGrains || inGrains, t.ReadsPillar || !inGrains
-	key, _, _ := strings.Cut(text, delimiter)
-	return func(m Minion) (bool, error) {
-		read := m.Pillar
-		if inGrains {
-			read = m.Grains
+// anyOf returns a test for some names, or for some globs.
+func anyOf(words []string, areGlobs bool) func(id string) bool {
+	var globs []func(string) (bool, error)
+	for _, word := range words {
+		if !areGlobs || !strings.ContainsAny(word, "*?[") {
+			continue
 		}
-		data, err := read(key)
-		if err != nil {
-			return false, err
-		}
-		s.err = nil
-		found := s.find(data, text, delimiter)
-		return found, s.err
-	}, nil
-}
-
-func names(list []string) matcher {
-	return func(m Minion) (bool, error) { return slices.Contains(list, m.ID), nil }
-}
-
-func globs(patterns []string) matcher {
-	var each []matcher
-	for _, pattern := range patterns {
-		if !strings.ContainsAny(pattern, "*?[") {
-			each = append(each, names([]string{pattern}))
-		} else if regex, err := pyregex.Compile(pyregex.FromGlob(pattern), pyregex.Options{}); err == nil { // [2-1] matches nothing
-			each = append(each, func(m Minion) (bool, error) { return regex.MatchString(m.ID) })
+		if regex, err := pyregex.Compile(pyregex.FromGlob(word), pyregex.Options{}); err == nil { // [2-1] matches nothing
+			globs = append(globs, regex.MatchString)
 		}
 	}
-	return settledBy(true, each)
+	return func(id string) bool {
+		return slices.Contains(words, id) || slices.ContainsFunc(globs, func(match func(string) (bool, error)) bool {
+			holds, _ := match(id)
+			return holds
+		})
+	}
 }
 
-// addresses matches the ipv4 or ipv6 grain against an address or a network.
-func addresses(text string) (matcher, error) {
-	network, err := parseNetwork(text)
-	if err != nil || network != network.Masked() {
-		return nil, fmt.Errorf("%q is neither an address nor a network; write one such as 10.0.0.0/8", text)
-	}
-	grain := "ipv6"
-	if network.Addr().Is4() {
-		grain = "ipv4"
-	}
-	return func(m Minion) (bool, error) {
-		grains, err := m.Grains(grain)
-		return slices.ContainsFunc(wordsOf(grains[grain]), func(word string) bool {
-			address, _ := netip.ParseAddr(word)
-			return network.Contains(address)
-		}), err
-	}, nil
+// An answer is what match in bridge_targets.py returns.
+type answer struct {
+	Matched          map[string]bool
+	Undecided        map[string]string // by minion, the read that would decide
+	Reads            []string
+	Invalid, Refused string
 }
 
-func parseNetwork(text string) (netip.Prefix, error) {
-	first, rest, hasLength := strings.Cut(text, "/")
-	address, err := netip.ParseAddr(first)
-	if !hasLength {
-		return netip.PrefixFrom(address, address.BitLen()), err
+func (t *Target) ask(minions map[string]string) (a answer, err error) {
+	args := map[string]any{"tgt": t.tgt, "kind": t.kind, "nodegroups": t.matcher.Nodegroups, "minions": minions}
+	if err := t.matcher.Renderer.Call(context.Background(), "match", args, &a); err != nil {
+		return a, fmt.Errorf("%w: %w", ErrUnsupported, err)
+	} else if a.Refused != "" {
+		return a, fmt.Errorf("%w: %s", ErrUnsupported, a.Refused)
 	}
-	if netmask, err := netip.ParseAddr(rest); err == nil {
-		length := 0
-		for _, b := range netmask.AsSlice() {
-			length += bits.OnesCount8(b)
-		}
-		text = fmt.Sprint(first, "/", length)
-	}
-	return netip.ParsePrefix(text)
-}
-
-// settledBy joins matchers with "or" if decisive is true, and with "and" if it
-// is false. One decisive answer is enough, even if another cannot be had.
-func settledBy(decisive bool, each []matcher) matcher {
-	return func(m Minion) (bool, error) {
-		var unknown error
-		for _, match := range each {
-			holds, err := match(m)
-			if err == nil && holds == decisive {
-				return decisive, nil
-			}
-			unknown = cmp.Or(unknown, err)
-		}
-		return !decisive && unknown == nil, unknown
-	}
+	return a, nil
 }

@@ -36,8 +36,9 @@ tree and the mine. Hosts that give the same answer are listed together, and know
 secrets are masked.
 
 Each ARG is read as salt-call reads it: as YAML, or as KEY=VALUE. Put -- before
-one that starts with a dash. call takes each host's lock. With --noop, a state
-function reports what would change, and any other function is skipped.`,
+one that starts with a dash. Only a function that applies states takes the host's
+lock. With --noop, a state function reports what would change, and any other
+function is skipped.`,
 		Example: `  bridge call all pkg.version bash
   bridge call 'web*' state.apply nginx pillar='{version: 1.2.3}' --noop
   bridge call -C 'G@os:Debian and not db*' service.status ssh --json`,

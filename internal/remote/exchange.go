@@ -47,7 +47,7 @@ func (x *exchange) run(ctx context.Context) (Exit, error) {
 	if isLost(err) && x.launched.IsZero() && reused {
 		// The job before may have restarted the network. Or sshd allows one session
 		// on a connection, and that one must stay open to keep the host.
-		x.conn, x.id = nil, newID()
+		x.conn, x.id = nil, newID()+x.lane.Suffix()
 		exit, err = x.start(ctx)
 	}
 	switch {
@@ -87,7 +87,8 @@ func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error
 // program returns host.sh, with what all of the turn's shells need to know.
 func (t *Turn) program(mark string, vars map[string]any) program {
 	folders := t.client.folders
-	vars["run"], vars["cache"], vars["lock"], vars["operator"] = folders.run, folders.cache, folders.run+"/lock", ""
+	vars["run"], vars["cache"], vars["lock"], vars["operator"] = folders.run, folders.cache, folders.run+"/lock"+t.lane.Suffix(), ""
+	vars["lane"] = t.lane.Suffix()
 	vars["turn"], vars["guard"], vars["dry"] = t.turnID, "", map[bool]string{true: "1"}[t.DryRun]
 	if t.guarded() {
 		vars["guard"] = seconds(t.client.opts.ConfirmWithin)
@@ -118,7 +119,7 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 		vars["later"] = 1
 	}
 	if code := x.job.Code; code != nil {
-		vars["code"], vars["want"] = path.Join(x.client.folders.cache, codeFolder(code)), code.Hash
+		vars["code"], vars["want"] = path.Join(x.client.folders.cache, x.lane.codeFolder(code)), code.Hash
 	}
 	sh, err := x.open(ctx, vars)
 	if err != nil {

@@ -30,7 +30,15 @@ exclusively() { { flock 7 && "$@"; } 7>"$run/way-in.lock"; }
 
 # undo COMMAND...: puts back what the command prints. A second pass finds what the first has
 # uncovered, such as a config that sshd had not loaded yet.
-undo() { ! is_armed || { put_back "$@" && put_back "$@"; } >>"$run/put-back.$turn"; }
+# The change may be that of a turn in another lane, so those are told too.
+undo() {
+	is_armed || return 0
+	{ put_back "$@" && put_back "$@"; } >>"$run/put-back.$turn"
+	for file in "$run"/way-in*/armed; do
+		read -r other <"$file" && [ "$other" != "$turn" ] && cat "$run/put-back.$turn" >>"$run/put-back.$other"
+	done
+	return 0
+}
 
 # A host that is shutting down refuses logins, and that is no lock-out.
 is_going_down() {
@@ -78,7 +86,7 @@ time_out() {
 # systemd is ending all that the login started, so the timer moves to a unit of its own.
 leave_session() {
 	[ -d /run/systemd/system ] || return
-	systemd-run -q --collect -E "run=$run" -E "lock=$lock" -E "turn=$turn" -E "guard=$guard" -E "login=$login" -E "PATH=$PATH" \
+	systemd-run -q --collect -E "run=$run" -E "lock=$lock" -E "lane=$lane" -E "turn=$turn" -E "guard=$guard" -E "login=$login" -E "PATH=$PATH" \
 		-E "SSH_CONNECTION=$SSH_CONNECTION" -E own_unit=1 -p UMask=077 -p KillMode=process sh -c ". $script; watch" && exit
 	is_going_down && exit
 }
@@ -106,10 +114,15 @@ confirm() {
 
 confirm_turn() { ! is_armed || disarm; }
 
-# Any login confirms a turn whose job has ended, and whose bastion has gone.
+# Any login confirms a turn whose job has ended, and whose bastion has gone, in whichever lane.
 confirm_abandoned() {
-	[ -s "$way/armed" ] || return
-	[ "$locked" ] || { { read -r _ && read -r current; } <"$lock.turn" && ! in_use "$current"; } && exclusively disarm
+	own_way=$way
+	for way in "$run/way-in" "$run"/way-in.lane?; do
+		[ -s "$way/armed" ] || continue
+		{ [ "$locked" ] && [ "$way" = "$own_way" ]; } ||
+			{ { read -r _ && read -r current; } <"$run/lock${way#"$run/way-in"}.turn" && ! in_use "$current"; } && exclusively disarm
+	done
+	way=$own_way
 }
 
 # Says what was put back after turns whose bastion never heard of it.

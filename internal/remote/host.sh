@@ -7,6 +7,7 @@
 #   mode     start a job, attach to one that an earlier connection started, or confirm a turn
 #   id       the job's name; turn, the name of the turn that it is part of
 #   run      the folder in memory for jobs and secrets; lock, the host's lock
+#   lane     what ends the names of the lock and of all that it guards; empty for an apply
 #   cache    the folder on disk for code
 #   operator 1 for a command on the bastion, which keeps the caller's umask and
 #            does not depend on the state of Puppet or Salt there
@@ -56,7 +57,7 @@ main() {
 }
 
 job=$run/jobs/$id
-secrets=$run/secrets
+secrets=$run/secrets$lane
 
 # receive BYTES: copies that much of the input, unless the bastion falls silent.
 # Unlike some builds of head, dd reads no further. BusyBox's timeout gives 143,
@@ -160,7 +161,7 @@ take_lock() {
 		[ -z "$free" ] && in_use "$previous" && refuse busy "$who"
 	fi
 	[ "$free" ] || refuse busy "another process holds $lock; lslocks names it"
-	[ "$later" ] || refuse_if_agent_runs
+	[ "$later$lane" ] || refuse_if_agent_runs
 	printf '%s\n' "$turn $holder" "$job" >"$lock.turn" || refuse failed "cannot write $lock.turn; free some space"
 }
 
@@ -188,7 +189,7 @@ in_use() {
 sweep() {
 	[ -e "$secrets" ] && rm -rf "$secrets"
 	[ "$code" ] && [ -e "$live.preview" ] && rm -rf "$live.preview"
-	for file in "$run"/jobs/*.pids; do
+	for file in "$run"/jobs/*"$lane".pids; do
 		[ -s "$file" ] || continue
 		in_use "${file%.pids}" || rm -rf "${file%.pids}" "$file"
 	done

@@ -28,14 +28,7 @@ type folders struct{ run, cache string }
 var hostFolders = folders{run: path.Dir(SecretsDir), cache: CodeRoot}
 
 // CodeDir returns where a snapshot's tree is on a host.
-func CodeDir(code *bundle.Snapshot) string { return path.Join(CodeRoot, codeFolder(code), "tree") }
-
-func codeFolder(code *bundle.Snapshot) string {
-	if code.Preview {
-		return code.Name + ".preview" // host.sh knows this ending
-	}
-	return code.Name
-}
+func CodeDir(code *bundle.Snapshot) string { return Lane(0).CodeDir(code) }
 
 // A Job is one command on a host, with everything that it needs.
 type Job struct {
@@ -48,6 +41,8 @@ type Job struct {
 	Code    *bundle.Snapshot // put at CodeDir; may be nil
 	// Unlocked lets the job run beside an apply. It can have no Secrets or Code.
 	Unlocked bool
+	// Lane is the lock that the job takes. It is the same for all jobs of a turn.
+	Lane Lane
 	// Last says that no job follows in this turn, so that the host is free as soon
 	// as it ends. Without it, the host is kept until the turn is closed.
 	Last bool
@@ -138,7 +133,7 @@ func (j *Job) writePayload(w io.Writer, id, kept string) error {
 	}
 	add("jobs/"+id, File{Name: "command", Data: []byte(j.Command + "\n")}, File{Name: "output"})
 	add("jobs/"+id, j.Files...)
-	add(path.Base(SecretsDir), j.Secrets...)
+	add(path.Base(j.Lane.SecretsDir()), j.Secrets...)
 	return cmp.Or(err, archive.Close(), blocks.Flush(), z.Close())
 }
 

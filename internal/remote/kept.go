@@ -73,7 +73,7 @@ func (j *Job) keptFiles() keptSet {
 		fmt.Fprintln(sum, len(f.Data))
 		sum.Write(f.Data)
 	}
-	name := fmt.Sprintf("%x", sum.Sum(nil)[:8])
+	name := fmt.Sprintf("%x", sum.Sum(nil)[:8]) + j.Lane.Suffix()
 	if set, known := keptSets.Load(name); known {
 		return set.(keptSet)
 	}

@@ -53,6 +53,7 @@ type Turn struct {
 	client *Client
 	turnID string
 	opened time.Time
+	lane   Lane // of its jobs
 
 	conn    conn
 	dialled time.Time // when conn was begun
@@ -95,7 +96,7 @@ func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
 	const pause, unnamedTries = 250 * time.Millisecond, 2
 	for tries, told := 0, false; ; tries-- {
 		exit, err := t.runOnce(ctx, job)
-		if t.DryRun || t.Sent() || runner.StatusOf(err) != runner.Busy || time.Since(t.opened) > t.timeout() {
+		if t.DryRun || job.Lane != 0 || t.Sent() || runner.StatusOf(err) != runner.Busy || time.Since(t.opened) > t.timeout() {
 			return exit, err
 		}
 		if strings.HasPrefix(err.Error(), dryRunHolder) {
@@ -116,12 +117,12 @@ func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
 }
 
 func (t *Turn) runOnce(ctx context.Context, job Job) (Exit, error) {
-	job.AsOperator = job.AsOperator && t.task.Host.Local
+	job.AsOperator, t.lane = job.AsOperator && t.task.Host.Local, job.Lane
 	out := t.log
 	if job.Output != nil {
 		out = io.MultiWriter(t.log, job.Output)
 	}
-	x := &exchange{Turn: t, job: job, id: newID(), mark: newMark(), limit: t.timeout()}
+	x := &exchange{Turn: t, job: job, id: newID() + job.Lane.Suffix(), mark: newMark(), limit: t.timeout()}
 	if job.Answer != nil {
 		x.job.Files = append(slices.Clip(job.Files), x.askFile())
 	}

@@ -2,7 +2,7 @@
 #
 # Sets the way in aside, and says what has changed since. It follows places.sh.
 
-way=$run/way-in
+way=$run/way-in$lane
 
 # Sets $paths to all that is at the places now, a line each, and $files and $links to some of
 # those. Sets $folders apart, since only their modes count, and wherever a link leads to them.
@@ -154,11 +154,16 @@ copy_way_in() {
 
 read_sshd() { { read -r active && read -r listener && read -r sshd && read -r first_life; } <"$way/sshd"; }
 
+is_of_this_life() { [ "$listener" ] && [ -e "$1/whole" ] && (way=$1 && read_sshd && [ "$first_life" = "$life" ]); }
+
 # Empties $way. One turn may write sshd's config and a later one reload it, so the first
-# copy that was made in the listener's life stays, in $way/loaded.
+# copy that was made in the listener's life stays, in $way/loaded. A lane that has none takes the applies'.
 renew_folder() {
 	rm -rf "$way.old" && if [ -d "$way" ]; then mv "$way" "$way.old"; fi && mkdir "$way" || return
-	if [ "$listener" ] && [ -e "$way.old/whole" ] && (way=$way.old && read_sshd && [ "$first_life" = "$life" ]); then
+	if [ "$lane" ] && ! is_of_this_life "$way.old" && is_of_this_life "$run/way-in"; then
+		rm -rf "$way.old" && cp -a "$run/way-in" "$way.old" || rm -rf "$way.old"
+	fi
+	if is_of_this_life "$way.old"; then
 		if [ -d "$way.old/loaded" ]; then mv "$way.old/loaded" "$way"; else mv "$way.old" "$way/loaded"; fi
 	fi
 	rm -rf "$way.old"

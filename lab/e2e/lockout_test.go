@@ -125,6 +125,18 @@ func TestACallIsConfirmed(t *testing.T) {
 	contains(t, s.bridge(2, "call", "a", "cmd.run", purgeKeys).output(), "it put back /etc/lab/authorized_keys, and bridge is in again")
 }
 
+// The call's login is the first to fail, though the change is the run's.
+func TestACallThatUndoesARunsLockOutFailsTheRun(t *testing.T) {
+	s, _ := newKeysSite(t, "salt", "a")
+	call := s.start("call", "a", "cmd.run", "touch /tmp/calling; until test -e /tmp/started; do sleep 0.1; done")
+	s.awaitFile("a", "/tmp/calling")
+	s.play("- {hosts: a, run: '"+purgeKeys+"; "+hold+"'}", "")
+	run := s.start("run-all", "--json")
+	call.exits(2)
+	s.release("a")
+	equal(t, run.exits(2).statuses("a failed")[0].PutBack, []string{"/etc/lab/authorized_keys"})
+}
+
 func TestAnyLoginConfirmsAnAbandonedTurn(t *testing.T) {
 	s := newSite(t, "a")
 	s.play("- {hosts: a, run: '"+hold+"'}", "")

@@ -156,6 +156,28 @@ def facts(n, plus=0): return {"z": n + plus + __pillar__.get("size", 0), "word":
 	equal(t, holding("example-pass-123", s.path("logs"), s.path("state")), nil)
 }
 
+func TestSaltCallRunsBesideAnApply(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: all, salt: {states: [site]}}", "salt: {file_roots: [salt]}")
+	s.write("secrets/host_vars/a.yaml", "word: marked-word\n")
+	s.write("salt/site.sls", "hold: {cmd.run: [{name: 'touch /tmp/applying; until test -e /tmp/go; do sleep 0.1; done'}]}\n"+
+		"/etc/text: {file.managed: [{source: 'salt://text'}, {template: jinja}]}\n")
+	s.write("salt/text", "old {{ pillar.word }}")
+
+	slow := s.start("call", "a", "cmd.run", "touch /tmp/calling; until test -e /tmp/go; do sleep 0.1; done")
+	s.awaitFile("a", "/tmp/calling")
+	apply := s.start("run-all", "--json")
+	s.awaitFile("a", "/tmp/applying")
+	s.write("salt/text", "new")
+	equal(t, s.bridge(0, "call", "a", "cp.get_file_str", "salt://text").stdout.String(), "a:\n    new\n")
+	s.bridge(2, "call", "--json", "a", "state.apply", "site").statuses("a busy")
+	s.on("a", "touch /tmp/go")
+	slow.exits(0)
+	apply.exits(0).statuses("a changed")
+	equal(t, s.on("a", "cat /etc/text; rm /etc/text"), "old marked-word")
+	equal(t, s.traces("a", "marked-word"), nil)
+}
+
 func TestSaltOrchestrationFile(t *testing.T) {
 	s := newSite(t, "db1", "web1", "web2")
 	s.play("- {name: deploy, hosts: 'all:!web2', orchestrate: {sls: orch.deploy, pillar: {version: 1.2.3}}}", "salt: {file_roots: [salt]}")

@@ -10,6 +10,7 @@ import (
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/mask"
 	"bridge/playbooks"
+	"bridge/runner"
 )
 
 // A Call is the engine of bridge call. It runs one function, and keeps each
@@ -46,6 +47,13 @@ func (c *Call) Load(ctx context.Context, whole *action.Play) (action.Steps, erro
 	c.mask, a.Play, a.Override, a.function = play.Generation.Mask, c.Options(), c.function.override, c.function
 	a.sharing.neverRepeat = !c.function.appliesStates()
 	return func(ctx context.Context, take takeStep) error {
+		if !c.function.runsAlone() {
+			locked := take
+			take = func(step action.Step) []runner.Outcome {
+				step.Action = besideApplies(step.Action)
+				return locked(step)
+			}
+		}
 		if strings.HasPrefix(c.function.name, "mine.get") {
 			a.sharing.gather(ctx, take)
 		} else if strings.HasPrefix(c.function.name, "state.") {

@@ -3,10 +3,12 @@ package salt
 import (
 	"regexp"
 	"strings"
+
+	"bridge/internal/remote"
 )
 
 var (
-	cachedFile   = regexp.MustCompile(regexp.QuoteMeta(home) + `/cache/files/[^/]+/`)
+	cachedFile   = regexp.MustCompile(remote.SecretsDir + `[^/]*/salt/cache/files/[^/]+/`)
 	renderingSLS = regexp.MustCompile(`Rendering SLS '([^':]+):([\w.-]+)'`)
 )
 

@@ -26,10 +26,6 @@ import (
 	"bridge/runner"
 )
 
-// home holds Salt's configuration, pillar and cache on a host. The cache has
-// rendered secrets in it, so it goes when the secrets do.
-const home = remote.SecretsDir + "/salt"
-
 var (
 	//go:embed host/*/*.py
 	hostModules embed.FS
@@ -46,9 +42,14 @@ type call struct {
 	logLevel string
 	args     []string
 	last     bool // no other call follows in this turn
+	lane     remote.Lane
 
 	instructions instructions
 }
+
+// home returns the folder that holds Salt's configuration, pillar and cache on the host.
+// The cache has rendered secrets in it, so it goes when the secrets do.
+func (c call) home() string { return c.lane.SecretsDir() + "/salt" }
 
 // An outcome is what a call came back with.
 type outcome struct {
@@ -74,6 +75,7 @@ type outcome struct {
 }
 
 func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
+	c.lane = laneOf(s)
 	job, err := c.job()
 	if err == nil {
 		err = c.instructions.addTo(&job)
@@ -123,7 +125,7 @@ func (c call) roots() config.Roots {
 		return config.Roots{{Name: "base", Dirs: []string{}}}
 	}
 	sources := c.code.Sources()
-	return c.code.FileRoots.Moved(func(i int) string { return path.Join(remote.CodeDir(c.snapshot), sources[i].As) })
+	return c.code.FileRoots.Moved(func(i int) string { return path.Join(c.lane.CodeDir(c.snapshot), sources[i].As) })
 }
 
 // moduleRoots returns the roots whose custom modules are put in place before Salt
@@ -143,11 +145,12 @@ func (c call) moduleRoots() []string {
 }
 
 func (c call) job() (remote.Job, error) {
+	home := c.home()
 	args := slices.Concat([]string{"--log-level", cmp.Or(c.logLevel, "warning")}, c.args)
 	job := remote.Job{
 		Code: c.snapshot, Last: c.last,
-		Command: fmt.Sprintf("home=%s roots=%s\nset -- %s\n%s",
-			home, shellescape.Quote(strings.Join(c.moduleRoots(), " ")), shellescape.QuoteCommand(args), callScript),
+		Command: fmt.Sprintf("home=%s lane=%s roots=%s\nset -- %s\n%s",
+			home, c.lane.Suffix(), shellescape.Quote(strings.Join(c.moduleRoots(), " ")), shellescape.QuoteCommand(args), callScript),
 		Secrets: []remote.File{
 			{Name: "salt/etc/grains", Link: "/etc/salt/grains"},
 			{Name: "salt/etc/layers/1", Link: "/etc/salt/minion.d"},
@@ -191,7 +194,7 @@ func (c call) job() (remote.Job, error) {
 // settings returns the settings that replace the host's own, so that its minion
 // config cannot change the trees, the pillar or where secrets are written.
 func (c call) settings() map[string]any {
-	none, roots := []string{}, map[string]any{}
+	home, none, roots := c.home(), []string{}, map[string]any{}
 	for _, env := range c.roots() {
 		roots[env.Name] = env.Dirs
 	}

@@ -3,6 +3,7 @@
 # Runs salt-call with this script's arguments, after these assignments:
 #
 #   home    Salt's private folder, which holds its configuration
+#   lane    the suffix of the job's lane
 #   roots   the file_roots, the one that wins last
 
 command -v salt-call >/dev/null || exit 127
@@ -16,8 +17,9 @@ mkdir -p cache extmods /etc/salt $kept/file_backup $kept/archive_hash &&
 
 # Salt copies each salt:// file before it uses it. They are no secret, so the
 # copies go on the disk, and a large one does not have to fit in memory.
-rm -rf $kept/bridge_files && mkdir -m 700 $kept/bridge_files && ln -s $kept/bridge_files cache/files || exit
-trap 'rm -rf $kept/bridge_files' EXIT
+copies=$kept/bridge_files$lane
+rm -rf "$copies" && mkdir -m 700 "$copies" && ln -s "$copies" cache/files || exit
+trap 'rm -rf "$copies"' EXIT
 
 # If minion.d replaces the main file's module_dirs, bridge's are added again.
 ! grep -qs '^[^#]*module_dirs' /etc/salt/minion.d/*.conf || cp etc/main/modules.conf etc/layers/3 || exit

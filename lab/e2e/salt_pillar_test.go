@@ -135,6 +135,14 @@ func TestSaltPillarErrors(t *testing.T) {
 	s.configure("salt: {file_roots: [salt], pillar_roots: [pillar], trusted_grains: []}")
 	s.write("salt/top.sls", "")
 	s.write("pillar/top.sls", "base: {'*': [{{ grains.id }}]}\n")
+	s.write("salt/_runners/site.py", `import contextlib, salt.client
+def ping():
+    with contextlib.suppress(Exception):
+        return salt.client.LocalClient().cmd("*", "test.ping")
+    return {}
+def breaks(key):
+    return {}[key]
+`)
 	s.write("pillar/map.jinja", "\n\n{% set x = nothing.y %}\n")
 	faults := []struct{ host, text, want string }{
 		{"alias", "a: 1\nb: *marked\n", "alias.sls:2: invalid YAML"},
@@ -151,7 +159,10 @@ func TestSaltPillarErrors(t *testing.T) {
 		{"calls", "a: {{ salt['file.read']('/marked') }}\n", "calls.sls:1: file.read raised FileNotFoundError"},
 		{"lost", "{% import 'mpa.jinja' as m %}\n", "lost.sls:1: it imports mpa.jinja, which does not exist"},
 		{"sdb", "a: {{ salt['sdb.get']('sdb://mydb/marked') }}\n", "sdb.sls:1: the master's config has no sdb profile mydb"},
-		{"runner", "a: {{ salt.saltutil.runner('manage.up') }}\n", "runner.sls:1: the runner manage.up needs a running master"},
+		{"runner", "a: {{ salt.saltutil.runner('jobs.active') }}\n", "runner.sls:1: the runner jobs.active needs a running master"},
+		{"norunner", "a: {{ salt.saltutil.runner('site.lost') }}\n", "norunner.sls:1: there is no runner site.lost"},
+		{"bus", "a: {{ salt.saltutil.runner('site.ping') }}\n", "bus.sls:1: the runner site.ping uses the event bus, which needs a running master"},
+		{"breaks", "a: {{ salt.saltutil.runner('site.breaks', ['marked']) }}\n", "_runners/site.py:7: rendering raised KeyError"},
 		{"publish", "a: {{ salt['publish.publish']('*', 'test.ping') }}\n", "publish.sls:1: publish.publish needs a running master"},
 		{"latin", "a: marked\xe9\n", "latin.sls: it is not UTF-8"},
 		{"exits", "#!py\nimport os\ndef run(): os._exit(1)\n", "a template made it exit"},

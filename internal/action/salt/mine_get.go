@@ -25,11 +25,17 @@ type question struct {
 	Tgt     any    `json:"tgt"`
 	Fun     any    `json:"fun"`
 	TgtType string `json:"tgt_type"`
+
+	store masterStore // if set, a runner asks that and not the mine
+	depth int         // as in pillarAt
 }
 
 // functions returns the entries that are asked for. If single is set, the result
 // of mine.get leaves out the level that names them.
 func (q question) functions() (names []string, single bool) {
+	if q.readsReports() {
+		return []string{cachedData}, true
+	}
 	if text, ok := q.Fun.(string); ok {
 		names = slices.Compact(slices.Sorted(strings.SplitSeq(text, ",")))
 		return names, len(names) == 1
@@ -107,6 +113,9 @@ func (s *search) entries() map[string]map[string]json.RawMessage {
 
 // answer returns the result of a host's mine.get, or of the runner's if asker is nil.
 func (m *minionCache) answer(asker *inventory.Host, q question) (action.Answer, error) {
+	if q.store != "" {
+		return m.answerFromStore(q)
+	}
 	s, err := m.search(asker, q)
 	if err != nil {
 		return action.Answer{}, err

@@ -31,9 +31,9 @@ func (m *minionCache) lastPillarChange() (last time.Time) {
 	return last
 }
 
-var mineGet = regexp.MustCompile(`mine\.get`)
+var mineGet = regexp.MustCompile(`mine\.get|\bcache\.(grains|pillar|mine)\b|\.show_pillar|runner.*\bmanage\.`)
 
-// scanForMine reports whether a file of the trees calls mine.get.
+// scanForMine reports whether a file of the trees calls mine.get, or a runner that tells of other hosts.
 func (m *minionCache) scanForMine() bool {
 	return anyFileMatches(append(m.pillarDirs(), m.pillars.Code.FileRoots.Dirs()...), mineGet)
 }

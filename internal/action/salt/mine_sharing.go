@@ -81,7 +81,7 @@ func (a *asker) askLine(line string) (action.Answer, error) {
 	return a.ask(a.host, q)
 }
 
-// runner replies to the runner's mine.get in the host's pillar.
+// runner replies to the runners in the host's pillar.
 func (a *asker) runner(q question) ([]byte, error) {
 	found, err := a.ask(nil, q)
 	if err != nil {
@@ -114,7 +114,9 @@ func (a *asker) ask(reader *inventory.Host, q question) (found action.Answer, er
 // await returns an error if the answer may lack a host that has never reported.
 func (s *sharing) await(asker *inventory.Host, q question) error {
 	names, _ := q.functions()
-	if len(names) > maxFunctions {
+	if len(names) == 0 {
+		return nil
+	} else if len(names) > maxFunctions {
 		return fmt.Errorf("mine.get was asked for more than %d functions at once; ask for fewer", maxFunctions)
 	}
 	stragglers := s.stragglers.Now(s.gen.Reports, facts.Salt, func() []*inventory.Host { return s.hosts },
@@ -143,7 +145,7 @@ func (s *sharing) await(asker *inventory.Host, q question) error {
 // has. A master may have had them, from a mine.send that will not run again.
 func (a *asker) warnOfAbsentEntries(result *runner.Result) {
 	for _, name := range a.collected {
-		if !slices.ContainsFunc(a.hosts, func(h *inventory.Host) bool { return a.parsed(h.ID).entries[name].Value != nil }) {
+		if name != cachedData && !slices.ContainsFunc(a.hosts, func(h *inventory.Host) bool { return a.parsed(h.ID).entries[name].Value != nil }) {
 			result.Warn(fmt.Sprintf("no host has %s in the mine; add it to mine_functions, or if a state sent it to a master once, send it again with bridge call HOST mine.send", name))
 		}
 	}

@@ -10,9 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/target"
 	"bridge/internal/facts"
 	"bridge/internal/mask"
+	"bridge/internal/record"
 	"bridge/internal/site"
 	"bridge/inventory"
 )
@@ -25,9 +27,11 @@ type minionCache struct {
 	gen     *site.Generation
 	pillars *Pillars
 	matcher *target.Matcher
+	keys    func() map[string]*inventory.Host // the hosts that a master would have a key of, by name
+	state   func() (*record.State, error)
 
 	reports sync.Map // of *parsedReport, by host ID
-	made    sync.Map // of func() (map[string]any, error), by host ID
+	made    sync.Map // of func() (cachedPillar, error), by depth and host ID
 
 	// These are for gathering, which one play does at a time.
 	usesMine      func() bool
@@ -38,6 +42,8 @@ type minionCache struct {
 func newMinionCache(g *site.Generation, p *Pillars) *minionCache {
 	m := &minionCache{gen: g, pillars: p, defined: map[string][]string{}}
 	m.matcher = &target.Matcher{Renderer: p.Renderer, Nodegroups: p.Code.Master.Nodegroups()}
+	m.keys = sync.OnceValue(m.findMinions)
+	m.state = sync.OnceValues(func() (*record.State, error) { return record.ReadState(g.StateDir) })
 	m.usesMine, m.pillarChanged = sync.OnceValue(m.scanForMine), sync.OnceValue(m.lastPillarChange)
 	return m
 }
@@ -130,12 +136,28 @@ func (m *minionCache) trusted(h *inventory.Host) target.Minion {
 	return minion
 }
 
-// pillar renders a host's pillar for a target to look at. If that pillar asks
-// the mine with a pillar target itself, it gets no entries here, since answering
-// would recurse without end.
+// pillar renders a host's pillar for a target to look at.
 func (m *minionCache) pillar(h *inventory.Host) (map[string]any, error) {
-	made, _ := m.made.LoadOrStore(h.ID, sync.OnceValues(func() (map[string]any, error) {
+	made, err := m.pillarAt(h, 0)
+	return made.plain, err
+}
+
+// A cachedPillar is a host's pillar as other hosts' runners and targets see it.
+type cachedPillar struct {
+	data  *pydata.Map
+	plain map[string]any
+}
+
+// maxPillarDepth is how far pillars that read other hosts' pillar are followed.
+const maxPillarDepth = 2
+
+// pillarAt renders a pillar that is read through depth others. So that this ends, its
+// runners find no host by a pillar target, and at maxPillarDepth they find no pillar.
+func (m *minionCache) pillarAt(h *inventory.Host, depth int) (cachedPillar, error) {
+	key := fmt.Sprint(depth, " ", h.ID)
+	made, _ := m.made.LoadOrStore(key, sync.OnceValues(func() (cachedPillar, error) {
 		ctx := withRunner(context.Background(), func(q question) ([]byte, error) {
+			q.depth = depth + 1
 			parsed, err := m.parse(q.Tgt, q.TgtType, true)
 			if err == nil && parsed.ReadsPillar {
 				return []byte("{}"), nil
@@ -144,15 +166,15 @@ func (m *minionCache) pillar(h *inventory.Host) (map[string]any, error) {
 		})
 		pillar, err := m.pillars.For(ctx, h, Env{})
 		if err != nil {
-			return nil, err
+			return cachedPillar{}, err
 		}
-		return pillar.Data.Plain(), nil
+		return cachedPillar{pillar.Data, pillar.Data.Plain()}, nil
 	}))
-	data, err := made.(func() (map[string]any, error))()
+	pillar, err := made.(func() (cachedPillar, error))()
 	if errors.Is(err, facts.ErrNotPinned) {
-		m.made.Delete(h.ID) // a gathering step may still fetch its grains
+		m.made.Delete(key) // a gathering step may still fetch its grains
 	}
-	return data, err
+	return pillar, err
 }
 
 // parse reads a target with the master's nodegroups.

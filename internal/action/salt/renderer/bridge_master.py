@@ -22,6 +22,8 @@ MODULE_DIRS = {
     "module_dirs": "_modules",
     "render_dirs": "_renderers",
     "utils_dirs": "_utils",
+    "runner_dirs": "_runners",
+    "states_dirs": "_states",
     "sdb_dirs": "_sdb",
     "pillar_dirs": "_pillar",
     "top_dirs": "_tops",
@@ -128,7 +130,7 @@ def options(setup: "dict[str, Any]") -> "dict[str, Any]":
         settings[key] = [os.path.join(r, name) for r in roots] + settings.get(key, [])
     tops = settings.get("master_tops", {})
     settings.update(
-        id=settings.get("id", "bridge"),  # or Salt asks the resolver for a name
+        id=setup["master_id"],
         skip_grains=True,
         root_dir=scratch,
         cachedir=os.path.join(scratch, "cache"),

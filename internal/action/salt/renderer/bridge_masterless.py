@@ -11,12 +11,11 @@ from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import bridge_hooks as hooks
-import salt.utils.args
 from bridge_faults import RenderError
 
 plaintexts: "list[str]" = []  # what gpg and sdb have given during this request
 replaced: "dict[str, Any]" = {}  # Salt's functions that are replaced, by name
-mine: "dict[str, Any]" = {}  # the bastion's answers to the runner's mine.get
+answers: "dict[str, Any]" = {}  # what bridge has told runners, by question
 questions: "list[str]" = []  # what it has still to answer, for the next render
 
 
@@ -76,20 +75,15 @@ def refuse(what: str) -> NoReturn:
     )
 
 
-def mine_get(tgt: Any, fun: Any, tgt_type: str = "glob") -> Any:
-    question = json.dumps({"tgt": tgt, "fun": fun, "tgt_type": tgt_type}, default=list)
-    if question not in mine:
+def ask_later(empty: Any, **asked: Any) -> Any:
+    """Returns bridge's answer to a runner's question, or empty until the next render."""
+    question = json.dumps(asked, default=list)
+    if question not in answers:
         questions.append(question)
-    return copy.deepcopy(mine.get(question, {}))
+    return copy.deepcopy(answers.get(question, empty))
 
 
-def runner(name: str, arg: Any = None, kwarg: Any = None, **kwargs: Any) -> Any:
-    """Stands in for saltutil.runner."""
-    if name != "mine.get":
-        refuse(f"the runner {name}")
-    kwargs.pop("saltenv", None)
-    args, named = salt.utils.args.parse_input(arg or [], condition=False)
-    return mine_get(*args, **{**named, **(kwarg or {}), **kwargs})
+ask = ask_later
 
 
 def nodegroups(pillar: Any, arguments: Any) -> "dict[str, list[str]]":
@@ -113,7 +107,6 @@ def install() -> None:
     subprocess.Popen = WatchedPopen  # type: ignore[misc]
     hooks.wrap("salt.utils.sdb.sdb_get", watched_sdb)
     hooks.wrap("salt.utils.sdb.sdb_get_or_set_hash", watched_sdb)
-    replaced["saltutil.runner"] = runner
     for name in (
         *("saltutil.wheel", "saltutil.cmd", "saltutil.cmd_iter", "saltutil.mmodule"),
         *("publish.publish", "publish.full_data", "publish.runner"),

@@ -31,6 +31,7 @@ import salt.template
 import salt.utils.dictupdate
 from bridge_data import decode, encode, matched
 from bridge_faults import MatchErrors, RenderError, describe, logged_errors
+from bridge_runners import Runners
 
 
 def remembering_listings(search: Any) -> Any:
@@ -249,7 +250,7 @@ class Renderer:
         if refusal:
             return {"error": refusal}
         masterless.plaintexts[:] = self.config_secrets
-        masterless.mine, masterless.questions = request["mine"] or {}, []
+        masterless.answers, masterless.questions = request["answers"] or {}, []
         grains_read.reads.clear()
         self.failures, self.compiled, self.reply = [], [], {}
         self.texts.clear()
@@ -258,6 +259,7 @@ class Renderer:
         masterless.replaced["grains.items"] = lambda *_, **__: grains.copy()
         opts = copy.deepcopy(self.opts)
         opts.update(id=request["id"], grains=grains)
+        masterless.replaced["saltutil.runner"] = Runners(self.opts, opts)
         reply = self.reply
         try:
             if request["top"]:

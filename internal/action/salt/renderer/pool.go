@@ -161,7 +161,7 @@ func (p *Pool) process() (*worker.Process, error) {
 func (s Setup) message() map[string]any {
 	return map[string]any{
 		"file_roots": rootsMap(s.FileRoots), "pillar_roots": rootsMap(s.PillarRoots),
-		"master": pydata.Merge(s.Master.Settings), "master_file": s.Master.File, "nodegroups": s.Master.Nodegroups(), "not_rendered": master.NotRendered,
+		"master": pydata.Merge(s.Master.Settings), "master_file": s.Master.File, "master_id": s.Master.ID(), "nodegroups": s.Master.Nodegroups(), "not_rendered": master.NotRendered,
 	}
 }
 

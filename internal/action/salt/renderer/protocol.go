@@ -31,8 +31,8 @@ type Request struct {
 
 	// Show lists files. The first of them that is rendered is sent back as text.
 	Show []string `json:"show"`
-	// Mine holds the answers to the Questions of earlier replies.
-	Mine map[string]json.RawMessage `json:"mine"`
+	// Answers are those to the Questions of earlier replies.
+	Answers map[string]json.RawMessage `json:"answers"`
 }
 
 // A Top is what a host would be told about the top file.
@@ -57,7 +57,7 @@ type Reply struct {
 	Decrypted []string    `json:"decrypted"` // what gpg decrypted, and what sdb gave
 	Reads     []GrainRead `json:"reads"`
 	TopFiles  []string    `json:"top_files"`
-	Questions []string    `json:"questions"` // calls of the runner's mine.get that had no answer
+	Questions []string    `json:"questions"` // what runners have asked, and had no answer to
 	Cost      float64     `json:"cost"`      // in CPU seconds
 }
 

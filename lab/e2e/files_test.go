@@ -68,10 +68,7 @@ func TestFilesInAUsersFolder(t *testing.T) {
 	s.on("a", `mkdir -p /victim/deep /home/u/acl /home/u/folder; echo precious >/victim/key; cd /home/u
 		ln -s /victim/key link; ln -s /victim above; ln -s /victim /tmp/shared; ln -s /home/u/above /via; ln -s loop /loop
 		mkfifo pipe; chown -hR nobody /home/u`)
-	// user::rwx, user:nobody:r-x, group::r-x, mask::r-x, other::---
-	acl := "\x02\x00\x00\x00" + "\x01\x00\x07\x00\xff\xff\xff\xff" + "\x02\x00\x05\x00\xfe\xff\x00\x00" +
-		"\x04\x00\x05\x00\xff\xff\xff\xff" + "\x10\x00\x05\x00\xff\xff\xff\xff" + "\x20\x00\x00\x00\xff\xff\xff\xff"
-	must(t, unix.Setxattr(s.Host("a").Path("/home/u/acl"), "system.posix_acl_default", []byte(acl), 0))
+	must(t, unix.Setxattr(s.Host("a").Path("/home/u/acl"), "system.posix_acl_default", []byte(nobodyReads), 0))
 
 	cases := [][2]string{
 		{"src: files/key, dest: /home/u/link", "changed in place of a symlink"},
@@ -131,3 +128,7 @@ func TestFilesWhenAFolderIsSwapped(t *testing.T) {
 	}
 	equal(t, s.traces("a", "marked-key"), nil)
 }
+
+// nobodyReads is the ACL user::rwx, user:nobody:r-x, group::r-x, mask::r-x, other::---.
+const nobodyReads = "\x02\x00\x00\x00" + "\x01\x00\x07\x00\xff\xff\xff\xff" + "\x02\x00\x05\x00\xfe\xff\x00\x00" +
+	"\x04\x00\x05\x00\xff\xff\xff\xff" + "\x10\x00\x05\x00\xff\xff\xff\xff" + "\x20\x00\x00\x00\xff\xff\xff\xff"

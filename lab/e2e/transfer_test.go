@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"bridge/internal/record"
 )
 
@@ -96,6 +98,45 @@ func TestCopy(t *testing.T) {
 	s.on("a", "mkdir -p /var/cache/puppet/state; echo '{}' >/var/cache/puppet/state/agent_disabled.lock")
 	s.bridge(0, "copy", "a", "app", "/opt/x", "--json").statuses("a disabled")
 	s.bridge(0, "fetch", "a", "/etc/hosts", "got", "--json").statuses("a disabled")
+}
+
+func TestCopyGivesWhatScpGives(t *testing.T) {
+	s := newSite(t, "a")
+	s.write("app/bin/run", "new")
+	s.write("app/old", "new")
+	s.noise("app/large", 5, 1)
+	s.sh("chmod 755 app app/bin app/bin/run; chmod 644 app/old app/large")
+	a := s.Host("a")
+	inherited := func(dir string) (lines []string) {
+		for _, name := range []string{"/bin/run", "/old", "/large"} {
+			acl := make([]byte, 100)
+			n, _ := unix.Getxattr(a.Path(dir+"/app"+name), "system.posix_acl_access", acl)
+			lines = append(lines, fmt.Sprintf("%s %s %x", name, s.on("a", "stat -c '%a %U:%G' "+dir+"/app"+name), acl[:max(n, 0)]))
+		}
+		return lines
+	}
+	for kind, prepare := range map[string]func(dir string){
+		"setgid": func(string) {},
+		"default": func(dir string) {
+			must(t, unix.Setxattr(a.Path(dir), "system.posix_acl_default", []byte(nobodyReads), 0))
+		},
+		"replaced": func(dir string) {
+			s.on("a", "mkdir -m 755 "+dir+"/app; echo old >"+dir+"/app/old")
+			must(t, unix.Setxattr(a.Path(dir+"/app/old"), "system.posix_acl_access", []byte(nobodyReads), 0))
+		},
+	} {
+		ours, theirs := "/srv/bridge-"+kind, "/srv/scp-"+kind
+		for _, dir := range []string{ours, theirs} {
+			s.on("a", "install -d -m 2750 -g www-data "+dir)
+			prepare(dir)
+		}
+		s.bridge(0, "copy", "a", "app", ours)
+		s.sh(fmt.Sprintf("scp -r -F /dev/null -i %s -o UserKnownHostsFile=%s -o BatchMode=yes app root@%s:%s", s.Key, s.KnownHosts, a.Address, theirs))
+		equal(t, inherited(ours), inherited(theirs))
+		contains(t, inherited(ours)[0], "root:www-data")
+	}
+	// scp ends by setting a new folder's mode, which undoes what it inherited. bridge leaves it as mkdir does.
+	equal(t, s.on("a", "stat -c '%a %G' /srv/bridge-setgid/app/bin /srv/bridge-default/app/bin"), "2755 www-data\n2750 www-data")
 }
 
 func TestFetch(t *testing.T) {

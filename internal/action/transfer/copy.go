@@ -60,7 +60,7 @@ func (*Copy) Check(context.Context, *action.Play, bool) error { return nil }
 
 // Load implements action.Engine.
 func (c *Copy) Load(_ context.Context, play *action.Play) (action.Steps, error) {
-	put := Put{Source: c.source, Dest: path.Clean(c.Dest), Owner: c.Owner, Group: c.Group, Mode: c.Mode, Noop: play.Noop}
+	put := Put{Source: c.source, Dest: path.Clean(c.Dest), Owner: c.Owner, Group: c.Group, Mode: c.Mode, LikeScp: true, Noop: play.Noop}
 	c.warnOfSpecialBits(play.Generation.Warn)
 	name := filepath.Base(c.Src)
 	switch isFolder := c.source.Info().IsDir(); {

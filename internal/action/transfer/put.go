@@ -42,7 +42,10 @@ type Put struct {
 	// too. Where one is empty an old file keeps its own, and a new one is root's,
 	// with the mode of its source.
 	Owner, Group, Mode string
-	Noop               bool
+	// LikeScp gives what is new the group and the default ACL that its folder hands down,
+	// and leaves an old file its ACL.
+	LikeScp bool
+	Noop    bool
 }
 
 // A change is an item that differs on the host.
@@ -90,8 +93,8 @@ func (p Put) script(lines ...string) string {
 		anchor += "/."
 	}
 	flag := map[bool]string{true: "1"}
-	head := fmt.Sprintf("anchor=%s inbox=.bridge.%s owner=%s group=%s mode=%s noop=%s into=%s", shellescape.Quote(anchor), shortSum(p.Dest),
-		shellescape.Quote(p.Owner), shellescape.Quote(p.Group), shellescape.Quote(p.Mode), flag[p.Noop], flag[p.Within != ""])
+	head := fmt.Sprintf("anchor=%s inbox=.bridge.%s owner=%s group=%s mode=%s noop=%s into=%s like_scp=%s", shellescape.Quote(anchor), shortSum(p.Dest),
+		shellescape.Quote(p.Owner), shellescape.Quote(p.Group), shellescape.Quote(p.Mode), flag[p.Noop], flag[p.Within != ""], flag[p.LikeScp])
 	return strings.Join(slices.Concat([]string{head, action.PlaceScript, sumScript, putScript}, lines), "\n")
 }
 

@@ -9,6 +9,7 @@
 #   owner, group, mode   what was asked for
 #   noop     1 in a dry run
 #   into     1 if a file goes into a folder that stands at its destination
+#   like_scp 1 if what is new inherits from its folder, and an old file keeps its ACL
 #
 # Each compare_ function prints unchanged, or changed and how, or send and how
 # if the content is needed. Each put_ function makes the change.
@@ -60,6 +61,29 @@ look() {
 	kind=${1%"${1#?}"} old_mode=$2 old_uid=$3 old_gid=$4 old_size=$5
 }
 
+has_acl() {
+	case $(ls -ld "$1") in ??????????+*) return 0 ;; esac
+	return 1
+}
+
+# The owner of a file chooses its ACL, so a file for another owner does not get it.
+keeps_acl() {
+	[ "$like_scp" ] && [ "${uid:-$old_uid}" = "$old_uid" ] && cp --help 2>&1 | grep -q attributes-only
+}
+
+# Asks the kernel what it gives a new name here, in a folder that only root can enter and
+# that has inherited from its parent. Sets $new_gid, $setgid, and $allowed, which is the
+# bits that a default ACL lets through, or empty without one.
+inherit() {
+	new_gid=0 setgid=0 allowed=''
+	[ "$like_scp" ] || return 0
+	# shellcheck disable=SC2046 # two words
+	set -- $(umask 777 && mkdir probe && stat -c '%a %g' probe && rmdir probe)
+	[ "$2" ] || return
+	new_gid=$2 setgid=$((0$1 & 02000))
+	[ $((0$1 & 0777)) = 0 ] || allowed=$((0$1 & 0777))
+}
+
 finish() {
 	echo "$*"
 	exit 0
@@ -84,7 +108,7 @@ compare_file() {
 	[ "${gid:-$old_gid}" = "$old_gid" ] || differs="$differs, group"
 	[ $((0${mode:-$old_mode})) = $((0$old_mode)) ] || differs="$differs, mode"
 	[ "$differs" ] || finish unchanged
-	case $(ls -ld "./$name") in ??????????+*) differs="$differs, without its ACL" ;; esac
+	has_acl "./$name" && ! keeps_acl && differs="$differs, without its ACL"
 	finish "$how" "${differs#, }"
 }
 
@@ -116,20 +140,29 @@ begin_stage() {
 put_file() {
 	enter "$1" make
 	look
-	[ "$kind" = - ] || old_mode=$4 old_uid=0 old_gid=0
-	new_owner=${uid:-$old_uid}:${gid:-$old_gid}
-	# Whoever owned the old file must not make it setuid for another.
-	[ "$new_owner" = "$old_uid:$old_gid" ] || old_mode=$(printf %o $((0$old_mode & 0777)))
 	begin_stage
 	(
 		enter_stage "$stage"
-		if [ "$5" ]; then
+		allowed=''
+		if [ "$kind" != - ]; then
+			inherit || exit
+			old_mode=$(printf %o $((0$4 & ${allowed:-0777}))) old_uid=0 old_gid=$new_gid
+		fi
+		new_owner=${uid:-$old_uid}:${gid:-$old_gid}
+		# Whoever owned the old file must not make it setuid for another.
+		[ "$new_owner" = "$old_uid:$old_gid" ] || old_mode=$(printf %o $((0$old_mode & 0777)))
+		if [ "$allowed" ]; then # only a file that is made here gets the default ACL
+			cat "$parts/$5" >"./$stage" && rm "$parts/$5"
+		elif [ "$5" ]; then
 			mv -f "$parts/$5" "./$stage"
 		else
 			make_parts "$stage" && head -c "$2" "../$name" >"./$stage"
 		fi || exit
 		sync "./$stage" &
 		[ "$(stat -c %s "./$stage")" = "$2" ] && [ "$(sum_of "$2" "./$stage")" = "$3" ] || fail garbled
+		if [ "$kind" = - ] && has_acl "../$name" && keeps_acl; then
+			cp --attributes-only --preserve=mode "../$name" "./$stage" || exit
+		fi
 		wait $! && chown "$new_owner" "./$stage" && chmod "${mode:-$old_mode}" "./$stage"
 	) && commit_stage "$stage"
 }
@@ -137,13 +170,13 @@ put_file() {
 # put_folder DEST MODE
 put_folder() {
 	enter "$1" make
-	mkdir -m 700 "./$name" && enter_stage "$name" && chown "${uid:-0}:${gid:-0}" . && chmod "$2" . &&
-		label_by_policy . dir "$PWD"
+	mkdir -m 700 "./$name" && enter_stage "$name" && inherit && chown "${uid:-0}:${gid:-$new_gid}" . &&
+		chmod "$(printf %o $((0$2 & ${allowed:-0777} | setgid)))" . && label_by_policy . dir "$PWD"
 }
 
 # put_link DEST TARGET
 put_link() {
 	enter "$1" make
 	begin_stage
-	(enter_stage "$stage" && ln -s -- "$2" "./$stage" && chown -h "${uid:-0}:${gid:-0}" "./$stage") && commit_stage "$stage"
+	(enter_stage "$stage" && inherit && ln -s -- "$2" "./$stage" && chown -h "${uid:-0}:${gid:-$new_gid}" "./$stage") && commit_stage "$stage"
 }

@@ -171,19 +171,25 @@ func TestAnsiblePlayWithGitAndPuppetOnTheBastion(t *testing.T) {
 	contains(t, s.bridge(1, "check").output(), "git.yaml:2: gitinfo has no field after", "write {{ gitinfo.stdout }}")
 }
 
-func TestPuppetKeepsSchedules(t *testing.T) {
+func TestPuppetKeepsSchedulesAndAudits(t *testing.T) {
 	s := newSite(t, "a")
 	s.manifest(`file { '/tmp/deferred': content => Deferred('file', ['/tmp/always-here']) }
+		file { '/tmp/watched': audit => mode }
 		['new', 'old', 'overdue'].each |$name| { exec { "marked-${name}": command => "/bin/sh -c 'echo ${name} >>/tmp/ran'", schedule => daily } }`)
 	s.on("a", `touch /tmp/always-here; mkdir -p /var/cache/puppet/state
 		checked() { printf 'Exec[marked-%s]:\n  :checked: %s\n' "$1" "$(date -d "$2" '+%F %T.%N %:z')"; }
-		{ checked old '1 hour ago'; checked overdue '25 hours ago'; } >/var/cache/puppet/state/state.yaml`)
+		echo x >/tmp/watched; chmod 600 /tmp/watched; puppet config set --section agent statefile '$vardir/own.yaml'
+		{ checked old '1 hour ago'; checked overdue '25 hours ago'; checked watched '1 hour ago' | sed 's,Exec.marked-,File[/tmp/,'; echo '  :mode: "0644"'; } >/var/cache/puppet/own.yaml`)
 
 	s.bridge(0, "run-all", "--noop", "--json").statuses("a would-change") // which uses up no schedule
-	equal(t, s.bridge(0, "run-all", "--json").statuses("a changed")[0].Warnings, nil)
+	h := s.bridge(0, "run-all", "--json").statuses("a changed")[0]
+	equal(t, h.Warnings, nil)
+	contains(t, s.bridge(0, "logs", "a").output(), "previously recorded value '0644' has been changed to '0600'")
 	equal(t, s.on("a", "cat /tmp/ran"), "new\noverdue")
 
-	s.on("a", "rm /run/bridge/puppet-state.yaml /var/cache/puppet/state/state.yaml") // a reboot, and the agent's removal
-	s.bridge(0, "run-all", "--json").statuses("a unchanged")
+	s.on("a", "rm /run/bridge/puppet-state.yaml /var/cache/puppet/own.yaml; chmod 640 /tmp/watched") // a reboot, and the agent's removal
+	s.bridge(0, "run-all")
+	contains(t, s.bridge(0, "logs", "a").output(), "previously recorded value '0600' has been changed to '0640'")
+	equal(t, s.on("a", "cat /tmp/ran"), "new\noverdue")
 	equal(t, s.traces("a", "marked-overdue"), []string{s.Host("a").Path("/run/bridge/puppet-state.yaml")})
 }

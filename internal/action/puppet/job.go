@@ -127,7 +127,7 @@ func (a *Action) command(n *node) string {
 		"--facts_terminus=bridge_facts", "--tags=" + strings.Join(only, ","), "--skip_tags=" + strings.Join(skipped, ","),
 		map[bool]string{true: "--show_diff", false: "--no-show_diff"}[n.diff],
 		map[bool]string{true: "--debug", false: "--log_level=notice"}[n.debug],
-		// A cached catalog, a graph and the titles in the state file can hold secrets. schedules.rb keeps what must outlast a reboot.
+		// A cached catalog, a graph and the titles in the state file can hold secrets. schedules.rb and audits.rb keep what must outlast a reboot.
 		"--no-storeconfigs", "--catalog_cache_terminus=", "--no-graph", "--statefile=/run/bridge/puppet-state.yaml",
 	}
 	var dirs []string

@@ -4,6 +4,8 @@ module Bridge
   # Looks at what the host's Puppet agent has left, or is still doing.
   module Agent
     MEMO = File.join(Puppet[:statedir], 'bridge_agent.json')
+    STATE = Settings.own(:statefile, '$statedir/state.yaml')
+    REPORT = Settings.own(:lastrunreport, '$statedir/last_run_report.yaml')
     COMMAND = %r{\A([^\0]*\0)?([^\0]*/)?puppet[\0 ]agent[\0 :]}.freeze
     REMEDY = 'stop it, and remove it from any manifest that keeps it running'
 
@@ -26,6 +28,24 @@ module Bridge
         Puppet.warning("its agent had the certname #{File.basename(files.first, '.pem')}, which node blocks and " \
                        'Hiera no longer see; give it that name in the inventory, or remove the certificate from ' \
                        "#{Puppet[:certdir]}")
+      end
+
+      # Gives what the agent knew of a resource, unless its file is no newer than a time. That is slow to read.
+      def state_of(name, since)
+        return {} unless File.exist?(STATE) && File.mtime(STATE).to_i > since
+
+        (@state ||= read_state(STATE))[name] || {}
+      end
+
+      # Reads a file of what Puppet knows of resources. A block may parse another format than its own.
+      def read_state(file)
+        return {} unless File.size?(file)
+
+        (block_given? ? yield : Puppet::Util::Yaml.safe_load_file(file, [Symbol, Time])).to_hash
+      rescue StandardError
+        Puppet.warning("#{file} cannot be read, so resources with a schedule may run again in their period, " \
+                       'and audited ones start afresh')
+        {}
       end
 
       private
@@ -54,8 +74,7 @@ module Bridge
 
       # bridge writes neither of these files.
       def last_run
-        files = %w[state.yaml last_run_report.yaml].map { |name| File.join(Puppet[:statedir], name) }
-        files.select { |file| File.exist?(file) }.map { |file| File.mtime(file).to_f }.max || 0
+        [STATE, REPORT].select { |file| File.exist?(file) }.map { |file| File.mtime(file).to_f }.max || 0
       end
 
       # Gives the time of the agent's last run, if that was since bridge last looked. An agent that

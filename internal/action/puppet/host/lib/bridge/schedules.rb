@@ -4,13 +4,13 @@ require 'digest'
 require 'json'
 require 'puppet/transaction'
 require 'puppet/util/storage'
+require_relative 'agent'
 
 # Lets a resource with a schedule remember its last check across a reboot, and from
 # its agent's time. Puppet's state file is in memory, since titles can hold secrets.
 # So the times of those resources go to the disk, each under a digest of its name.
 module BridgeSchedules
   FILE = File.join(Puppet[:statedir], 'bridge_schedules.json')
-  AGENT_FILE = File.join(Puppet[:statedir], 'state.yaml')
   # No period is longer than a month.
   MAX_AGE = 32 * 24 * 60 * 60
 
@@ -39,7 +39,7 @@ module BridgeSchedules
       digest = Digest::SHA256.hexdigest(name)
       state = @states[digest] = Puppet::Util::Storage.cache(name)
       last = [state[:checked], saved[digest]].map(&:to_i).max
-      last = with_agents(name, last)
+      last = [last, Bridge::Agent.state_of(name, last)[:checked].to_i].max
       state[:checked] = Time.at(last) if last.positive?
       @before_dry_run[digest] = state[:checked] if dry
     end
@@ -60,25 +60,7 @@ module BridgeSchedules
     private
 
     def saved
-      @saved ||= read(FILE) { JSON.parse(File.read(FILE)) }
-    end
-
-    # Gives the later of a time and the agent's. Its file is slow to read, so its date is tried first.
-    def with_agents(name, time)
-      return time unless File.exist?(AGENT_FILE) && File.mtime(AGENT_FILE).to_i > time
-
-      [time, agents_state.dig(name, :checked).to_i].max
-    end
-
-    def agents_state
-      @agents_state ||= read(AGENT_FILE) { Puppet::Util::Yaml.safe_load_file(AGENT_FILE, [Symbol, Time]) }
-    end
-
-    def read(file)
-      File.size?(file) ? yield.to_hash : {}
-    rescue StandardError
-      Puppet.warning("#{file} cannot be read, so resources with a schedule may run again in their period")
-      {}
+      @saved ||= Bridge::Agent.read_state(FILE) { JSON.parse(File.read(FILE)) }
     end
   end
 

@@ -22,8 +22,13 @@ module Bridge
 
       # The setting is bridge's folder, so that the plugins of an old master are not loaded. This is the host's own.
       def libdir
-        own = %i[agent user main].filter_map { |section| Puppet.settings.set_in_section(:libdir, section) }.first
-        (own || '$vardir/lib').gsub(/\$\{?(\w+)\}?/) { Puppet[Regexp.last_match(1)] }
+        own(:libdir, '$vardir/lib')
+      end
+
+      # Gives the value that the agent has for a setting which bridge replaces.
+      def own(name, default)
+        value = %i[agent user main].filter_map { |section| Puppet.settings.set_in_section(name, section) }.first
+        (value || default).gsub(/\$\{?(\w+)\}?/) { Puppet[Regexp.last_match(1)] }
       end
 
       def force(name, value)

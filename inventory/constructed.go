@@ -165,6 +165,11 @@ func (b *builder) constructHost(c *constructed, h *Host, ok func(formula, error)
 	if err != nil {
 		return err
 	}
+	for _, f := range c.formulas() {
+		if err := f.lockedFor(vars); err != nil {
+			return err
+		}
+	}
 	withMarks := vars
 	vars, composed := withMagic(unmarked(vars), h, in), map[string]any{}
 	for _, f := range c.variables {
@@ -278,6 +283,9 @@ func (f formula) disabled(g *groups.Graph, hosts map[string]*Host, warn func(str
 		h := hosts[id]
 		if f.skips(h) {
 			continue
+		}
+		if err := f.lockedFor(h.marked); err != nil {
+			return nil, err
 		}
 		vars := withMagic(maps.Clone(h.Vars), h, h.Groups)
 		exact, err := f.True(vars, false)

@@ -27,7 +27,7 @@ var (
 func (h *Host) Filled(name string) (string, error) {
 	text, ok := h.Vars[name].(string)
 	if !ok || !jinjaMark.MatchString(text) || h.Unsafe(name) {
-		return h.Var(name), nil
+		return h.Var(name), h.Locked(name)
 	}
 	f := filler{open: map[[2]string]bool{{h.ID, name}: true}}
 	value, err := f.text(h, text)
@@ -135,6 +135,9 @@ func (f *filler) hostvars(h *Host, vars map[string]any, words, names []string) (
 // scope returns a host's variables, with those of the given names evaluated. One
 // that needs itself, or an undefined variable, is undefined.
 func (f *filler) scope(h *Host, names []string) (map[string]any, error) {
+	if err := h.Locked(names...); err != nil {
+		return nil, err
+	}
 	vars := map[string]any{}
 	maps.Copy(vars, h.Vars)
 	if h.dir != "" {

@@ -43,6 +43,9 @@ type Options struct {
 	Vault          Vault           // nil if there is no password for ansible-vault
 	Secret         func(...string) // receives each value that must be masked; may be nil
 	DistrustClaims bool            // a server's metadata and tags bring it no variable from the vault
+	// Needed are the variables that the caller reads from Host.Vars. It is an error if one is a
+	// !vault value that cannot be decrypted. Any other fails only where it is used.
+	Needed []string
 	// DecryptAge decrypts the key of a sops file in group_vars or host_vars. It may be nil.
 	DecryptAge func([]byte) ([]byte, error)
 	// MergingConfig is the ansible.cfg that sets hash_behaviour to merge, if one does.

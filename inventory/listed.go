@@ -33,6 +33,14 @@ func decodeJSON(text []byte, into any) error {
 	return decoder.Decode(into)
 }
 
+// jsonFault returns the line on which a text stops being JSON, or 0.
+func jsonFault(text []byte) int {
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+		return 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
+	}
+	return 0
+}
+
 var listKey = regexp.MustCompile(`"_meta"\s*:|"(hosts|children)"\s*:\s*\[`)
 
 // isHostList tells a script's JSON from a YAML inventory that is written as JSON.
@@ -64,8 +72,7 @@ func parseHostList(file string, text []byte) (*hostList, error) {
 	var top map[string]json.RawMessage
 	err := json.Unmarshal(text, &top)
 	if err != nil || top == nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			line := 1 + bytes.Count(text[:syntax.Offset], []byte("\n"))
+		if line := jsonFault(text); line > 0 {
 			return nil, fmt.Errorf("line %d of its list is not JSON; correct it, and have a script print nothing else on stdout", line)
 		}
 		return nil, errors.New(`its JSON is not an object; write it as {"GROUP": {"hosts": ["NAME"]}}`)
@@ -156,18 +163,12 @@ func (s *sources) addHostList(list *hostList) error {
 		for _, host := range g.hosts {
 			var vars map[string]any
 			if !mentioned[host] {
-				vars, err = s.jsonVariables(g.pos, list.hostVars[host])
-				if err != nil {
-					return err
-				}
+				vars = s.jsonVariables(g.pos, list.hostVars[host])
 			}
 			mentioned[host] = true
 			s.add(func(b *builder) error { return b.place(g.pos, name, host, vars) })
 		}
-		vars, err := s.jsonVariables(g.pos, g.vars)
-		if err != nil {
-			return err
-		}
+		vars := s.jsonVariables(g.pos, g.vars)
 		s.add(func(b *builder) error { return b.setGroupVars(g.pos, name, vars) })
 		for _, child := range g.children {
 			child, err = s.addListedGroup(g.pos, child)
@@ -195,42 +196,35 @@ func (s *sources) addListedGroup(pos textfile.Pos, name string) (string, error) 
 	return name, s.addGroup(pos, name)
 }
 
-func (s *sources) jsonVariables(pos textfile.Pos, vars map[string]any) (map[string]any, error) {
+func (s *sources) jsonVariables(pos textfile.Pos, vars map[string]any) map[string]any {
 	converted := make(map[string]any, len(vars))
 	for name, value := range vars {
-		var err error
-		converted[name], err = s.jsonValue(pos, value)
-		if err != nil {
-			return nil, err
-		}
+		converted[name] = s.jsonValue(pos, value)
 	}
-	return s.protect(pos.File, converted), nil
+	return s.protect(pos.File, converted)
 }
 
 // jsonValue gives decoded JSON the types and the marks that YAML would.
-func (s *sources) jsonValue(pos textfile.Pos, value any) (_ any, err error) {
+func (s *sources) jsonValue(pos textfile.Pos, value any) any {
 	switch v := value.(type) {
 	case json.Number:
 		if whole, err := strconv.Atoi(v.String()); err == nil {
-			return whole, nil
+			return whole
 		}
 		number, err := v.Float64()
 		if err == nil && bytes.ContainsAny([]byte(v), ".eE") {
-			return number, nil
+			return number
 		}
-		return v.String(), nil // too large for an int
+		return v.String() // too large for an int
 	case []any:
-		for i := 0; i < len(v) && err == nil; i++ {
-			v[i], err = s.jsonValue(pos, v[i])
+		for i, item := range v {
+			v[i] = s.jsonValue(pos, item)
 		}
 	case map[string]any:
 		for key, item := range v {
-			v[key], err = s.jsonValue(pos, item)
-			if err != nil {
-				return nil, err
-			}
+			v[key] = s.jsonValue(pos, item)
 		}
 		return s.fromJSONForm(pos, v)
 	}
-	return value, err
+	return value
 }

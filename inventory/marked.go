@@ -1,6 +1,8 @@
 package inventory
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -28,7 +30,7 @@ type Vault interface {
 type marked struct {
 	value     any
 	encrypted func() string // nil unless it is a secret
-	locked    *textfile.Pos // set for a secret that there is no password for
+	locked    *lock         // set for a secret that cannot be decrypted
 	literal   bool          // {{ }} in it is no template
 }
 
@@ -37,6 +39,8 @@ func unsafe(text string) *marked { return &marked{value: text, literal: true} }
 // loginVars decide which machine is reached, and as whom. They are never
 // masked, and it is an error if one cannot be decrypted.
 var loginVars = []string{"ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port", "ansible_user", "ansible_ssh_user", "bridge_jump"}
+
+func isShown(name string) bool { return slices.Contains(loginVars, name) || name == priorityVar }
 
 // transform returns a copy of a value in which leaf has replaced all that is neither a list nor a mapping.
 func transform(value any, leaf func(any) any) any {
@@ -104,19 +108,14 @@ func unmarked(vars map[string]any) map[string]any {
 	return plain
 }
 
-// setVars gives a host its variables.
-func (h *Host) setVars(vars map[string]any) error {
+// setVars gives a host its variables. It fails if one that bridge reads cannot be decrypted.
+func (b *builder) setVars(h *Host, vars map[string]any) error {
 	h.Vars, h.marked = vars, nil
 	if findMark(vars, anyMark) == nil {
 		return nil
 	}
 	h.Vars, h.marked = unmarked(vars), vars
-	for _, name := range loginVars {
-		if m := findMark(vars[name], isLocked); m != nil {
-			return m.locked.Errorf("%s is encrypted with ansible-vault; %s", name, setPassword)
-		}
-	}
-	return nil
+	return cmp.Or(h.Locked(loginVars...), h.Locked(b.opts.Needed...))
 }
 
 // Unsafe reports whether a variable holds text in which {{ }} must not be
@@ -142,16 +141,19 @@ func (s *sources) decrypt(pos textfile.Pos, text []byte) ([]byte, error) {
 }
 
 // vaultValue reads the text of a !vault value.
-func (s *sources) vaultValue(pos textfile.Pos, text string) (*marked, error) {
+func (s *sources) vaultValue(pos textfile.Pos, text string) *marked {
 	m := &marked{encrypted: func() string { return text }, literal: true}
 	if s.opts.Vault == nil {
-		m.locked = &pos
+		m.locked = &lock{pos, errors.New(setPassword)}
 		s.leaveOut(lockedFile{pos.File, "ansible-vault", setPassword}, pos.File+" has values encrypted with ansible-vault, so their variables are left out; "+setPassword)
-		return m, nil
+		return m
 	}
-	plain, err := s.decrypt(pos, []byte(text))
+	plain, err := s.opts.Vault.Decrypt([]byte(text))
 	m.value = string(plain)
-	return m, err
+	if err != nil {
+		m.locked = &lock{pos, err}
+	}
+	return m
 }
 
 // A lockedFile has variables that are left out, because they cannot be decrypted.
@@ -186,7 +188,7 @@ func (s *sources) secret(value any, like []byte) *marked {
 func (s *sources) protect(file string, vars map[string]any) map[string]any {
 	like := s.encrypted[file]
 	for name, value := range vars {
-		shown := slices.Contains(loginVars, name) || name == priorityVar
+		shown := isShown(name)
 		if like != nil && !shown {
 			vars[name] = transform(value, func(leaf any) any {
 				switch v := leaf.(type) {
@@ -213,45 +215,44 @@ func (s *sources) protect(file string, vars map[string]any) map[string]any {
 	return vars
 }
 
-// value returns a node's value as n.Value does, with !unsafe and !vault values marked.
-func (s *sources) value(n *yaml11.Node, literal bool) (_ any, err error) {
+// value returns a node's value as n.Value does, with what is unsafe or was encrypted marked.
+func (s *sources) value(n *yaml11.Node, literal bool) any {
 	literal = literal || n.Tag == "!unsafe"
 	switch {
 	case n.Tag == "!vault" || n.Tag == "!vault-encrypted":
 		return s.vaultValue(n.Pos, n.Text)
 	case n.Kind == yaml11.List:
 		list := make([]any, len(n.Items))
-		for i := 0; i < len(list) && err == nil; i++ {
-			list[i], err = s.value(n.Items[i], literal)
+		for i, item := range n.Items {
+			list[i] = s.value(item, literal)
 		}
-		return list, err
+		return list
 	case n.Kind == yaml11.Map:
 		mapping := make(map[string]any, len(n.Pairs))
-		for i := 0; i < len(n.Pairs) && err == nil; i++ {
-			mapping[n.Pairs[i].Key.Text], err = s.value(n.Pairs[i].Value, literal)
-		}
-		if err != nil {
-			return nil, err
+		for _, p := range n.Pairs {
+			mapping[p.Key.Text] = s.value(p.Value, literal)
 		}
 		return s.fromJSONForm(n.Pos, mapping)
 	}
 	value := n.Value()
-	text, ok := value.(string)
-	if ok && literal {
-		return unsafe(text), nil
+	if _, isBool := value.(bool); n.Tag == sopsTag && !isBool {
+		return s.secret(value, nil)
 	}
-	return value, nil
+	if text, ok := value.(string); ok && literal {
+		return unsafe(text)
+	}
+	return value
 }
 
 // fromJSONForm reads Ansible's JSON for !unsafe and !vault. Any other mapping stays as it is.
-func (s *sources) fromJSONForm(pos textfile.Pos, mapping map[string]any) (any, error) {
+func (s *sources) fromJSONForm(pos textfile.Pos, mapping map[string]any) any {
 	if text, ok := mapping["__ansible_vault"].(string); ok {
 		return s.vaultValue(pos, text)
 	}
 	if text, ok := mapping["__ansible_unsafe"].(string); ok {
-		return unsafe(text), nil
+		return unsafe(text)
 	}
-	return mapping, nil
+	return mapping
 }
 
 // markComposed marks the result of an expression as secret if it contains one of
@@ -291,7 +292,7 @@ func (b *builder) withholdClaimedSecrets(unclaimed *builder) error {
 				vars[name] = value
 			}
 		}
-		if err := h.setVars(vars); err != nil {
+		if err := b.setVars(h, vars); err != nil {
 			return err
 		}
 	}

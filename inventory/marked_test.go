@@ -82,6 +82,30 @@ func TestTheVaultWithoutAPassword(t *testing.T) {
 	}
 }
 
+func TestOnlyAVaultValueThatIsUsedMustDecrypt(t *testing.T) {
+	site := func(files ...string) *testSite {
+		s := siteWith(t, append([]string{"hosts", "a k=lower", "host_vars/a", "via: '{{ k | default(1) }}'\nk: " + vaultTag(t)}, files...)...)
+		s.write("other", "the password of another vault ID")
+		s.opts.Vault = vault.NewKey("other")
+		return s
+	}
+	const needed = "host_vars/a:2: k is encrypted with ansible-vault, and is needed"
+	s := site()
+	inv := s.load()
+	s.equal([]any{inv.Host("a").Vars["k"], s.warned(), len(inv.Undecrypted())}, []any{nil, "", 1})
+	for _, name := range []string{"k", "via"} {
+		_, err := inv.Host("a").Filled(name)
+		s.contains(fmt.Sprint(err), needed)
+	}
+	s.opts.Needed = []string{"k"}
+	_, err := s.try()
+	s.contains(fmt.Sprint(err), needed)
+	for _, file := range []string{"c.yaml", "emergency"} {
+		_, err := site(file, "plugin: constructed\ngroups: {disabled: k is defined}").try()
+		s.contains(fmt.Sprint(err), needed)
+	}
+}
+
 func TestAServerCannotHelpItselfToTheVault(t *testing.T) {
 	s := siteWith(t, "c.yaml", "plugin: constructed\ncompose: {ansible_host: openstack.metadata.at}", "group_vars/db", encrypted(t, "vars")).unlocked()
 	s.withServers(RegionFresh, claimingServer)
@@ -147,6 +171,14 @@ func TestSopsVariables(t *testing.T) {
 	plain, err := s.unlocked().opts.Vault.Decrypt([]byte(forAnsible(s.load())))
 	s.check(err)
 	s.equal(string(plain), "marked-value")
+
+	s.write("host_vars/c.sops.yaml", read("encrypted/encrypted_regex.yaml"))
+	s.write("host_vars/c.sops.json", read("encrypted/numbers.json"))
+	clear(masked)
+	s.write("hosts", "c")
+	c := s.load().Host("c")
+	s.equal([]any{c.Vars["user"], c.Secret("user"), masked["someone"], c.Secret("password")}, []any{"someone", false, false, true})
+	s.equal([]any{c.Vars["account"], c.Vars["limit"], masked["1000000"]}, []any{123456789012, 1000000, true})
 
 	for want, files := range map[string][]string{
 		"host_vars/a.sops.yaml, which is encrypted with sops": {"hosts", "a", "host_vars/a.sops.yaml", small, "c.yaml", "plugin: constructed\ngroups: {disabled: port is defined}"},

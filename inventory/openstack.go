@@ -29,9 +29,9 @@ type openstackFile struct {
 	InventoryHostname string `yaml:"inventory_hostname"`
 	UseNames          bool   `yaml:"use_names"`
 	LegacyGroups      bool   `yaml:"legacy_groups"`
+	ShowAll           bool   `yaml:"show_all"`
 
-	// bridge lists every server with its details, and has a cache of its own.
-	ShowAll         bool   `yaml:"show_all"`
+	// bridge lists servers with their details, and has a cache of its own.
 	ExpandHostvars  bool   `yaml:"expand_hostvars"`
 	Cache           bool   `yaml:"cache"`
 	CachePlugin     string `yaml:"cache_plugin"`
@@ -112,6 +112,38 @@ func (f *openstackFile) chooseClouds(root *yaml11.Node, opts Options) error {
 	return nil
 }
 
+// regions returns those that the plugin lists. Of a cloud in only_clouds, that is the first.
+func (f *openstackFile) regions(all []*clouds.Region, warn func(string)) (listed []*clouds.Region) {
+	for i, r := range all {
+		if len(f.OnlyClouds) == 0 || i == 0 || all[i-1].Cloud != r.Cloud {
+			listed = append(listed, r)
+		} else {
+			warn(fmt.Sprintf("%s: %s is left out, since only_clouds takes a cloud's first region, as in Ansible; "+
+				"to list it, name the clouds in inventory.openstack.clouds instead, or else take it out of clouds.yaml", f.pos.File, r))
+		}
+	}
+	return listed
+}
+
+// address returns the one that the plugin gives a server, whatever clouds.yaml says of networks.
+func (f *openstackFile) address(s clouds.Server) string {
+	if len(s.IPs) == 0 {
+		return s.Address
+	}
+	fixed := ""
+	for _, ip := range s.IPs {
+		switch {
+		case ip.Type == "": // the plugin cannot list such a cloud
+			return s.Address
+		case ip.Type == "floating" && !f.Private:
+			return ip.Address
+		case ip.Type == "fixed" && (!f.OnlyIPv4 || !strings.Contains(ip.Address, ":")):
+			fixed = cmp.Or(fixed, ip.Address)
+		}
+	}
+	return fixed
+}
+
 var serverField = regexp.MustCompile(`(?:^|[^\w.'"])openstack(?:\.get\(\s*['"]|\.|\[\s*['"])(\w+)`)
 
 // checkServerFields refuses an expression over a field that openstacksdk may
@@ -134,7 +166,7 @@ func (s *sources) cloudsKey() string {
 	key := ""
 	for _, f := range s.plugins {
 		o := f.listing
-		key += fmt.Sprintln(f.pos, o.File, o.Clouds, o.Private, o.ForceIPv4, o.AllProjects, f.FailOnErrors == nil || *f.FailOnErrors)
+		key += fmt.Sprintln(f.pos, o.File, o.Clouds, f.OnlyClouds, o.Private, o.ForceIPv4, o.AllProjects, f.FailOnErrors == nil || *f.FailOnErrors)
 	}
 	return key
 }
@@ -146,7 +178,7 @@ func (s *sources) pluginOf(l listing) *openstackFile {
 			return f
 		}
 	}
-	return &openstackFile{LegacyGroups: true}
+	return &openstackFile{LegacyGroups: true, ShowAll: true}
 }
 
 // listClouds lists the clouds of the plugin's files, or without any, those of the options.
@@ -164,6 +196,7 @@ func (s *sources) listClouds(ctx context.Context) (*clouds.Config, []listing, er
 			return nil, nil, f.pos.Errorf("%w", err)
 		}
 		opts.Secret(config.Secrets...)
+		config.Regions = f.regions(config.Regions, opts.Warn)
 		for _, r := range config.Regions {
 			if other := listedBy[r.String()]; other != "" {
 				return nil, nil, f.pos.Errorf("%s lists %s too; merge the two files, or give each its own only_clouds", other, r)
@@ -183,6 +216,9 @@ func (s *sources) listClouds(ctx context.Context) (*clouds.Config, []listing, er
 		}
 		for _, l := range more {
 			l.plugin = f.pos.File
+			for i, server := range l.servers {
+				l.servers[i].Address = f.address(server)
+			}
 			listings = append(listings, l)
 		}
 		all.Source = cmp.Or(all.Source, config.Source)

@@ -3,8 +3,11 @@ package inventory
 import (
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"testing"
 
+	"bridge/clouds"
 	"bridge/lab/cloud"
 )
 
@@ -53,6 +56,34 @@ groups: {disabled: openstack.metadata.role is not defined}
 	s.equal(s.selected(inv, "web"), []string{"u1"})
 	_, err = s.try()
 	s.contains(fmt.Sprint(err), "openstack.yaml lists cloud other, region west too")
+}
+
+// These are the hosts of openstack.cloud 2.
+func TestWhichServersThePluginLists(t *testing.T) {
+	wide := cloud.Start("east", "west")
+	t.Cleanup(wide.Close)
+	wide.Add(cloud.Server{Name: "first", Address: "198.51.100.1"})
+	wide.Add(cloud.Server{Name: "second", Address: "198.51.100.2", Region: "west"})
+	wide.Add(cloud.Server{Name: "unplugged"})
+	for options, want := range map[string][]string{
+		"": {"first", "second"}, "only_clouds: [wide]": {"first"}, "show_all: true": {"first", "second", "unplugged"},
+	} {
+		s := pluginSite(t, options)
+		s.write("c.yaml", "clouds:\n"+wide.Entry("wide"))
+		s.equal(slices.Sorted(slices.Values(s.selected(s.load(), "wide"))), want)
+		s.equal(strings.Contains(s.warned(), "region west is left out"), len(want) == 1)
+	}
+}
+
+func TestThePluginsAddresses(t *testing.T) {
+	server := clouds.Server{Address: "192.0.2.9", IPs: []clouds.IP{
+		{Address: "2001:db8::1", Type: "fixed"}, {Address: "10.0.0.1", Type: "fixed"}, {Address: "192.0.2.1", Type: "floating"},
+	}}
+	for want, f := range map[string]openstackFile{"192.0.2.1": {}, "2001:db8::1": {Private: true}, "10.0.0.1": {Private: true, OnlyIPv4: true}} {
+		if got := f.address(server); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }
 
 func TestThePluginsOptionsThatAreRefused(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"reflect"
 	"slices"
+
+	"bridge/internal/mask"
 )
 
 // An Overlay is a folder whose group_vars and host_vars the inventory does not
@@ -66,10 +68,16 @@ func (o *Overlay) Changes(h *Host) ([]Setting, error) {
 	// Every file that these need has been read by now.
 	before, _ := o.without.varsOf(h, h.Groups, true)
 	after, _ := o.with.varsOf(h, h.Groups, true)
+	locked := map[string]bool{} // only the folder has it, and its value is unknown
+	for name := range files {
+		locked[name] = lockedIn(after, []string{name}) != nil && lockedIn(before, []string{name}) == nil
+	}
 	before, after = unmarked(before), unmarked(after)
 	var changes []Setting
 	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if !reflect.DeepEqual(before[name], after[name]) {
+		if locked[name] {
+			changes = append(changes, Setting{files[name], name, mask.Hidden})
+		} else if !reflect.DeepEqual(before[name], after[name]) {
 			changes = append(changes, Setting{files[name], name, after[name]})
 		}
 	}

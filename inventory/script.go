@@ -18,6 +18,7 @@ import (
 
 	"bridge/internal/store"
 	"bridge/internal/textfile"
+	"bridge/internal/yaml11"
 )
 
 // ScriptCloud is the Cloud of a Region that stands for an inventory script. Its
@@ -53,7 +54,7 @@ func (saved *savedScript) parse() (*hostList, error) {
 		for host, text := range saved.Hosts {
 			var vars map[string]any
 			if !json.Valid(text) || decodeJSON(text, &vars) != nil {
-				return nil, fmt.Errorf("its answer to --host %s is not a JSON object; print {} for a host without variables", host)
+				return nil, fmt.Errorf("its answer to --host %s is not a JSON object or YAML without tags; print {} for a host without variables", host)
 			}
 			list.hostVars[host] = vars
 		}
@@ -216,8 +217,32 @@ func (s *sources) askScript(ctx context.Context, path, abs string) (*savedScript
 	}
 	output.Hosts = map[string]json.RawMessage{}
 	for i, answer := range answers {
-		output.Hosts[hosts[i]] = answer
+		output.Hosts[hosts[i]] = hostAnswer(answer)
 	}
 	_, err = output.parse()
 	return output, err
+}
+
+// hostAnswer returns an answer to --host as JSON, if it can. Ansible takes YAML
+// there too, and nothing stands for no variables.
+func hostAnswer(text []byte) json.RawMessage {
+	if json.Valid(text) {
+		return text
+	}
+	root, err := yaml11.Parse("", text)
+	if err != nil {
+		return text
+	}
+	// A tag such as !vault or !unsafe would be lost.
+	tagged := root.Walk(func(n *yaml11.Node) error {
+		if n.Tag != "" {
+			return errors.ErrUnsupported
+		}
+		return nil
+	})
+	converted, err := json.Marshal(root.Value())
+	if err != nil || tagged != nil {
+		return text
+	}
+	return converted
 }

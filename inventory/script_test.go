@@ -25,6 +25,13 @@ func (s *testSite) calls() string {
 	return string(text)
 }
 
+func TestAnswersToHost(t *testing.T) {
+	for answer, want := range map[string]map[string]any{"": {}, "{}": {}, "n: 1": {"n": 1}, `{"n": 1e5}`: {"n": 1e5}} {
+		s := scripted(t, `test $1 = --list && echo '{"w": ["a"]}' || printf '`+answer+"'")
+		s.equal(s.load().Host("a").Vars, want)
+	}
+}
+
 func TestAScriptRunsOncePerReadingAndNeverOffline(t *testing.T) {
 	s := scripted(t, twoHosts)
 	s.opts.Offline = true
@@ -47,19 +54,19 @@ func TestAScriptRunsOncePerReadingAndNeverOffline(t *testing.T) {
 func TestAScriptThatFailsIsNeverAnEmptyFleet(t *testing.T) {
 	for body, want := range map[string]string{
 		"echo {}; echo noise >&2; echo no route >&2; exit 3": "exit status 3: no route",
-		"kill -9 $$":                             "signal: killed",
-		"true":                                   "it printed nothing",
-		"echo Connecting; echo {}":               "line 1 of its list is not JSON",
-		`echo '{"web": ["a"'`:                    "is not JSON",
-		"echo null":                              "is not an object",
-		`echo '{"web": {"hosts": "a"}}'`:         `hosts of group "web" is not a list of names`,
-		`echo '{"web": ["../a"]}'`:               "not the name of a host",
-		`echo '{"web": [null]}'`:                 "not the name of a host",
-		`echo '{"_meta": {"hostvars": [1]}}'`:    "_meta.hostvars is not",
-		`test $1 = --list && echo '{"w":["a"]}'`: "with --host a, exit status 1",
-		`test $1 = --host || echo '{"w":["a"]}'`: "its answer to --host a is not a JSON object",
-		"sleep 600 & sleep 600":                  "did not finish in 50ms",
-		"head -c 70000000 /dev/zero":             "more than the limit of 64 MiB",
+		"kill -9 $$":                                        "signal: killed",
+		"true":                                              "it printed nothing",
+		"echo Connecting; echo {}":                          "line 1 of its list is not JSON",
+		`echo '{"web": ["a"'`:                               "is not JSON",
+		"echo null":                                         "is not an object",
+		`echo '{"web": {"hosts": "a"}}'`:                    `hosts of group "web" is not a list of names`,
+		`echo '{"web": ["../a"]}'`:                          "not the name of a host",
+		`echo '{"web": [null]}'`:                            "not the name of a host",
+		`echo '{"_meta": {"hostvars": [1]}}'`:               "_meta.hostvars is not",
+		`test $1 = --list && echo '{"w":["a"]}'`:            "with --host a, exit status 1",
+		`test $1 = --host && echo no || echo '{"w":["a"]}'`: "its answer to --host a is not a JSON object",
+		"sleep 600 & sleep 600":                             "did not finish in 50ms",
+		"head -c 70000000 /dev/zero":                        "more than the limit of 64 MiB",
 	} {
 		t.Run(body, func(t *testing.T) {
 			s := scripted(t, body)

@@ -44,6 +44,9 @@ func (b *builder) addServers(listings []listing) {
 		}
 		for i := range l.servers {
 			s := &l.servers[i]
+			if len(s.Addresses) == 0 && !plugin.ShowAll {
+				continue
+			}
 			uuid := sanitize(s.ID)
 			if !isHostName(uuid) || isReserved(uuid) {
 				uuid = fmt.Sprintf("server-%.100s", uuid)

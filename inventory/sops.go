@@ -14,6 +14,9 @@ import (
 // sopsSuffix ends the files that Ansible's community.sops plugin reads.
 var sopsSuffix = regexp.MustCompile(`\.sops\.(ya?ml|json)$`)
 
+// sopsTag marks the values that sops had encrypted.
+const sopsTag = "!sops"
+
 // decryptSops returns the variables of a sops file. If the file cannot be
 // decrypted it warns and returns nil, as for ansible-vault without a password,
 // unless the file says where a host is.
@@ -32,12 +35,21 @@ func (s *sources) decryptSops(file string, text []byte) (*yaml11.Node, error) {
 		s.leaveOut(lockedFile{file, "sops", "give secrets.age_identity a key for it"}, fmt.Sprintf("the variables of a sops file are left out: %v", err))
 		return nil, nil
 	}
-	root := decrypted.Variables()
-	if root == nil {
+	root, err := decrypted.Variables()
+	if err != nil {
+		return nil, err
+	} else if root == nil {
 		return nil, fmt.Errorf("%s does not hold one mapping of variables; move it out of group_vars and host_vars", file)
 	}
-	s.encrypted[file] = text
-	return yaml11.Convert(file, root)
+	for _, p := range root.Pairs {
+		_ = p.Value.Walk(func(n *yaml11.Node) error {
+			if decrypted.WasEncrypted(n) && !isShown(p.Key.Text) {
+				n.Tag = sopsTag
+			}
+			return nil
+		})
+	}
+	return root, nil
 }
 
 // loginVariableIn returns one of loginVars that a sops file sets, or "". sops

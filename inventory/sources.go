@@ -105,6 +105,8 @@ func (s *sources) read(ctx context.Context, path string, depth int) error {
 		return err
 	case sops.IsEncrypted(text):
 		return fmt.Errorf("%s is encrypted with sops, which only group_vars and host_vars may be; move its secrets there, or use ansible-vault", path)
+	case commentedJSON(text):
+		return fmt.Errorf("%s is JSON that starts with a comment, which JSON cannot have; remove the comment", path)
 	case isHostList(text):
 		return s.readSavedList(path, text)
 	case isYAML(path, text):
@@ -159,6 +161,17 @@ func isYAML(file string, text []byte) bool {
 	return yamlStart.MatchString(line) || line == "" && hasYAMLName(file) && !bytes.Contains(text, []byte(";"))
 }
 
+var commentThenJSON = regexp.MustCompile(`\A(?:\s*(?:(?://|[#;]).*\n|/\*(?s:.*?)\*/))+\s*(\{)`)
+
+// commentedJSON reports whether a text is JSON after a comment, and so no kind of source.
+// With YAML's comments, a YAML inventory may look the same.
+func commentedJSON(text []byte) bool {
+	at := commentThenJSON.FindSubmatchIndex(text)
+	return at != nil && (isHostList(text[at[2]:]) || !yamlComments.Match(text[:at[2]]))
+}
+
+var yamlComments = regexp.MustCompile(`\A(\s*#.*\n)*\s*\z`)
+
 func hasYAMLName(file string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(file))
 }
@@ -182,8 +195,10 @@ func plugin(root *yaml11.Node) string {
 }
 
 func (s *sources) readYAML(file string, text []byte) error {
-	root, err := yaml11.Parse(file, text)
-	if err != nil {
+	root, err := yaml11.Parse(file, yaml11.FromJSON(text))
+	if line := jsonFault(text); err != nil && line > 0 && filepath.Ext(file) == ".json" {
+		return textfile.Pos{File: file, Line: line}.Errorf("not valid JSON; correct it, and remove any comment")
+	} else if err != nil {
 		return err
 	}
 	switch name := plugin(root); name {

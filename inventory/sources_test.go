@@ -146,3 +146,19 @@ func TestAnEmptyExportWarns(t *testing.T) {
 	s.equal(strings.Count(s.warned(), "is empty"), 1)
 	s.contains(s.warned(), "saved.json is empty")
 }
+
+func TestJSONIsReadAsJSON(t *testing.T) {
+	const list = `{"web": {"hosts": ["a"]}}`
+	for text, want := range map[string]string{
+		"// made by cmdb\n" + list:      "JSON that starts with a comment",
+		"/* made\nby cmdb */ " + list:   "JSON that starts with a comment",
+		"# made by cmdb\n" + list:       "JSON that starts with a comment",
+		"{\"web\": {\n\"hosts\": {,}}}": "hosts.json:2: not valid JSON",
+	} {
+		s := siteWith(t, "hosts.json", text)
+		_, err := s.try()
+		s.contains(fmt.Sprint(err), want)
+	}
+	s := siteWith(t, "hosts.json", "# YAML allows this\n"+`{"web": {"hosts": {"a": null}}}`, "host_vars/a.json", `{"n": 1e5, "s": "1e5 \ud83d\ude00"}`)
+	s.equal(s.load().Host("a").Vars, map[string]any{"n": 1e5, "s": "1e5 😀"})
+}

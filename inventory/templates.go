@@ -7,7 +7,7 @@ import "cmp"
 // !unsafe or !vault, stays as it is.
 func (h *Host) MapTemplates(name string, fill func(template string) (any, error)) (any, error) {
 	if h.Vars[name] == nil || h.Server != nil && name == "openstack" {
-		return h.Vars[name], nil
+		return h.Vars[name], h.Locked(name)
 	}
 	var firstErr error
 	value := transform(h.withMarks()[name], func(leaf any) any {

@@ -122,7 +122,7 @@ func (s *sources) parseVarsFile(path string) (*yaml11.Node, error) {
 			return nil, err
 		}
 	}
-	return yaml11.Parse(path, text)
+	return yaml11.Parse(path, yaml11.FromJSON(text))
 }
 
 // override copies variables over those of a lower precedence. It warns if that
@@ -205,7 +205,7 @@ func (b *builder) resolve(ids []string) error {
 		h := b.hosts[id]
 		h.Groups = b.groupsOf(id)
 		vars, err := b.varsOf(h, h.Groups, true)
-		err = cmp.Or(err, h.setVars(vars))
+		err = cmp.Or(err, b.setVars(h, vars))
 		if err != nil {
 			return err
 		}

@@ -102,10 +102,6 @@ func (s *sources) variables(n *yaml11.Node) (map[string]any, error) {
 	if n.Kind != yaml11.Map && n.Kind != yaml11.Null {
 		return nil, n.Errorf("variables are %s here; write them as key: value lines", n.Kind)
 	}
-	value, err := s.value(n, false)
-	if err != nil {
-		return nil, err
-	}
-	vars, _ := value.(map[string]any)
+	vars, _ := s.value(n, false).(map[string]any)
 	return s.protect(n.File, vars), nil
 }

@@ -20,20 +20,39 @@ type Config struct {
 	values map[[2]string]string
 }
 
-// Find reads the first file in Ansible's order, with dir as the current folder.
-func Find(dir string) *Config {
+// Find reads the first file in Ansible's order. Its current folder may have been any
+// of dirs, so each of their files comes. There is always one Config, which may be empty.
+func Find(dirs ...string) []*Config {
 	named := os.Getenv("ANSIBLE_CONFIG")
 	info, err := os.Stat(named)
 	if err == nil && info.IsDir() {
 		named = filepath.Join(named, "ansible.cfg")
 	}
-	home, _ := os.UserHomeDir()
-	for _, file := range []string{named, filepath.Join(dir, "ansible.cfg"), filepath.Join(home, ".ansible.cfg"), "/etc/ansible/ansible.cfg"} {
-		if text, err := textfile.Read(file); err == nil {
-			return &Config{File: file, values: parse(string(text))}
+	var current []string
+	for _, dir := range dirs {
+		if file := filepath.Join(dir, "ansible.cfg"); !slices.Contains(current, file) {
+			current = append(current, file)
 		}
 	}
-	return &Config{}
+	home, _ := os.UserHomeDir()
+	for _, files := range [][]string{{named}, current, {filepath.Join(home, ".ansible.cfg")}, {"/etc/ansible/ansible.cfg"}} {
+		var configs []*Config
+		for _, file := range files {
+			if text, err := textfile.Read(file); err == nil {
+				configs = append(configs, &Config{File: file, values: parse(string(text))})
+			}
+		}
+		if configs != nil {
+			return configs
+		}
+	}
+	return []*Config{{}}
+}
+
+// StopsAtFailure reports whether one host's failure ends a play that has a strategy, or "".
+func (c *Config) StopsAtFailure(strategy string) bool {
+	strategy = strings.TrimPrefix(cmp.Or(strategy, c.Default("strategy")), "ansible.builtin.")
+	return IsTrue(c.Default("any_errors_fatal")) && strategy != "free" && strategy != "host_pinned"
 }
 
 // Get returns a setting, or "" if the file lacks it.

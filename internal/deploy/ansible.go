@@ -1,9 +1,6 @@
 package deploy
 
 import (
-	"cmp"
-	"strings"
-
 	"bridge/internal/action"
 	"bridge/internal/ansiblecfg"
 	"bridge/runner"
@@ -15,10 +12,8 @@ func (p *playbookRun) ansibleRules(play *action.Play, step action.Step, turns in
 	if play.Ansible == nil || step.Ungated {
 		return nil
 	}
-	config := ansiblecfg.Find(p.site.Dir())
-	strategy := strings.TrimPrefix(cmp.Or(play.Ansible.Strategy, config.Default("strategy")), "ansible.builtin.")
 	rules := &runner.AnsibleRules{
-		AnyErrorsFatal: ansiblecfg.IsTrue(config.Default("any_errors_fatal")) && strategy != "free" && strategy != "host_pinned",
+		AnyErrorsFatal: ansiblecfg.Find(p.site.Dir(), play.Dir)[0].StopsAtFailure(play.Ansible.Strategy), // any others agree
 		Spared:         len(play.Targets) - turns,
 	}
 	if !p.repeating { // only the hosts that had a turn are repeated

@@ -12,6 +12,8 @@ func TestWhatAnsibleWouldHaveRead(t *testing.T) {
 		book, noop       = "plays/site.yaml", "puppet_noop: true"
 		beside, secret   = "plays/host_vars/web1.yaml", "secrets/host_vars/web1.yaml"
 		defaults, tasks  = "plays/roles/puppet/defaults/main.yaml", "plays/roles/puppet/tasks/main.yml"
+		installed        = "roles/puppet/tasks/main.yml"
+		published        = "- {name: run puppet, ansible.builtin.puppet: {noop: no}}\n- debug: {var: x}"
 		ownForm          = "- {hosts: web, puppet: {}}"
 		publishedDefault = "{copy_hieradata: false, copy_puppet: false, manage_config: False, certname: '{{ ansible_fqdn }}', puppet_environment: production, puppet_timeout: 30m, puppet_hiera_datadir: /opt}"
 	)
@@ -49,14 +51,20 @@ func TestWhatAnsibleWouldHaveRead(t *testing.T) {
 		"secrets: in the inventory":  {[]string{secret, noop, "hosts", "[web]\nweb1 puppet_noop=yes"}, ""},
 		"secrets: a source's folder": {[]string{"bridge.yaml", config("hosts, secrets/none", "secrets: {dir: secrets}"), "secrets/none", "", secret, noop}, ""},
 
-		"role: a default":          {[]string{defaults, noop}, "error: puppet_noop, in " + defaults},
-		"role: a beaten default":   {[]string{defaults, noop, "group_vars/all.yaml", "puppet_noop: no"}, ""},
-		"role: published defaults": {[]string{defaults, publishedDefault}, ""},
-		"role: vars":               {[]string{"plays/roles/puppet/vars/main/a.yml", noop, "group_vars/all.yaml", "puppet_noop: no"}, "error: puppet_noop, in"},
-		"role: encrypted":          {[]string{defaults, "$ANSIBLE_VAULT;1.1;AES256\n3030"}, "warning: the variables in " + defaults},
-		"role: tasks":              {[]string{tasks, "- command: x"}, "warning: bridge applies Puppet itself"},
-		"role: on roles_path":      {[]string{"roles/puppet/defaults/main.yml", noop}, "error: puppet_noop, in roles/puppet"},
-		"role: installed":          {[]string{"roles/puppet/tasks/main.yml", "- puppet: {}", "roles/puppet/library/puppet_get_hiera_file_list", ""}, ""},
+		"role: a default":               {[]string{defaults, noop}, "error: puppet_noop, in " + defaults},
+		"role: a beaten default":        {[]string{defaults, noop, "group_vars/all.yaml", "puppet_noop: no"}, ""},
+		"role: published defaults":      {[]string{defaults, publishedDefault}, ""},
+		"role: vars":                    {[]string{"plays/roles/puppet/vars/main/a.yml", noop, "group_vars/all.yaml", "puppet_noop: no"}, "error: puppet_noop, in"},
+		"role: encrypted":               {[]string{defaults, "$ANSIBLE_VAULT;1.1;AES256\n3030"}, "warning: the variables in " + defaults},
+		"role: tasks":                   {[]string{tasks, "- command: x"}, "error: " + tasks + ":1: bridge applies Puppet itself"},
+		"role: a dependency":            {[]string{"plays/roles/puppet/meta/main.yml", "dependencies: [ntp]"}, "error: plays/roles/puppet/meta/main.yml:1: bridge applies"},
+		"role: an added task":           {[]string{installed, published + "\n- block: [{name: run puppet, command: x}]"}, "error: " + installed + ":3: bridge applies"},
+		"role: in an included file":     {[]string{installed, published, "roles/puppet/tasks/config.yml", "- command: x"}, "error: roles/puppet/tasks/config.yml:1:"},
+		"role: a handler":               {[]string{installed, "- {name: run puppet, puppet: {}, notify: x}"}, "error: " + installed + ":1: bridge applies"},
+		"ansible.cfg beside: its role":  {[]string{"plays/ansible.cfg", "[defaults]\nroles_path = lib", "plays/lib/puppet/defaults/main.yml", noop}, "error: puppet_noop, in plays/lib"},
+		"ansible.cfg beside: disagrees": {[]string{"plays/ansible.cfg", "[defaults]\nany_errors_fatal = yes"}, "error: ansible.cfg and plays/ansible.cfg differ"},
+		"role: on roles_path":           {[]string{"roles/puppet/defaults/main.yml", noop}, "error: puppet_noop, in roles/puppet"},
+		"role: installed":               {[]string{installed, published}, ""},
 
 		"copy_hieradata":               {[]string{book, role("copy_hieradata: true, copy_puppet: true, manage_config: false")}, ""},
 		"copy_hieradata, no folder":    {[]string{book, role("copy_hieradata: true"), "bridge.yaml", config("hosts", "")}, "error: copy_hieradata, in " + book},

@@ -160,7 +160,7 @@ func addressReason(h *inventory.Host) string {
 	case server == nil || h.Address != server.Address:
 		return "its variable ansible_host"
 	}
-	why := "the address that clouds.yaml chooses"
+	why := "the address that clouds.yaml or the plugin's file chooses"
 	switch h.Address {
 	case server.PublicV6:
 		why = "its public IPv6 address"

@@ -21,6 +21,9 @@ func (l *linter) secrets() {
 	for _, problem := range store.Problems() {
 		l.failed(problem)
 	}
+	for _, warning := range l.Fleet.Undecrypted() {
+		l.Warn(warning)
+	}
 	if unmasked := store.Unmasked(); len(unmasked) > 0 {
 		l.Warn(fmt.Sprintf("the secrets folder has too many large files to mask them all in every run, so these are masked only in a run that sends them: %s; remove those that no play sends", plain.Some(unmasked)))
 	}

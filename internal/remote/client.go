@@ -33,6 +33,7 @@ type Options struct {
 	Abs            func(path string) string // resolves the key file that a host variable names
 	Warn           func(string)
 	Dir            string          // where the operator's commands run on localhost
+	PlaybookDirs   []string        // where an ansible.cfg may lie, besides Dir
 	LocalLock      string          // the file that those commands lock
 	Routes         *route.Resolver // from NewRoutes, if it is shared with others
 }
@@ -41,7 +42,7 @@ type Options struct {
 func NewRoutes(opts Options) *route.Resolver {
 	return route.New(route.Settings{
 		User: opts.User, IdentityFile: opts.IdentityFile, KnownHosts: opts.KnownHosts, AcceptNew: opts.AcceptNew,
-		Jump: opts.Jump, Config: opts.Config, Timeout: opts.ConnectTimeout, Dir: opts.Dir, Abs: opts.Abs,
+		Jump: opts.Jump, Config: opts.Config, Timeout: opts.ConnectTimeout, Dir: opts.Dir, PlaybookDirs: opts.PlaybookDirs, Abs: opts.Abs,
 	})
 }
 

@@ -62,7 +62,7 @@ func TestSopsFiles(t *testing.T) {
 	files := must(s.For(web))
 	equal(t, Names(files), []string{"group_vars/web.sops.yaml", "group_vars/web.yaml", "common.json"})
 	for i, name := range map[int]string{0: "types.yaml", 2: "types.json"} {
-		equal(t, must(yaml11.Parse("", files[i].Data)).Value(), must(yaml11.Read("../sops/testdata/decrypted/"+name)).Value())
+		equal(t, must(yaml11.Parse("", files[i].Data)).Value(), must(yaml11.Parse("", yaml11.FromJSON([]byte(fixture("sops/testdata/decrypted/"+name))))).Value())
 	}
 	equal(t, strings.Contains(string(files[0].Data), "\nbin: !!binary "), true)
 	line := 1 + strings.Count(strings.Split(encrypted("types.yaml"), "\no_unencrypted")[0], "\n") + 1
@@ -73,4 +73,16 @@ func TestSopsFiles(t *testing.T) {
 	_, err := s.For(db)
 	refused(t, err, "host_vars/db.yaml: cannot be decrypted: its sops MAC does not match")
 	equal(t, len(s.Problems()), 1)
+}
+
+func TestSopsNumbersAndClearValues(t *testing.T) {
+	opts := encryptedFolder(t, map[string]string{
+		"common.json": fixture("sops/testdata/encrypted/numbers.json"), "host_vars/db.yaml": fixture("sops/testdata/encrypted/encrypted_regex.yaml"),
+	})
+	s := must(Open(opts))
+	equal(t, must(yaml11.Parse("", must(s.For(web))[0].Data)).Value(), any(map[string]any{
+		"account": 123456789012, "limit": 1000000, "ratio": 0.5, "small": 1e-7, "list": []any{-20000000}, "n_unencrypted": 3000000,
+	}))
+	equal(t, opts.Mask.String("123456789012 1000000 3000000 someone marked-value"), "******** ******** 3000000 someone ********")
+	equal(t, []bool{s.Hides(db, "user"), s.Hides(db, "password"), s.Hides(db, "list")}, []bool{false, true, true})
 }

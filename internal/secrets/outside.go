@@ -34,7 +34,7 @@ func (s *Store) DecryptFile(file string, text []byte) (Decrypted, error) {
 		return Decrypted{}, err
 	}
 	opened := map[*yaml11.Node]bool{}
-	if err := walk(d.Root, func(n *yaml11.Node) error { return s.openEyaml(n, opened) }); err != nil {
+	if err := d.Root.Walk(func(n *yaml11.Node) error { return s.openEyaml(n, opened) }); err != nil {
 		return Decrypted{}, err
 	}
 	if len(opened) == 0 {

@@ -38,6 +38,8 @@ type File struct {
 	OnHost string       // what Hiera knows it by, such as group_vars/web.yaml
 	Data   []byte       // plain YAML
 	Root   *yaml11.Node // a mapping, or Null if the file is empty
+
+	clear map[*yaml11.Node]bool // the values of a sops file that are no secret
 }
 
 // variables are a File, or the reason that it cannot be decrypted.

@@ -3,6 +3,7 @@ package secrets
 import (
 	"encoding/base64"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"bridge/internal/mask"
 	"bridge/internal/sops"
 	"bridge/internal/textfile"
 	"bridge/internal/yaml11"
@@ -28,7 +30,7 @@ func (s *Store) load(f *variables) error {
 		f.err, err = err, nil
 	}
 	if f.Root != nil {
-		s.maskValues(f.Root, func(*yaml11.Node) bool { return true })
+		s.maskValues(f.Root, func(n *yaml11.Node) bool { return !f.clear[n] })
 	}
 	return err
 }
@@ -52,12 +54,13 @@ func (s *Store) parse(f *File, stored []byte) error {
 		return err
 	}
 	opened := map[*yaml11.Node]bool{}
-	err = walk(f.Root, func(n *yaml11.Node) error {
+	err = f.Root.Walk(func(n *yaml11.Node) error {
 		if err := s.openVault(n, opened); err != nil {
 			return err
 		}
 		return s.openEyaml(n, opened)
 	})
+	maps.DeleteFunc(f.clear, func(n *yaml11.Node, _ bool) bool { return opened[n] })
 	if err == nil && (len(opened) > 0 || f.Data == nil) {
 		f.Data, err = marshal(f.Root)
 	}
@@ -73,14 +76,17 @@ func (s *Store) parseText(f *File, data []byte) (err error) {
 	if err != nil {
 		return pos.Errorf("%w", err)
 	}
+	if strings.HasSuffix(strings.TrimSuffix(f.Name, ageSuffix), ".json") {
+		f.Data = yaml11.FromJSON(f.Data)
+	}
 	f.Root, err = yaml11.Parse(pos.File, f.Data)
 	return err
 }
 
 // parseSops keeps each value's line in the encrypted file, if it has one.
 func (s *Store) parseSops(f *File, decrypted *sops.File) (err error) {
-	if root := decrypted.Variables(); root != nil {
-		f.Root, err = yaml11.Convert(s.path(f.Name), root)
+	if f.Root, err = decrypted.Variables(); f.Root != nil || err != nil {
+		f.clear = clearValues(f.Root, decrypted)
 		return err
 	}
 	data, err := decrypted.Bytes()
@@ -90,22 +96,26 @@ func (s *Store) parseSops(f *File, decrypted *sops.File) (err error) {
 	return s.parseText(f, data)
 }
 
-// walk visits n and then each value under it. An alias leads to the same node again.
-func walk(n *yaml11.Node, visit func(*yaml11.Node) error) error {
-	if err := visit(n); err != nil {
-		return err
-	}
-	for _, item := range n.Items {
-		if err := walk(item, visit); err != nil {
-			return err
+// clearValues returns the values that sops has left readable, but for those under a key
+// that is named like a secret.
+func clearValues(root *yaml11.Node, decrypted *sops.File) map[*yaml11.Node]bool {
+	values := map[*yaml11.Node]bool{}
+	var visit func(n *yaml11.Node)
+	visit = func(n *yaml11.Node) {
+		values[n] = !decrypted.WasEncrypted(n)
+		for _, item := range n.Items {
+			visit(item)
+		}
+		for _, p := range n.Pairs {
+			if !mask.NamesSecret(p.Key.Text) {
+				visit(p.Value)
+			}
 		}
 	}
-	for _, p := range n.Pairs {
-		if err := walk(p.Value, visit); err != nil {
-			return err
-		}
+	if root != nil {
+		visit(root)
 	}
-	return nil
+	return values
 }
 
 // openEyaml decrypts n if it is an eyaml value, and notes it in opened.

@@ -25,6 +25,20 @@ func (s *Store) Places(h *inventory.Host, key string) []Place {
 	return PlacesIn(files, key)
 }
 
+// Hides reports whether one of a host's files has a secret under a top-level key.
+func (s *Store) Hides(h *inventory.Host, key string) bool {
+	return slices.ContainsFunc(s.chosen(h), func(f *variables) bool {
+		secret := false
+		if lookup(f.Root, key) != nil {
+			_ = f.Root.Get(key).Walk(func(n *yaml11.Node) error {
+				secret = secret || !f.clear[n]
+				return nil
+			})
+		}
+		return secret
+	})
+}
+
 // PlacesIn is Places for any files.
 func PlacesIn(files []File, key string) []Place {
 	var places []Place

@@ -49,6 +49,9 @@ var loginVariables = map[string]meaning{
 	"ansible_private_key_file": {doubtful, ""}, "ansible_ssh_private_key_file": {doubtful, ""}, "ansible_ssh_executable": {doubtful, "ssh"},
 }
 
+// readVariables are those that bridge itself reads, whatever the plays say.
+var readVariables = slices.Concat(slices.Sorted(maps.Keys(roleVariables)), slices.Sorted(maps.Keys(loginVariables)), []string{"saltenv", "pillarenv", "cert_ip"})
+
 // counted holds the variables that count for one host in one play.
 type counted struct {
 	known map[string]meaning

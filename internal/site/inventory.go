@@ -22,13 +22,15 @@ func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
 		CacheDir: filepath.Join(s.StateDir, "regions"), Refresh: s.opts.Refresh, Offline: s.opts.Offline, Warn: s.Warn,
 		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), NoteOffline: s.opts.NoteDisabled, Jump: s.SSH.Jump, Endpoint: s.endpoint,
 		Dir: s.Dir(), ScriptTimeout: s.Inventory.Scripts.Timeout, ScriptMaxStale: *cmp.Or(s.Inventory.Scripts.MaxStale, new(config.DefaultMaxStale)),
-		Secret: s.Mask.Add, DistrustClaims: !s.Secrets.TrustCloudGroups,
+		Secret: s.Mask.Add, DistrustClaims: !s.Secrets.TrustCloudGroups, Needed: readVariables,
 		CloudOptions: clouds.Options{CacheDir: filepath.Join(s.StateDir, "profiles"), Offline: s.opts.Offline, Warn: s.Warn},
 		CacheTTL:     config.DefaultCacheTTL, MaxStale: config.DefaultMaxStale,
 	}
 	opts.DecryptAge = secrets.AgeDecrypter(s.Secrets.AgeIdentity)
-	if ansible := ansiblecfg.Find(s.Dir()); ansible.Get("defaults", "hash_behaviour") == "merge" {
-		opts.MergingConfig = ansible.File
+	for _, ansible := range ansiblecfg.Find(append(s.playbookDirs(), s.Dir())...) {
+		if ansible.Get("defaults", "hash_behaviour") == "merge" {
+			opts.MergingConfig = ansible.File
+		}
 	}
 	if s.Secrets.VaultPasswordFile != "" {
 		opts.Vault = vault.NewKey(s.Secrets.VaultPasswordFile)
@@ -42,6 +44,14 @@ func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
 		s.Mask.Add(opts.Clouds.Secrets...)
 	}
 	return opts, nil
+}
+
+// playbookDirs returns the folders of the configured playbooks.
+func (s *Site) playbookDirs() (dirs []string) {
+	for _, book := range s.Playbooks {
+		dirs = append(dirs, filepath.Dir(book.File))
+	}
+	return dirs
 }
 
 // routeVars can send a login somewhere other than the host's address and ssh.jump.

@@ -25,7 +25,7 @@ func (r role) settings(h *inventory.Host) []inventory.Setting {
 	return append(slices.DeleteFunc(slices.Clone(r.defaults), idle), r.vars...)
 }
 
-// readRole reads the play's role, if it has one, and warns of its tasks.
+// readRole reads the play's role, if it has one, and refuses work that bridge would leave undone.
 func (u *unread) readRole() (role, error) {
 	if !u.play.isRole() {
 		return role{}, nil
@@ -35,12 +35,8 @@ func (u *unread) readRole() (role, error) {
 		if dir == "" {
 			return r, nil
 		}
-		// A copy of the published role that is installed elsewhere is taken to be unchanged.
-		published, _ := filepath.Glob(filepath.Join(dir, "library", "puppet_get_hiera_file_list*"))
-		hasWork := len(mainFiles(dir, "tasks")) > 0 || hasDependencies(dir)
-		if hasWork && (len(published) == 0 || dir == filepath.Join(u.play.Dir, "roles", "puppet")) {
-			u.Warn(fmt.Sprintf("bridge applies Puppet itself, and runs no task or dependency of the role in %s; move any other work of theirs into run or files plays, "+
-				"and then remove the folder, or write the play with puppet: in place of roles:", dir))
+		if err := checkRoleWork(dir); err != nil {
+			return r, err
 		}
 		if r.defaults, err = u.readSettings(mainFiles(dir, "defaults")); err != nil {
 			return r, err
@@ -52,11 +48,12 @@ func (u *unread) readRole() (role, error) {
 
 // findRole returns the first folder in Ansible's order that holds the role, or "".
 func (u *unread) findRole() string {
-	config := ansiblecfg.Find(u.Dir())
-	path := cmp.Or(config.Default("roles_path"), "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles")
 	dirs := []string{filepath.Join(u.play.Dir, "roles")}
-	for _, dir := range filepath.SplitList(path) {
-		dirs = append(dirs, config.Path(dir))
+	for _, config := range ansiblecfg.Find(u.Dir(), u.play.Dir) {
+		path := cmp.Or(config.Default("roles_path"), "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles")
+		for _, dir := range filepath.SplitList(path) {
+			dirs = append(dirs, config.Path(dir))
+		}
 	}
 	for _, dir := range append(dirs, u.play.Dir) {
 		dir = filepath.Join(dir, "puppet")
@@ -77,22 +74,21 @@ func mainFiles(dir, part string) (files []string) {
 		} else if !info.IsDir() {
 			return []string{path}
 		}
-		// A folder stands for its files. The slash makes WalkDir follow a link to one.
-		_ = filepath.WalkDir(path+"/", func(file string, entry os.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && slices.Contains([]string{".yml", ".yaml", ".json"}, filepath.Ext(file)) {
-				files = append(files, file)
-			}
-			return nil
-		})
+		files = append(files, yamlFiles(path)...) // a folder stands for its files
 	}
 	return files
 }
 
-func hasDependencies(dir string) bool {
-	return slices.ContainsFunc(mainFiles(dir, "meta"), func(file string) bool {
-		root, err := yaml11.Read(file)
-		return err != nil || !root.Get("dependencies").IsEmpty()
+// yamlFiles returns the files under a folder that Ansible would read as YAML.
+func yamlFiles(dir string) (files []string) {
+	// The slash makes WalkDir follow a link to a folder.
+	_ = filepath.WalkDir(dir+"/", func(file string, entry os.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && slices.Contains([]string{".yml", ".yaml", ".json"}, filepath.Ext(file)) {
+			files = append(files, file)
+		}
+		return nil
 	})
+	return files
 }
 
 func (u *unread) readSettings(files []string) (settings []inventory.Setting, _ error) {

@@ -17,7 +17,7 @@ func (s *Site) remoteOptions() remote.Options {
 	return remote.Options{
 		User: s.SSH.User, IdentityFile: s.SSH.IdentityFile, KnownHosts: s.SSH.KnownHosts, Config: s.SSH.Config,
 		AcceptNew: s.SSH.HostKeys == "accept-new", Jump: s.SSH.Jump, ConnectTimeout: s.SSH.ConnectTimeout, ConfirmWithin: s.SSH.ConfirmWithin,
-		Abs: s.Abs, Warn: s.Warn, Dir: s.Dir(), LocalLock: filepath.Join(s.StateDir, "localhost.lock"), Routes: s.Routes,
+		Abs: s.Abs, Warn: s.Warn, Dir: s.Dir(), PlaybookDirs: s.playbookDirs(), LocalLock: filepath.Join(s.StateDir, "localhost.lock"), Routes: s.Routes,
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/ansiblecfg"
 	"bridge/internal/plain"
 	"bridge/inventory"
 )
@@ -74,7 +75,7 @@ func (u *unread) note(s inventory.Setting, w weight, advice string) {
 
 func (u *unread) find() error {
 	role, err := u.readRole()
-	if err != nil {
+	if err := cmp.Or(err, u.checkConfigs()); err != nil {
 		return err
 	}
 	common, shared := countedIn(u.play), map[string]bool{}
@@ -101,6 +102,19 @@ func (u *unread) find() error {
 		}
 	}
 	return u.findInHostvars(counted{used: shared})
+}
+
+// checkConfigs refuses a play whose failures count differently under the two files that Ansible may have read.
+func (u *unread) checkConfigs() error {
+	if u.play.Ansible == nil {
+		return nil
+	}
+	configs, strategy := ansiblecfg.Find(u.Dir(), u.play.Dir), u.play.Ansible.Strategy
+	if len(configs) > 1 && configs[0].StopsAtFailure(strategy) != configs[1].StopsAtFailure(strategy) {
+		return fmt.Errorf("%s and %s differ in any_errors_fatal or strategy, and Ansible read the one where it was started; "+
+			"make them agree, or remove one", configs[0].File, configs[1].File)
+	}
+	return nil
 }
 
 // findInHostvars looks at the variables that the play may take from any host.

@@ -128,7 +128,7 @@ func (g *Generation) isSecretVar(h *inventory.Host, name string) bool {
 	}
 	store, err := g.OpenSecrets()
 	text, _ := json.Marshal(h.Vars[name])
-	return err != nil || h.Secret(name) || secretName.MatchString(name) || len(store.Places(h, name)) > 0 || g.Mask.String(string(text)) != string(text)
+	return err != nil || h.Secret(name) || secretName.MatchString(name) || store.Hides(h, name) || g.Mask.String(string(text)) != string(text)
 }
 
 var errNotPublic = errors.New("other hosts may not see it")

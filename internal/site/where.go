@@ -68,6 +68,9 @@ func (g *Generation) Where(hosts []*inventory.Host) ([]*inventory.Host, error) {
 
 // whereVars returns a host's variables, with the parts of its reports that are among some names.
 func (g *Generation) whereVars(h *inventory.Host, names []string) (map[string]any, error) {
+	if err := h.Locked(names...); err != nil {
+		return nil, err
+	}
 	vars := map[string]any{}
 	for _, name := range names {
 		if value := HostVar(h, name); value != nil {

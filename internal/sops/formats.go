@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"bridge/internal/yaml11"
 )
 
 // A format is what a file was before sops encrypted it.
@@ -31,7 +33,7 @@ var (
 // parse splits a file into its documents and its metadata. It goes by the
 // content, since a file is often renamed once it is encrypted.
 func parse(name string, data []byte) (*File, *metadata, error) {
-	f := &File{name: name}
+	f := &File{name: name, lines: map[int]bool{}}
 	data = bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	switch {
 	case iniHeader.Match(data):
@@ -39,7 +41,7 @@ func parse(name string, data []byte) (*File, *metadata, error) {
 	case dotenvMAC.Match(data):
 		f.format, f.documents = formatDotenv, []*yaml.Node{parseDotenv(string(data))}
 	default:
-		if err := f.parseYAML(data); err != nil {
+		if err := f.parseYAML(yaml11.FromJSON(data)); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -120,9 +122,9 @@ func parseDotenv(text string) *yaml.Node {
 
 // Variables returns the file's one mapping, with the lines of the encrypted
 // file, or nil if it is not that. Its strings stay strings in any version of YAML.
-func (f *File) Variables() *yaml.Node {
+func (f *File) Variables() (*yaml11.Node, error) {
 	if f.format == formatBinary || len(f.documents) != 1 {
-		return nil
+		return nil, nil
 	}
 	for _, n := range f.texts {
 		n.Style |= yaml.DoubleQuotedStyle
@@ -130,8 +132,30 @@ func (f *File) Variables() *yaml.Node {
 			n.Style |= yaml.TaggedStyle
 		}
 	}
-	return f.documents[0].Content[0]
+	root := f.documents[0].Content[0]
+	if f.format == formatJSON {
+		respellNumbers(root)
+	}
+	return yaml11.Convert(f.name, root)
 }
+
+// respellNumbers gives numbers the types that they have in the JSON that sops prints.
+// It keeps each one as a float, and prints 1000000 in JSON where it prints 1e+06 in YAML.
+func respellNumbers(n *yaml.Node) {
+	var number float64
+	if n.Kind == yaml.ScalarNode && n.ShortTag() == "!!float" && n.Decode(&number) == nil {
+		if text, err := json.Marshal(number); err == nil {
+			n.Value = yaml11.Number(string(text))
+		}
+	}
+	for _, child := range n.Content {
+		respellNumbers(child)
+	}
+}
+
+// WasEncrypted reports whether a value of Variables was encrypted. sops gives each value
+// its own line. If someone has joined them, all on a line with an encrypted one count.
+func (f *File) WasEncrypted(n *yaml11.Node) bool { return n.Kind == yaml11.Scalar && f.lines[n.Line] }
 
 // Bytes returns the file in the format that it had.
 func (f *File) Bytes() ([]byte, error) {

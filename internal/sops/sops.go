@@ -68,6 +68,7 @@ type File struct {
 	format    format
 	documents []*yaml.Node
 	texts     []*yaml.Node // the decrypted strings
+	lines     map[int]bool // on which an encrypted value stands
 }
 
 // Decrypt reads a file whose key openAge can decrypt. Errors start with the name.
@@ -199,7 +200,7 @@ func (d *decrypter) scalar(n *yaml.Node, path []string) error {
 		return failure(d.name, n.Line, "this value is damaged, or was moved or renamed without sops; "+restore)
 	}
 	d.mac.Write([]byte(textForMAC(value)))
-	d.Secrets = append(d.Secrets, text)
+	d.Secrets, d.lines[n.Line] = append(d.Secrets, text), true
 	n.Value, n.Tag, n.Style = plain.Value, plain.Tag, plain.Style
 	if _, isText := value.(string); isText {
 		d.texts = append(d.texts, n)

@@ -69,6 +69,24 @@ func (n *Node) Get(keys ...string) *Node {
 	return n
 }
 
+// Walk visits n and then each value under it, until an error. An alias leads to the same node again.
+func (n *Node) Walk(visit func(*Node) error) error {
+	if err := visit(n); err != nil {
+		return err
+	}
+	for _, item := range n.Items {
+		if err := item.Walk(visit); err != nil {
+			return err
+		}
+	}
+	for _, p := range n.Pairs {
+		if err := p.Value.Walk(visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Read parses a file. An empty one gives a Null node.
 func Read(path string) (*Node, error) {
 	text, err := textfile.Read(path)

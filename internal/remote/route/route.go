@@ -27,6 +27,7 @@ type Settings struct {
 	Config       string // OpenSSH's file, if it is to be read
 	Timeout      time.Duration
 	Dir          string                   // where relative paths start
+	PlaybookDirs []string                 // where an ansible.cfg may lie, besides Dir
 	Abs          func(path string) string // resolves the key file that a host variable names
 }
 
@@ -89,12 +90,12 @@ func (r *Route) Via() string {
 type Resolver struct {
 	settings Settings
 	openssh  *openSSH
-	ansible  func() *ansiblecfg.Config
+	ansible  func() []*ansiblecfg.Config
 }
 
 // New returns a Resolver, which has read nothing yet.
 func New(s Settings) *Resolver {
-	ansible := sync.OnceValue(func() *ansiblecfg.Config { return ansiblecfg.Find(s.Dir) })
+	ansible := sync.OnceValue(func() []*ansiblecfg.Config { return ansiblecfg.Find(append([]string{s.Dir}, s.PlaybookDirs...)...) })
 	return &Resolver{settings: s, openssh: newOpenSSH(s), ansible: ansible}
 }
 
@@ -136,7 +137,9 @@ func (rs *Resolver) Of(h *inventory.Host) (*Route, error) {
 	default:
 		r.Jump, proxyErr = rs.jumpChain(rs.settings.Jump, rs.settings.User, vars.hopArguments(), 0)
 	}
-	r.Unused = append(r.Unused, unusedAnsibleSettings(rs.ansible(), h, r)...)
+	for _, config := range rs.ansible() {
+		r.Unused = append(r.Unused, unusedAnsibleSettings(config, h, r)...)
+	}
 	return r, cmp.Or(err, proxyErr, vars.refusal)
 }
 

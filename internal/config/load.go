@@ -74,7 +74,7 @@ func (c *Config) fillSections() {
 	}
 	if s := c.Salt; s != nil {
 		if s.FileRoots == nil {
-			s.FileRoots = Roots{{"base", []string{"/srv/salt"}}}
+			s.FileRoots = Roots{{"base", []string{defaultStateTree}}}
 		}
 		if s.TrustedGrains == nil {
 			s.TrustedGrains = []string{"os", "os_family", "osrelease", "oscodename", "kernel", "cpuarch"}

@@ -20,6 +20,13 @@ type Salt struct {
 	Reclass       *Reclass `yaml:"reclass"`
 }
 
+const defaultStateTree = "/srv/salt"
+
+// HasDefaultRoots reports whether file_roots is what it would be if it were left out.
+func (s *Salt) HasDefaultRoots() bool {
+	return slices.Equal(s.FileRoots.Dirs(), []string{defaultStateTree})
+}
+
 // MasterFile returns the path of the master's config. Only one that
 // master_config names has to exist.
 func (s *Salt) MasterFile() string {

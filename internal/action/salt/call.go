@@ -229,7 +229,7 @@ func (c call) settings() map[string]any {
 		if name := c.pillar.env.pillarenv; name != "" {
 			settings["pillarenv"] = name
 		}
-		if len(c.code.PillarRoots) > 0 { // without pillar_roots, every environment has the same pillar
+		if len(c.code.pillarEnvs()) > 0 { // without pillar_roots, every environment has the same pillar
 			bridge["pillarenv"] = c.code.canonicalPillarenv(c.code.pickedPillarenv(c.pillar.env))
 		}
 	}

@@ -21,6 +21,7 @@ type Code struct {
 	TrustedGrains []string
 	Python        string // the interpreter that has Salt; by default, salt-call's
 
+	git    renderer.Git
 	copies *copies // of the roots, for the generation
 }
 
@@ -35,7 +36,9 @@ func (c Code) Sources() []bundle.Source {
 
 // Check reports what would stop the trees from being applied.
 func (c Code) Check() error {
-	if len(c.FileRoots.Dirs()) == 0 {
+	if len(c.FileRoots.Dirs()) == 0 && c.Master.UsesGitfs() {
+		return fmt.Errorf("%s: gitfs gives no files; correct gitfs_base and gitfs_root", c.Master.File)
+	} else if len(c.FileRoots.Dirs()) == 0 {
 		return errors.New("salt.file_roots is empty; list the folders of the state tree")
 	}
 	for _, dir := range slices.Concat(c.FileRoots.Dirs(), c.PillarRoots.Dirs()) {
@@ -49,6 +52,22 @@ func (c Code) Check() error {
 	}
 	_, err := renderer.FindPython(c.Python)
 	return err
+}
+
+// pillarEnvs returns the environments of pillar_roots and of git pillar, each once.
+func (c Code) pillarEnvs() []string {
+	names := c.PillarRoots.Names()
+	for _, name := range c.git.PillarEnvs {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// hasPillarEnv reports whether a pillarenv picks any of those.
+func (c Code) hasPillarEnv(name string) bool {
+	return slices.Contains(c.pillarEnvs(), name) || slices.Contains(c.pillarEnvs(), "__env__")
 }
 
 // rendersPillar reports whether any of a host's pillar or tops come from Salt on the bastion.

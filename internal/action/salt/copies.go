@@ -55,7 +55,7 @@ func copyTrees(code Code) (*copies, error) {
 	}
 	c.fileEnvs, c.pillarEnvs = place(states.Path, code.FileRoots), place(pillar.Path, code.PillarRoots)
 	c.fileRoots, c.toOriginal = c.fileEnvs.Of("base"), strings.NewReplacer(names...)
-	c.mentionsCloud = sync.OnceValue(func() bool { return anyFileMatches([]string{pillar.Path}, cloudWord) })
+	c.mentionsCloud = sync.OnceValue(func() bool { return anyFileMatches(append([]string{pillar.Path}, code.git.PillarDirs...), cloudWord) })
 	c.addFormulas = sync.OnceValue(func() error {
 		return copyRoots(code.FileRoots, c.fileEnvs, maxTemplate, func(name string) bool { return !holdsModules(name) })
 	})

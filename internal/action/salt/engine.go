@@ -55,7 +55,7 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots.Expanded().Dirs(), masterConfig.StateTop()) == "" {
 		g.Warn(noPillarTop(masterConfig))
 	}
-	hasTops := g.Salt.Reclass != nil || masterConfig.On("master_tops") || find(g.Salt.FileRoots.Expanded().Dirs(), masterConfig.StateTop()) != ""
+	hasTops := g.Salt.Reclass != nil || masterConfig.UsesGitfs() || masterConfig.On("master_tops") || find(g.Salt.FileRoots.Expanded().Dirs(), masterConfig.StateTop()) != ""
 	options, ok := play.Action.(*playbooks.Salt)
 	if ok && len(options.States) == 0 && !hasTops {
 		g.Warn(play.Source + ": salt.file_roots has no " + masterConfig.StateTop() + ", so this highstate has nothing to apply; add one, or name the play's states")
@@ -145,6 +145,9 @@ func readPillars(g *site.Generation) (*Pillars, error) {
 		Master: loaded.config, TrustedGrains: g.Salt.TrustedGrains, Python: loaded.python,
 	}
 	code.Master.MovePlugins(g.Moved)
+	if err := code.fetchGit(g, loaded.renderer); err != nil {
+		return nil, err
+	}
 	if err := code.Check(); err != nil {
 		return nil, err
 	}
@@ -169,7 +172,7 @@ func readPillars(g *site.Generation) (*Pillars, error) {
 	}
 	copies := p.Code.copies
 	p.Renderer = loaded.renderer
-	p.Renderer.Setup = renderer.Setup{FileRoots: copies.fileEnvs, PillarRoots: copies.pillarEnvs, Master: code.Master, OriginalPaths: copies.toOriginal.Replace}
+	p.Renderer.Setup = renderer.Setup{FileRoots: copies.fileEnvs, PillarRoots: copies.pillarEnvs, Master: code.Master, GitRefs: code.git.Refs, OriginalPaths: copies.toOriginal.Replace}
 	p.minions = newMinionCache(g, p)
 	return p, nil
 }

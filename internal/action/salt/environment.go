@@ -46,11 +46,11 @@ func (c Code) environments(h *inventory.Host, asked Env) (environments, error) {
 		if asked.Named {
 			e.pillarSaltenv = cmp.Or(e.saltenv, "base")
 		}
-		if asked.Saltenv == "" && len(c.PillarRoots) > 0 {
+		if asked.Saltenv == "" && len(c.pillarEnvs()) > 0 {
 			e.allowed["saltenv"] = c.canonicalPillarenv(e.pillarSaltenv)
 		}
 	}
-	if asked.Pillarenv == "" && len(c.PillarRoots) > 0 {
+	if asked.Pillarenv == "" && len(c.pillarEnvs()) > 0 {
 		picked := c.pickedPillarenv(e)
 		e.allowed["pillarenv"] = c.canonicalPillarenv(picked)
 		if asked.Saltenv != "" && asked.Saltenv != c.canonicalPillarenv(picked) {
@@ -70,17 +70,17 @@ func (c Code) checkSaltenv(name string) error {
 
 // checkPillarenv refuses a play's pillarenv that could only give hosts no pillar.
 func (c Code) checkPillarenv(name string) error {
-	known := name == "" || len(c.PillarRoots) == 0 || c.PillarRoots.Of(name) != nil
+	known := name == "" || len(c.pillarEnvs()) == 0 || c.hasPillarEnv(name)
 	if known || len(c.Master.Plugins("ext_pillar")) > 0 { // an ext_pillar may have environments of its own
 		return nil
 	}
-	return fmt.Errorf("its pillarenv %s is not an environment of salt.pillar_roots; %s", name, suggest.OneOf(name, c.PillarRoots.Names()))
+	return fmt.Errorf("its pillarenv %s is not an environment of salt.pillar_roots; %s", name, suggest.OneOf(name, c.pillarEnvs()))
 }
 
 // saltenvPicksPillar reports whether pillar follows saltenv, when no pillarenv is given.
 func (c Code) saltenvPicksPillar() bool {
 	return c.Master.On("pillarenv_from_saltenv") || c.Master.Get("pillar_source_merging_strategy") == "none" ||
-		slices.Contains(c.PillarRoots.Names(), "__env__")
+		slices.Contains(c.pillarEnvs(), "__env__")
 }
 
 // pickedPillarenv returns the one environment that pillar comes from, or "".
@@ -94,7 +94,7 @@ func (c Code) pickedPillarenv(e environments) string {
 // canonicalPillarenv returns the name that picks the same pillar as name does. On a site
 // with base alone, naming base is the same as naming none.
 func (c Code) canonicalPillarenv(name string) string {
-	if name == "" && slices.Equal(c.PillarRoots.Names(), []string{"base"}) {
+	if name == "" && slices.Equal(c.pillarEnvs(), []string{"base"}) {
 		return "base"
 	}
 	return name

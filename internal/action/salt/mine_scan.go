@@ -3,13 +3,14 @@ package salt
 import (
 	"io/fs"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 )
 
 // pillarDirs returns the folders that pillar is made from.
 func (m *minionCache) pillarDirs() []string {
-	dirs := append(m.pillars.Code.PillarRoots.Dirs(), m.gen.Secrets.Dir)
+	dirs := slices.Concat(m.pillars.Code.PillarRoots.Dirs(), m.pillars.Code.git.PillarDirs, []string{m.gen.Secrets.Dir})
 	if model := m.gen.Salt.Reclass; model != nil {
 		dirs = append(dirs, model.Options().NodesDir, model.Options().ClassesDir)
 	}

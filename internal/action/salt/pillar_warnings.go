@@ -20,7 +20,7 @@ func (p *Pillars) warnAboutRender(answer *renderer.Reply, pillar *Pillar) {
 		p.Warn(noPillarTop(p.Code.Master))
 	}
 	name := pillar.env.pillarenv
-	if name != "" && p.Code.PillarRoots.Of(name) == nil {
+	if name != "" && !p.Code.hasPillarEnv(name) {
 		p.Warn(fmt.Sprintf("the pillarenv %s is not an environment of salt.pillar_roots, so it gives no pillar; correct the name, or add it", name))
 	}
 	for _, read := range answer.Reads {

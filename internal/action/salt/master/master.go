@@ -129,8 +129,22 @@ func (m Config) ForMinions() map[string]any {
 }
 
 // NotRendered are the ext_pillar and master_tops modules that the renderer
-// leaves out: bridge reads reclass itself, and fetches no repository.
-var NotRendered = []string{"reclass", "git", "hg", "svn"}
+// leaves out: bridge reads reclass itself, and fetches only git.
+var NotRendered = []string{"reclass", "hg", "svn"}
+
+// Backends returns the file server's backends, of which the first that has a file wins.
+func (m Config) Backends() []string {
+	backends := strings.Fields(strings.ReplaceAll(cmp.Or(pydata.Text(m.Get("fileserver_backend")), "roots"), ",", " "))
+	if i := slices.Index(backends, "git"); i >= 0 {
+		backends[i] = "gitfs"
+	}
+	return backends
+}
+
+// UsesGitfs reports whether the master serves files from git remotes.
+func (m Config) UsesGitfs() bool {
+	return slices.Contains(m.Backends(), "gitfs") && m.On("gitfs_remotes")
+}
 
 // Plugins returns the modules of ext_pillar or master_tops that the renderer runs.
 func (m Config) Plugins(key string) []string {

@@ -63,10 +63,10 @@ func TestWhatIsNotHonouredIsNamed(t *testing.T) {
 	m := masterOf(t, `reactor: [{salt/auth: [/srv/reactor/key.sls]}]
 peer: {}
 worker_threads: 9
-fileserver_backend: [roots, gitfs]
+fileserver_backend: [roots, gitfs, svnfs]
 file_roots: {base: [/srv/salt], dev: [/srv/dev]}
 ext_pillar:
-  - git: [master https://git.example/pillar.git]
+  - hg: https://hg.example/pillar
   - reclass: {inventory_base_uri: /srv/old, ignore_class_notfound: true, reclass_source_path: /opt/reclass}
   - cmd_yaml: cat /etc/more.yaml
 roster_defaults: {user: deploy}
@@ -75,8 +75,8 @@ roster_defaults: {user: deploy}
 		t.Errorf("got %q", got)
 	}
 	s := &config.Salt{FileRoots: config.Roots{{Name: "base", Dirs: []string{"/moved"}}}, PillarRoots: config.Roots{}}
-	wantParts(t, strings.Join(m.MissingSources(s), "\n"), "master:4: bridge does not serve files from gitfs",
-		"master:5: the master's file_roots gives dev the folders [/srv/dev]", "master:6: bridge does not run the ext_pillar git", "copy its options to salt.reclass")
+	wantParts(t, strings.Join(m.MissingSources(s), "\n"), "master:4: bridge does not serve files from svnfs",
+		"master:5: the master's file_roots gives dev the folders [/srv/dev]", "master:6: bridge does not run the ext_pillar hg", "copy its options to salt.reclass")
 	s.Reclass = &config.Reclass{}
 	wantParts(t, strings.Join(m.MissingSources(s), "\n"), "gives reclass other options", "runs the ext_pillar cmd_yaml before reclass")
 	s.Reclass.IgnoreClassNotFound = true

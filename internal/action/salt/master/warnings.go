@@ -118,7 +118,7 @@ func (m Config) MissingSources(s *config.Salt) []string {
 		for env, dirs := range m.Settings.Child(key).All {
 			// The folders may have moved with the master, so only their number is compared.
 			listed, _ := dirs.([]any)
-			if len(ours.Expanded().Of(env)) < len(listed) {
+			if len(ours.Expanded().Of(env)) < len(listed) && (key != "file_roots" || slices.Contains(m.Backends(), "roots")) {
 				warn(key, "the master's %s gives %s the folders %s, and salt.%[1]s in bridge.yaml has fewer; list them there, or remove them here", key, env, listed)
 			}
 		}
@@ -126,9 +126,8 @@ func (m Config) MissingSources(s *config.Salt) []string {
 	if m.Found && !m.Settings.Has("pillar_roots") && s.PillarRoots == nil && exists(filepath.Join("/srv/pillar", m.StateTop())) {
 		warnings = append(warnings, "a master reads /srv/pillar by default, and bridge does not; set salt.pillar_roots, to [] if that is right")
 	}
-	for backend := range strings.Lines(pydata.Text(m.Get("fileserver_backend"))) {
-		backend = strings.TrimSpace(backend)
-		if backend != "roots" {
+	for _, backend := range m.Backends() {
+		if backend != "roots" && backend != "gitfs" {
 			warn("fileserver_backend", "bridge does not serve files from %s; check them out with a localhost play, list the folders in salt.file_roots, and remove it here", backend)
 		}
 	}

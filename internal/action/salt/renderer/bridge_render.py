@@ -18,6 +18,7 @@ from typing import Any
 
 gc.disable()  # until main: collecting is a quarter of the cost of importing Salt
 
+import bridge_git
 import bridge_grains_read as grains_read
 import bridge_hooks as hooks
 import bridge_master
@@ -94,6 +95,8 @@ class Renderer:
             hooks.find(f"salt.pillar.Pillar.{method}")  # each request wraps its own
         speed_up()
         masterless.install()
+        if setup["git_refs"]:
+            bridge_git.freeze(setup["git_refs"])
         self.opts = bridge_master.options(setup)
         salt.config.apply_sdb(self.opts)
         self.config_secrets = list(masterless.plaintexts)
@@ -280,12 +283,15 @@ class Renderer:
                 fault = error
             else:
                 fault = RenderError(other, quoted=str(error))
-            reply.update(error=str(fault), undefined=fault.undefined)
+            reply.update(error=bridge_git.named(str(fault)), undefined=fault.undefined)
             reply["quoted"] = fault.quoted
         for path in request["show"] or []:
             if path in self.texts or (path in self.compiled and "error" not in reply):
                 reply.setdefault("shown", self.text(path))
-        reply["reads"] = [{"name": k, "place": v} for k, v in grains_read.reads.items()]
+        reply["reads"] = [
+            {"name": name, "place": bridge_git.named(place)}
+            for name, place in grains_read.reads.items()
+        ]
         reply["questions"] = masterless.questions
         return {**reply, "decrypted": masterless.plaintexts}
 
@@ -304,6 +310,7 @@ def cpu_seconds() -> float:
 
 CALLS: "dict[str, Any]" = {
     "read_config": bridge_master.read_config,
+    "fetch_git": bridge_git.fetch,
     "match": bridge_targets.match,
 }
 

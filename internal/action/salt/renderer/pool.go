@@ -42,6 +42,7 @@ const (
 type Setup struct {
 	FileRoots, PillarRoots config.Roots
 	Master                 master.Config
+	GitRefs                json.RawMessage // as in Git
 	// OriginalPaths rewrites the paths in a message to those that the operator
 	// knows, since the roots are copies.
 	OriginalPaths func(message string) string
@@ -84,8 +85,12 @@ func (p *Pool) Render(ctx context.Context, req Request) (*Reply, error) {
 
 // Call runs one of the CALLS of bridge_render.py, which need no Setup.
 func (p *Pool) Call(ctx context.Context, function string, args map[string]any, result any) error {
+	return p.call(ctx, renderTimeout, function, args, result)
+}
+
+func (p *Pool) call(ctx context.Context, limit time.Duration, function string, args map[string]any, result any) error {
 	var reply Reply
-	err := p.Do(ctx, renderTimeout, func(process *worker.Process) (float64, error) {
+	err := p.Do(ctx, limit, func(process *worker.Process) (float64, error) {
 		err := process.Ask(map[string]any{"call": function, "args": args}, &reply)
 		return reply.Cost, err
 	})
@@ -160,7 +165,7 @@ func (p *Pool) process() (*worker.Process, error) {
 
 func (s Setup) message() map[string]any {
 	return map[string]any{
-		"file_roots": rootsMap(s.FileRoots), "pillar_roots": rootsMap(s.PillarRoots),
+		"file_roots": rootsMap(s.FileRoots), "pillar_roots": rootsMap(s.PillarRoots), "git_refs": s.GitRefs,
 		"master": pydata.Merge(s.Master.Settings), "master_file": s.Master.File, "master_id": s.Master.ID(), "nodegroups": s.Master.Nodegroups(), "not_rendered": master.NotRendered,
 	}
 }

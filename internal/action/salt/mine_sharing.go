@@ -74,11 +74,17 @@ func (s *sharing) stamper(h *inventory.Host) func(string) (string, error) {
 }
 
 func (a *asker) askLine(line string) (action.Answer, error) {
-	var q question
+	var q struct {
+		question
+		Minions bool `json:"minions"` // minion.list asks for the names of all
+	}
 	if err := json.Unmarshal([]byte(line), &q); err != nil {
 		return action.Answer{}, errors.New("mine.get was called with a tgt_type that is not a text; correct the call")
 	}
-	return a.ask(a.host, q)
+	if q.Minions {
+		return a.ask(a.host, question{store: keysStore, Tgt: "*", TgtType: "glob"})
+	}
+	return a.ask(a.host, q.question)
 }
 
 // runner replies to the runners in the host's pillar.

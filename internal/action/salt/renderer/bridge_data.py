@@ -41,3 +41,9 @@ def matched(opts: Any, matches: Any) -> str:
     return json.dumps(
         [[opts.get(name) or None for name in names], matches], default=str
     )
+
+
+def key_folders(names: "list[str]") -> "dict[str, list[str]]":
+    """Returns what minion.list gives on a master that has accepted some names."""
+    accepted = {"minions": sorted(names, key=str.lower)}
+    return {**accepted, "minions_pre": [], "minions_rejected": [], "minions_denied": []}

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import bridge_hooks as hooks
+from bridge_data import key_folders
 from bridge_faults import RenderError
 
 plaintexts: "list[str]" = []  # what gpg and sdb have given during this request
@@ -86,11 +87,9 @@ def ask_later(empty: Any, **asked: Any) -> Any:
 ask = ask_later
 
 
-def nodegroups(pillar: Any, arguments: Any) -> "dict[str, list[str]]":
-    """Stands in for the ext_pillar, which looks for minions among a master's keys."""
-    groups, match = pillar.opts["nodegroups"], pillar.matchers["nodegroup_match.match"]
-    key = arguments.get("pillar_name") or "nodegroups"
-    return {key: [name for name in groups if match(name, groups)]}
+def minion_list() -> "dict[str, list[str]]":
+    """Stands in for minion.list, which reads the folders of a master's keys."""
+    return key_folders(ask([], store="keys", tgt="*", tgt_type="glob"))
 
 
 def with_replacements(look_up: Any) -> Any:
@@ -107,6 +106,7 @@ def install() -> None:
     subprocess.Popen = WatchedPopen  # type: ignore[misc]
     hooks.wrap("salt.utils.sdb.sdb_get", watched_sdb)
     hooks.wrap("salt.utils.sdb.sdb_get_or_set_hash", watched_sdb)
+    replaced["minion.list"] = minion_list
     for name in (
         *("saltutil.wheel", "saltutil.cmd", "saltutil.cmd_iter", "saltutil.mmodule"),
         *("publish.publish", "publish.full_data", "publish.runner"),

@@ -95,6 +95,7 @@ class Renderer:
             hooks.find(f"salt.pillar.Pillar.{method}")  # each request wraps its own
         speed_up()
         masterless.install()
+        bridge_targets.install()
         if setup["git_refs"]:
             bridge_git.freeze(setup["git_refs"])
         self.opts = bridge_master.options(setup)
@@ -170,9 +171,10 @@ class Renderer:
 
         def watched(data: Any, arguments: Any, name: str) -> Any:
             with self.plugin(f"the ext_pillar {name}"):
-                if name == "nodegroups":
-                    return masterless.nodegroups(pillar, arguments or {})
-                return run(data, arguments, name)
+                if name not in ("nodegroups", "file_tree"):
+                    return run(data, arguments, name)
+                with bridge_targets.only_minion(pillar.opts, data):
+                    return run(data, arguments, name)
 
         pillar._external_pillar_data = watched
 

@@ -1,11 +1,12 @@
 """Runs a master's matcher over what bridge knows of hosts."""
 
+import contextlib
 import functools
 import itertools
 import json
 import signal
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, NoReturn
 
 import bridge_hooks as hooks
@@ -120,6 +121,45 @@ class Matcher(salt.utils.minions.CkMinions):  # type: ignore[misc]
                 depend = set().union(*changes)
             undecided.update(dict.fromkeys(depend, self.terms[text].read))
         return outcomes[frozenset()] - undecided.keys(), undecided
+
+
+in_hand: "list[Callable[[], Matcher]]" = []  # see only_minion
+
+
+@contextlib.contextmanager
+def only_minion(opts: Any, pillar: Any) -> "Iterator[None]":
+    """Has Salt's matcher know only the host whose pillar is being made.
+
+    That is enough for an ext_pillar that asks whether the host is in a nodegroup.
+    It sees the trusted grains, and the pillar so far.
+    """
+
+    def data(_name: str, read: str) -> Any:
+        source, _, key = read.partition(":")
+        known = opts["grains"] if source == "grains" else pillar
+        if key == "*":
+            return dict(known.items())
+        return {key: known[key]} if key in known else {}
+
+    in_hand.append(lambda: Matcher(opts["nodegroups"], [opts["id"]], data))
+    try:
+        yield
+    except Refusal as refusal:
+        raise RenderError(f"a nodegroup has {refusal}") from None
+    finally:
+        in_hand.pop()
+
+
+def install() -> None:
+    def choosing(check: Any) -> Any:
+        def check_minions(checker: Any, *args: Any, **kwargs: Any) -> Any:
+            if in_hand and not isinstance(checker, Matcher):
+                checker = in_hand[-1]()
+            return check(checker, *args, **kwargs)
+
+        return check_minions
+
+    hooks.wrap("salt.utils.minions.CkMinions.check_minions", choosing)
 
 
 def too_slow(*_: Any) -> NoReturn:

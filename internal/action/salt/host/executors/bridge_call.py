@@ -87,6 +87,8 @@ def _replacement(name: str) -> Any:
     """Returns what runs in place of one of Salt's functions, or None."""
     if name == "event.fire_master":
         return _fire_master
+    if name == "minion.list":
+        return _job("minion_list")
     if name == "schedule.add":  # which with offline=True would seem to succeed
         return _add_schedule
     if name not in DONE_ALREADY and name not in NEED_A_MASTER:

@@ -4,20 +4,16 @@ What the host sends goes back with its report. What it gets is asked for.
 """
 
 import contextlib
-import json
-import subprocess
 from collections.abc import Iterator
 from typing import Any
 
 import bridge_hooks as hooks
 import salt
-from salt.exceptions import CommandExecutionError
 from salt.utils.functools import namespaced_function
 
 # Salt fills these.
 __salt__: Any = None
 __utils__: Any = None
-__context__: Any = None
 
 
 def _borrow(name: str) -> Any:
@@ -98,23 +94,12 @@ def flush() -> bool:
     return _mine_store({}, clear=True)
 
 
-def _ask(question: str) -> Any:
-    answers = __context__.setdefault("bridge_mine", {})
-    if question not in answers:
-        ask = ["sh", __utils__["bridge_job.path"]("ask"), question]
-        done = subprocess.run(ask, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            raise CommandExecutionError((done.stdout + done.stderr).strip())
-        answers[question] = done.stdout
-    return __utils__["bridge_job.loads"](answers[question])
-
-
 def get(
     tgt: Any, fun: Any, tgt_type: str = "glob", exclude_minion: bool = False
 ) -> Any:
     """Returns the entries of the hosts that a target matches."""
     question = {"tgt": tgt, "fun": fun, "tgt_type": tgt_type}
-    answer = _ask(json.dumps(question, default=list))
+    answer = __utils__["bridge_job.ask"](question)
     found, me = answer["found"], __salt__.opts["id"]
     # The bastion has not yet heard what this job sent. It alone judges allow_tgt.
     for change in __utils__["bridge_job.notes"]():

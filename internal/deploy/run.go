@@ -104,13 +104,19 @@ func (r *run) writeGroups() error {
 	return nil
 }
 
-func (r *run) beginJournal() (err error) {
+func (r *run) beginJournal() error {
+	memory, err := r.site.Memory(r.Noop)
+	if err != nil && r.Diff {
+		return err
+	} else if err != nil {
+		r.site.Warn(err.Error())
+	}
 	r.journal, err = journal.Begin(r.site.Config, r.site.Messages, journal.Options{
 		Run: record.Run{
 			Command: string(r.Kind), Event: r.Event, Noop: r.Noop, FailOnDrift: r.FailOnDrift, Limit: r.Limit, Where: r.Where,
 			Changed: r.Changed && !r.All, ListOnly: r.ListOnly, Offline: r.Offline, Ref: r.Ref, Regions: r.gen.Fleet.Regions(),
 		},
-		Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
+		Mask: memory, Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
 	})
 	return err
 }

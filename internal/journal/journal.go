@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"bridge/internal/config"
+	"bridge/internal/mask"
 	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/report"
@@ -37,7 +38,8 @@ const (
 
 // Options describe a run that is about to begin.
 type Options struct {
-	Run        record.Run // what is known of it already, such as its command
+	Run        record.Run   // what is known of it already, such as its command
+	Mask       *mask.Memory // the mask of the messages, with the secrets of earlier runs
 	Observers  []record.Observer
 	Output     func(host, lines string) // receives hosts' output, masked, without its last newline; may be nil
 	KeepOutput bool                     // put the end of each host's output in the record
@@ -140,7 +142,7 @@ func (j *Journal) SetTurnover(t record.Turnover) {
 
 // Note adds a line to the run's own log.
 func (j *Journal) Note(line string) {
-	fmt.Fprintln(j.log, time.Now().UTC().Format(time.RFC3339), plain.Line(j.messages.Mask.String(line)))
+	fmt.Fprintln(j.log, time.Now().UTC().Format(time.RFC3339), plain.Line(j.opts.Mask.String(line)))
 }
 
 // markAbandoned closes the records of runs whose process was killed.
@@ -158,7 +160,7 @@ func markAbandoned(logDir string) error {
 
 // text masks and then shortens free text.
 func (j *Journal) text(s string, limit int) string {
-	return plain.Clip(j.messages.Mask.String(s), limit)
+	return plain.Clip(j.opts.Mask.String(s), limit)
 }
 
 func (j *Journal) texts(all []string) []string {
@@ -175,7 +177,7 @@ func (j *Journal) lastLines(output string) string {
 		return ""
 	}
 	var kept []string
-	for line := range strings.Lines(j.messages.Mask.String(output)) {
+	for line := range strings.Lines(j.opts.Mask.String(output)) {
 		if strings.TrimSpace(line) != "" {
 			kept = append(kept, plain.Clip(strings.TrimRight(line, "\r\n"), maxOutputLine))
 			kept = kept[max(0, len(kept)-maxOutputLines):]

@@ -69,7 +69,7 @@ func (j *Journal) OpenHostLog(where Place, host string) (*HostLog, error) {
 	}
 	l := &HostLog{file: file, host: host}
 	l.lines = lines.NewBlockWriter(l.store)
-	l.mask = j.messages.Mask.Writer(l.lines)
+	l.mask = j.opts.Mask.Writer(l.lines)
 	return l, nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"bridge/internal/config"
+	"bridge/internal/mask"
 	"bridge/internal/site"
 	"bridge/logrotate"
 )
@@ -17,7 +18,7 @@ import (
 // A transfer's progress and its files write to one log, each from its own goroutine.
 func TestHostLogKeepsLinesWrittenAtOnce(t *testing.T) {
 	messages := site.NewMessages(func(warning string) { t.Error(warning) })
-	j, err := Begin(&config.Config{LogDir: t.TempDir()}, messages, Options{})
+	j, err := Begin(&config.Config{LogDir: t.TempDir()}, messages, Options{Mask: mask.NewMemory(messages.Mask, nil)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -29,18 +29,18 @@ func (m *Masker) find(text []byte) []span {
 	if m.pieces.empty() {
 		return nil
 	}
-	f := finder{pieces: &m.pieces}
+	f := finder{pieces: m.pieces.find}
 	return f.find(text, maxLayers)
 }
 
 // A finder is one search.
 type finder struct {
-	pieces  *set
+	pieces  func(text []byte) []span
 	decoded [maxLayers][]byte // a buffer for each layer's base64
 }
 
 func (f *finder) find(text []byte, layers int) []span {
-	found := f.pieces.find(text)
+	found := f.pieces(text)
 	if layers == 0 || len(text) <= MinLength {
 		return found
 	}
@@ -50,6 +50,11 @@ func (f *finder) find(text []byte, layers int) []span {
 			found = append(found, f.inEscapes(text, d, layers-1)...)
 		}
 	}
+	return joinAll(found)
+}
+
+// joinAll puts spans in order and apart.
+func joinAll(found []span) []span {
 	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
 	joined := found[:0]
 	for _, s := range found {

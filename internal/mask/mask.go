@@ -8,6 +8,7 @@ package mask
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -33,24 +34,81 @@ var apostrophes = []string{`\'`, `''`, `'\''`, `'"'"'`}
 type Masker struct {
 	mu        sync.RWMutex
 	pieces    set
-	multiline bool // some piece holds a newline
+	multiline bool     // some piece holds a newline
+	public    []string // the pieces that were disclosed before there was a follower
+	follower  func(pieces []string, secret bool)
+}
+
+// A searcher is a Masker or a Memory.
+type searcher interface {
+	find(text []byte) []span
+	unfinished(lines []byte) int
 }
 
 // Add makes each value a secret, and each of its lines, without the space
 // around them. It takes effect at once, in every Writer too.
 func (m *Masker) Add(values ...string) {
+	pieces := split(values)
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, value := range values {
-		if trimmed := strings.TrimSpace(value); len(trimmed) >= MinLength {
-			m.addLines(trimmed)
-		} else if trimmed != "" && !strings.Contains(value, "\n") {
-			m.add(value) // it is long enough only with its spaces, if at all
-		}
+	for _, piece := range pieces {
+		m.pieces.add(piece)
+		m.multiline = m.multiline || strings.Contains(piece, "\n")
+	}
+	follower := m.follower
+	m.mu.Unlock()
+	if follower != nil {
+		follower(pieces, true)
 	}
 }
 
-func (m *Masker) addLines(value string) {
+// Disclose says that values are public, so that a Memory forgets that they were once secret.
+// It does nothing to those that are given to Add.
+func (m *Masker) Disclose(values ...string) {
+	m.mu.Lock()
+	m.public = append(m.public, split(values)...)
+	follower, public := m.follower, m.takePublic()
+	m.mu.Unlock()
+	if follower != nil {
+		follower(public, false)
+	}
+}
+
+// takePublic returns the disclosed pieces that are not secrets too, once there is a follower to tell.
+func (m *Masker) takePublic() (public []string) {
+	if m.follower != nil {
+		public, m.public = m.public, nil
+	}
+	return slices.DeleteFunc(public, func(piece string) bool {
+		longest, _ := m.pieces.match([]byte(piece))
+		return longest == len(piece)
+	})
+}
+
+func (m *Masker) follow(follower func(pieces []string, secret bool)) {
+	m.mu.Lock()
+	m.follower = follower
+	secret, public := m.pieces.root.members(nil, ""), m.takePublic()
+	m.mu.Unlock()
+	follower(secret, true)
+	follower(public, false)
+}
+
+// A splitter gathers the pieces by which values are known.
+type splitter []string
+
+func split(values []string) []string {
+	var s splitter
+	for _, value := range values {
+		if trimmed := strings.TrimSpace(value); len(trimmed) >= MinLength {
+			s.addLines(trimmed)
+		} else if trimmed != "" && !strings.Contains(value, "\n") {
+			s.add(value) // it is long enough only with its spaces, if at all
+		}
+	}
+	return s
+}
+
+func (s *splitter) addLines(value string) {
 	const context = 2 * MinLength
 	offset, previous := 0, 0
 	for line := range strings.Lines(value) {
@@ -61,39 +119,40 @@ func (m *Masker) addLines(value string) {
 		case text == "":
 			continue
 		case len(text) >= MinLength:
-			m.add(text)
+			s.add(text)
 		default:
 			// Too short to know alone, so it is known by the text beside it.
 			from := max(0, min(max(previous, start-context), len(value)-context))
 			to := min(len(value), max(start+len(text), from+context))
-			m.add(strings.TrimLeft(value[from:to], " \t\r\n"))
+			s.add(strings.TrimLeft(value[from:to], " \t\r\n"))
 		}
 		previous = start
 	}
 }
 
-func (m *Masker) add(secret string) {
-	m.addPieces(secret)
+func (s *splitter) add(secret string) {
+	s.addPieces(secret)
 	if strings.Contains(secret, "'") {
 		for _, apostrophe := range apostrophes {
-			m.addPieces(strings.ReplaceAll(secret, "'", apostrophe))
+			s.addPieces(strings.ReplaceAll(secret, "'", apostrophe))
 		}
 	}
 }
 
-func (m *Masker) addPieces(secret string) {
+func (s *splitter) addPieces(secret string) {
 	if len(secret) < MinLength {
 		return
 	}
-	m.multiline = m.multiline || strings.Contains(secret, "\n")
 	for start := 0; start+pieceLength < len(secret); start += pieceLength {
-		m.pieces.add(secret[start : start+pieceLength])
+		*s = append(*s, secret[start:start+pieceLength])
 	}
-	m.pieces.add(secret[max(0, len(secret)-pieceLength):])
+	*s = append(*s, secret[max(0, len(secret)-pieceLength):])
 }
 
 // String returns s without its secrets.
-func (m *Masker) String(s string) string {
+func (m *Masker) String(s string) string { return masked(m, s) }
+
+func masked(m searcher, s string) string {
 	text := []byte(s)
 	found := m.find(text)
 	if len(found) == 0 {

@@ -23,10 +23,22 @@ type node struct {
 	children []*node
 }
 
-// bit returns the place in the filter of the last MinLength bytes of window.
-func bit(window uint64) (word, mask uint64) {
-	hash := window << (64 - 8*MinLength) * 0x9e3779b97f4a7c15 >> (64 - filterBits)
-	return hash / 64, 1 << (hash % 64)
+// place returns the place in the filter of the last MinLength bytes of window. Traces are stored with it.
+func place(window uint64) uint32 {
+	return uint32(window << (64 - 8*MinLength) * 0x9e3779b97f4a7c15 >> (64 - filterBits))
+}
+
+// bit returns where the filter has a window's place.
+func bit(window uint64) (word uint32, mask uint64) {
+	at := place(window)
+	return at / 64, 1 << (at % 64)
+}
+
+func firstWindow[T string | []byte](text T) (window uint64) {
+	for i := range MinLength {
+		window = window<<8 | uint64(text[i])
+	}
+	return window
 }
 
 func (s *set) empty() bool { return s.filter == nil }
@@ -35,11 +47,7 @@ func (s *set) add(member string) {
 	if s.empty() {
 		s.filter = new([1 << filterBits / 64]uint64)
 	}
-	var window uint64
-	for i := range MinLength {
-		window = window<<8 | uint64(member[i])
-	}
-	word, mask := bit(window)
+	word, mask := bit(firstWindow(member))
 	s.filter[word] |= mask
 
 	n := &s.root
@@ -58,6 +66,17 @@ func (s *set) add(member string) {
 		n, member = child, member[shared:]
 	}
 	n.member = true
+}
+
+// members appends the members at and below a node, which start with prefix.
+func (n *node) members(all []string, prefix string) []string {
+	if prefix += n.label; n.member {
+		all = append(all, prefix)
+	}
+	for _, child := range n.children {
+		all = child.members(all, prefix)
+	}
+	return all
 }
 
 func (n *node) child(initial byte) *node {
@@ -98,6 +117,9 @@ func (s *set) match(text []byte) (longest int, unfinished bool) {
 
 // find returns where the members are in text, in order.
 func (s *set) find(text []byte) (found []span) {
+	if s.empty() {
+		return nil
+	}
 	var window uint64
 	for i, c := range text {
 		window = window<<8 | uint64(c)

@@ -21,7 +21,7 @@ const (
 func (m *Masker) Writer(w io.Writer) io.WriteCloser { return &writer{masker: m, out: w} }
 
 type writer struct {
-	masker *Masker
+	masker searcher
 	out    io.Writer
 	text   []byte
 	passed int // how much of text was passed on, and is kept to recognise what follows

@@ -197,12 +197,29 @@ func (s *Store) maskValues(root *yaml11.Node, isSecret func(*yaml11.Node) bool) 
 		for _, p := range n.Pairs {
 			// lookup_options holds Hiera's own words, such as Sensitive and unique.
 			key := p.Key.Text
-			if key != "lookup_options" && !slices.Contains(s.opts.PublicKeys, key) {
+			if slices.Contains(s.opts.PublicKeys, key) {
+				s.disclose(p.Value, map[*yaml11.Node]bool{})
+			} else if key != "lookup_options" {
 				visit(p.Value)
 			}
 		}
 	}
 	visit(root)
+}
+
+// disclose keeps values that were masked until their key became public from being taken for old secrets.
+func (s *Store) disclose(n *yaml11.Node, seen map[*yaml11.Node]bool) {
+	if seen[n] {
+		return
+	}
+	seen[n] = true
+	s.opts.Mask.Disclose(n.Text)
+	for _, item := range n.Items {
+		s.disclose(item, seen)
+	}
+	for _, p := range n.Pairs {
+		s.disclose(p.Value, seen)
+	}
 }
 
 // interpolation is what Hiera replaces in a value, so that only the text around it is printed as written.

@@ -8,7 +8,9 @@ import (
 
 	"bridge/internal/config"
 	"bridge/internal/facts"
+	"bridge/internal/given"
 	"bridge/internal/inputs"
+	"bridge/internal/mask"
 	"bridge/internal/notify"
 	"bridge/internal/remote"
 	"bridge/internal/remote/route"
@@ -46,6 +48,15 @@ func New(cfg *config.Config, opts Options) *Site {
 	keys := append([]string{cfg.Secrets.AgeIdentity, cfg.Secrets.EyamlKey, cfg.SSH.IdentityFile}, remote.DefaultIdentities()...)
 	s.Inputs = inputs.NewStore(cfg.StateDir, keys, s.Mask)
 	return s
+}
+
+// Memory returns the mask together with the secrets of earlier runs. Unless this is
+// a dry run, all that the mask learns is kept for later ones.
+func (s *Site) Memory(dryRun bool) (*mask.Memory, error) {
+	return given.Open(s.Mask, given.Options{StateDir: s.StateDir, DryRun: dryRun, Warn: s.Warn, Keys: given.Keys{
+		Secrets: []string{s.Secrets.AgeIdentity, s.Secrets.EyamlKey, s.Secrets.VaultPasswordFile},
+		Spare:   append([]string{s.SSH.IdentityFile}, remote.DefaultIdentities()...),
+	}})
 }
 
 // Open reads the first generation of a new site. The caller closes it.

@@ -3,8 +3,11 @@
 package store
 
 import (
+	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -66,6 +69,21 @@ func Decode(name string, data []byte, doc Document) error {
 func Write(path string, doc Document) error {
 	return write(path, doc, func(path string, data []byte, mode os.FileMode) error {
 		return renameio.WriteFile(path, data, mode, renameio.WithTempDir(filepath.Dir(path)))
+	})
+}
+
+// Create is Write, but leaves a file that is there already.
+func Create(path string, doc Document) error {
+	return write(path, doc, func(path string, data []byte, mode os.FileMode) error {
+		draft := path + "." + rand.Text()
+		defer os.Remove(draft)
+		if err := renameio.WriteFile(draft, data, mode, renameio.WithTempDir(filepath.Dir(path))); err != nil {
+			return err
+		}
+		if err := os.Link(draft, path); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return nil
 	})
 }
 

@@ -78,6 +78,8 @@ func (p *Pillars) eachPrivate(key string, value any, f func(key, text string)) {
 		for key, item := range v.All {
 			if !slices.Contains(p.PublicKeys, pydata.KeyText(key)) {
 				p.eachPrivate(key, item, f)
+			} else {
+				pydata.EachText("", item, func(_, text string) { p.Mask.Disclose(text) })
 			}
 		}
 	case []any:

@@ -37,10 +37,7 @@ type Group struct {
 // with the most widespread first.
 func (r *Run) Grouped() []Group {
 	var errors, resources Grouper
-	for _, h := range r.Hosts {
-		if r.withdraws(h) {
-			continue
-		}
+	for _, h := range r.Outcomes() {
 		cause := Group{Status: h.Status, Reason: h.Reason, Output: h.LastLines}
 		for _, resource := range h.Resources {
 			like := Group{
@@ -100,7 +97,7 @@ func (r *Run) SkippedGroups() []Group {
 // holding a host to a dry run, with the hosts that gave it.
 func (r *Run) WarningGroups() []Group {
 	var warnings Grouper
-	for _, h := range r.Hosts {
+	for _, h := range r.Outcomes() {
 		if h.Status.Converged() && h.Reason != "" {
 			warnings.AddError(h.Host, "", h.Reason)
 		}
@@ -114,11 +111,9 @@ func (r *Run) WarningGroups() []Group {
 // UnjudgedGroups returns each thing that an offline plan could not judge, with the hosts that it holds for.
 func (r *Run) UnjudgedGroups() []Group {
 	var unjudged Grouper
-	for _, h := range r.Hosts {
+	for _, h := range r.Outcomes() {
 		for _, text := range h.Unjudged {
-			if !r.withdraws(h) {
-				unjudged.AddError(h.Host, "", text)
-			}
+			unjudged.AddError(h.Host, "", text)
 		}
 	}
 	return unjudged.Groups()

@@ -106,11 +106,31 @@ func (r *Run) Good() bool {
 		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
 }
 
+// Outcomes returns the entries that say what the run did or would do. A dry run tries a host again
+// once it knows what others would share. Of the first try, only what it really changed counts.
+func (r *Run) Outcomes() []Host {
+	if !r.Noop {
+		return r.Hosts
+	}
+	var outcomes []Host
+	for _, h := range r.Hosts {
+		if h.Superseded {
+			changed := slices.DeleteFunc(slices.Clone(h.Resources), func(r runner.Resource) bool { return r.Status != runner.Changed })
+			if len(changed) == 0 {
+				continue
+			}
+			h.Result = runner.Result{Status: runner.Changed, Changed: len(changed), Resources: changed}
+		}
+		outcomes = append(outcomes, h)
+	}
+	return outcomes
+}
+
 // Drifted returns the hosts on which something changed, or would.
 func (r *Run) Drifted() []string {
 	var hosts []string
-	for _, h := range r.Hosts {
-		if (h.Changed > 0 || h.Status == runner.WouldChange) && !r.withdraws(h) {
+	for _, h := range r.Outcomes() {
+		if h.Changed > 0 || h.Status == runner.WouldChange {
 			hosts = append(hosts, h.Host)
 		}
 	}

@@ -184,7 +184,7 @@ func newTimeline(hosts []record.Host, start time.Time, whole time.Duration) time
 func grid(runs []*record.Run) []row {
 	rows, trouble := map[string]*row{}, map[string]int{}
 	for i, run := range runs {
-		for _, h := range run.Hosts {
+		for _, h := range run.Outcomes() {
 			r := rows[h.Host]
 			if r == nil {
 				r = &row{Host: h.Host, Cells: make([]runner.Status, len(runs))}

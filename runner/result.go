@@ -75,7 +75,7 @@ type Resource struct {
 	Status  Status `json:"status"`
 	Message string `json:"message,omitempty"`
 	Output  string `json:"output,omitempty"` // what a failed command printed
-	Diff    string `json:"diff,omitempty"`   // of a file's content, if diffs were asked for
+	Diff    string `json:"diff,omitempty"`   // of its values and its content, if diffs were asked for
 	// Target is the path or the name of what it manages, where Name does not say that.
 	Target string `json:"target,omitempty"`
 	// Corrective is set if it was only put back to what an earlier apply had made it,

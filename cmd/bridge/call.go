@@ -54,7 +54,7 @@ function is skipped.`,
 	}
 	compoundFlag(cmd, &o.compound)
 	cmd.Flags().BoolVar(&o.Noop, "noop", false, "change nothing, and report what a state function would change")
-	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show changes to files, with known secrets masked")
+	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show old and new values and lines, with known secrets masked")
 	cmd.Flags().DurationVar(&o.play.Timeout, "timeout", 0, "kill the function after this long, instead of the configured timeout")
 	o.forksFlag(cmd)
 	o.includeDisabledFlag(cmd)

@@ -42,7 +42,7 @@ lock, so a localhost play can schedule it.`,
 			if !a.json {
 				rec = launch.Brief(rec)
 			}
-			return a.conclude(rec)
+			return a.conclude(rec, false)
 		},
 	}
 	cmd.Flags().BoolVar(&o.Noop, "noop", false, "change nothing, and print the plan")

@@ -48,7 +48,7 @@ waits for it on a host, and it changes no status, no shared data and no host's c
 	flags.BoolVar(&o.All, "all", false, "make the dry run on every host, whether or not its inputs differ")
 	flags.BoolVar(&o.ListOnly, "list", false, "only name the hosts and say why, without a login")
 	flags.BoolVar(&o.Offline, "offline", false, "compare Puppet's catalogs on the bastion, without a login")
-	flags.BoolVar(&o.Diff, "diff", false, "show changes to files, with known secrets masked")
+	flags.BoolVar(&o.Diff, "diff", false, "show old and new values and lines, with known secrets masked")
 	flags.BoolVar(&o.markdown, "markdown", false, "print a comment for a pull request")
 	flags.BoolVar(&o.FailOnDrift, "fail-on-drift", false, "exit 2 if anything would change")
 	limitFlag(cmd, &o.Limit)
@@ -101,7 +101,7 @@ func (a *app) printPlan(rec *record.Run, o planOptions) error {
 	case o.ListOnly && !a.json:
 		report.List(a.stdout, a.stderr, rec)
 	default:
-		return a.conclude(rec)
+		return a.conclude(rec, o.Diff)
 	}
 	if rec.Status != record.OK {
 		return errFailed

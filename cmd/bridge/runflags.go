@@ -34,7 +34,7 @@ func (o *runOptions) forksFlag(cmd *cobra.Command) {
 func (o *runOptions) applyFlags(cmd *cobra.Command) {
 	o.forksFlag(cmd)
 	cmd.Flags().BoolVar(&o.Noop, "noop", false, "change nothing, and report what would change")
-	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show changes to files, with known secrets masked")
+	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show old and new values and lines, with known secrets masked")
 	cmd.Flags().BoolVar(&o.FailOnDrift, "fail-on-drift", false, "with --noop, exit 2 if anything would change")
 }
 
@@ -126,7 +126,7 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	}
 	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
 	o.Warn, o.Observers = a.warn, append(o.Observers, console)
-	if slices.Contains([]deploy.Kind{deploy.Exec, deploy.Copy, deploy.Fetch}, o.Kind) && !a.json || o.Diff {
+	if slices.Contains([]deploy.Kind{deploy.Exec, deploy.Copy, deploy.Fetch}, o.Kind) && !a.json {
 		o.Output = hostLines(console)
 	}
 	rec, err := deploy.Run(ctx, cfg, o.Request)
@@ -134,10 +134,10 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	case rec == nil:
 		return err
 	case err != nil:
-		_ = a.conclude(rec) // the broken site decides the exit code
+		_ = a.conclude(rec, o.Diff) // the broken site decides the exit code
 		return err
 	}
-	return a.conclude(rec)
+	return a.conclude(rec, o.Diff)
 }
 
 // hostLines prints what hosts say, with the host's name before each line.
@@ -149,9 +149,11 @@ func hostLines(console *report.Console) func(host, lines string) {
 }
 
 // conclude prints a run's record or recap, and turns it into an exit code.
-func (a *app) conclude(rec *record.Run) error {
+func (a *app) conclude(rec *record.Run, diffs bool) error {
 	if !a.json {
-		report.Recap(a.stdout, rec, styleOf(a.stdout))
+		style := styleOf(a.stdout)
+		style.Diffs = diffs
+		report.Recap(a.stdout, rec, style)
 	} else if err := a.printJSON(rec); err != nil {
 		return &exitError{exitFailed, err}
 	}

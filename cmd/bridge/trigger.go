@@ -67,5 +67,5 @@ func (a *app) trigger(ctx context.Context, event string) error {
 	if err != nil {
 		return err
 	}
-	return a.conclude(rec)
+	return a.conclude(rec, false)
 }

@@ -8,18 +8,22 @@ import (
 
 	"bridge/internal/facts"
 	"bridge/internal/plain"
+	"bridge/runner"
 )
 
-// warnOfReaders names the hosts that a plan's changes may reach through shared
-// data, where the plan cannot follow that data. A dry run compiles exports and catalogs, but it
-// runs no mine function, and a plan that only lists hosts does neither.
+// warnOfReaders names the hosts that a plan's changes may reach through shared data, where
+// the plan cannot follow that data. A dry run compiles exports and catalogs and runs mine
+// functions, but on hosts that its states have not changed. A plan that only lists hosts does none of that.
 func (p *playbookRun) warnOfReaders() {
 	reached := map[string]bool{}
 	for _, t := range p.turns {
-		reached[t.Host.Host] = true
+		// An unchanged host's mine is exact, and is followed unless a limit leaves readers out.
+		if p.ListOnly || p.Limit != "" || t.Status != runner.Unchanged && !t.Superseded {
+			reached[t.Host.Host] = true
+		}
 	}
-	if hosts, types := p.readers(facts.Salt, reached); len(hosts) > 0 {
-		p.site.Warn(fmt.Sprintf("the change may also reach %s through the mine (%s), which a plan does not update; check what it does to those entries", plain.Some(hosts), plain.Some(types)))
+	if hosts, types := p.readers(facts.Salt, reached); len(hosts) > 0 && len(reached) > 0 {
+		p.site.Warn(fmt.Sprintf("the change may also reach %s through the mine (%s), which this plan cannot follow in full; check what it does to those entries", plain.Some(hosts), plain.Some(types)))
 	}
 	if !p.ListOnly {
 		return

@@ -5,9 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"bridge/internal/action"
 	"bridge/internal/facts"
 	"bridge/internal/mask"
+	"bridge/internal/remote"
 	"bridge/inventory"
+	"bridge/runner"
 )
 
 func TestAPlanNamesTheReadersThatItCannotFollow(t *testing.T) {
@@ -19,7 +22,8 @@ func TestAPlanNamesTheReadersThatItCannotFollow(t *testing.T) {
 		want   string
 	}{
 		"a reached host has the entry":     {facts.Salt, "address", Request{Limit: "web1"}, mine + "(address)"},
-		"the reader has a dry run too":     {facts.Salt, "address", Request{}, mine + "(address)"},
+		"its host would change":            {facts.Salt, "address", Request{}, mine + "(address)"},
+		"its host would stay as it is":     {facts.Salt, "steady", Request{}, ""},
 		"no reached host has the entry":    {facts.Salt, "address", Request{Limit: "web2"}, ""},
 		"any host's state may send it":     {facts.Salt, "token", Request{Limit: "web2"}, mine + "(token)"},
 		"a list knows no new functions":    {facts.Salt, "address", Request{Limit: "web2", ListOnly: true}, mine + "(address)"},
@@ -29,12 +33,19 @@ func TestAPlanNamesTheReadersThatItCannotFollow(t *testing.T) {
 		"nor any catalog":                  {facts.Puppet, facts.CatalogData, Request{Limit: "web1", ListOnly: true}, "the change may also reach lb through puppetdb_query;"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			b := newBastion(t, "[site.yaml]", "site.yaml", "- {hosts: all, puppet: {}}", "hosts", "lb\nweb1\nweb2")
+			b := newBastion(t, "[site.yaml]", "site.yaml", "- {hosts: all, puppet: {}}", "hosts", "lb\nweb1\nweb2\nweb3")
 			reports := &facts.Store{StateDir: filepath.Join(b.dir, "state"), Mask: &mask.Masker{}}
 			for _, id := range []string{"lb", "gone"} {
 				b.must(reports.Put(c.engine, &inventory.Host{ID: id}, nil, func(r *facts.Report) { r.Asked = []string{c.asked} }))
 			}
 			b.must(reports.Put(c.engine, &inventory.Host{ID: "web1"}, nil, func(r *facts.Report) { r.Tried = []string{"address"} }))
+			b.must(reports.Put(c.engine, &inventory.Host{ID: "web3"}, nil, func(r *facts.Report) { r.Tried = []string{"steady"} }))
+			b.engine = applying(func(_ *action.Play, s remote.Session) (runner.Result, error) {
+				if s.Host().ID == "web1" {
+					return runner.Result{Status: runner.WouldChange}, nil
+				}
+				return unchanged, nil
+			})
 			c.req.Kind, c.req.Noop, c.req.Changed = Plan, true, true
 			rec, err := b.try(c.req)
 			b.must(err)

@@ -55,13 +55,15 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 	recapNotes(w, run.SkippedGroups(), "skipped after a failure", "other skipped list", run.ID)
 	recapNotes(w, run.WarningGroups(), "warning", "other warning", run.ID)
 	limit := maxChanges
-	if run.Noop {
+	if style.Diffs {
+		limit = len(resources)
+	} else if run.Noop {
 		limit = maxPlanned
 	}
 	for _, g := range resources[:min(limit, len(resources))] {
 		fmt.Fprintln(w, plain.Line(g.Resource), whatBecameOf(run, g, style), countAndNames(g.Hosts))
 		for line := range strings.Lines(g.Diff) {
-			if isPlan || run.Offline { // other runs have shown it among the hosts' output
+			if isPlan || run.Offline || style.Diffs {
 				fmt.Fprintln(w, "  |", plain.Line(strings.TrimSuffix(line, "\n")))
 			}
 		}
@@ -195,7 +197,7 @@ func whatHappened(run *record.Run, g record.Group) string {
 // corrections says how much of a run only put things back, or "" if none of it did.
 func corrections(run *record.Run) string {
 	changes, hosts := 0, map[string]bool{}
-	for _, h := range run.Hosts {
+	for _, h := range run.Outcomes() {
 		if n := len(h.Corrections()); n > 0 {
 			changes, hosts[h.Host] = changes+n, true
 		}

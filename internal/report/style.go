@@ -14,7 +14,10 @@ import (
 )
 
 // A Style says how text may look.
-type Style struct{ Color bool }
+type Style struct {
+	Color bool
+	Diffs bool // a recap names every resource, with its diff
+}
 
 // paint colours text by a status. Colour only repeats what the words say.
 func (s Style) paint(status runner.Status, text string) string {

@@ -52,8 +52,9 @@ func TestFilesConverge(t *testing.T) {
 
 	// Whoever has the old file open, or a link to it, must not see the new one.
 	s.on("a", "echo edited-key >/srv/tls.key; chmod 644 /srv/tls.key; ln /srv/tls.key /srv/held; chown 0:4 /empty; chmod 2755 /empty")
-	h = s.bridge(0, "run-all", "--json").statuses("a changed")[0]
+	h = s.bridge(0, "run-all", "--diff", "--json").statuses("a changed")[0]
 	equal(t, resources(h), []string{"/etc/linked/tls.key changed content, mode", "/empty changed owner, group"})
+	equal(t, h.Resources[0].Diff, " content, mode\n-mode: 644\n+mode: 640\n")
 	equal(t, s.on("a", "cat /srv/held /srv/tls.key; ls -A /srv"), "edited-key\nmarked-key\nheld\ntls.key")
 
 	s.play("- {hosts: localhost, run: cat secrets/loose secrets/files/a.key}\n- {hosts: a, files: [{src: loose, dest: /loose}]}", "")

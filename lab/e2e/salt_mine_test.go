@@ -78,10 +78,10 @@ send: {module.run: [{mine.send: [{name: late}, {mine_function: grains.get}, {key
 	equal(t, s.traces("a", "only-for-b-itself"), nil)
 	equal(t, holding("only-for-b-itself", s.path("state"), s.path("logs")), nil)
 
-	// A plan runs no mine function, so it names the reader that it leaves out.
+	// A plan follows the mine to a reader, unless a limit leaves that out.
 	s.bridge(0, "enable", "b")
 	s.write("secrets/host_vars/b.yaml", "word: example-pass-123\nmine_functions: {host_keys: {key: kernel}}\n")
-	contains(t, s.bridge(0, "plan", "--markdown").stdout.String(), "reaches 1 of 2 hosts", "may also reach a, b through the mine (everything, host_keys, late, test.echo)")
+	contains(t, s.bridge(0, "plan", "--markdown", "--limit", "b").stdout.String(), "reaches 1 of 1 host", "may also reach a, b through the mine (everything, host_keys, late, test.echo)")
 }
 
 func TestSaltRefusesWhatNeedsAMaster(t *testing.T) {

@@ -130,6 +130,15 @@ func (a *Action) changed() runner.Status {
 	return runner.Changed
 }
 
+// change describes a file that differed. Its diff never has the content, which is secret.
+func (a *Action) change(f playbooks.File, message, values string, corrective bool) runner.Resource {
+	r := runner.Resource{Name: f.Dest, Status: a.changed(), Message: message, Corrective: corrective}
+	if a.Diff {
+		r.Diff = action.DiffLines(" ", message) + action.DiffLines("", values)
+	}
+	return r
+}
+
 // putSmall sends files to the host's memory, and has the host put in place those that differ.
 func (a *Action) putSmall(ctx context.Context, s remote.Session, files playbooks.Files, result *runner.Result) error {
 	job, err := a.job(files)
@@ -188,7 +197,8 @@ func (a *Action) readReport(files playbooks.Files, exit remote.Exit, result *run
 		switch status, message, _ := strings.Cut(outcomes[i], " "); status {
 		case "unchanged":
 		case "changed", "corrective":
-			result.Add(runner.Resource{Name: f.Dest, Status: a.changed(), Message: message, Corrective: status == "corrective"})
+			message, values, _ := strings.Cut(message, "\n")
+			result.Add(a.change(f, message, values, status == "corrective"))
 		default:
 			result.Add(runner.Resource{Name: f.Dest, Status: runner.Failed, Message: strings.TrimPrefix(outcomes[i], "failed ")})
 		}

@@ -26,9 +26,18 @@ compare() {
 		need_contents
 		differs=', content'
 	fi
-	[ "$3" = "$8" ] || differs="$differs, owner"
-	[ "$4" = "$9" ] || differs="$differs, group"
-	[ "$2" = "$7" ] || differs="$differs, mode"
+	compare_value owner "$8" "$3"
+	compare_value group "$9" "$4"
+	compare_value mode "$7" "$2"
+}
+
+# compare_value NAME OLD NEW: also adds the lines of a diff to $values.
+compare_value() {
+	[ "$2" = "$3" ] && return
+	differs="$differs, $1"
+	values="$values
+-$1: $2
++$1: $3"
 }
 
 replace() {
@@ -49,10 +58,11 @@ present() {
 	make=1
 	[ "$noop" ] && make=''
 	enter "$1" "$make" || finish changed new file
+	values=''
 	compare
 	[ "$differs" ] || finish unchanged
 	[ "$noop" ] || replace
-	finish changed "${differs#*' '}"
+	finish changed "${differs#*' '}$values"
 }
 
 # absent DEST

@@ -41,7 +41,7 @@ var (
 	applyScript   = string(forJob(hostFiles, "host/apply.sh"))
 
 	commonHooks = library([]string{
-		"puppet/indirector/facts/bridge_facts", "bridge/job", "bridge/settings", "bridge/schedules", "bridge/audits", "bridge/agent", "bridge/fact_scripts", "bridge/drift",
+		"puppet/indirector/facts/bridge_facts", "bridge/job", "bridge/settings", "bridge/schedules", "bridge/audits", "bridge/agent", "bridge/fact_scripts", "bridge/drift", "bridge/values",
 	}, "bridge", "watch", "inputs", "plain")
 	hooksForHost    = library([]string{"puppet/indirector/catalog/bridge_host", "bridge/withheld"}, "compile", "sources", "machine", "place")
 	hooksForBastion = library([]string{"puppet/indirector/catalog/bridge_bastion", "bridge/files"})

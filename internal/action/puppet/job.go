@@ -12,6 +12,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"bridge/internal/action"
 	"bridge/internal/remote"
 )
 
@@ -27,16 +28,17 @@ type run struct {
 
 // hookResult is what the hooks add to Puppet's report.
 type hookResult struct {
-	Version  string                `json:"version"` // of the host's Puppet; empty if it is a stand-in, which loads no hook
-	Refusal  string                `json:"refusal"`
-	Withheld string                `json:"withheld"` // a file that it looked for
-	Agent    string                `json:"agent"`
-	Noop     bool                  `json:"noop"`
-	Facts    json.RawMessage       `json:"facts"`
-	Classes  []string              `json:"classes"` // nil unless it compiled
-	Stopped  bool                  `json:"stopped"` // its facts are not as assumed
-	Answer   json.RawMessage       `json:"answer"`
-	Changes  map[string]hookChange `json:"changes"` // by resource
+	Version  string                    `json:"version"` // of the host's Puppet; empty if it is a stand-in, which loads no hook
+	Refusal  string                    `json:"refusal"`
+	Withheld string                    `json:"withheld"` // a file that it looked for
+	Agent    string                    `json:"agent"`
+	Noop     bool                      `json:"noop"`
+	Facts    json.RawMessage           `json:"facts"`
+	Classes  []string                  `json:"classes"` // nil unless it compiled
+	Stopped  bool                      `json:"stopped"` // its facts are not as assumed
+	Answer   json.RawMessage           `json:"answer"`
+	Changes  map[string]hookChange     `json:"changes"` // by resource
+	Values   map[string][]action.Value `json:"values"`  // by resource, if diffs were asked for
 }
 
 // A hookChange is what host/lib/bridge/drift.rb knows of a resource that was out of sync.

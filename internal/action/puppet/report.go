@@ -90,6 +90,9 @@ func (t *turn) result(exit remote.Exit, hooks hookResult) runner.Result {
 	for i := range result.Resources {
 		r := &result.Resources[i]
 		r.Message, r.Output = rewrite(r.Message), rewrite(r.Output)
+		if n.diff && r.Status != runner.Failed {
+			r.Diff = fullDiff(*r, hooks.Values[r.Name])
+		}
 		change := hooks.Changes[r.Name]
 		if !strings.HasSuffix(r.Name, "["+change.Target+"]") {
 			r.Target = change.Target
@@ -97,6 +100,21 @@ func (t *turn) result(exit remote.Exit, hooks hookResult) runner.Result {
 		r.Corrective = change.Corrective && r.Status != runner.Failed && !refreshed(report.Get("resource_statuses").Get(r.Name))
 	}
 	return result
+}
+
+// checksums matches Puppet's words for other content, from which content that is not shown could be guessed.
+var checksums = regexp.MustCompile(`\{\w+\}[[:xdigit:]]{32}`)
+
+// fullDiff puts a resource's values ahead of the diff of its content. With neither, it says what happened.
+func fullDiff(r runner.Resource, values []action.Value) (diff string) {
+	for _, v := range values {
+		diff += v.Diff()
+	}
+	isNew := slices.ContainsFunc(values, func(v action.Value) bool { return v.Name == "ensure" })
+	if r.Diff == "" && !isNew && checksums.MatchString(r.Message) {
+		return diff + " its content differs, and is not shown\n"
+	}
+	return cmp.Or(diff+r.Diff, action.DiffLines(" ", r.Message))
 }
 
 // refreshed reports whether a resource was restarted or run for another's sake.

@@ -245,6 +245,8 @@ type instructions struct {
 	typed bool
 	// report has the host update its mine afterwards, and send its grains.
 	report bool
+	// diff has the host note the values that its states replace.
+	diff bool
 	// mayHold lets the host's own test setting make the call a dry run.
 	mayHold bool
 	// alone refuses the call while the host's own minion or salt-call applies states.
@@ -257,6 +259,7 @@ func (i instructions) addTo(job *remote.Job) error {
 	told.Set("args", i.args)
 	told.Set("typed", i.typed)
 	told.Set("report", i.report)
+	told.Set("diff", i.diff)
 	told.Set("may_hold", i.mayHold)
 	told.Set("alone", i.alone)
 	data, err := told.MarshalJSON()

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
 	"bridge/runner"
 )
@@ -30,18 +29,6 @@ func writeLog(w io.Writer, states []state, diff bool) {
 		}
 	}
 	_, _ = io.WriteString(w, log.String())
-}
-
-// addDiffs gives each resource the diff that its state reported, if any.
-func addDiffs(resources []runner.Resource, states []state) {
-	diffs := map[string]string{}
-	for _, s := range states {
-		changes, _ := s.Changes.(map[string]any)
-		diffs[s.name], _ = changes["diff"].(string)
-	}
-	for i, r := range resources {
-		resources[i].Diff = action.SharedDiff(diffs[r.Name])
-	}
 }
 
 func writeChanges(log *strings.Builder, indent string, changes map[string]any, diff bool) {

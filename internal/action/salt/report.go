@@ -31,6 +31,8 @@ type state struct {
 	Order   float64 `json:"__run_num__"`
 	// Corrective is added by host/utils/bridge_drift.py.
 	Corrective bool `json:"__corrective__"`
+	// Values is Changes with the old values too. host/utils/bridge_values.py adds it to some states.
+	Values map[string]any `json:"__values__"`
 
 	name   string // such as file.managed[motd]
 	target string // its name argument, if that is not its ID

@@ -110,6 +110,12 @@ func (a *Action) args() []string {
 // dry reports whether this is a dry run, which changes neither the host nor its stored report.
 func (a *Action) dry() bool { return a.Noop || a.function != nil && a.function.dry }
 
+// reports reports whether the host may send its grains and its mine. A play's dry run does,
+// so that the readers of the mine see what would change. That run keeps them only in memory.
+func (a *Action) reports() bool {
+	return !a.dry() || a.function == nil && a.sharing.gen.Reports.DryRun
+}
+
 // states returns the names of the states to apply, or none for a highstate.
 func (a *Action) states() []string {
 	if a.function != nil && a.function.appliesStates() {
@@ -131,14 +137,14 @@ func (a *Action) part() string {
 }
 
 func (a *Action) instructions(asker *asker) instructions {
-	told := instructions{answer: asker.answer, report: a.function.appliesStates()}
+	told := instructions{answer: asker.answer, report: a.function.appliesStates(), diff: a.Diff}
 	if f := a.function; f != nil {
 		// A host that has never reported does so on its first call of the mine, or else it
 		// would count as reported without the entries of its mine_functions.
 		first := strings.HasPrefix(f.name, "mine.") && !asker.report(asker.host).Reported()
 		told.args, told.typed, told.report = f.args, f.typed, told.report || f.reports || first
 	}
-	told.report = told.report && !a.dry()
+	told.report = told.report && a.reports()
 	told.mayHold = a.function.appliesStates() && !a.dry() && (a.function == nil || !a.function.testGiven)
 	told.alone = a.function.runsAlone()
 	return told
@@ -170,7 +176,7 @@ func (a *Action) conclude(s remote.Session, o *outcome, asker *asker) runner.Res
 		result.Status, result.Reason = runner.StatusOf(o.unanswered), o.unanswered.Error()
 	}
 	compiled := states != nil || result.Status.Converged() || !a.function.appliesStates()
-	if compiled && !a.dry() {
+	if compiled && a.reports() {
 		asker.keep(o.Notes, a.part(), states, &result)
 	}
 	asker.warnOfAbsentEntries(&result)

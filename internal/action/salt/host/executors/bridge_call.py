@@ -247,6 +247,8 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
         if _to_bastion()["busy"]:
             return None
     _attach_hooks()
+    if instructions["diff"]:
+        __salt__.pack["__utils__"]["bridge_values.watch"]()
     drift = __salt__.pack["__utils__"]["bridge_drift.watch"]([data["fun"], args])
     _to_bastion()["stopped"] = hooks.refusal("the host")
     if _to_bastion()["stopped"]:

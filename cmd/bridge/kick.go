@@ -49,6 +49,7 @@ host converges and lets bridge in again.`,
 	o.applyFlags(cmd)
 	cmd.Flags().Var((*refValue)(&o.Ref), "ref", "apply this branch, tag or commit, `REF`, once; the next run takes it back unless the host is pinned")
 	cmd.Flags().BoolVar(&o.NoConfirmLogin, "no-confirm-login", false, "keep the change even if it shuts bridge out, as one that moves the way in does")
+	o.environmentFlag(cmd)
 	puppetFlags(cmd, &flagged)
 	o.includeDisabledFlag(cmd)
 	a.jsonFlag(cmd)

@@ -11,6 +11,7 @@ import (
 
 	"bridge/internal/plain"
 	"bridge/internal/refs"
+	"bridge/internal/report"
 	"bridge/internal/site"
 	"bridge/internal/trigger"
 	"bridge/inventory"
@@ -102,6 +103,11 @@ func (a *app) editPins(ctx context.Context, pattern string, pin *refs.Pin, edit 
 	if a.json {
 		return a.printJSON(map[string]any{"hosts": ids, "pin": pin})
 	}
+	if pin != nil {
+		if err := a.printSupply(ctx, gen, pin.Ref); err != nil {
+			return err
+		}
+	}
 	text := "unpinned " + plain.Some(ids)
 	if pin != nil {
 		text = "pinned " + plain.Some(ids) + " " + pin.String()
@@ -109,5 +115,19 @@ func (a *app) editPins(ctx context.Context, pattern string, pin *refs.Pin, edit 
 		text = "removed a pin that matched no host"
 	}
 	_, err = fmt.Fprintln(a.stdout, plain.Line(text))
+	return err
+}
+
+// printSupply says which repositories have a ref, if there are several, and which of its changes a pin leaves out.
+func (a *app) printSupply(ctx context.Context, gen *site.Generation, ref string) error {
+	at, err := gen.At(ctx, ref)
+	if err != nil {
+		return err
+	}
+	supply, err := at.Supply(ctx)
+	if len(supply.From)+len(supply.Lacking) == 1 {
+		supply.From = nil
+	}
+	report.Supply(a.stderr, supply, "pinned")
 	return err
 }

@@ -26,9 +26,9 @@ func newPlanCommand(a *app) *cobra.Command {
 		Short:   "Show which hosts a change reaches, why, and what it would do there",
 		GroupID: groupRun,
 		Long: `Make a dry run on the hosts whose inputs differ from those of their last apply,
-and group the result by change. With --ref, the code, pillar and reclass data are
-those of that branch, tag or commit. A ref's code runs as root on the hosts and on
-the bastion, so give it the trust that you would give a merge.
+and group the result by change. With --ref, the repository is as of that tag or
+commit, or as that branch's merge would leave it. A ref's code runs as root on the
+hosts and on the bastion, so give it the trust that you would give a merge.
 
 With --offline, it logs in to no host. It compiles each host on the bastion from
 its stored facts, disabled and unreachable ones too, and shows how the catalog
@@ -51,6 +51,7 @@ waits for it on a host, and it changes no status, no shared data and no host's c
 	flags.BoolVar(&o.Diff, "diff", false, "show old and new values and lines, with known secrets masked")
 	flags.BoolVar(&o.markdown, "markdown", false, "print a comment for a pull request")
 	flags.BoolVar(&o.FailOnDrift, "fail-on-drift", false, "exit 2 if anything would change")
+	o.environmentFlag(cmd)
 	limitFlag(cmd, &o.Limit)
 	o.forksFlag(cmd)
 	a.jsonFlag(cmd)

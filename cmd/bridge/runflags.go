@@ -53,6 +53,23 @@ func (r *refValue) Set(text string) error {
 	return refs.Check(text)
 }
 
+func (o *runOptions) environmentFlag(cmd *cobra.Command) {
+	cmd.Flags().Var((*environmentValue)(&o.Environment), "environment", "give the hosts this deployed Puppet environment, `NAME`, whatever they usually get")
+}
+
+// An environmentValue refuses to be empty, as a refValue does.
+type environmentValue string
+
+func (e *environmentValue) String() string { return string(*e) }
+func (e *environmentValue) Type() string   { return "string" }
+
+func (e *environmentValue) Set(text string) error {
+	if *e = environmentValue(text); text == "" {
+		return errors.New("name a folder of puppet.environments")
+	}
+	return nil
+}
+
 func (o *runOptions) includeDisabledFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.IncludeDisabled, "include-disabled", false, "run on the named hosts even if a group or the emergency file disables them")
 }

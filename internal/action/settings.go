@@ -13,11 +13,12 @@ import (
 
 // Settings are what a run gives to each of its actions.
 type Settings struct {
-	Noop       bool              // change nothing, and report what would change
-	Diff       bool              // show old and new values and lines
-	Preview    bool              // it is a plan, so leave nothing on the bastion either
-	Offline    bool              // log in to no host
-	Registered map[string]string // the output of earlier localhost plays
+	Noop        bool              // change nothing, and report what would change
+	Diff        bool              // show old and new values and lines
+	Preview     bool              // it is a plan, so leave nothing on the bastion either
+	Offline     bool              // log in to no host
+	Environment string            // of Puppet, for every host
+	Registered  map[string]string // the output of earlier localhost plays
 	// FleetVar gives groups and hostvars. It is nil outside a run.
 	FleetVar func(h *inventory.Host, name string) map[string]any
 }

@@ -21,17 +21,20 @@ const (
 // ErrNoAnswer means that git is not installed, or will not work in the checkout.
 var ErrNoAnswer = errors.New("git gave no answer")
 
+// Environment returns bridge's own, without the repository that a git hook passes on.
+func Environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}, name)
+	})
+}
+
 // git runs a command that only reads, and takes no lock.
 func (c Checkout) git(ctx context.Context, args ...string) (string, error) {
 	limited, cancel := context.WithTimeout(ctx, gitWait)
 	defer cancel()
 	cmd := exec.CommandContext(limited, "git", append([]string{"-C", c.Top, "--no-optional-locks", "-c", "core.fsmonitor="}, args...)...)
-	cmd.WaitDelay = time.Second
-	// A git hook that runs bridge passes on its own repository.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(setting string) bool {
-		name, _, _ := strings.Cut(setting, "=")
-		return slices.Contains([]string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"}, name)
-	})
+	cmd.WaitDelay, cmd.Env = time.Second, Environment()
 	out, err := cmd.Output()
 	switch {
 	case err == nil:

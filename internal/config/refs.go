@@ -2,7 +2,15 @@ package config
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
 	"time"
+
+	"bridge/internal/suggest"
 )
 
 // Changed holds the settings of --changed.
@@ -29,6 +37,20 @@ func (c *Config) MainCode() [][]string {
 	return code
 }
 
+// LivePaths returns what is read as it is now, whatever a host's ref.
+func (c *Config) LivePaths() []string {
+	files := slices.Clone(c.Inventory.Sources)
+	for _, book := range c.Playbooks {
+		files = append(files, book.File)
+	}
+	paths := []string{c.File, c.Inventory.Emergency, c.Secrets.Dir}
+	for _, file := range files {
+		paths = append(paths, file, filepath.Join(filepath.Dir(file), "group_vars"), filepath.Join(filepath.Dir(file), "host_vars"))
+	}
+	paths = slices.Concat(paths, pathsIn(reflect.ValueOf(c.Reactor), false), pathsIn(reflect.ValueOf(c.Inventory.OpenStack), false))
+	return slices.DeleteFunc(paths, func(path string) bool { return path == "" })
+}
+
 // Moved returns a copy in which move has been applied to each path of code,
 // pillar and reclass data.
 func (c *Config) Moved(move func(path string) string) *Config {
@@ -53,4 +75,23 @@ func (c *Config) Moved(move func(path string) string) *Config {
 		moved.Salt = &s
 	}
 	return &moved
+}
+
+// CheckEnvironment refuses a value of --environment that is not deployed.
+func (c *Config) CheckEnvironment(name string) error {
+	if name == "" {
+		return nil
+	}
+	if c.Puppet == nil || c.Puppet.Environments == "" {
+		return errors.New("--environment names a folder of puppet.environments, which bridge.yaml does not set; to try a branch, use --ref")
+	}
+	entries, err := os.ReadDir(c.Puppet.Environments)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	if err == nil && !slices.Contains(names, name) {
+		err = fmt.Errorf("%s has no environment %s; %s", c.Puppet.Environments, name, suggest.Or(name, names, "deploy it, or choose another"))
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/checkout"
+	"bridge/internal/record"
 	"bridge/internal/site"
 	"bridge/playbooks"
 )
@@ -19,6 +20,7 @@ type generations struct {
 	gen       *site.Generation
 	watched   *checkout.Watch    // the checkouts that gen is read from
 	open      []*site.Generation // to close when the run ends
+	supply    record.Supply      // of the run's ref
 	used      bool               // a playbook has begun from gen
 	leading   bool               // every play so far has been a command on the bastion
 	validated bool               // the run has been found valid at some point
@@ -72,8 +74,13 @@ func (r *run) validate(gen *site.Generation, at position) ([]site.Play, error) {
 	if err != nil && !r.Kind.needsNoCode() {
 		return nil, err
 	}
-	gen, err = gen.At(r.untilStop, r.Ref)
-	if err != nil {
+	if err := gen.CheckEnvironment(r.Environment); err != nil {
+		return nil, err
+	}
+	if gen, err = r.atOwnRef(gen); err != nil {
+		return nil, err
+	}
+	if r.supply, err = gen.Supply(r.untilStop); err != nil {
 		return nil, err
 	}
 	return Validate(r.untilStop, gen, r.Engines, r.Playbooks[at.book:], at.play)
@@ -157,7 +164,7 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 				err = gen.CheckUnread(play)
 			}
 			if err == nil && usesThisCode {
-				err = checkRollback(gen, play)
+				err = checkRollback(ctx, gen, play)
 			}
 			if err != nil {
 				return nil, gen.Masked(fmt.Errorf("%s: %w", play.Source, err))

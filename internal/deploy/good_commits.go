@@ -81,10 +81,11 @@ func commitOf(revision string) (commit string, dirty bool) {
 
 // resolve returns the whole ID of a commit, or "" if the repository does not have it.
 func (p *playbookRun) resolve(play *loadedPlay, short string) string {
-	repository, err := play.Generation.Repository()
+	ctx := context.WithoutCancel(p.untilStop)
+	repositories, err := play.Generation.Repositories(ctx)
 	if err != nil {
 		return ""
 	}
-	target, _ := repository.Resolve(context.WithoutCancel(p.untilStop), short)
+	target, _ := repositories[0].Resolve(ctx, short)
 	return target.Commit
 }

@@ -190,7 +190,7 @@ func (h *hold) lockedOut(host *inventory.Host, wayInChanged bool, turn *inputs.R
 
 // passed notes a host that has converged, and has let bridge in again. After a kick, that ends the hold.
 func (h *hold) passed(host *inventory.Host) {
-	if h.lasts() && h.Kind == Kick && h.Ref == "" {
+	if h.lasts() && h.Kind == Kick && !h.isTrial() {
 		// No kick runs a playbook that bridge.yaml lacks, so there it is enough that the host is well again.
 		all, _ := record.Lockouts(h.site.StateDir)
 		h.end(slices.DeleteFunc(all, func(l record.Lockout) bool { return l.Host != host.ID || h.isPlanned(l.File) }))

@@ -62,7 +62,7 @@ func (p *playbookRun) newPlay(gen *site.Generation, planned site.Play, namesakes
 	return &loadedPlay{namesakes: namesakes, repinned: map[*inventory.Host]bool{}, Play: &action.Play{
 		ID:   fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, namesakes),
 		Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing,
-		Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Registered: map[string]string{}, FleetVar: gen.FleetVar},
+		Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Environment: p.Environment, Registered: map[string]string{}, FleetVar: gen.FleetVar},
 		GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
 	}}
 }

@@ -84,7 +84,7 @@ func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry recor
 	case entry.Yielded && entry.Status == runner.Skipped:
 		p.yielded[h.ID] = true
 	default:
-		turn := record.Turn{Host: entry, Ended: time.Now().UTC(), Data: p.data, Unproven: p.Ref != ""}
+		turn := record.Turn{Host: entry, Ended: time.Now().UTC(), Data: p.data, Unproven: p.isTrial()}
 		if entry.Status == runner.Disabled && !entry.Started.IsZero() {
 			reason, _ := p.disabled(h)
 			turn.Refused = reason == ""

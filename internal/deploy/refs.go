@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
+	"bridge/internal/refs"
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"
@@ -20,9 +21,20 @@ import (
 // planned from gen. The run's own ref, if any, is for the hosts that it has chosen.
 func (r *run) generationOf(gen *site.Generation, h *inventory.Host, chosen bool) (*site.Generation, error) {
 	if r.Ref != "" && chosen {
-		return gen.At(r.untilStop, r.Ref)
+		return r.atOwnRef(gen)
+	}
+	if pins, _ := gen.Pins(); r.Environment != "" && chosen && pins.ByHost[h.ID] != nil {
+		return nil, fmt.Errorf("it is pinned to %s, which stands in for any environment; unpin it, or try the branch with --ref", refs.Short(pins.ByHost[h.ID].Ref))
 	}
 	return gen.For(r.untilStop, h)
+}
+
+// atOwnRef returns a generation at the run's ref, if it has one. A plan is of what a merge would give.
+func (r *run) atOwnRef(gen *site.Generation) (*site.Generation, error) {
+	if r.Kind == Plan {
+		return gen.Merged(r.untilStop, r.Ref)
+	}
+	return gen.At(r.untilStop, r.Ref)
 }
 
 // splitByRef returns the play's targets for each ref, with those of the live

@@ -59,9 +59,10 @@ type Request struct {
 	// IncludeDisabled overrides groups and the emergency file for the hosts that
 	// Limit names, which it must do literally.
 	IncludeDisabled bool
-	NoConfirmLogin  bool // as if every play had confirm_login: false
-	FailOnDrift     bool // a dry run fails if anything would change
-	KeepOutput      bool // put the end of each host's output in the record
+	NoConfirmLogin  bool   // as if every play had confirm_login: false
+	Environment     string // one of Puppet's, which the run gives each of its hosts
+	FailOnDrift     bool   // a dry run fails if anything would change
+	KeepOutput      bool   // put the end of each host's output in the record
 
 	Stop      <-chan struct{} // once closed, no more hosts start
 	Observers []record.Observer

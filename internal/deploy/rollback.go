@@ -53,11 +53,14 @@ func (p *playbookRun) noteApplied(play *loadedPlay, step action.Step, outcomes [
 }
 
 // checkRollback refuses a play whose rollback could never work.
-func checkRollback(gen *site.Generation, play site.Play) error {
+func checkRollback(ctx context.Context, gen *site.Generation, play site.Play) error {
 	if !play.Rollback || gen.IsAtRef() {
 		return nil
 	}
-	_, err := gen.Repository()
+	repositories, err := gen.Repositories(ctx)
+	if err == nil && repositories[0].IsDeployed() {
+		err = errors.New("each of puppet.environments has its own; remove rollback, and use bridge pin")
+	}
 	if err == nil && gen.Head() == "" {
 		err = errors.New("git names no commit in the checkout; see git log there")
 	}
@@ -80,7 +83,7 @@ func (p *playbookRun) prepareRollback(play *loadedPlay) {
 // rollBack is called when a play's gate has closed, with the outcomes of its steps. If a
 // new commit is to blame, it pins the play's hosts, and applies those that got that commit.
 func (p *playbookRun) rollBack(ctx context.Context, play *loadedPlay, outcomes []runner.Outcome) {
-	if !play.Rollback || !p.published() || p.Ref != "" {
+	if !play.Rollback || !p.published() || p.isTrial() {
 		return
 	}
 	rollback := record.Rollback{Playbook: p.book.Name, Play: play.Name, From: play.Generation.Head(), Pinned: map[string]string{}}

@@ -55,7 +55,7 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	untilStop, cancel := UntilClosed(ctx, req.Stop)
 	defer cancel()
 	r := &run{
-		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop || req.Ref != "", Preview: req.Kind == Plan, Warn: req.Warn}),
+		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop || req.isTrial(), Preview: req.Kind == Plan, Warn: req.Warn}),
 		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, failedToReport: map[string]journal.Place{}, untilStop: untilStop,
 		changedHosts: map[string]bool{}, holds: map[string]*playHold{},
 	}
@@ -114,7 +114,8 @@ func (r *run) beginJournal() error {
 	r.journal, err = journal.Begin(r.site.Config, r.site.Messages, journal.Options{
 		Run: record.Run{
 			Command: string(r.Kind), Event: r.Event, Noop: r.Noop, FailOnDrift: r.FailOnDrift, Limit: r.Limit, Where: r.Where,
-			Changed: r.Changed && !r.All, ListOnly: r.ListOnly, Offline: r.Offline, Ref: r.Ref, Regions: r.gen.Fleet.Regions(),
+			Changed: r.Changed && !r.All, ListOnly: r.ListOnly, Offline: r.Offline, Regions: r.gen.Fleet.Regions(),
+			Ref: r.Ref, Supply: r.supply, Environment: r.Environment,
 		},
 		Mask: memory, Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
 	})

@@ -119,7 +119,7 @@ func (s *Store) basisDifferences(rec *record, b *basis, d *Declaration, given Gi
 	if d.Code != nil && d.Code.Hash != b.Tree {
 		because = append(because, s.codeDifferences(b, d)...)
 	}
-	return append(because, outsideDifferences(b)...)
+	return append(because, outsideDifferences(b, d.Moved)...)
 }
 
 func differingKeys(was, now map[string]string) (keys []string) {

@@ -24,6 +24,8 @@ type Declaration struct {
 	// Code is what the host can read, and Sources where that came from. Both may be nil.
 	Code    *bundle.Snapshot
 	Sources []bundle.Source
+	// Moved, if set, returns where the host's ref has a path of the bastion.
+	Moved func(path string) string
 	// PathWords are words that show that a file may find its own way into the
 	// code. A host that reads such a file depends on all of the code.
 	PathWords []string

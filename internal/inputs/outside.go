@@ -1,7 +1,10 @@
 package inputs
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,16 +36,40 @@ func splitOutside(trace string) (inTree string, stamps map[string]string) {
 	return rest.String(), stamps
 }
 
-func outsideDifferences(b *basis) (because []string) {
+func outsideDifferences(b *basis, moved func(string) string) (because []string) {
 	for _, name := range slices.Sorted(maps.Keys(b.Outside)) {
-		var st unix.Stat_t
-		was, now := b.Outside[name], absent
-		if unix.Stat(name, &st) == nil {
-			now = strconv.FormatInt(st.Ctim.Nano(), 10)
+		was, own := b.Outside[name], name
+		if moved != nil {
+			own = moved(name)
 		}
-		if was != now && (was != present || now == absent) {
+		now := stampOf(own)
+		// A ref's files all have new stamps.
+		same := was == now || was == present && now != absent || own != name && was == stampOf(name) && holdTheSame(name, own)
+		if !same {
 			because = append(because, name+whatBecame(was, now))
 		}
 	}
 	return because
+}
+
+func stampOf(path string) string {
+	var st unix.Stat_t
+	if unix.Stat(path, &st) != nil {
+		return absent
+	}
+	return strconv.FormatInt(st.Ctim.Nano(), 10)
+}
+
+// holdTheSame compares two files by their modes and contents, or two folders by the names in them.
+func holdTheSame(a, b string) bool {
+	describe := func(path string) string {
+		info, err := os.Stat(path)
+		if err != nil {
+			return path
+		}
+		entries, _ := os.ReadDir(path)
+		text, _ := os.ReadFile(path)
+		return fmt.Sprint(info.Mode(), entries, sha256.Sum256(text))
+	}
+	return describe(a) == describe(b)
 }

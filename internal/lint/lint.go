@@ -186,9 +186,9 @@ func (l *linter) pins(ctx context.Context) {
 		if resolved[pin.Ref] || !slices.Contains(holding, pin) {
 			continue
 		}
-		repository, err := l.Repository()
+		repositories, err := l.Repositories(ctx)
 		if err == nil {
-			_, err = repository.Resolve(ctx, pin.Ref)
+			_, err = repositories.Resolve(ctx, pin.Ref)
 		}
 		if resolved[pin.Ref] = err == nil; err != nil {
 			l.failed(fmt.Errorf("%s is pinned to %s, so its hosts will fail until that is mended or they are unpinned: %w", pin.Pattern, pin.Ref, err))

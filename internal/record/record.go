@@ -42,6 +42,8 @@ type Run struct {
 	ListOnly    bool               `json:"list_only,omitempty"` // a plan that logged in to no host
 	Offline     bool               `json:"offline,omitempty"`   // a plan that only compared catalogs
 	Ref         string             `json:"ref,omitempty"`
+	Supply      Supply             `json:"supply,omitzero"`       // of Ref
+	Environment string             `json:"environment,omitempty"` // given to every host
 	Limit       string             `json:"limit,omitempty"`
 	Where       string             `json:"where,omitempty"`
 	Started     time.Time          `json:"started"`
@@ -101,7 +103,7 @@ func (h Host) Bad() bool { return !h.Status.OK() && !h.Superseded }
 // Good reports whether every host converged or was rightly left alone, every
 // region was listed and nothing else went wrong.
 func (r *Run) Good() bool {
-	return len(r.Errors) == 0 && len(r.Rollbacks) == 0 && (!r.FailOnDrift || len(r.Drifted())+len(r.Unjudged()) == 0) &&
+	return len(r.Errors) == 0 && len(r.Rollbacks) == 0 && (!r.FailOnDrift || len(r.Drifted())+len(r.Unjudged())+len(r.Supply.Withheld) == 0) &&
 		!slices.ContainsFunc(r.Hosts, Host.Bad) &&
 		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
 }

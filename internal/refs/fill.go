@@ -1,182 +1,147 @@
 package refs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"bridge/internal/checkout"
-	"bridge/internal/program"
+	"syscall"
 )
-
-const prepareTimeout = 15 * time.Minute
 
 // fill makes the checkout's files.
 func (c *Checkout) fill(ctx context.Context) error {
-	if err := os.RemoveAll(filepath.Dir(c.Top)); err != nil { // what a killed maker left
-		return err
+	c.seal = seal{}
+	made := clone{c.made(), c.live.Checkout}
+	err := made.checkOut(ctx, cmp.Or(c.Onto, c.Commit), c.branchName())
+	if err == nil && c.Onto != "" {
+		err = made.merge(ctx, c.ref, c.Commit)
 	}
-	prepare := c.live.Prepare
-	if err := clone(ctx, c.live.Checkout, c.Top, c.Commit, prepare == ""); err != nil {
-		return err
+	if err == nil && c.live.Prepare == "" {
+		err = made.complete(ctx)
 	}
-	if err := c.redirectLinks(ctx); err != nil {
-		return err
+	if err == nil {
+		err = c.redirectLinks(ctx)
 	}
-	if prepare == "" {
-		return errors.Join(c.copyModes(), c.borrow())
+	if err == nil && c.prepare != "" {
+		err = c.runPrepare(ctx)
 	}
-	if _, err := program.Run(ctx, c.Top, prepareTimeout, "sh", "-c", "exec >&2\n"+prepare); err != nil {
-		return fmt.Errorf("git.prepare failed in the checkout of %.10s: %w", c.Commit, err)
-	}
-	return c.copyModes()
-}
-
-// clone checks a commit out into a new folder, and writes nothing to the live
-// repository. If it has to be complete, it brings the submodules too.
-func clone(ctx context.Context, live checkout.Checkout, top, commit string, complete bool) error {
-	objects, err := live.Git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects")
 	if err != nil {
 		return err
 	}
-	if _, err := live.Git(ctx, "clone", "--quiet", "--shared", "--no-checkout", "--", live.Top, top); err != nil {
+	if err := errors.Join(c.copyModes(), c.borrow()); err != nil {
 		return err
 	}
-	// git does not share the objects of a shallow repository by itself.
-	if err := os.WriteFile(filepath.Join(top, ".git/objects/info/alternates"), []byte(objects+"\n"), 0o600); err != nil {
-		return err
-	}
-	made, _ := checkout.At(top)
-	_, err = made.Git(ctx, "checkout", "--quiet", "--force", "--detach", commit, "--")
-	if err != nil || !complete {
-		return err
-	}
-	if filtered, _ := made.Git(ctx, "ls-files", "--", ":(attr:filter=git-crypt)", ":(attr:filter=lfs)", ":(attr:filter=crypt)"); filtered != "" {
-		first, _, _ := strings.Cut(filtered, "\n")
-		return fmt.Errorf("git stores %s through a filter, which a new checkout lacks; set git.prepare to a command that unlocks or fetches such files", first)
-	}
-	listing, err := made.Git(ctx, "ls-files", "--stage", "-z")
-	for row := range strings.SplitSeq(listing, "\x00") {
-		about, name, _ := strings.Cut(row, "\t")
-		fields := strings.Fields(about)
-		if len(fields) == 3 && fields[0] == "160000" {
-			module, found := checkout.At(filepath.Join(live.Top, name))
-			if !found {
-				return fmt.Errorf("%s has not checked out the submodule %s; do so there, or set git.prepare to git submodule update --init", live.Top, name)
-			}
-			err = errors.Join(err, clone(ctx, module, filepath.Join(top, name), fields[1], true))
-		}
-	}
-	return err
+	return c.writeSeal(ctx)
 }
 
 // redirectLinks mends the committed symlinks that depend on where the checkout is.
 // A relative link out of the repository would dangle, and an absolute link into it
 // would lead to the live code.
 func (c *Checkout) redirectLinks(ctx context.Context) error {
-	made, _ := checkout.At(c.Top)
-	listing, err := made.Git(ctx, "ls-files", "--stage", "-z")
-	for row := range strings.SplitSeq(listing, "\x00") {
-		about, name, _ := strings.Cut(row, "\t")
-		if !strings.HasPrefix(about, "120000 ") {
-			continue
-		}
-		link := filepath.Join(c.Top, name)
+	links, err := entriesOf(ctx, c.made(), linkMode)
+	for _, entry := range links {
+		link, folder := filepath.Join(c.Top, entry.name), filepath.Dir(entry.name)
 		was, _ := os.Readlink(link)
 		target := was
 		if filepath.IsAbs(was) {
-			target = c.Move(was)
-		} else if !filepath.IsLocal(filepath.Join(filepath.Dir(name), was)) {
-			target, _ = filepath.Rel(filepath.Dir(link), c.Move(filepath.Join(c.live.Top, filepath.Dir(name), was)))
+			target = c.move(was)
+		} else if !filepath.IsLocal(filepath.Join(folder, was)) {
+			// It climbs to the root from either place, since programs see the checkout at the live path.
+			up := strings.Count(link+c.live.Top, "/")
+			target = strings.Repeat("../", up) + c.move(filepath.Join(c.live.Top, folder, was))[1:]
 		}
 		if target != was {
-			_, notMarked := made.Git(ctx, "update-index", "--skip-worktree", "--", name) // so that the revision is not dirty
+			_, notMarked := c.made().Git(ctx, "update-index", "--skip-worktree", "--", entry.name) // so that the revision is not dirty
 			err = errors.Join(err, notMarked, os.Remove(link), os.Symlink(target, link))
 		}
 	}
 	return err
 }
 
-// warnOfOtherModules warns if a commit will borrow modules that were installed for another Puppetfile.
-func (r *Repository) warnOfOtherModules(ctx context.Context, commit string) {
-	if differing, _ := r.Git(ctx, "diff-tree", "-r", "--name-only", "HEAD", commit, "--", ":(glob)**/Puppetfile"); differing != "" {
-		r.Warn(fmt.Sprintf("%.10s has another Puppetfile than %s, and its hosts get the modules that are installed there; set git.prepare to r10k puppetfile install", commit, r.Top))
-	}
-}
-
-// copyModes gives files the modes that they have in the live checkout. git keeps
+// copyModes gives files the modes and the owners that they have in the live checkout. git keeps
 // only whether a file is executable, and a mode that differs counts as a change.
 func (c *Checkout) copyModes() error {
-	return filepath.WalkDir(c.Top, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if entry.Name() == ".git" && entry.IsDir() {
-			return fs.SkipDir
-		}
-		own, err := entry.Info()
+	return walk(c.Top, func(path string, own fs.FileInfo) error {
 		live, missing := os.Lstat(c.live.Top + strings.TrimPrefix(path, c.Top))
 		const kept = fs.ModeType | 0o100
-		if err != nil || missing != nil || own.Mode().Type() == fs.ModeSymlink || own.Mode()&kept != live.Mode()&kept {
-			return err
+		if missing != nil || own.Mode().Type() == fs.ModeSymlink || own.Mode()&kept != live.Mode()&kept || own.Name() == ".git" {
+			return nil //nolint:nilerr // it has no counterpart
+		}
+		was, owner := own.Sys().(*syscall.Stat_t), live.Sys().(*syscall.Stat_t)
+		if was.Uid != owner.Uid || was.Gid != owner.Gid {
+			uid := int(owner.Uid)
+			if _, err := os.Lstat(filepath.Join(path, ".git")); err == nil {
+				uid = -1 // git works only in its user's own checkout
+			}
+			_ = os.Chown(path, uid, int(owner.Gid)) // without root, it stays the user's
 		}
 		return os.Chmod(path, live.Mode().Perm())
 	})
 }
 
-// ignored returns the files and folders that git ignores in the live checkout,
-// and a text that changes when borrow would give something else.
-func (r *Repository) ignored(ctx context.Context) (names []string, stamp string, _ error) {
-	listing, err := r.Git(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	for name := range strings.FieldsFuncSeq(listing, func(c rune) bool { return c == 0 }) {
-		name = filepath.Clean(name)
-		names = append(names, name)
-		info, err := os.Lstat(filepath.Join(r.Top, name))
-		if err == nil && !r.isPrivate(name) {
-			stamp += name + "\x00"
-			if !info.IsDir() {
-				stamp += fmt.Sprintln(info.Mode(), info.Size(), info.ModTime().UnixNano())
-			}
+// findLent notes what the live checkout has beside its commit, and returns a text that changes when
+// borrow would give something else. An inner repository is taken from where a tree has it.
+func (c *Checkout) findLent(ctx context.Context, t *Tree) (stamp string, _ error) {
+	r := c.live
+	names, err := listed(ctx, r.Checkout, "ls-files", "-z", "--others", "--directory")
+	for _, name := range names {
+		c.untracked = append(c.untracked, filepath.Clean(name))
+	}
+	// In a deployed environment all of that is r10k's, whether or not git ignores it.
+	if err == nil && len(names) > 0 && (r.deployment == nil || r.deployment.branch == "") {
+		names, err = listed(ctx, r.Checkout, "ls-files", "-z", "--others", "--directory", "--ignored", "--exclude-standard")
+	}
+	c.lent = map[string]string{}
+	for _, name := range append(names, r.inner...) {
+		c.lent[filepath.Clean(name)] = t.Move(filepath.Join(r.Top, name))
+	}
+	for _, name := range c.borrowable() {
+		stamp += name + "\x00" + c.lent[name] + "\x00"
+		if info, err := os.Lstat(c.lent[name]); err == nil && !info.IsDir() {
+			stamp += fmt.Sprintln(info.Mode(), info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	return names, stamp, err
+	return stamp, err
 }
 
-func (r *Repository) isPrivate(name string) bool {
-	return slices.ContainsFunc(r.Private, func(path string) bool {
-		relative, within := r.Within(path)
-		return within && checkout.Within(relative, name)
+// borrowable returns what is lent and not private. A checkout that is prepared takes only the site's other repositories.
+func (c *Checkout) borrowable() []string {
+	private := c.live.eachWithin(c.live.Private)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.lent)), func(name string) bool {
+		return isUnder(name, private) || c.prepare != "" && !slices.Contains(c.live.inner, name)
 	})
+}
+
+// hasRoomFor reports whether the checkout lacks a name, and has a real folder for it.
+func (c *Checkout) hasRoomFor(name string) bool {
+	folder, _ := filepath.EvalSymlinks(filepath.Join(c.Top, filepath.Dir(name)))
+	top, _ := filepath.EvalSymlinks(c.Top)
+	_, err := os.Lstat(filepath.Join(c.Top, name))
+	return errors.Is(err, fs.ErrNotExist) && folder == filepath.Join(top, filepath.Dir(name))
 }
 
 // borrow gives the checkout what git ignores in the live one, such as the modules
 // that r10k installed: a link to each folder, and a copy of each file.
 func (c *Checkout) borrow() error {
 	var excluded strings.Builder
-	for _, name := range c.lent {
-		from, to := filepath.Join(c.live.Top, name), filepath.Join(c.Top, name)
-		// The commit may have the name itself, or lack its folder, or have a link in that one's place.
-		folder, _ := filepath.EvalSymlinks(filepath.Dir(to))
-		top, _ := filepath.EvalSymlinks(c.Top)
-		_, err := os.Lstat(to)
-		if err == nil || folder != filepath.Join(top, filepath.Dir(name)) || c.live.isPrivate(name) {
+	for _, name := range c.borrowable() {
+		if !c.hasRoomFor(name) {
 			continue
 		}
-		if err := lend(from, filepath.Join(folder, filepath.Base(name))); err != nil {
+		folder, _ := filepath.EvalSymlinks(filepath.Join(c.Top, filepath.Dir(name)))
+		if err := lend(c.lent[name], filepath.Join(folder, filepath.Base(name))); err != nil {
 			return err
 		}
+		c.seal.Borrowed = append(c.seal.Borrowed, name)
 		fmt.Fprintf(&excluded, "/%s\n", name)
 	}
-	if err := os.MkdirAll(filepath.Join(c.Top, ".git/info"), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(filepath.Join(c.Top, ".git/info/exclude"), []byte(excluded.String()), 0o600)
+	return os.WriteFile(filepath.Join(c.Top, ".git/info/exclude"), []byte(excluded.String()), 0o644)
 }
 
 func lend(from, to string) error {

@@ -8,27 +8,33 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
 	"bridge/internal/checkout"
 )
 
-// A Repository is the live checkout that refs are looked up in.
+// A Repository is a live checkout that refs are looked up in.
 type Repository struct {
 	checkout.Checkout
-	Prepare  string   // a command to run once in each new checkout
+	Prepare  string   // a command to run in each new checkout
 	StateDir string   // the checkouts are kept under it
 	Private  []string // paths that are never lent to a checkout
+	Live     []string // paths that no ref supplies, such as the inventory
 	Warn     func(string)
+
+	deployment *deployment // set if a ref stands in for Puppet's environments
+	inner      []string    // the site's other repositories that lie in this one
 }
 
-// A Target is what a ref stands for at one moment.
+// A Target is what a ref stands for in one repository, at one moment.
 type Target struct {
 	Commit string
 	// Named is set for a branch or a tag. Any other ref, such as HEAD~1, would
 	// mean another commit after the next pull.
-	Named bool
+	Named  bool
+	Branch string // its name without a remote's, if it is a branch
 }
 
 // Check refuses a text that cannot be a ref, or that git could take for an option.
@@ -40,46 +46,65 @@ func Check(ref string) error {
 	return nil
 }
 
-// Resolve finds a ref's commit. A branch that has only been fetched goes by its
-// plain name too.
+// Resolve finds a ref's commit, which is "" if the repository has none. A branch that
+// has only been fetched goes by its plain name too.
 func (r *Repository) Resolve(ctx context.Context, ref string) (Target, error) {
 	if err := Check(ref); err != nil {
 		return Target{}, err
 	}
-	own, err := r.commit(ctx, ref)
+	in := r.Checkout
+	if d := r.deployment; d != nil && d.mirror.Top != "" && !isFromHead(ref) {
+		in, ref = d.mirror, strings.TrimPrefix(ref, "origin/")
+	}
+	own, err := commitOf(ctx, in, ref)
 	if err != nil {
 		return Target{}, err
 	}
-	fetched, err := r.commit(ctx, "refs/remotes/origin/"+ref)
-	if err != nil {
+	fetched, err := commitOf(ctx, in, "refs/remotes/origin/"+ref)
+	if err != nil || own == "" && fetched == "" {
 		return Target{}, err
 	}
-	if own == "" && fetched == "" {
-		return Target{}, fmt.Errorf("%s has no branch, tag or commit %s; fetch it there, or choose another", r.Top, ref)
-	}
-	if own == "" {
-		return Target{Commit: fetched, Named: !strings.ContainsAny(ref, "~^@")}, nil
+	if own == "" && strings.ContainsAny(ref, "~^@") {
+		return Target{Commit: fetched}, nil
+	} else if own == "" {
+		return Target{Commit: fetched, Named: true, Branch: ref}, nil
 	}
 	// This matches a name's last parts, and so nothing for HEAD~1 or a commit.
-	names, _ := r.Git(ctx, "for-each-ref", "--format=%(refname)", "--", ref, "refs/heads/"+ref, "refs/tags/"+ref, "refs/remotes/"+ref)
-	found := 0
-	for name := range strings.FieldsSeq(names) {
-		if name == ref || strings.HasSuffix(name, "/"+ref) {
-			found++
-		}
-	}
-	if found > 1 {
+	listing, err := in.Git(ctx, "for-each-ref", "--format=%(refname)", "--", ref, "refs/"+ref, "refs/heads/"+ref, "refs/tags/"+ref, "refs/remotes/"+ref)
+	names := slices.DeleteFunc(strings.Fields(listing), func(name string) bool { return name != ref && !strings.HasSuffix(name, "/"+ref) })
+	switch {
+	case len(names) == 0:
+		return Target{Commit: own}, err
+	case len(names) > 1:
 		return Target{}, fmt.Errorf("%s is the name of more than one branch or tag in %s; write refs/heads/%[1]s or refs/tags/%[1]s", ref, r.Top)
-	}
-	if found == 1 && fetched != "" && fetched != own {
+	case fetched != "" && fetched != own:
 		r.Warn(fmt.Sprintf("%s is at %.10s in %s, and origin/%[1]s is at %.10[4]s; hosts get the first, so name origin/%[1]s for the other", ref, own, r.Top, fetched))
 	}
-	return Target{Commit: own, Named: found == 1}, nil
+	return Target{Commit: own, Named: true, Branch: branchOf(names[0])}, nil
 }
 
-// commit returns "" if there is no such commit.
-func (r *Repository) commit(ctx context.Context, ref string) (string, error) {
-	id, err := r.Git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+func isFromHead(ref string) bool {
+	return strings.HasPrefix(ref, "@") || ref == "HEAD" || strings.IndexAny(ref, "~^@") == len("HEAD") && strings.HasPrefix(ref, "HEAD")
+}
+
+// branchOf returns the branch that a ref's full name stands for, or "" for a tag.
+func branchOf(name string) string {
+	name = strings.TrimPrefix(name, "refs/")
+	switch kind, rest, _ := strings.Cut(name, "/"); kind {
+	case "tags":
+		return ""
+	case "heads":
+		return rest
+	case "remotes":
+		_, branch, _ := strings.Cut(rest, "/")
+		return branch
+	}
+	return name // such as pull/42/head
+}
+
+// commitOf returns "" if there is no such commit.
+func commitOf(ctx context.Context, in checkout.Checkout, ref string) (string, error) {
+	id, err := in.Git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
 	exit, ok := errors.AsType[*exec.ExitError](err)
 	if ok && exit.ExitCode() == 1 {
 		return "", nil
@@ -101,4 +126,34 @@ func (r *Repository) Within(path string) (relative string, ok bool) {
 		}
 		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
 	}
+}
+
+// HoldsAny reports whether a ref of the repository supplies one of some paths.
+func (r *Repository) HoldsAny(paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		_, within := r.Within(path)
+		_, deployed := r.deployed(path)
+		return within || deployed
+	})
+}
+
+// eachWithin returns where those of some paths lie that are in the repository, and are not all of it.
+func (r *Repository) eachWithin(paths []string) (names []string) {
+	for _, path := range paths {
+		if name, ok := r.Within(path); ok && name != "." {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// isUnder reports whether a path is one of some others, or lies in one.
+func isUnder(path string, others []string) bool {
+	return slices.ContainsFunc(others, func(other string) bool { return checkout.Within(other, path) })
+}
+
+// listed runs a git command that ends each row with a NUL.
+func listed(ctx context.Context, in checkout.Checkout, args ...string) ([]string, error) {
+	listing, err := in.Git(ctx, args...)
+	return strings.FieldsFunc(listing, func(c rune) bool { return c == 0 }), err
 }

@@ -35,25 +35,49 @@ func newRepository(t *testing.T) *Repository {
 	return &Repository{Checkout: live, StateDir: filepath.Join(dir, "state"), Warn: func(text string) { t.Error(text) }}
 }
 
+// open returns the main checkout of a ref, and its tree.
+func open(t *testing.T, ref string, merge bool, all ...*Repository) (*Checkout, *Tree) {
+	t.Helper()
+	tree, err := Repositories(all).Open(t.Context(), ref, merge)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { tree.Close() })
+	return tree.Checkouts[0], tree
+}
+
+func expect(t *testing.T, dir, script, want string) {
+	t.Helper()
+	if got := shell(t, dir, script); got != want {
+		t.Errorf("%s: got %q, want %q", script, got, want)
+	}
+}
+
+func collectWarnings(r *Repository) *string {
+	var text string
+	r.Warn = func(warning string) { text += warning + "\n" }
+	return &text
+}
+
 func TestResolve(t *testing.T) {
 	r := newRepository(t)
 	shell(t, r.Top, "git tag v1 HEAD~1; git tag both; git branch both")
 	for ref, want := range map[string]string{
-		"main": "two, named", "v1": "one, named", "fetched": "three, named", "origin/fetched": "three, named", "refs/tags/both": "two, named",
+		"main": "two, named main", "v1": "one, named ", "fetched": "three, named fetched", "origin/fetched": "three, named fetched", "refs/tags/both": "two, named ",
 		"HEAD": "two", "HEAD~1": "one", "fetched~1": "two", shell(t, r.Top, "git rev-parse --short v1"): "one",
 		"both": "more than one branch or tag", "gone": "has no branch, tag or commit gone",
 		"--all": "is not a ref", "^main": "is not a ref", "main:version": "is not a ref", "a b": "is not a ref",
 	} {
-		target, err := r.Resolve(t.Context(), ref)
+		targets, err := Repositories{r}.Resolve(t.Context(), ref)
 		if err != nil {
 			if !strings.Contains(err.Error(), want) {
 				t.Errorf("%s: %v, want %s", ref, err, want)
 			}
 			continue
 		}
-		got := shell(t, r.Top, "git show "+target.Commit+":version")
-		if target.Named {
-			got += ", named"
+		got := shell(t, r.Top, "git show "+targets[0].Commit+":version")
+		if targets[0].Named {
+			got += ", named " + targets[0].Branch
 		}
 		if got != want {
 			t.Errorf("%s is %s, want %s", ref, got, want)
@@ -66,26 +90,20 @@ func TestACheckoutHasWhatTheLiveOneIgnores(t *testing.T) {
 	shell(t, r.Top, `git submodule -q add "$PWD/../origin" vendor; printf 'modules\nkeys\nlocal\n' >.gitignore; git add -A; git commit -qm more
 		mkdir modules keys; echo module >modules/m; echo key >keys/k; echo own >local; echo edited >version; echo stray >untracked`)
 	r.Private = []string{filepath.Join(r.Top, "keys")}
-	c, err := r.Open(t.Context(), shell(t, r.Top, "git rev-parse HEAD"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	c, tree := open(t, "HEAD", false, r)
 	if got, want := shell(t, c.Top, "echo * $(cat version vendor/version modules/m local)"), "local modules vendor version two three module own"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got := c.Move(filepath.Join(r.Top, "vendor")); got != filepath.Join(c.Top, "vendor") {
+	if got := tree.Move(filepath.Join(r.Top, "vendor")); got != filepath.Join(c.Top, "vendor") {
 		t.Errorf("vendor is at %s", got)
 	}
 
 	// One that is open stays, however many are used after it.
 	for _, ref := range []string{"HEAD~1", "HEAD~2", "origin/fetched"} {
-		other, err := r.Open(t.Context(), shell(t, r.Top, "git rev-parse "+ref))
-		if err != nil {
-			t.Fatal(err)
-		}
+		_, other := open(t, ref, false, r)
 		other.Close()
 	}
-	shell(t, c.Dir, "touch -d yesterday "+readyFile)
+	shell(t, c.Dir, "touch -d yesterday "+sealFile)
 	for _, stays := range []bool{true, false} {
 		if err := Prune(r.StateDir, nil); err != nil {
 			t.Fatal(err)
@@ -93,7 +111,7 @@ func TestACheckoutHasWhatTheLiveOneIgnores(t *testing.T) {
 		if _, err := os.Stat(c.Top); (err == nil) != stays {
 			t.Errorf("after pruning: %v, and it should stay: %t", err, stays)
 		}
-		c.Close()
+		tree.Close()
 	}
 }
 
@@ -117,11 +135,7 @@ func TestLinksLeadWhereTheLiveOnesDo(t *testing.T) {
 	r := newRepository(t)
 	shell(t, r.Top, `echo beside >../file; ln -s ../file out; ln -s "$PWD/version" absolute; ln -s ../live/version back
 		git add -A; git commit -qm links; echo edited >version`)
-	c, err := r.Open(t.Context(), shell(t, r.Top, "git rev-parse HEAD"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer c.Close()
+	c, _ := open(t, "HEAD", false, r)
 	if got, want := shell(t, c.Top, "echo $(cat out absolute back; git status --porcelain)"), "beside two two"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -133,11 +147,7 @@ func TestBorrowedModulesOfAnotherPuppetfileAreNamed(t *testing.T) {
 	var warnings []string
 	r.Warn = func(text string) { warnings = append(warnings, text) }
 	for _, ref := range []string{"HEAD", "HEAD~1"} {
-		c, err := r.Open(t.Context(), shell(t, r.Top, "git rev-parse "+ref))
-		if err != nil {
-			t.Fatal(err)
-		}
-		c.Close()
+		open(t, ref, false, r)
 	}
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "has another Puppetfile") {
 		t.Errorf("got the warnings %q", warnings)

@@ -34,6 +34,7 @@ func List(w, notes io.Writer, run *record.Run) {
 			fmt.Fprintln(notes, plain.Line(fmt.Sprintf("error: %s could not be listed, so its hosts are not named", r)))
 		}
 	}
+	supplyOf(notes, run)
 	if len(run.Hosts) == 0 && run.Good() {
 		fmt.Fprintln(notes, "no host's inputs differ")
 	}
@@ -51,7 +52,13 @@ func List(w, notes io.Writer, run *record.Run) {
 func Markdown(w io.Writer, run *record.Run) error {
 	errors, resources := splitErrors(run.Grouped())
 	failed, resources := splitFailed(resources)
-	sections := []section{{title: "Errors"}, {title: "Would change"}, {title: "Not judged"}, {title: "Why"}, {title: "Warnings"}}
+	sections := []section{{title: "Errors"}, {title: "Would change"}, {title: "Not judged"}, {title: "Why"}, {title: "Warnings"}, {title: "Planned from"}}
+	for _, file := range run.Supply.Withheld {
+		sections[2].add(code(file)+" is not planned, since "+staysLive, "")
+	}
+	for _, line := range supplyLines(run.Supply, code) {
+		sections[5].add(line, "")
+	}
 	for _, text := range run.Errors {
 		sections[0].add(code(text), "")
 	}
@@ -117,14 +124,20 @@ func markdownHeading(run *record.Run) string {
 	if run.Ref != "" {
 		subject = code(run.Ref)
 	}
+	if run.Environment != "" {
+		subject += ", as the environment " + code(run.Environment) + ","
+	}
 	text := fmt.Sprintf("### bridge plan: %s\n\n%s reaches %d of %s", run.Status, subject, len(reached), plain.Count(len(all), "host"))
 	if run.Limit != "" {
 		text += " in " + code(run.Limit)
 	}
-	if run.ListOnly {
-		return text + ".\n"
+	if !run.ListOnly {
+		text += fmt.Sprintf(", and would change %d", len(run.Drifted()))
 	}
-	text += fmt.Sprintf(", and would change %d.", len(run.Drifted()))
+	text += "."
+	if withheld := run.Supply.Withheld; len(withheld) > 0 {
+		text += fmt.Sprintf(" **Its changes to %s are not planned.**", plain.Count(len(withheld), "file"))
+	}
 	if run.Offline {
 		text += " Only catalogs were compared, with no login."
 	}

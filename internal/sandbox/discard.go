@@ -115,7 +115,7 @@ func (c cover) folder(dir string) (problem error) {
 		return c.children(dir) // without root, an overlay cannot cover a mount
 	}
 	for path, fd := range held {
-		problem = errors.Join(problem, mount(fd, path, "", unix.MS_BIND|unix.MS_REC, ""), c.folder(path))
+		problem = errors.Join(problem, bindAll(fd, path), c.folder(path))
 	}
 	return problem
 }

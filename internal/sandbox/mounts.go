@@ -32,6 +32,9 @@ func (v View) mount() error {
 			return err
 		}
 	}
+	if err := graftAll(v.Grafts); err != nil {
+		return err
+	}
 	// The targets are found first, since a symlink on the way may be about to be hidden.
 	w := ways{}
 	sources := map[string]string{} // by target; empty for a folder in memory
@@ -198,7 +201,7 @@ func rebuild(dir, actual string, steps map[string]step, closed bool) error {
 			errs = append(errs, s.create(to, 0))
 		}
 		if !closed && s.link == "" {
-			if err := mount(from, to, "", unix.MS_BIND|unix.MS_REC, ""); !errors.Is(err, fs.ErrNotExist) {
+			if err := bindAll(from, to); !errors.Is(err, fs.ErrNotExist) {
 				errs = append(errs, err)
 			}
 		}

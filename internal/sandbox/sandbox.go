@@ -20,11 +20,14 @@ import (
 // viewVariable names the file from which a new process reads its View.
 const viewVariable = "BRIDGE_SANDBOX_VIEW"
 
+const self = "/proc/self/exe"
+
 // A View says what a program sees. Anything else is as it is on the bastion, with the
 // rights of the user.
 type View struct {
 	UID, GID int
 	Groups   []int
+	Grafts   []Graft // Show and Hide apply on top of these
 	// Show are paths at which the program finds, read-only, what lies at the same path
 	// under Root. It can reach them whatever the modes of the folders above, and it
 	// gains no access to anything else in those folders.
@@ -50,32 +53,49 @@ func (v View) Write(file string) error {
 // environment. When it ends, so does all that it started. Without root it needs user
 // namespaces, and the view's user must be the caller.
 func Command(viewFile string, env, argv []string) *exec.Cmd {
-	attributes := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWPID}
+	attributes := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID}
+	ownMounts(attributes)
+	return &exec.Cmd{Path: self, Args: argv, Env: append([]string{viewVariable + "=" + viewFile}, env...), SysProcAttr: attributes}
+}
+
+// ownMounts gives a new process a mount namespace, and the right to change it.
+func ownMounts(attributes *syscall.SysProcAttr) {
+	attributes.Cloneflags |= unix.CLONE_NEWNS
 	if uid, gid := os.Geteuid(), os.Getegid(); uid != 0 {
 		attributes.Cloneflags |= unix.CLONE_NEWUSER
 		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
 		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
 		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE} // an overlay needs the second
 	}
-	return &exec.Cmd{Path: "/proc/self/exe", Args: argv, Env: append([]string{viewVariable + "=" + viewFile}, env...), SysProcAttr: attributes}
 }
 
 func init() {
+	var err error
 	if file := os.Getenv(viewVariable); file != "" && os.Getpid() == 1 {
-		fmt.Fprintln(os.Stderr, "cannot give it a private view of the code:", enter(file))
+		err = enter(file)
+	} else if launch := os.Getenv(graftsVariable); launch != "" {
+		err = enterGrafts(launch)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "cannot give it a private view of the code:", err)
 		os.Exit(1)
 	}
+}
+
+func readView(file string) (v View, _ error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return v, err
+	}
+	err = json.Unmarshal(data, &v)
+	return v, err
 }
 
 // enter makes the view, and becomes the program. It returns only an error.
 func enter(file string) error {
 	runtime.LockOSThread() // capabilities belong to a thread
-	var v View
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(json.Unmarshal(data, &v), os.Unsetenv(viewVariable), os.Chdir("/")); err != nil {
+	v, err := readView(file)
+	if err := errors.Join(err, os.Unsetenv(viewVariable), os.Chdir("/")); err != nil {
 		return err
 	}
 	if os.Geteuid() == 0 {
@@ -87,9 +107,16 @@ func enter(file string) error {
 	if err := v.mount(); err != nil {
 		return err
 	}
-	err = errors.Join(syscall.Setresuid(v.UID, v.UID, v.UID), unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
-	if err != nil {
+	if err := syscall.Setresuid(v.UID, v.UID, v.UID); err != nil {
 		return err
 	}
-	return fmt.Errorf("%s: %w", os.Args[0], syscall.Exec(os.Args[0], os.Args, os.Environ()))
+	return become(os.Args[0])
+}
+
+// become gives up the right to mount, and replaces this process with a program.
+func become(program string) error {
+	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); err != nil {
+		return err
+	}
+	return fmt.Errorf("%s: %w", program, syscall.Exec(program, os.Args, os.Environ()))
 }

@@ -26,11 +26,13 @@ type Generation struct {
 	OpenSecrets func() (*secrets.Store, error)
 	// Checking is set if no run follows, so that state_dir need not be there or be writable.
 	Checking bool
+	// Tree is set if the generation runs from a ref.
+	Tree *refs.Tree
 
 	unclaimed         *inventory.Inventory // nil if what servers claim is trusted
 	bastionOnly       bool
-	live              *Generation    // set if this one runs from a ref
-	checkout          *refs.Checkout // of that ref
+	live              *Generation // set if this one runs from a ref
+	view              *refView    // of that ref
 	parts             map[string]part
 	vars, trustedVars fleetVars
 	lastPins          *pinReading

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -190,16 +191,16 @@ func (g *Generation) Pin(ctx context.Context, pin *refs.Pin) ([]*inventory.Host,
 	if pin.Pattern, err = g.Fleet.Spell(pin.Pattern); err != nil {
 		return nil, err
 	}
-	repository, err := g.Repository()
+	// git trusts a checkout of the user who ran sudo, but the timer has no such user.
+	if err := os.Unsetenv("SUDO_UID"); err != nil {
+		return nil, err
+	}
+	repositories, err := g.Repositories(ctx)
 	if err != nil {
 		return nil, err
 	}
-	target, err := repository.Resolve(ctx, pin.Ref)
-	if err != nil {
+	if pin.Ref, err = repositories.Lasting(ctx, pin.Ref); err != nil {
 		return nil, err
-	}
-	if !target.Named {
-		pin.Ref = target.Commit
 	}
 	if _, err := g.At(ctx, pin.Ref); err != nil { // so that the operator, and not the timer, meets a failing prepare
 		return nil, err

@@ -5,91 +5,52 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
-	"slices"
+	"sync"
 
-	"bridge/internal/checkout"
-	"bridge/internal/config"
 	"bridge/internal/refs"
+	"bridge/internal/sandbox"
+	"bridge/internal/scratch"
 )
-
-// Repository returns the git repository that refs are looked up in.
-func (g *Generation) Repository() (*refs.Repository, error) {
-	return Part(g, "repository", func() (*refs.Repository, error) {
-		if len(slices.Concat(g.MainCode()...)) == 0 {
-			return nil, errors.New("a ref supplies the code of Puppet or Salt, and neither is configured")
-		}
-		live, err := liveCheckout(g.Config)
-		if err != nil {
-			return nil, fmt.Errorf("%w, so there are no refs; %s", err, g.withoutRefs())
-		}
-		private, err := g.PrivatePaths()
-		repository := &refs.Repository{Checkout: live, Prepare: g.Git.Prepare, StateDir: g.StateDir, Private: private, Warn: g.Warn}
-		holds := func(dir string) bool {
-			_, within := repository.Within(dir)
-			return within
-		}
-		if !slices.ContainsFunc(g.CodePaths(), holds) {
-			return nil, fmt.Errorf("%s holds none of the code, so a ref would change nothing; %s", live.Top, g.withoutRefs())
-		}
-		for _, dirs := range g.MainCode() {
-			if !slices.ContainsFunc(dirs, holds) && len(dirs) > 0 {
-				g.Warn(fmt.Sprintf("%s lies outside %s, so hosts get it as it is now, whatever their ref", dirs[0], live.Top))
-			}
-		}
-		return repository, err
-	})
-}
-
-// liveCheckout returns the checkout that holds the code.
-func liveCheckout(cfg *config.Config) (checkout.Checkout, error) {
-	dir := cmp.Or(cfg.Git.Repository, cmp.Or(slices.Concat(cfg.MainCode()...)...))
-	resolved, err := filepath.EvalSymlinks(dir)
-	live, found := checkout.Holding(resolved)
-	if err != nil || !found {
-		return live, fmt.Errorf("%s is in no git checkout", dir)
-	}
-	return live, nil
-}
-
-func (g *Generation) withoutRefs() string {
-	if g.Puppet != nil && g.Puppet.Environments != "" {
-		return "give hosts another environment with puppet_environment"
-	}
-	return "set git.repository in bridge.yaml to the checkout that holds the code"
-}
 
 // An atRef is a generation that runs from a ref, as a part of the live one.
 type atRef struct{ *Generation }
 
 func (a atRef) Close() error {
 	a.Generation.Close()
-	return a.checkout.Close()
+	return errors.Join(a.view.remove(), a.Tree.Close())
 }
 
-// At returns this generation with the code, pillar and reclass data of a ref,
-// which is resolved once. For "" it returns the live one.
+// At returns this generation with the repositories as of a ref, which is resolved
+// once. For "" it returns the live one.
 func (g *Generation) At(ctx context.Context, ref string) (*Generation, error) {
+	return g.at(ctx, ref, false)
+}
+
+// Merged is At, but a branch is merged with the live commit.
+func (g *Generation) Merged(ctx context.Context, ref string) (*Generation, error) {
+	return g.at(ctx, ref, true)
+}
+
+func (g *Generation) at(ctx context.Context, ref string, merge bool) (*Generation, error) {
 	g = cmp.Or(g.live, g)
 	if ref == "" {
 		return g, nil
 	}
-	part, err := Part(g, "ref "+ref, func() (atRef, error) {
-		repository, err := g.Repository()
+	part, err := Part(g, fmt.Sprintln("ref", ref, merge), func() (atRef, error) {
+		repositories, err := g.Repositories(ctx)
 		if err != nil {
 			return atRef{}, err
 		}
-		target, err := repository.Resolve(ctx, ref)
-		if err != nil {
-			return atRef{}, err
-		}
-		files, err := repository.Open(ctx, target.Commit)
+		tree, err := repositories.Open(ctx, ref, merge)
 		if err != nil {
 			return atRef{}, err
 		}
 		moved, at := *g.Site, *g
-		moved.Config = g.Config.Moved(files.Move)
-		at.Site, at.parts, at.live, at.checkout = &moved, map[string]part{}, g, files
+		moved.Config = g.Config.Moved(tree.Move)
+		at.Site, at.parts, at.live, at.Tree, at.view = &moved, map[string]part{}, g, tree, newRefView(tree)
 		return atRef{&at}, nil
 	})
 	return part.Generation, err
@@ -98,20 +59,78 @@ func (g *Generation) At(ctx context.Context, ref string) (*Generation, error) {
 // IsAtRef reports whether the generation runs from a ref.
 func (g *Generation) IsAtRef() bool { return g.live != nil }
 
-// Moved returns where this generation has a path of the live checkout.
+// Moved returns where this generation has a path of a live checkout.
 func (g *Generation) Moved(path string) string {
-	if g.checkout == nil {
+	if g.Tree == nil {
 		return path
 	}
-	return g.checkout.Move(path)
+	return g.Tree.Move(path)
 }
 
 // Unmoved is the reverse of Moved.
 func (g *Generation) Unmoved(path string) string {
-	if g.checkout == nil {
+	if g.Tree == nil {
 		return path
 	}
-	return g.checkout.Unmove(path)
+	return g.Tree.Unmove(path)
+}
+
+// Grafts returns what shows a sandbox the generation's ref, if it has one, at the live paths.
+func (g *Generation) Grafts() []sandbox.Graft {
+	if g.Tree == nil {
+		return nil
+	}
+	return g.Tree.Grafts()
+}
+
+// ShowRef makes a program find the generation's ref, if it has one, at the live paths.
+// It is called last, just before the program starts. It is safe for concurrent use.
+func (g *Generation) ShowRef(cmd *exec.Cmd) {
+	if g.view == nil {
+		return
+	}
+	file, err := g.view.file()
+	sandbox.WithGrafts(cmd, file)
+	cmd.Err = cmp.Or(cmd.Err, err)
+}
+
+// A refView is the file that tells programs what to see. It is written when the first one starts.
+type refView struct {
+	file func() (string, error)
+	dir  *scratch.Dir
+}
+
+func newRefView(tree *refs.Tree) *refView {
+	v := &refView{}
+	v.file = sync.OnceValues(func() (file string, err error) {
+		if v.dir, err = scratch.New(os.TempDir(), "bridge-ref-"); err != nil {
+			return "", err
+		}
+		file = filepath.Join(v.dir.Path, "view.json")
+		if err := (sandbox.View{Grafts: tree.Grafts()}).Write(file); err != nil {
+			return "", err
+		}
+		if err := sandbox.CanGraft(file); err != nil {
+			return "", fmt.Errorf("it would read the live checkout and not the ref, since bridge cannot make a mount namespace (%w); run bridge as root, or allow user namespaces", err)
+		}
+		return file, nil
+	})
+	return v
+}
+
+func (v *refView) remove() error {
+	if v.dir == nil {
+		return nil
+	}
+	return v.dir.Remove()
+}
+
+// CodeCache returns the folder for what is kept about the generation's code.
+func (g *Generation) CodeCache() string {
+	if g.Tree == nil {
+		return filepath.Join(g.StateDir, "code")
+	}
+	return filepath.Join(g.Tree.Checkouts[0].Dir, "code")
 }
 
 // privateAtRef adds what is private in the live checkout, both there and as the ref has it.
@@ -121,7 +140,7 @@ func (g *Generation) privateAtRef(paths []string) ([]string, error) {
 	}
 	live, err := g.live.PrivatePaths()
 	for _, path := range live {
-		paths = append(paths, path, g.checkout.Place(path)) // the checkout may have borrowed a backup of it
+		paths = append(paths, path, g.Tree.Place(path)) // the checkout may have borrowed a backup of it
 	}
 	return paths, err
 }
@@ -134,9 +153,11 @@ func (g *Generation) PruneCheckouts(ctx context.Context) error {
 	}
 	var keep []string
 	for _, ref := range pins.Refs() {
-		if repository, err := g.Repository(); err == nil {
-			target, _ := repository.Resolve(ctx, ref)
-			keep = append(keep, target.Commit)
+		if repositories, err := g.Repositories(ctx); err == nil {
+			targets, _ := repositories.Resolve(ctx, ref)
+			for _, target := range targets {
+				keep = append(keep, target.Commit)
+			}
 		}
 	}
 	return refs.Prune(g.StateDir, keep)

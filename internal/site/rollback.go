@@ -19,7 +19,7 @@ type history struct {
 
 func newHistory(cfg *config.Config) *history {
 	return &history{head: sync.OnceValues(func() (checkout.Checkout, string) {
-		live, err := liveCheckout(cfg)
+		live, err := liveCheckout(context.Background(), cfg)
 		if err != nil {
 			return live, ""
 		}

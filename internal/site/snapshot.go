@@ -15,11 +15,8 @@ import (
 
 // take snapshots the code, and passes on its warnings.
 func (g *Generation) take(ctx context.Context, opts bundle.Options) (*bundle.Snapshot, error) {
-	opts.Cache = filepath.Join(g.StateDir, "code")
-	opts.OtherCaches = []string{opts.Cache, filepath.Join(g.StateDir, refs.Folder, "*", "code")}
-	if g.checkout != nil {
-		opts.Cache = filepath.Join(g.checkout.Dir, "code")
-	}
+	opts.Cache = g.CodeCache()
+	opts.OtherCaches = []string{filepath.Join(g.StateDir, "code"), filepath.Join(g.StateDir, refs.Folder, "*", "code")}
 	if g.Checking && unix.Access(filepath.Join(opts.Cache, opts.Name), unix.W_OK) != nil {
 		cache, err := scratch.New(os.TempDir(), "bridge-code-")
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"go.yaml.in/yaml/v4"
+
 	"bridge/internal/program"
 	"bridge/internal/site"
 	"bridge/internal/yaml11"
@@ -38,12 +40,12 @@ type classification struct {
 }
 
 // encCommand returns the program that puppet.enc names, with its arguments.
-func encCommand(setting string) ([]string, error) {
+func encCommand(g *site.Generation, setting string) ([]string, error) {
 	command := []string{setting}
-	if _, err := os.Stat(setting); err != nil {
+	if _, err := os.Stat(g.Moved(setting)); err != nil {
 		command = strings.Fields(setting) // as a master reads external_nodes
 	}
-	if _, err := exec.LookPath(command[0]); err != nil {
+	if _, err := exec.LookPath(g.Moved(command[0])); err != nil {
 		return nil, fmt.Errorf("%s is not a program; make it executable, or correct puppet.enc or the master's external_nodes", command[0])
 	}
 	return command, nil
@@ -51,17 +53,20 @@ func encCommand(setting string) ([]string, error) {
 
 // newClassifier runs puppet.enc as bridge. The master's own runs as it did, since the compiler's user may be able to change it.
 func newClassifier(ctx context.Context, g *site.Generation, m *master) (*classifier, error) {
-	command, err := encCommand(encOf(g, m))
+	command, err := encCommand(g, encOf(g, m))
 	if err != nil {
 		return nil, err
 	}
-	c := &classifier{command: command, set: func(cmd *exec.Cmd) { cmd.Dir = g.Dir() }, timeout: programTimeout}
+	c := &classifier{command: command, timeout: programTimeout}
 	if g.Puppet.ENC == "" {
 		c.asUser = " as the user " + m.user.Name
-		c.set = func(cmd *exec.Cmd) {
+	}
+	c.set = func(cmd *exec.Cmd) {
+		if cmd.Dir = g.Dir(); c.asUser != "" {
 			cmd.Dir = "/"
 			m.user.Impersonate(cmd)
 		}
+		g.ShowRef(cmd)
 	}
 	c.ctx, c.cancel = context.WithCancel(ctx)
 	return c, nil
@@ -126,4 +131,20 @@ func (c *classifier) ask(certname string) (*classification, error) {
 		}
 	}
 	return found, err
+}
+
+// withoutEnvironment returns the answer as it would be if it named none.
+func (c *classification) withoutEnvironment() (*classification, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(c.text, &document); err != nil {
+		return nil, fmt.Errorf("cannot take the environment out of the ENC's answer: %w", err)
+	}
+	root := document.Content[0]
+	for i := len(root.Content) - 2; i >= 0; i -= 2 {
+		if strings.TrimPrefix(root.Content[i].Value, ":") == "environment" {
+			root.Content = slices.Delete(root.Content, i, i+2)
+		}
+	}
+	text, err := yaml.Marshal(root)
+	return &classification{text: text, parameters: c.parameters}, err
 }

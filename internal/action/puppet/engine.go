@@ -39,7 +39,7 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 		return err
 	}
 	if enc := encOf(g, m); enc != "" {
-		if _, err := encCommand(enc); err != nil {
+		if _, err := encCommand(g, enc); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package puppet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -180,7 +181,7 @@ func (a *Action) namedEnvironments() map[string]bool {
 	named := map[string]bool{}
 	for _, h := range a.play.Matched {
 		o, _ := a.optionsOf(h) // its turn reports an error
-		named[o.environment] = true
+		named[cmp.Or(a.Environment, o.environment)] = true
 	}
 	return named
 }
@@ -217,7 +218,7 @@ func (a *Action) environment(name, chooser string) (*environment, error) {
 }
 
 func noEnvironment(g *site.Generation, name, chooser string, names []string) error {
-	return fmt.Errorf("%s gives the environment %s, which is not in %s; %s", chooser, name, g.Puppet.Environments,
+	return fmt.Errorf("%s gives the environment %s, which is not in %s; %s", chooser, name, g.Unmoved(g.Puppet.Environments),
 		suggest.Or(name, names, "deploy it, or choose another"))
 }
 

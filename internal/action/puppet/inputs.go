@@ -42,7 +42,7 @@ func (a *Action) declare(n *node, work *inputs.Work) (inputs.Declaration, error)
 	}
 	compiled.AddFiles(n.secretFiles(), func(string) string { return "its secrets" })
 	return inputs.Declaration{
-		Given: given, Code: n.env.snapshot, Sources: n.env.Sources(), Keys: n.env.hieraKeys,
+		Given: given, Code: n.env.snapshot, Sources: n.env.Sources(), Keys: n.env.hieraKeys, Moved: a.gen.Moved,
 		PathWords: []string{remote.CodeRoot},
 		Stamp:     a.exchange.stamper(n.host), StampOf: action.StampOf, Work: work,
 	}, err

@@ -39,7 +39,7 @@ func cannotCompile(p place, err error) error {
 
 func readMaster(ctx context.Context, g *site.Generation) (_ *master, err error) {
 	own := compiler.Master{Config: g.Puppet.MasterConfig, Name: bastionName()}
-	if _, err := os.Stat(own.Config); err != nil && own.Config != "" {
+	if _, err := os.Stat(g.Moved(own.Config)); err != nil && own.Config != "" {
 		return nil, fmt.Errorf("it cannot read the master's config: %w; correct puppet.master_config in bridge.yaml", err)
 	}
 	// A master keeps its shared modules and its global hiera.yaml beside its environments.
@@ -47,15 +47,15 @@ func readMaster(ctx context.Context, g *site.Generation) (_ *master, err error) 
 	if filepath.Base(environments) == "environments" {
 		own.Codedir = filepath.Dir(environments)
 	}
-	memo := filepath.Join(g.StateDir, "code", "puppet.json")
+	memo := filepath.Join(g.CodeCache(), "puppet.json")
 	if g.Checking {
 		memo = ""
 	}
 	m := &master{}
-	if m.Settings, err = compiler.ReadSettings(ctx, own, memo); err != nil {
+	if m.Settings, err = compiler.ReadSettings(ctx, own, g, memo); err != nil {
 		return nil, err
 	}
-	if m.files, err = m.Files(); err != nil {
+	if m.files, err = m.Files(g); err != nil {
 		return nil, fmt.Errorf("it cannot read the master's files: %w", err)
 	}
 	if m.user, err = compiler.FindUser(g.Puppet.CompileUser); err != nil {
@@ -131,7 +131,7 @@ func (a *Action) openCompilers() (*compiler.Pool, error) {
 	folders = slices.Compact(folders)
 	return site.Part(g, "puppet compilers of "+strings.Join(folders, ":"), func() (*compiler.Pool, error) {
 		hidden, err := g.PrivatePaths()
-		setup := compiler.Setup{Settings: a.master.Settings, User: a.master.user, Size: g.Puppet.Compilers, Files: files, Folders: folders, Hidden: hidden, Discard: a.play.Preview}
+		setup := compiler.Setup{Settings: a.master.Settings, User: a.master.user, Size: g.Puppet.Compilers, Files: files, Folders: folders, Hidden: hidden, Grafts: g.Grafts(), Discard: a.play.Preview}
 		return compiler.NewPool(setup), err
 	})
 }

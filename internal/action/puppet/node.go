@@ -71,6 +71,11 @@ func (a *Action) describeWith(h *inventory.Host, enc *classifier) (*node, error)
 		}
 	}
 	switch {
+	case a.Environment != "":
+		n.environment, n.chooser, n.claimed = a.Environment, "--environment", false
+		if n.enc != nil && n.enc.environment != "" && n.enc.environment != a.Environment {
+			n.enc, err = n.enc.withoutEnvironment()
+		}
 	case n.enc != nil && n.enc.environment != "":
 		n.environment, n.chooser, n.claimed = n.enc.environment, "the ENC", false
 	case a.Play.Environment != "":
@@ -80,7 +85,7 @@ func (a *Action) describeWith(h *inventory.Host, enc *classifier) (*node, error)
 	default:
 		n.environment = defaultEnvironment
 	}
-	return n, nil
+	return n, err
 }
 
 // plainValue returns a value as maps and lists.
@@ -194,6 +199,9 @@ func (a *Action) setEnvironment(n *node) (err error) {
 	code := a.gen.Puppet.Code
 	if code != "" && n.environment != a.Play.Environment && n.environment != defaultEnvironment && n.environment != filepath.Base(code) {
 		a.gen.Warn(fmt.Sprintf("%s gives hosts the environment %s, and they get puppet.code under that name; to give them other code, set puppet.environments in bridge.yaml", chooser, n.environment))
+	}
+	if tree := a.gen.Tree; tree != nil && tree.Leaves(n.env.Dir) {
+		a.gen.Warn(fmt.Sprintf("%s comes from another repository, so its hosts get it as it is now, whatever their ref", a.gen.Unmoved(n.env.Dir)))
 	}
 	n.manifest, err = n.env.manifestOf(n.manifest)
 	return err

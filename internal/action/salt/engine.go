@@ -127,8 +127,8 @@ func openMaster(g *site.Generation) (loadedMaster, error) {
 		if m.python = g.Salt.Python; strings.Contains(m.python, "/") {
 			m.python = g.Abs(m.python)
 		}
-		m.renderer = renderer.NewPool(m.python)
-		if m.config, err = master.Read(g.Salt, m.renderer.LoadMaster); err != nil {
+		m.renderer = renderer.NewPool(m.python, g.ShowRef)
+		if m.config, err = master.Read(g.Salt, g.Moved, m.renderer.LoadMaster); err != nil {
 			m.renderer.Close()
 		}
 		return m, err
@@ -144,7 +144,6 @@ func readPillars(g *site.Generation) (*Pillars, error) {
 		FileRoots: g.Salt.FileRoots.Expanded(), PillarRoots: g.Salt.PillarRoots.Expanded(),
 		Master: loaded.config, TrustedGrains: g.Salt.TrustedGrains, Python: loaded.python,
 	}
-	code.Master.MovePlugins(g.Moved)
 	if err := code.fetchGit(g, loaded.renderer); err != nil {
 		return nil, err
 	}

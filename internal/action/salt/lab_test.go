@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,13 +30,13 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	labMatcher.Renderer = renderer.NewPool("")
+	labMatcher.Renderer = renderer.NewPool("", func(*exec.Cmd) {})
 	defer labMatcher.Renderer.Close()
 	m.Run()
 }
 
 func rendererOf(t *testing.T, salt string) *renderer.Pool {
-	pool := renderer.NewPool(filepath.Join(lab.Tools, salt, "bin/python3"))
+	pool := renderer.NewPool(filepath.Join(lab.Tools, salt, "bin/python3"), func(*exec.Cmd) {})
 	t.Cleanup(pool.Close)
 	return pool
 }
@@ -43,7 +44,7 @@ func rendererOf(t *testing.T, salt string) *renderer.Pool {
 func TestSaltReadsTheMastersConfig(t *testing.T) {
 	pool := rendererOf(t, "salt")
 	read := func(files map[string]string) (master.Config, error) {
-		return master.Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, files), "master")}, pool.LoadMaster)
+		return master.Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, files), "master")}, filepath.Clean, pool.LoadMaster)
 	}
 	m, err := read(map[string]string{
 		"master":            "\ufeffinclude: [last.yaml]\r\nnodegroups: {main: a}\r\nfailhard: false\r\nrenderer: yaml\r\nengines: [a]\r\n",

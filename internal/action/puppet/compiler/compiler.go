@@ -36,6 +36,8 @@ type Setup struct {
 	Folders []string
 	// Hidden are paths that it cannot open.
 	Hidden []string
+	// Grafts show it a ref in place of the live checkouts.
+	Grafts []sandbox.Graft
 	// Discard throws away whatever it writes.
 	Discard bool
 }

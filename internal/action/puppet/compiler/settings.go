@@ -63,15 +63,21 @@ func FindPuppet() (string, error) {
 	return "", ErrNoPuppet
 }
 
+// A Site says where a master's files are, since they may be those of a ref.
+type Site interface {
+	Moved(path string) string
+	ShowRef(*exec.Cmd)
+}
+
 // ReadSettings asks Puppet, which takes a second. So unless memo is empty, the answer
 // is kept in that file for as long as it holds.
-func ReadSettings(ctx context.Context, m Master, memo string) (*Settings, error) {
+func ReadSettings(ctx context.Context, m Master, site Site, memo string) (*Settings, error) {
 	puppet, err := FindPuppet()
 	if err != nil {
 		return nil, err
 	}
 	s := &Settings{}
-	if store.Read(memo, s) == nil && s.Master == m && s.Stamp == s.stamp(puppet) {
+	if store.Read(memo, s) == nil && s.Master == m && s.Stamp == s.stamp(site, puppet) {
 		return s, nil
 	}
 	s = &Settings{Master: m, Ruby: worker.Interpreter(puppet, "ruby", "ruby")}
@@ -84,37 +90,41 @@ func ReadSettings(ctx context.Context, m Master, memo string) (*Settings, error)
 	script, _ := scripts.ReadFile("settings.rb")
 	setup, _ := json.Marshal(m)
 	ask := string(script) + "begin; Bridge::Settings.load(JSON.parse(ARGV[0])); puts JSON.generate(Bridge::Settings.describe); rescue => e; abort e.message; end"
-	answer, err := program.Run(ctx, "/", time.Minute, append(slices.Clip(s.Ruby), "-e", ask, string(setup))...)
+	set := func(cmd *exec.Cmd) {
+		cmd.Dir = "/"
+		site.ShowRef(cmd)
+	}
+	answer, err := program.RunWith(ctx, set, time.Minute, append(slices.Clip(s.Ruby), "-e", ask, string(setup))...)
 	if err == nil {
 		err = json.Unmarshal(answer, s)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("its Puppet cannot read the master's settings: %w", err)
 	}
-	if s.Stamp = s.stamp(puppet); memo != "" {
+	if s.Stamp = s.stamp(site, puppet); memo != "" {
 		_ = store.WriteCheaply(memo, s) // otherwise the next run asks again
 	}
 	return s, nil
 }
 
-func (s *Settings) stamp(puppet string) string {
+func (s *Settings) stamp(site Site, puppet string) string {
 	sum := sha256.New()
 	for _, file := range []string{puppet, "/proc/self/exe"} {
 		if info, err := os.Stat(file); err == nil {
 			fmt.Fprintln(sum, file, info.Size(), info.ModTime().UnixNano())
 		}
 	}
-	config, _ := os.ReadFile(s.Config)
-	_, err := os.Stat(filepath.Join(s.Codedir, "hiera.yaml")) // the default of hiera_config depends on it
+	config, _ := os.ReadFile(site.Moved(s.Config))
+	_, err := os.Stat(site.Moved(filepath.Join(s.Codedir, "hiera.yaml"))) // the default of hiera_config depends on it
 	fmt.Fprintf(sum, "%t %s", err == nil, config)
 	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
 // Files returns the content of the master's own files, by their paths.
-func (s *Settings) Files() (map[string][]byte, error) {
+func (s *Settings) Files(site Site) (map[string][]byte, error) {
 	files := map[string][]byte{}
 	for setting, file := range map[string]string{"config": s.Config, "hiera_config": s.HieraConfig, "fileserverconfig": s.Fileserverconfig} {
-		data, err := os.ReadFile(file)
+		data, err := os.ReadFile(site.Moved(file))
 		switch {
 		case err == nil:
 			files[file] = data

@@ -130,7 +130,7 @@ func (v *view) fill(setup Setup) (err error) {
 		return cmp.Or(err, v.root.Lchown(name, u.UID, u.GID))
 	}))
 	return errors.Join(err, sandbox.View{
-		UID: u.UID, GID: u.GID, Groups: u.Groups, Root: root, Show: slices.AppendSeq(folders, maps.Keys(setup.Files)),
+		UID: u.UID, GID: u.GID, Groups: u.Groups, Root: root, Grafts: setup.Grafts, Show: slices.AppendSeq(folders, maps.Keys(setup.Files)),
 		Memory: []string{remote.SecretsDir}, Hide: setup.Hidden, Discard: setup.Discard, Own: []string{u.Home, setup.Settings.Vardir},
 	}.Write(v.file))
 }

@@ -27,11 +27,11 @@ type Config struct {
 }
 
 // Read has load fill in the rest of the site's Config. It does not call load if
-// there is no config, so such a site needs no Salt on the bastion.
-func Read(s *config.Salt, load func(*Config) error) (Config, error) {
+// there is no config, so such a site needs no Salt on the bastion. moved returns where load will find a path.
+func Read(s *config.Salt, moved func(string) string, load func(*Config) error) (Config, error) {
 	m := Config{File: s.MasterFile(), Settings: &pydata.Map{}}
-	_, mainErr := os.Stat(m.File)
-	others, othersErr := os.ReadDir(filepath.Join(filepath.Dir(m.File), "master.d"))
+	_, mainErr := os.Stat(moved(m.File))
+	others, othersErr := os.ReadDir(moved(filepath.Join(filepath.Dir(m.File), "master.d")))
 	m.Found = !errors.Is(mainErr, fs.ErrNotExist) || slices.ContainsFunc(others, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) == ".conf" })
 	for _, err := range []error{mainErr, othersErr} {
 		if errors.Is(err, fs.ErrPermission) {
@@ -155,22 +155,6 @@ func (m Config) Plugins(key string) []string {
 		}
 	}
 	return names
-}
-
-// MovePlugins replaces each text in the options of ext_pillar and master_tops
-// with what move makes of it, since any of them may be a path.
-func (m Config) MovePlugins(move func(path string) string) {
-	for _, key := range []string{"ext_pillar", "master_tops"} {
-		if !m.Settings.Has(key) {
-			continue
-		}
-		m.Settings.Set(key, pydata.ReplaceScalars(m.Settings.Get(key), func(scalar any) any {
-			if text, ok := scalar.(string); ok {
-				return move(text)
-			}
-			return scalar
-		}))
-	}
 }
 
 // DecryptsReclass reports whether a master would run gpg over reclass's values.

@@ -43,7 +43,7 @@ func loadOneFile(m *Config) error {
 
 func masterOf(t *testing.T, text string) Config {
 	t.Helper()
-	m, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, map[string]string{"master": text}), "master")}, loadOneFile)
+	m, err := Read(&config.Salt{MasterConfig: filepath.Join(writeFiles(t, map[string]string{"master": text}), "master")}, filepath.Clean, loadOneFile)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -55,13 +55,15 @@ type Pool struct {
 	// which the same processes read.
 	Setup Setup
 
-	python string   // as for FindPython
-	setUp  sync.Map // the processes that have been given the Setup
+	python  string // as for FindPython
+	showRef func(*exec.Cmd)
+	setUp   sync.Map // the processes that have been given the Setup
 }
 
-// NewPool returns a pool that the caller must close. Python is as for FindPython.
-func NewPool(python string) *Pool {
-	p := &Pool{python: python}
+// NewPool returns a pool that the caller must close. Python is as for FindPython,
+// and showRef is called for each process before it starts.
+func NewPool(python string, showRef func(*exec.Cmd)) *Pool {
+	p := &Pool{python: python, showRef: showRef}
 	p.Pool = worker.NewPool(worker.Options{Start: p.process, MaxReply: MaxReply})
 	return p
 }
@@ -160,6 +162,7 @@ func (p *Pool) process() (*worker.Process, error) {
 	}
 	cmd := exec.Command(python[0], append(python[1:], "-c", "import sys; sys.path.insert(0, '.'); import bridge_render; bridge_render.main()")...)
 	cmd.Dir = scratch // Python imports from its working directory
+	p.showRef(cmd)
 	return &worker.Process{Cmd: cmd, Cleanup: func() { os.RemoveAll(scratch) }, Setup: scratch}, nil
 }
 

@@ -1,0 +1,117 @@
+package refs
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"bridge/internal/checkout"
+)
+
+// sealFile is written last. Its time is that of the checkout's last use.
+const sealFile = "seal.json"
+
+// A seal describes a checkout as it was made.
+type seal struct {
+	Head     string   `json:"head"`
+	Digest   string   `json:"digest"`
+	Borrowed []string `json:"borrowed"`
+	Warnings []string `json:"warnings"` // of prepare
+	// Floats is set if prepare installed modules, which may have new commits by now.
+	Floats bool `json:"floats"`
+}
+
+func lastUse(dir string) time.Time {
+	info, err := os.Stat(filepath.Join(dir, sealFile))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+func (c *Checkout) made() checkout.Checkout { return checkout.Checkout{Top: c.Top} }
+
+func (c *Checkout) writeSeal(ctx context.Context) (err error) {
+	if c.seal.Head, err = c.made().Git(ctx, "rev-parse", "HEAD"); err != nil {
+		return err
+	}
+	if c.seal.Digest, err = digest(c.Top); err != nil {
+		return err
+	}
+	text, _ := json.Marshal(c.seal)
+	return os.WriteFile(filepath.Join(c.Dir, sealFile), text, 0o600)
+}
+
+// isWhole reports whether the checkout is still as it was made, and notes its use.
+func (c *Checkout) isWhole(ctx context.Context) bool {
+	file, now := filepath.Join(c.Dir, sealFile), time.Now()
+	text, _ := os.ReadFile(file)
+	if json.Unmarshal(text, &c.seal) != nil {
+		return false
+	}
+	head, _ := c.made().Head(ctx)
+	if sum, _ := digest(c.Top); sum == c.seal.Digest && head == c.seal.Head {
+		return os.Chtimes(file, now, now) == nil
+	}
+	c.live.Warn(fmt.Sprintf("%s has changed since it was checked out, so %s is checked out again; look for a failing disk, or a program that writes there", c.Top, c.ref))
+	_ = os.Remove(file) // so that it is pruned
+	return false
+}
+
+// walk visits everything in a checkout but git's own files.
+func walk(top string, visit func(path string, info fs.FileInfo) error) error {
+	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		if entry.Name() == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		return visit(path, info)
+	})
+}
+
+// digest stands for the name, the mode and the content of everything in a checkout.
+func digest(top string) (string, error) {
+	whole := sha256.New()
+	var files []string
+	err := walk(top, func(path string, info fs.FileInfo) error {
+		link := ""
+		if info.Mode().IsRegular() {
+			files = append(files, path)
+		} else if !info.IsDir() {
+			link, _ = os.Readlink(path)
+		}
+		fmt.Fprintf(whole, "%q %o %q\n", path[len(top):], info.Mode(), link)
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	sums, err := iter.MapErr(files, func(path *string) ([]byte, error) {
+		file, err := os.Open(*path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		sum := sha256.New()
+		_, err = io.Copy(sum, file)
+		return sum.Sum(nil), err
+	})
+	for _, sum := range sums {
+		whole.Write(sum)
+	}
+	return fmt.Sprintf("%x", whole.Sum(nil)), err
+}

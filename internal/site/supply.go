@@ -1,0 +1,20 @@
+package site
+
+import (
+	"context"
+
+	"bridge/internal/record"
+)
+
+// Supply says what the generation's ref stands for, if it has one.
+func (g *Generation) Supply(ctx context.Context) (s record.Supply, err error) {
+	if g.Tree == nil {
+		return s, nil
+	}
+	for _, c := range g.Tree.Checkouts {
+		s.From = append(s.From, record.Source{Repository: c.Repository(), Commit: c.Commit, MergedWith: c.Onto})
+	}
+	s.Lacking = g.Tree.Lacking
+	s.Withheld, err = g.Tree.Withheld(ctx)
+	return s, err
+}

@@ -48,6 +48,9 @@ func (a *app) accept(ctx context.Context, pattern string, noop bool) error {
 	if err != nil {
 		return err
 	}
+	if !noop {
+		gen.Audit(hosts...)
+	}
 	all := []acceptance{}
 	for _, h := range hosts {
 		waiting, err := puppet.Accept(gen, h, noop)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bridge/internal/config"
 	"bridge/internal/pki"
 	"bridge/internal/plain"
 	"bridge/internal/suggest"
@@ -121,9 +122,8 @@ func viewCA(ca *pki.CA, records []pki.Record) (caView, error) {
 }
 
 // viewCAs shows the CA in names, or every CA, with the records that pick returns.
-func (a *app) viewCAs(names []string, pick func(*pki.CA) ([]pki.Record, error)) ([]caView, error) {
-	cfg, err := a.config()
-	if err == nil && len(names) == 0 {
+func viewCAs(cfg *config.Config, names []string, pick func(*pki.CA) ([]pki.Record, error)) (_ []caView, err error) {
+	if len(names) == 0 {
 		names, err = pki.Names(cfg.StateDir)
 	}
 	if err != nil {
@@ -154,11 +154,16 @@ func (a *app) caInit(name string, from pki.Existing) error {
 	if _, err := pki.Init(cfg.StateDir, name, from, time.Now()); err != nil {
 		return err
 	}
+	a.audit(cfg)
 	return a.caList([]string{name})
 }
 
 func (a *app) caList(names []string) error {
-	views, err := a.viewCAs(names, (*pki.CA).Records)
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	views, err := viewCAs(cfg, names, (*pki.CA).Records)
 	if err != nil {
 		return err
 	}
@@ -177,13 +182,18 @@ func (a *app) caRevoke(ctx context.Context, names []string, target string, isFil
 		}
 		revoke = func(ca *pki.CA) ([]pki.Record, error) { return ca.RevokeCertificate(ctx, certs[0], time.Now()) }
 	}
-	views, err := a.viewCAs(names, revoke)
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	views, err := viewCAs(cfg, names, revoke)
 	if err != nil {
 		return err
 	}
 	if views = slices.DeleteFunc(views, func(v caView) bool { return len(v.Certificates) == 0 }); len(views) == 0 {
 		return fmt.Errorf("no certificate was issued as %q, so nothing is revoked; bridge ca list shows the hosts and serial numbers", target)
 	}
+	a.audit(cfg)
 	fmt.Fprintln(a.stderr, "bridge: the next run sends the CRL, and gives each of these hosts a new key and certificate unless it is disabled")
 	return a.printCAs(views)
 }

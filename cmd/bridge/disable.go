@@ -15,8 +15,8 @@ import (
 
 	"bridge/internal/config"
 	"bridge/internal/plain"
+	"bridge/internal/record"
 	"bridge/internal/site"
-	"bridge/internal/trigger"
 	"bridge/inventory"
 )
 
@@ -59,7 +59,7 @@ func (a *app) disable(ctx context.Context, pattern string, o disableOptions) err
 	if err != nil {
 		return err
 	}
-	note := inventory.Note{Reason: o.reason, By: trigger.Operator(), Since: time.Now()}
+	note := inventory.Note{Reason: o.reason, By: record.Operator(), Since: time.Now()}
 	if o.force && a.where != "" {
 		return errors.New("--where needs the inventory, which --force does without; leave out one of the two")
 	} else if o.force {
@@ -76,6 +76,7 @@ func (a *app) disable(ctx context.Context, pattern string, o disableOptions) err
 	if err != nil {
 		return fmt.Errorf("%w\nnothing was disabled", err)
 	}
+	gen.Audit(hosts...)
 	behind, err := gen.Fleet.JumpHosts()
 	if err != nil {
 		return err
@@ -97,6 +98,7 @@ func (a *app) forceDisable(ctx context.Context, cfg *config.Config, pattern stri
 	if err := inventory.DisableUnchecked(file, pattern, note); err != nil {
 		return err
 	}
+	a.audit(cfg)
 	if errors.Is(missing, fs.ErrNotExist) {
 		a.warn(file + " was missing and now holds this entry alone, so runs can start again; restore its other entries")
 	}

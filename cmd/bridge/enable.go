@@ -34,5 +34,6 @@ func (a *app) enable(ctx context.Context, pattern string) error {
 	if err != nil {
 		return err
 	}
+	gen.Audit(hosts...)
 	return a.printDisablings(gen, hosts)
 }

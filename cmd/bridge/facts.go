@@ -119,6 +119,7 @@ func (a *app) refreshFacts(ctx context.Context, gen *site.Generation, pattern st
 }
 
 func (a *app) acceptFacts(gen *site.Generation, hosts []*inventory.Host) error {
+	gen.Audit(hosts...)
 	var names []string
 	for _, h := range hosts {
 		for _, e := range facts.Engines {

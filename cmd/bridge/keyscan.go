@@ -42,6 +42,7 @@ func (a *app) keyscan(ctx context.Context, pattern string, unverified bool) erro
 	if err != nil {
 		return err
 	}
+	gen.Audit(hosts...) // first, since an interrupted scan may have added keys
 	keys, err := inspect.Keyscan(ctx, gen, hosts, unverified)
 	if err != nil {
 		return err

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/plain"
+	"bridge/internal/record"
 	"bridge/internal/refs"
 	"bridge/internal/report"
 	"bridge/internal/site"
-	"bridge/internal/trigger"
 	"bridge/inventory"
 )
 
@@ -44,7 +44,7 @@ away, its hosts fail untouched.`,
 			case cmd.Flags().Changed("for") && length <= 0:
 				return errors.New("--for is not a length of time; give one such as 4h")
 			}
-			pin.By, pin.Since = trigger.Operator(), time.Now().UTC()
+			pin.By, pin.Since = record.Operator(), time.Now().UTC()
 			if length > 0 {
 				pin.Until = pin.Since.Add(length)
 			}
@@ -96,6 +96,7 @@ func (a *app) editPins(ctx context.Context, pattern string, pin *refs.Pin, edit 
 	if err != nil {
 		return err
 	}
+	gen.Audit(hosts...)
 	ids := []string{}
 	for _, h := range hosts {
 		ids = append(ids, h.ID)

@@ -69,7 +69,7 @@ run holds the lock.`,
 		newRunAllCommand(a), newRunCommand(a), newKickCommand(a), newPlanCommand(a), newExecCommand(a), newCallCommand(a), newCopyCommand(a), newFetchCommand(a), newTriggerCommand(a),
 		newLaunchNodeCommand(a), newLaunchCloudsCommand(a),
 		newExpandGroupsCommand(a), newHostsCommand(a), newInventoryCommand(a), newExplainCommand(a), newDisableCommand(a), newEnableCommand(a), newPinCommand(a), newUnpinCommand(a), newAcceptCommand(a),
-		newStatusCommand(a), newFactsCommand(a), newQueryCommand(a), newRunsCommand(a), newChangesCommand(a), newLogsCommand(a), newReportCommand(a), newLookupCommand(a), newPillarCommand(a), newSecretsCommand(a),
+		newStatusCommand(a), newFactsCommand(a), newQueryCommand(a), newRunsCommand(a), newAuditCommand(a), newChangesCommand(a), newLogsCommand(a), newReportCommand(a), newLookupCommand(a), newPillarCommand(a), newSecretsCommand(a),
 		newInitCommand(a), newCheckCommand(a), newKeyscanCommand(a), newCACommand(a), newSystemdCommand(a), newGenerateCommand(a),
 	)
 	a.addWhereFlags(root)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -49,9 +50,9 @@ func (a *app) runs(last int) error {
 		return nil
 	}
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSTATUS\tTOOK\tCOMMAND\tHOSTS")
+	fmt.Fprintln(table, "ID\tSTATUS\tTOOK\tBY\tCOMMAND\tHOSTS")
 	for _, s := range runs {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", cell(s.ID), cell(string(s.Status)), timeTaken(s), cell(plain.Clip(invocation(s), 50)), cell(hostCounts(s)))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(s.ID), cell(string(s.Status)), timeTaken(s), cell(cmp.Or(s.User, "-")), cell(plain.Clip(invocation(s), 50)), cell(hostCounts(s)))
 	}
 	return errors.Join(table.Flush(), unread)
 }

@@ -40,6 +40,8 @@ type Playbook struct {
 type Logs struct {
 	Keep    time.Duration `yaml:"keep"`
 	MaxSize Size          `yaml:"max_size"`
+	// KeepAudit is for the audit trail, which the other two leave alone.
+	KeepAudit time.Duration `yaml:"keep_audit"`
 }
 
 // A Reaction is what an event runs.

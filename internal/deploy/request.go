@@ -42,7 +42,8 @@ func (k Kind) needsNoCode() bool { return k == Exec || k == Copy || k == Fetch }
 // A Request asks for a run.
 type Request struct {
 	Kind      Kind
-	Event     string // of a Trigger
+	Event     string      // of a Trigger
+	Act       *record.Act // who asked for it, if not whoever started this process
 	Playbooks []site.Playbook
 	Engines   action.Engines
 	Limit     string   // a pattern that narrows every play; it never removes localhost

@@ -117,7 +117,7 @@ func (r *run) beginJournal() error {
 			Changed: r.Changed && !r.All, ListOnly: r.ListOnly, Offline: r.Offline, Regions: r.gen.Fleet.Regions(),
 			Ref: r.Ref, Supply: r.supply, Environment: r.Environment,
 		},
-		Mask: memory, Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
+		Act: r.Act, Mask: memory, Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
 	})
 	return err
 }

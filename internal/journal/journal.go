@@ -40,6 +40,7 @@ const (
 type Options struct {
 	Run        record.Run   // what is known of it already, such as its command
 	Mask       *mask.Memory // the mask of the messages, with the secrets of earlier runs
+	Act        *record.Act  // who asked for it, if not whoever started this process
 	Observers  []record.Observer
 	Output     func(host, lines string) // receives hosts' output, masked, without its last newline; may be nil
 	KeepOutput bool                     // put the end of each host's output in the record
@@ -85,6 +86,8 @@ func keyOf(h record.Host) entryKey {
 
 // Begin makes the run's folder, with its log and its record.
 func Begin(cfg *config.Config, messages *site.Messages, opts Options) (*Journal, error) {
+	opts.Act = cmp.Or(opts.Act, new(record.OwnAct()))
+	opts.Run.User = opts.Act.User
 	j := &Journal{cfg: cfg, messages: messages, opts: opts, entries: map[entryKey]int{}, outputs: map[string]string{}, record: opts.Run}
 	j.SetRegions(opts.Run.Regions)
 	j.removeExpired()
@@ -294,6 +297,8 @@ func (j *Journal) Finish(interrupted bool) *record.Run {
 			rec.Status = record.Failed
 		}
 	}
+	settle()
+	j.addAct(rec.Status)
 	settle()
 	for _, warning := range j.messages.Warnings() {
 		fmt.Fprintln(j.log, "warning:", plain.Line(warning))

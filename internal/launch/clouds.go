@@ -66,6 +66,7 @@ func Clouds(ctx context.Context, cfg *config.Config, opts CloudsOptions) (*recor
 	if r.journal, err = journal.Begin(cfg, r.messages, journal.Options{Run: record.Run{Command: cloudsCommand, Noop: opts.Noop}}); err != nil {
 		return nil, err
 	}
+	r.journal.Audit()
 	// Entries for the same login and region take turns, or each could create a
 	// resource that both list.
 	turns := map[string][]int{}

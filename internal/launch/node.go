@@ -120,6 +120,7 @@ func Node(ctx context.Context, cfg *config.Config, opts NodeOptions) (*Launched,
 		Status: record.OK, Name: n.Name, Cloud: n.region.Cloud, Region: n.region.Name,
 		Records: []Record{}, Deleted: []Resource{}, Left: []Resource{},
 	}
+	n.gen.Audit() // a server is made before its run begins
 	n.say("launching %s in %s", n.Name, place(n.region))
 	err := n.launch(ctx, work)
 	if _, kept := errors.AsType[keptError](err); kept {

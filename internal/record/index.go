@@ -23,6 +23,7 @@ type Listing struct {
 	ID       string                `json:"id"`
 	Command  string                `json:"command"`
 	Event    string                `json:"event,omitempty"`
+	User     string                `json:"user,omitempty"`
 	Status   Status                `json:"status"`
 	Noop     bool                  `json:"noop"`
 	Limit    string                `json:"limit,omitempty"`
@@ -32,7 +33,7 @@ type Listing struct {
 }
 
 func (r *Run) listing() Listing {
-	return Listing{r.ID, r.Command, r.Event, r.Status, r.Noop, r.Limit, r.Started, r.Finished, r.Counts()}
+	return Listing{r.ID, r.Command, r.Event, r.User, r.Status, r.Noop, r.Limit, r.Started, r.Finished, r.Counts()}
 }
 
 // An index saves reading every record to list the runs or to find a host's log.

@@ -35,6 +35,8 @@ type Run struct {
 	ID          string             `json:"id"`
 	Command     string             `json:"command"`
 	Event       string             `json:"event,omitempty"` // of a trigger
+	User        string             `json:"user,omitempty"`  // who started it
+	Args        []string           `json:"args,omitempty"`  // of the command
 	Status      Status             `json:"status"`
 	Noop        bool               `json:"noop"`
 	FailOnDrift bool               `json:"fail_on_drift,omitempty"`

@@ -56,13 +56,15 @@ func (s *Site) generation(fleet *inventory.Inventory, err error) (*Generation, e
 		return nil, s.Masked(err)
 	}
 	g.vars, g.trustedVars = g.newFleetVars(func(h *inventory.Host) *inventory.Host { return h }), g.newFleetVars(g.Trusted)
-	g.OpenSecrets = sync.OnceValues(func() (*secrets.Store, error) {
-		return secrets.Open(secrets.Options{
-			Dir: s.Secrets.Dir, AgeIdentity: s.Secrets.AgeIdentity, EyamlKey: s.Secrets.EyamlKey, VaultPasswordFile: s.Secrets.VaultPasswordFile,
-			PublicKeys: s.Secrets.PublicKeys, Trusted: g.Trusted, Mask: s.Mask,
-		})
-	})
+	g.OpenSecrets = sync.OnceValues(func() (*secrets.Store, error) { return s.openSecrets(g.Trusted) })
 	return g, nil
+}
+
+func (s *Site) openSecrets(trusted func(*inventory.Host) *inventory.Host) (*secrets.Store, error) {
+	return secrets.Open(secrets.Options{
+		Dir: s.Secrets.Dir, AgeIdentity: s.Secrets.AgeIdentity, EyamlKey: s.Secrets.EyamlKey, VaultPasswordFile: s.Secrets.VaultPasswordFile,
+		PublicKeys: s.Secrets.PublicKeys, Trusted: trusted, Mask: s.Mask,
+	})
 }
 
 // Next returns a new generation, from the same cloud listings and the files as

@@ -1,16 +1,15 @@
 package trigger
 
 import (
-	"cmp"
 	"fmt"
 	"os"
-	"os/user"
 	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"bridge/internal/config"
+	"bridge/internal/record"
 	"bridge/internal/store"
 )
 
@@ -53,19 +52,10 @@ func lock(cfg *config.Config, command string) (unlock func(), err error) {
 		os.Remove(holderFile)
 		file.Close()
 	}
-	holder := LockedError{Command: command, User: Operator(), PID: os.Getpid(), Since: time.Now().UTC().Truncate(time.Second)}
+	holder := LockedError{Command: command, User: record.Operator(), PID: os.Getpid(), Since: time.Now().UTC().Truncate(time.Second)}
 	if err := store.Write(holderFile, &holder); err != nil {
 		unlock()
 		return nil, err
 	}
 	return unlock, nil
-}
-
-// Operator returns the name of whoever started bridge, through sudo or not.
-func Operator() string {
-	name := fmt.Sprint("uid ", os.Getuid())
-	if u, err := user.Current(); err == nil {
-		name = u.Username
-	}
-	return cmp.Or(os.Getenv("SUDO_USER"), name)
 }

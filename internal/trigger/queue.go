@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +46,7 @@ func (q queue) answerFile(name string) string {
 func (q queue) add(event string) (string, error) {
 	now := time.Now().UTC()
 	name := now.Format("20060102T150405.000000Z-") + rand.Text()[:8] + ".json"
-	if err := store.Write(q.triggerFile(name), &trigger{Event: event, User: Operator(), Since: now}); err != nil {
+	if err := store.Write(q.triggerFile(name), &trigger{Event: event, User: record.Operator(), Since: now}); err != nil {
 		return "", fmt.Errorf("cannot write the trigger down: %w; run bridge as root, or free some space in state_dir", err)
 	}
 	return name, nil
@@ -82,6 +83,18 @@ func (q queue) next(tried map[string]bool, warn func(string)) (event string, nam
 		return "", nil
 	}
 	return waiting[0], byEvent[waiting[0]]
+}
+
+// callers returns who asked for some triggers.
+func (q queue) callers(names []string) string {
+	var users []string
+	for _, name := range names {
+		var t trigger
+		if store.Read(q.triggerFile(name), &t) == nil && !slices.Contains(users, t.User) {
+			users = append(users, t.User)
+		}
+	}
+	return strings.Join(users, ",")
 }
 
 // settle answers some triggers, and then, if they are done, deletes them.

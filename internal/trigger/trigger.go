@@ -128,7 +128,7 @@ func (h *Holder) serve(ctx context.Context, event string, names []string) {
 	own := slices.Contains(names, h.own) && h.answered == nil
 	a, done := &answer{}, false
 	var err error
-	switch a.Run, done, err = h.react(ctx, event); {
+	switch a.Run, done, err = h.react(ctx, event, h.queue().callers(names)); {
 	case errors.Is(err, deploy.ErrInterrupted):
 		return // a caller that still waits takes over
 	case err != nil:
@@ -151,7 +151,7 @@ func (h *Holder) serve(ctx context.Context, event string, names []string) {
 }
 
 // react runs an event, and reports whether a whole run of it is on record.
-func (h *Holder) react(ctx context.Context, event string) (_ *record.Run, done bool, _ error) {
+func (h *Holder) react(ctx context.Context, event, callers string) (_ *record.Run, done bool, _ error) {
 	cfg, err := config.Load(h.Config.File) // the holder's own may be hours old
 	if err != nil {
 		return nil, false, err
@@ -161,6 +161,7 @@ func (h *Holder) react(ctx context.Context, event string) (_ *record.Run, done b
 		return nil, false, err
 	}
 	req := deploy.Request{Kind: deploy.Trigger, Event: event, Engines: h.Engines, Limit: r.Limit, Changed: r.Changed, Stop: h.Stop, Warn: h.Warn}
+	req.Act = &record.Act{User: callers, Args: []string{"trigger", event}}
 	if len(r.Playbooks) == 0 {
 		req.Playbooks, err = site.ConfiguredPlaybooks(cfg)
 	} else {

@@ -1,0 +1,29 @@
+package journal
+
+import (
+	"bridge/internal/record"
+	"bridge/internal/site"
+)
+
+// PlayStarted tells the observers, after Audit.
+func (j *Journal) PlayStarted(playbook, play string, hosts int) {
+	j.Audit()
+	j.observers.PlayStarted(playbook, play, hosts)
+}
+
+// Audit writes the run into the audit trail, once. That waits for the first play,
+// since the mask learns the engines' secrets as they load.
+func (j *Journal) Audit() {
+	if j.record.Args == nil {
+		j.addAct("")
+	}
+}
+
+func (j *Journal) addAct(status record.Status) {
+	act := j.opts.Act.Masked(j.opts.Mask.String)
+	act.Time, act.Run, act.Status = j.record.Started, j.record.ID, status
+	j.record.Args = append([]string{}, act.Args...)
+	if err := site.Trail(j.cfg).Add(act); err != nil {
+		j.Fail(err)
+	}
+}

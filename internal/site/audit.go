@@ -1,0 +1,28 @@
+package site
+
+import (
+	"time"
+
+	"bridge/internal/config"
+	"bridge/internal/record"
+	"bridge/inventory"
+)
+
+// Trail returns a site's audit trail.
+func Trail(cfg *config.Config) record.Trail {
+	return record.Trail{LogDir: cfg.LogDir, Keep: cfg.Logs.KeepAudit}
+}
+
+// Audit writes down that this command, which is no run, has done its work on some hosts.
+// The work stands even if that fails, since a full disk must not keep a host from being disabled.
+func (s *Site) Audit(hosts ...*inventory.Host) {
+	_, _ = s.openSecrets(nil) // for the mask
+	act := record.OwnAct().Masked(s.Mask.String)
+	act.Time = time.Now()
+	for _, h := range hosts {
+		act.Hosts = append(act.Hosts, h.ID)
+	}
+	if err := Trail(s.Config).Add(act); err != nil {
+		s.Warn(err.Error())
+	}
+}

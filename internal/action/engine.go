@@ -100,6 +100,10 @@ type Step struct {
 	Ungated bool
 	// ChangesUnseen marks a step that may change a host and still report it unchanged.
 	ChangesUnseen bool
+	// Unchecked marks a step that the play's check does not follow.
+	Unchecked bool
+	// Retries marks a step that tries the last one again, whose outcomes then no longer count.
+	Retries bool
 	// Aside marks a step that only records why some hosts have no work.
 	Aside bool
 	// Unlocked lets the turn run beside an apply. Its jobs can have no secrets or code.

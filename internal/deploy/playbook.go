@@ -152,7 +152,13 @@ func (p *playbookRun) take(ctx context.Context, play *loadedPlay) {
 }
 
 func (p *playbookRun) takeSteps(ctx context.Context, play *loadedPlay) (all []runner.Outcome) {
+	okBefore := p.ok // the last step
 	take := func(step action.Step) []runner.Outcome {
+		if step.Retries {
+			p.ok = okBefore
+		} else if !step.Ungated {
+			okBefore = p.ok
+		}
 		outcomes := p.step(ctx, play, step)
 		for _, o := range outcomes {
 			p.ok = p.ok && (o.Status.OK() || step.Ungated || play.repinned[o.Host])

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"context"
 	"errors"
 	"testing"
 
@@ -61,6 +62,27 @@ func TestAGateBlocksItsPlaybookAndARequiredOneBlocksTheRest(t *testing.T) {
 	rec := b.run(Request{}, "web1 failed", "web2 blocked", "web1 blocked", "web2 blocked", "web1 failed", "web2 unchanged", "web1 blocked", "web2 blocked")
 	b.contains(rec.Hosts[7].Reason, "needed.yaml is required")
 	b.equal(rec.Hosts[0].Action, "puppet")
+}
+
+// retrying is an engine whose step fails, and passes when it is tried again.
+type retrying struct{ applying }
+
+func (r retrying) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+	return func(_ context.Context, take func(action.Step) []runner.Outcome) error {
+		take(play.Step(action.Failing(errors.New("not yet"))))
+		again := play.Step(r.on(play))
+		again.Retries = true
+		take(again)
+		return nil
+	}, nil
+}
+
+func TestOnlyTheLastTryOfAStepCounts(t *testing.T) {
+	b := newBastion(t, "[{file: a.yaml, required: true}, b.yaml]", "a.yaml", "- {hosts: web1, puppet: {}}", "b.yaml", "- {hosts: localhost, run: 'true'}")
+	b.engine = retrying{func(*action.Play, remote.Session) (runner.Result, error) { return unchanged, nil }}
+	rec, err := b.try(Request{})
+	b.must(err)
+	b.equal([]any{len(rec.Hosts), rec.Hosts[0].Superseded, string(rec.Status)}, []any{3, true, "ok"})
 }
 
 func TestADisabledBastionIsNotConfiguredAsLocalhost(t *testing.T) {

@@ -112,7 +112,7 @@ func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.
 	if o.Status == runner.Changed || o.Changed > 0 && !p.Noop {
 		p.changedHosts[id] = true
 	}
-	if where.AfterPause || p.retaking && !step.Gathers || p.repeating && (converged || !o.Status.OK()) {
+	if where.AfterPause || step.Retries || p.retaking && !step.Gathers || p.repeating && (converged || !o.Status.OK()) {
 		p.supersede(where, id)
 	}
 	// A catalog may compile only once the host can collect, so a host that could

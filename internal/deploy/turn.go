@@ -50,7 +50,7 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 	turn.RunID, turn.DryRun, turn.Guarded = t.journal.ID(), t.Noop, t.confirmsLogin()
 	turn.Earlier = func(putBack remote.PutBack) { t.heardOf(task.Host, putBack, log) }
 
-	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers
+	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers && !t.step.Unchecked
 	apply := func(ctx context.Context, s remote.Session) (runner.Result, error) {
 		result, err := t.step.Action.Apply(ctx, s)
 		if err != nil || !hasCheck || !result.Status.Converged() {

@@ -25,6 +25,8 @@ type saltCase struct {
 	PillarGrains []string          `json:"pillar_grains"`
 	Expect       map[string]any    // by host: the files under /etc/out, or "fails"
 	Reasons      map[string]string // by each host that fails, a part of the reason that bridge gives
+	Orchestrate  string            // a file that runs in place of the highstate
+	Steps        []string          // bridge's entries for that file
 }
 
 func TestSaltMasterCases(t *testing.T) {
@@ -36,6 +38,10 @@ func TestSaltMasterCases(t *testing.T) {
 		must(t, json.Unmarshal([]byte(line), &c))
 		t.Run(c.Name, func(t *testing.T) {
 			s := c.site(t)
+			if c.Orchestrate != "" {
+				c.checkOrchestration(t, s)
+				return
+			}
 			code := 0
 			if slices.Contains(slices.Collect(maps.Values(c.Expect)), any("fails")) {
 				code = 2
@@ -59,6 +65,19 @@ func TestSaltMasterCases(t *testing.T) {
 				t.Log(run.output())
 			}
 		})
+	}
+}
+
+func (c saltCase) checkOrchestration(t *testing.T, s *site) {
+	s.write("site.yaml", "- {hosts: all, orchestrate: {sls: "+c.Orchestrate+"}}")
+	s.write("bridge.yaml", s.read("bridge.yaml")+"playbooks: [site.yaml]\n")
+	code := 0
+	if slices.ContainsFunc(c.Steps, func(entry string) bool { return strings.HasSuffix(entry, " failed") }) {
+		code = 2
+	}
+	s.bridge(code, "run-all", "--json").steps(c.Steps...)
+	for host, files := range c.Expect {
+		equal(t, any(s.saltFiles(host, "/etc/out")), files)
 	}
 }
 

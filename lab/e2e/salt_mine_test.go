@@ -226,7 +226,7 @@ grains.setval:
 	before := s.Host("web1").Connections()
 	s.write("site.yaml", "- {hosts: 'all:!web2', orchestrate: {sls: orch.deploy, pillar: {version: 2}}}")
 	s.write("salt/orch/mark.sls", "first: {salt.function: [{name: test.ping}, {tgt: '*'}]}\nwait:\n  salt.wait_for_event: []\n")
-	contains(t, s.bridge(1, "run-all").output(), s.path("salt/orch/mark.sls")+":2: wait: ", "not salt.wait_for_event")
+	contains(t, s.bridge(1, "run-all").output(), s.path("salt/orch/mark.sls")+":2: wait: ", "salt.wait_for_event needs a running master")
 	s.write("salt/orch/mark.sls", "first: {salt.function: [{name: test.ping}, {tgt: '*'}]}\nother: {salt.state: [{tgt: web2}, {sls: app}]}\n")
 	contains(t, s.bridge(2, "run-all").output(), "the step other matches none of the play's hosts")
 	equal(t, [2]int{s.Host("web1").Connections(), s.Host("web2").Connections()}, [2]int{before, 0})

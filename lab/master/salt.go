@@ -52,6 +52,12 @@ func (s *Salt) SyncModules() error {
 	return err
 }
 
+// Orchestrate runs an orchestration file, and returns a line for each step.
+func (s *Salt) Orchestrate(sls string) string {
+	out, _ := s.Run(saltPrograms+`salt-run --state-output=terse state.orchestrate "$1"`, sls) // it exits 1 if a step fails
+	return out
+}
+
 // Call runs a function on some minions, and returns the answer of each. A silent minion is an error.
 func (s *Salt) Call(function string, minions []string) (answers map[string]json.RawMessage, err error) {
 	// It also exits 1 for an answer that tells of a failure.

@@ -26,6 +26,8 @@ type saltCase struct {
 	Master map[string]json.RawMessage            // further settings
 	Minion map[string]map[string]json.RawMessage // further settings, by host
 	Grains map[string]json.RawMessage            // /etc/salt/grains, by host
+	// Orchestrate names a file that runs in place of the highstate. Hosts' files are recorded however it ends.
+	Orchestrate string
 }
 
 // recordSalt gives each case new hosts, so that no key, cache, mine entry or grain outlives it.
@@ -56,7 +58,10 @@ func recordSalt(dir string, line []byte) (outcomes []outcome, err error) {
 		return nil, err
 	}
 	for _, host := range c.Hosts {
-		failure, _ := readHighstate(answers[host])
+		var failure string
+		if c.Orchestrate == "" {
+			failure, _ = readHighstate(answers[host])
+		}
 		o, err := outcomeOf(fleet.Host(host), failure)
 		if err != nil {
 			return nil, err
@@ -103,6 +108,10 @@ var mine = regexp.MustCompile(`mine[._]`)
 
 // converge returns the answers to the last highstate. A case that uses the mine gets up to three.
 func (c saltCase) converge(server *master.Salt) (answers map[string]json.RawMessage, err error) {
+	if c.Orchestrate != "" {
+		log.Print(server.Orchestrate(c.Orchestrate))
+		return nil, nil
+	}
 	text, _ := json.Marshal([]any{c.Files, c.Minion})
 	if !mine.Match(text) {
 		return server.Call("state.highstate", c.Hosts)

@@ -3,14 +3,14 @@ package salt
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/action/salt/target"
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/plain"
 	"bridge/internal/site"
 	"bridge/internal/template"
@@ -19,11 +19,11 @@ import (
 )
 
 // errReadLater is returned for a file that cannot be read until its play starts,
-// because its steps depend on the mine or on placeholders in the play's pillar.
-var errReadLater = errors.New("its steps depend on the mine or on placeholders, so they are read when it starts")
+// because its steps depend on other hosts or on placeholders in the play's pillar.
+var errReadLater = errors.New("its steps depend on other hosts or on placeholders, so they are read when it starts")
 
 // checkedFile returns the steps of a play's orchestration file, which is
-// rendered once for a generation. Callers can match errReadLater.
+// checked once for a generation. Callers can match errReadLater.
 func checkedFile(ctx context.Context, play *action.Play) ([]*fileStep, error) {
 	pillars, err := openFormulas(play)
 	if err != nil {
@@ -32,7 +32,7 @@ func checkedFile(ctx context.Context, play *action.Play) ([]*fileStep, error) {
 	options := play.Action.(*playbooks.Orchestrate)
 	override := mapFrom(options.Pillar)
 	if hasPlaceholders(override) {
-		_, _, err := pillars.findSLS(options.SLS)
+		_, err := pillars.findSLS(options.SLS)
 		return nil, cmp.Or(err, template.Check(override.Plain()), errReadLater)
 	}
 	return site.Part(play.Generation, "orchestration of "+play.Source, func() ([]*fileStep, error) {
@@ -41,41 +41,65 @@ func checkedFile(ctx context.Context, play *action.Play) ([]*fileStep, error) {
 	})
 }
 
-// planFile renders an orchestration file and its includes, and returns their steps in order.
+// planFile has Salt compile an orchestration file, and returns its steps in order.
 func (p *Pillars) planFile(ctx context.Context, sls string, override *pydata.Map) ([]*fileStep, error) {
-	if err := p.Code.Master.CheckOrchestration(); err != nil {
-		return nil, err
-	}
-	pillar, err := p.masterPillar(ctx, sls, override)
+	req, err := p.fileRequest(ctx, renderer.Orchestrate{SLS: sls, PlanOnly: true}, override)
 	if err != nil {
 		return nil, err
 	}
-	reader := fileReader{
-		parse:  func(tgt any, kind string) (*target.Target, error) { return p.minions.parse(tgt, kind, false) },
-		render: func(sls string) (slsFile, error) { return p.renderSLS(ctx, sls, pillar) },
+	reply, err := p.renderWithMine(ctx, req)
+	if err == nil {
+		err = p.noteReply(reply)
 	}
-	plan, err := reader.plan(sls)
-	if err == nil && len(plan) == 0 {
-		err = fmt.Errorf("%s has no steps; give it a salt.state or a salt.function", sls)
+	if err != nil {
+		return nil, err
 	}
-	for _, step := range plan {
-		if err := p.Code.checkSaltenv(step.options.Saltenv); err != nil {
-			return nil, fmt.Errorf("%s: %s: %w", step.file, step.Name, err)
+	var compiled []renderer.Step
+	if err := json.Unmarshal(reply.Data, &compiled); err != nil {
+		return nil, err
+	} else if len(compiled) == 0 {
+		return nil, fmt.Errorf("%s has no steps; give it a salt.state or a salt.function", sls)
+	}
+	return p.newSteps(compiled)
+}
+
+func (p *Pillars) newSteps(compiled []renderer.Step) (_ []*fileStep, err error) {
+	plan := make([]*fileStep, len(compiled))
+	for i, step := range compiled {
+		if plan[i], err = p.newStep(step); err != nil {
+			return nil, err
 		}
 	}
-	return plan, err
+	return plan, nil
+}
+
+// fileRequest returns the request for a play's orchestration file.
+func (p *Pillars) fileRequest(ctx context.Context, file renderer.Orchestrate, override *pydata.Map) (req renderer.Request, _ error) {
+	if _, err := p.findSLS(file.SLS); err != nil {
+		return req, err
+	}
+	if err := p.Code.Master.CheckOrchestration(); err != nil {
+		return req, err
+	}
+	pillar, err := p.masterPillar(ctx, override, "")
+	if err != nil {
+		return req, err
+	}
+	req = pillar.request()
+	req.Orchestrate, req.Pillar = &file, pillar.Data
+	return req, nil
 }
 
 // masterPillar returns the pillar that an orchestration file reads: what the top
-// file gives to the master's own id, with the play's pillar merged over it.
-func (p *Pillars) masterPillar(ctx context.Context, sls string, override *pydata.Map) (*Pillar, error) {
+// file gives to the master's own id, with the override merged over it.
+func (p *Pillars) masterPillar(ctx context.Context, override *pydata.Map, pillarenv string) (*Pillar, error) {
 	id := p.Code.Master.ID()
 	h := &inventory.Host{ID: id, Name: id}
-	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, nil), override: override}
+	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, nil), override: override, env: environments{pillarenv: pillarenv}}
 	p.maskByKey(override)
 	data, err := p.fromRoots(ctx, pillar)
 	if _, faulty := errors.AsType[*renderError](err); faulty {
-		p.Warn(fmt.Sprintf("%s has only its play's pillar, since salt.pillar_roots does not render without a host: %v", sls, err))
+		p.Warn(fmt.Sprintf("an orchestration file has only its play's pillar, since salt.pillar_roots does not render without a host: %v", err))
 	} else if err != nil {
 		return nil, err
 	}
@@ -83,48 +107,25 @@ func (p *Pillars) masterPillar(ctx context.Context, sls string, override *pydata
 	return pillar, nil
 }
 
-// findSLS returns the path of the generation's copy of a state file, and whether
-// that is an init.sls.
-func (p *Pillars) findSLS(sls string) (path string, isInit bool, _ error) {
+// findSLS returns the path of the generation's copy of a state file.
+func (p *Pillars) findSLS(sls string) (string, error) {
 	name := strings.ReplaceAll(sls, ".", "/")
-	if path := find(p.Code.copies.fileRoots, name+".sls"); path != "" {
-		return path, false, nil
+	if path := cmp.Or(find(p.Code.copies.fileRoots, name+".sls"), find(p.Code.copies.fileRoots, name+"/init.sls")); path != "" {
+		return path, nil
 	}
-	if path := find(p.Code.copies.fileRoots, name+"/init.sls"); path != "" {
-		return path, true, nil
-	}
-	return "", false, fmt.Errorf("salt.file_roots has neither %s.sls nor %[1]s/init.sls; add the orchestration file, or correct its name", name)
+	return "", fmt.Errorf("salt.file_roots has neither %s.sls nor %[1]s/init.sls; add the orchestration file, or correct its name", name)
 }
 
-func (p *Pillars) renderSLS(ctx context.Context, sls string, pillar *Pillar) (slsFile, error) {
-	copied, isInit, err := p.findSLS(sls)
-	file := slsFile{isInit: isInit}
-	if err != nil {
-		return file, err
+// noteReply masks what an orchestration file has decrypted, and returns its error.
+func (p *Pillars) noteReply(reply *renderer.Reply) error {
+	p.Mask.Add(reply.Decrypted...)
+	if reply.Error != "" {
+		return errors.New(reply.Error)
 	}
-	text, err := os.ReadFile(copied)
-	if err != nil {
-		return file, err
-	}
-	file.path, file.text = p.Code.copies.toOriginal.Replace(copied), string(text)
-	req := pillar.request()
-	req.Template, req.SLS, req.Pillar = copied, sls, pillar.Data
-	answer, err := p.renderWithMine(ctx, req)
-	if err != nil {
-		return file, fmt.Errorf("%s: %w", file.path, err)
-	}
-	p.Mask.Add(answer.Decrypted...)
-	if answer.Error != "" {
-		return file, errors.New(answer.Error)
-	}
-	for _, read := range answer.Reads {
+	for _, read := range reply.Reads {
 		p.Warn(fmt.Sprintf("%s reads the master's grain %s, which the bastion does not have; give the value in the play's pillar", read.Place, read.Name))
 	}
-	file.data = &pydata.Map{}
-	if err := file.data.UnmarshalJSON(answer.Data); err != nil {
-		return file, fmt.Errorf("%s: %w; correct the file", file.path, err)
-	}
-	return file, nil
+	return nil
 }
 
 // lintFile describes the steps of an orchestration file.
@@ -139,23 +140,18 @@ func lintFile(ctx context.Context, play *action.Play) ([]string, error) {
 	pillars, _ := OpenPillars(play.Generation)
 	lines, err := Engine{}.Lint(ctx, play)
 	for _, step := range plan {
-		matched, unknown := pillars.minions.selectHosts(step.target, play.Matched)
+		if step.job == nil {
+			lines = append(lines, step.String())
+			continue
+		}
+		matched, unknown := pillars.minions.selectHosts(step.job.target, play.Matched)
 		line := fmt.Sprintf("%s: %s", step, plain.Count(len(matched), "host"))
 		if len(unknown) > 0 {
 			line += fmt.Sprintf(", and perhaps %d more", len(unknown))
-		} else if len(matched) == 0 && !step.optional {
+		} else if len(matched) == 0 && !step.optional() {
 			play.Generation.Warn(step.unmatched().Error())
 		}
 		lines = append(lines, line)
 	}
 	return lines, err
-}
-
-// unmatched returns the error for a step that has no host.
-func (s *fileStep) unmatched() error {
-	remedy := "correct its tgt, or the play's hosts"
-	if s.function == nil {
-		remedy += ", or add expect_minions: false"
-	}
-	return fmt.Errorf("%s: the step %s matches none of the play's hosts; %s", s.file, s.Name, remedy)
 }

@@ -3,30 +3,44 @@ package salt
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"sync/atomic"
+	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/remote"
+	"bridge/internal/action/salt/pydata"
+	"bridge/internal/action/salt/renderer"
 	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"
 )
 
-// A fileRun is an orchestration file's play under way.
+// A fileRun is an orchestration file's play under way. Salt on the bastion runs
+// the file, and the fileRun answers its events.
 type fileRun struct {
 	*action.Play
-	base     Action
-	plan     []*fileStep // nil until the play starts, if reading it gave errReadLater
-	failhard bool        // the master's setting: nothing starts after a failure
+	base Action
+
+	take   takeStep
+	resume renderer.Resume
+	stop   context.CancelFunc // ends Salt
+
+	files    map[string]*fileStep // by name, the steps of every file so far
+	progress map[string]*progress // by name
+	err      error                // the first failure that is no host's
+}
+
+// progress is what has become of a step since it last began.
+type progress struct {
+	jobs       int
+	passedOver bool // all of its hosts are disabled or outside the run
+	failures   int  // of hosts, in it or in the files that it runs
 }
 
 func loadFile(ctx context.Context, play *action.Play) (action.Steps, error) {
-	plan, err := checkedFile(ctx, play)
-	if err != nil && !errors.Is(err, errReadLater) {
+	if _, err := checkedFile(ctx, play); err != nil && !errors.Is(err, errReadLater) {
 		return nil, err
 	}
 	base, err := newAction(ctx, play)
@@ -34,109 +48,194 @@ func loadFile(ctx context.Context, play *action.Play) (action.Steps, error) {
 		return nil, err
 	}
 	base.sharing.neverRepeat = true
-	return (&fileRun{Play: play, base: base, plan: plan, failhard: base.Pillars.Code.Master.On("failhard")}).steps, nil
+	return func(ctx context.Context, take takeStep) error {
+		r := &fileRun{Play: play, base: base, take: base.sharing.gathering(ctx, take), files: map[string]*fileStep{}, progress: map[string]*progress{}}
+		return r.run(ctx)
+	}, nil
 }
 
-func (r *fileRun) steps(ctx context.Context, take func(action.Step) []runner.Outcome) (err error) {
-	take = r.base.sharing.gathering(ctx, take)
-	if r.plan == nil {
-		if err := r.readPlan(ctx); err != nil {
-			return err
-		}
-	}
-	if err := r.prepareTargets(ctx, take); err != nil {
-		return err
-	}
-	unmet, passedOver := unmetSteps{}, map[string]bool{}
-	for _, planned := range r.plan {
-		step, unmatched := r.step(planned)
-		step.Blocked = unmet.blocking(planned.Requires)
-		if r.failhard && len(unmet) > 0 {
-			step.Blocked = stoppedByFailhard
-		}
-		for _, name := range planned.Requires {
-			if passedOver[name] && step.Blocked == "" && len(step.Hosts) > 0 {
-				r.Generation.Warn(fmt.Sprintf("%s: the step %s runs without %s, which it requires, because all of that step's hosts are disabled or outside this run", planned.file, step.Name, name))
-			}
-		}
-		outcomes := take(step)
-		unmet.note(step, outcomes)
-		if matched, _ := r.base.sharing.selectHosts(planned.target, slices.Collect(maps.Keys(r.Dropped))); len(matched) > 0 {
-			unmet.noteDropped(step, matched[0])
-		}
-		passedOver[step.Name] = !planned.optional && !slices.ContainsFunc(outcomes, func(o runner.Outcome) bool { return o.Status != runner.Disabled })
-		if unmatched && step.Blocked == "" {
-			unmet[step.Name] = "which matches no host"
-			err = cmp.Or(err, planned.unmatched())
-		}
-	}
-	return err
-}
-
-// readPlan reads the file with the mine and the registered values as they are now.
-func (r *fileRun) readPlan(ctx context.Context) error {
-	options, shared := r.Action.(*playbooks.Orchestrate), r.base.sharing
+func (r *fileRun) run(ctx context.Context) error {
+	options, pillars := r.Action.(*playbooks.Orchestrate), r.base.Pillars
 	override, err := fill(mapFrom(options.Pillar), r.base.Vars(r.Generation.Fleet.Host(inventory.Localhost)))
 	if err != nil {
 		return err
 	}
-	ctx = withRunner(ctx, func(q question) ([]byte, error) {
-		if err := shared.await(&inventory.Host{ID: shared.pillars.Code.Master.ID()}, q); err != nil {
-			return nil, err
+	req, err := pillars.fileRequest(withRunner(ctx, r.answerRunner), renderer.Orchestrate{SLS: options.SLS, Test: r.Noop}, override)
+	if err != nil {
+		return err
+	}
+	// After an interruption Salt goes on, so that each step that is left is recorded as blocked.
+	alive, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	r.stop = stop
+	err = pillars.Renderer.Converse(alive, req, func(resume renderer.Resume) error {
+		r.resume = resume
+		event, err := r.next(alive, nil, nil)
+		for event != nil && err == nil {
+			event, err = r.handle(alive, ctx, event)
 		}
-		return shared.runnerAnswer(q)
+		return err
 	})
-	r.plan, err = shared.pillars.planFile(ctx, options.SLS, override)
-	return err
+	return cmp.Or(r.err, err)
 }
 
-// prepareTargets has hosts report if a target needs their grains. It refuses a step
+// answerRunner answers with the mine and the hosts' reports as they are now.
+func (r *fileRun) answerRunner(q question) ([]byte, error) {
+	shared := r.base.sharing
+	if err := shared.await(&inventory.Host{ID: shared.pillars.Code.Master.ID()}, q); err != nil {
+		return nil, err
+	}
+	return shared.runnerAnswer(q)
+}
+
+// next answers the last event, and returns the next that is about a step, or nil at the end.
+func (r *fileRun) next(ctx context.Context, answer any, failure error) (*renderer.Event, error) {
+	for {
+		r.fail(failure)
+		reply, err := r.resume(answer, failure)
+		if err == nil {
+			err = r.base.Pillars.noteReply(reply)
+		}
+		if err != nil || reply.Event == nil {
+			return nil, err
+		}
+		switch event := reply.Event; event.Kind {
+		case renderer.Asking:
+			var q question
+			var data json.RawMessage
+			if q, failure = runnerQuestion(event.Question); failure == nil {
+				data, failure = r.answerRunner(q)
+			}
+			answer = data
+		case renderer.Nesting:
+			var pillar *Pillar
+			if pillar, failure = r.base.Pillars.masterPillar(withRunner(ctx, r.answerRunner), event.Pillar, event.Pillarenv); failure == nil {
+				answer = pillar.Data
+			}
+		default:
+			return event, nil
+		}
+	}
+}
+
+// fail keeps the play's first error, and warns of later ones.
+func (r *fileRun) fail(err error) {
+	if err != nil && r.err != nil {
+		r.Generation.Warn(err.Error())
+	}
+	r.err = cmp.Or(r.err, err)
+}
+
+// handle acts on an event, and returns the next.
+func (r *fileRun) handle(ctx, untilStop context.Context, event *renderer.Event) (*renderer.Event, error) {
+	if event.Kind == renderer.Planned {
+		return r.next(ctx, nil, r.prepare(untilStop, event.Steps))
+	}
+	step, err := r.base.Pillars.newStep(event.Step)
+	if err != nil {
+		return nil, err
+	}
+	interrupted := untilStop.Err() != nil
+	switch event.Kind {
+	case renderer.Publishing:
+		if interrupted && r.progress[step.Name].jobs > 0 {
+			return nil, runner.Blocked.Errorf("the run was interrupted") // or Salt would wait for each retry
+		}
+		returns, err := r.publish(step, event.Job)
+		return r.next(ctx, returns, err)
+	case renderer.Beginning:
+		r.progress[step.Name] = &progress{}
+		if step.job == nil && !step.Nests {
+			return r.runHere(ctx, step)
+		} else if interrupted {
+			blocked, _ := json.Marshal(verdict{Result: new(false), Comment: "the run was interrupted"})
+			r.passOver(step, blocked)
+			return r.next(ctx, json.RawMessage(blocked), nil)
+		}
+	case renderer.Ended:
+		r.ended(step, event.Result)
+	case renderer.PassedOver:
+		r.passOver(step, event.Result)
+	}
+	return r.next(ctx, nil, nil)
+}
+
+// prepare has hosts report if a target needs their grains. It refuses a step
 // whose target needs only names and matches none, since no earlier step can change that.
-func (r *fileRun) prepareTargets(ctx context.Context, take func(action.Step) []runner.Outcome) error {
+func (r *fileRun) prepare(ctx context.Context, compiled []renderer.Step) error {
+	plan, err := r.base.Pillars.newSteps(compiled)
+	if err != nil {
+		return err
+	}
 	needsReports := false
-	for _, planned := range r.plan {
-		if planned.target.ReadsGrains || planned.target.ReadsPillar {
+	for _, step := range plan {
+		r.files[step.Name] = step
+		switch {
+		case step.job == nil && !step.Nests && r.Split:
+			return step.fault(errors.New("it runs on the bastion, and would do so once for each ref; give all of the play's hosts one ref"))
+		case step.job == nil:
+		case step.job.target.ReadsGrains || step.job.target.ReadsPillar:
 			needsReports = true
-		} else if _, unmatched := r.step(planned); unmatched {
-			return planned.unmatched()
+		case len(r.choose(step.job).matched) == 0 && !step.optional():
+			return step.unmatched()
 		}
 	}
 	if needsReports {
-		r.base.sharing.gatherTargets(ctx, take)
+		r.base.sharing.gatherTargets(ctx, r.take)
 	}
 	return nil
 }
 
-const stoppedByFailhard = "something has failed, and the master's config has failhard"
+// ended records what the step's jobs have not: that it had none, or a failure that is no host's.
+func (r *fileRun) ended(step *fileStep, result json.RawMessage) {
+	done, verdict := r.progress[step.Name], readVerdict(result)
+	switch {
+	case verdict.failed() && done.failures == 0 && (r.err == nil || done.jobs == 0 && !step.Nests):
+		r.fail(step.fault(errors.New(verdict.reason())))
+	case !verdict.failed() && done.jobs == 0 && (step.job != nil || r.Noop):
+		r.passOver(step, result)
+	}
+}
 
-// step finds a step's hosts just before it starts, since earlier steps may have
-// changed grains. If bridge cannot tell whether a host matches, that host fails the step.
-func (r *fileRun) step(planned *fileStep) (_ action.Step, unmatched bool) {
-	matched, unknown := r.base.sharing.selectHosts(planned.target, r.Matched)
-	a, options := r.base, planned.options
-	options.LogLevel = r.Action.(*playbooks.Orchestrate).LogLevel
-	a.Play, a.Override, a.function, a.mayBeEmpty = &options, planned.override, planned.function, true
-	step := action.Step{Name: planned.Name, Serial: r.Serial, ChangesUnseen: !planned.function.appliesStates()}
-	if planned.Batch != nil {
-		step.Serial = planned.Batch
+// passOver records why Salt did not run a step.
+func (r *fileRun) passOver(step *fileStep, result json.RawMessage) {
+	verdict := readVerdict(result)
+	taken := action.Step{Name: step.Name, Action: action.Failing(runner.Skipped.Errorf("%s", verdict.reason()))}
+	if step.job != nil {
+		taken.Hosts = r.choose(step.job).taking
+	} else {
+		taken.Hosts = []*inventory.Host{r.Generation.Fleet.Host(inventory.Localhost)}
 	}
-	for _, h := range r.Targets {
-		if slices.Contains(matched, h) || unknown[h] != nil {
-			step.Hosts = append(step.Hosts, h)
+	if verdict.failed() {
+		taken.Blocked = verdict.reason()
+	}
+	r.take(taken)
+}
+
+// warnOfMissedSteps names what a step requires, and has passed only because it had no host in this run.
+func (r *fileRun) warnOfMissedSteps(step *fileStep) {
+	for name, other := range r.files {
+		required := slices.Contains(step.requires, other.ID) || slices.Contains(step.requires, pydata.Text(other.Arguments.Get("name")))
+		if done := r.progress[name]; required && done != nil && done.passedOver {
+			r.Generation.Warn(fmt.Sprintf("%s: the step %s runs without %s, which it requires, because all of that step's hosts are disabled or outside this run", step.file, step.Name, name))
 		}
 	}
-	var anyFailed atomic.Bool
-	step.Action = action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
-		if err := unknown[s.Host()]; err != nil {
-			return runner.Result{}, fmt.Errorf("cannot tell whether %q matches it: %w", planned.tgt, err)
-		} else if r.failhard && anyFailed.Load() {
-			return runner.Result{}, runner.Blocked.Errorf(stoppedByFailhard)
-		}
-		result, err := a.Apply(ctx, s)
-		if result.Status == runner.Failed || err != nil && runner.StatusOf(err) == runner.Failed {
-			anyFailed.Store(true)
-		}
-		return result, err
-	})
-	return step, len(matched)+len(unknown) == 0 && !planned.optional
+}
+
+// A verdict is Salt's result for a step.
+type verdict struct {
+	Result  *bool          `json:"result"`
+	Comment any            `json:"comment"`
+	Changes map[string]any `json:"changes,omitempty"`
+}
+
+func readVerdict(result json.RawMessage) (v verdict) {
+	_ = json.Unmarshal(result, &v) // Salt has checked its shape
+	return v
+}
+
+func (v verdict) failed() bool { return v.Result != nil && !*v.Result }
+
+func (v verdict) reason() string {
+	return strings.TrimPrefix(summarize(pydata.Text(v.Comment)), "An exception occurred in this state: bridge_faults.RenderError: ")
 }

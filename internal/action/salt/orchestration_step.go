@@ -1,154 +1,165 @@
 package salt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"bridge/internal/action/salt/pydata"
+	"bridge/internal/action/salt/renderer"
 	"bridge/internal/action/salt/target"
-	"bridge/internal/suggest"
 	"bridge/playbooks"
 )
 
-// A fileStep is a salt.state or a salt.function of an orchestration file. Its
-// Name is the state's ID, and its Priority its place in the file.
+// A fileStep is a state of an orchestration file.
 type fileStep struct {
-	Step
+	renderer.Step
+	file     string   // with the line
+	job      *job     // nil if it runs on the bastion
+	requires []string // IDs and names
+}
+
+// A job is what a master would publish.
+type job struct {
 	tgt      string
 	target   *target.Target
-	optional bool // it passes if it matches no host
-
-	options  playbooks.Salt
-	override *pydata.Map
-	function *function // nil for salt.state
-	alias    string    // its name argument, by which it can be required too
+	batch    []playbooks.Batch
+	subset   int // if not 0, only so many of its hosts run it
+	failhard bool
 }
 
-// stepArguments are all that a step may have, by its function.
-var stepArguments = map[string][]string{
-	"salt.state":    {"name", "tgt", "tgt_type", "batch", "require", "sls", "highstate", "pillar", "saltenv", "pillarenv", "expect_minions"},
-	"salt.function": {"name", "tgt", "tgt_type", "batch", "require", "arg", "kwarg"},
+// needAMaster are the states that bridge refuses, each with what to do.
+var needAMaster = map[string]string{
+	"salt.wait_for_event":   "wait with a salt.function that has retry",
+	"salt.wheel":            "remove it, since there are no minion keys",
+	"salt.parallel_runners": "give each runner a salt.runner step",
 }
 
-// declaration returns the function and the arguments of a state, in either of
-// the ways that Salt lets it be written.
-func declaration(body any) (name string, arguments *pydata.Map, _ error) {
-	states, ok := body.(*pydata.Map)
-	if !ok {
-		return pydata.Text(body), nil, nil
-	} else if len(states.Keys()) != 1 {
-		return "", nil, fmt.Errorf("it has %d functions (%s); give each step an ID of its own", len(states.Keys()), strings.Join(states.Keys(), ", "))
-	}
-	name, arguments = states.Keys()[0], &pydata.Map{}
-	items, _ := states.Get(name).([]any)
-	for _, item := range items {
-		if pairs, ok := item.(*pydata.Map); ok {
-			arguments = pydata.Merge(arguments, pairs)
-		} else {
-			name += "." + pydata.Text(item)
+func (p *Pillars) newStep(compiled renderer.Step) (*fileStep, error) {
+	s := &fileStep{Step: compiled, file: p.placeOf(compiled)}
+	pydata.EachText("", s.Arguments.Get("require"), func(_, name string) { s.requires = append(s.requires, name) })
+	var err error
+	switch {
+	case needAMaster[s.Function] != "":
+		err = fmt.Errorf("%s needs a running master; %s", s.Function, needAMaster[s.Function])
+	case s.Refusal != "":
+		err = errors.New(s.Refusal)
+	case !s.Exists:
+		err = fmt.Errorf("the bastion's Salt has no state %s, or needs the master's grains for it; correct the name, or do its work in a localhost play", s.Function)
+	case s.Function == "salt.state" || s.Function == "salt.function":
+		if err = p.checkArguments(s); err == nil {
+			s.job, err = p.newJob(s.Arguments)
 		}
 	}
-	return name, arguments, nil
-}
-
-func (r *fileReader) readStep(step *fileStep, body any) error {
-	if step.Name == "extend" || step.Name == "exclude" {
-		return errors.New("bridge does not support this in an orchestration file; change the steps themselves")
-	}
-	kind, arguments, err := declaration(body)
 	if err != nil {
-		return err
+		return nil, s.fault(err)
 	}
-	allowed, known := stepArguments[kind]
-	if !known {
-		return fmt.Errorf("bridge runs only salt.state and salt.function here, not %s; do its work in another play, on localhost if it is for the master", kind)
-	}
-	for key := range arguments.All {
-		if !slices.Contains(allowed, key) {
-			return fmt.Errorf("bridge does not support %s's %s; %s", kind, key, suggest.Or(key, allowed, "remove it, and keep to "+strings.Join(allowed, ", ")))
-		}
-	}
-	if arguments.Get("tgt") == nil {
-		return errors.New("it has no tgt; add one")
-	}
-	step.tgt, step.alias = strings.ReplaceAll(pydata.Text(arguments.Get("tgt")), "\n", ","), pydata.Text(arguments.Get("name"))
-	if step.target, err = r.parse(arguments.Get("tgt"), pydata.Text(arguments.Get("tgt_type"))); err != nil {
-		return fmt.Errorf("tgt: %w", err)
-	}
-	if batch := arguments.Get("batch"); batch != nil {
-		if step.Batch, err = readBatch(batch); err != nil {
-			return err
-		}
-	}
-	if step.Requires, err = requiredSteps(arguments.Get("require")); err != nil {
-		return err
-	}
-	if kind == "salt.state" {
-		return step.readState(arguments)
-	}
-	return step.readFunction(arguments)
+	return s, nil
 }
 
-func (s *fileStep) readState(arguments *pydata.Map) error {
-	s.optional = arguments.Get("expect_minions") == false
-	s.options.Saltenv, s.options.Pillarenv = pydata.Text(arguments.Get("saltenv")), pydata.Text(arguments.Get("pillarenv"))
-	s.override = arguments.Child("pillar")
-	if s.override == nil && arguments.Get("pillar") != nil {
-		return errors.New("pillar is not a mapping; write key: value lines under it")
+func (s *fileStep) fault(err error) error { return fmt.Errorf("%s: %s: %w", s.file, s.Name, err) }
+
+// checkArguments finds what would otherwise fail only after earlier steps have run.
+func (p *Pillars) checkArguments(s *fileStep) error {
+	has := func(key string) bool { return !slices.Contains([]any{nil, false, ""}, s.Arguments.Get(key)) }
+	for _, key := range []string{"pillar", "kwarg"} {
+		if has(key) && s.Arguments.Child(key) == nil {
+			return fmt.Errorf("%s is not a mapping; write key: value lines under it", key)
+		}
 	}
-	highstate := arguments.Get("highstate")
-	if highstate != nil && highstate != false {
-		return nil
-	}
-	s.options.States = splitNames(pydata.Text(arguments.Get("sls")))
-	if len(s.options.States) == 0 {
+	switch {
+	case has("ret"):
+		return errors.New("bridge sends results to no returner; remove ret, and read them with bridge report")
+	case has("roster"):
+		return errors.New("bridge finds hosts only in its inventory; remove roster")
+	case s.Function == "salt.function":
+		_, err := newFunction(pydata.Text(s.Arguments.Get("name")), nil, nil)
+		return err
+	case !has("highstate") && !has("sls") && !has("top"):
 		return errors.New("it has nothing to apply; add sls, or highstate: true")
 	}
-	return nil
+	return p.Code.checkSaltenv(pydata.Text(s.Arguments.Get("saltenv")))
+}
+
+// newJob reads the arguments of a step, or those of a job that Salt has made from them.
+func (p *Pillars) newJob(arguments *pydata.Map) (_ *job, err error) {
+	tgt := arguments.Get("tgt")
+	if tgt == nil {
+		return nil, errors.New("it has no tgt; add one")
+	}
+	j := &job{tgt: strings.ReplaceAll(pydata.Text(tgt), "\n", ","), failhard: arguments.Get("failhard") == true}
+	if j.target, err = p.minions.parse(tgt, pydata.Text(arguments.Get("tgt_type")), false); err != nil {
+		return nil, fmt.Errorf("tgt: %w", err)
+	}
+	if subset := arguments.Get("subset"); subset != nil {
+		if j.subset, err = strconv.Atoi(pydata.Text(subset)); err != nil || j.subset < 0 {
+			return nil, errors.New("subset is not a number of hosts; write one, such as 1")
+		}
+	}
+	if batch := arguments.Get("batch"); batch != nil {
+		j.batch, err = readBatch(batch)
+	}
+	return j, err
+}
+
+// placeOf gives a step's file, and the line where its ID is written unless Jinja made it.
+func (p *Pillars) placeOf(s renderer.Step) string {
+	copied, err := p.findSLS(s.SLS)
+	if err != nil {
+		return s.SLS
+	}
+	text, _ := os.ReadFile(copied) // Salt has just read it
+	path := p.Code.copies.toOriginal.Replace(copied)
+	for i, line := range strings.Split(string(text), "\n") {
+		rest, found := strings.CutPrefix(strings.TrimLeft(line, ` "'`), s.ID)
+		if found && strings.HasPrefix(strings.TrimLeft(rest, ` "'`), ":") {
+			return fmt.Sprintf("%s:%d", path, i+1)
+		}
+	}
+	return path
+}
+
+// optional reports whether the step passes if it matches no host.
+func (s *fileStep) optional() bool {
+	return s.Function == "salt.state" && s.Arguments.Get("expect_minions") == false
+}
+
+// unmatched returns the error for a step that has no host.
+func (s *fileStep) unmatched() error {
+	remedy := "correct its tgt, or the play's hosts"
+	if s.Function == "salt.state" {
+		remedy += ", or add expect_minions: false"
+	}
+	return fmt.Errorf("%s: the step %s matches none of the play's hosts; %s", s.file, s.Name, remedy)
+}
+
+// String describes the step, as a line of a plan.
+func (s *fileStep) String() string {
+	name, limits := pydata.Text(s.Arguments.Get("name")), Step{Requires: s.requires}
+	what := s.Function + " on the bastion"
+	switch {
+	case s.job != nil && s.Function == "salt.state":
+		what = strings.Join(splitNames(pydata.Text(s.Arguments.Get("sls"))), " and ")
+		what, limits.Batch = cmp.Or(what, "highstate")+" on "+s.job.tgt, s.job.batch
+	case s.job != nil:
+		what, limits.Batch = name+" on "+s.job.tgt, s.job.batch
+	case s.Function == "salt.runner":
+		what = "the runner " + name
+	}
+	details := append([]string{what}, limits.limits()...)
+	for _, key := range s.Arguments.Keys() {
+		if kind, _, _ := strings.Cut(key, "_"); slices.Contains([]string{"onchanges", "onfail", "prereq", "onlyif", "unless", "subset"}, kind) {
+			details = append(details, "with "+key)
+		}
+	}
+	return fmt.Sprintf("%s (%s)", s.Name, strings.Join(details, ", "))
 }
 
 // splitNames splits names at commas and line breaks.
 func splitNames(names string) []string {
 	return strings.FieldsFunc(names, func(c rune) bool { return strings.ContainsRune(", \n", c) })
-}
-
-func (s *fileStep) readFunction(arguments *pydata.Map) (err error) {
-	name := s.alias
-	if name == "" {
-		name = s.Name
-	}
-	var args []any
-	switch arg := arguments.Get("arg").(type) {
-	case nil:
-	case []any:
-		args = arg
-	case string:
-		args = pydata.Strings(strings.Fields(arg))
-	default:
-		return errors.New("arg is not a list; write - VALUE lines under it")
-	}
-	kwargs := arguments.Child("kwarg")
-	if kwargs == nil && arguments.Get("kwarg") != nil {
-		return errors.New("kwarg is not a mapping; write key: value lines under it")
-	}
-	s.function, err = newFunction(name, args, kwargs)
-	if err == nil {
-		s.function.falseFails = true
-		s.options, s.override = s.function.options, s.function.override
-	}
-	return err
-}
-
-// String describes the step, as a line of a plan.
-func (s *fileStep) String() string {
-	details := []string{"highstate"}
-	if s.function != nil {
-		details[0] = s.function.name
-	} else if s.options.States != nil {
-		details[0] = strings.Join(s.options.States, " and ")
-	}
-	details[0] += " on " + s.tgt
-	return fmt.Sprintf("%s (%s)", s.Name, strings.Join(append(details, s.limits()...), ", "))
 }

@@ -182,8 +182,5 @@ func (m Config) CheckOrchestration() error {
 	if saltenv != "" && saltenv != "base" {
 		return errors.New(m.at("saltenv", "a master would read orchestration files from %s, and bridge reads them from base; move them there, and remove this setting", saltenv))
 	}
-	if m.Get("state_auto_order") == false {
-		return errors.New(m.at("state_auto_order", "without state_auto_order a master would not run an orchestration file's steps in the file's order, as bridge does; order them with require, and remove this setting"))
-	}
 	return nil
 }

@@ -132,7 +132,6 @@ func TestSettingsThatChangeAnOrchestrationAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"saltenv: base\nstate_auto_order: true": "<nil>",
 		"saltenv: dev":                          "master:1: a master would read orchestration files from dev",
-		"state_auto_order: false":               "master:1: without state_auto_order",
 	} {
 		wantParts(t, fmt.Sprint(masterOf(t, text).CheckOrchestration()), want)
 	}

@@ -18,6 +18,7 @@ plaintexts: "list[str]" = []  # what gpg and sdb have given during this request
 replaced: "dict[str, Any]" = {}  # Salt's functions that are replaced, by name
 answers: "dict[str, Any]" = {}  # what bridge has told runners, by question
 questions: "list[str]" = []  # what it has still to answer, for the next render
+converse: Any = None  # sends bridge a message within a request, and returns its answer
 
 
 class WatchedPopen(subprocess.Popen):  # type: ignore[type-arg]

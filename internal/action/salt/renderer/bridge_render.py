@@ -229,12 +229,16 @@ class Renderer:
             raise RenderError(first, quoted=quoted)
         return data
 
-    def template(self, opts: "dict[str, Any]", path: str, sls: str) -> Any:
+    def template(self, opts: "dict[str, Any]", path: str) -> Any:
         client = salt.fileclient.get_file_client(opts)
         functions = salt.loader.minion_mods(opts, utils=salt.loader.utils(opts))
         renderers = salt.loader.render(opts, functions, file_client=client)
-        default = opts["renderer"] if sls else "jinja|yaml"
-        return self.compile(path, renderers, default, [], [], sls=sls)
+        return self.compile(path, renderers, "jinja|yaml", [], [])
+
+    def orchestrate(self, opts: "dict[str, Any]", request: "dict[str, Any]") -> Any:
+        import bridge_orchestrate  # as in top
+
+        return bridge_orchestrate.Orchestration(self, opts, request).start()
 
     def top(self, opts: "dict[str, Any]", request: "dict[str, Any]") -> str:
         import bridge_top  # few runs need it, and salt.state is slow to import
@@ -269,16 +273,18 @@ class Renderer:
         try:
             if request["top"]:
                 reply["matched"] = self.top(opts, request)
+            elif request["orchestrate"]:
+                reply["data"] = self.orchestrate(opts, request)
             elif request["template"]:
                 opts["pillar"] = request["pillar"]
-                reply["data"] = encode(
-                    self.template(opts, request["template"], request["sls"])
-                )
+                reply["data"] = encode(self.template(opts, request["template"]))
             else:
                 reply["data"] = encode(self.pillar(opts, request))
         except Exception as error:  # noqa: BLE001 - its text may hold a value
             kind = type(error).__name__
             other = f"Salt raised {kind}; check the shape of the top file"
+            if request["orchestrate"]:
+                other = f"Salt raised {kind} in the orchestration file; check its shape"
             if self.failures:
                 fault = self.failures[0]
             elif isinstance(error, RenderError):
@@ -337,6 +343,12 @@ def main() -> None:
     gc.freeze()
     gc.enable()
     spent = 0.0
+
+    def converse(message: Any) -> Any:
+        print(json.dumps(message, default=str), file=replies, flush=True)
+        return json.loads(requests.readline() or os._exit(0), object_pairs_hook=decode)
+
+    masterless.converse = converse
     for line in requests:
         request = json.loads(line, object_pairs_hook=decode)
         if "setup" in request:

@@ -15,6 +15,7 @@ import bridge_hooks as hooks
 import bridge_masterless as masterless
 import salt.loader
 import salt.utils.args
+import salt.utils.state
 from bridge_faults import RenderError
 
 # Those of Salt's own runners that need no more of a master than is here.
@@ -161,7 +162,7 @@ def with_ours(look_up: Any) -> Any:
             return found
         if any(fnmatch.fnmatch(name, glob) for glob in DONE_ALREADY):
             return lambda *_, **__: True
-        if calls[-1].name == name:
+        if not calls:
             masterless.refuse(f"the runner {name}")
         refuse(name)
 
@@ -220,16 +221,13 @@ class Runners:
         **kwargs: Any,
     ) -> Any:
         """Stands in for saltutil.runner, which returns a traceback as the answer."""
-        install()
-        if hooks.refusal("the bastion"):
-            raise RenderError(hooks.refusal("the bastion"))
+        function = self.find(name)
         saltenv = kwargs.get("__env__", saltenv)
         args, named = salt.utils.args.parse_input(arg or [], condition=False)
         named.update(kwarg or {}, **salt.utils.args.clean_kwargs(**kwargs))
         self.context.pop("retcode", None)
         calls.append(Call(name, self.caller))
         try:
-            function = self.find(name)
             if "saltenv" in salt.utils.args.get_function_argspec(function).args:
                 named["saltenv"] = saltenv
             result = function(*args, **named)
@@ -238,9 +236,14 @@ class Runners:
         if refused:
             masterless.refuse(refused)
         success = not self.context.get("retcode")
+        if isinstance(result, dict) and "data" in result:
+            success = salt.utils.state.check_result(result["data"])
         return {"return": result, "success": success} if full_return else result
 
     def find(self, name: str) -> Any:
+        install()
+        if hooks.refusal("the bastion"):
+            raise RenderError(hooks.refusal("the bastion"))
         try:
             return self.functions[name]
         except KeyError:

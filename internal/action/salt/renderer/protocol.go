@@ -17,8 +17,8 @@ type Request struct {
 	Pillarenv string         `json:"pillarenv"`
 
 	Template string `json:"template"`
-	// SLS is the Template's name, if it is an orchestration file.
-	SLS string `json:"sls"`
+	// Orchestrate, if set, asks for an orchestration file in place of a Template.
+	Orchestrate *Orchestrate `json:"orchestrate"`
 	// Pillar is the data that the Template reads. Without a Template, it is the
 	// data that the master's first ext_pillar starts from, under ext_pillar_first.
 	Pillar *pydata.Map `json:"pillar"`
@@ -48,6 +48,8 @@ type Reply struct {
 	Shown *string         `json:"shown"` // the text that Request.Show asked for
 	// Matched is the answer to a Top, in the words in which a host reports it.
 	Matched string `json:"matched"`
+
+	Event *Event `json:"event"` // only in a conversation
 
 	Error     string   `json:"error"`
 	Quoted    string   `json:"quoted"`    // the error in Salt's words, which may hold secrets

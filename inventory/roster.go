@@ -107,6 +107,8 @@ func (s *sources) readRosterSetting(p yaml11.Pair, entry *yaml11.Node, vars map[
 			vars[rosterVars[key]] = p.Value.Value()
 		}
 	case key == "sudo", key == "sudo_user" && text == "root":
+	case key == "mine_functions" && p.Value.Kind == yaml11.Map:
+		vars[key] = p.Value.Value()
 	case key == "ssh_options":
 		var options []string
 		if err := p.Value.Decode(&options); err != nil {
@@ -122,7 +124,7 @@ func (s *sources) readRosterSetting(p yaml11.Pair, entry *yaml11.Node, vars map[
 	case slices.Contains(rosterRefused, key):
 		return p.Key.Errorf("bridge cannot honour a roster's %s; set that on the host or in its pillar, and remove it", key)
 	default:
-		return p.Key.Errorf("a roster's %q is unknown, or has the wrong shape; %s", key, suggest.Or(key, append(sortedKeys(rosterVars), "sudo", "ssh_options"), "remove it"))
+		return p.Key.Errorf("a roster's %q is unknown, or has the wrong shape; %s", key, suggest.Or(key, append(sortedKeys(rosterVars), "sudo", "ssh_options", "mine_functions"), "remove it"))
 	}
 	if key == "user" && text != "root" && entry.Get("sudo").Value() != true {
 		warn(p.Key, "salt-ssh works as this user, but bridge becomes root with sudo; add sudo: true to agree")

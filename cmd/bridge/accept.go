@@ -7,19 +7,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/action/puppet"
+	"bridge/internal/action/salt"
+	"bridge/internal/facts"
 	"bridge/internal/plain"
+	"bridge/internal/site"
+	"bridge/inventory"
 )
 
 func newAcceptCommand(a *app) *cobra.Command {
 	var noop bool
 	cmd := &cobra.Command{
 		Use:     "accept PATTERN",
-		Short:   "Accept changed facts that bring hosts other data",
+		Short:   "Accept changed facts or grains that bring hosts other data",
 		GroupID: groupHosts,
-		Long: `A host fails untouched if its facts have changed in a way that would give it other
-private data, since someone who has taken it over could have changed them. This
-shows those changes for the hosts of PATTERN, as their last runs found them, and
-accepts them. It contacts no host.`,
+		Long: `A host fails if its facts or grains have changed in a way that would give it other
+private data or pillar, since someone who has taken it over could have changed them.
+This shows those changes for the hosts of PATTERN, as their last runs found them,
+and accepts them. It contacts no host.`,
 		Example: `  bridge accept all --noop
   bridge accept web01`,
 		Args: arguments(1, 1),
@@ -53,13 +57,15 @@ func (a *app) accept(ctx context.Context, pattern string, noop bool) error {
 	}
 	all := []acceptance{}
 	for _, h := range hosts {
-		waiting, err := puppet.Accept(gen, h, noop)
-		if err != nil {
-			return fmt.Errorf("%s: %w", h.ID, err)
-		}
-		if waiting != nil {
-			all = append(all, acceptance{h.ID, waiting.Changes, waiting.Files, !noop})
-			a.printAcceptance(all[len(all)-1])
+		for _, accept := range []func(*site.Generation, *inventory.Host, bool) (*facts.Waiting, error){puppet.Accept, salt.Accept} {
+			waiting, err := accept(gen, h, noop)
+			if err != nil {
+				return fmt.Errorf("%s: %w", h.ID, err)
+			}
+			if waiting != nil {
+				all = append(all, acceptance{h.ID, waiting.Changes, append([]string{}, waiting.Files...), !noop})
+				a.printAcceptance(all[len(all)-1])
+			}
 		}
 	}
 	if a.json {
@@ -76,7 +82,11 @@ func (a *app) printAcceptance(one acceptance) {
 		return
 	}
 	verdict := map[bool]string{true: "accepted; its next run gives it", false: "waits, and would get"}[one.Accepted]
-	fmt.Fprintln(a.stdout, plain.Line(fmt.Sprintf("%s: %s the data in %s", one.Host, verdict, plain.Some(one.Files))))
+	what := "the data in " + plain.Some(one.Files)
+	if len(one.Files) == 0 {
+		what = "whatever these pick"
+	}
+	fmt.Fprintln(a.stdout, plain.Line(fmt.Sprintf("%s: %s %s", one.Host, verdict, what)))
 	for _, change := range one.Changes {
 		fmt.Fprintln(a.stdout, " ", plain.Line(change))
 	}

@@ -3,8 +3,11 @@ package facts
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
+	"reflect"
 
+	"bridge/internal/plain"
 	"bridge/internal/store"
 	"bridge/inventory"
 )
@@ -31,6 +34,21 @@ type Waiting struct {
 	Trusted map[string]any `json:"trusted"` // for its Pins
 	Changes []string       `json:"changes"` // how it differs, in words
 	Files   []string       `json:"files"`   // what it would bring
+}
+
+// DescribeChange says how a fact or a grain has changed, or returns "".
+func DescribeChange(name string, was, now any) string {
+	if reflect.DeepEqual(was, now) {
+		return ""
+	}
+	show := func(value any) string {
+		if value == nil {
+			return "not set"
+		}
+		text, _ := json.Marshal(value)
+		return plain.Clip(string(text), 100)
+	}
+	return fmt.Sprintf("%s was %s, and is now %s", name, show(was), show(now))
 }
 
 // Accepted returns what has been accepted of a host, or nil before its first contact.

@@ -76,15 +76,16 @@ first: test.succeed_with_changes
 		`"password": "marked-web"`, `"seen": "bridge cloud cpuarch id kernel os os_family oscodename osrelease"`)
 	equal(t, s.Host("web").Connections(), 2)
 
-	// Cached grains stand until an operator asks for new ones, and keys keep
+	// Pinned grains stand until an operator asks for new ones, and keys keep
 	// their order and their types.
 	s.on("web", "echo 'kernel: Other' >/etc/salt/grains")
 	s.write("salt/typed.sls", "/tmp/seen: {file.managed: [{source: 'salt://seen'}, {template: jinja}]}\n")
 	s.write("salt/seen", "{{ pillar.kernel }} {{ pillar.typed.items() | list }}\n")
 	s.play("- {hosts: web, salt: {states: [typed]}}", "salt: {file_roots: [salt], pillar_roots: [pillar]}")
-	contains(t, s.bridge(0, "run-all").output(), "web now reports another kernel grain")
-	equal(t, s.on("web", "cat /tmp/seen"), `Linux [('z', 1.0), (80, 'http'), ('a', b'\xff')]`)
+	contains(t, s.bridge(2, "run-all").output(), `the grain kernel was "Linux", and is now "Other"`)
 	contains(t, s.bridge(0, "pillar", "web", "--reveal", "--refresh-grains").stdout.String(), "kernel: Other")
+	s.bridge(0, "run-all")
+	equal(t, s.on("web", "cat /tmp/seen"), `Other [('z', 1.0), (80, 'http'), ('a', b'\xff')]`)
 
 	s.write("emergency", "[disabled]\ndb\n")
 	contains(t, s.bridge(1, "pillar", "db", "--refresh-grains").output(), "it is disabled")

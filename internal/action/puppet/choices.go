@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"bridge/internal/action/puppet/compiler"
+	"bridge/internal/facts"
 )
 
 // restless matches the facts that differ in every run.
@@ -200,7 +201,7 @@ func changedFacts(accepted json.RawMessage, r report, files []string) []string {
 			return
 		}
 		text, _ := now.(string)
-		switch change := describeChange(name, was, now); {
+		switch change := facts.DescribeChange(name, was, now); {
 		case change == "":
 		case len(text) > 1 && strings.Contains(strings.Join(files, "\n"), text):
 			likely = append(likely, change)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -154,21 +153,7 @@ func namesOf(hosts []*inventory.Host) map[string]bool {
 // changeOf says how an accepted fact differs from what a host now reports, or returns "".
 func (n *node) changeOf(fact []string, r report) string {
 	was, _ := n.acceptedFact(fact)
-	return describeChange(strings.Join(fact, "."), was, dig(r.values, fact))
-}
-
-func describeChange(name string, was, now any) string {
-	if reflect.DeepEqual(was, now) {
-		return ""
-	}
-	show := func(value any) string {
-		if value == nil {
-			return "not set"
-		}
-		text, _ := json.Marshal(value)
-		return plain.Clip(string(text), 100)
-	}
-	return fmt.Sprintf("%s was %s, and is now %s", name, show(was), show(now))
+	return facts.DescribeChange(strings.Join(fact, "."), was, dig(r.values, fact))
 }
 
 // hold keeps a host's new claim for bridge accept, and returns the error that fails the host.

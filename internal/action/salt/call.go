@@ -61,6 +61,10 @@ type outcome struct {
 	Warnings []string `json:"warnings"`
 	// Stopped is why the host stopped Salt before any state.
 	Stopped string `json:"stopped"`
+	// Halted says that a state changed what picks the pillar and asked for it again, so no later state ran.
+	Halted bool `json:"halted"`
+	// Agent says what else applies states on the host.
+	Agent string `json:"agent"`
 	// Blackout and Held say where the host sets minion_blackout or test, such as
 	// "its pillar", if that kept the function from running or made it a dry run.
 	Blackout string `json:"blackout"`
@@ -102,11 +106,8 @@ func (c call) run(ctx context.Context, s remote.Session) (*outcome, error) {
 	if err != nil || o.Stopped == "" {
 		return o, err
 	}
-	if c.pillar != nil && o.Minion != nil {
-		if err := c.code.pillarConflict(c.pillar, o.Minion); err != nil {
-			o.Minion.Refused = true
-			return o, fmt.Errorf("pillar: %w", err)
-		}
+	if err := c.whyStopped(o); err != nil {
+		return o, err
 	}
 	return o, errors.New(summarize(o.Stopped))
 }
@@ -152,10 +153,10 @@ func (c call) job() (remote.Job, error) {
 		Command: fmt.Sprintf("home=%s lane=%s roots=%s\nset -- %s\n%s",
 			home, c.lane.Suffix(), shellescape.Quote(strings.Join(c.moduleRoots(), " ")), shellescape.QuoteCommand(args), callScript),
 		Secrets: []remote.File{
-			{Name: "salt/etc/grains", Link: "/etc/salt/grains"},
 			{Name: "salt/etc/layers/1", Link: "/etc/salt/minion.d"},
 			{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule, Fixed: true},
 			{Name: "salt/host/utils/bridge_hooks.py", Data: renderer.HooksModule, Fixed: true},
+			{Name: "salt/host/utils/bridge_speed.py", Data: renderer.SpeedModule, Fixed: true},
 		},
 	}
 	modules, _ := fs.Glob(hostModules, "host/*/*.py")
@@ -171,7 +172,7 @@ func (c call) job() (remote.Job, error) {
 		emptied[key] = nil
 	}
 	documents := map[string]any{
-		"etc/minion":               map[string]any{"default_include": "main/*.conf", "include": "layers/*/*.conf"},
+		"etc/minion":               map[string]any{"default_include": home + "/etc/main/*.conf", "include": home + "/etc/layers/*/*.conf"},
 		"etc/main/host.conf":       map[string]any{"include": "/etc/salt/minion"},
 		"etc/main/modules.conf":    map[string]any{"module_dirs": []string{home + "/host"}},
 		"etc/layers/2/bridge.conf": emptied,
@@ -198,12 +199,13 @@ func (c call) settings() map[string]any {
 	for _, env := range c.roots() {
 		roots[env.Name] = env.Dirs
 	}
-	bridge := map[string]any{"grains": ownGrains(action.FactOf(c.host)), "trusted": append(none, c.code.TrustedGrains...)}
+	bridge := map[string]any{"grains": ownGrains(action.FactOf(c.host)), "trusted": append(none, c.code.TrustedGrains...), "locked": c.lane == 0}
 	settings := map[string]any{
 		"id": c.host.Name, "append_domain": "", "append_minionid_config_dirs": none, "bridge": bridge,
 
 		"file_client": "local", "use_master_when_local": false, "local_state": false, "master_tops": map[string]any{},
 		"fileserver_backend": []string{"roots"}, "file_roots": roots,
+		"disable_fileservers":       []string{"gitfs", "hgfs", "minionfs", "s3fs", "svnfs"}, // Salt would import them all
 		"fileserver_followsymlinks": true, "fileserver_ignoresymlinks": false,
 
 		"pillar_roots": map[string]any{"base": none}, "pillar": map[string]any{}, "pillarenv": nil, "pillarenv_from_saltenv": false,
@@ -211,7 +213,9 @@ func (c call) settings() map[string]any {
 		"exclude_ext_pillar": none, "decrypt_pillar": none, "pillar_opts": false, "pillar_mask_output": false,
 		"pillar_cache": false, "minion_pillar_cache": false,
 
-		"root_dir": "/", "user": "root", "cachedir": home + "/cache", "pki_dir": home + "/pki", "sock_dir": home + "/sock",
+		"conf_file": "/etc/salt/minion", "default_include": "minion.d/*.conf", "module_executors": []string{"bridge_call"},
+		"verify_env": false, // which would give the host's pki_dir to root
+		"root_dir":   "/", "user": "root", "cachedir": home + "/cache", "sock_dir": home + "/sock",
 		"log_file": home + "/log", "log_level_logfile": "quiet", "cache_jobs": false, "grains_cache": false,
 		"extension_modules": home + "/extmods",
 		// Only the top file can tell which environments' modules a highstate needs.
@@ -224,7 +228,11 @@ func (c call) settings() map[string]any {
 	if saltenv := c.host.Var("saltenv"); saltenv != "" {
 		settings["saltenv"] = saltenv
 	}
+	if functions := c.host.Vars["mine_functions"]; functions != nil {
+		settings["mine_functions"] = functions
+	}
 	if c.pillar != nil {
+		bridge["pinned"] = c.pillar.pinned()
 		bridge["allowed"], bridge["untrusted"], bridge["tops"] = c.pillar.env.allowed, grainNames(c.pillar.reads), pydata.InOrder(c.pillar.tops)
 		if name := c.pillar.env.pillarenv; name != "" {
 			settings["pillarenv"] = name

@@ -12,8 +12,9 @@ cd "$home" || exit
 
 # What outlasts a run: the host's grains, and what states save on purpose.
 kept=/var/cache/salt/minion
-mkdir -p cache extmods /etc/salt $kept/file_backup $kept/archive_hash &&
+mkdir -p cache extmods sock /etc/salt $kept/file_backup $kept/archive_hash &&
 	ln -s $kept/file_backup $kept/archive_hash cache || exit
+[ -d /etc/salt/pki/minion ] || (umask 077 && mkdir -p /etc/salt/pki/minion) || exit
 
 # Salt copies each salt:// file before it uses it. They are no secret, so the
 # copies go on the disk, and a large one does not have to fit in memory.
@@ -32,5 +33,7 @@ for root in $roots; do
 done
 
 cd / || exit
-salt-call --local --config-dir "$home/etc" --retcode-passthrough --no-color --module-executors '[bridge_call]' \
-	--out bridge_report --out-file "$BRIDGE_JOB/report" "$@"
+# Unlike --config-dir, this leaves config_dir the host's own, and reaches a salt-call that a state starts.
+export SALT_MINION_CONFIG="$home/etc/minion"
+unset SALT_CONFIG_DIR
+salt-call --config-dir /etc/salt --retcode-passthrough --no-color --out bridge_report --out-file "$BRIDGE_JOB/report" "$@"

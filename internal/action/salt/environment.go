@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/suggest"
@@ -66,6 +67,23 @@ func (c Code) checkSaltenv(name string) error {
 		return fmt.Errorf("its saltenv %s is not an environment of salt.file_roots; %s", name, suggest.OneOf(name, names))
 	}
 	return nil
+}
+
+// blameOwnSaltenv adds to the reason why no state ran, if the host's minion config chose the environment.
+func (a *Action) blameOwnSaltenv(h *inventory.Host, o *outcome, reason string) string {
+	if o.Minion == nil || cmp.Or(a.Play.Saltenv, h.Var("saltenv")) != "" {
+		return reason
+	}
+	own, roots := pydata.Text(o.Minion.Settings["saltenv"]), a.Pillars.Code.FileRoots
+	switch {
+	case own == "":
+		return reason
+	case roots.Of(own) == nil:
+		return fmt.Sprintf("its minion config has saltenv: %.100s, and salt.file_roots has only %s; add that environment, or remove the setting from the host", own, strings.Join(roots.Names(), ", "))
+	case reason == noTopMatch:
+		return fmt.Sprintf("its minion config has saltenv: %.100s, and in that environment %s", own, reason)
+	}
+	return reason
 }
 
 // checkPillarenv refuses a play's pillarenv that could only give hosts no pillar.

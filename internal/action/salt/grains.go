@@ -96,24 +96,15 @@ func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundl
 	if answer.Grains == nil {
 		return fmt.Errorf("cannot fetch its grains: %s", answer.whyNoResult())
 	}
+	if answer.Minion != nil {
+		answer.Minion.Waiting = p.waiting(s.Host(), answer.Grains, nil)
+		p.warnOfOwnSettings(s.Host(), answer.Minion)
+	}
 	if err := p.storeConfig(s.Host(), answer.Minion); err != nil {
 		return err
-	}
-	if answer.Minion != nil {
-		p.warnOfOwnSettings(s.Host(), answer.Minion)
 	}
 	if pinErr == nil && !refresh {
 		return nil
 	}
 	return p.pins().Pin(s.Host(), answer.Grains)
-}
-
-// compareGrains warns if a host no longer says what its pillar was made from.
-func (p *Pillars) compareGrains(h *inventory.Host, now map[string]any) {
-	if !p.AsksGrains() {
-		return
-	}
-	for _, name := range p.pins().Changed(h, now) {
-		p.Warn(fmt.Sprintf("%[1]s now reports another %[2]s grain than the one that its pillar is made from; if that is right, run bridge pillar %[1]s --refresh-grains", h.ID, name))
-	}
 }

@@ -1,6 +1,7 @@
 package salt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"bridge/internal/action/salt/master"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
+	"bridge/internal/facts"
 	"bridge/internal/store"
 	"bridge/inventory"
 )
@@ -27,6 +29,8 @@ type hostConfig struct {
 	// Refused is set once this has made the host fail. The host is then asked
 	// again before its next pillar is made, since someone may have mended it.
 	Refused bool `json:"refused,omitempty"`
+	// Waiting holds its trusted grains for bridge accept, if they are not the pinned ones.
+	Waiting *facts.Waiting `json:"waiting,omitempty"`
 }
 
 func (p *Pillars) configFile(h *inventory.Host) string {
@@ -74,6 +78,22 @@ func (p *Pillars) checkStoredConfig(pillar *Pillar) error {
 	return nil
 }
 
+// whyStopped words the error for a host that found that a master would have given it
+// another pillar. It returns nil if the host stopped for another reason.
+func (c call) whyStopped(o *outcome) error {
+	if c.pillar == nil || o.Minion == nil {
+		return nil
+	}
+	err := c.code.pillarConflict(c.pillar, o.Minion)
+	if o.Minion.Refused = err != nil; err != nil && o.Halted {
+		err = fmt.Errorf("%w; once it is trusted, bridge accept takes each new value", err)
+	}
+	if err = cmp.Or(err, c.pillar.checkGrains(o.Grains)); err != nil {
+		return fmt.Errorf("pillar: %w", err)
+	}
+	return nil
+}
+
 // pillarConflict returns each reason why a master would have given this host another pillar,
 // or nil. bridge_guard.py makes the same test on the host, before any state.
 func (c Code) pillarConflict(pillar *Pillar, m *hostConfig) error {
@@ -115,14 +135,18 @@ func grainNames(reads []renderer.GrainRead) []string {
 
 // noteHost keeps what a host said of itself in a call, and warns of what may
 // have made its result differ from a master's.
-func (p *Pillars) noteHost(h *inventory.Host, o *outcome) {
+func (p *Pillars) noteHost(pillar *Pillar, o *outcome) {
 	if o == nil || o.Minion == nil {
 		return
 	}
+	h := pillar.Host
+	o.Minion.Waiting = p.waiting(h, o.Grains, pillar.used)
 	if err := p.storeConfig(h, o.Minion); err != nil {
 		p.Warn(err.Error())
 	}
-	p.compareGrains(h, o.Grains)
+	if waiting := o.Minion.Waiting; waiting != nil && o.Stopped == "" && !o.Halted {
+		p.Warn(fmt.Sprintf("%[1]s has other grains than the bastion knows it by: %[2]s; if that is right, run bridge accept %[1]s", h.ID, strings.Join(waiting.Changes, "; ")))
+	}
 	p.warnOfOwnSettings(h, o.Minion)
 	if o.code == 0 && len(o.Logged) > 0 {
 		p.Warn(fmt.Sprintf("%s: Salt logged an error, though no state failed: %s", h.ID, summarize(o.Logged[0])))

@@ -2,6 +2,7 @@ package salt
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -100,11 +101,19 @@ func (s *sharing) gatherTargets(ctx context.Context, take takeStep) {
 	s.play.Gather(ctx, take, facts.Salt, Engine{}, s.peers[:1], func(h *inventory.Host) bool { return slices.Contains(s.play.Targets, h) })
 }
 
-// mayHaveNewFunctions reports whether pillar's files have changed since a host reported.
+// mayHaveNewFunctions reports whether pillar's files have changed since a host reported,
+// or the inventory gives it a mine function that it has not run.
 func (s *sharing) mayHaveNewFunctions(h *inventory.Host) bool {
 	report := s.report(h)
 	_, checked := s.defined[h.ID]
-	return report.Reported() && !checked && report.Time.Before(s.pillarChanged())
+	untried := func(name string) bool { return !slices.Contains(report.Tried, name) }
+	return report.Reported() && !checked && (report.Time.Before(s.pillarChanged()) || slices.ContainsFunc(inventoryFunctions(h), untried))
+}
+
+// inventoryFunctions returns the names in a host's variable mine_functions, as from a roster.
+func inventoryFunctions(h *inventory.Host) []string {
+	functions, _ := h.Vars["mine_functions"].(map[string]any)
+	return slices.Collect(maps.Keys(functions))
 }
 
 // hasUnsentFunction reports whether a host's pillar has a mine function that it has never run.
@@ -140,7 +149,7 @@ func (s *sharing) gatherNewFunctionsOf(ctx context.Context, take takeStep, their
 		env, _ := a.env(h) // as in report, the play's pillar may have to be left out
 		pillar, err := a.Pillars.For(ctx, h, env)
 		if err == nil { // otherwise its last entries stand
-			defined[i] = pillar.Data.Child("mine_functions").Keys()
+			defined[i] = append(inventoryFunctions(h), pillar.Data.Child("mine_functions").Keys()...)
 		}
 	})
 	step := action.Step{Name: theirs.Name + ", gathering", Action: action.Func(a.report), Gathers: true, Ungated: true}

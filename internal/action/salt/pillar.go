@@ -47,6 +47,7 @@ type Pillar struct {
 
 	grains map[string]any       // those that the renderer was given
 	reads  []renderer.GrainRead // where its files asked for grains that are not trusted
+	used   []renderer.GrainRead // where they asked for those that are
 	env    environments
 	tops   *pydata.Map // by environment, the states from reclass and master_tops
 	// base is reclass's layer if the master has ext_pillar_first. The pillar tree
@@ -197,6 +198,7 @@ func (p *Pillars) fromRoots(ctx context.Context, pillar *Pillar) (*pydata.Map, e
 		return nil, err
 	}
 	pillar.reads, pillar.tops = p.untrustedReads(answer), pydata.MergeWith(true, answer.Tops, pillar.tops)
+	pillar.used = p.Code.trustedReads(answer)
 	if answer.Error != "" {
 		p.Mask.Add(answer.Decrypted...)
 		return nil, p.renderError(answer)

@@ -22,6 +22,8 @@ var (
 // noStates is the key of the state that Salt makes up when it finds none.
 const noStates = "no_|-states_|-states_|-None"
 
+const noTopMatch = "no top file matches this host; write a top.sls in a file root that does, or with reclass give its node applications"
+
 // A state is Salt's result for one state.
 type state struct {
 	Result  *bool   `json:"result"` // nil if it would change
@@ -74,7 +76,7 @@ func judge(o *outcome, noop bool) (runner.Result, []state) {
 	if s, ok := keyed[noStates]; ok {
 		reason := summarize(pydata.Text(s.Comment))
 		if strings.HasPrefix(reason, "No Top file") {
-			reason = "no top file matches this host; write a top.sls in a file root that does, or with reclass give its node applications"
+			reason = noTopMatch
 		}
 		return failed(reason)
 	}

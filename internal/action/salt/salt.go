@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -54,7 +55,11 @@ func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, aske
 		return runner.Result{}, err
 	}
 	o, err := c.run(ctx, s)
-	a.Pillars.noteHost(s.Host(), o)
+	var halted error
+	if err == nil && o.Halted {
+		halted = cmp.Or(c.whyStopped(o), errors.New("a master would have given it another pillar"))
+	}
+	a.Pillars.noteHost(pillar, o)
 	status := runner.StatusOf(err)
 	if status == runner.Timeout || status == runner.Unknown {
 		return runner.Result{Secrets: pillar.SecretFiles}, err
@@ -62,6 +67,9 @@ func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, aske
 		return runner.Result{}, err
 	}
 	result := a.conclude(s, o, asker)
+	if halted != nil {
+		result.Status, result.Reason = runner.Failed, "a state changed a grain and reloaded the pillar, so no later state ran; "+halted.Error()
+	}
 	result.Reason = a.bastionPaths(c, result.Reason)
 	result.Revision, result.Secrets = a.Snapshot.Revision, pillar.SecretFiles
 	return result, nil
@@ -167,6 +175,10 @@ func (a *Action) conclude(s remote.Session, o *outcome, asker *asker) runner.Res
 		if o.Held != "" && result.Status.Converged() {
 			result.Reason = fmt.Sprintf("a dry run, since test is set in %.30s", o.Held)
 		}
+		if states == nil && result.Status == runner.Failed {
+			result.Reason = a.blameOwnSaltenv(s.Host(), o, result.Reason)
+		}
+		result.Agent = agentOf(o, states)
 		writeLog(s.Log(), states, a.Diff)
 		if a.Diff {
 			addDiffs(result.Resources, states)

@@ -12,6 +12,14 @@ from typing import Any
 import salt.version
 
 _missing: "set[str]" = set()
+_attached: "set[str]" = set()
+
+
+def is_first(name: str) -> bool:
+    """Is true once for each name. Salt loads a module many times in one process."""
+    first = name not in _attached
+    _attached.add(name)
+    return first
 
 
 def find(name: str, needed: bool = True) -> Any:

@@ -6,7 +6,6 @@ grains of the machine that it runs on.
 
 import contextlib
 import copy
-import functools
 import gc
 import json
 import logging
@@ -23,6 +22,7 @@ import bridge_grains_read as grains_read
 import bridge_hooks as hooks
 import bridge_master
 import bridge_masterless as masterless
+import bridge_speed
 import bridge_targets
 import salt.config
 import salt.fileclient
@@ -33,38 +33,6 @@ import salt.utils.dictupdate
 from bridge_data import decode, encode, matched
 from bridge_faults import MatchErrors, RenderError, describe, logged_errors
 from bridge_runners import Runners
-
-
-def remembering_listings(search: Any) -> Any:
-    """Keeps each host's dozen loaders from searching for Salt's modules again.
-
-    That search is most of the cost of a render. Only the names of files are shared
-    between hosts, never a loaded module.
-    """
-    found: dict[Any, Any] = {}
-
-    def recall(loader: Any) -> None:
-        dirs = filter(os.path.isdir, loader.module_dirs)
-        key = (loader.tag, *((d, os.stat(d).st_mtime_ns) for d in dirs))
-        if key not in found:
-            search(loader)
-            found[key] = (loader.file_mapping, loader.suffix_map, loader.suffix_order)
-        copies = map(copy.copy, found[key])
-        loader.file_mapping, loader.suffix_map, loader.suffix_order = copies
-
-    return recall
-
-
-def speed_up() -> None:
-    """Attaches the hooks without which a render is only slower."""
-    search = "salt.loader.LazyLoader._refresh_file_mapping"
-    hooks.wrap(search, remembering_listings, needed=False)
-    points = "salt.utils.entrypoints.iter_entry_points"
-    hooks.wrap(points, functools.cache, needed=False)
-    # Salt 3008 counts all of its options whenever it asks whether there are any.
-    options = hooks.find("salt.utils.optsdict.OptsDict", needed=False)
-    if options is not None:
-        options.__bool__ = lambda opts: "id" in opts or len(opts) > 0
 
 
 @contextlib.contextmanager
@@ -93,7 +61,7 @@ class Renderer:
         hooks.wrap("salt.utils.templates.JINJA", self.keeping_texts)
         for method in ("top_matches", "_external_pillar_data", "ext_pillar"):
             hooks.find(f"salt.pillar.Pillar.{method}")  # each request wraps its own
-        speed_up()
+        bridge_speed.speed_up()
         masterless.install()
         bridge_targets.install()
         if setup["git_refs"]:
@@ -261,6 +229,7 @@ class Renderer:
         masterless.plaintexts[:] = self.config_secrets
         masterless.answers, masterless.questions = request["answers"] or {}, []
         grains_read.reads.clear()
+        grains_read.used.clear()
         self.failures, self.compiled, self.reply = [], [], {}
         self.texts.clear()
         grains = grains_read.Grains(request["grains"])
@@ -296,10 +265,11 @@ class Renderer:
         for path in request["show"] or []:
             if path in self.texts or (path in self.compiled and "error" not in reply):
                 reply.setdefault("shown", self.text(path))
-        reply["reads"] = [
-            {"name": name, "place": bridge_git.named(place)}
-            for name, place in grains_read.reads.items()
-        ]
+        for key, places in (("reads", grains_read.reads), ("used", grains_read.used)):
+            reply[key] = [
+                {"name": name, "place": bridge_git.named(place)}
+                for name, place in places.items()
+            ]
         reply["questions"] = masterless.questions
         return {**reply, "decrypted": masterless.plaintexts}
 

@@ -7,3 +7,8 @@ import _ "embed"
 //
 //go:embed bridge_hooks.py
 var HooksModule []byte
+
+// SpeedModule makes Salt start faster. Hosts need it too.
+//
+//go:embed bridge_speed.py
+var SpeedModule []byte

@@ -58,6 +58,7 @@ type Reply struct {
 
 	Decrypted []string    `json:"decrypted"` // what gpg decrypted, and what sdb gave
 	Reads     []GrainRead `json:"reads"`
+	Used      []GrainRead `json:"used"` // as Reads, for the grains that the request had
 	TopFiles  []string    `json:"top_files"`
 	Questions []string    `json:"questions"` // what runners have asked, and had no answer to
 	Cost      float64     `json:"cost"`      // in CPU seconds
@@ -72,8 +73,10 @@ type GrainRead struct {
 // rewritePaths applies a function to each text of the reply that can name a file.
 func (r *Reply) rewritePaths(rewrite func(string) string) {
 	r.Error, r.Quoted = rewrite(r.Error), rewrite(r.Quoted)
-	for i := range r.Reads {
-		r.Reads[i].Place = rewrite(r.Reads[i].Place)
+	for _, reads := range [][]GrainRead{r.Reads, r.Used} {
+		for i := range reads {
+			reads[i].Place = rewrite(reads[i].Place)
+		}
 	}
 	for _, texts := range [][]string{r.TopFiles, r.Warnings} {
 		for i := range texts {

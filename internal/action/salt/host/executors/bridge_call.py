@@ -175,8 +175,17 @@ def _refusing_what_needs_a_master(verify: Any) -> Any:
     return verify_high
 
 
+def _refuse_states(*_args: Any, **_kwargs: Any) -> NoReturn:
+    raise CommandExecutionError(
+        "this call does not hold the host's lock, so it cannot apply states;"
+        " use bridge call with state.apply"
+    )
+
+
 def _attach_hooks() -> None:
     """Attaches those that the grains and the pillar have not."""
+    if not __salt__.opts["bridge"]["locked"]:
+        hooks.wrap("salt.state.State.call", lambda _: _refuse_states)
     hooks.wrap("salt.state.State.verify_high", _refusing_what_needs_a_master)
     hooks.wrap("salt.loader.LazyLoader.__getitem__", _with_replacements)
     getattr(__salt__, "mine", None)  # or mine.py might load after some states have run
@@ -227,6 +236,9 @@ def _hold(opts: Any, function: str, kwargs: Any) -> None:
 
 def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
     """Calls the function, and returns its result."""
+    if sys.modules["bridge_notes"].nested:
+        _attach_hooks()
+        return (_replacement(data["fun"]) or func)(*args, **kwargs)
     path = _job("path")("call.json")
     with open(path, encoding="utf-8") as file:
         instructions = _job("loads")(file.read())
@@ -259,6 +271,8 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
     except TypeError as error:  # Salt would follow it with the function's manual
         raise CommandExecutionError(f"Passed invalid arguments: {error}") from error
     drift.save(result)
+    if instructions["alone"]:
+        _to_bastion()["agent"] = __salt__.pack["__utils__"]["bridge_agent.find"]()
     compiled = not (data["fun"].startswith("state.") and isinstance(result, list))
     if instructions["report"] and compiled:
         try:

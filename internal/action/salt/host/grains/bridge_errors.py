@@ -5,6 +5,7 @@ of their own, bridge_notes. Its `report` is added to the call's report.
 """
 
 import logging
+import os
 import sys
 import types
 from typing import Any
@@ -31,7 +32,10 @@ def __virtual__() -> bool:
     if "bridge_notes" not in sys.modules:
         notes: Any = types.ModuleType("bridge_notes")
         notes.errors, notes.report = [], {"logged": [], "warnings": []}
-        notes.own_config = {}  # bridge_guard.py reads it from the host
+        notes.own_config = {}  # bridge_minion_view.py reads it from the host
+        # A nested Salt is one that the job's own has started, as through cmd.run.
+        notes.nested = "BRIDGE_IN_SALT" in os.environ
+        os.environ["BRIDGE_IN_SALT"] = "1"
         sys.modules["bridge_notes"] = notes
         logging.root.addHandler(_Errors(notes))
         logging.root.setLevel(min(logging.root.level, logging.ERROR))

@@ -4,6 +4,7 @@ Grains are the first modules that Salt loads, so this comes before any state.
 """
 
 import logging
+import sys
 from typing import Any
 
 __opts__: "dict[str, Any]" = {}  # Salt fills it
@@ -35,6 +36,7 @@ def _shape_log() -> None:
 
 def bridge(grains: "dict[str, Any]") -> "dict[str, Any]":
     """Returns those of bridge's grains that the host has not set itself."""
-    _shape_log()
+    if not sys.modules["bridge_notes"].nested:  # see bridge_errors.py
+        _shape_log()
     ours = __opts__["bridge"]["grains"]
     return {name: value for name, value in ours.items() if name not in grains}

@@ -13,7 +13,6 @@ import types
 from typing import Any
 
 import bridge_hooks as hooks
-import salt.state
 import salt.utils.url
 from bridge_data import matched
 
@@ -128,9 +127,9 @@ def _before(hook: Any, method: Any) -> Any:
 
 
 def __virtual__() -> bool:
-    if hasattr(salt.state, "bridge_trace"):  # Salt loads this module many times
+    if not hooks.is_first("inputs"):
         return True
-    trace = salt.state.bridge_trace = _Trace(__opts__["file_roots"])
+    trace = _Trace(__opts__["file_roots"])
     with open(FILE, "ab"):  # a state may start another Salt with the same settings
         pass
     server = "salt.fileserver.Fileserver"

@@ -27,8 +27,8 @@ def _redirect(make: Any, folder: str, sign: "set[str]") -> Any:
 
 def __virtual__() -> bool:
     folder = os.path.join(__opts__["cachedir"], "bridge_staged")
-    if not os.path.isdir(folder):  # Salt loads this module many times
-        os.makedirs(folder)
+    if hooks.is_first("staging"):
+        os.makedirs(folder, exist_ok=True)
         # Without text, it is for a copy of a file that is on the disk already.
         hooks.wrap("salt.utils.files.mkstemp", lambda f: _redirect(f, folder, {"text"}))
         tempfile.NamedTemporaryFile = _redirect(

@@ -1,4 +1,4 @@
-"""Prints salt-call's result, the trusted grains and the job's notes, as strict JSON."""
+"""Prints salt-call's result and the job's notes, as strict JSON."""
 
 import contextlib
 import json
@@ -7,8 +7,6 @@ import os
 import sys
 from collections.abc import Mapping
 from typing import Any
-
-__opts__: "dict[str, Any]" = {}  # Salt fills it
 
 
 def _plain(value: Any) -> Any:
@@ -26,9 +24,7 @@ def _plain(value: Any) -> Any:
 
 def output(data: "Mapping[str, Any]", **_: Any) -> str:
     """Returns the report."""
-    grains = __opts__["grains"]
-    trusted = {k: grains[k] for k in __opts__["bridge"]["trusted"] if k in grains}
-    report = {"local": data["local"], "grains": trusted}
+    report = {"local": data["local"]}
     report.update(sys.modules["bridge_notes"].report)  # see bridge_errors.py
     notes = os.path.join(os.environ["BRIDGE_JOB"], "notes")  # see bridge_job.py
     with contextlib.suppress(FileNotFoundError), open(notes, "rb") as file:

@@ -1,7 +1,7 @@
 """Stops Salt before any state, in the cases where it would give a wrong result.
 
-It is an ext_pillar because Salt calls those once the grains are loaded, and
-before it runs any function.
+It is an ext_pillar because Salt calls those once the grains are loaded, before it
+runs any function, and again wherever a minion would ask its master for the pillar.
 """
 
 import contextlib
@@ -15,12 +15,10 @@ import traceback
 from typing import Any, NoReturn
 
 import bridge_hooks as hooks
-import salt.config
 
 __opts__: "dict[str, Any]" = {}  # Salt fills these
 __grains__: "dict[str, Any]" = {}
 
-MINION = "/etc/salt/minion"
 MINION_ID = "/etc/salt/minion_id"
 # The host's own settings that are reported to the bastion.
 REPORTED = (
@@ -40,6 +38,9 @@ def _notes() -> Any:
 
 def _stop(reason: str) -> NoReturn:
     """Ends salt-call, which would catch an exception and go on."""
+    if _notes().nested:
+        print(reason, file=sys.stderr, flush=True)
+        os._exit(1)
     path = os.path.join(os.environ["BRIDGE_JOB"], "report")
     with open(path, "w", encoding="utf-8") as file:
         json.dump({**_notes().report, "stopped": reason}, file, default=str)
@@ -62,15 +63,6 @@ def _has_jobs(section: Any) -> bool:
     """Leaves out what a minion schedules by itself, such as __mine_interval."""
     jobs = section if isinstance(section, dict) else {}
     return any(name != "enabled" and not str(name).startswith("__") for name in jobs)
-
-
-def _own_config() -> "dict[str, Any]":
-    """Reads the host's config as its minion would, without bridge's part."""
-    config = salt.config
-    own = config.load_config(MINION, "", MINION, exit_on_config_errors=False)
-    for include in (own.get("default_include", "minion.d/*.conf"), own.get("include")):
-        own.update(config.include_config(include, MINION, verbose=False))
-    return dict(own)
 
 
 def _own_settings() -> "dict[str, Any]":
@@ -98,14 +90,7 @@ def _is_from_custom_grain(record: Any) -> bool:
     return __opts__["extension_modules"] in trace
 
 
-def _check_minion(bridge: "dict[str, Any]") -> None:
-    """Makes the same test as pillarConflict in host_config.go, which words the error."""
-    _notes().own_config = _own_config()
-    own = _own_settings()
-    _notes().report["minion"] = {
-        "grains": sorted(map(str, __grains__)),
-        "settings": own,
-    }
+def _check_errors() -> None:
     for record in _notes().errors:
         message = record.getMessage()
         if message.startswith("Error parsing configuration file"):
@@ -116,9 +101,44 @@ def _check_minion(bridge: "dict[str, Any]") -> None:
             _stop(
                 f"{re.split(' in function |, this is', message)[0]}: {cause}; correct it"
             )
-    differs = any(own.get(k, v) != v for k, v in bridge.get("allowed", {}).items())
-    if differs or any(name in __grains__ for name in bridge.get("untrusted", [])):
+
+
+def _check_pillar(bridge: "dict[str, Any]", grains: Any) -> None:
+    """Makes the tests of whyStopped in host_config.go, which words the error."""
+    own, report = _own_settings(), _notes().report
+    if report.get("halted"):
+        return
+    report["minion"] = {"grains": sorted(map(str, grains)), "settings": own}
+    trusted = {k: grains[k] for k in bridge["trusted"] if k in grains}
+    now = report["grains"] = json.loads(json.dumps(trusted, default=str))
+    pinned = json.loads(bridge.get("pinned", "{}")) if bridge["locked"] else {}
+    if not (
+        any(own.get(k, v) != v for k, v in bridge.get("allowed", {}).items())
+        or any(name in grains for name in bridge.get("untrusted", []))
+        or any(now.get(name) != value for name, value in pinned.items())
+    ):
+        return
+    report["halted"] = _notes().state is not None
+    if not report["halted"]:
         _stop("a master would have given it another pillar")
+
+
+def _watch_states() -> None:
+    """Once states run, they stop as under failhard, so that their results are kept."""
+
+    def noting_start(call: Any) -> Any:
+        def noted(state: Any, *args: Any, **kwargs: Any) -> Any:
+            _notes().state = state
+            return call(state, *args, **kwargs)
+
+        return noted
+
+    def failing_if_halted(check: Any) -> Any:
+        return lambda *args: _notes().report.get("halted") or check(*args)
+
+    _notes().state = None
+    hooks.wrap("salt.state.State.call", noting_start)
+    hooks.wrap("salt.state.State.check_failhard", failing_if_halted)
 
 
 def _stop_if_logged(function: Any) -> Any:
@@ -174,9 +194,14 @@ def _watch_top(tops: "dict[str, list[str]]") -> None:
 def ext_pillar(_minion_id: str, _pillar: Any, _argument: Any) -> "dict[str, Any]":
     """Adds nothing to the pillar."""
     bridge = __opts__["bridge"]
-    if "minion" not in _notes().report:  # a state can have the pillar made again
-        _check_minion(bridge)
+    if hooks.is_first("guard"):  # a state can have the pillar made again
+        _watch_states()
         _watch_top(bridge.get("tops", {}))
+        _check_errors()
+    if not _notes().nested:
+        _check_pillar(bridge, __grains__)
+        if _notes().state:  # in Salt 3008, grains.present changes only this copy
+            _check_pillar(bridge, _notes().state.functions.pack["__grains__"])
     asked = __opts__["pillarenv"]
     if asked not in (None, bridge.get("pillarenv", asked)):
         _stop(

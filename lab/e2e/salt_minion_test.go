@@ -1,0 +1,99 @@
+//go:build lab
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"bridge/lab"
+)
+
+func TestSaltHostLooksLikeAMinion(t *testing.T) {
+	for version, dir := range map[string]string{"3006": "salt3006", "3008": "salt"} {
+		t.Run(version, func(t *testing.T) {
+			s := newSite(t, "a")
+			s.play("- {hosts: all, salt: {states: [site]}}", "salt: {file_roots: [salt]}")
+			s.tree(`
+-- secrets/host_vars/a.yaml
+port: 80
+-- salt/text
+from the tree
+-- salt/site.sls
+{{ opts.config_dir }}/seen:
+  file.managed: [{contents: {{ opts.file_client }} {{ opts.conf_file }} {{ opts.default_include }} {{ opts.pki_dir }} }]
+{{ opts.pki_dir }}/kept: file.touch
+nested:
+  cmd.run:
+    - name: exec >/etc/nested 2>&1; salt-call --out=txt config.get port; salt-call cp.get_file salt://text /etc/text >/dev/null;
+        salt-call --local --out=txt config.get port none`)
+			s.on("a", "ln -sf "+lab.Tools+"/"+dir+`/bin/salt-call /usr/local/bin/; echo 'master: 127.0.0.1' >/etc/salt/minion
+				mkdir -p /etc/cron.d; cd /etc/cron.d; echo '0 * * * * root salt-call state.apply' >salt; echo '# salt-call state.apply' >off
+				setsid -f bash -c 'exec -a /usr/bin/salt-minion sleep 170' >/dev/null 2>&1`)
+
+			s.bridge(0, "run-all", "--json").statuses("a changed")
+			equal(t, s.on("a", "cat /etc/salt/seen /etc/salt/pki/minion/kept /etc/nested /etc/text"),
+				"remote /etc/salt/minion minion.d/*.conf /etc/salt/pki/minion\nlocal: 80\nlocal: none\nfrom the tree")
+			contains(t, s.bridge(0, "status").stdout.String(), "an agent still applies on: a", "salt-minion is running, and /etc/cron.d/salt calls salt-call\n")
+		})
+	}
+}
+
+func TestSaltHostsOwnConfigIsNamedOrKept(t *testing.T) {
+	s := newSite(t, "prod", "masterless")
+	s.configure("salt: {file_roots: [salt]}")
+	s.write("salt/top.sls", "base: {'*': [site]}")
+	s.write("salt/site.sls", "/etc/client: {file.managed: [{contents: {{ opts.file_client }} }]}")
+	s.on("prod", "echo 'saltenv: prod' >/etc/salt/minion")
+	s.on("masterless", "echo 'file_client: local' >/etc/salt/minion")
+	hosts := s.bridge(2, "run-all", "--json").statuses("prod failed", "masterless changed")
+	contains(t, hosts[0].Reason, "its minion config has saltenv: prod, and salt.file_roots has only base")
+	equal(t, s.on("masterless", "cat /etc/client"), "local")
+
+	contains(t, s.bridge(2, "call", "masterless", "cmd.run", "salt-call state.single file.touch /etc/unlocked").output(), "does not hold the host's lock")
+	equal(t, s.exists("masterless", "/etc/unlocked"), false)
+}
+
+func TestSaltStateThatSetsAGrainGetsNoOldPillar(t *testing.T) {
+	s := newSite(t, "trusted", "untrusted", "unread")
+	s.configure("salt: {file_roots: [salt], pillar_roots: [pillar], trusted_grains: [os, role, rack]}")
+	s.tree(`
+-- pillar/top.sls
+base: {'*': [site]}
+-- pillar/site.sls
+role: {{ salt['grains.get']('tier' if grains.id == 'untrusted' else 'role', 'none') }}
+-- salt/top.sls
+base: {'*': [site]}
+-- salt/site.sls
+{{ {'trusted': 'role', 'untrusted': 'tier', 'unread': 'rack'}[grains.id] }}:
+  grains.present: [{value: db}, {force: true}, {reload_pillar: true}]
+/etc/role: {file.managed: [{contents_pillar: role}]}`)
+	s.on("trusted", "echo 'role: web' >/etc/salt/grains")
+	s.on("unread", "echo 'rack: one' >/etc/salt/grains")
+
+	run := s.bridge(2, "run-all", "--json")
+	hosts := run.statuses("trusted failed", "untrusted failed", "unread changed")
+	change := `role was "web", and is now "db"`
+	contains(t, hosts[0].Reason, change, s.path("pillar/site.sls")+":1 reads it", "run bridge accept trusted")
+	equal(t, hosts[0].Resources[0].Name, "grains.present[role]")
+	contains(t, hosts[1].Reason, "reads the grain tier", "trusted_grains: [os, role, rack, tier]")
+	contains(t, run.stderr.String(), `unread has other grains than the bastion knows it by: rack was "one"`)
+
+	contains(t, s.bridge(0, "accept", "trusted", "--noop").stdout.String(), "trusted: waits", change)
+	contains(t, s.bridge(2, "kick", "trusted").output(), change)
+	equal(t, [2]bool{s.exists("trusted", "/etc/role"), s.exists("untrusted", "/etc/role")}, [2]bool{})
+	s.bridge(0, "accept", "trusted")
+	contains(t, s.bridge(0, "accept", "trusted").stdout.String(), "nothing waits")
+	s.bridge(0, "kick", "trusted")
+	equal(t, s.on("trusted", "cat /etc/role"), "db")
+}
+
+func TestSaltRosterHasMineFunctions(t *testing.T) {
+	s := newSite(t, "a")
+	s.configure("salt: {file_roots: [salt]}")
+	s.write("salt/top.sls", "base: {}")
+	s.bridge(0, "call", "a", "mine.update")
+	s.write("roster", "a: {host: "+s.Host("a").Address+", mine_functions: {word: {mine_function: test.echo, text: hello}}}")
+	s.write("bridge.yaml", strings.Replace(s.read("bridge.yaml"), "[hosts", "[roster", 1))
+	equal(t, s.bridge(0, "call", "a", "mine.get", "*", "word").stdout.String(), "a:\n    a: hello\n")
+}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -21,8 +20,9 @@ import (
 
 type callOptions struct {
 	runOptions
-	play     playbooks.Play
-	compound bool
+	play  playbooks.Play
+	kind  string // of Salt's target, or "" for a pattern
+	batch string
 }
 
 func newCallCommand(a *app) *cobra.Command {
@@ -41,18 +41,25 @@ lock. With --noop, a state function reports what would change, and any other
 function is skipped.`,
 		Example: `  bridge call all pkg.version bash
   bridge call 'web*' state.apply nginx pillar='{version: 1.2.3}' --noop
-  bridge call -C 'G@os:Debian and not db*' service.status ssh --json`,
+  bridge call -C 'G@os:Debian and not db*' service.status ssh --json
+  bridge call -G roles:web -b 25% service.restart nginx`,
 		Args: arguments(2, -1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			call, err := salt.NewCall(args[1], args[2:])
 			if err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("batch") {
+				if err := call.Batch.UnmarshalText([]byte(o.batch)); err != nil {
+					return fmt.Errorf("--batch: %w", err)
+				}
+			}
 			o.play.Name, o.play.Hosts, o.play.Timeout = args[1], args[0], max(0, o.play.Timeout)
 			return a.call(cmd.Context(), call, o)
 		},
 	}
-	compoundFlag(cmd, &o.compound)
+	targetFlags(cmd, &o.kind)
+	cmd.Flags().StringVarP(&o.batch, "batch", "b", "", "keep at most `N` hosts at work, or a share such as 25%")
 	cmd.Flags().BoolVar(&o.Noop, "noop", false, "change nothing, and report what a state function would change")
 	cmd.Flags().BoolVar(&o.Diff, "diff", false, "show old and new values and lines, with known secrets masked")
 	cmd.Flags().DurationVar(&o.play.Timeout, "timeout", 0, "kill the function after this long, instead of the configured timeout")
@@ -60,10 +67,6 @@ function is skipped.`,
 	o.includeDisabledFlag(cmd)
 	a.jsonFlag(cmd)
 	return cmd
-}
-
-func compoundFlag(cmd *cobra.Command, compound *bool) {
-	cmd.Flags().BoolVarP(compound, "compound", "C", false, "read PATTERN as a Salt compound target, over the grains that hosts last reported")
 }
 
 func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
@@ -74,8 +77,8 @@ func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
 		return err
 	}
 	o.Limit = o.play.Hosts
-	if o.compound {
-		if err := a.selectCompound(ctx, &o); err != nil {
+	if o.kind != "" {
+		if err := a.selectTarget(ctx, &o); err != nil {
 			return err
 		}
 	}
@@ -102,17 +105,17 @@ func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
 	return err
 }
 
-// selectCompound narrows a call to the hosts of its compound target.
-func (a *app) selectCompound(ctx context.Context, o *callOptions) error {
+// selectTarget narrows a call to the hosts of its Salt target.
+func (a *app) selectTarget(ctx context.Context, o *callOptions) error {
 	if o.IncludeDisabled {
-		return errors.New("--include-disabled needs literal host names; leave out -C")
+		return fmt.Errorf("--include-disabled needs literal host names; leave out --%s", o.kind)
 	}
 	gen, err := a.site(ctx, false)
 	if err != nil {
 		return err
 	}
 	defer gen.Close()
-	hosts, err := salt.Select(gen, o.play.Hosts)
+	hosts, err := salt.Select(gen, o.play.Hosts, o.kind)
 	if err != nil {
 		return err
 	} else if len(hosts) == 0 {

@@ -16,7 +16,8 @@ import (
 
 type hostsOptions struct {
 	pattern, limit string
-	all, compound  bool
+	kind           string // of Salt's target, or "" for a pattern
+	all            bool
 }
 
 func newHostsCommand(a *app) *cobra.Command {
@@ -33,14 +34,16 @@ order. If a region's servers are missing, list the others and exit 2.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				o.pattern = args[0]
-			} else if o.compound {
+			} else if o.kind == "compound" {
 				o.pattern = "*"
+			} else if o.kind != "" {
+				return fmt.Errorf("--%s says how to read PATTERN; give one", o.kind)
 			}
 			return a.hosts(cmd.Context(), o)
 		},
 	}
 	limitFlag(cmd, &o.limit)
-	compoundFlag(cmd, &o.compound)
+	targetFlags(cmd, &o.kind)
 	cmd.Flags().BoolVar(&o.all, "all", false, "keep disabled hosts")
 	a.jsonFlag(cmd)
 	return cmd
@@ -54,8 +57,8 @@ func (a *app) hosts(ctx context.Context, o hostsOptions) error {
 	}
 	defer gen.Close()
 	selectHosts := gen.Fleet.Select
-	if o.compound {
-		selectHosts = func(target string) ([]*inventory.Host, error) { return salt.Select(gen, target) }
+	if o.kind != "" {
+		selectHosts = func(target string) ([]*inventory.Host, error) { return salt.Select(gen, target, o.kind) }
 	}
 	hosts, err := selectHosts(o.pattern)
 	if err == nil {

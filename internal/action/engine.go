@@ -90,6 +90,8 @@ type Step struct {
 	Action  Action
 	Serial  []playbooks.Batch
 	Blocked string // if set, why no host may start
+	// Forks, if set, lowers the number of hosts that are at work at once.
+	Forks int
 	// Timeouts, by host ID, replace the play's for those hosts.
 	Timeouts map[string]time.Duration
 	// Gathers marks a step that only asks hosts something. The play's check does

@@ -100,8 +100,9 @@ func (p *playbookRun) takeTurns(ctx context.Context, t *guarded, hosts []*invent
 // runnerPlay returns what gives some hosts their turns, with neither batches nor a gate.
 func (t *guarded) runnerPlay(hosts []*inventory.Host) (runner.Play, runner.Options) {
 	timeout := cmp.Or(t.play.Timeout, t.book.Timeout, t.site.Timeout)
+	forks := t.forks(len(hosts))
 	return runner.Play{Hosts: hosts, Action: t, Timeout: timeout, Timeouts: t.step.Timeouts}, runner.Options{
-		Forks: t.forks(len(hosts)), Disabled: t.disabledFor(t.play.Play), Stop: t.Stop,
+		Forks: min(forks, cmp.Or(t.step.Forks, forks)), Disabled: t.disabledFor(t.play.Play), Stop: t.Stop,
 		Grace: t.client.Grace() + 2*timeout, // the wait for a dry run and the first upload come before the turn's time begins
 	}
 }

@@ -97,3 +97,23 @@ func TestSaltRosterHasMineFunctions(t *testing.T) {
 	s.write("bridge.yaml", strings.Replace(s.read("bridge.yaml"), "[hosts", "[roster", 1))
 	equal(t, s.bridge(0, "call", "a", "mine.get", "*", "word").stdout.String(), "a:\n    a: hello\n")
 }
+
+func TestSaltCallTakesSaltsFlags(t *testing.T) {
+	s := newSite(t, "web1", "web2")
+	s.configure("salt: {file_roots: [salt], master_config: master}")
+	s.write("master", "nodegroups: {second: 'web* and not G@tier:front'}")
+	s.write("salt/top.sls", "base: {}")
+	s.write("secrets/host_vars/web2.yaml", "app: {role: cache}")
+	s.on("web1", "echo 'tier: front' >/etc/salt/grains")
+
+	hosts := s.bridge(0, "call", "-b", "50%", "-L", "web1,web2", "grains.get", "tier", "--json").statuses("web1 unchanged", "web2 unchanged")
+	equal(t, hosts[1].Started.Sub(hosts[0].Started).Seconds() > hosts[0].Seconds-0.01, true)
+	for target, want := range map[string]string{"-G tier:fr*": "web1", "-I app:role:ca*": "web2", `-E w.b[2-9]`: "web2", "-N second": "web2"} {
+		equal(t, s.bridge(0, append([]string{"hosts"}, strings.Fields(target)...)...).stdout.String(), want+"\n")
+	}
+	for words, want := range map[string]string{
+		"-L web1,wbe2": "the inventory has no wbe2", "-N secnd": `did you mean "second"`, "-G -L web1": "[grain list] were all set", "-b 0 all": "is not a batch size",
+	} {
+		contains(t, s.bridge(1, strings.Fields("call "+words+" test.ping")...).output(), want)
+	}
+}

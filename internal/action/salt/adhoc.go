@@ -3,12 +3,14 @@ package salt
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"strings"
 	"sync"
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/mask"
+	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"
 )
@@ -17,6 +19,10 @@ import (
 // host's answer.
 type Call struct {
 	Engine
+	// Batch, unless it is zero, is how many hosts may be at work at once. As with
+	// salt --batch, the next starts as soon as one ends, whatever its result.
+	Batch playbooks.Batch
+
 	function *function
 	mask     *mask.Masker
 	answers  sync.Map // by host ID
@@ -61,6 +67,9 @@ func (c *Call) Load(ctx context.Context, whole *action.Play) (action.Steps, erro
 		}
 		step := play.Step(&a)
 		step.ChangesUnseen = grainsWriter.MatchString(c.function.name)
+		if c.Batch.Size > 0 {
+			step.Forks = c.Batch.Of(len(slices.DeleteFunc(slices.Clone(step.Hosts), func(h *inventory.Host) bool { return !play.Live(h) })))
+		}
 		take(step)
 		return nil
 	}, nil

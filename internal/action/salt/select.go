@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"bridge/groups"
 	"bridge/internal/action/salt/target"
@@ -27,20 +28,29 @@ func (m *minionCache) selectHosts(t *target.Target, hosts []*inventory.Host) (ma
 	return matched, unknown
 }
 
-// Select returns the hosts that a compound target matches, without touching
+// Select returns the hosts that a target of some kind matches, without touching
 // one. It warns of those for which it cannot tell.
-func Select(g *site.Generation, compound string) ([]*inventory.Host, error) {
+func Select(g *site.Generation, text, kind string) ([]*inventory.Host, error) {
 	pillars, err := OpenPillars(g)
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := pillars.minions.parse(compound, "compound", false)
+	parsed, err := pillars.minions.parse(text, kind, false)
 	if err != nil {
-		return nil, fmt.Errorf("%q is not a compound target: %w", plain.Clip(compound, 200), err)
+		return nil, fmt.Errorf("%q is not a %s target: %w", plain.Clip(text, 200), kind, err)
 	}
 	all, err := g.Fleet.Select(groups.All)
 	if err != nil {
 		return nil, err
+	}
+	if kind == "list" {
+		known := map[string]bool{}
+		for _, h := range all {
+			known[h.Name] = true
+		}
+		if absent := slices.DeleteFunc(strings.Split(text, ","), func(name string) bool { return known[name] || name == "" }); len(absent) > 0 {
+			return nil, fmt.Errorf("the inventory has no %s; correct the list", plain.Some(absent))
+		}
 	}
 	matched, unknown := pillars.minions.selectHosts(parsed, all)
 	left := map[string][]string{} // by cause

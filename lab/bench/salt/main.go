@@ -1,6 +1,6 @@
 // Command salt measures what a highstate costs the bastion, with bridge and with
 // salt-ssh, on one lab fleet and the same states and pillar. It then measures
-// the rendering of a larger fleet's pillar.
+// test.ping beside a master too, and the rendering of a larger fleet's pillar.
 package main
 
 import (
@@ -59,10 +59,11 @@ func main() {
 	bin := flag.String("bin", "bin", "the folder that holds bridge")
 	hosts := flag.Int("hosts", 10, "the size of the fleet; 0 leaves out the highstates")
 	rounds := flag.Int("rounds", 3, "runs of each tool with nothing to change, of which the median counts")
-	pillars := flag.Int("pillars", 500, "the number of hosts whose pillar is rendered")
+	pillars := flag.Int("pillars", 500, "the number of hosts whose pillar is rendered; 0 leaves that out")
+	pinged := flag.Int("pinged", 3, "the number of hosts that answer test.ping; 0 leaves that out")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(*bin, *hosts, *pillars, *rounds); err != nil {
+	if err := run(*bin, *hosts, *pinged, *pillars, *rounds); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -71,7 +72,7 @@ func main() {
 // for: bridge's renderer, and salt-ssh's workers and their ssh.
 type sample struct{ wall, cpu time.Duration }
 
-func run(bin string, hosts, pillars, rounds int) error {
+func run(bin string, hosts, pinged, pillars, rounds int) error {
 	if err := lab.Enter(); err != nil {
 		return err
 	}
@@ -89,22 +90,23 @@ func run(bin string, hosts, pillars, rounds int) error {
 			return err
 		}
 	}
+	if pinged > 0 {
+		if err := pings(filepath.Join(dir, "pings"), bridge, pinged, rounds); err != nil {
+			return err
+		}
+	}
+	if pillars == 0 {
+		return nil
+	}
 	return renderPillars(filepath.Join(dir, "pillars"), bridge, pillars, rounds)
 }
 
 func highstates(dir, bridge string, hosts, rounds int) error {
-	var names []string
-	for i := range hosts {
-		names = append(names, fmt.Sprintf("host%02d", i))
-	}
-	fleet, err := lab.Up(filepath.Join(dir, "lab"), 0, names...)
+	fleet, err := startSite(dir, hosts)
 	if err != nil {
 		return err
 	}
 	defer fleet.Down()
-	if err := writeSite(dir, fleet); err != nil {
-		return err
-	}
 
 	ourFirst, ours, err := measure(dir, fleet, rounds, bridge, "--config", "bridge.yaml", "run-all")
 	if err != nil {
@@ -126,6 +128,23 @@ func row(name string, ours, theirs sample) {
 	ratio := ours.cpu.Seconds() / theirs.cpu.Seconds()
 	fmt.Printf("| %s | %.1f s | %.2f s | %.1f s | %.2f s | %.3f | %g | %s |\n", name, ours.wall.Seconds(), ours.cpu.Seconds(),
 		theirs.wall.Seconds(), theirs.cpu.Seconds(), ratio, target, map[bool]string{true: "met", false: "**missed**"}[ratio <= target])
+}
+
+// startSite starts a fleet, and writes a site for both bridge and salt-ssh.
+func startSite(dir string, hosts int) (*lab.Fleet, error) {
+	var names []string
+	for i := range hosts {
+		names = append(names, fmt.Sprintf("host%02d", i))
+	}
+	fleet, err := lab.Up(filepath.Join(dir, "lab"), 0, names...)
+	if err != nil {
+		return nil, err
+	}
+	if err := writeSite(dir, fleet); err != nil {
+		fleet.Down()
+		return nil, err
+	}
+	return fleet, nil
 }
 
 func writeSite(dir string, fleet *lab.Fleet) error {

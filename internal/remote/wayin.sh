@@ -161,7 +161,8 @@ is_of_this_life() { [ "$listener" ] && [ -e "$1/whole" ] && (way=$1 && read_sshd
 renew_folder() {
 	rm -rf "$way.old" && if [ -d "$way" ]; then mv "$way" "$way.old"; fi && mkdir "$way" || return
 	if [ "$lane" ] && ! is_of_this_life "$way.old" && is_of_this_life "$run/way-in"; then
-		rm -rf "$way.old" && cp -a "$run/way-in" "$way.old" || rm -rf "$way.old"
+		rm -rf "$way.old"
+		cp -a "$run/way-in" "$way.old" || rm -rf "$way.old"
 	fi
 	if is_of_this_life "$way.old"; then
 		if [ -d "$way.old/loaded" ]; then mv "$way.old/loaded" "$way"; else mv "$way.old" "$way/loaded"; fi

@@ -32,11 +32,12 @@ order. If a region's servers are missing, list the others and exit 2.`,
   bridge hosts -C 'G@os:Debian and not N@dbs'`,
 		Args: arguments(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
+			switch {
+			case len(args) > 0:
 				o.pattern = args[0]
-			} else if o.kind == "compound" {
+			case o.kind == "compound":
 				o.pattern = "*"
-			} else if o.kind != "" {
+			case o.kind != "":
 				return fmt.Errorf("--%s says how to read PATTERN; give one", o.kind)
 			}
 			return a.hosts(cmd.Context(), o)

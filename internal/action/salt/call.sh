@@ -14,7 +14,7 @@ cd "$home" || exit
 kept=/var/cache/salt/minion
 mkdir -p cache extmods sock /etc/salt $kept/file_backup $kept/archive_hash &&
 	ln -s $kept/file_backup $kept/archive_hash cache || exit
-[ -d /etc/salt/pki/minion ] || (umask 077 && mkdir -p /etc/salt/pki/minion) || exit
+[ -d /etc/salt/pki/minion ] || (umask 077 && mkdir -p /etc/salt/pki/minion)
 
 # Salt copies each salt:// file before it uses it. They are no secret, so the
 # copies go on the disk, and a large one does not have to fit in memory.
@@ -35,5 +35,5 @@ done
 cd / || exit
 # Unlike --config-dir, this leaves config_dir the host's own, and reaches a salt-call that a state starts.
 export SALT_MINION_CONFIG="$home/etc/minion"
-unset SALT_CONFIG_DIR
+unset SALT_CONFIG_DIR BRIDGE_IN_SALT
 salt-call --config-dir /etc/salt --retcode-passthrough --no-color --out bridge_report --out-file "$BRIDGE_JOB/report" "$@"

@@ -21,7 +21,9 @@ func newCheckCommand(a *app) *cobra.Command {
 		Short:   "Validate the site and look for mistakes, without touching a host",
 		GroupID: groupSetup,
 		Long: `Read bridge.yaml, the inventory, the emergency file, the secrets and every
-playbook, the reactor's included, and report what would stop a run.
+playbook, the reactor's included, and report what would stop a run. Make each
+host's Salt pillar, and report what would fail. The code is judged as it
+stands, even if a localhost play would update it first.
 
 Also warn of patterns and groups that match nothing, hosts that no play reaches,
 secret files that no host receives, and keys or secrets that others can read.

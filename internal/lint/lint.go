@@ -2,12 +2,15 @@
 package lint
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"bridge/internal/action"
@@ -137,6 +140,7 @@ func (l *linter) checkPlaybooks(ctx context.Context, books []site.Playbook) {
 		_, invalid = deploy.Validate(ctx, l.Generation, l.engines, books, 0)
 	}
 	l.failed(invalid)
+	fetcher := "" // the last play that may have fetched the code
 	for _, book := range books {
 		plays, err := l.Plan(book)
 		l.partial = l.failed(err) || l.partial
@@ -148,30 +152,51 @@ func (l *linter) checkPlaybooks(ctx context.Context, books []site.Playbook) {
 			for _, h := range play.Matched {
 				l.reached[h.ID] = true
 			}
-			l.play(ctx, book, play, invalid == nil)
+			l.play(ctx, book, play, invalid == nil, fetcher)
+			if play.OnBastion() && !play.ReadOnly {
+				fetcher = play.Source
+			}
 		}
 	}
 }
 
-// play adds the warnings and errors of a play's engine.
-func (l *linter) play(ctx context.Context, book site.Playbook, play site.Play, valid bool) {
+// play adds the warnings and errors of a play's engine. A run leaves the code alone
+// until the fetcher has run, but here it is judged as it stands, unless it is not there.
+func (l *linter) play(ctx context.Context, book site.Playbook, play site.Play, valid bool, fetcher string) {
 	engine, ok := l.engines[play.Kind].(action.Linter)
 	if !ok {
 		return
 	}
-	steps, err := engine.Lint(ctx, &action.Play{Play: play, Generation: l.Generation})
+	checked := &action.Play{Play: play, Generation: l.Generation}
+	steps, err := engine.Lint(ctx, checked)
+	if fetcher != "" && valid {
+		err = cmp.Or(l.engines[play.Kind].Check(ctx, checked, true), err)
+	}
 	if err != nil && valid { // otherwise its cause has been reported
 		problems := []error{err}
 		if joined, ok := err.(interface{ Unwrap() []error }); ok {
 			problems = joined.Unwrap()
 		}
 		for _, problem := range problems {
-			l.failed(fmt.Errorf("%s: %w", play.Source, problem))
+			if fetcher != "" && l.namesAbsentCode(problem) {
+				l.Warn(fmt.Sprintf("%s: unless %s fetches it: %v", play.Source, fetcher, problem))
+			} else {
+				l.failed(fmt.Errorf("%s: %w", play.Source, problem))
+			}
 		}
 	}
 	if len(steps) > 0 {
 		l.found.Steps = append(l.found.Steps, PlaySteps{book.Name, play.Name, steps})
 	}
+}
+
+// namesAbsentCode reports whether an error is about a path of the code that is missing, or an empty folder.
+func (l *linter) namesAbsentCode(problem error) bool {
+	return slices.ContainsFunc(l.CodePaths(), func(path string) bool {
+		entries, err := os.ReadDir(path)
+		absent := errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0
+		return absent && path != "" && strings.Contains(problem.Error(), path)
+	})
 }
 
 // pins looks each pinned ref up. It makes no checkout, which could take minutes.

@@ -134,10 +134,12 @@ size: 2
 -- salt/_modules/site.py
 def facts(n, plus=0): return {"z": n + plus + __pillar__.get("size", 0), "word": __pillar__["word"]}
 -- salt/app.sls
-/etc/app: {file.managed: [{contents: "version {{ pillar.version }}"}]}`)
+/etc/app: {file.managed: [{contents: "version {{ pillar.version }} of {{ salt['minion.list']().minions | join }}"}]}`)
 
 	const word = "\n    word: '********'\n"
 	equal(t, s.bridge(0, "call", "all", "site.facts", "1", "plus=2").stdout.String(), "a, b:\n    z: 3"+word+"c:\n    z: 5"+word)
+
+	contains(t, s.bridge(0, "call", "a", "minion.list").stdout.String(), "minions:\n    - a\n    - b\n    - c\n", "minions_pre: []")
 
 	var result struct {
 		Hosts []struct{ Host, Status, Answer string }
@@ -152,7 +154,7 @@ def facts(n, plus=0): return {"z": n + plus + __pillar__.get("size", 0), "word":
 	contains(t, s.bridge(0, append(apply, "--noop", "test=False")...).stdout.String(), "would-change file.managed[/etc/app]")
 	equal(t, s.exists("a", "/etc/app"), false)
 	contains(t, s.bridge(0, apply...).stdout.String(), "changed file.managed[/etc/app]")
-	equal(t, s.on("a", "cat /etc/app"), "version 1.2.3")
+	equal(t, s.on("a", "cat /etc/app"), "version 1.2.3 of abc")
 	equal(t, holding("example-pass-123", s.path("logs"), s.path("state")), nil)
 }
 

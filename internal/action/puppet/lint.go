@@ -23,7 +23,7 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 	}
 	s, err := newSurvey(ctx, play)
 	if err != nil {
-		return nil, unlessFetched(play, err)
+		return nil, err
 	}
 	var errs []error
 	for _, text := range slices.Sorted(maps.Keys(s.failed)) {
@@ -32,7 +32,7 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 			return reason != ""
 		})
 		if len(enabled) > 0 {
-			errs = append(errs, unlessFetched(play, fmt.Errorf("%s: %s", plain.Some(enabled), text)))
+			errs = append(errs, fmt.Errorf("%s: %s", plain.Some(enabled), text))
 		}
 	}
 	users, reported := map[*environment][]*node{}, map[string]bool{}
@@ -68,9 +68,7 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 		if err == nil {
 			_, err = shipped.privacy()
 		}
-		for _, err := range append(s.lintEnvironment(e, users[e]), err) {
-			errs = append(errs, unlessFetched(play, err))
-		}
+		errs = append(append(errs, s.lintEnvironment(e, users[e])...), err)
 	}
 	return notSaid(g, append(lines, found.describe(g, s.place)...)), errors.Join(errs...)
 }
@@ -82,21 +80,6 @@ func notSaid(g *site.Generation, lines []string) []string {
 		repeated, said[line] = said[line], true
 		return repeated
 	})
-}
-
-// unlessFetched returns an error, or only warns of it if an earlier play on the
-// bastion may fetch the code that mends it.
-func unlessFetched(play *action.Play, err error) error {
-	for _, earlier := range play.Generation.ConfiguredPlays() {
-		if err == nil || earlier.Source == play.Source {
-			break
-		}
-		if earlier.IsLocalCommand() && !earlier.ReadOnly {
-			play.Generation.Warn(fmt.Sprintf("%s: unless %s mends it: %v", play.Source, earlier.Source, err))
-			return nil
-		}
-	}
-	return err
 }
 
 // lintEnvironment finds the modules and data that the hosts of an environment would lack.

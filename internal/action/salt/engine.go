@@ -39,7 +39,7 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 }
 
 // Lint implements action.Linter.
-func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
+func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 	g := play.Generation
 	if g.Salt == nil {
 		return nil, nil
@@ -60,7 +60,11 @@ func (Engine) Lint(_ context.Context, play *action.Play) ([]string, error) {
 	if ok && len(options.States) == 0 && !hasTops {
 		g.Warn(play.Source + ": salt.file_roots has no " + masterConfig.StateTop() + ", so this highstate has nothing to apply; add one, or name the play's states")
 	}
-	return nil, nil
+	pillars, err := OpenPillars(g)
+	if err != nil {
+		return nil, err
+	}
+	return nil, pillars.tryPlay(ctx, play)
 }
 
 // Load implements action.Engine.

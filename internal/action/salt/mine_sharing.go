@@ -82,7 +82,11 @@ func (a *asker) askLine(line string) (action.Answer, error) {
 		return action.Answer{}, errors.New("mine.get was called with a tgt_type that is not a text; correct the call")
 	}
 	if q.Minions {
-		return a.ask(a.host, question{store: keysStore, Tgt: "*", TgtType: "glob"})
+		names, err := a.ask(a.host, question{store: keysStore, Tgt: "*", TgtType: "glob"})
+		return action.Answer{Stamp: names.Stamp, Data: func() ([]byte, error) {
+			list, err := names.Data()
+			return fmt.Appendf(nil, `{"names":%s}`, list), err
+		}}, err
 	}
 	return a.ask(a.host, q.question)
 }

@@ -36,6 +36,7 @@ type Pillars struct {
 	Warn       func(string)
 
 	minions             *minionCache
+	tried               sync.Map    // the hosts and environments that bridge check has tried
 	templatesReadGrains atomic.Bool // a file of the state tree has asked for a trusted grain
 }
 
@@ -214,17 +215,21 @@ func (p *Pillars) fromRoots(ctx context.Context, pillar *Pillar) (*pydata.Map, e
 
 // A renderError is a fault in a file that the renderer read.
 type renderError struct {
-	error
-	quoted string // Salt's own words, which may hold secrets
+	fault   string
+	advice  string // about the grains that the files were not given, or ""
+	quoted  string // Salt's own words, which may hold secrets
+	certain bool   // no grain's value would mend it
 }
 
+func (e *renderError) Error() string { return e.fault + e.advice }
+
 func (p *Pillars) renderError(answer *renderer.Reply) error {
-	message := answer.Error
-	if reads := p.untrustedReads(answer); len(reads) > 0 {
+	e := &renderError{fault: answer.Error, quoted: answer.Quoted, certain: answer.Certain}
+	if reads := p.untrustedReads(answer); len(reads) > 0 && !e.certain {
 		last := reads[len(reads)-1]
-		message += fmt.Sprintf(". The grain %s, which %s reads, is not in salt.trusted_grains; %s", last.Name, last.Place, p.Code.howToTrust(reads))
+		e.advice = fmt.Sprintf(". The grain %s, which %s reads, is not in salt.trusted_grains; %s", last.Name, last.Place, p.Code.howToTrust(reads))
 	}
-	return &renderError{errors.New(message), answer.Quoted}
+	return e
 }
 
 // untrustedReads returns the reads of grains that the renderer is never given.

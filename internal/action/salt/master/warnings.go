@@ -16,10 +16,17 @@ import (
 	"bridge/internal/yaml11"
 )
 
+const saltAPI = "salt-api ends with the master, so have its callers run bridge trigger or bridge call over SSH"
+
 // unsupported are the master's settings that change a result and that bridge does
 // not honour, each with what to do about it.
 var unsupported = map[string]string{
 	"reactor":                   "list what each event runs under reactor in bridge.yaml, and fire it with bridge trigger",
+	"rest_cherrypy":             saltAPI,
+	"rest_tornado":              saltAPI,
+	"rest_wsgi":                 saltAPI,
+	"external_auth":             "give people and programs a login to the bastion, with sudo for the commands that they may run",
+	"publisher_acl":             "give those users sudo for the commands that they may run",
 	"engines":                   "run them as services of their own",
 	"schedule":                  "make each job a playbook, or give it a timer of its own",
 	"peer":                      "hosts cannot call each other, so share the data through the mine",

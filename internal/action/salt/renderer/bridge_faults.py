@@ -26,10 +26,17 @@ CAUSES = {
 class RenderError(Exception):
     """A failure, in words that quote no file."""
 
-    def __init__(self, message: str, undefined: bool = False, quoted: str = "") -> None:
+    def __init__(
+        self,
+        message: str,
+        undefined: bool = False,
+        quoted: str = "",
+        certain: bool = False,
+    ) -> None:
         super().__init__(message)
         self.undefined = undefined
         self.quoted = quoted  # Salt's own words
+        self.certain = certain  # no grain's value would mend it
 
 
 class MatchErrors(logging.Handler):
@@ -79,6 +86,15 @@ def name_exception(error: BaseException) -> str:
         if module:
             return f"{module[1]}.{frame.name} raised {type(error).__name__}"
     return f"rendering raised {type(error).__name__}"
+
+
+def plugin_place(error: BaseException) -> str:
+    """Names the innermost line of a module that Salt's loader has loaded."""
+    place = ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__", "").startswith("salt.loaded.ext."):
+            place = f" at {frame.f_code.co_filename}:{line}"
+    return place
 
 
 def yaml_cause(error: BaseException, path: str) -> str:
@@ -133,4 +149,5 @@ def describe(
             cause = name_exception(e)
     place = f"{path}:{line}" if line else path
     message = f"{place}: {cause}; {remedy}" if remedy else f"{place}: {cause}"
-    return RenderError(message, undefined, quoted)
+    certain = cause.startswith("invalid Jinja") or isinstance(e, RenderError)
+    return RenderError(message, undefined, quoted, certain)

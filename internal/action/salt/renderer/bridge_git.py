@@ -23,7 +23,10 @@ from bridge_faults import RenderError, logged_errors
 
 DAY = 24 * 3600
 MAX_STALE = DAY  # how long the last fetch stands in for a remote that is down
-WAIT, FIRST_WAIT = 60, 600  # seconds for a fetch, and for one with nothing to fall back on
+WAIT, FIRST_WAIT = (
+    60,
+    600,
+)  # seconds for a fetch, and for one with nothing to fall back on
 NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "SSH_ASKPASS": "false",
@@ -33,6 +36,11 @@ NO_PROMPTS = {
 
 def without_logins(text: str) -> str:
     return re.sub(r"(https?://)[^/\s]*@", r"\1", text)
+
+
+def quoted(said: str) -> str:
+    """Makes the words of Salt or of git a part of a message."""
+    return without_logins(said)[:300].removesuffix(", skipping.").rstrip(".")
 
 
 def name_of(repo: Any) -> str:
@@ -48,10 +56,12 @@ def open_remotes(kind: str, module: str, opts: Any, remotes: "list[Any]") -> Any
         try:
             opened = hooks.find(f"salt.utils.gitfs.{kind}")(opts, remotes, **allowed)
         except Exception as error:
-            said = without_logins(errors[0] if errors else str(error))
+            said = errors[0] if errors else str(error)
+            remedy = "correct the master's config"
+            if "provider" in said:
+                remedy = "install git, and GitPython or pygit2 for salt.python"
             raise RenderError(
-                f"Salt cannot open the remotes: {said.rstrip('.')}; correct them, or"
-                " install git, and GitPython or pygit2 in the Python of salt.python"
+                f"Salt cannot open the remotes: {quoted(said)}; {remedy}"
             ) from error
     if opened.provider == "gitcli":
         raise RenderError(
@@ -59,7 +69,9 @@ def open_remotes(kind: str, module: str, opts: Any, remotes: "list[Any]") -> Any
             " GitPython or pygit2 in the Python of salt.python, and use that"
         )
     if len(opened.remotes) < len(remotes):
-        raise RenderError("Salt takes a remote for no URL; write a path as file:///PATH")
+        raise RenderError(
+            "Salt takes a remote for no URL; write a path as file:///PATH"
+        )
     return opened
 
 
@@ -76,7 +88,9 @@ def fetch_all(repos: "list[Any]") -> "list[str]":
         try:
             repo.clear_lock()  # a dead run's, since this one has the whole cache
             if repo.fetch() is False:
-                raise RenderError(next((e for e in errors if repo.id in e), "it failed"))
+                raise RenderError(
+                    next((e for e in errors if repo.id in e), "it failed")
+                )
             stamp_of(repo).touch()
             del faults[repo]
         except Exception as error:  # noqa: BLE001 - each provider has its own kinds
@@ -93,7 +107,7 @@ def fetch_all(repos: "list[Any]") -> "list[str]":
             thread.join(start + limit - time.monotonic())
     warnings = []
     for repo, fault in faults.copy().items():
-        message = f"cannot fetch {name_of(repo)}: {without_logins(fault)[:300].rstrip('.')}"
+        message = f"cannot fetch {name_of(repo)}: {quoted(fault)}"
         last = stamp_of(repo).stat().st_mtime if stamp_of(repo).exists() else 0
         if time.time() - last > MAX_STALE:
             raise RenderError(
@@ -126,8 +140,8 @@ def pillar_folders(repo: Any, env: str, pillars: "list[Any]") -> "list[str]":
     found = []
     for pillar in pillars:
         theirs = os.path.join(pillar.root(), "")
-        apart = theirs != root or pillar.branch == repo.ref(env)
-        if pillar.url == repo.url and theirs.startswith(root) and apart:
+        is_pillar = theirs != root or pillar.branch == repo.ref(env)
+        if pillar.url == repo.url and theirs.startswith(root) and is_pillar:
             found.append(theirs)
     return found
 
@@ -203,7 +217,7 @@ def check_out(pillar: Any) -> None:
     with logged_errors() as errors:
         pillar.checkout(fetch_on_fail=False)
     if errors:
-        raise RenderError(f"{without_logins(errors[0])}; correct the remote")
+        raise RenderError(f"{quoted(errors[0])}; correct the remote")
 
 
 def refs_of(repo: Any) -> "dict[str, str]":
@@ -231,7 +245,8 @@ def fetch(setup: "dict[str, Any]", cache: str, gitfs: bool, top: str) -> Any:
         ]
         repos = [repo for pillar in pillars for repo in pillar.remotes]
         distinct = {r.gitdir: r for r in [*(fs.remotes if fs else ()), *repos]}
-        warnings, roots = fetch_all([*distinct.values()]), []
+        warnings = fetch_all([*distinct.values()])
+        roots: list[Any] = []
         if fs:
             others, trees = [*setup["file_roots"]], Path(cache, "trees")
             roots, idle = export_all(fs, repos, others, top, trees)
@@ -262,7 +277,9 @@ def freeze(fetched: "dict[str, Any]") -> None:
                 if repo.get_cachedir() in clones:
                     continue
                 found = fetched[repo.get_cache_basehash()]
-                Path(repo.gitdir, "objects/info/alternates").write_text(found["objects"])
+                Path(repo.gitdir, "objects/info/alternates").write_text(
+                    found["objects"]
+                )
                 Path(repo.gitdir, "packed-refs").write_text(found["refs"], "utf-8")
                 name = f"{without_logins(repo.url)} {repo.get_checkout_target()}:"
                 clones[repo.get_cachedir()] = clones[repo.get_linkdir()] = name

@@ -125,7 +125,9 @@ def options(setup: "dict[str, Any]") -> "dict[str, Any]":
     if extensions:  # Salt would put the renderer's root_dir before it
         extensions = os.path.join(settings.get("root_dir", "/"), extensions)
         settings.setdefault("utils_dirs", [os.path.join(extensions, "utils")])
-    roots = setup["file_roots"].get("base") or setup["file_roots"].get("__env__", [])
+    envs = setup["file_roots"]
+    main = ["base", settings.get("default_top"), "__env__", *envs]
+    roots: Any = next((envs[name] for name in main if envs.get(name)), [])
     for key, name in MODULE_DIRS.items():
         settings[key] = [os.path.join(r, name) for r in roots] + settings.get(key, [])
     tops = settings.get("master_tops", {})

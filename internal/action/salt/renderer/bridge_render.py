@@ -31,7 +31,13 @@ import salt.pillar
 import salt.template
 import salt.utils.dictupdate
 from bridge_data import decode, encode, matched
-from bridge_faults import MatchErrors, RenderError, describe, logged_errors
+from bridge_faults import (
+    MatchErrors,
+    RenderError,
+    describe,
+    logged_errors,
+    plugin_place,
+)
 from bridge_runners import Runners
 
 
@@ -149,13 +155,17 @@ class Renderer:
     @contextlib.contextmanager
     def plugin(self, name: str) -> "Iterator[None]":
         """Fails the request if a plugin raises an error, or logs one and goes on."""
+        how = "logged an error"
         with logged_errors() as errors, reading(name):
             try:
                 yield
+            except RenderError as error:
+                self.failures.append(RenderError(f"{name}: {error}", certain=True))
             except Exception as error:  # noqa: BLE001 - its text may hold a value
                 errors.append(str(error))
+                how = f"raised {type(error).__name__}{plugin_place(error)}"
         if errors:
-            message = f"{name} failed; bridge pillar HOST --reveal shows why"
+            message = f"{name} {how}; bridge pillar HOST --reveal shows why"
             self.failures.append(RenderError(message, quoted="\n".join(errors)))
 
     def master_tops(self, opts: "dict[str, Any]") -> Any:
@@ -261,7 +271,7 @@ class Renderer:
             else:
                 fault = RenderError(other, quoted=str(error))
             reply.update(error=bridge_git.named(str(fault)), undefined=fault.undefined)
-            reply["quoted"] = fault.quoted
+            reply.update(quoted=fault.quoted, certain=fault.certain)
         for path in request["show"] or []:
             if path in self.texts or (path in self.compiled and "error" not in reply):
                 reply.setdefault("shown", self.text(path))

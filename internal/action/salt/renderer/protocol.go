@@ -54,6 +54,7 @@ type Reply struct {
 	Error     string   `json:"error"`
 	Quoted    string   `json:"quoted"`    // the error in Salt's words, which may hold secrets
 	Undefined bool     `json:"undefined"` // the error is a missing variable
+	Certain   bool     `json:"certain"`   // no grain's value would mend the error
 	Warnings  []string `json:"warnings"`
 
 	Decrypted []string    `json:"decrypted"` // what gpg decrypted, and what sdb gave

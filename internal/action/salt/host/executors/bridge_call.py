@@ -88,7 +88,7 @@ def _replacement(name: str) -> Any:
     if name == "event.fire_master":
         return _fire_master
     if name == "minion.list":
-        return _job("minion_list")
+        return lambda: _job("minion_list")()  # __salt__ is there only during a call
     if name == "schedule.add":  # which with offline=True would seem to succeed
         return _add_schedule
     if name not in DONE_ALREADY and name not in NEED_A_MASTER:

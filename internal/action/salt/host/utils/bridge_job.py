@@ -1,7 +1,6 @@
 """Reads what the bastion has sent to this job, and keeps notes for its report."""
 
 import contextlib
-import functools
 import json
 import os
 import subprocess
@@ -9,6 +8,8 @@ from typing import Any
 
 import bridge_data  # Salt puts this folder on the path while it loads a module
 from salt.exceptions import CommandExecutionError
+
+_answers: "dict[str, str]" = {}
 
 
 def path(name: str) -> str:
@@ -21,23 +22,21 @@ def loads(text: str) -> Any:
     return json.loads(text, object_pairs_hook=bridge_data.decode)
 
 
-@functools.lru_cache(maxsize=None)
-def _answer(question: str) -> str:
-    command = ["sh", path("ask"), question]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise CommandExecutionError((done.stdout + done.stderr).strip())
-    return done.stdout
-
-
 def ask(question: "dict[str, Any]") -> Any:
     """Returns the bastion's answer to a question."""
-    return loads(_answer(json.dumps(question, default=list)))
+    line = json.dumps(question, default=list)
+    if line not in _answers:
+        command = ["sh", path("ask"), line]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode != 0:
+            raise CommandExecutionError((done.stdout + done.stderr).strip())
+        _answers[line] = done.stdout
+    return loads(_answers[line])
 
 
 def minion_list() -> "dict[str, list[str]]":
     """Stands in for minion.list, which reads the folders of a master's keys."""
-    return bridge_data.key_folders(ask({"minions": True}))
+    return bridge_data.key_folders(ask({"minions": True})["names"])
 
 
 def note(change: "dict[str, Any]") -> None:

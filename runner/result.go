@@ -52,6 +52,8 @@ type Result struct {
 	LastLines string `json:"last_lines,omitempty"`
 	// Agent says how it shows that the engine's own agent still applies on the host, if it does.
 	Agent string `json:"agent,omitempty"`
+	// OtherBastion names the one that had applied the host last, if that was not this one.
+	OtherBastion string `json:"other_bastion,omitempty"`
 	// Unjudged says what a plan that did not log in cannot tell about the host.
 	Unjudged []string `json:"unjudged,omitempty"`
 	// LockedOut is set if the host refused a new login after its turn, and Restored once one

@@ -8,6 +8,7 @@ import (
 
 	"bridge/internal/action/puppet"
 	"bridge/internal/action/salt"
+	"bridge/internal/claims"
 	"bridge/internal/facts"
 	"bridge/internal/plain"
 	"bridge/internal/site"
@@ -18,12 +19,13 @@ func newAcceptCommand(a *app) *cobra.Command {
 	var noop bool
 	cmd := &cobra.Command{
 		Use:     "accept PATTERN",
-		Short:   "Accept changed facts or grains that bring hosts other data",
+		Short:   "Accept changes that bring hosts other secrets",
 		GroupID: groupHosts,
 		Long: `A host fails if its facts or grains have changed in a way that would give it other
 private data or pillar, since someone who has taken it over could have changed them.
-This shows those changes for the hosts of PATTERN, as their last runs found them,
-and accepts them. It contacts no host.`,
+So does a known server whose new name or group in the cloud would bring it secrets.
+This shows those changes for the hosts of PATTERN, and accepts them. It contacts no
+host, so facts and grains are as the last runs found them.`,
 		Example: `  bridge accept all --noop
   bridge accept web01`,
 		Args: arguments(1, 1),
@@ -55,7 +57,22 @@ func (a *app) accept(ctx context.Context, pattern string, noop bool) error {
 	if !noop {
 		gen.Audit(hosts...)
 	}
+	changes, err := claims.Find(ctx, gen, engines, nil, hosts)
+	if err != nil {
+		return err
+	}
 	all := []acceptance{}
+	for _, c := range changes {
+		if !noop {
+			if err := gen.Reports.AcceptServer(c.Host); err != nil {
+				return fmt.Errorf("%s: %w", c.Host.ID, err)
+			}
+		}
+		if len(c.Brings) > 0 {
+			all = append(all, acceptance{c.Host.ID, c.Changes, c.Brings, !noop})
+			a.printAcceptance(all[len(all)-1])
+		}
+	}
 	for _, h := range hosts {
 		for _, accept := range []func(*site.Generation, *inventory.Host, bool) (*facts.Waiting, error){puppet.Accept, salt.Accept} {
 			waiting, err := accept(gen, h, noop)
@@ -82,7 +99,7 @@ func (a *app) printAcceptance(one acceptance) {
 		return
 	}
 	verdict := map[bool]string{true: "accepted; its next run gives it", false: "waits, and would get"}[one.Accepted]
-	what := "the data in " + plain.Some(one.Files)
+	what := plain.Some(one.Files)
 	if len(one.Files) == 0 {
 		what = "whatever these pick"
 	}

@@ -49,6 +49,15 @@ type Decrypter interface {
 	LearnSecrets(ctx context.Context, g *site.Generation)
 }
 
+// A Confider is an Engine whose plays give hosts what others must not have.
+type Confider interface {
+	// Confides adds that to the entry of each host that a play matches.
+	Confides(ctx context.Context, play *Play, to map[*inventory.Host]Confided) error
+}
+
+// Confided holds a host's secrets by their names for people. Each has a text that differs if the secret does.
+type Confided map[string]string
+
 // A Concealer is an Engine whose code or pillar can hold secrets.
 type Concealer interface {
 	// Conceal masks the secrets that a play would give its targets, without running it.

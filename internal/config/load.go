@@ -59,7 +59,7 @@ func defaults(file string) (*Config, error) {
 		File: file, Forks: 50, Timeout: 30 * time.Minute, Schedule: "*:0/15",
 		StateDir: "/var/lib/bridge", LogDir: "/var/log/bridge", Logs: Logs{Keep: 7 * 24 * time.Hour, KeepAudit: 366 * 24 * time.Hour},
 		SSH:     SSH{User: "root", HostKeys: "strict", ConnectTimeout: 15 * time.Second, ConfirmWithin: 2 * time.Minute},
-		Secrets: Secrets{TrustCloudGroups: true}, Changed: Changed{MaxAge: time.Hour},
+		Changed: Changed{MaxAge: time.Hour},
 	}, nil
 }
 

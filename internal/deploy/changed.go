@@ -94,6 +94,8 @@ func (p *playbookRun) dueAnyway(h *inventory.Host, verdict inputs.Verdict) strin
 		return sharedChanged
 	case p.All:
 		return "--all asks for it"
+	case p.restored:
+		return "state_dir is older than the logs"
 	case p.Kind == Plan:
 	case p.lastState == nil || p.lastState.Hosts[h.ID][p.book.StateKey] == nil:
 		return "bridge status has no result for it"

@@ -99,6 +99,7 @@ func (p *playbookRun) reload(old *loadedPlay, gen *site.Generation, hosts []*inv
 // loadRefs loads a play once for each ref that its hosts run from. A ref that
 // cannot be had fails its own hosts alone.
 func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
+	p.recognise(play.Generation, play.Targets)
 	split, err := p.splitByRef(play)
 	if err != nil {
 		return nil, err

@@ -41,6 +41,10 @@ func (r *run) subscribe() error {
 
 // beginTracking tells the state that the run has begun, so that it shows if the run is killed.
 func (r *run) beginTracking() {
+	if r.Changed && !r.published() {
+		state, err := record.ReadState(r.site.StateDir)
+		r.restored = err == nil && state.IsBehind(r.site.StateDir, r.site.LogDir)
+	}
 	if !r.published() {
 		return
 	}
@@ -160,8 +164,8 @@ func (r *run) publish(rec *record.Run) {
 		fleet, _ = r.gen.Members() // what is wrong with the files, the run has reported
 	}
 	if whole && len(rec.Errors) == 0 {
-		if err := r.site.Reports.Prune(r.gen.HasLeft); err != nil {
-			r.site.Warn(fmt.Sprint("cannot forget the reports of hosts that have left: ", err))
+		if err := r.gen.ForgetLeavers(); err != nil {
+			r.site.Warn(fmt.Sprint("cannot forget the hosts that have left: ", err))
 		}
 	}
 	err := r.updateState(func(state *record.State) {
@@ -184,7 +188,7 @@ func (r *run) writeMetrics(o *record.Overview) {
 }
 
 func (r *run) updateState(change func(*record.State)) error {
-	err := record.UpdateState(r.site.StateDir, r.site.Warn, change)
+	err := r.site.UpdateState(change)
 	if err != nil {
 		r.site.Warn(fmt.Sprint("bridge status may not show all of this run: ", err))
 	}

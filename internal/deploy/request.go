@@ -32,9 +32,7 @@ func (k Kind) targeted() bool { return k == Kick || k == LaunchNode }
 
 // Converges reports whether the run says how its hosts stand, so that bridge
 // status and the notifications hear of it.
-func (k Kind) Converges() bool {
-	return k == RunAll || k == Playbooks || k == Trigger || k == Plan || k.targeted()
-}
+func (k Kind) Converges() bool { return record.Converges(string(k)) }
 
 // needsNoCode reports whether the run works the same whatever its hosts are pinned to.
 func (k Kind) needsNoCode() bool { return k == Exec || k == Copy || k == Fetch }

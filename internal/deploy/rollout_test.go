@@ -85,7 +85,7 @@ func (f *fleet) after(req Request, want string) *record.Run {
 }
 
 func (f *fleet) editPins(edit func([]*refs.Pin) []*refs.Pin) {
-	f.must(refs.UpdatePins(f.t.Context(), f.config().StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) { return edit(pins), nil }))
+	f.must(refs.UpdatePins(f.t.Context(), f.config().StateDir, f.config().StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) { return edit(pins), nil }))
 }
 
 // duringA has something happen during the next turn of the host a.

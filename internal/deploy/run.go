@@ -24,6 +24,7 @@ var ErrInterrupted = errors.New("interrupted before any host was touched")
 type run struct {
 	Request
 	generations
+	machines
 	site           *site.Site
 	client         *remote.Client
 	journal        *journal.Journal

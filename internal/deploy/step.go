@@ -26,6 +26,7 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	}
 	asked := &collection{playbook: p, play: play, step: step, changed: map[*inventory.Host]func() bool{}}
 	p.journal.PlayStarted(where.Playbook, where.Play, len(step.Hosts))
+	p.recognise(play.Generation, step.Hosts)
 	records := p.records(play, step)
 	p.markTrial(play, records)
 	p.taken = append(p.taken, records)

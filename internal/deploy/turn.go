@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -25,7 +26,7 @@ type turns struct {
 }
 
 func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, error) {
-	if err := t.hold.blocks(task.Host); err != nil {
+	if err := cmp.Or(t.hold.blocks(task.Host), t.admit(task.Host)); err != nil {
 		return runner.Result{}, err
 	}
 	log, err := t.journal.OpenHostLog(t.where, task.Host.ID)
@@ -41,13 +42,16 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 			return nil // an interruption waits for the check, as it does for the action
 		}
 		if err == nil && !turn.Sent() {
-			return t.hold.blocks(task.Host)
+			return cmp.Or(t.hold.blocks(task.Host), t.meet(turn))
 		}
 		return err
 	}
 	turn = t.client.Begin(task, log)
 	defer turn.Close()
 	turn.RunID, turn.DryRun, turn.Guarded = t.journal.ID(), t.Noop, t.confirmsLogin()
+	if t.Kind.Converges() {
+		turn.Bastion = t.site.Bastion()
+	}
 	turn.Earlier = func(putBack remote.PutBack) { t.heardOf(task.Host, putBack, log) }
 
 	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers && !t.step.Unchecked
@@ -59,7 +63,9 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 		checking = true
 		return t.check(ctx, session{turn, t.step.Unlocked, false}, result), nil
 	}
-	return t.tracked(ctx, session{turn, t.step.Unlocked, hasCheck}, t.confirmed(turn, apply))
+	result, err := t.tracked(ctx, session{turn, t.step.Unlocked, hasCheck}, t.confirmed(turn, apply))
+	t.noteOtherBastion(turn, &result)
+	return result, err
 }
 
 // An applyFunc does a turn's work.

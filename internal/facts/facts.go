@@ -26,12 +26,13 @@ type Engine struct {
 	Name    string // its folder in the store
 	Facts   string // what it calls facts
 	Applied string // what it calls the things that it applies
+	pinned  string // the folder of its Pins
 }
 
 // The engines that report.
 var (
-	Puppet  = Engine{"puppet", "facts", "classes"}
-	Salt    = Engine{"salt", "grains", "states"}
+	Puppet  = Engine{"puppet", "facts", "classes", "trusted-facts"}
+	Salt    = Engine{"salt", "grains", "states", "grains"}
 	Engines = []Engine{Puppet, Salt}
 )
 

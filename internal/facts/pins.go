@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"reflect"
@@ -65,25 +66,52 @@ func (p Pins) Get(h *inventory.Host) (map[string]any, error) {
 	return stored.Values, nil
 }
 
-// Pin keeps the trusted ones among the values that a host has reported. It
-// refuses a value with which a host could write lines of its own, such as an
-// include, into a file that prints it.
-func (p Pins) Pin(h *inventory.Host, reported map[string]any) error {
+// Stored returns whatever is pinned for a host, with nil for each name that it did not have when it was asked.
+func (p Pins) Stored(h *inventory.Host) map[string]any {
+	var stored pinned
 	values := map[string]any{}
-	for _, name := range p.Names {
-		value, ok := reported[name]
-		if !ok {
-			continue
+	if store.Read(p.File(h), &stored) == nil && stored.Server == serverID(h) {
+		for _, name := range stored.Asked {
+			values[name] = stored.Values[name]
 		}
-		if data, _ := json.Marshal(value); len(data) > MaxPinned {
+	}
+	return values
+}
+
+// Add is Pin for only those names that the host has not been asked for.
+func (p Pins) Add(h *inventory.Host, reported map[string]any) error {
+	values := maps.Collect(maps.All(reported))
+	maps.Copy(values, p.Stored(h))
+	return p.Pin(h, values)
+}
+
+// Check refuses a value with which a host could write lines of its own, such as an
+// include, into a file that prints it.
+func (p Pins) Check(reported map[string]any) error {
+	for _, name := range p.Names {
+		if data, _ := json.Marshal(reported[name]); len(data) > MaxPinned {
 			return fmt.Errorf("its %s %s is larger than the limit of %d KiB; remove it from %s", p.Noun, name, MaxPinned>>10, p.Setting)
 		}
-		if breaksLines(value) {
+		if breaksLines(reported[name]) {
 			return fmt.Errorf("its %s %s holds a line break or a control character; correct it on the host", p.Noun, name)
 		}
-		values[name] = value
 	}
-	return store.Write(p.File(h), &pinned{Server: serverID(h), Asked: p.Names, Values: values})
+	return nil
+}
+
+// Pin keeps the trusted ones among the values that a host has reported, if they pass
+// Check. A name that is no longer trusted keeps its value, in case it comes back.
+func (p Pins) Pin(h *inventory.Host, reported map[string]any) error {
+	if err := p.Check(reported); err != nil {
+		return err
+	}
+	values := p.Stored(h)
+	for _, name := range p.Names {
+		values[name] = reported[name]
+	}
+	asked := slices.Sorted(maps.Keys(values))
+	maps.DeleteFunc(values, func(_ string, value any) bool { return value == nil })
+	return store.Write(p.File(h), &pinned{Server: serverID(h), Asked: asked, Values: values})
 }
 
 func breaksLines(value any) bool {

@@ -1,7 +1,6 @@
 package facts
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -48,11 +47,14 @@ type storedFacts struct {
 }
 
 func (s *Store) file(folder string, e Engine, id string) string {
-	return filepath.Join(s.StateDir, folder, e.Name, url.PathEscape(id)+".json")
+	return s.fileIn(folder+"/"+e.Name, id)
 }
 
-// QueriedCatalog starts the names of the files in a CatalogFolder whose resources queries read.
-const QueriedCatalog = "query"
+// These start the names of the files in a CatalogFolder.
+const (
+	QueriedCatalog = "query"    // queries read its resources
+	AppliedCatalog = "applied-" // offline plans compare with it
+)
 
 // CatalogsWritten returns a text that differs once a catalog that queries read has been replaced.
 func (s *Store) CatalogsWritten(e Engine, id string) (times string) {
@@ -139,25 +141,8 @@ func (s *Store) All(e Engine) (map[string]*Report, error) {
 	return maps.Clone(s.listed[e]), nil
 }
 
-func hostOf(file string) string {
-	id, _ := url.PathUnescape(strings.TrimSuffix(filepath.Base(file), ".json"))
-	return id
-}
-
 // Stored returns the IDs of the hosts that have a report on disk, and reads none of them.
-func (s *Store) Stored(e Engine) (ids []string, _ error) {
-	entries, err := os.ReadDir(filepath.Join(s.StateDir, "reports", e.Name))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		name := entry.Name()
-		if strings.HasSuffix(name, ".json") && name[0] != '.' {
-			ids = append(ids, hostOf(name))
-		}
-	}
-	return ids, nil
-}
+func (s *Store) Stored(e Engine) ([]string, error) { return s.storedIn("reports/" + e.Name) }
 
 // Put stores what a host has reported. Its facts are a JSON object, or nil to keep
 // the last ones. change is given a copy of the last report, to make the new one of.
@@ -263,21 +248,4 @@ func (s *Store) Facts(e Engine, id string) (map[string]json.RawMessage, error) {
 		return nil, err
 	}
 	return stored.Values, nil
-}
-
-// Prune forgets the hosts that have left the inventory.
-func (s *Store) Prune(left func(id string, r *Report) bool) error {
-	var problem error
-	for _, e := range Engines {
-		all, err := s.All(e)
-		problem = errors.Join(problem, err)
-		for id, r := range all {
-			_, newer := errors.AsType[*store.NewerError](r.Problem)
-			if !newer && left(id, r) {
-				problem = cmp.Or(problem, os.RemoveAll(s.CatalogFolder(e, id)), os.RemoveAll(s.file("facts", e, id)),
-					os.RemoveAll(s.file("accepted", e, id)), os.RemoveAll(s.file("reports", e, id)))
-			}
-		}
-	}
-	return problem
 }

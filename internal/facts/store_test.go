@@ -88,7 +88,8 @@ func TestAReportOfANewerFormatIsLeftAlone(t *testing.T) {
 	if err := s.Put(Puppet, web, nil, func(*Report) {}); !errors.As(err, new(*store.NewerError)) {
 		t.Errorf("got %v", err)
 	}
-	must(t, s.Prune(func(string, *Report) bool { return true }))
+	_, err := s.Prune(func(string, *Report) bool { return true })
+	must(t, err)
 	if data, _ := os.ReadFile(file); string(data) != `{"format": 99}` {
 		t.Errorf("it is now %q", data)
 	}

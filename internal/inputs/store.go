@@ -181,6 +181,17 @@ func (s *Store) ForgetHost(hostID string, keptPlaybooks []string, keptSteps []*S
 	return problem
 }
 
+// ForgetAll removes every host's records.
+func (s *Store) ForgetAll() (problem error) {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			problem = errors.Join(problem, os.RemoveAll(filepath.Join(s.dir, entry.Name())))
+		}
+	}
+	return problem
+}
+
 func remove(file string) error {
 	if err := os.Remove(file); !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -97,7 +97,7 @@ func Explain(g *site.Generation, engines action.Engines, name string) (*Explanat
 	if e.Disabled, err = g.Fleet.Disabling(h); err != nil {
 		return nil, err
 	}
-	state, err := record.ReadState(g.StateDir)
+	state, err := site.ReadState(g.Config)
 	if err != nil {
 		g.Warn("whether it has disabled itself is not known: " + err.Error())
 	} else {

@@ -104,6 +104,9 @@ func (k *keyscan) host(ctx context.Context, h *inventory.Host) ScannedKey {
 	if err := k.client.Trust(h, key); err != nil {
 		return end("refused", err)
 	}
+	if err := k.Recognise(k.client, h); err != nil {
+		note = fmt.Sprintf("%s; %v", note, err)
+	}
 	return end("added", note)
 }
 

@@ -22,7 +22,7 @@ import (
 // are broken it warns, and shows the fleet as the last runs found it. A pattern,
 // unless empty, chooses the hosts, and so does an expression for --where.
 func Overview(ctx context.Context, cfg *config.Config, pattern, where string, maxAge time.Duration) (*record.Overview, error) {
-	state, err := record.ReadState(cfg.StateDir)
+	state, err := site.ReadState(cfg)
 	if err != nil {
 		return nil, err
 	}

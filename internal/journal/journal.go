@@ -206,7 +206,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 	h.Because, h.PinEnded = j.text(h.Because, maxMessage), j.text(h.PinEnded, maxMessage)
 	h.Result, h.Started, h.Seconds = o.Result, o.Started.UTC(), math.Round(o.Duration.Seconds()*1000)/1000
 	h.Reason, h.LastLines = j.text(h.Reason, maxReason), j.lastLines(h.LastLines)
-	h.Agent = j.text(h.Agent, maxMessage)
+	h.Agent, h.OtherBastion = j.text(h.Agent, maxMessage), j.text(h.OtherBastion, maxMessage)
 	for i, r := range h.Resources {
 		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
 		h.Resources[i].Target, h.Resources[i].Output = j.text(r.Target, maxMessage), j.lastLines(r.Output)

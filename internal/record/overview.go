@@ -130,6 +130,7 @@ func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Over
 			}
 		}
 	}
+	o.Warnings = append(o.Warnings, s.machineWarnings(members)...)
 	o.Restless = append([]Group{}, flapping.Groups()...)
 	o.Corrective = recentCorrections(o.Hosts, now)
 	return o

@@ -18,6 +18,11 @@ const FileName = "run.json"
 // PlanCommand is the Command of a plan.
 const PlanCommand = "plan"
 
+// Converges reports whether a Command runs the site's playbooks.
+func Converges(command string) bool {
+	return slices.Contains([]string{"run-all", "run", "trigger", "kick", "launch-node", PlanCommand}, command)
+}
+
 // A Status is the state of a whole run.
 type Status string
 

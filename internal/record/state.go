@@ -45,6 +45,8 @@ type State struct {
 	Died      *Summary                      `json:"died,omitempty"`  // a whole run since LastRun that was killed, or could not update the state
 	Roster    Roster                        `json:"roster,omitzero"` // of the last run-all
 	Shrinks   []Shrink                      `json:"shrinks,omitempty"`
+	Serial    int                           `json:"serial,omitempty"` // counts its changes
+	Updated   time.Time                     `json:"updated,omitzero"`
 }
 
 // A Summary is a run without its hosts.
@@ -62,14 +64,16 @@ type Result struct {
 	Reason    string         `json:"reason,omitempty"`
 	Run       string         `json:"run,omitempty"`
 	At        time.Time      `json:"at,omitzero"`
-	Success   time.Time      `json:"success,omitzero"`   // when all its plays last converged
-	Failing   time.Time      `json:"failing,omitzero"`   // its first failure since then
-	Revision  string         `json:"revision,omitempty"` // of the code that last converged
-	Streaks   map[string]int `json:"streaks,omitempty"`  // how many applies in a row changed a resource
-	Inputs    string         `json:"inputs,omitempty"`   // stands for the code and data that those applies had
-	Disabled  *Disabled      `json:"disabled,omitempty"` // if it was left alone the last time
-	Stopped   bool           `json:"stopped,omitempty"`  // likewise
-	Agent     string         `json:"agent,omitempty"`    // as its last apply found it
+	Success   time.Time      `json:"success,omitzero"`        // when all its plays last converged
+	Failing   time.Time      `json:"failing,omitzero"`        // its first failure since then
+	Revision  string         `json:"revision,omitempty"`      // of the code that last converged
+	Streaks   map[string]int `json:"streaks,omitempty"`       // how many applies in a row changed a resource
+	Inputs    string         `json:"inputs,omitempty"`        // stands for the code and data that those applies had
+	Disabled  *Disabled      `json:"disabled,omitempty"`      // if it was left alone the last time
+	Stopped   bool           `json:"stopped,omitempty"`       // likewise
+	Agent     string         `json:"agent,omitempty"`         // as its last apply found it
+	Other     string         `json:"other_bastion,omitempty"` // that had applied the host before this did
+	Renewed   bool           `json:"renewed,omitempty"`       // the results of an earlier machine were forgotten
 	Corrected *Correction    `json:"corrected,omitempty"`
 	Proven    *string        `json:"proven,omitempty"` // see LastGood; nil if that is Revision
 }
@@ -258,7 +262,11 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 	if slices.ContainsFunc(turns, func(t Turn) bool { return t.Revision != "" }) {
 		r.Agent = ""
 	}
+	if !again {
+		r.Other = ""
+	}
 	for _, t := range turns {
+		r.Other = cmp.Or(t.OtherBastion, r.Other)
 		r.Agent = cmp.Or(plain.Clip(t.Agent, maxStateReason), r.Agent)
 		if !t.Superseded && (t.Status == runner.Changed || t.Status == runner.Unchanged) {
 			r.Revision = cmp.Or(t.Revision, r.Revision)

@@ -1,6 +1,7 @@
 package refs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"bridge/internal/plain"
 	"bridge/internal/store"
 )
 
@@ -69,18 +71,55 @@ func Short(ref string) string {
 
 type storedPins struct {
 	store.Versioned
-	Pins []*Pin `json:"pins"`
+	Pins   []*Pin `json:"pins"`
+	Serial int    `json:"serial,omitempty"` // counts their changes
 }
 
-// ReadPins returns the pins, also those that have lately ended. Where two that have
-// not match a host, the later one holds.
-func ReadPins(stateDir string) ([]*Pin, error) {
-	var stored storedPins
-	err := store.Read(filepath.Join(stateDir, pinsFile), &stored)
+func readPins(dir string) (stored storedPins, _ error) {
+	err := store.Read(filepath.Join(dir, pinsFile), &stored)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot tell which hosts are pinned: %w", err)
+		return stored, fmt.Errorf("cannot tell which hosts are pinned: %w", err)
 	}
-	return slices.DeleteFunc(stored.Pins, func(p *Pin) bool { return p == nil }), nil
+	stored.Pins = slices.DeleteFunc(stored.Pins, func(p *Pin) bool { return p == nil })
+	return stored, nil
+}
+
+// ReadPins returns the pins, also those that have lately ended. Where two that have not match a
+// host, the later one holds. It fails if their copy in logDir shows that stateDir has lost some changes.
+func ReadPins(stateDir, logDir string) ([]*Pin, error) {
+	copied, _ := readPins(logDir) // first, since it is written last
+	stored, err := readPins(stateDir)
+	if err != nil || copied.Serial <= stored.Serial {
+		return stored.Pins, err
+	}
+	var changes []string
+	for _, pin := range holdingOnlyIn(copied.Pins, stored.Pins) {
+		changes = append(changes, fmt.Sprintf("%s was pinned %s", pin.Pattern, pin))
+	}
+	for _, pin := range holdingOnlyIn(stored.Pins, copied.Pins) {
+		changes = append(changes, fmt.Sprintf("the pin of %s to %s was ended", pin.Pattern, Short(pin.Ref)))
+	}
+	if len(changes) == 0 {
+		return stored.Pins, nil
+	}
+	file := filepath.Join(logDir, pinsFile)
+	return nil, fmt.Errorf("%s has been lost or restored, and does not know that %s; to have the pins as they were, copy %s there, or to do without, remove that file",
+		stateDir, plain.Some(changes), file)
+}
+
+// holdingOnlyIn returns those of some pins that have not ended, and that others lack.
+func holdingOnlyIn(pins, others []*Pin) []*Pin {
+	now, holding := time.Now(), map[string]bool{}
+	key := func(p *Pin) string { return fmt.Sprint(p.Pattern, p.Except, p.Ref, p.Since.UnixNano()) }
+	for _, pin := range others {
+		holding[key(pin)] = !pin.Ended(now)
+	}
+	return slices.DeleteFunc(slices.Clone(pins), func(pin *Pin) bool { return pin.Ended(now) || holding[key(pin)] })
+}
+
+// PinsAreCopied reports whether logDir has the pins as stateDir does.
+func PinsAreCopied(stateDir, logDir string) bool {
+	return bytes.Equal(PinsText(stateDir), PinsText(logDir))
 }
 
 // PinsText returns the pins as they are stored, to tell whether they have changed.
@@ -89,8 +128,9 @@ func PinsText(stateDir string) []byte {
 	return text
 }
 
-// UpdatePins stores what change makes of the pins, one process at a time.
-func UpdatePins(ctx context.Context, stateDir string, change func([]*Pin) ([]*Pin, error)) error {
+// UpdatePins stores what change makes of the pins, one process at a time, with a copy in
+// logDir. It starts from that copy if it is the newer.
+func UpdatePins(ctx context.Context, stateDir, logDir string, change func([]*Pin) ([]*Pin, error)) error {
 	if err := os.MkdirAll(stateDir, 0o750); err != nil {
 		return err
 	}
@@ -101,12 +141,20 @@ func UpdatePins(ctx context.Context, stateDir string, change func([]*Pin) ([]*Pi
 		return fmt.Errorf("cannot lock %s: %w", lock.Path(), err)
 	}
 	defer lock.Close()
-	pins, err := ReadPins(stateDir)
+	stored, err := readPins(stateDir)
+	if copied, _ := readPins(logDir); copied.Serial > stored.Serial {
+		stored = copied
+	}
 	if err == nil {
-		pins, err = change(pins)
+		stored.Pins, err = change(stored.Pins)
 	}
 	if err != nil {
 		return err
 	}
-	return store.Write(filepath.Join(stateDir, pinsFile), &storedPins{Pins: append([]*Pin{}, pins...)})
+	stored.Pins, stored.Serial = append([]*Pin{}, stored.Pins...), stored.Serial+1
+	if err := store.Write(filepath.Join(stateDir, pinsFile), &stored); err != nil {
+		return err
+	}
+	_ = store.Write(filepath.Join(logDir, pinsFile), &stored) // the next whole run tries again
+	return nil
 }

@@ -123,7 +123,7 @@ func TestStoredPinsStillHold(t *testing.T) {
 		{Pattern: "web1", Ref: "trial", Reason: "ticket 4711", By: "root", Since: noon, Until: noon.Add(4 * time.Hour)},
 	}
 	for hours, count := range map[time.Duration]int{3: 2, 4: 1} {
-		got, err := ReadPins("testdata/format1")
+		got, err := ReadPins("testdata/format1", t.TempDir())
 		got = slices.DeleteFunc(got, func(p *Pin) bool { return p.Ended(noon.Add(hours * time.Hour)) })
 		if diff := cmp.Diff(want[:count], got); err != nil || diff != "" {
 			t.Errorf("after %d hours: %v\n%s", hours, err, diff)
@@ -155,7 +155,7 @@ func TestBorrowedModulesOfAnotherPuppetfileAreNamed(t *testing.T) {
 }
 
 func TestTheStoredPinOfARollback(t *testing.T) {
-	pins, err := ReadPins("testdata/rollback")
+	pins, err := ReadPins("testdata/rollback", t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}

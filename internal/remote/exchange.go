@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"bridge/internal/lines"
+	"bridge/internal/plain"
 	"bridge/runner"
 )
 
@@ -104,7 +105,7 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	}
 	vars := map[string]any{
 		"mode": "start", "idle": seconds(x.client.silenceTimeout()), "limit": seconds(x.limit), "cap": MaxOutput,
-		"size": payload.size, "set": kept.name, "set_size": len(kept.archive), "locked": "1", "code": "", "later": "", "keep": "",
+		"size": payload.size, "set": kept.name, "set_size": len(kept.archive), "locked": "1", "code": "", "later": "", "keep": "", "bastion": x.Bastion,
 	}
 	if x.job.Unlocked {
 		vars["locked"] = ""
@@ -134,6 +135,10 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	}
 	if earlier.any() && x.Earlier != nil {
 		x.Earlier(earlier)
+	}
+	if verb == "other" {
+		x.OtherBastion = plain.Clip(plain.Line(have), 200)
+		verb, have, err = sh.expect()
 	}
 	if verb == "lacks" {
 		sh.send(bytes.NewReader(kept.archive))

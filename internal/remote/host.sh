@@ -16,6 +16,7 @@
 #   limit    seconds that the job may take
 #   cap      bytes of output to keep
 #   holder   what to tell others who find the host busy
+#   bastion  the name of this one, if the host is to note it
 #   locked   1 if the job takes the host's lock
 #   later    1 if an earlier job of this turn has had the lock
 #   keep     seconds to keep the host for the turn's next job, if one may follow
@@ -183,6 +184,12 @@ alive() {
 # Succeeds while the job $1 has a session or a supervisor, which JOB.pids lists.
 in_use() {
 	[ -s "$1.pids" ] && read -r session supervisor <"$1.pids" && alive "$session" "${supervisor:-$session}"
+}
+
+# Sets $applier to the bastion that applied the host last, and names it if that is another.
+compare_bastions() {
+	applier=''
+	[ -s "$cache/applied-by" ] && read -r applier <"$cache/applied-by" && [ "$applier" != "$bastion" ] && say other "$applier"
 }
 
 # Removes what earlier jobs left.
@@ -354,7 +361,7 @@ follow() {
 
 start() {
 	[ "$later" ] && clock && began=$now
-	disables='' agents='' live=${code%.preview} preview='' told=''
+	disables='' agents='' live=${code%.preview} preview='' told='' applier=$bastion
 	[ "$live" = "$code" ] || preview=$code
 	[ "$operator" ] || find_puppet_locks
 	refuse_if_disabled
@@ -364,6 +371,7 @@ start() {
 		sweep
 	fi
 	[ "$later" ] || { confirm_abandoned; tell_earlier; }
+	[ -z "$bastion" ] || [ "$later$lane$operator" ] || compare_bastions
 	echo $$ >"$job.pids" || refuse failed "cannot write to $run; free some space there"
 	trap 'rm -rf "$job" ${locked:+"$secrets"} ${preview:+"$preview"}' EXIT
 	trap 'exit 1' HUP PIPE TERM
@@ -379,6 +387,7 @@ start() {
 	[ -s "$job/command" ] || exit 1
 	[ -z "$guard" ] || arm || refuse failed "cannot write to $run; free some space there"
 	[ "$locked" ] && [ -z "$dry" ] && for file in $told; do : >"$file"; done
+	[ "$dry" ] || [ "$applier" = "$bastion" ] || { mkdir -p "$cache" && echo "$bastion" >"$cache/applied-by"; } 2>/dev/null
 	launch </dev/null | supervise &
 	supervisor=$!
 	trap - EXIT HUP PIPE TERM ALRM

@@ -62,12 +62,18 @@ func (c *Client) login(ctx context.Context, r *route.Route) (*sshConn, error) {
 	offer := &offer{untried: ring.ordered()}
 	for {
 		before := len(offer.untried)
+		var shown atomic.Value
+		verify := func(name string, remote net.Addr, key ssh.PublicKey) error {
+			shown.Store(Fingerprint(key))
+			return trust.verify(name, remote, key)
+		}
 		conn, err := c.handshake(ctx, r, &ssh.ClientConfig{
-			User: r.User, AuthCallback: offer.begin(), HostKeyCallback: trust.verify, HostKeyAlgorithms: trust.algorithms(),
+			User: r.User, AuthCallback: offer.begin(), HostKeyCallback: verify, HostKeyAlgorithms: trust.algorithms(),
 		})
 		switch {
 		case err == nil:
 			ring.prefer(offer.last)
+			conn.hostKey, _ = shown.Load().(string)
 			return conn, nil
 		case !errors.Is(err, errKeysRefused) && !strings.Contains(err.Error(), "Too many authentication failures"):
 			return nil, err

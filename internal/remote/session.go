@@ -47,6 +47,9 @@ type Turn struct {
 	Guarded bool
 	// Earlier, if set, hears what the host has put back after a turn that no login confirmed.
 	Earlier func(PutBack)
+	// Bastion, if set, names this one. A host notes the last that applied it, and
+	// OtherBastion then names that if it was another.
+	Bastion, OtherBastion string
 
 	task   runner.Task
 	log    io.Writer

@@ -14,8 +14,9 @@ import (
 // An sshConn is a login that closes itself if the host falls silent.
 type sshConn struct {
 	*ssh.Client
-	user string
-	done chan struct{} // closed when the connection has ended
+	user    string
+	hostKey string        // its Fingerprint
+	done    chan struct{} // closed when the connection has ended
 }
 
 // A watchedConn notes whether anything has arrived.

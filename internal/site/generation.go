@@ -49,7 +49,7 @@ func (s *Site) generation(fleet *inventory.Inventory, err error) (*Generation, e
 	if err == nil {
 		g.Clouds = fleet.Clouds()
 	}
-	if g.Clouds != nil && !s.Secrets.TrustCloudGroups {
+	if g.Clouds != nil && s.Secrets.DistrustsCloudGroups() {
 		g.unclaimed, err = fleet.Unclaimed()
 	}
 	if err != nil {

@@ -56,7 +56,7 @@ func (g *Generation) PinsNow() (Pins, error) {
 	if last.pins != nil && text != nil && bytes.Equal(text, last.text) {
 		return *last.pins, nil
 	}
-	all, err := refs.ReadPins(g.StateDir)
+	all, err := refs.ReadPins(g.StateDir, g.LogDir)
 	if err != nil {
 		return Pins{}, err
 	}
@@ -132,15 +132,15 @@ const keptEnded = 24 * time.Hour
 func (g *Generation) TidyPins(ctx context.Context, told []*refs.Pin) error {
 	now := time.Now().UTC()
 	isOld := func(pin *refs.Pin) bool { return pin.Ended(now.Add(-keptEnded)) && g.hasEnded(pin, now) }
-	pins, _ := g.Pins() // the run has reported an error
-	if len(told) == 0 && !slices.ContainsFunc(pins.stored, isOld) {
+	pins, err := g.Pins() // the run has reported an error
+	if err != nil || len(told) == 0 && !slices.ContainsFunc(pins.stored, isOld) && refs.PinsAreCopied(g.StateDir, g.LogDir) {
 		return nil
 	}
 	since := map[string]time.Time{}
 	for _, pin := range told {
 		since[pin.Pattern] = pin.Since
 	}
-	return refs.UpdatePins(ctx, g.StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
+	return refs.UpdatePins(ctx, g.StateDir, g.LogDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
 		for _, pin := range pins {
 			if at, found := since[pin.Pattern]; found && at.Equal(pin.Since) {
 				pin.Told, pin.Until = true, cmp.Or(pin.Until, now)
@@ -208,7 +208,7 @@ func (g *Generation) Pin(ctx context.Context, pin *refs.Pin) ([]*inventory.Host,
 	if pin.Pattern == groups.All && slices.ContainsFunc(g.ConfiguredPlays(), appliesBastion) {
 		g.Warn("all does not cover the bastion, which a play applies too; to give it this ref, pin localhost")
 	}
-	return hosts, refs.UpdatePins(ctx, g.StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
+	return hosts, refs.UpdatePins(ctx, g.StateDir, g.LogDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
 		pins = slices.DeleteFunc(pins, func(old *refs.Pin) bool { return old.Pattern == pin.Pattern })
 		return append(pins, pin), nil
 	})
@@ -219,7 +219,7 @@ func appliesBastion(play Play) bool { return play.Applies() && play.IncludesBast
 // Unpin returns the hosts of a pattern to the live checkout, and gives those that had a pin.
 func (g *Generation) Unpin(ctx context.Context, pattern string) (freed []*inventory.Host, _ error) {
 	hosts, noHosts := g.Matching(pattern)
-	err := refs.UpdatePins(ctx, g.StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
+	err := refs.UpdatePins(ctx, g.StateDir, g.LogDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
 		before, _ := g.matchPins(pins)
 		freed = slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool { return before.ByHost[h.ID] == nil })
 		for _, h := range freed {

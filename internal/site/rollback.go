@@ -61,7 +61,7 @@ func (g *Generation) hasEnded(pin *refs.Pin, now time.Time) bool {
 // PinUnpinned stores the pins of a rollback, apart from those whose host has a pin
 // already, and returns them.
 func (g *Generation) PinUnpinned(ctx context.Context, wanted []*refs.Pin) ([]*refs.Pin, error) {
-	err := refs.UpdatePins(ctx, g.StateDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
+	err := refs.UpdatePins(ctx, g.StateDir, g.LogDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {
 		held, err := g.matchPins(pins)
 		wanted = slices.DeleteFunc(wanted, func(pin *refs.Pin) bool { return held.ByHost[pin.Pattern] != nil })
 		return append(pins, wanted...), err

@@ -87,7 +87,7 @@ func TestAVariableOfTheManifestChoosesEncryptedValues(t *testing.T) {
 	contains(t, s.bridge(2, "run-all", "--json").statuses("a failed")[0].Reason, `role was "web", and is now "db"`, "bridge accept a")
 	equal(t, s.traces("a", "marked-db"), nil)
 	equal(t, strings.Split(s.bridge(0, "accept", "all", "--noop").stdout.String(), "\n")[:2],
-		[]string{"a: waits, and would get the data in " + s.path("code/data/db.yaml"), `  role was "web", and is now "db"`})
+		[]string{"a: waits, and would get " + s.path("code/data/db.yaml"), `  role was "web", and is now "db"`})
 	contains(t, s.bridge(0, "accept", "a").output(), "a: accepted")
 	contains(t, s.bridge(0, "accept", "a").output(), "nothing waits")
 

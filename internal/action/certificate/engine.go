@@ -6,6 +6,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/pki"
+	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"
 )
@@ -38,4 +39,18 @@ func (Engine) Load(_ context.Context, play *action.Play) (_ action.Steps, err er
 		take(play.Step(a))
 		return nil
 	}, err
+}
+
+// Confides implements action.Confider.
+func (Engine) Confides(_ context.Context, play *action.Play, to map[*inventory.Host]action.Confided) error {
+	recipient, err := play.Generation.Recipient(play.Play)
+	if err != nil {
+		return err
+	}
+	for _, h := range play.Matched {
+		if _, refused := recipient(h); refused == nil {
+			to[h]["the certificate of "+play.Source] = h.Name
+		}
+	}
+	return nil
 }

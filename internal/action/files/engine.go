@@ -65,6 +65,17 @@ func (Engine) Sends(play *action.Play) (map[string][]string, error) {
 	return sent, nil
 }
 
+// Confides implements action.Confider.
+func (e Engine) Confides(_ context.Context, play *action.Play, to map[*inventory.Host]action.Confided) error {
+	sent, err := e.Sends(play)
+	for _, h := range play.Matched {
+		for _, name := range sent[h.ID] {
+			to[h][name] = ""
+		}
+	}
+	return err
+}
+
 func newAction(play *action.Play) (_ *Action, err error) {
 	a := &Action{Settings: play.Settings, Play: play.Source, Files: *play.Action.(*playbooks.Files)}
 	a.Recipient, err = play.Generation.Recipient(play.Play)

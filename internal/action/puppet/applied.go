@@ -31,7 +31,7 @@ type applied struct {
 
 func (s *service) appliedFile() string {
 	id := sha256.Sum256([]byte(s.play.ID))
-	return filepath.Join(s.gen.Reports.CatalogFolder(facts.Puppet, s.node.host.ID), fmt.Sprintf("applied-%x.json", id[:8]))
+	return filepath.Join(s.gen.Reports.CatalogFolder(facts.Puppet, s.node.host.ID), fmt.Sprintf("%s%x.json", facts.AppliedCatalog, id[:8]))
 }
 
 // lastApplied returns an empty one with any error, which callers can match as for store.Read.

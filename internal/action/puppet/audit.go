@@ -2,6 +2,7 @@ package puppet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,6 +67,46 @@ func (Engine) Decrypts(ctx context.Context, play *action.Play) (map[string][]sec
 		g.Warn(fmt.Sprintf("%s may receive more, by trusted facts or variables that only a compile shows", plain.Some(unpinned)))
 	}
 	return files, nil
+}
+
+// Confides implements action.Confider. It goes by the files that a host's hierarchy reaches.
+func (Engine) Confides(ctx context.Context, play *action.Play, to map[*inventory.Host]action.Confided) error {
+	a, err := Engine{}.newAction(ctx, play)
+	if err != nil {
+		return err
+	}
+	for _, h := range play.Matched {
+		if err := a.confide(h, to[h]); err != nil {
+			to[h]["Puppet's data that cannot be compared"] = h.Name + err.Error()
+		}
+	}
+	return nil
+}
+
+func (a *Action) confide(h *inventory.Host, to action.Confided) error {
+	n, err := a.describe(h)
+	if err != nil {
+		return err
+	}
+	n.facts = n.trusted
+	if err := errors.Join(a.setEnvironment(n), a.recall(n)); err != nil {
+		return err
+	}
+	if n.enc != nil {
+		to["the ENC's answer"] = string(n.enc.text)
+	}
+	encrypted, _ := n.encryptedFiles() // its turn reports a problem
+	for _, f := range encrypted {
+		to[f.Name] = ""
+	}
+	p, err := n.env.privacy()
+	if err != nil {
+		return err
+	}
+	for _, name := range p.reached(n.given, a.fleetScopes) {
+		to[n.env.onBastion(name)] = ""
+	}
+	return nil
 }
 
 // mayReachMore reports whether an encrypted file is chosen by something that a node has not shown yet.

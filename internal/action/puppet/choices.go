@@ -75,19 +75,11 @@ func (a *Action) checkChoices(n *node, r report, choices []compiler.Choice, with
 
 // withAccepted returns a host's facts, with some of them as they were accepted.
 func (n *node) withAccepted(r report, names []string) json.RawMessage {
-	copied, _ := readReport(r.text)
+	values := map[string]any{}
 	for _, name := range names {
-		fact, parent := segments(name), copied.values
-		for _, key := range fact[:len(fact)-1] {
-			if _, isMap := parent[key].(map[string]any); !isMap {
-				parent[key] = map[string]any{}
-			}
-			parent = parent[key].(map[string]any)
-		}
-		parent[fact[len(fact)-1]], _ = n.acceptedFact(fact)
+		values[name], _ = n.acceptedFact(segments(name))
 	}
-	text, _ := json.Marshal(copied.values)
-	return text
+	return r.with(values).text
 }
 
 // lostFiles returns the files that some changed facts used to choose, and those changes.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ import (
 var nameFacts = []string{"fqdn", "hostname", "networking.fqdn", "networking.hostname"}
 
 func pinsOf(g *site.Generation) facts.Pins {
-	return facts.Pins{Dir: filepath.Join(g.StateDir, "trusted-facts"), Names: g.Puppet.TrustedFacts, Noun: "fact", Setting: "puppet.trusted_facts"}
+	return facts.Pins{Dir: g.Reports.PinsFolder(facts.Puppet), Names: g.Puppet.TrustedFacts, Noun: "fact", Setting: "puppet.trusted_facts"}
 }
 
 // recall gives a node what has been accepted of its own claims.
@@ -79,6 +78,23 @@ func (r report) only(names []string) map[string]any {
 	return values
 }
 
+// with returns the report with other values for some facts.
+func (r report) with(values map[string]any) report {
+	copied, _ := readReport(r.text)
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		fact, parent := segments(name), copied.values
+		for _, key := range fact[:len(fact)-1] {
+			if _, isMap := parent[key].(map[string]any); !isMap {
+				parent[key] = map[string]any{}
+			}
+			parent = parent[key].(map[string]any)
+		}
+		parent[fact[len(fact)-1]] = values[name]
+	}
+	copied.text, _ = json.Marshal(copied.values)
+	return copied
+}
+
 func (r report) claim() facts.Claim {
 	c := facts.Claim{Names: r.only(nameFacts), Facts: r.text}
 	if len(r.text) > facts.MaxFacts {
@@ -92,7 +108,11 @@ func (r report) claim() facts.Claim {
 // The claim is stored by settle or hold, once a compile has shown which of its values are secrets.
 func (a *Action) acceptFirst(n *node, r report) error {
 	if len(n.pins.Names) > 0 && (n.pinned == nil || a.refreshFacts) {
-		n.pinned = r.only(n.pins.Names)
+		pinning := r
+		if !a.refreshFacts { // a new name may lie within an old one, or hold it
+			pinning = r.with(n.pins.Stored(n.host))
+		}
+		n.pinned = pinning.only(n.pins.Names)
 		if err := n.pin(); err != nil {
 			return err
 		}

@@ -3,13 +3,13 @@ package salt
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/master"
 	"bridge/internal/action/salt/renderer"
+	"bridge/internal/facts"
 	"bridge/internal/reclass"
 	"bridge/internal/remote"
 	"bridge/internal/site"
@@ -158,7 +158,7 @@ func readPillars(g *site.Generation) (*Pillars, error) {
 		g.Warn(warning)
 	}
 	p := &Pillars{
-		Code: code, GrainsDir: filepath.Join(g.StateDir, "grains"), MinionsDir: filepath.Join(g.StateDir, "minions"),
+		Code: code, GrainsDir: g.Reports.PinsFolder(facts.Salt), MinionsDir: g.Reports.MinionsFolder(),
 		Trusted: g.Trusted, PublicKeys: g.Secrets.PublicKeys, Mask: g.Mask, Warn: g.Warn,
 	}
 	if r := g.Salt.Reclass; r != nil {

@@ -103,8 +103,11 @@ func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundl
 	if err := p.storeConfig(s.Host(), answer.Minion); err != nil {
 		return err
 	}
-	if pinErr == nil && !refresh {
-		return nil
+	switch {
+	case refresh:
+		return p.pins().Pin(s.Host(), answer.Grains)
+	case pinErr != nil:
+		return p.pins().Add(s.Host(), answer.Grains)
 	}
-	return p.pins().Pin(s.Host(), answer.Grains)
+	return nil
 }

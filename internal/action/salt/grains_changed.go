@@ -1,8 +1,10 @@
 package salt
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"bridge/internal/action/salt/renderer"
@@ -42,6 +44,50 @@ func (pillar *Pillar) checkGrains(now map[string]any) error {
 		}
 	}
 	return nil
+}
+
+// withSameData returns a pillar made from the grains that a host has now, or nil unless
+// some have changed and it has the same data. It tries each environment, since other plays may use one.
+func (p *Pillars) withSameData(ctx context.Context, made *Pillar, now map[string]any) *Pillar {
+	if !p.AsksGrains() || len(p.pins().Changed(made.Host, now)) == 0 || p.pins().Check(now) != nil {
+		return nil
+	}
+	remake := func(grains map[string]any, env environments) *Pillar {
+		pillar := &Pillar{Host: made.Host, grains: grains, env: env, override: made.override}
+		if p.build(ctx, pillar) != nil {
+			return nil
+		}
+		return pillar
+	}
+	same := func(a, b *Pillar) bool {
+		return a != nil && b != nil && reflect.DeepEqual(a.Data.Plain(), b.Data.Plain()) && reflect.DeepEqual(a.tops.Plain(), b.tops.Plain())
+	}
+	grains := p.rendererGrains(made.Host, now)
+	for _, root := range p.Code.PillarRoots {
+		env := environments{pillarSaltenv: root.Name, pillarenv: root.Name}
+		if len(p.Code.PillarRoots) > 1 && !same(remake(made.grains, env), remake(grains, env)) {
+			return nil
+		}
+	}
+	if fresh := remake(grains, made.env); same(made, fresh) {
+		return fresh
+	}
+	return nil
+}
+
+// takeSameGrains pins a host's new grains if they give it the same data, and returns the pillar that they
+// make. What holds for a dry run's or a ref's pillar may not hold for the live one, so those pin nothing.
+func (a *Action) takeSameGrains(ctx context.Context, made *Pillar, o *outcome) *Pillar {
+	if o == nil || o.Halted {
+		return nil
+	}
+	fresh, g := a.Pillars.withSameData(ctx, made, o.Grains), a.sharing.gen
+	if fresh != nil && !g.Reports.DryRun && !g.IsAtRef() {
+		if err := a.Pillars.pins().Pin(made.Host, o.Grains); err != nil {
+			a.Pillars.Warn(err.Error())
+		}
+	}
+	return fresh
 }
 
 // waiting returns how a host's trusted grains differ from the pinned ones, or nil.

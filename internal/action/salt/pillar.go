@@ -95,14 +95,22 @@ func (p *Pillars) For(ctx context.Context, h *inventory.Host, env Env) (*Pillar,
 func (p *Pillars) guessAll(ctx context.Context, hosts []*inventory.Host) []*Pillar {
 	pillars := make([]*Pillar, len(hosts))
 	forAllAtOnce(hosts, func(i int, h *inventory.Host) {
-		grains, _ := p.pinnedGrains(h)
-		env, err := p.Code.environments(h, Env{})
-		pillar := &Pillar{Host: h, grains: p.rendererGrains(h, grains), env: env}
-		if err == nil && p.build(ctx, pillar) == nil {
+		if pillar, err := p.guess(ctx, h, Env{}); err == nil {
 			pillars[i] = pillar
 		}
 	})
 	return slices.DeleteFunc(pillars, func(pillar *Pillar) bool { return pillar == nil })
+}
+
+// guess makes a pillar from whatever grains are known.
+func (p *Pillars) guess(ctx context.Context, h *inventory.Host, asked Env) (*Pillar, error) {
+	grains, _ := p.pinnedGrains(h)
+	env, err := p.Code.environments(h, asked)
+	if err != nil {
+		return nil, err
+	}
+	pillar := &Pillar{Host: h, grains: p.rendererGrains(h, grains), env: env}
+	return pillar, p.build(ctx, pillar)
 }
 
 // forAllAtOnce calls render for all hosts concurrently, and waits. It sets no

@@ -55,13 +55,16 @@ func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, aske
 		return runner.Result{}, err
 	}
 	o, err := c.run(ctx, s)
+	if fresh := a.takeSameGrains(ctx, pillar, o); fresh != nil && o.Stopped != "" && pillar.checkGrains(o.Grains) != nil {
+		pillar, c.pillar = fresh, fresh
+		o, err = c.run(ctx, s)
+	}
 	var halted error
 	if err == nil && o.Halted {
 		halted = cmp.Or(c.whyStopped(o), errors.New("a master would have given it another pillar"))
 	}
 	a.Pillars.noteHost(pillar, o)
-	status := runner.StatusOf(err)
-	if status == runner.Timeout || status == runner.Unknown {
+	if err != nil && s.Sent() {
 		return runner.Result{Secrets: pillar.SecretFiles}, err
 	} else if err != nil {
 		return runner.Result{}, err

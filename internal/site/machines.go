@@ -1,0 +1,94 @@
+package site
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+
+	"bridge/internal/plain"
+	"bridge/internal/record"
+	"bridge/internal/remote"
+	"bridge/inventory"
+)
+
+// Recognise forgets what is known of a host if its server or its trusted host key shows
+// that it is another machine now. It logs in nowhere, and is safe for concurrent use.
+func (s *Site) Recognise(client *remote.Client, h *inventory.Host) error {
+	for _, followed := range []bool{false, true} { // a server may bring a key of its own from its last name
+		m, err := s.Reports.Machine(h.ID)
+		if err == nil && (m.IsAnotherServer(h) || m.Key != "" && client.HasReplaced(h, m.Key)) {
+			err = s.forgetMachine(h)
+		}
+		if err == nil && !followed {
+			err = s.Reports.Follow(h)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot tell whether it is the machine that bridge knows: %w", err)
+		}
+		if h.Server == nil {
+			break
+		}
+	}
+	return nil
+}
+
+// ErrNewMachine is for a host that only its login shows to be new, as under a certificate authority.
+var ErrNewMachine = errors.New("it has a new host key, so bridge has forgotten the machine that had its name, and sent nothing; run again")
+
+// Meet is called with the key that a host has shown, before anything is sent to it.
+func (s *Site) Meet(client *remote.Client, h *inventory.Host, key string) error {
+	m, err := s.Reports.Machine(h.ID)
+	if err != nil || m.Key == key && (m.Server != "" || h.Server == nil) {
+		return err
+	}
+	isNew := m.Key != "" && m.Key != key && !client.HasAdded(h, m.Key, key)
+	if isNew {
+		if err := s.forgetMachine(h); err != nil {
+			return err
+		}
+	}
+	if err := s.Reports.Meet(h, key); err != nil {
+		s.Warn(fmt.Sprint("cannot note hosts' keys, by which a rebuilt one is told: ", errors.Unwrap(err)))
+	}
+	if isNew {
+		return ErrNewMachine
+	}
+	return nil
+}
+
+func (s *Site) forgetMachine(h *inventory.Host) error {
+	err := errors.Join(s.Inputs.ForgetHost(h.ID, nil, nil), s.UpdateState(func(state *record.State) { state.Renew(h.ID) }))
+	if err != nil {
+		return err
+	}
+	return s.Reports.Forget(h.ID)
+}
+
+// ForgetLeavers forgets all about the hosts that have left the inventory.
+func (g *Generation) ForgetLeavers() error {
+	gone, err := g.Reports.Prune(g.HasLeft)
+	for _, id := range gone {
+		err = errors.Join(err, g.Inputs.ForgetHost(id, nil, nil))
+	}
+	if g.Incomplete() == nil {
+		err = errors.Join(err, g.Reports.PruneServers(g.Fleet.Hosts()))
+	}
+	return err
+}
+
+// Claiming returns the generation as it would be if some servers made other claims. The caller closes it.
+func (g *Generation) Claiming(ctx context.Context, claims map[string]inventory.Claim) (*Generation, error) {
+	return g.generation(g.Fleet.Claiming(ctx, claims))
+}
+
+// Bastion tells this bastion from any other that may drive the same hosts, even from a copy of it.
+func (s *Site) Bastion() string { return plain.Line(thisMachine() + ", with " + s.StateDir) }
+
+var thisMachine = sync.OnceValue(func() string {
+	name, _ := os.Hostname()
+	id, _ := os.ReadFile("/etc/machine-id") // which must not be shown as it is
+	return fmt.Sprintf("%s (%.3x)", name, sha256.Sum256(append([]byte("bridge"), id...)))
+})

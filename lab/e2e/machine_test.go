@@ -1,0 +1,168 @@
+//go:build lab
+
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"bridge/lab/cloud"
+)
+
+// newTenantsSite gives each host the password of the tenant that its grain names.
+func newTenantsSite(t *testing.T, names ...string) *site {
+	s := newSite(t, names...)
+	s.tree(`
+-- bridge.yaml
+` + baseConfig + `salt: {file_roots: [states], pillar_roots: [pillar], trusted_grains: [tenant, release]}
+-- states/top.sls
+base: {'*': [site]}
+-- states/site.sls
+/etc/seen: {file.managed: [{contents: "{{ pillar.key }} {{ pillar.suite }}"}]}
+-- pillar/top.sls
+base: {'*': [common]}
+-- pillar/common.sls
+key: of-{{ grains.tenant }}
+suite: {{ 'old' if grains.release < 13 else 'new' }}`)
+	return s
+}
+
+func (s *site) setGrains(host, grains string) {
+	s.on(host, "mkdir -p /etc/salt; echo '{"+grains+"}' >/etc/salt/grains")
+}
+
+func TestANewMachineStartsAfresh(t *testing.T) {
+	s := newTenantsSite(t, "first", "second")
+	s.setGrains("first", "tenant: acme, release: 12")
+	s.setGrains("second", "tenant: globex, release: 12")
+	become := func(host string) {
+		s.write("hosts", "app7 ansible_host="+s.Host(host).Address+"\n")
+		s.write("lab/known_hosts", "")
+		s.bridge(0, "keyscan", "app7")
+	}
+	become("first")
+	s.bridge(0, "run-all")
+	s.bridge(0, "status", "--check")
+
+	become("second")
+	contains(t, s.bridge(1, "status", "--check").output(), "app7")
+	s.bridge(0, "run-all", "--changed")
+	equal(t, s.on("second", "cat /etc/seen"), "of-globex old")
+
+	s.write("hosts", "other ansible_host="+s.Host("second").Address+"\n[disabled]\nother\n")
+	s.bridge(0, "run-all")
+	equal(t, s.tool("find state -name 'app7*'"), "")
+}
+
+func TestAKeyThatOnlyALoginShows(t *testing.T) {
+	s := newTenantsSite(t, "first", "second")
+	s.setGrains("first", "tenant: acme, release: 12")
+	s.setGrains("second", "tenant: globex, release: 12")
+	s.write("hosts", "app7 ansible_host="+s.Host("first").Address+"\n")
+	s.tool(`sed -i 's/^[^ ]*/app7/' lab/known_hosts`)
+	s.bridge(0, "run-all")
+	s.write("hosts", "app7 ansible_host="+s.Host("second").Address+"\n")
+	contains(t, s.bridge(2, "run-all").output(), "it has a new host key")
+	equal(t, s.traces("second", "of-acme"), nil)
+	s.bridge(0, "run-all")
+	equal(t, s.on("second", "cat /etc/seen"), "of-globex old")
+}
+
+func TestAStaleGrainIsNeverApplied(t *testing.T) {
+	s := newTenantsSite(t, "a")
+	s.write("secrets/group_vars/all.yaml", "password: "+mark)
+	s.setGrains("a", "tenant: acme, release: 11")
+	s.bridge(0, "run-all")
+
+	s.setGrains("a", "tenant: acme, release: 12")
+	s.bridge(0, "run-all")
+	contains(t, s.bridge(0, "accept", "a").output(), "nothing waits")
+
+	s.setGrains("a", "tenant: globex, release: 13")
+	s.write("bridge.yaml", strings.Replace(s.read("bridge.yaml"), "[tenant, release]", "[tenant, release, kernel]", 1))
+	h := s.bridge(2, "run-all", "--json").statuses("a failed")[0]
+	contains(t, h.Reason, `tenant was "acme", and is now "globex"`, "bridge accept a")
+	equal(t, h.Secrets, []string{"group_vars/all.yaml"})
+	equal(t, s.on("a", "cat /etc/seen"), "of-acme old")
+	contains(t, s.bridge(0, "accept", "a").output(), "release was 12, and is now 13")
+	s.bridge(0, "run-all")
+	equal(t, s.on("a", "cat /etc/seen"), "of-globex new")
+}
+
+func TestAKnownServersNewClaimsWait(t *testing.T) {
+	s := newSite(t, "web1")
+	c := s.cloud()
+	server := cloud.Server{Name: "web1", Address: s.Host("web1").Address}
+	server.ID = c.Add(server)
+	claim := func(name, groups string) {
+		c.Remove(server.ID)
+		server.Name, server.Metadata = name, map[string]string{"groups": groups}
+		c.Add(server)
+	}
+	config := strings.Replace(baseConfig, "sources: [hosts]", "sources: [hosts], openstack: {clouds_file: clouds.yaml, cache_ttl: 0s}", 1) +
+		"salt: {file_roots: [states], pillar_roots: [pillar], trusted_grains: []}\nplaybooks: [site.yaml]\n"
+	s.tree(`
+-- hosts
+-- site.yaml
+- {hosts: all, salt: {}}
+- {hosts: vault, files: [{src: files/key, dest: /etc/key}]}
+-- secrets/files/key
+marked-key
+-- secrets/group_vars/db.yaml
+password: marked-db
+-- states/top.sls
+base: {'*': [site]}
+-- states/site.sls
+/etc/seen: {file.managed: [{contents: "{{ pillar.get('password') }}"}]}
+-- pillar/top.sls
+base: {'ldap*': [ldap]}
+-- pillar/ldap.sls
+bind: marked-ldap`)
+	s.write("clouds.yaml", "clouds:\n"+c.Entry("lab"))
+	s.write("bridge.yaml", config)
+	s.bridge(0, "run-all")
+
+	claim("web2", "harmless")
+	s.bridge(0, "run-all")
+	logins := s.Host("web1").Connections()
+	for _, row := range [][]string{
+		{"web2", "vault", "would now get files/key: it has joined meta-groups_vault, vault"},
+		{"ldap1", "harmless", `would now get the pillar's bind: its name was "web2", and is now "ldap1"`},
+		{"web2", "db", "group_vars/db.yaml"},
+	} {
+		claim(row[0], row[1])
+		contains(t, s.bridge(2, "run-all").output(), row[2], "bridge accept "+row[0])
+	}
+	contains(t, s.bridge(0, "accept", "all", "--noop").output(), "group_vars/db.yaml", "it has joined db")
+	s.bridge(2, "kick", "web2", "--noop")
+	equal(t, s.Host("web1").Connections(), logins)
+	s.bridge(0, "accept", "web2")
+	s.bridge(0, "run-all")
+	equal(t, s.on("web1", "cat /etc/seen"), "marked-db")
+
+	claim("web2", "vault")
+	s.write("bridge.yaml", strings.Replace(config, "secrets: {", "secrets: {trust_cloud_groups: true, ", 1))
+	s.bridge(0, "run-all")
+	equal(t, s.on("web1", "cat /etc/key"), "marked-key")
+}
+
+func TestTrustingAnotherFactPinsOnlyThat(t *testing.T) {
+	s := newSite(t, "a")
+	s.writeAll(map[string]string{
+		"code/hiera.yaml":        "{version: 5, hierarchy: [{name: roles, lookup_key: eyaml_lookup_key, path: '%{facts.role}.yaml'}]}",
+		"code/data/web.yaml":     "password: ENCRYPT[marked-web]",
+		"code/data/db.yaml":      "password: ENCRYPT[marked-db]",
+		"code/manifests/site.pp": `file { '/etc/app': content => "${lookup('password')} ${facts['suite']}" }`,
+	})
+	s.write("bridge.yaml", s.eyamlConfig()+"puppet: {code: code, trusted_facts: [role, suite]}\n")
+	s.setFacts("a", `role=web\nsuite=bookworm`)
+	s.bridge(0, "run-all")
+	s.setFacts("a", `role=web\nsuite=trixie`)
+	s.bridge(0, "run-all")
+	equal(t, s.on("a", "cat /etc/app"), "marked-web trixie")
+
+	s.setFacts("a", "role=db")
+	s.write("bridge.yaml", s.eyamlConfig()+"puppet: {code: code, trusted_facts: [role, suite, kernel]}\n")
+	contains(t, s.bridge(2, "run-all").output(), `role was "web", and is now "db"`)
+	equal(t, s.traces("a", "marked-db"), nil)
+}

@@ -13,6 +13,7 @@ import (
 
 	"bridge/clouds"
 	"bridge/groups"
+	"bridge/internal/filestamp"
 	"bridge/internal/plain"
 	"bridge/internal/suggest"
 	"bridge/internal/textfile"
@@ -64,6 +65,8 @@ type Inventory struct {
 	clouds       *clouds.Config // of the listings
 	cloudsKey    string         // what the sources said of the clouds when they were listed
 	scripts      []Region
+	outputs      map[string]*savedScript
+	stamps       filestamp.Set // of the files that it was read from
 	locked       []lockedFile
 	hosts        map[string]*Host // localhost included
 	rules        *groups.Graph    // what the clouds and the sources say
@@ -95,16 +98,22 @@ func (inv *Inventory) Reload() (*Inventory, error) { return inv.ReloadContext(co
 // Clouds returns the clouds that were listed, or nil for a static fleet.
 func (inv *Inventory) Clouds() *clouds.Config { return inv.clouds }
 
-// ReloadContext returns a new Inventory from the files and the scripts as they
-// are now. It keeps the cloud listings, unless the files ask for other ones.
+// ReloadContext returns an Inventory of the files and the scripts as they are now, which is
+// inv itself if nothing has changed. It keeps the cloud listings, unless the files ask for other ones.
 func (inv *Inventory) ReloadContext(ctx context.Context) (*Inventory, error) {
 	opts := inv.opts
 	if opts.Secret == nil {
 		opts.Secret = func(...string) {}
 	}
+	if len(inv.outputs) == 0 && inv.stamps.Unchanged() {
+		return inv, nil
+	}
 	src, err := readSources(ctx, opts)
 	if err != nil {
 		return nil, err
+	}
+	if len(inv.outputs) > 0 && maps.EqualFunc(inv.outputs, src.outputs, sameOutput) && inv.stamps.Unchanged() {
+		return inv, nil
 	}
 	next := &Inventory{opts: opts, listings: inv.listings, clouds: inv.clouds, cloudsKey: src.cloudsKey(), scripts: src.scripts}
 	if next.cloudsKey != inv.cloudsKey {
@@ -136,6 +145,9 @@ func (inv *Inventory) ReloadContext(ctx context.Context) (*Inventory, error) {
 	next.emergency.hosts = maps.Clone(inv.emergency.hosts)
 	inv.mu.Unlock()
 	maps.DeleteFunc(next.emergency.hosts, func(id string, _ *Disabling) bool { return next.hosts[id] == nil })
+	src.stamps.Add(opts.Emergency)
+	src.stamps.Add(opts.MachinesFile)
+	next.stamps, next.outputs = src.stamps, src.outputs
 	disabled, err := next.emergencyHosts()
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"time"
 
 	"github.com/sourcegraph/conc/pool"
@@ -39,6 +40,11 @@ type savedScript struct {
 	Hosts  map[string]json.RawMessage `json:"hosts,omitempty"` // the answers to --host
 
 	stale bool // it stands in for a script that failed or was not run
+}
+
+// sameOutput reports whether a script succeeded twice, and said the same.
+func sameOutput(a, b *savedScript) bool {
+	return !a.stale && !b.stale && !a.Listed.IsZero() && a.List == b.List && reflect.DeepEqual(a.Hosts, b.Hosts)
 }
 
 func (saved *savedScript) parse() (*hostList, error) {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"bridge/groups"
+	"bridge/internal/filestamp"
 	"bridge/internal/sops"
 	"bridge/internal/suggest"
 	"bridge/internal/textfile"
@@ -29,6 +30,7 @@ type sources struct {
 	vars    []*varsFolder
 
 	files         []os.FileInfo // every source, and every file of a folder that is one
+	stamps        filestamp.Set // of all that has been read
 	plugins       []*openstackFile
 	scripts       []Region
 	outputs       map[string]*savedScript // by absolute path
@@ -75,6 +77,9 @@ func readSources(ctx context.Context, opts Options) (*sources, error) {
 }
 
 func (s *sources) read(ctx context.Context, path string, depth int) error {
+	if path != s.opts.GeneratedGroups {
+		s.stamps.Add(path)
+	}
 	info, err := os.Stat(path)
 	s.files = append(s.files, info)
 	switch {

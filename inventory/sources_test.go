@@ -5,6 +5,9 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
+
+	"bridge/internal/filestamp"
 )
 
 func TestAFolderLikeEtcAnsibleHosts(t *testing.T) {
@@ -161,4 +164,25 @@ func TestJSONIsReadAsJSON(t *testing.T) {
 	}
 	s := siteWith(t, "hosts.json", "# YAML allows this\n"+`{"web": {"hosts": {"a": null}}}`, "host_vars/a.json", `{"n": 1e5, "s": "1e5 \ud83d\ude00"}`)
 	s.equal(s.load().Host("a").Vars, map[string]any{"n": 1e5, "s": "1e5 😀"})
+}
+
+func TestWhatHasNotChangedIsNotReadAgain(t *testing.T) {
+	for name, change := range map[string][]string{
+		"nothing": nil, "a source": {"hosts", "a\nb"}, "a variable": {"host_vars/a/x.yaml", "k: 2"}, "a new file": {"host_vars/a/y.yaml", "k: 2"},
+		"a new folder": {"group_vars/all", "j: 1"}, "the emergency file": {"emergency", "[disabled]\na"}, "a script's output": {"body", `echo '{"w": ["c"]}'`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := siteWith(t, "hosts", "a", "host_vars/a/x.yaml", "k: 1", "emergency", "[disabled]", "cmdb", "#!/bin/sh\n[ $1 = --host ] || . ./body")
+			s.check(os.Chmod("cmdb", 0o755))
+			s.write("body", "echo {}")
+			time.Sleep(filestamp.Of("cmdb").Tick())
+			inv := s.load()
+			if change != nil {
+				s.write(change[0], change[1])
+			}
+			next, err := inv.Reload()
+			s.check(err)
+			s.equal(next == inv, change == nil)
+		})
+	}
 }

@@ -43,6 +43,7 @@ func (s *sources) openVarsFolder(dir string) (*varsFolder, error) {
 }
 
 func (f *varsFiles) list(dir string, from *sources) error {
+	from.stamps.Add(dir)
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return fmt.Errorf("cannot read variables: %w", err)
@@ -82,6 +83,7 @@ func (f *varsFiles) get(name string) (map[string]any, error) {
 }
 
 func (f *varsFiles) load(path string, into map[string]any, depth int) error {
+	f.from.stamps.Add(path)
 	entries, err := os.ReadDir(path)
 	if err == nil && depth <= maxFolderDepth {
 		slices.SortStableFunc(entries, func(a, b fs.DirEntry) int { return sopsLast(a.Name(), b.Name()) })

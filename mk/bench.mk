@@ -1,9 +1,9 @@
 # make bench prints the tables of docs/performance.md. Run it on an idle machine.
 
-.PHONY: bench bench-ssh bench-compile soak
+.PHONY: bench bench-ssh bench-compile bench-one soak
 
 bench:
-	$(MAKE) bench-ssh bench-compile bench-inventory bench-facts bench-reclass bench-salt bench-copy soak
+	$(MAKE) bench-ssh bench-compile bench-inventory bench-facts bench-reclass bench-salt bench-copy bench-one soak
 
 bench-ssh: need-root build
 	$(SUDO) lab/install bench
@@ -23,6 +23,10 @@ ROUNDS ?= 1000
 EDITS ?= 200
 
 SOAK = go test -tags lab,soak -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -timeout 2h -v ./lab/e2e
+
+bench-one: need-root build
+	$(SUDO) lab/install test
+	$(SOAK) -run '^(TestOneHostCostsOneHost|TestManyPlaybooksCostLittleMoreThanOne)$$' -parallel 1
 
 # Each soak has a process of its own, since the first counts its goroutines.
 soak: need-root build

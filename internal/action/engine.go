@@ -72,6 +72,7 @@ type Play struct {
 	Settings
 	ID      string            // tells it from the site's other plays, from run to run
 	Targets []*inventory.Host // those of Matched that this run is for
+	Limited bool              // an operator chose them
 	Sharing *Sharing
 	Live    func(*inventory.Host) bool // reports whether a host is neither disabled nor stopped
 	// GenerationOf returns the generation that a host runs from, which for a host

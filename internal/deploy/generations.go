@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"bridge/internal/action"
 	"bridge/internal/checkout"
@@ -105,6 +106,7 @@ func (r *run) next() (*site.Generation, error) {
 func (r *run) replace(gen *site.Generation) {
 	if r.gen != nil && len(r.collections) == 0 { // otherwise a play may be repeated from it
 		r.gen.Close()
+		r.open = slices.DeleteFunc(r.open, func(open *site.Generation) bool { return open == r.gen })
 	}
 	r.gen, r.open, r.used = gen, append(r.open, gen), false
 }

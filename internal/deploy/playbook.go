@@ -84,6 +84,8 @@ func (p *playbookRun) plays(ctx context.Context) error {
 		}
 		p.done = append(p.done, rest[:len(loaded)]...)
 		if len(loaded) == len(rest) {
+			// A playbook with no host took no time, so its generation serves the next.
+			p.used = p.unchecked || slices.ContainsFunc(loaded, func(play *loadedPlay) bool { return len(play.Targets) > 0 })
 			return nil
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"bridge/internal/recall"
 	"bridge/internal/remote/route"
 	"bridge/inventory"
 	"bridge/runner"
@@ -33,6 +34,7 @@ type Options struct {
 	Abs            func(path string) string // resolves the key file that a host variable names
 	Warn           func(string)
 	Dir            string          // where the operator's commands run on localhost
+	Recall         recall.Getter   // keeps the answers of ssh -G; may be nil
 	PlaybookDirs   []string        // where an ansible.cfg may lie, besides Dir
 	LocalLock      string          // the file that those commands lock
 	Routes         *route.Resolver // from NewRoutes, if it is shared with others
@@ -43,6 +45,7 @@ func NewRoutes(opts Options) *route.Resolver {
 	return route.New(route.Settings{
 		User: opts.User, IdentityFile: opts.IdentityFile, KnownHosts: opts.KnownHosts, AcceptNew: opts.AcceptNew,
 		Jump: opts.Jump, Config: opts.Config, Timeout: opts.ConnectTimeout, Dir: opts.Dir, PlaybookDirs: opts.PlaybookDirs, Abs: opts.Abs,
+		Recall: opts.Recall,
 	})
 }
 

@@ -3,6 +3,7 @@ package secrets
 import (
 	"bytes"
 	"cmp"
+	"crypto"
 	"crypto/rsa"
 	"crypto/x509"
 	"encoding/asn1"
@@ -21,6 +22,7 @@ import (
 	"github.com/smallstep/pkcs7"
 	"golang.org/x/crypto/ssh"
 
+	"bridge/internal/recall"
 	"bridge/internal/textfile"
 	"bridge/internal/vault"
 )
@@ -46,16 +48,34 @@ func locked(pos textfile.Pos, cause error) error {
 // What the parsers say is never passed on, since they quote their input.
 type keys struct {
 	age   func() ([]age.Identity, error)
-	eyaml func() (*rsa.PrivateKey, error)
+	eyaml func() (crypto.Decrypter, error)
 	vault *vault.Key
 }
 
 func newKeys(opts Options) keys {
-	return keys{
-		age:   sync.OnceValues(func() ([]age.Identity, error) { return readAgeIdentity(opts.AgeIdentity) }),
-		eyaml: sync.OnceValues(func() (*rsa.PrivateKey, error) { return readEyamlKey(opts.EyamlKey) }),
+	k := keys{
+		age: sync.OnceValues(func() ([]age.Identity, error) { return readAgeIdentity(opts.AgeIdentity) }),
+		eyaml: sync.OnceValues(func() (crypto.Decrypter, error) {
+			key, err := readEyamlKey(opts.EyamlKey)
+			if err != nil {
+				return nil, err
+			}
+			return recallingKey{key, opts.Recall.Sealed(key.D.String())}, nil
+		}),
 		vault: vault.NewKey(opts.VaultPasswordFile),
 	}
+	k.vault.Recall = opts.Recall
+	return k
+}
+
+// A recallingKey does the RSA operation for each value only once. What it keeps is that value's own key.
+type recallingKey struct {
+	*rsa.PrivateKey
+	get recall.Getter
+}
+
+func (k recallingKey) Decrypt(random io.Reader, message []byte, opts crypto.DecrypterOpts) ([]byte, error) {
+	return k.get(fmt.Sprintf("eyaml %+v %x", opts, message), func() ([]byte, error) { return k.PrivateKey.Decrypt(random, message, opts) })
 }
 
 // AgeDecrypter returns a function that decrypts age files with the identity in a
@@ -179,7 +199,7 @@ type envelope struct {
 	} `asn1:"explicit,tag:0"`
 }
 
-func openEnvelope(der []byte, key *rsa.PrivateKey) (text []byte, err error) {
+func openEnvelope(der []byte, key crypto.Decrypter) (text []byte, err error) {
 	defer func() {
 		if recover() != nil { // the library trusts the length of the content and of its padding
 			text, err = nil, errDamaged

@@ -41,6 +41,7 @@ func (s *Store) list() (names []string, err error) {
 	var walk func(name string, above []fs.FileInfo) error
 	walk = func(name string, above []fs.FileInfo) error {
 		s.paths = append(s.paths, s.path(name))
+		s.files.Add(s.path(name))
 		info, err := os.Stat(s.path(name))
 		s.listed[name] = info
 		switch {

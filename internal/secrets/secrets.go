@@ -14,7 +14,9 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
+	"bridge/internal/filestamp"
 	"bridge/internal/mask"
+	"bridge/internal/recall"
 	"bridge/internal/yaml11"
 	"bridge/inventory"
 )
@@ -25,8 +27,9 @@ type Options struct {
 	AgeIdentity       string
 	EyamlKey          string
 	VaultPasswordFile string
-	PublicKeys        []string     // keys whose values need no masking
-	Mask              *mask.Masker // learns every secret value
+	PublicKeys        []string      // keys whose values need no masking
+	Mask              *mask.Masker  // learns every secret value
+	Recall            *recall.Cache // keeps the keys of vault and eyaml values; may be nil
 	// Trusted returns a host with only the groups that may pick secrets. If it is
 	// nil, all of them may.
 	Trusted func(*inventory.Host) *inventory.Host
@@ -50,7 +53,16 @@ type variables struct {
 
 // A Store is the secrets folder, read once. It is safe for concurrent use.
 type Store struct {
-	opts     Options
+	opts Options
+	*contents
+
+	mu      sync.Mutex
+	sources map[string]Source
+}
+
+// contents do not change once Open has returned.
+type contents struct {
+	files    filestamp.Set
 	keys     keys
 	owned    map[string][]*variables // by owner, the one that wins first
 	unowned  []string                // files that look like secrets, and belong to no owner
@@ -58,16 +70,13 @@ type Store struct {
 	paths    []string
 	listed   map[string]fs.FileInfo // each name as it was when the folder was read
 	failed   []error
-
-	mu      sync.Mutex
-	sources map[string]Source
 }
 
 // Open reads the secrets folder. A malformed plain file is an error. One that
 // will not decrypt is an error only from For or Source, for those who need it.
 func Open(opts Options) (*Store, error) {
 	opts.Mask = cmp.Or(opts.Mask, &mask.Masker{})
-	s := &Store{opts: opts, keys: newKeys(opts), owned: map[string][]*variables{}, listed: map[string]fs.FileInfo{}, sources: map[string]Source{}}
+	s := &Store{opts: opts, sources: map[string]Source{}, contents: &contents{keys: newKeys(opts), owned: map[string][]*variables{}, listed: map[string]fs.FileInfo{}}}
 	if opts.Dir == "" {
 		return s, nil
 	}

@@ -16,7 +16,7 @@ func Trail(cfg *config.Config) record.Trail {
 // Audit writes down that this command, which is no run, has done its work on some hosts.
 // The work stands even if that fails, since a full disk must not keep a host from being disabled.
 func (s *Site) Audit(hosts ...*inventory.Host) {
-	_, _ = s.openSecrets(nil) // for the mask
+	_, _ = s.secrets.Open(nil) // for the mask
 	act := record.OwnAct().Masked(s.Mask.String)
 	act.Time = time.Now()
 	for _, h := range hosts {

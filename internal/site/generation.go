@@ -33,19 +33,21 @@ type Generation struct {
 	bastionOnly       bool
 	live              *Generation // set if this one runs from a ref
 	view              *refView    // of that ref
-	parts             map[string]part
+	parts             *sync.Map   // a *part for each name
+	keyFiles          func() []string
 	vars, trustedVars fleetVars
 	lastPins          *pinReading
 	history           *history
 }
 
 type part struct {
+	once  sync.Once
 	value any
 	err   error
 }
 
 func (s *Site) generation(fleet *inventory.Inventory, err error) (*Generation, error) {
-	g := &Generation{Site: s, Fleet: fleet, parts: map[string]part{}, lastPins: &pinReading{}, history: newHistory(s.Config)}
+	g := &Generation{Site: s, Fleet: fleet, parts: &sync.Map{}, lastPins: &pinReading{}, history: newHistory(s.Config)}
 	if err == nil {
 		g.Clouds = fleet.Clouds()
 	}
@@ -56,15 +58,9 @@ func (s *Site) generation(fleet *inventory.Inventory, err error) (*Generation, e
 		return nil, s.Masked(err)
 	}
 	g.vars, g.trustedVars = g.newFleetVars(func(h *inventory.Host) *inventory.Host { return h }), g.newFleetVars(g.Trusted)
-	g.OpenSecrets = sync.OnceValues(func() (*secrets.Store, error) { return s.openSecrets(g.Trusted) })
+	g.OpenSecrets = sync.OnceValues(func() (*secrets.Store, error) { return s.secrets.Open(g.Trusted) })
+	g.keyFiles = sync.OnceValue(func() []string { return s.findKeyFiles(fleet) })
 	return g, nil
-}
-
-func (s *Site) openSecrets(trusted func(*inventory.Host) *inventory.Host) (*secrets.Store, error) {
-	return secrets.Open(secrets.Options{
-		Dir: s.Secrets.Dir, AgeIdentity: s.Secrets.AgeIdentity, EyamlKey: s.Secrets.EyamlKey, VaultPasswordFile: s.Secrets.VaultPasswordFile,
-		PublicKeys: s.Secrets.PublicKeys, Trusted: trusted, Mask: s.Mask,
-	})
 }
 
 // Next returns a new generation, from the same cloud listings and the files as
@@ -73,8 +69,11 @@ func (g *Generation) Next(ctx context.Context) (*Generation, error) {
 	if g.bastionOnly {
 		return g.Read(ctx)
 	}
-	fleet, err := g.Fleet.ReloadContext(ctx)
-	return g.generation(fleet, err)
+	next, err := g.generation(g.Fleet.ReloadContext(ctx))
+	if err == nil && next.Fleet == g.Fleet {
+		next.keyFiles = g.keyFiles
+	}
+	return next, err
 }
 
 // Refreshed is Next with new listings of the clouds.
@@ -86,24 +85,23 @@ func (g *Generation) Refreshed(ctx context.Context) (*Generation, error) {
 
 // Part returns the part of a generation that an engine keeps under a name, and
 // reads it the first time. A part that is an io.Closer ends with the generation.
-// Part is not safe for concurrent use.
 func Part[T any](g *Generation, name string, read func() (T, error)) (T, error) {
-	if _, ok := g.parts[name]; !ok {
-		value, err := read()
-		g.parts[name] = part{value, err}
-	}
-	return g.parts[name].value.(T), g.parts[name].err
+	found, _ := g.parts.LoadOrStore(name, &part{})
+	p := found.(*part)
+	p.once.Do(func() { p.value, p.err = read() })
+	return p.value.(T), p.err
 }
 
 // Close releases the files and processes that the generation's parts hold.
 func (g *Generation) Close() {
-	for _, p := range g.parts {
+	for _, found := range g.parts.Range {
+		p := found.(*part)
 		closer, ok := p.value.(io.Closer)
 		if ok && p.err == nil {
 			closer.Close()
 		}
 	}
-	clear(g.parts)
+	g.parts.Clear()
 }
 
 // Snapshot returns the code that hosts keep under a name, without any private file.

@@ -33,7 +33,8 @@ func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
 		}
 	}
 	if s.Secrets.VaultPasswordFile != "" {
-		opts.Vault = vault.NewKey(s.Secrets.VaultPasswordFile)
+		key := vault.NewKey(s.Secrets.VaultPasswordFile)
+		key.Recall, opts.Vault = s.recall, key
 	}
 	if o := s.Inventory.OpenStack; o != nil {
 		opts.CloudOptions.File, opts.CloudOptions.Clouds = o.CloudsFile, o.Clouds

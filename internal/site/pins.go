@@ -80,7 +80,9 @@ func (g *Generation) AddNewPins() error {
 	}
 	pins.All, pins.Ended, pins.ByHost = now.All, now.Ended, maps.Clone(pins.ByHost)
 	maps.Copy(pins.ByHost, now.ByHost)
-	cmp.Or(g.live, g).parts["pins"] = part{value: pins}
+	live := cmp.Or(g.live, g)
+	live.parts.Delete("pins")
+	_, _ = Part(live, "pins", func() (Pins, error) { return pins, nil })
 	return nil
 }
 

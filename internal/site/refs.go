@@ -50,7 +50,7 @@ func (g *Generation) at(ctx context.Context, ref string, merge bool) (*Generatio
 		}
 		moved, at := *g.Site, *g
 		moved.Config = g.Config.Moved(tree.Move)
-		at.Site, at.parts, at.live, at.Tree, at.view = &moved, map[string]part{}, g, tree, newRefView(tree)
+		at.Site, at.parts, at.live, at.Tree, at.view = &moved, &sync.Map{}, g, tree, newRefView(tree)
 		return atRef{&at}, nil
 	})
 	return part.Generation, err

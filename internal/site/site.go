@@ -5,6 +5,7 @@ package site
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 
 	"bridge/internal/config"
 	"bridge/internal/facts"
@@ -12,8 +13,10 @@ import (
 	"bridge/internal/inputs"
 	"bridge/internal/mask"
 	"bridge/internal/notify"
+	"bridge/internal/recall"
 	"bridge/internal/remote"
 	"bridge/internal/remote/route"
+	"bridge/internal/secrets"
 	"bridge/inventory"
 )
 
@@ -24,6 +27,8 @@ type Site struct {
 	Reports *facts.Store
 	Inputs  *inputs.Store
 	Routes  *route.Resolver
+	recall  *recall.Cache
+	secrets *secrets.Folder
 	opts    Options
 	kept    map[string]bool // by host ID, whether Options.Where holds
 }
@@ -43,6 +48,11 @@ type Options struct {
 // New returns a site of which nothing has been read yet.
 func New(cfg *config.Config, opts Options) *Site {
 	s := &Site{Config: cfg, Messages: NewMessages(opts.Warn), opts: opts, kept: map[string]bool{}}
+	s.recall = recall.New(filepath.Join(cfg.StateDir, "recall-1"))
+	s.secrets = &secrets.Folder{Options: secrets.Options{
+		Dir: cfg.Secrets.Dir, AgeIdentity: cfg.Secrets.AgeIdentity, EyamlKey: cfg.Secrets.EyamlKey, VaultPasswordFile: cfg.Secrets.VaultPasswordFile,
+		PublicKeys: cfg.Secrets.PublicKeys, Mask: s.Mask, Recall: s.recall,
+	}}
 	s.Routes = remote.NewRoutes(s.remoteOptions())
 	s.Reports = &facts.Store{StateDir: cfg.StateDir, KeyFile: cmp.Or(cfg.Secrets.AgeIdentity, cfg.Secrets.EyamlKey), Mask: s.Mask, DryRun: opts.DryRun}
 	keys := append([]string{cfg.Secrets.AgeIdentity, cfg.Secrets.EyamlKey, cfg.SSH.IdentityFile}, remote.DefaultIdentities()...)

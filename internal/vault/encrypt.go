@@ -5,7 +5,6 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hmac"
-	"crypto/pbkdf2"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -25,7 +24,7 @@ func (k *Key) Encrypt(plain, like []byte) ([]byte, error) {
 	}
 	salt := make([]byte, keySize)
 	_, _ = rand.Read(salt) // it never fails
-	keys, err := pbkdf2.Key(sha256.New, password, salt, iterations, 2*keySize+aes.BlockSize)
+	keys, err := deriveKeys(password, salt)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"bridge/internal/recall"
 )
 
 const (
@@ -32,7 +34,11 @@ func trimStart(text []byte) []byte { return bytes.TrimLeft(text, "\ufeff \t\r\n"
 
 // A Key is the password in secrets.vault_password_file. It is safe for concurrent use.
 type Key struct {
+	// Recall, if it is set before the first use, keeps the keys that are derived from a password.
+	Recall *recall.Cache
+
 	file      string
+	getters   sync.Map // a func() recall.Getter for each password
 	passwords sync.Map // a func() (string, error) for each label
 	opened    sync.Map // the plain text of each encrypted one, since each costs milliseconds
 }
@@ -55,11 +61,25 @@ func (k *Key) Decrypt(text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, err := e.open(password)
+	keys, err := k.derive(password, e.salt)
+	if err != nil {
+		return nil, err
+	}
+	plain, err := e.open(keys)
 	if err == nil {
 		k.opened.Store(string(text), string(plain))
 	}
 	return plain, err
+}
+
+// derive returns the keys of one text, which is where nearly all the time goes.
+func (k *Key) derive(password string, salt []byte) ([]byte, error) {
+	getter, _ := k.getters.LoadOrStore(password, sync.OnceValue(func() recall.Getter { return k.Recall.Sealed(password) }))
+	return getter.(func() recall.Getter)()("vault "+string(salt), func() ([]byte, error) { return deriveKeys(password, salt) })
+}
+
+func deriveKeys(password string, salt []byte) ([]byte, error) {
+	return pbkdf2.Key(sha256.New, password, salt, iterations, 2*keySize+aes.BlockSize)
 }
 
 // An envelope is the parts of an encrypted text.
@@ -101,11 +121,7 @@ func parse(text []byte) (*envelope, error) {
 	return e, nil
 }
 
-func (e *envelope) open(password string) ([]byte, error) {
-	keys, err := pbkdf2.Key(sha256.New, password, e.salt, iterations, 2*keySize+aes.BlockSize)
-	if err != nil {
-		return nil, err
-	}
+func (e *envelope) open(keys []byte) ([]byte, error) {
 	mac := hmac.New(sha256.New, keys[keySize:2*keySize])
 	mac.Write(e.content)
 	if !hmac.Equal(mac.Sum(nil), e.mac) {

@@ -128,6 +128,9 @@ func (a *Action) readAhead(ctx context.Context) {
 		a.warnUnused(h)
 		o, _ := a.optionsOf(a.gen.Trusted(h)) // its turn reports an error
 		name := cmp.Or(o.environment, defaultEnvironment)
+		if loaded := a.environments[name]; loaded.later != nil && !o.diff {
+			continue
+		}
 		e, err := a.environment(name, "")
 		if err == nil && e.configVersion != "" {
 			e.version(ctx, name, a.gen.Warn)

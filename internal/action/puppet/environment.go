@@ -59,6 +59,8 @@ type environment struct {
 type loadedEnvironment struct {
 	*environment
 	err error
+	// later is set if no host is expected to use it. It has then only been laid out, and this reads it.
+	later func() (*environment, error)
 }
 
 // environmentNames lists the folders of puppet.environments that Puppet would use.
@@ -163,12 +165,12 @@ func (a *Action) loadEnvironments(ctx context.Context, read environmentReader) e
 	if err != nil {
 		return err
 	}
-	named := a.namedEnvironments()
+	named, expected := a.namedEnvironments(), a.expectedEnvironments(names)
 	a.environments = map[string]loadedEnvironment{}
 	for _, name := range names {
 		var loaded loadedEnvironment
 		if named[name] || named[""] || a.enc != nil {
-			loaded.environment, loaded.err = read(ctx, a.gen, name, a.master)
+			loaded = a.loadEnvironment(ctx, read, name, slices.Contains(expected, name))
 		}
 		a.environments[name] = loaded
 	}
@@ -211,6 +213,9 @@ func (a *Action) environment(name, chooser string) (*environment, error) {
 		return only.environment, nil
 	}
 	loaded := a.environments[name]
+	if loaded.later != nil {
+		return loaded.later()
+	}
 	if loaded.environment == nil && loaded.err == nil {
 		return nil, noEnvironment(a.gen, name, chooser, slices.Sorted(maps.Keys(a.environments)))
 	}

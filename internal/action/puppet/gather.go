@@ -63,7 +63,7 @@ func (a *Action) gather(ctx context.Context, take func(action.Step) []runner.Out
 // mayAskFor reports whether the play's code has a collector or a query of some kinds.
 func (a *Action) mayAskFor(isKind func(string) bool) bool {
 	for _, e := range a.environments {
-		if e.environment != nil && slices.ContainsFunc(slices.Collect(maps.Keys(e.collectors())), isKind) {
+		if e.environment != nil && e.later == nil && slices.ContainsFunc(slices.Collect(maps.Keys(e.collectors())), isKind) {
 			return true
 		}
 	}

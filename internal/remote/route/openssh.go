@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"bridge/internal/filestamp"
 	"bridge/internal/plain"
 )
 
@@ -62,13 +63,14 @@ type openSSH struct {
 	// configured returns the file for -F, or "" for the ones that ssh reads by itself.
 	configured func() (string, error)
 	defaults   func() (options, error)
+	situation  func() string
 	patterns   memo[*configPatterns]
 	answers    memo[options]
 }
 
 func newOpenSSH(s Settings) *openSSH {
 	o := &openSSH{Settings: s}
-	o.configured = sync.OnceValues(o.findConfig)
+	o.configured, o.situation = sync.OnceValues(o.findConfig), sync.OnceValue(o.describeSituation)
 	o.defaults = sync.OnceValues(func() (options, error) { return o.run("host.invalid", nil, "-F", os.DevNull) })
 	return o
 }
@@ -117,10 +119,10 @@ func (o *openSSH) options(name string, args arguments) (options, error) {
 		files = []string{absolute(file, o.Dir)}
 	}
 	key := strings.Join(words, "\x00") + "\x00"
-	ask := func() (options, error) {
-		return o.answers.get(key+name, func() (options, error) { return o.ask(name, words, files) })
-	}
 	patterns, _ := o.patterns.get(files[0], func() (*configPatterns, error) { return readConfigPatterns(files), nil })
+	ask := func() (options, error) {
+		return o.answers.get(key+name, func() (options, error) { return o.recall(name, words, files, patterns.digest) })
+	}
 	class, shared := patterns.classOf(name)
 	if !shared || slices.ContainsFunc(words, argumentUsesName) {
 		return ask()
@@ -131,6 +133,26 @@ func (o *openSSH) options(name string, args arguments) (options, error) {
 		return ask()
 	}
 	return opts.without("host", "hostname"), nil
+}
+
+// recall is ask, unless an earlier command had the answer from the same ssh and the same lines.
+func (o *openSSH) recall(name string, words, files []string, config *configDigest) (options, error) {
+	if o.Recall == nil || config.volatile || slices.ContainsFunc(words, outside.MatchString) {
+		return o.ask(name, words, files)
+	}
+	key := strings.Join(slices.Concat([]string{"ssh -G", o.situation(), config.of(name), name}, words), "\x00")
+	answer, err := o.Recall(key, func() ([]byte, error) {
+		opts, err := o.ask(name, words, files)
+		return opts.text(), err
+	})
+	return parseOptions(string(answer)), err
+}
+
+// describeSituation returns all that ask depends on, besides its arguments and the files.
+func (o *openSSH) describeSituation() string {
+	program, _ := exec.LookPath("ssh")
+	bastion, _ := os.Hostname()
+	return fmt.Sprintln(filestamp.Of(program), bastion, *localUser(), os.Getenv("HOME"), o.Dir, o.User, o.Jump)
 }
 
 // ask returns the options that the arguments or the configuration's files set.

@@ -12,6 +12,16 @@ import (
 // their names in lower case.
 type options map[string][]string
 
+// text returns what parseOptions reads.
+func (o options) text() (text []byte) {
+	for option, values := range o {
+		for _, value := range values {
+			text = fmt.Appendln(text, option, value)
+		}
+	}
+	return text
+}
+
 func parseOptions(output string) options {
 	opts := options{}
 	for line := range strings.Lines(output) {

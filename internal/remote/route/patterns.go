@@ -18,6 +18,7 @@ type configPatterns struct {
 	patterns []string
 	perName  bool // every name needs its own ssh -G
 	seen     map[string]bool
+	digest   *configDigest
 }
 
 var (
@@ -28,7 +29,7 @@ var (
 )
 
 func readConfigPatterns(files []string) *configPatterns {
-	o := &configPatterns{names: map[string]bool{}, seen: map[string]bool{}}
+	o := &configPatterns{names: map[string]bool{}, seen: map[string]bool{}, digest: newConfigDigest()}
 	for _, file := range files {
 		o.read(file)
 	}
@@ -41,6 +42,10 @@ func (o *configPatterns) read(file string) {
 	}
 	o.seen[file] = true
 	text, _ := os.ReadFile(file) // ssh reports what cannot be read
+	// A file's lines may also count where it is included a second time, so they are no one block's.
+	block := o.digest.block
+	defer func() { o.digest.block = block }()
+	o.digest.add(file, "match", "")
 	for line := range strings.Lines(string(text)) {
 		m := configLine.FindStringSubmatch(line)
 		if m == nil {
@@ -48,6 +53,7 @@ func (o *configPatterns) read(file string) {
 		}
 		option, value := strings.ToLower(m[1]), m[2]
 		o.perName = o.perName || usesName(option, value)
+		o.digest.add(line, option, value)
 		switch option {
 		case "host", "match", "hostname":
 			o.perName = o.perName || strings.ContainsAny(value, `[\`)

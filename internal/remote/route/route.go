@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"bridge/internal/ansiblecfg"
+	"bridge/internal/recall"
 	"bridge/inventory"
 )
 
@@ -27,6 +28,7 @@ type Settings struct {
 	Config       string // OpenSSH's file, if it is to be read
 	Timeout      time.Duration
 	Dir          string                   // where relative paths start
+	Recall       recall.Getter            // keeps the answers of ssh -G; may be nil
 	PlaybookDirs []string                 // where an ansible.cfg may lie, besides Dir
 	Abs          func(path string) string // resolves the key file that a host variable names
 }

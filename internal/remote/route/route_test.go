@@ -2,6 +2,7 @@ package route
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -173,5 +174,48 @@ func TestAnsibleSettingsThatAreNotHonouredAreNamed(t *testing.T) {
 		"[ssh_connection]\nssh_args = -C -o ControlMaster=auto -o ControlPersist=60s -o UserKnownHostsFile=/dev/null\n[other]\nremote_user=x"
 	if got := unused(harmless, nil); got != "" {
 		t.Errorf("settings that change no login give the note %q", got)
+	}
+}
+
+func TestAKeptAnswerIsNeverOutOfDate(t *testing.T) {
+	const before = "Host a\nHostName 10.0.0.1\nHost b\nInclude EXTRA\nHost *\nUser someone\n"
+	for name, c := range map[string]struct {
+		old, new, extra string
+		asked           bool
+		want            string
+	}{
+		"no change":        {"", "", "", false, "someone@10.0.0.1:22"},
+		"another host":     {"Host b", "Host c\nPort 1\nHost b", "", false, "someone@10.0.0.1:22"},
+		"its own block":    {"10.0.0.1", "10.0.0.2", "", true, "someone@10.0.0.2:22"},
+		"a second block":   {"Host b", "Host c a\nPort 1\nHost b", "", true, "someone@10.0.0.1:1"},
+		"a wildcard":       {"Host b", "Host ?\nPort 2\nHost b", "", true, "someone@10.0.0.1:2"},
+		"an included file": {"Host b\n", "", "Port 3", true, "someone@10.0.0.1:3"},
+		"a second pass":    {"Host b", "Match final\nHost 10.0.0.1\nPort 4\nHost b", "", true, "someone@10.0.0.1:4"},
+		"a command":        {"Host b", "Match exec true\nPort 5\nHost b", "", false, "someone@10.0.0.1:5"}, // ssh is asked, and nothing is kept
+	} {
+		t.Run(name, func(t *testing.T) {
+			kept, asked := map[string][]byte{}, false
+			settings := resolver(t, "", Settings{Recall: func(key string, compute func() ([]byte, error)) (_ []byte, err error) {
+				if kept[key] == nil {
+					kept[key], err = compute()
+					asked = true
+				}
+				return kept[key], err
+			}}).settings
+			extra := filepath.Join(settings.Dir, "extra")
+			route := func(config, included string) string {
+				asked = false
+				err := errors.Join(os.WriteFile(settings.Config, []byte(strings.Replace(config, "EXTRA", extra, 1)), 0o600), os.WriteFile(extra, []byte(included), 0o600))
+				r, routeErr := New(settings).Of(host("a", nil))
+				if err != nil || routeErr != nil {
+					t.Fatal(err, routeErr)
+				}
+				return describe(r)
+			}
+			route(before, "")
+			if got := route(strings.Replace(before, c.old, c.new, 1), c.extra); got != c.want || asked != c.asked {
+				t.Errorf("got %s, asked %v; want %s, asked %v", got, asked, c.want, c.asked)
+			}
+		})
 	}
 }

@@ -1,0 +1,130 @@
+// Package recall keeps the results of slow functions from one command to the next,
+// so that a command for one host does not pay again for each of the others. A result
+// is found by a digest of all that it depends on, so none is ever out of date.
+package recall
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+const (
+	// worthKeeping is how many results it takes to begin the file, so that a small site has none.
+	worthKeeping = 32
+	// maxSize is the size past which the file is begun again. That is how unused results go.
+	maxSize = 32 << 20
+	// iterations make a guess at a password cost more here than it does against an ansible-vault file.
+	iterations = 20_000
+)
+
+// A Cache is a file with a line for each result. Losing it costs only time, so
+// its errors are ignored. It is safe for concurrent use, and a nil one keeps nothing.
+type Cache struct {
+	file    string
+	results func() map[string]string // read-only, by digest and in base64
+	salt    func() []byte
+
+	mu      sync.Mutex
+	unsaved []string
+}
+
+// New returns the cache in a file, which is read when it is first needed.
+func New(file string) *Cache {
+	c := &Cache{file: file}
+	c.results = sync.OnceValue(c.read)
+	c.salt = sync.OnceValue(func() []byte {
+		salt, _ := c.Get("salt", func() ([]byte, error) { return []byte(rand.Text()), nil })
+		return salt
+	})
+	return c
+}
+
+func (c *Cache) read() map[string]string {
+	if info, err := os.Stat(c.file); err == nil && info.Size() > maxSize {
+		_ = os.Remove(c.file)
+	}
+	text, _ := os.ReadFile(c.file)
+	results := map[string]string{}
+	for line := range strings.SplitSeq(string(text), "\n") {
+		line, whole := strings.CutSuffix(line, ".")
+		if id, result, ok := strings.Cut(line, " "); ok && whole {
+			results[id] = result
+		}
+	}
+	return results
+}
+
+func digest(key string) string {
+	sum := sha256.Sum256([]byte(key))
+	return base64.RawStdEncoding.EncodeToString(sum[:])
+}
+
+func (c *Cache) find(key string) ([]byte, bool) {
+	encoded, found := c.results()[digest(key)]
+	result, err := base64.RawStdEncoding.DecodeString(encoded)
+	return result, found && err == nil
+}
+
+// add ends a line with a full stop and begins it with a newline, so that one which is cut short is only lost.
+func (c *Cache) add(key string, result []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unsaved = append(c.unsaved, fmt.Sprintf("\n%s %s.", digest(key), base64.RawStdEncoding.EncodeToString(result)))
+	flags := os.O_WRONLY | os.O_APPEND
+	if len(c.unsaved) == worthKeeping && os.MkdirAll(filepath.Dir(c.file), 0o750) == nil {
+		flags |= os.O_CREATE
+	}
+	if f, err := os.OpenFile(c.file, flags, 0o600); err == nil {
+		_, _ = f.WriteString(strings.Join(c.unsaved, ""))
+		f.Close()
+		c.unsaved = nil
+	}
+}
+
+// A Getter returns what an earlier command computed for a key, or else computes it. An error is not kept.
+type Getter func(key string, compute func() ([]byte, error)) ([]byte, error)
+
+// Get is a Getter for results that are no secret.
+func (c *Cache) Get(key string, compute func() ([]byte, error)) ([]byte, error) {
+	if c == nil {
+		return compute()
+	}
+	if result, ok := c.find(key); ok {
+		return result, nil
+	}
+	result, err := compute()
+	if err == nil {
+		c.add(key, result)
+	}
+	return result, err
+}
+
+// Sealed returns a Getter for results that follow from a secret. Only that secret decrypts them.
+func (c *Cache) Sealed(secret string) Getter {
+	if c == nil {
+		return c.Get
+	}
+	key, _ := pbkdf2.Key(sha256.New, secret, c.salt(), iterations, 32) // with these sizes, none of the three fails
+	block, _ := aes.NewCipher(key)
+	box, _ := cipher.NewGCMWithRandomNonce(block)
+	return func(key string, compute func() ([]byte, error)) ([]byte, error) {
+		sealed, _ := c.find(key)
+		if result, err := box.Open(nil, nil, sealed, []byte(key)); err == nil {
+			return result, nil
+		}
+		result, err := compute()
+		if err == nil {
+			c.add(key, box.Seal(nil, nil, result, []byte(key)))
+		}
+		return result, err
+	}
+}

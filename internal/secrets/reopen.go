@@ -1,0 +1,32 @@
+package secrets
+
+import (
+	"maps"
+	"sync"
+
+	"bridge/inventory"
+)
+
+// A Folder opens one secrets folder again and again. It is safe for concurrent use.
+type Folder struct {
+	Options
+
+	mu   sync.Mutex
+	last *Store
+}
+
+// Open is the package's Open with some Options.Trusted. It reads nothing if no file has changed since the last time.
+func (f *Folder) Open(trusted func(*inventory.Host) *inventory.Host) (_ *Store, err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	opts := f.Options
+	opts.Trusted = trusted
+	if last := f.last; last != nil && len(last.failed) == 0 && last.files.Unchanged() { // a key may have been mended
+		last.mu.Lock()
+		defer last.mu.Unlock()
+		opts.Mask = last.opts.Mask
+		return &Store{opts: opts, contents: last.contents, sources: maps.Clone(last.sources)}, nil
+	}
+	f.last, err = Open(opts)
+	return f.last, err
+}

@@ -32,6 +32,9 @@ func (c *Code) fetchGit(g *site.Generation, pool *renderer.Pool) error {
 	if c.git, err = pool.FetchGit(context.Background(), renderer.Setup{FileRoots: c.FileRoots, Master: c.Master}, cache); err != nil {
 		return fmt.Errorf("%s: %w", c.Master.File, err)
 	}
+	if g.Tree != nil {
+		g.Warn("hosts get the master's gitfs and git pillar remotes as they are now, whatever their ref")
+	}
 	for _, warning := range c.git.Warnings {
 		g.Warn(warning)
 	}

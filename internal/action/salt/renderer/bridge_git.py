@@ -54,6 +54,7 @@ def open_remotes(kind: str, module: str, opts: Any, remotes: "list[Any]") -> Any
     allowed = {key.lower(): known[key] for key in keys if key in known}
     with logged_errors() as errors:
         try:
+            names = [r if isinstance(r, str) else next(iter(r)) for r in remotes]
             opened = hooks.find(f"salt.utils.gitfs.{kind}")(opts, remotes, **allowed)
         except Exception as error:
             said = errors[0] if errors else str(error)
@@ -68,10 +69,12 @@ def open_remotes(kind: str, module: str, opts: Any, remotes: "list[Any]") -> Any
             "Salt's gitcli provider checks no host key and gives no pillar; install"
             " GitPython or pygit2 in the Python of salt.python, and use that"
         )
-    if len(opened.remotes) < len(remotes):
-        raise RenderError(
-            "Salt takes a remote for no URL; write a path as file:///PATH"
-        )
+    for name in names:
+        if name not in [repo.id for repo in opened.remotes]:
+            raise RenderError(
+                f"Salt passes over the remote {quoted(name)}; give it an https://,"
+                " ssh:// or file:// URL"
+            )
     return opened
 
 
@@ -156,7 +159,7 @@ def write_tree(repo: Any, env: str, withheld: "list[str]", to: str) -> None:
         if ".." in Path(name).parts or path.startswith(tuple(withheld)):
             continue
         dest.parent.mkdir(parents=True, exist_ok=True)
-        link = links.get(name, "")
+        link = os.fsdecode(links.get(name, ""))  # pygit2 gives bytes
         target = os.path.normpath(os.path.join(os.path.dirname(name), link))
         plain = link == os.path.normpath(link) and not os.path.isabs(link)
         if plain and (target in names or target in folders):

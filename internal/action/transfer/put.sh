@@ -140,10 +140,10 @@ begin_stage() {
 put_file() {
 	enter "$1" make
 	look
+	allowed=''
 	begin_stage
 	(
 		enter_stage "$stage"
-		allowed=''
 		if [ "$kind" != - ]; then
 			inherit || exit
 			old_mode=$(printf %o $((0$4 & ${allowed:-0777}))) old_uid=0 old_gid=$new_gid

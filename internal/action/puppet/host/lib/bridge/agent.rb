@@ -30,11 +30,12 @@ module Bridge
                        "#{Puppet[:certdir]}")
       end
 
-      # Gives what the agent knew of a resource, unless its file is no newer than a time. That is slow to read.
-      def state_of(name, since)
-        return {} unless File.exist?(STATE) && File.mtime(STATE).to_i > since
+      # Gives what was last known of a resource: own, or the agent's record if that is later.
+      # The agent's file is slow to read, so its date is tried first.
+      def later_state(name, own)
+        return own unless File.exist?(STATE) && File.mtime(STATE).to_i > own[:checked].to_i
 
-        (@state ||= read_state(STATE))[name] || {}
+        [own, (@state ||= read_state(STATE))[name] || {}].max_by { |state| state[:checked].to_i }
       end
 
       # Reads a file of what Puppet knows of resources. A block may parse another format than its own.

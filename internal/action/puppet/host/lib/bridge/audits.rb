@@ -32,9 +32,7 @@ module BridgeAudits
     # Puppet's own state is not asked, since a dry run records its values there too.
     def recall(name, properties)
       digest = Digest::SHA256.hexdigest(name)
-      own = saved[digest] || {}
-      agents = Bridge::Agent.state_of(name, own[:checked].to_i)
-      last = agents[:checked].to_i > own[:checked].to_i ? agents : own
+      last = Bridge::Agent.later_state(name, saved[digest] || {})
       state = Puppet::Util::Storage.cache(name)
       properties.each { |property| state.delete(property) } if Puppet::FileSystem.exist?(FILE)
       state.merge!(last.slice(*properties))

@@ -39,7 +39,7 @@ module BridgeSchedules
       digest = Digest::SHA256.hexdigest(name)
       state = @states[digest] = Puppet::Util::Storage.cache(name)
       last = [state[:checked], saved[digest]].map(&:to_i).max
-      last = [last, Bridge::Agent.state_of(name, last)[:checked].to_i].max
+      last = Bridge::Agent.later_state(name, { checked: last })[:checked].to_i
       state[:checked] = Time.at(last) if last.positive?
       @before_dry_run[digest] = state[:checked] if dry
     end

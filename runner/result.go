@@ -48,6 +48,7 @@ type Result struct {
 	Skipped          int      `json:"skipped,omitempty"`
 	SkippedResources []string `json:"skipped_resources,omitempty"`
 	Warnings         []string `json:"warnings,omitempty"` // the engine's, each once
+	Events           []Event  `json:"events,omitempty"`   // those that the host sent
 	// LastLines is the end of a failed command's output, if that says more than Reason.
 	LastLines string `json:"last_lines,omitempty"`
 	// Agent says how it shows that the engine's own agent still applies on the host, if it does.
@@ -83,6 +84,12 @@ type Resource struct {
 	// Corrective is set if it was only put back to what an earlier apply had made it,
 	// or would be. Without it, the change was intended, or that is not known.
 	Corrective bool `json:"corrective,omitempty"`
+}
+
+// An Event is something that a host has announced, as with Salt's event.send.
+type Event struct {
+	Tag  string `json:"tag"`
+	Data string `json:"data"` // JSON, which the record cuts short if it is long
 }
 
 // Add counts a resource and keeps it. The first failure gives the Reason.

@@ -78,6 +78,9 @@ type Play struct {
 	// GenerationOf returns the generation that a host runs from, which for a host
 	// outside Targets may be that of another ref.
 	GenerationOf func(*inventory.Host) (*site.Generation, error)
+	// Visit gives any host a turn at once, beside the steps: it takes no fork and has
+	// no entry. A host that is disabled is left alone, and one that shuts bridge out is put back.
+	Visit func(ctx context.Context, h *inventory.Host, timeout time.Duration, a Action) runner.Result
 	// Split is set if the play is loaded once for each of several refs, each time
 	// with some of its targets. Every part must then plan the same steps.
 	Split bool

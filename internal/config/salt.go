@@ -16,6 +16,7 @@ type Salt struct {
 	PillarRoots   Roots    `yaml:"pillar_roots"`
 	MasterConfig  string   `yaml:"master_config" path:""`
 	TrustedGrains []string `yaml:"trusted_grains"`
+	Peer          bool     `yaml:"peer"`
 	Python        string   `yaml:"python"`
 	Reclass       *Reclass `yaml:"reclass"`
 }

@@ -61,7 +61,7 @@ func (p *playbookRun) load(plays []site.Play) ([]*loadedPlay, error) {
 func (p *playbookRun) newPlay(gen *site.Generation, planned site.Play, namesakes int, chosen func(*inventory.Host) bool) *loadedPlay {
 	return &loadedPlay{namesakes: namesakes, repinned: map[*inventory.Host]bool{}, Play: &action.Play{
 		ID:   fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, namesakes),
-		Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing, Limited: p.Limit != "",
+		Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Visit: p.visit, Sharing: &p.sharing, Limited: p.Limit != "",
 		Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Environment: p.Environment, Registered: map[string]string{}, FleetVar: gen.FleetVar},
 		GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
 	}}

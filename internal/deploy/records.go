@@ -106,9 +106,9 @@ func (t *turns) mayHaveChanged(s remote.Session, result runner.Result, err error
 	return result.Changed > 0 || s.Sent() && (t.step.ChangesUnseen || failed)
 }
 
-func (t *turns) warnOfRecords(problem error) {
+func (p *playbookRun) warnOfRecords(problem error) {
 	if problem != nil {
-		t.site.Warn(fmt.Sprint("cannot keep the records for --changed: ", problem))
+		p.site.Warn(fmt.Sprint("cannot keep the records for --changed: ", problem))
 	}
 }
 

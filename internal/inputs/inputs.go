@@ -40,6 +40,9 @@ type Declaration struct {
 	// Both may be nil. An answer can be as large as the fleet, so only stamps are compared.
 	Stamp   func(question string) (string, error)
 	StampOf func(answer []byte) string
+	// Acts, if set, picks the questions that do something. Such a one is neither
+	// stored nor asked again, so its host never counts as unchanged.
+	Acts func(question string) bool
 	// Details, if set, returns the pieces of a part of Given by their names, so
 	// that a reason can name those that changed. It returns nil for other parts.
 	Details func(part string) map[string][]byte

@@ -123,6 +123,10 @@ func (s *Store) setWork(rec *record, d *Declaration) {
 func (s *Store) basis(d *Declaration, given Given, answers map[string][]byte, trace string) basis {
 	b := basis{Given: s.digests(d, given), Asked: map[string]string{}}
 	for question, answer := range answers {
+		if d.Acts != nil && d.Acts(question) {
+			b.Asked[""] = "" // no stamp has this digest
+			continue
+		}
 		b.Asked[question] = ""
 		if d.StampOf != nil {
 			b.Asked[question] = s.digest([]byte(d.StampOf(answer)))

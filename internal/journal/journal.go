@@ -213,6 +213,9 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 		h.Resources[i].Diff = j.text(r.Diff, maxDiff)
 	}
 	h.SkippedResources, h.Warnings, h.Unjudged = j.texts(h.SkippedResources), j.texts(h.Warnings), j.texts(h.Unjudged)
+	for i, e := range h.Events {
+		h.Events[i] = runner.Event{Tag: j.text(e.Tag, maxMessage), Data: j.text(e.Data, maxReason)}
+	}
 	h.PutBack, h.NotPutBack = j.texts(h.PutBack), j.texts(h.NotPutBack)
 	if !o.Started.IsZero() {
 		name := logrotate.HostLog(h.Host)

@@ -101,6 +101,7 @@ func (c saltCase) site(t *testing.T) *site {
 	if c.Master != nil {
 		s.write("master", string(c.Master))
 		settings["master_config"] = "master"
+		settings["peer"] = strings.Contains(string(c.Master), `"peer"`)
 	}
 	if c.PillarGrains != nil {
 		settings["trusted_grains"] = append([]string{"os", "os_family", "osrelease", "oscodename", "kernel", "cpuarch"}, c.PillarGrains...)

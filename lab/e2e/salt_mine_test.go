@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"testing"
 
+	"bridge/internal/mask"
 	"bridge/lab"
 	"bridge/runner"
 )
@@ -94,7 +95,7 @@ webs: {salt.state: [{tgt: 'web*'}, {sls: site}]}
 /etc/cert: {x509.certificate_managed: [{ca_server: ca}, {signing_policy: www}]}
 ask: {module.run: [{publish.publish: ['*', test.ping]}]}
 keys: {salt.wheel: [{name: key.list_all}]}
-nightly: {schedule.present: [{function: state.apply}, {days: 1}, {offline: true}]}
+nightly: {schedule.present: [{function: state.apply}, {job_args: [backup]}, {days: 1}, {offline: true}]}
 unused: {salt.function: [{tgt: '*'}]}
 exclude: [{id: unused}]
 -- salt/peer.sls
@@ -113,13 +114,19 @@ exclude: [{id: unused}]
 refresh: {module.run: [{saltutil.refresh_pillar: []}, {fire_event: true}]}
 push: {module.wait: [{cp.push: [/etc/hosts]}]}
 job: {module.run: [{schedule.add: [job, {function: test.ping}, {days: 1}, {offline: true}]}]}
-my/event: event.send
+my/event: {event.send: [{data: {password: example-pass-123, v: 1}}]}
+hourly: {schedule.present: [{function: state.apply}, {hours: 1}]}
 /etc/touched: {file.managed: [{source: "salt://runner.j2"}, {template: jinja}]}
 -- salt/runner.j2
 {{ salt.saltutil.runner('mine.get', tgt='*', fun='ip') }}`)
-	out := s.bridge(2, "call", "a", "state.apply", "site").stdout.String()
-	contains(t, out, "changed module.run[refresh]", "event.send needs a master", "saltutil.runner needs a master", "schedule.add needs a running salt-minion")
-	contains(t, out, "warning: event.fire_master sent nothing", "refresh in site has fire_event", "push in site calls cp.push", "my/event in site needs a master, and fails if it runs")
+	s.write("master", "reactor: [{'my/e*': [/srv/reactor/event.sls]}]")
+	s.configure("salt: {file_roots: [salt], master_config: master}")
+	run := s.bridge(2, "call", "--json", "a", "state.apply", "site")
+	equal(t, run.record().Hosts[0].Events, []runner.Event{{Tag: "my/tag", Data: "{}"}, {Tag: "my/event", Data: `{"password":"` + mask.Hidden + `","v":1}`}})
+	out := run.output()
+	omits(t, out, "reactor for the event my/tag")
+	contains(t, out, "the master's reactor for the event my/event does not run", "the schedule hourly is not kept", "saltutil.runner needs a master", "schedule.add needs a running salt-minion")
+	contains(t, out, "refresh in site has fire_event", "push in site calls cp.push")
 	equal(t, s.exists("a", "/etc/touched"), false)
 }
 

@@ -86,25 +86,26 @@ func (c *Call) Answer(host string) *Answer {
 	if !ok {
 		return nil
 	}
-	return &Answer{c.masked(value)}
+	return &Answer{maskedValue(c.mask, value)}
 }
 
-func (c *Call) masked(value any) any {
+// maskedValue masks each key and scalar, before any quoting can disguise a secret.
+func maskedValue(known *mask.Masker, value any) any {
 	switch v := value.(type) {
 	case *pydata.Map:
 		m := &pydata.Map{}
 		for key, item := range v.All {
-			key = c.mask.String(key)
+			key = known.String(key)
 			for m.Has(key) {
 				key += "*" // or two masked keys would become one
 			}
-			m.Set(key, c.masked(item))
+			m.Set(key, maskedValue(known, item))
 		}
 		return m
 	case []any:
-		return pydata.ListOf(v, c.masked)
+		return pydata.ListOf(v, func(item any) any { return maskedValue(known, item) })
 	case string, json.Number:
-		if masked := c.mask.String(pydata.Text(v)); masked != pydata.Text(v) {
+		if masked := known.String(pydata.Text(v)); masked != pydata.Text(v) {
 			return masked
 		}
 	}

@@ -224,6 +224,9 @@ func (c call) settings() map[string]any {
 
 		"state_data": "", "state_queue": false, "state_events": false,
 	}
+	if c.code.Peer {
+		bridge["peer"] = true
+	}
 	maps.Copy(settings, c.code.Master.ForMinions())
 	if saltenv := c.host.Var("saltenv"); saltenv != "" {
 		settings["saltenv"] = saltenv
@@ -258,8 +261,11 @@ type instructions struct {
 	// mayHold lets the host's own test setting make the call a dry run.
 	mayHold bool
 	// alone refuses the call while the host's own minion or salt-call applies states.
-	alone  bool
-	answer func(question string) ([]byte, error) // for mine.get; may be nil
+	alone bool
+	dry   bool
+	// caller is the host that has published the call, if one has.
+	caller string
+	answer func(question string) ([]byte, error) // for mine.get and publish; may be nil
 }
 
 func (i instructions) addTo(job *remote.Job) error {
@@ -270,6 +276,11 @@ func (i instructions) addTo(job *remote.Job) error {
 	told.Set("diff", i.diff)
 	told.Set("may_hold", i.mayHold)
 	told.Set("alone", i.alone)
+	told.Set("dry", i.dry)
+	told.Set("caller", nil)
+	if i.caller != "" {
+		told.Set("caller", map[string]string{"id": i.caller}) // Salt gives it to the function as __pub_id
+	}
 	data, err := told.MarshalJSON()
 	job.Files, job.Answer = append(job.Files, remote.File{Name: "call.json", Data: data}), i.answer
 	return err

@@ -19,6 +19,7 @@ type Code struct {
 	PillarRoots   config.Roots
 	Master        master.Config
 	TrustedGrains []string
+	Peer          bool   // hosts may call each other
 	Python        string // the interpreter that has Salt; by default, salt-call's
 
 	git    renderer.Git

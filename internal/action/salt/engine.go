@@ -49,7 +49,7 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 		return nil, err
 	}
 	masterConfig := loaded.config
-	for _, warning := range slices.Concat(masterConfig.UnsupportedKeys(), masterConfig.OtherFolders(g.Salt)) {
+	for _, warning := range slices.Concat(masterConfig.UnsupportedKeys(), masterConfig.UnusedPeerRules(g.Salt), masterConfig.OtherFolders(g.Salt)) {
 		g.Warn(warning)
 	}
 	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots.Expanded().Dirs(), masterConfig.StateTop()) == "" {
@@ -146,7 +146,7 @@ func readPillars(g *site.Generation) (*Pillars, error) {
 	}
 	code := Code{
 		FileRoots: g.Salt.FileRoots.Expanded(), PillarRoots: g.Salt.PillarRoots.Expanded(),
-		Master: loaded.config, TrustedGrains: g.Salt.TrustedGrains, Python: loaded.python,
+		Master: loaded.config, TrustedGrains: g.Salt.TrustedGrains, Peer: g.Salt.Peer, Python: loaded.python,
 	}
 	if err := code.fetchGit(g, loaded.renderer); err != nil {
 		return nil, err

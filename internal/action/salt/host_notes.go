@@ -12,11 +12,13 @@ import (
 )
 
 // A note is something that a host tells the bastion beside its result. It is a
-// change to its entries in the mine, or, in the last note, its grains.
+// change to its entries in the mine, an event, or, in the last note, its grains.
 type note struct {
 	Clear  bool             `json:"clear"`
 	Set    map[string]entry `json:"set"`
 	Delete *string          `json:"delete"`
+
+	Event *sentEvent `json:"event"`
 
 	Grains *pydata.Map `json:"grains"`
 	Tried  []string    `json:"tried"` // the names of its mine_functions

@@ -30,7 +30,7 @@ func (a *Action) declare(ctx context.Context, c call) (inputs.Declaration, error
 
 	d := inputs.Declaration{
 		Given: inputs.Given{}, Code: a.Snapshot, Sources: a.Pillars.Code.Sources(),
-		Stamp: a.sharing.stamper(c.host), StampOf: action.StampOf,
+		Stamp: a.sharing.stamper(c.host), StampOf: action.StampOf, Acts: isPeerCall,
 		PathWords: []string{remote.CodeRoot, "file_roots"}, Work: a.topWork(ctx, c),
 		Details: func(part string) map[string][]byte {
 			if part != pillarPart {

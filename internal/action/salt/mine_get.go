@@ -260,22 +260,14 @@ func (s *search) allows(audience string) (bool, error) {
 // permitted applies the master's mine_get, which lists by regex the functions
 // that each minion may get.
 func (s *search) permitted(function string) bool {
-	setting := s.pillars.Code.Master.Get("mine_get")
-	if setting == nil {
+	if s.pillars.Code.Master.Get("mine_get") == nil {
 		return true
 	}
 	id := s.pillars.Code.Master.ID()
 	if s.asker != nil {
 		id = s.asker.Name
 	}
-	rules, _ := setting.(map[string]any)
-	for minions, functions := range rules {
-		list, _ := functions.([]any)
-		if startsWith(id, minions) && slices.ContainsFunc(list, func(expr any) bool { return startsWith(function, pydata.Text(expr)) }) {
-			return true
-		}
-	}
-	return false
+	return s.pillars.Code.grants("mine_get", id, function)
 }
 
 // startsWith is Python's re.match.

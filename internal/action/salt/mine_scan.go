@@ -32,7 +32,7 @@ func (m *minionCache) lastPillarChange() (last time.Time) {
 	return last
 }
 
-var mineGet = regexp.MustCompile(`mine\.get|\bcache\.(grains|pillar|mine)\b|\.show_pillar|runner.*\bmanage\.`)
+var mineGet = regexp.MustCompile(`mine\.get|\bcache\.(grains|pillar|mine)\b|publish\.(publish|full_data).*(grain|pillar|compound)|\.show_pillar|runner.*\bmanage\.`)
 
 // scanForMine reports whether a file of the trees calls mine.get, or a runner that tells of other hosts.
 func (m *minionCache) scanForMine() bool {

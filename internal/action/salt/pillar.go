@@ -37,6 +37,7 @@ type Pillars struct {
 
 	minions             *minionCache
 	tried               sync.Map    // the hosts and environments that bridge check has tried
+	peerLanes           sync.Map    // by host ID, a channel with an item for each peer call that the host is running
 	templatesReadGrains atomic.Bool // a file of the state tree has asked for a trusted grain
 }
 

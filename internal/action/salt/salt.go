@@ -32,6 +32,7 @@ type Action struct {
 	refreshGrains bool
 	sharing       *sharing
 	function      *function // if set, it runs in place of state.apply
+	callers       []string  // the hosts whose peer calls have led to the function, the nearest last
 	mayBeEmpty    bool      // a host passes if the files have no states for it
 }
 
@@ -51,6 +52,8 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, asker *asker) (runner.Result, error) {
 	c := call{host: s.Host(), code: a.Pillars.Code, snapshot: a.Snapshot, pillar: pillar, logLevel: a.Play.LogLevel, args: a.args(), last: true}
 	c.instructions = a.instructions(asker)
+	peers := &peerCaller{Action: a, session: s, asker: asker}
+	c.instructions.answer = peers.answering(ctx)
 	if err := inputs.Declare(s, func() (inputs.Declaration, error) { return a.declare(ctx, c) }); err != nil {
 		return runner.Result{}, err
 	}
@@ -73,6 +76,10 @@ func (a *Action) run(ctx context.Context, s remote.Session, pillar *Pillar, aske
 	if halted != nil {
 		result.Status, result.Reason = runner.Failed, "a state changed a grain and reloaded the pillar, so no later state ran; "+halted.Error()
 	}
+	for _, warning := range peers.warnings {
+		result.Warn(warning)
+	}
+	a.Pillars.keepEvents(o.Notes, &result)
 	result.Reason = a.bastionPaths(c, result.Reason)
 	result.Revision, result.Secrets = a.Snapshot.Revision, pillar.SecretFiles
 	return result, nil
@@ -148,7 +155,7 @@ func (a *Action) part() string {
 }
 
 func (a *Action) instructions(asker *asker) instructions {
-	told := instructions{answer: asker.answer, report: a.function.appliesStates(), diff: a.Diff}
+	told := instructions{dry: a.dry(), report: a.function.appliesStates(), diff: a.Diff}
 	if f := a.function; f != nil {
 		// A host that has never reported does so on its first call of the mine, or else it
 		// would count as reported without the entries of its mine_functions.
@@ -157,6 +164,9 @@ func (a *Action) instructions(asker *asker) instructions {
 	}
 	told.report = told.report && a.reports()
 	told.mayHold = a.function.appliesStates() && !a.dry() && (a.function == nil || !a.function.testGiven)
+	if len(a.callers) > 0 {
+		told.caller = a.callers[len(a.callers)-1]
+	}
 	told.alone = a.function.runsAlone()
 	return told
 }

@@ -29,8 +29,6 @@ var unsupported = map[string]string{
 	"publisher_acl":             "give those users sudo for the commands that they may run",
 	"engines":                   "run them as services of their own",
 	"schedule":                  "make each job a playbook, or give it a timer of its own",
-	"peer":                      "hosts cannot call each other, so share the data through the mine",
-	"peer_run":                  "hosts cannot call runners, so use a localhost play",
 	"file_recv":                 "cp.push has nowhere to send files, so use bridge fetch",
 	"ext_job_cache":             "read results with bridge report, or set notify",
 	"event_return":              "read results with bridge report, or set notify",
@@ -78,6 +76,16 @@ func (m Config) UnsupportedKeys() []string {
 	for _, key := range []string{"file_ignore_regex", "file_ignore_glob"} {
 		if m.On(key) {
 			warnings = append(warnings, m.at(key, "states do not see the files that %s matches, but hosts still receive them; move any secret ones out of salt.file_roots", key))
+		}
+	}
+	return warnings
+}
+
+// UnusedPeerRules names the master's rules for peer calls, unless bridge.yaml turns those on.
+func (m Config) UnusedPeerRules(s *config.Salt) (warnings []string) {
+	for _, key := range []string{"peer", "peer_run"} {
+		if m.On(key) && !s.Peer {
+			warnings = append(warnings, m.at(key, "bridge does not honour the master's %s by default; if hosts still need it, set salt.peer to true", key))
 		}
 	}
 	return warnings

@@ -22,6 +22,7 @@ import bridge_grains_read as grains_read
 import bridge_hooks as hooks
 import bridge_master
 import bridge_masterless as masterless
+import bridge_peer_rules
 import bridge_speed
 import bridge_targets
 import salt.config
@@ -252,6 +253,9 @@ class Renderer:
         try:
             if request["top"]:
                 reply["matched"] = self.top(opts, request)
+            elif request["runner"]:
+                runners = masterless.replaced["saltutil.runner"]
+                reply["data"] = encode(runners(**request["runner"]))
             elif request["orchestrate"]:
                 reply["data"] = self.orchestrate(opts, request)
             elif request["template"]:
@@ -262,8 +266,8 @@ class Renderer:
         except Exception as error:  # noqa: BLE001 - its text may hold a value
             kind = type(error).__name__
             other = f"Salt raised {kind}; check the shape of the top file"
-            if request["orchestrate"]:
-                other = f"Salt raised {kind} in the orchestration file; check its shape"
+            if request["orchestrate"] or request["runner"]:
+                other = f"Salt raised {kind}; check the file, or the runner's arguments"
             if self.failures:
                 fault = self.failures[0]
             elif isinstance(error, RenderError):
@@ -300,6 +304,7 @@ CALLS: "dict[str, Any]" = {
     "read_config": bridge_master.read_config,
     "fetch_git": bridge_git.fetch,
     "match": bridge_targets.match,
+    "may_publish": bridge_peer_rules.may_publish,
 }
 
 

@@ -19,6 +19,8 @@ type Request struct {
 	Template string `json:"template"`
 	// Orchestrate, if set, asks for an orchestration file in place of a Template.
 	Orchestrate *Orchestrate `json:"orchestrate"`
+	// Runner, if set, asks for what a runner returns.
+	Runner *Runner `json:"runner"`
 	// Pillar is the data that the Template reads. Without a Template, it is the
 	// data that the master's first ext_pillar starts from, under ext_pillar_first.
 	Pillar *pydata.Map `json:"pillar"`
@@ -33,6 +35,12 @@ type Request struct {
 	Show []string `json:"show"`
 	// Answers are those to the Questions of earlier replies.
 	Answers map[string]json.RawMessage `json:"answers"`
+}
+
+// A Runner is a call of one of the master's runners.
+type Runner struct {
+	Name string `json:"name"`
+	Arg  []any  `json:"arg"`
 }
 
 // A Top is what a host would be told about the top file.

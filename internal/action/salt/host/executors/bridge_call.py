@@ -32,7 +32,8 @@ DONE_ALREADY = (
 )
 
 ASK_OTHERS = (
-    "share data through the mine, or act on other hosts with an orchestrate play"
+    "set salt.peer to true in bridge.yaml, share data through the mine,"
+    " or act on other hosts with an orchestrate play"
 )
 USE_THE_BASTION = "use mine.get for the mine, and a localhost play for anything else"
 NO_EVENTS = "start other work with a later play, or with bridge trigger"
@@ -43,7 +44,6 @@ NEED_A_MASTER = {
     "publish.runner": USE_THE_BASTION,
     "saltutil.runner": USE_THE_BASTION,
     "saltutil.wheel": USE_THE_BASTION,
-    "event.send": NO_EVENTS,
     "cp.push": "use bridge fetch",
     "cp.push_dir": "use bridge fetch",
 }
@@ -53,8 +53,10 @@ NEED_A_MINION = {
     "schedule": "make the job a playbook, a cron job or a timer",
     "beacon": "have your monitoring run bridge trigger",
 }
+HIGHSTATE = ("state.apply", "state.highstate")
 
 log = logging.getLogger(__name__)
+_peers: "dict[str, Any]" = {}  # publish's functions by name, under salt.peer
 
 
 def _job(function: str) -> Any:
@@ -72,19 +74,47 @@ def _warn(message: str) -> None:
         warnings.append(message)
 
 
-def _fire_master(*_args: Any, **_kwargs: Any) -> bool:
-    """Only warns, since Salt's zypper module calls it while it waits for a lock."""
-    _warn(f"event.fire_master sent nothing, since there is no master; {NO_EVENTS}")
-    return False
+def _fire_master(data: Any, tag: str, preload: Any = None) -> bool:
+    _job("note")({"event": {"tag": str(tag), "data": data}})
+    return True
 
 
-def _add_schedule(*_args: Any, **_kwargs: Any) -> NoReturn:
-    remedy = NEED_A_MINION["schedule"]
-    raise CommandExecutionError(f"schedule.add needs a running salt-minion; {remedy}")
+def _send(tag: str, data: Any = None, *_args: Any, **kwargs: Any) -> bool:
+    """Leaves out the pillar, the grains and the environment that Salt can add."""
+    options = ("__", "with_", "preload")
+    fields = {k: v for k, v in kwargs.items() if not k.startswith(options)}
+    return _fire_master({**fields, **(data if isinstance(data, dict) else {})}, tag)
+
+
+def _is_highstate(job: "dict[Any, Any]") -> bool:
+    """Tells whether a scheduled job does no more than bridge's timer does."""
+    more = job.get("job_args") or any(k != "queue" for k in job.get("job_kwargs") or ())
+    return job.get("function") in HIGHSTATE and not more
+
+
+def _present_schedule(name: str, **job: Any) -> "dict[str, Any]":
+    if not _is_highstate(job):
+        remedy = NEED_A_MINION["schedule"]
+        raise CommandExecutionError(
+            f"schedule.add needs a running salt-minion; {remedy}"
+        )
+    note = f"the schedule {name} is not kept, since bridge's timer runs the highstate"
+    _warn(f"{note}; remove it")
+    return {"name": name, "result": True, "changes": {}, "comment": note}
+
+
+def _add_schedule(name: str, *args: Any, **job: Any) -> "dict[str, Any]":
+    for arg in args:
+        job.update(arg if isinstance(arg, dict) else {})
+    return _present_schedule(name, **job)
 
 
 def _replacement(name: str) -> Any:
     """Returns what runs in place of one of Salt's functions, or None."""
+    if name in _peers:
+        return _peers[name]
+    if name == "event.send":
+        return _send
     if name == "event.fire_master":
         return _fire_master
     if name == "minion.list":
@@ -106,6 +136,8 @@ def _with_replacements(look_up: Any) -> Any:
     """Makes states, templates and other modules find the replacements too."""
 
     def look_up_ours_first(loader: Any, name: Any) -> Any:
+        if loader.tag == "states" and name == "schedule.present":
+            return _present_schedule
         ours = _replacement(name) if loader.tag == "module" else None
         return ours or look_up(loader, name)
 
@@ -120,14 +152,17 @@ def _refusal(module: str, arguments: "dict[Any, Any]") -> str:
         )
     if module == "salt":
         return f"needs a master's runners or events; {USE_THE_BASTION}"
-    if module in ("x509", "ssh_pki") and arguments.get("ca_server"):
+    if module in ("x509", "ssh_pki") and arguments.get("ca_server") and not _peers:
         return (
-            "has a ca_server, and remote signing needs a master; "
-            "use a certificate play, or sign with signing_private_key"
+            "has a ca_server, and remote signing needs peer calls; set salt.peer to true"
+            " in bridge.yaml, use a certificate play, or sign with signing_private_key"
         )
     called = map(str, [arguments.get("name"), *arguments])
-    if module == "module" and any(name.startswith("publish.") for name in called):
+    publishes = module == "module" and any(n.startswith("publish.") for n in called)
+    if publishes and not _peers:
         return f"calls publish, which needs a master; {ASK_OTHERS}"
+    if module == "schedule" and _is_highstate(arguments):
+        return ""
     if module in NEED_A_MINION and arguments.get("fun") in ("present", "enabled"):
         return f"needs a running salt-minion; {NEED_A_MINION[module]}"
     return ""
@@ -135,10 +170,8 @@ def _refusal(module: str, arguments: "dict[Any, Any]") -> str:
 
 def _warning(module: str, arguments: "dict[Any, Any]") -> str:
     """Names a state that may never be reached, and that a dry run would not call."""
-    if module == "event":
-        return f"needs a master, and fails if it runs; {NO_EVENTS}"
     for name in map(str, [arguments.get("name"), *arguments]):
-        if module == "module" and name in NEED_A_MASTER:
+        if module == "module" and name in NEED_A_MASTER and name not in _peers:
             remedy = NEED_A_MASTER[name]
             return f"calls {name}, which needs a master, and fails if it runs; {remedy}"
     if arguments.get("fire_event"):
@@ -182,10 +215,13 @@ def _refuse_states(*_args: Any, **_kwargs: Any) -> NoReturn:
     )
 
 
-def _attach_hooks() -> None:
+def _attach_hooks(dry: bool = False) -> None:
     """Attaches those that the grains and the pillar have not."""
     if not __salt__.opts["bridge"]["locked"]:
         hooks.wrap("salt.state.State.call", lambda _: _refuse_states)
+    if __salt__.opts["bridge"].get("peer"):
+        replacements = __salt__.pack["__utils__"]["bridge_peer.replacements"]
+        _peers.update(replacements(_job("ask"), dry))
     hooks.wrap("salt.state.State.verify_high", _refusing_what_needs_a_master)
     hooks.wrap("salt.loader.LazyLoader.__getitem__", _with_replacements)
     getattr(__salt__, "mine", None)  # or mine.py might load after some states have run
@@ -248,17 +284,18 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
         return None
     if instructions["may_hold"]:
         _hold(opts, data["fun"], kwargs)
-    if instructions["args"]:
+    caller = instructions["caller"]
+    if instructions["args"] or caller:
         given = instructions["args"]
         if instructions["typed"]:
             given = salt.utils.args.parse_input(given)
-        args, more = salt.minion.load_args_and_kwargs(func, [*args, *given])
+        args, more = salt.minion.load_args_and_kwargs(func, [*args, *given], caller)
         kwargs = {**more, **kwargs}
     if instructions["alone"] and not kwargs.get("concurrent"):
         _to_bastion()["busy"] = _other_state_run()
         if _to_bastion()["busy"]:
             return None
-    _attach_hooks()
+    _attach_hooks(dry=instructions["dry"] or "held" in _to_bastion())
     if instructions["diff"]:
         __salt__.pack["__utils__"]["bridge_values.watch"]()
     drift = __salt__.pack["__utils__"]["bridge_drift.watch"]([data["fun"], args])
@@ -266,6 +303,8 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
     if _to_bastion()["stopped"]:
         return None
     func = _replacement(data["fun"]) or func
+    if caller:
+        func = __salt__.pack["__utils__"]["bridge_peer.answering"](func)
     try:
         result = func(*args, **kwargs)
     except TypeError as error:  # Salt would follow it with the function's manual

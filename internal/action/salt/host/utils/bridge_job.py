@@ -26,8 +26,11 @@ def ask(question: "dict[str, Any]") -> Any:
     """Returns the bastion's answer to a question."""
     line = json.dumps(question, default=list)
     if line not in _answers:
-        command = ["sh", path("ask"), line]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        # The question may hold a secret, so it stays out of the command line.
+        command = ["sh", "-c", 'set -- "$(cat)"; . "$0"', path("ask")]
+        done = subprocess.run(
+            command, input=line, capture_output=True, text=True, check=False
+        )
         if done.returncode != 0:
             raise CommandExecutionError((done.stdout + done.stderr).strip())
         _answers[line] = done.stdout

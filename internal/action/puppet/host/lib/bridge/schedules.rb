@@ -38,8 +38,7 @@ module BridgeSchedules
     def recall(name, dry)
       digest = Digest::SHA256.hexdigest(name)
       state = @states[digest] = Puppet::Util::Storage.cache(name)
-      last = [state[:checked], saved[digest]].map(&:to_i).max
-      last = Bridge::Agent.later_state(name, { checked: last })[:checked].to_i
+      last = last_check(name, [state[:checked], saved[digest]])
       state[:checked] = Time.at(last) if last.positive?
       @before_dry_run[digest] = state[:checked] if dry
     end
@@ -58,6 +57,10 @@ module BridgeSchedules
     end
 
     private
+
+    def last_check(name, times)
+      Bridge::Agent.later_state(name, { checked: times.map(&:to_i).max })[:checked].to_i
+    end
 
     def saved
       @saved ||= Bridge::Agent.read_state(FILE) { JSON.parse(File.read(FILE)) }

@@ -54,7 +54,7 @@ func (r *fileRun) runHere(ctx context.Context, step *fileStep) (*renderer.Event,
 	}
 	switch {
 	case !began:
-		r.progress[step.Name].passedOver = passed
+		r.progress[step.Name].passedOver = len(outcomes) > 0 && outcomes[0].Status == runner.Disabled
 		return r.next(ctx, verdict{Result: &passed, Comment: "bridge did not start it"}, nil)
 	case err == nil && event != nil && event.Kind == renderer.Ended:
 		return r.next(ctx, nil, nil)

@@ -68,7 +68,8 @@ func (r *fileRun) publish(step *fileStep, published *pydata.Map) (map[string]min
 	done.jobs++
 
 	returns := map[string]minionReturn{}
-	for _, o := range r.take(taken) {
+	outcomes := r.take(taken)
+	for _, o := range outcomes {
 		answer, answered := answers.Load(o.Host.ID)
 		if !o.Status.OK() {
 			r.noteFailure(step)
@@ -88,7 +89,8 @@ func (r *fileRun) publish(step *fileStep, published *pydata.Map) (map[string]min
 		r.fail(step.unmatched())
 		return returns, nil
 	}
-	done.passedOver = true // Salt would fail a step that nobody answers
+	done.passedOver = !slices.ContainsFunc(outcomes, func(o runner.Outcome) bool { return o.Status == runner.Skipped })
+	// Salt would fail a step that nobody answers.
 	return map[string]minionReturn{"nobody": returnOf(runner.Result{Status: runner.Unchanged}, nil, false)}, nil
 }
 

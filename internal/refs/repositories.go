@@ -20,7 +20,7 @@ func (r *Repository) With(ctx context.Context, paths []string) (Repositories, er
 	for _, path := range paths {
 		resolved, err := filepath.EvalSymlinks(path)
 		holder, found := checkout.Holding(resolved)
-		if err != nil || !found || isEtc(holder) || slices.ContainsFunc(all, func(r *Repository) bool { return r.Top == holder.Top }) {
+		if path == "" || err != nil || !found || isEtc(holder) || slices.ContainsFunc(all, func(r *Repository) bool { return r.Top == holder.Top }) {
 			continue
 		}
 		if d := r.deployment; d != nil && checkout.Within(d.dir, resolved) {

@@ -36,7 +36,9 @@ type Options struct {
 	// Private are the files and folders that never ship. Nor do the backups
 	// beside them, or copies of the files.
 	Private []string
-	Cache   string // where snapshots are kept
+	// Lent are symlinks that count as the files and folders that they lead to.
+	Lent  []string
+	Cache string // where snapshots are kept
 	// OtherCaches are patterns for the other caches whose trees a host may have.
 	OtherCaches []string
 }

@@ -64,6 +64,9 @@ func staysWithin(folder string, e entry) bool {
 		return false
 	}
 	// After another link, .. may lead elsewhere than it seems to.
+	if e.link == filepath.Clean(e.link) {
+		return true
+	}
 	actual, err := os.Stat(e.source)
 	seeming, _ := os.Stat(filepath.Join(folder, from, e.link))
 	return err != nil || os.SameFile(actual, seeming)

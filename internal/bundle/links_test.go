@@ -27,6 +27,20 @@ func TestALinkOutOfTheTreeShipsItsTarget(t *testing.T) {
 	equal(t, tree{}.apply(t, take(t, opts), s.Hash), []string{"code/data/common.yaml"})
 }
 
+func TestALentLinkCountsAsItsTarget(t *testing.T) {
+	dir, opts := site(t, map[string]string{
+		"code/site.pp": "the ref's", "code/data": "-> ../live/data", "code/key": "-> ../live/key", "code/gone": "-> ../live/gone",
+		"live/site.pp": "live", "live/data/a.yaml": "restricted", "live/data/back": "-> ../site.pp", "live/key": "private",
+	})
+	if err := os.Chmod(dir+"/live/data", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	opts.Private, opts.Lent = []string{dir + "/live/key"}, []string{dir + "/code/data", dir + "/code/key", dir + "/code/gone"}
+	s := take(t, opts)
+	equal(t, files(t, s), "data/a.yaml data/back@ site.pp")
+	equal(t, read(t, s, "code/data/back"), "the ref's")
+}
+
 func TestALinkAmongAModulesFilesMayBeMeantForTheHost(t *testing.T) {
 	dir, opts := site(t, map[string]string{
 		"motd": "the bastion's", "code/m/files/masked": "-> /dev/null", "code/m/files/host": "-> /etc/only/on/hosts", "code/m/files/near": "-> ../../../motd",

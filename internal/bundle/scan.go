@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -44,7 +45,7 @@ type entry struct {
 	// Offset and Length locate the entry in the pack.
 	Offset, Length int64
 
-	source string // on the bastion, with no symlink above it
+	source string // on the bastion, with no symlink above it that is not lent
 	via    string // the symlink on the bastion that brings it into the code, if one does
 	link   string // a symlink's target on hosts
 }
@@ -61,6 +62,7 @@ func stampOf(st *unix.Stat_t) stamp { return stamp{st.Ino, st.Size, st.Ctim.Nano
 // relative to its open folder.
 type scanner struct {
 	private   *private
+	lent      map[fileID]bool
 	entries   []entry
 	left      map[string]string // what does not ship, with the private path that is the reason
 	checkouts []checkout.Checkout
@@ -75,7 +77,13 @@ type scanner struct {
 
 // scan lists the sources, at a moment when git was not changing them.
 func scan(ctx context.Context, opts Options) (*scanner, error) {
-	s := &scanner{private: findPrivate(opts.Private), left: map[string]string{}}
+	s := &scanner{private: findPrivate(opts.Private), lent: map[fileID]bool{}, left: map[string]string{}}
+	for _, link := range opts.Lent {
+		var st unix.Stat_t
+		if unix.Lstat(link, &st) == nil {
+			s.lent[identify(&st)] = true
+		}
+	}
 	err := s.addSources(opts.Sources)
 	for _, c := range s.checkouts {
 		if waited, err := c.Await(ctx); err != nil {
@@ -171,7 +179,13 @@ func (s *scanner) addChildren(source, path string, id fileID) error {
 			}
 			continue
 		}
-		if err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+		if err == nil && s.lent[identify(&st)] {
+			if err = unix.Fstatat(fd, name, &st, 0); errors.Is(err, fs.ErrNotExist) {
+				continue // the live checkout has lost it since
+			}
+		}
+		if err != nil {
 			return &fs.PathError{Op: "lstat", Path: child, Err: err}
 		}
 		original := s.private.backedUpAs(id, name)

@@ -40,19 +40,18 @@ type Checkout struct {
 
 // open takes a whole checkout that is there, or else makes one. Each is made in a new
 // folder, so nobody waits for another process, or shares a folder with what that left running.
-func (c *Checkout) open(ctx context.Context, stamp string) error {
+func (c *Checkout) open(ctx context.Context) error {
 	r := c.live
-	name := fmt.Sprintf("%.12s-%.3x-", c.Commit, sha256.Sum256(fmt.Append(nil, []string{r.Top, c.Onto, c.Branch, c.prepare, stamp})))
+	name := fmt.Sprintf("%.12s-%.3x-", c.Commit, sha256.Sum256(fmt.Append(nil, []string{r.Top, c.Onto, c.Branch, c.prepare})))
 	if c.Onto != "" {
 		name = "merge" + name // so that it is not kept for a pin of the branch
 	}
 	for _, dir := range lastUsedFirst(r.StateDir) {
 		if strings.HasPrefix(filepath.Base(dir), name) && c.take(dir) {
-			if c.isWhole(ctx) && (c.Branch == "" || !c.seal.Floats) {
+			if c.isCurrent() && c.isWhole(ctx) {
 				return nil
 			}
 			c.lock.Close()
-			break
 		}
 	}
 	if err := c.takeNew(name); err != nil {

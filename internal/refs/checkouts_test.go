@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -29,7 +30,7 @@ func TestABranchIsMergedForAPlan(t *testing.T) {
 }
 
 func TestADamagedCheckoutIsMadeAgain(t *testing.T) {
-	for _, damage := range []string{"cp -p version ../was; echo TWO >version; touch -r ../was version", "rm version", "touch extra", "chmod +x version", "echo junk >.git/HEAD"} {
+	for _, damage := range []string{"cp -p version ../was; echo TWO >version; touch -r ../was version", "rm version", "touch extra", "chmod +x version", "echo junk >.git/HEAD", "rm .git/index", "echo version >" + excludeFile} {
 		r := newRepository(t)
 		warnings := collectWarnings(r)
 		first, _ := open(t, "main", false, r)
@@ -65,6 +66,28 @@ func TestPrepare(t *testing.T) {
 		expect(t, branch.Top, "cat module/version", version)
 		commit, _ := open(t, "HEAD", false, r)
 		expect(t, commit.Top, "cat module/version", "four")
+	}
+}
+
+func TestAPreparedCheckoutBorrowsAllButModules(t *testing.T) {
+	r := newRepository(t)
+	shell(t, r.Top, `echo "moduledir 'vendor'" >Puppetfile; printf 'vendor\nprivate\nmade\n' >.gitignore; git add -A; git commit -qm more
+		mkdir vendor private made; touch vendor/dropped private/data made/stale`)
+	r.Prepare = "mkdir made; touch made/fresh"
+	c, _ := open(t, "HEAD", false, r)
+	expect(t, c.Top, "echo */*", "made/fresh private/data")
+}
+
+func TestModesDoNotDependOnTheOperator(t *testing.T) {
+	r := newRepository(t)
+	shell(t, r.Top, "chmod 600 .git/config; chmod 640 version; git checkout -qb new; touch added; git add -A; git commit -qm added; git checkout -q main")
+	r.Prepare = "touch made"
+	for _, umask := range []int{0o077, 0} {
+		r.StateDir = t.TempDir()
+		was := syscall.Umask(umask)
+		c, _ := open(t, "new", false, r)
+		syscall.Umask(was)
+		expect(t, c.Top, "echo $(stat -c %a added made version .git/config)", "644 644 640 600")
 	}
 }
 
@@ -104,7 +127,8 @@ func TestEachRepositoryWithTheBranchSuppliesIt(t *testing.T) {
 		git -C ../beside branch only topic`)
 	at := func(name string) string { return filepath.Join(r.Top, name) }
 	r.Live = []string{at("inventory")}
-	all, err := r.With(t.Context(), []string{at("vendor"), at("inner"), at("../beside/data"), at("../formula"), at("../absent")})
+	t.Chdir(at("../origin")) // which is no part of the site
+	all, err := r.With(t.Context(), []string{at("vendor"), at("inner"), at("../beside/data"), at("../formula"), at("../absent"), ""})
 	if diff := cmp.Diff([]string{r.Top, at("inner"), at("../beside"), at("../formula")}, all.tops()); diff != "" || err != nil {
 		t.Fatal(diff, err)
 	}

@@ -20,6 +20,11 @@ import (
 // one's place finds that one's objects there.
 const lentObjects = ".git/lent"
 
+const excludeFile = ".git/info/exclude"
+
+// usualUmask starts each script that makes files, so that their modes do not depend on who ran bridge first.
+const usualUmask = "umask 022\n"
+
 // The modes that git gives entries.
 const (
 	linkMode      = "120000"
@@ -42,7 +47,8 @@ func (c clone) git(ctx context.Context, args ...string) error {
 		cmd.Dir, cmd.Env = c.Top, append(checkout.Environment(), "GIT_TERMINAL_PROMPT=0", "GIT_DEFAULT_REF_FORMAT=files",
 			"GIT_AUTHOR_NAME=bridge", "GIT_AUTHOR_EMAIL=bridge@localhost", "GIT_COMMITTER_NAME=bridge", "GIT_COMMITTER_EMAIL=bridge@localhost")
 	}
-	_, err := program.RunWith(ctx, set, prepareTimeout, slices.Concat([]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args)...)
+	_, err := program.RunWith(ctx, set, prepareTimeout, slices.Concat([]string{"sh", "-c", usualUmask + `exec git "$@"`, "sh",
+		"-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args)...)
 	if err != nil {
 		return fmt.Errorf("git %s failed in a new checkout of %s: %w", args[0], c.live.Top, err)
 	}

@@ -1,7 +1,6 @@
 package refs
 
 import (
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,14 +10,14 @@ import (
 	"bridge/internal/sandbox"
 )
 
-// holder returns the checkout that stands for a live path, or nil.
+// holder returns the checkout that stands for a live path, or nil. If the path leads to none
+// of the repositories, it may still pass through a symlink of one.
 func (t *Tree) holder(path string) *Checkout {
-	for _, r := range t.all.innerFirst() {
-		if r.HoldsAny([]string{path}) {
-			if i := slices.IndexFunc(t.Checkouts, func(c *Checkout) bool { return c.live == r }); i >= 0 {
-				return t.Checkouts[i]
-			}
-			return nil
+	all := t.all.innerFirst()
+	at := slices.IndexFunc(all, func(r *Repository) bool { return r.HoldsAny([]string{path}) })
+	for _, c := range t.Checkouts {
+		if _, passes := c.live.spelled(path); at < 0 && passes || at >= 0 && c.live == all[at] {
+			return c
 		}
 	}
 	return nil
@@ -39,8 +38,8 @@ func (r *Repository) deployed(path string) (relative string, ok bool) {
 	return "", false
 }
 
-// Move returns where the tree has a live path. A path outside the checkouts stays
-// as it is, and so does one that git ignores, unless prepare has made it.
+// Move returns where the tree has a live path. A path outside the checkouts stays as it
+// is, and so does one that git does not track, unless the checkout has that too.
 func (t *Tree) Move(path string) string {
 	c := t.holder(path)
 	if c == nil {
@@ -49,17 +48,9 @@ func (t *Tree) Move(path string) string {
 	if relative, ok := c.live.deployed(path); ok {
 		return filepath.Join(c.environments(), relative)
 	}
-	return c.move(path)
-}
-
-func (c *Checkout) move(path string) string {
-	relative, within := c.live.Within(path)
-	if !within {
-		return path
-	}
+	relative, _ := c.live.spelled(path)
 	moved := filepath.Join(c.Top, relative)
-	_, err := os.Stat(moved)
-	if err != nil && isUnder(relative, slices.Collect(maps.Keys(c.lent))) && !strings.ContainsAny(relative, "*?[") {
+	if _, err := os.Lstat(moved); err != nil && isUnder(relative, c.untracked) && !strings.ContainsAny(relative, "*?[") {
 		return path
 	}
 	return moved
@@ -78,14 +69,14 @@ func (t *Tree) Unmove(path string) string {
 	return path
 }
 
-// Place is Move for a path that has to be the tree's own, even if nothing is there.
-func (t *Tree) Place(path string) string {
-	if c := t.holder(path); c != nil {
-		if relative, within := c.live.Within(path); within {
-			return filepath.Join(c.Top, relative)
+// Places returns every name that a live path has in the checkouts, even if nothing is there.
+func (t *Tree) Places(path string) (places []string) {
+	for _, c := range t.Checkouts {
+		for _, name := range c.live.eachWithin([]string{path}) {
+			places = append(places, filepath.Join(c.Top, name))
 		}
 	}
-	return path
+	return places
 }
 
 // Grafts returns what shows a program the tree at the live paths.
@@ -100,15 +91,14 @@ func (t *Tree) Grafts() (grafts []sandbox.Graft) {
 func (c *Checkout) graft() sandbox.Graft {
 	r := c.live
 	g := sandbox.Graft{At: r.Top, From: c.Top, Except: map[string]string{lentObjects: ".git/objects"}}
-	live := slices.Concat(r.eachWithin(r.Live), r.eachWithin([]string{r.StateDir}), r.inner, c.seal.Borrowed)
-	for _, name := range c.untracked {
-		if c.hasRoomFor(name) {
-			live = append(live, name)
-		}
-	}
+	live := slices.Concat(r.eachWithin(r.Live), r.eachWithin([]string{r.StateDir}), r.inner, c.gaps(c.untracked))
 	slices.Sort(live)
 	for _, name := range live {
-		if !isUnder(name, slices.Collect(maps.Keys(g.Except))) {
+		above := name
+		for above != "." && g.Except[above] == "" {
+			above = filepath.Dir(above)
+		}
+		if above == "." {
 			g.Except[name] = name
 		}
 	}

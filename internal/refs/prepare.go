@@ -47,7 +47,7 @@ func (c *Checkout) runPrepare(ctx context.Context) error {
 		cmd.Dir, cmd.Env = c.Top, append(checkout.Environment(), "BRIDGE_REF="+cmp.Or(c.Branch, c.ref))
 		cmd.Stderr, cmd.SysProcAttr.Pdeathsig = io.MultiWriter(cmd.Stderr, said), syscall.SIGKILL
 	}
-	_, err = program.RunWith(ctx, set, prepareTimeout, "sh", "-c", "exec >&2\n"+c.prepare)
+	_, err = program.RunWith(ctx, set, prepareTimeout, "sh", "-c", usualUmask+"exec >&2\n"+c.prepare)
 	said.Flush()
 	switch {
 	case err != nil && c.live.Prepare == "":

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -20,7 +21,6 @@ type Repository struct {
 	checkout.Checkout
 	Prepare  string   // a command to run in each new checkout
 	StateDir string   // the checkouts are kept under it
-	Private  []string // paths that are never lent to a checkout
 	Live     []string // paths that no ref supplies, such as the inventory
 	Warn     func(string)
 
@@ -128,6 +128,27 @@ func (r *Repository) Within(path string) (relative string, ok bool) {
 	}
 }
 
+// spelled is Within, but follows no symlink of the repository's own, since a ref may have another.
+func (r *Repository) spelled(path string) (relative string, ok bool) {
+	const maxLinks = 40
+	at, rest := "/", filepath.Clean(path)
+	for links := 0; rest != "" && links < maxLinks && filepath.IsAbs(path); {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		at = filepath.Join(at, name)
+		if at == r.Top && filepath.IsLocal("./"+rest) {
+			return filepath.Clean(rest), true
+		}
+		if target, err := os.Readlink(at); err == nil {
+			at, rest, links = filepath.Dir(at), target+"/"+rest, links+1
+			if filepath.IsAbs(target) {
+				at = "/"
+			}
+		}
+	}
+	return "", false
+}
+
 // HoldsAny reports whether a ref of the repository supplies one of some paths.
 func (r *Repository) HoldsAny(paths []string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
@@ -137,11 +158,13 @@ func (r *Repository) HoldsAny(paths []string) bool {
 	})
 }
 
-// eachWithin returns where those of some paths lie that are in the repository, and are not all of it.
+// eachWithin returns the names that some paths have in the repository, with and without its symlinks, apart from its top.
 func (r *Repository) eachWithin(paths []string) (names []string) {
 	for _, path := range paths {
-		if name, ok := r.Within(path); ok && name != "." {
-			names = append(names, name)
+		for _, find := range []func(string) (string, bool){r.Within, r.spelled} {
+			if name, ok := find(path); ok && name != "." && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
 		}
 	}
 	return names

@@ -87,19 +87,29 @@ func TestResolve(t *testing.T) {
 
 func TestACheckoutHasWhatTheLiveOneIgnores(t *testing.T) {
 	r := newRepository(t)
-	shell(t, r.Top, `git submodule -q add "$PWD/../origin" vendor; printf 'modules\nkeys\nlocal\n' >.gitignore; git add -A; git commit -qm more
-		mkdir modules keys; echo module >modules/m; echo key >keys/k; echo own >local; echo edited >version; echo stray >untracked`)
-	r.Private = []string{filepath.Join(r.Top, "keys")}
-	c, tree := open(t, "HEAD", false, r)
-	if got, want := shell(t, c.Top, "echo * $(cat version vendor/version modules/m local)"), "local modules vendor version two three module own"; got != want {
-		t.Errorf("got %q, want %q", got, want)
+	r.StateDir = filepath.Join(r.Top, "state")
+	shell(t, r.Top, `git submodule -q add "$PWD/../origin" vendor; printf 'modules\nstate\nlocal\nalias\n' >.gitignore
+		mkdir data; echo old >data/common; git add -A; git commit -qm more; git tag old; git rm -qr data; git commit -qm less
+		mkdir modules data state; echo module >modules/m; echo own >local; echo private >data/local; ln -s version alias; echo edited >version; echo stray >untracked`)
+	c, tree := open(t, "old", false, r)
+	expect(t, c.Top, "echo * $(cat version alias vendor/version modules/m local data/*)", "alias data local modules vendor version two two three module own old private")
+	shell(t, r.Top, "echo other >local")
+	again, same := open(t, "old", false, r)
+	expect(t, again.Top, "cat local", "other")
+	if same.Close(); again.Dir != c.Dir {
+		t.Error("it was checked out again for an edit to what it borrows")
+	}
+	for _, path := range []string{filepath.Join(r.Top, "untracked"), c.Top} {
+		if got := tree.Move(path); got != path {
+			t.Errorf("%s is at %s", path, got)
+		}
 	}
 	if got := tree.Move(filepath.Join(r.Top, "vendor")); got != filepath.Join(c.Top, "vendor") {
 		t.Errorf("vendor is at %s", got)
 	}
 
 	// One that is open stays, however many are used after it.
-	for _, ref := range []string{"HEAD~1", "HEAD~2", "origin/fetched"} {
+	for _, ref := range []string{"HEAD", "HEAD~2", "origin/fetched"} {
 		_, other := open(t, ref, false, r)
 		other.Close()
 	}
@@ -134,8 +144,10 @@ func TestStoredPinsStillHold(t *testing.T) {
 func TestLinksLeadWhereTheLiveOnesDo(t *testing.T) {
 	r := newRepository(t)
 	shell(t, r.Top, `echo beside >../file; ln -s ../file out; ln -s "$PWD/version" absolute; ln -s ../live/version back
-		git add -A; git commit -qm links; echo edited >version`)
-	c, _ := open(t, "HEAD", false, r)
+		ln -s version current; git add -A; git commit -qm links; echo edited >version; ln -sfn .git current; ln -s live/current ../way`)
+	c, tree := open(t, "HEAD", false, r)
+	expect(t, r.Top, "cat "+tree.Move(r.Top+"/../way"), "two")
+	expect(t, c.Top, "readlink absolute", "version") // a program that sees it at the live path cannot enter state_dir
 	if got, want := shell(t, c.Top, "echo $(cat out absolute back; git status --porcelain)"), "beside two two"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -31,7 +31,7 @@ func (r *Repository) With(ctx context.Context, paths []string) (Repositories, er
 			return nil, err
 		}
 		if tracked != "" {
-			all = append(all, &Repository{Checkout: holder, StateDir: r.StateDir, Private: r.Private, Live: r.Live, Warn: r.Warn})
+			all = append(all, &Repository{Checkout: holder, StateDir: r.StateDir, Live: r.Live, Warn: r.Warn})
 		}
 	}
 	var kept Repositories

@@ -1,12 +1,14 @@
 package refs
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -21,10 +23,9 @@ const sealFile = "seal.json"
 
 // A seal describes a checkout as it was made.
 type seal struct {
-	Head     string   `json:"head"`
-	Digest   string   `json:"digest"`
-	Borrowed []string `json:"borrowed"`
-	Warnings []string `json:"warnings"` // of prepare
+	Digest   string            `json:"digest"`
+	Links    map[string]string `json:"links"`    // to what it borrows
+	Warnings []string          `json:"warnings"` // of prepare
 	// Floats is set if prepare installed modules, which may have new commits by now.
 	Floats bool `json:"floats"`
 }
@@ -40,26 +41,28 @@ func lastUse(dir string) time.Time {
 func (c *Checkout) made() checkout.Checkout { return checkout.Checkout{Top: c.Top} }
 
 func (c *Checkout) writeSeal(ctx context.Context) (err error) {
-	if c.seal.Head, err = c.made().Git(ctx, "rev-parse", "HEAD"); err != nil {
-		return err
-	}
-	if c.seal.Digest, err = digest(c.Top); err != nil {
+	if c.seal.Digest, err = c.digest(ctx); err != nil {
 		return err
 	}
 	text, _ := json.Marshal(c.seal)
 	return os.WriteFile(filepath.Join(c.Dir, sealFile), text, 0o600)
 }
 
+// isCurrent reads the seal, and reports whether a new checkout would be made like this one.
+func (c *Checkout) isCurrent() bool {
+	c.seal = seal{}
+	text, _ := os.ReadFile(filepath.Join(c.Dir, sealFile))
+	return json.Unmarshal(text, &c.seal) == nil && (c.Branch == "" || !c.seal.Floats) && maps.Equal(c.seal.Links, c.links())
+}
+
 // isWhole reports whether the checkout is still as it was made, and notes its use.
 func (c *Checkout) isWhole(ctx context.Context) bool {
 	file, now := filepath.Join(c.Dir, sealFile), time.Now()
-	text, _ := os.ReadFile(file)
-	if json.Unmarshal(text, &c.seal) != nil {
-		return false
-	}
-	head, _ := c.made().Head(ctx)
-	if sum, _ := digest(c.Top); sum == c.seal.Digest && head == c.seal.Head {
+	if sum, err := c.digest(ctx); err == nil && sum == c.seal.Digest {
 		return os.Chtimes(file, now, now) == nil
+	}
+	if ctx.Err() != nil {
+		return false
 	}
 	c.live.Warn(fmt.Sprintf("%s has changed since it was checked out, so %s is checked out again; look for a failing disk, or a program that writes there", c.Top, c.ref))
 	_ = os.Remove(file) // so that it is pruned
@@ -83,18 +86,25 @@ func walk(top string, visit func(path string, info fs.FileInfo) error) error {
 	})
 }
 
-// digest stands for the name, the mode and the content of everything in a checkout.
-func digest(top string) (string, error) {
+// digest stands for the name, the mode and the content of everything in the checkout, and for
+// what git says of them, which decides what is private.
+func (c *Checkout) digest(ctx context.Context) (string, error) {
+	head, err := c.made().Git(ctx, "rev-parse", "HEAD")
+	tracked, unlisted := c.made().Git(ctx, "ls-files", "--stage", "-z")
+	if err := cmp.Or(err, unlisted); err != nil {
+		return "", err
+	}
 	whole := sha256.New()
-	var files []string
-	err := walk(top, func(path string, info fs.FileInfo) error {
+	fmt.Fprintln(whole, head, tracked, c.seal.Floats)
+	files := []string{filepath.Join(c.Top, excludeFile)}
+	err = walk(c.Top, func(path string, info fs.FileInfo) error {
 		link := ""
 		if info.Mode().IsRegular() {
 			files = append(files, path)
 		} else if !info.IsDir() {
 			link, _ = os.Readlink(path)
 		}
-		fmt.Fprintf(whole, "%q %o %q\n", path[len(top):], info.Mode(), link)
+		fmt.Fprintf(whole, "%q %o %q\n", path[len(c.Top):], info.Mode(), link)
 		return nil
 	})
 	if err != nil {

@@ -55,9 +55,9 @@ func (t *Tree) add(ctx context.Context, c *Checkout, merge bool) error {
 	if c.prepare = r.Prepare; c.prepare == "" && r.deployment != nil {
 		c.prepare = r.installModules(ctx, c.Commit)
 	}
-	stamp, err := c.findLent(ctx, t)
+	err := c.findUntracked(ctx, t)
 	if err == nil {
-		err = c.open(ctx, stamp)
+		err = c.open(ctx)
 	}
 	if err != nil {
 		return err

@@ -140,7 +140,7 @@ func (g *Generation) privateAtRef(paths []string) ([]string, error) {
 	}
 	live, err := g.live.PrivatePaths()
 	for _, path := range live {
-		paths = append(paths, path, g.Tree.Place(path)) // the checkout may have borrowed a backup of it
+		paths = append(append(paths, path), g.Tree.Places(path)...) // the checkout may have borrowed a backup of it
 	}
 	return paths, err
 }

@@ -48,11 +48,7 @@ func (g *Generation) mainRepository(ctx context.Context) (*refs.Repository, erro
 	if err != nil {
 		return nil, fmt.Errorf("%w, so there are no refs; %s", err, nameRepository)
 	}
-	private, err := g.PrivatePaths()
-	if err != nil {
-		return nil, err
-	}
-	r := &refs.Repository{Checkout: live, Prepare: g.Git.Prepare, StateDir: g.StateDir, Private: private, Live: g.LivePaths(), Warn: g.Warn}
+	r := &refs.Repository{Checkout: live, Prepare: g.Git.Prepare, StateDir: g.StateDir, Live: g.LivePaths(), Warn: g.Warn}
 	if p := g.Puppet; p != nil && p.Environments != "" && !r.HoldsAny([]string{p.Environments}) && r.IsControlRepository() {
 		return r, r.StandInFor(ctx, p.Environments)
 	}

@@ -17,6 +17,9 @@ import (
 func (g *Generation) take(ctx context.Context, opts bundle.Options) (*bundle.Snapshot, error) {
 	opts.Cache = g.CodeCache()
 	opts.OtherCaches = []string{filepath.Join(g.StateDir, "code"), filepath.Join(g.StateDir, refs.Folder, "*", "code")}
+	if g.Tree != nil {
+		opts.Lent = g.Tree.Lent()
+	}
 	if g.Checking && unix.Access(filepath.Join(opts.Cache, opts.Name), unix.W_OK) != nil {
 		cache, err := scratch.New(os.TempDir(), "bridge-code-")
 		if err != nil {

@@ -110,7 +110,7 @@ func (h Host) Bad() bool { return !h.Status.OK() && !h.Superseded }
 // Good reports whether every host converged or was rightly left alone, every
 // region was listed and nothing else went wrong.
 func (r *Run) Good() bool {
-	return len(r.Errors) == 0 && len(r.Rollbacks) == 0 && (!r.FailOnDrift || len(r.Drifted())+len(r.Unjudged())+len(r.Supply.Withheld) == 0) &&
+	return len(r.Errors) == 0 && len(r.Rollbacks) == 0 && (!r.FailOnDrift || len(r.Drifted())+len(r.Unjudged())+r.Supply.LeftOut() == 0) &&
 		!slices.ContainsFunc(r.Hosts, Host.Bad) &&
 		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
 }

@@ -26,7 +26,11 @@ func TestABranchIsMergedForAPlan(t *testing.T) {
 	if _, err := (Repositories{r}).Open(t.Context(), "clash", true); err == nil || !strings.Contains(err.Error(), "conflicts with the live commit of "+r.Top+", in version") {
 		t.Errorf("a conflict gave %v", err)
 	}
-	expect(t, r.Top, "git status --porcelain; git fsck --unreachable", "")
+	expect(t, r.Top, "git status --porcelain; git fsck --unreachable; git branch old HEAD~1", "")
+	warnings := collectWarnings(r)
+	if open(t, "old", true, r); !strings.Contains(*warnings, "old is merged in "+r.Top+" already") {
+		t.Errorf("the warnings are %q", *warnings)
+	}
 }
 
 func TestADamagedCheckoutIsMadeAgain(t *testing.T) {

@@ -1,6 +1,7 @@
 package refs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,13 +9,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"bridge/internal/checkout"
+	"bridge/internal/yaml11"
 )
 
-// debianConfig is where Debian's layout has r10k's settings. r10k itself does not look there.
-const debianConfig = "/etc/puppet/r10k.yaml"
+// r10kConfigs are where r10k's settings may be. The first is Debian's layout, and r10k itself does not look there.
+var r10kConfigs = []string{"/etc/puppet/r10k.yaml", "/etc/puppetlabs/r10k/r10k.yaml", "/etc/r10k.yaml"}
 
 // A deployment is a folder of Puppet's environments, each of which is a branch of one repository.
 type deployment struct {
@@ -24,24 +25,83 @@ type deployment struct {
 	mirror checkout.Checkout // r10k's cache, which has every branch as of the last deployment
 }
 
-// Deployed returns the environment of a folder that refs are looked up in: production,
-// or else the first that is a checkout. It finds none if one checkout holds them all.
+// Deployed returns the environment of a folder that refs are looked up in. It finds none
+// if one checkout holds them all.
 func Deployed(ctx context.Context, environments string) (checkout.Checkout, bool) {
 	dir, _ := filepath.EvalSymlinks(environments)
-	entries, _ := os.ReadDir(dir)
-	names := []string{"production"}
-	for _, entry := range entries {
-		names = append(names, entry.Name())
+	all := checkoutsIn(dir)
+	if len(all) == 0 {
+		return checkout.Checkout{}, false
 	}
-	for _, name := range names {
-		top, err := filepath.EvalSymlinks(filepath.Join(dir, name))
-		if env, found := checkout.At(top); found && err == nil {
-			outer, nested := checkout.Holding(dir)
-			isModule := nested && !isEtc(outer) && (&Repository{Checkout: outer}).tracks(ctx, &Repository{Checkout: env})
-			return env, !isModule
+	outer, nested := checkout.Holding(dir)
+	isModule := nested && !isEtc(outer) && (&Repository{Checkout: outer}).tracks(ctx, &Repository{Checkout: all[0].Checkout})
+	return all[0].Checkout, !isModule
+}
+
+type environment struct {
+	checkout.Checkout
+	name string
+}
+
+// checkoutsIn returns the environments that are checkouts. Those that are named as a main
+// branch is, with or without a source's prefix, come first.
+func checkoutsIn(dir string) (all []environment) {
+	entries, _ := os.ReadDir(dir)
+	for _, pattern := range []string{"production", "*_production", "main", "master", "*_main", "*_master", "*"} {
+		entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+			if matches, _ := filepath.Match(pattern, entry.Name()); !matches {
+				return false
+			}
+			top, err := filepath.EvalSymlinks(filepath.Join(dir, entry.Name()))
+			if env, found := checkout.At(top); found && err == nil {
+				all = append(all, environment{env, entry.Name()})
+			}
+			return true
+		})
+	}
+	return all
+}
+
+// otherSources returns a repository for each further source that r10k deploys, among the
+// environments or in a folder of its own, as for Hiera's data.
+func (r *Repository) otherSources(ctx context.Context) (others Repositories, _ error) {
+	if r.deployment == nil {
+		return nil, nil
+	}
+	for _, dir := range append([]string{r.deployment.dir}, basedirsWith(r.deployment.dir)...) {
+		for _, env := range checkoutsIn(dir) {
+			has := func(source *Repository) bool { return source.deployment.dir == dir && source.deployment.same[env.name] }
+			if has(r) || slices.ContainsFunc(others, has) {
+				continue
+			}
+			others = append(others, r.beside(env.Checkout))
+			if err := others[len(others)-1].StandInFor(ctx, dir); err != nil {
+				return nil, err
+			}
 		}
 	}
-	return checkout.Checkout{}, false
+	return others, nil
+}
+
+// basedirsWith returns the folders of all sources of the r10k that deploys one of them.
+func basedirsWith(dir string) []string {
+	for _, file := range r10kConfigs {
+		settings, err := yaml11.Read(file)
+		if err != nil {
+			continue
+		}
+		var dirs []string
+		for _, source := range slices.Concat(settings.Get("sources").Pairs, settings.Get(":sources").Pairs) {
+			own, err := filepath.EvalSymlinks(cmp.Or(source.Value.Get("basedir").Text, source.Value.Get(":basedir").Text))
+			if err == nil && filepath.IsAbs(own) {
+				dirs = append(dirs, own)
+			}
+		}
+		if slices.Contains(dirs, dir) {
+			return dirs
+		}
+	}
+	return nil
 }
 
 // IsControlRepository reports whether the checkout could be one of Puppet's environments.
@@ -59,13 +119,10 @@ func (r *Repository) StandInFor(ctx context.Context, environments string) error 
 	entries, _ := os.ReadDir(dir)
 	d := &deployment{dir: dir, same: map[string]bool{}}
 	origins := map[string]string{}
-	for _, entry := range entries {
-		top, _ := filepath.EvalSymlinks(filepath.Join(dir, entry.Name()))
-		if env, found := checkout.At(top); found && top != "" {
-			origins[entry.Name()] = remoteOf(ctx, env, "origin")
-		}
-		if top == r.Top && (d.branch == "" || entry.Name() == "production") {
-			d.branch = entry.Name()
+	for _, env := range checkoutsIn(dir) {
+		origins[env.name] = remoteOf(ctx, env.Checkout, "origin")
+		if env.Top == r.Top {
+			d.branch = cmp.Or(d.branch, env.name)
 		}
 	}
 	for _, entry := range entries {
@@ -100,8 +157,8 @@ func (r *Repository) installModules(ctx context.Context, commit string) string {
 	if r.deployment.branch != "" && wanted == installed && !controlBranch.MatchString(wanted) {
 		return ""
 	}
-	if _, err := os.Stat(debianConfig); err == nil {
-		return "r10k puppetfile install --config " + debianConfig
+	if _, err := os.Stat(r10kConfigs[0]); err == nil {
+		return "r10k puppetfile install --config " + r10kConfigs[0]
 	}
 	return "r10k puppetfile install"
 }
@@ -131,9 +188,7 @@ func (c *Checkout) linkEnvironments() error {
 	return nil
 }
 
-// Leaves reports whether a folder is an environment that the ref does not stand in for.
+// Leaves reports whether a folder is a deployed environment that the ref does not stand in for.
 func (t *Tree) Leaves(environment string) bool {
-	c := t.Checkouts[0]
-	name, ok := strings.CutPrefix(environment, c.environments()+"/")
-	return ok && !c.live.deployment.same[name]
+	return t.all[0].deployment != nil && t.Unmove(environment) == environment
 }

@@ -32,6 +32,7 @@ func (c *Checkout) findUntracked(ctx context.Context, t *Tree) error {
 	for _, name := range names {
 		c.lent[filepath.Clean(name)] = filepath.Join(r.Top, name)
 	}
+	delete(c.lent, ".r10k-deploy.json") // config_version would take the live commit from it
 	for _, name := range r.inner {
 		c.lent[name] = t.Move(filepath.Join(r.Top, name))
 	}

@@ -23,8 +23,8 @@ func (t *Tree) holder(path string) *Checkout {
 	return nil
 }
 
-// deployed returns where a path lies in the folder of environments. The name of an environment
-// is kept even if that is a link.
+// deployed returns where a path lies in the folder of environments, unless it is in one from
+// another source. The name of an environment is kept even if that is a link.
 func (r *Repository) deployed(path string) (relative string, ok bool) {
 	if r.deployment == nil || !filepath.IsAbs(path) {
 		return "", false
@@ -32,7 +32,9 @@ func (r *Repository) deployed(path string) (relative string, ok bool) {
 	for dir := filepath.Clean(path); dir != "/"; dir = filepath.Dir(dir) {
 		if resolved, _ := filepath.EvalSymlinks(dir); resolved == r.deployment.dir {
 			relative, _ = filepath.Rel(dir, path)
-			return relative, true
+			name, _, _ := strings.Cut(relative, "/")
+			same, exists := r.deployment.same[name]
+			return relative, same || !exists
 		}
 	}
 	return "", false

@@ -158,8 +158,10 @@ func TestBorrowedModulesOfAnotherPuppetfileAreNamed(t *testing.T) {
 	shell(t, r.Top, "mkdir modules; touch modules/m Puppetfile; echo modules >.gitignore; git add -A; git commit -qm modules")
 	var warnings []string
 	r.Warn = func(text string) { warnings = append(warnings, text) }
-	for _, ref := range []string{"HEAD", "HEAD~1"} {
-		open(t, ref, false, r)
+	for ref, want := range map[string]string{"HEAD": "", "HEAD~1": filepath.Join(r.Top, "Puppetfile")} {
+		if _, tree := open(t, ref, false, r); strings.Join(tree.Uninstalled, " ") != want {
+			t.Errorf("%s leaves out %q", ref, tree.Uninstalled)
+		}
 	}
 	if len(warnings) != 1 || !strings.Contains(warnings[0], "has another Puppetfile") {
 		t.Errorf("got the warnings %q", warnings)

@@ -14,16 +14,20 @@ import (
 // Repositories are all that hold parts of a site. The first holds its main code.
 type Repositories []*Repository
 
-// With returns a main repository, and each other one that tracks something at one of some paths.
+// With returns a main repository, r10k's other sources, and each other one that tracks something at one of some paths.
 func (r *Repository) With(ctx context.Context, paths []string) (Repositories, error) {
-	all := Repositories{r}
+	sources, err := r.otherSources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all := append(Repositories{r}, sources...)
 	for _, path := range paths {
 		resolved, err := filepath.EvalSymlinks(path)
 		holder, found := checkout.Holding(resolved)
 		if path == "" || err != nil || !found || isEtc(holder) || slices.ContainsFunc(all, func(r *Repository) bool { return r.Top == holder.Top }) {
 			continue
 		}
-		if d := r.deployment; d != nil && checkout.Within(d.dir, resolved) {
+		if slices.ContainsFunc(all, func(r *Repository) bool { return r.deployment != nil && checkout.Within(r.deployment.dir, resolved) }) {
 			continue
 		}
 		tracked, err := holder.Git(ctx, "--literal-pathspecs", "ls-files", "--", resolved)
@@ -31,7 +35,7 @@ func (r *Repository) With(ctx context.Context, paths []string) (Repositories, er
 			return nil, err
 		}
 		if tracked != "" {
-			all = append(all, &Repository{Checkout: holder, StateDir: r.StateDir, Live: r.Live, Warn: r.Warn})
+			all = append(all, r.beside(holder))
 		}
 	}
 	var kept Repositories
@@ -44,6 +48,11 @@ func (r *Repository) With(ctx context.Context, paths []string) (Repositories, er
 		outer.inner = outer.eachWithin(kept.tops())
 	}
 	return kept, nil
+}
+
+// beside returns another repository of the same site.
+func (r *Repository) beside(live checkout.Checkout) *Repository {
+	return &Repository{Checkout: live, StateDir: r.StateDir, Live: r.Live, Warn: r.Warn}
 }
 
 // isEtc reports whether a checkout is etckeeper's history of the bastion, which is no part of a site.

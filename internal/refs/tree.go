@@ -11,9 +11,10 @@ import (
 
 // A Tree is a site as of a ref: a checkout for each repository that has the ref.
 type Tree struct {
-	Checkouts []*Checkout // in the order of their repositories
-	Lacking   []string    // the other repositories, which stay as they are
-	all       Repositories
+	Checkouts   []*Checkout // in the order of their repositories
+	Lacking     []string    // the other repositories, which stay as they are
+	Uninstalled []string    // the Puppetfiles that it changes, and whose modules are the live ones
+	all         Repositories
 }
 
 // Open returns the tree of a ref, which the caller closes. With merge, a branch is
@@ -50,7 +51,9 @@ func (t *Tree) add(ctx context.Context, c *Checkout, merge bool) error {
 		if err != nil {
 			return err
 		}
-		c.Onto = behind
+		if c.Onto = behind; behind != "" && r.contains(ctx, c.Commit) {
+			r.Warn(fmt.Sprintf("%s is merged in %s already; to see what a pin or a kick of it would undo, plan its commit %.10s", c.ref, r.Top, c.Commit))
+		}
 	}
 	if c.prepare = r.Prepare; c.prepare == "" && r.deployment != nil {
 		c.prepare = r.installModules(ctx, c.Commit)
@@ -70,11 +73,17 @@ func (t *Tree) add(ctx context.Context, c *Checkout, merge bool) error {
 		return c.linkEnvironments()
 	}
 	if c.prepare == "" && len(c.lent) > 0 {
-		if differing, _ := c.differences(ctx, ":(glob)**/Puppetfile"); len(differing) > 0 {
+		differing, _ := c.differences(ctx, ":(glob)**/Puppetfile")
+		if t.Uninstalled = append(t.Uninstalled, differing...); len(differing) > 0 {
 			r.Warn(fmt.Sprintf("%.10s has another Puppetfile than %s, and its hosts get the modules that are installed there; set git.prepare to r10k puppetfile install", c.Commit, r.Top))
 		}
 	}
 	return nil
+}
+
+func (r *Repository) contains(ctx context.Context, commit string) bool {
+	_, err := r.Git(ctx, "merge-base", "--is-ancestor", commit, "HEAD")
+	return err == nil
 }
 
 // Close lets the checkouts be pruned.
@@ -94,7 +103,11 @@ func (c *Checkout) differences(ctx context.Context, pathspecs ...string) ([]stri
 	if err != nil || head == "" || len(pathspecs) == 0 {
 		return nil, err
 	}
-	return listed(ctx, c.made(), append([]string{"diff-tree", "-r", "-z", "--name-only", head, "HEAD", "--"}, pathspecs...)...)
+	files, err := listed(ctx, c.made(), append([]string{"diff-tree", "-r", "-z", "--name-only", head, "HEAD", "--"}, pathspecs...)...)
+	for i, name := range files {
+		files[i] = filepath.Join(c.live.Top, name)
+	}
+	return files, err
 }
 
 // Withheld returns the files that the ref changes, and that stay live all the same.
@@ -108,9 +121,7 @@ func (t *Tree) Withheld(ctx context.Context) (files []string, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range names {
-			files = append(files, filepath.Join(c.live.Top, name))
-		}
+		files = append(files, names...)
 	}
 	return files, nil
 }

@@ -56,6 +56,9 @@ func Markdown(w io.Writer, run *record.Run) error {
 	for _, file := range run.Supply.Withheld {
 		sections[2].add(code(file)+" is not planned, since "+staysLive, "")
 	}
+	for _, file := range run.Supply.Uninstalled {
+		sections[2].add(code(file)+" is not planned, since git.prepare is not set to install its modules", "")
+	}
 	for _, line := range supplyLines(run.Supply, code) {
 		sections[5].add(line, "")
 	}
@@ -135,8 +138,8 @@ func markdownHeading(run *record.Run) string {
 		text += fmt.Sprintf(", and would change %d", len(run.Drifted()))
 	}
 	text += "."
-	if withheld := run.Supply.Withheld; len(withheld) > 0 {
-		text += fmt.Sprintf(" **Its changes to %s are not planned.**", plain.Count(len(withheld), "file"))
+	if count := run.Supply.LeftOut(); count > 0 {
+		text += fmt.Sprintf(" **Its changes to %s are not planned.**", plain.Count(count, "file"))
 	}
 	if run.Offline {
 		text += " Only catalogs were compared, with no login."

@@ -83,7 +83,7 @@ func Recap(w io.Writer, run *record.Run, style Style) {
 	}
 	if unjudged := run.Unjudged(); run.FailOnDrift && len(unjudged) > 0 {
 		fmt.Fprintf(w, "%s on %s, and --fail-on-drift is set\n", style.paint(runner.Failed, "drift cannot be ruled out"), plain.Count(len(unjudged), "host"))
-	} else if run.FailOnDrift && len(run.Supply.Withheld) > 0 {
+	} else if run.FailOnDrift && run.Supply.LeftOut() > 0 {
 		fmt.Fprintln(w, style.paint(runner.Failed, "drift cannot be ruled out"), "for the files that are not planned, and --fail-on-drift is set")
 	}
 

@@ -14,7 +14,7 @@ func (g *Generation) Supply(ctx context.Context) (s record.Supply, err error) {
 	for _, c := range g.Tree.Checkouts {
 		s.From = append(s.From, record.Source{Repository: c.Repository(), Commit: c.Commit, MergedWith: c.Onto})
 	}
-	s.Lacking = g.Tree.Lacking
+	s.Lacking, s.Uninstalled = g.Tree.Lacking, g.Tree.Uninstalled
 	s.Withheld, err = g.Tree.Withheld(ctx)
 	return s, err
 }

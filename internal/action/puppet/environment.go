@@ -89,7 +89,7 @@ func layoutOf(g *site.Generation, name string, m *master) (*Layout, error) {
 	cfg := g.Puppet
 	code := Code{Dir: cfg.Code, Manifest: cfg.Manifest, Modules: cfg.Modules, HieraConfig: cfg.HieraConfig, moved: g.Moved, master: m}
 	if cfg.Environments != "" {
-		code.Dir = filepath.Join(cfg.Environments, name)
+		code.Dir = g.Moved(filepath.Join(g.Unmoved(cfg.Environments), name)) // each may have its own repository
 	}
 	return site.Part(g, "puppet layout of "+cacheName(g, name, m), code.Layout)
 }

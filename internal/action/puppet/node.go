@@ -201,7 +201,7 @@ func (a *Action) setEnvironment(n *node) (err error) {
 		a.gen.Warn(fmt.Sprintf("%s gives hosts the environment %s, and they get puppet.code under that name; to give them other code, set puppet.environments in bridge.yaml", chooser, n.environment))
 	}
 	if tree := a.gen.Tree; tree != nil && tree.Leaves(n.env.Dir) {
-		a.gen.Warn(fmt.Sprintf("%s comes from another repository, so its hosts get it as it is now, whatever their ref", a.gen.Unmoved(n.env.Dir)))
+		a.gen.Warn(fmt.Sprintf("%s comes from no repository that has the ref, so its hosts get it as it is now", n.env.Dir))
 	}
 	n.manifest, err = n.env.manifestOf(n.manifest)
 	return err

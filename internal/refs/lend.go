@@ -21,7 +21,7 @@ var patternMark = regexp.MustCompile(`[*?[\\ ]`)
 func (c *Checkout) findUntracked(ctx context.Context, t *Tree) error {
 	r := c.live
 	names, err := listed(ctx, r.Checkout, "ls-files", "-z", "--others", "--directory")
-	for _, name := range slices.Concat(names, r.eachWithin([]string{r.StateDir})) {
+	for _, name := range names {
 		c.untracked = append(c.untracked, filepath.Clean(name))
 	}
 	// In a deployed environment all of that is r10k's, whether or not git ignores it.

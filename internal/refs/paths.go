@@ -44,7 +44,7 @@ func (r *Repository) deployed(path string) (relative string, ok bool) {
 // is, and so does one that git does not track, unless the checkout has that too.
 func (t *Tree) Move(path string) string {
 	c := t.holder(path)
-	if c == nil {
+	if c == nil || slices.ContainsFunc(t.Checkouts, func(c *Checkout) bool { return checkout.Within(c.Dir, path) }) {
 		return path
 	}
 	if relative, ok := c.live.deployed(path); ok {

@@ -99,7 +99,7 @@ func TestACheckoutHasWhatTheLiveOneIgnores(t *testing.T) {
 	if same.Close(); again.Dir != c.Dir {
 		t.Error("it was checked out again for an edit to what it borrows")
 	}
-	for _, path := range []string{filepath.Join(r.Top, "untracked"), c.Top} {
+	for _, path := range []string{filepath.Join(r.Top, "untracked"), filepath.Join(c.Top, "modules")} {
 		if got := tree.Move(path); got != path {
 			t.Errorf("%s is at %s", path, got)
 		}

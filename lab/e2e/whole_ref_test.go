@@ -34,10 +34,15 @@ kept
 ignored
 -- repo/beside
 old
+-- repo/code/hiera.yaml
+{version: 5, hierarchy: [{name: own, datadir: ignored, path: common.yaml}]}
+-- repo/code/ignored/common.yaml
+private: secret
 -- repo/code/manifests/site.pp
-file { '/etc/seen': content => "${role} ${note} ${file('` + s.path("repo/beside") + `')}" }`)
+file { '/etc/seen': content => "${role} ${note} ${file('` + s.path("repo/beside") + `')}" }
+lookup(private)`)
 	must(t, os.Chmod(s.dir, 0o755)) // the master's ENC runs as its user
-	s.tool("cd repo; chmod +x enc; git init -qb main; " + commitAll + "; git branch same")
+	s.tool("cd repo; chmod +x enc; chmod 700 code/ignored; git init -qb main; " + commitAll + "; git branch same")
 	s.onBranch("repo", "role", "echo db >roles/a")
 	s.onBranch("repo", "file", "echo new >beside")
 	s.onBranch("repo", "config", "sed -i 's,^external_nodes.*,external_nodes = /usr/bin/false,' puppet.conf")
@@ -78,7 +83,11 @@ base: {'*': [site]}
 -- repo/states/site.sls
 /etc/seen: {file.managed: [{contents: "{{ pillar.plugin }} {{ pillar.read }} {{ pillar.get('group', 'old') }} {{ pillar.second }}"}]}
 -- pillar/top.sls
-base: {'*': [common], chosen: [{match: nodegroup}, group]}
+base: {'*': [common, local], chosen: [{match: nodegroup}, group]}
+-- pillar/.gitignore
+local.sls
+-- pillar/local.sls
+ignored: kept
 -- pillar/group.sls
 group: new
 -- pillar/common.sls

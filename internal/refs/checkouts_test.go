@@ -149,3 +149,18 @@ func TestEachRepositoryWithTheBranchSuppliesIt(t *testing.T) {
 		}
 	}
 }
+
+func TestChangesToWhatStaysLiveAreNamed(t *testing.T) {
+	r := newRepository(t)
+	shell(t, r.Top, `git submodule -q add "$PWD/../origin" vendor; ln -s version hosts; git add -A; git commit -qm more
+		git checkout -qb fetched; git -C vendor checkout -q HEAD~1; ln -sf other hosts; git commit -qam topic; git checkout -q main
+		git clone -qb main ../origin ../secrets`)
+	secrets := filepath.Join(r.Top, "../secrets")
+	r.Live, r.Warn = []string{r.Top + "/hosts", r.Top + "/vendor/version", secrets}, func(string) {}
+	all, _ := r.With(t.Context(), r.Live)
+	_, tree := open(t, "fetched", false, all...)
+	got, err := tree.Withheld(t.Context())
+	if diff := cmp.Diff([]string{r.Top + "/hosts", r.Top + "/vendor", secrets + "/version"}, got); diff != "" || err != nil || len(tree.Grafts()) != 1 {
+		t.Error(diff, err, tree.Grafts())
+	}
+}

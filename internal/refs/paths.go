@@ -84,7 +84,9 @@ func (t *Tree) Places(path string) (places []string) {
 // Grafts returns what shows a program the tree at the live paths.
 func (t *Tree) Grafts() (grafts []sandbox.Graft) {
 	for _, c := range t.Checkouts {
-		grafts = append(grafts, c.graft())
+		if !c.live.staysLive() {
+			grafts = append(grafts, c.graft())
+		}
 	}
 	slices.SortStableFunc(grafts, func(a, b sandbox.Graft) int { return len(a.At) - len(b.At) })
 	return grafts

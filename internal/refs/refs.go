@@ -158,6 +158,14 @@ func (r *Repository) HoldsAny(paths []string) bool {
 	})
 }
 
+// staysLive reports whether no ref supplies any of the repository, as when it is the secrets folder.
+func (r *Repository) staysLive() bool {
+	return slices.ContainsFunc(r.Live, func(path string) bool {
+		name, _ := r.Within(path)
+		return name == "."
+	})
+}
+
 // eachWithin returns the names that some paths have in the repository, with and without its symlinks, apart from its top.
 func (r *Repository) eachWithin(paths []string) (names []string) {
 	for _, path := range paths {

@@ -116,8 +116,12 @@ func (c *Checkout) digest(ctx context.Context) (string, error) {
 			return nil, err
 		}
 		defer file.Close()
+		info, err := file.Stat()
+		if err != nil {
+			return nil, err
+		}
 		sum := sha256.New()
-		_, err = io.Copy(sum, file)
+		_, err = io.CopyN(sum, file, info.Size()) // which spares a small file a large buffer
 		return sum.Sum(nil), err
 	})
 	for _, sum := range sums {

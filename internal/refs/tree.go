@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+
+	"bridge/internal/checkout"
 )
 
 // A Tree is a site as of a ref: a checkout for each repository that has the ref.
@@ -114,7 +116,13 @@ func (c *Checkout) differences(ctx context.Context, pathspecs ...string) ([]stri
 func (t *Tree) Withheld(ctx context.Context) (files []string, _ error) {
 	for _, c := range t.Checkouts {
 		var pathspecs []string
+		if c.live.staysLive() {
+			pathspecs = []string{"."}
+		}
 		for _, name := range c.live.eachWithin(c.live.Live) {
+			if holder, _ := checkout.Holding(filepath.Join(c.live.Top, name)); holder.Top != c.live.Top {
+				name, _ = c.live.Within(holder.Top) // git tells only that a submodule has changed
+			}
 			pathspecs = append(pathspecs, ":(literal)"+name)
 		}
 		names, err := c.differences(ctx, pathspecs...)

@@ -154,9 +154,9 @@ func TestChangesToWhatStaysLiveAreNamed(t *testing.T) {
 	r := newRepository(t)
 	shell(t, r.Top, `git submodule -q add "$PWD/../origin" vendor; ln -s version hosts; git add -A; git commit -qm more
 		git checkout -qb fetched; git -C vendor checkout -q HEAD~1; ln -sf other hosts; git commit -qam topic; git checkout -q main
-		git clone -qb main ../origin ../secrets`)
+		git clone -qb main ../origin ../secrets; ln -s ../secrets private`)
 	secrets := filepath.Join(r.Top, "../secrets")
-	r.Live, r.Warn = []string{r.Top + "/hosts", r.Top + "/vendor/version", secrets}, func(string) {}
+	r.Live, r.Warn = []string{r.Top + "/hosts", r.Top + "/vendor/version", r.Top + "/private"}, func(string) {}
 	all, _ := r.With(t.Context(), r.Live)
 	_, tree := open(t, "fetched", false, all...)
 	got, err := tree.Withheld(t.Context())

@@ -121,7 +121,7 @@ func (t *Tree) Withheld(ctx context.Context) (files []string, _ error) {
 		}
 		for _, name := range c.live.eachWithin(c.live.Live) {
 			if holder, _ := checkout.Holding(filepath.Join(c.live.Top, name)); holder.Top != c.live.Top {
-				name, _ = c.live.Within(holder.Top) // git tells only that a submodule has changed
+				name, _ = filepath.Rel(c.live.Top, holder.Top) // git tells only that a submodule has changed
 			}
 			pathspecs = append(pathspecs, ":(literal)"+name)
 		}

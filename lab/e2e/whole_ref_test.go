@@ -37,10 +37,10 @@ old
 -- repo/code/hiera.yaml
 {version: 5, hierarchy: [{name: own, datadir: ignored, path: common.yaml}]}
 -- repo/code/ignored/common.yaml
-private: secret
+hidden: secret
 -- repo/code/manifests/site.pp
 file { '/etc/seen': content => "${role} ${note} ${file('` + s.path("repo/beside") + `')}" }
-lookup(private)`)
+lookup(hidden)`)
 	must(t, os.Chmod(s.dir, 0o755)) // the master's ENC runs as its user
 	s.tool("cd repo; chmod +x enc; chmod 700 code/ignored; git init -qb main; " + commitAll + "; git branch same")
 	s.onBranch("repo", "role", "echo db >roles/a")

@@ -51,9 +51,18 @@ func (w *Watch) Moved(ctx context.Context) (string, error) {
 
 func look(paths []string) *Watch {
 	w := &Watch{paths: paths, places: make([]string, len(paths))}
+	folders := map[string]string{} // of plain files, which often share one
 	for i, path := range paths {
 		if path == "" {
 			continue
+		}
+		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {
+			dir, name := filepath.Split(path)
+			if folders[dir] != "" {
+				w.places[i] = filepath.Join(folders[dir], name)
+				continue
+			}
+			folders[dir] = resolve(dir)
 		}
 		w.places[i] = resolve(path)
 		if c, ok := Holding(w.places[i]); ok {

@@ -45,7 +45,7 @@ func (t *turns) foresee(ctx context.Context, h *inventory.Host) (runner.Result, 
 	case t.blocked != "":
 		return runner.Result{}, runner.Blocked.Errorf("%s", t.blocked)
 	case !can:
-		return runner.Result{Status: runner.Skipped, Unjudged: []string{"it is left out, since a " + t.play.Kind + " play needs a login; run plan without --offline"}}, nil
+		return runner.Result{Status: runner.Skipped, Unjudged: []string{"it is left out, since this " + t.play.Kind + " play needs a login; run plan without --offline"}}, nil
 	}
 	log, err := t.journal.OpenHostLog(t.where, h.ID)
 	if err != nil {

@@ -65,7 +65,8 @@ func (r *run) beginTracking() {
 // expect takes note of the plays that the playbook has still to run.
 func (p *playbookRun) expect(plays []site.Play) {
 	p.playsLeft = map[string]int{}
-	if !p.published() {
+	chosen, _ := p.chooser() // load reports an error
+	if !p.published() || !slices.ContainsFunc(plays, func(play site.Play) bool { return len(p.targets(play, chosen)) > 0 }) {
 		return
 	}
 	p.data = p.gen.DataStamp(p.book)

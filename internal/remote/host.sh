@@ -189,7 +189,7 @@ in_use() {
 # Sets $applier to the bastion that applied the host last, and names it if that is another.
 compare_bastions() {
 	applier=''
-	[ -s "$cache/applied-by" ] && read -r applier <"$cache/applied-by" && [ "$applier" != "$bastion" ] && say other "$applier"
+	[ -s "$cache/.applied-by" ] && read -r applier <"$cache/.applied-by" && [ "$applier" != "$bastion" ] && say other "$applier"
 }
 
 # Removes what earlier jobs left.
@@ -387,7 +387,7 @@ start() {
 	[ -s "$job/command" ] || exit 1
 	[ -z "$guard" ] || arm || refuse failed "cannot write to $run; free some space there"
 	[ "$locked" ] && [ -z "$dry" ] && for file in $told; do : >"$file"; done
-	[ "$dry" ] || [ "$applier" = "$bastion" ] || { mkdir -p "$cache" && echo "$bastion" >"$cache/applied-by"; } 2>/dev/null
+	[ "$dry" ] || [ "$applier" = "$bastion" ] || { mkdir -p "$cache" && echo "$bastion" >"$cache/.applied-by"; } 2>/dev/null
 	launch </dev/null | supervise &
 	supervisor=$!
 	trap - EXIT HUP PIPE TERM ALRM

@@ -3,6 +3,7 @@ package site
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -52,8 +53,9 @@ func (g *Generation) Plan(book Playbook) ([]Play, error) {
 			return nil, err
 		}
 	}
-	taken := map[string]bool{} // hosts that an earlier play applies an engine to
+	var taken map[string]bool // hosts that an earlier play applies an engine to, if that matters
 	if slices.ContainsFunc(plays, func(p playbooks.Play) bool { return p.Remaining }) {
+		taken = map[string]bool{}
 		// Every configured playbook comes before one that is not configured.
 		configured, _ := ConfiguredPlaybooks(g.Config)
 		for _, earlier := range configured {
@@ -82,8 +84,8 @@ func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[stri
 		if play.Remaining {
 			hosts = slices.DeleteFunc(hosts, func(h *inventory.Host) bool { return taken[h.ID] })
 		}
-		for _, h := range hosts {
-			taken[h.ID] = taken[h.ID] || play.Applies()
+		if taken != nil && play.Applies() {
+			maps.Copy(taken, idSet(hosts))
 		}
 		planned[i] = Play{play, cmp.Or(book.kind, play.Kind()), hosts, filepath.Dir(book.File)}
 	}

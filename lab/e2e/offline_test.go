@@ -87,7 +87,7 @@ func TestOfflinePlanFollowsExportsAndLeavesNothingBehind(t *testing.T) {
 	before := s.connections()
 	plan := s.bridge(0, "plan", "--offline", "--json")
 	contains(t, planned(plan.record())["File[/etc/backend] changed on lb"], "-port 80", "+port 81")
-	equal(t, plan.record().UnjudgedGroups()[0].Reason, "it is left out, since a files play needs a login; run plan without --offline")
+	equal(t, plan.record().UnjudgedGroups()[0].Reason, "it is left out, since this files play needs a login; run plan without --offline")
 	contains(t, planned(plan.record())["File[/etc/word] changed on lb web"], "-v1 ********", "+v2 ********")
 	omits(t, plan.output(), "marked")
 	equal(t, s.shell("ls scratch"), "private.yaml")
@@ -105,7 +105,7 @@ func TestOfflinePlanNamesTheHostsThatItLeavesOut(t *testing.T) {
 	before := s.connections()
 	hosts := s.bridge(0, "plan", "--offline", "--json").statuses("agent skipped", "minion skipped")
 	contains(t, hosts[0].Unjudged[0], "left out, since its catalog is compiled on the host")
-	contains(t, hosts[1].Unjudged[0], "left out, since a salt play needs a login")
+	contains(t, hosts[1].Unjudged[0], "left out, since this salt play needs a login")
 	contains(t, s.bridge(2, "plan", "--offline", "--fail-on-drift").output(), "cannot judge on 1 host: agent", "cannot judge on 1 host: minion")
 	equal(t, s.connections(), before)
 }

@@ -98,7 +98,6 @@ func TestOneHostCostsOneHost(t *testing.T) {
 }
 
 func TestManyPlaybooksCostLittleMoreThanOne(t *testing.T) {
-	const planning = 10 * time.Millisecond // to match one playbook's pattern against the fleet
 	variables := func(n int) (text string) {
 		for i := range 30 {
 			text += fmt.Sprintf("key%d: {name: value-%d-%d, list: [1, 2]}\n", i, n, i)
@@ -122,7 +121,7 @@ func TestManyPlaybooksCostLittleMoreThanOne(t *testing.T) {
 				return s.cost(fmt.Sprintf("%s, %d for %s", what, playbooks, others), "kick", "a")
 			}
 			kick(1, "warming")
-			if one, many := kick(1, "a"), kick(40, "crowd"); many > 2*one+40*planning {
+			if one, many := kick(1, "a"), kick(40, "crowd"); many > 2*one {
 				t.Errorf("40 playbooks took %s, and one %s", many, one)
 			}
 			kick(40, "all")

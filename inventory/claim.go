@@ -26,6 +26,17 @@ func (c Claim) Equal(other Claim) bool {
 	return c.Name == other.Name && maps.Equal(c.Metadata, other.Metadata) && slices.Equal(c.Tags, other.Tags) && slices.Equal(c.SecurityGroups, other.SecurityGroups)
 }
 
+// ListedServers returns the IDs of the servers in the clouds' listings, also of those that are no host for want of an address.
+func (inv *Inventory) ListedServers() map[string]bool {
+	ids := map[string]bool{}
+	for _, l := range inv.listings {
+		for i := range l.servers {
+			ids[l.servers[i].ID] = true
+		}
+	}
+	return ids
+}
+
 // Claiming returns the inventory as it would be if some servers, by their IDs, made other claims.
 // It gives no warnings and stores nothing.
 func (inv *Inventory) Claiming(ctx context.Context, claims map[string]Claim) (*Inventory, error) {

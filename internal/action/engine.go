@@ -4,6 +4,7 @@ package action
 
 import (
 	"context"
+	"crypto/rand"
 	"time"
 
 	"bridge/internal/remote"
@@ -57,6 +58,11 @@ type Confider interface {
 
 // Confided holds a host's secrets by their names for people. Each has a text that differs if the secret does.
 type Confided map[string]string
+
+// Doubt notes that some of the secrets cannot be known. They then differ from any others.
+func (c Confided) Doubt(why error) {
+	c["secrets that cannot be compared ("+why.Error()+")"] = rand.Text()
+}
 
 // A Concealer is an Engine whose code or pillar can hold secrets.
 type Concealer interface {

@@ -4,7 +4,6 @@ package claims
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -53,43 +52,51 @@ func Find(ctx context.Context, g *site.Generation, engines action.Engines, other
 		}
 		return changes, nil
 	}
-	before, err := g.Claiming(ctx, accepted)
-	if err != nil {
-		return nil, err
-	}
-	defer before.Close()
-	earlier := map[string]*inventory.Host{}
-	for _, h := range before.Fleet.Hosts() {
-		if h.Server != nil && accepted[h.Server.ID].Name != "" {
-			earlier[h.Server.ID] = h
-		}
-	}
 	books, _ := site.ConfiguredPlaybooks(g.Config) // a site may have none
 	books = append(books, others...)
-	had, _ := secretsOf(ctx, before, engines, books, slices.Collect(maps.Values(earlier))) // what is not known was not had
-	has, err := secretsOf(ctx, g, engines, books, changed)
+	// What is not known was not had, and the inventory may no longer load with the old claims.
+	earlier, had := map[string]*inventory.Host{}, map[*inventory.Host]action.Confided{}
+	if before, err := g.Claiming(ctx, accepted); err == nil {
+		defer before.Close()
+		for _, h := range before.Fleet.Hosts() {
+			if h.Server != nil && accepted[h.Server.ID].Name != "" {
+				earlier[h.Server.ID] = h
+			}
+		}
+		had = secretsOf(ctx, before, engines, books, slices.Collect(maps.Values(earlier)))
+	}
+	has := secretsOf(ctx, g, engines, books, changed)
 	for _, h := range changed {
 		was := earlier[h.Server.ID]
 		c := Change{Host: h, Changes: describe(g, accepted[h.Server.ID], was, h)}
 		for _, name := range slices.Sorted(maps.Keys(has[h])) {
 			if value, ok := had[was][name]; !ok || value != has[h][name] {
-				c.Brings = append(c.Brings, g.Mask.String(name))
+				c.Brings = append(c.Brings, plain.Clip(plain.Line(g.Mask.String(name)), 300))
 			}
 		}
 		changes = append(changes, c)
 	}
-	return changes, err
+	return changes, nil
 }
 
-// secretsOf returns what each of some hosts is given in confidence.
-func secretsOf(ctx context.Context, g *site.Generation, engines action.Engines, books []site.Playbook, hosts []*inventory.Host) (all map[*inventory.Host]action.Confided, problem error) {
-	store, err := g.OpenSecrets()
-	if err != nil {
-		return nil, err
+// secretsOf returns what each of some hosts is given in confidence. An error becomes a doubt, which bridge accept can settle.
+func secretsOf(ctx context.Context, g *site.Generation, engines action.Engines, books []site.Playbook, hosts []*inventory.Host) map[*inventory.Host]action.Confided {
+	all := map[*inventory.Host]action.Confided{}
+	doubt := func(hosts []*inventory.Host, err error) {
+		for _, h := range hosts {
+			if err != nil {
+				all[h].Doubt(err)
+			}
+		}
 	}
-	all = map[*inventory.Host]action.Confided{}
 	for _, h := range hosts {
 		all[h] = action.Confided{}
+	}
+	store, err := g.OpenSecrets()
+	if doubt(hosts, err); err != nil {
+		return all
+	}
+	for _, h := range hosts {
 		for _, name := range store.NamesFor(h) {
 			all[h][name] = ""
 		}
@@ -101,16 +108,16 @@ func secretsOf(ctx context.Context, g *site.Generation, engines action.Engines, 
 	}
 	for _, book := range books {
 		plays, err := g.Plan(book)
-		problem = errors.Join(problem, err)
+		doubt(hosts, err)
 		for _, play := range plays {
 			engine, confides := engines[play.Kind].(action.Confider)
 			play.Matched = slices.DeleteFunc(slices.Clone(play.Matched), func(h *inventory.Host) bool { return all[h] == nil })
 			if confides && len(play.Matched) > 0 {
-				problem = errors.Join(problem, engine.Confides(ctx, &action.Play{Play: play, Generation: g}, all))
+				doubt(play.Matched, engine.Confides(ctx, &action.Play{Play: play, Generation: g, Settings: action.Settings{FleetVar: g.FleetVar}}, all))
 			}
 		}
 	}
-	return all, problem
+	return all
 }
 
 // describe leaves out the values of metadata, which may be secrets.
@@ -118,7 +125,10 @@ func describe(g *site.Generation, accepted inventory.Claim, was, now *inventory.
 	if change := facts.DescribeChange("its name", accepted.Name, now.Server.Name); change != "" {
 		changes = append(changes, change)
 	}
-	joined := slices.DeleteFunc(slices.Clone(now.Groups), func(group string) bool { return was != nil && slices.Contains(was.Groups, group) })
+	if was == nil {
+		return append(changes, "the inventory no longer loads with its old name and groups, so all of its secrets count")
+	}
+	joined := slices.DeleteFunc(slices.Clone(now.Groups), func(group string) bool { return slices.Contains(was.Groups, group) })
 	if len(joined) > 0 {
 		changes = append(changes, g.Mask.String("it has joined "+plain.Some(joined)))
 	}

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,16 +38,13 @@ func (r *run) recognise(gen *site.Generation, hosts []*inventory.Host) {
 	}
 	hosts = slices.DeleteFunc(hosts, func(h *inventory.Host) bool { return r.recognised[h] != nil })
 	changes, err := claims.Find(r.untilStop, gen, r.Engines, r.Playbooks, hosts)
-	if err != nil {
-		err = fmt.Errorf("cannot tell whether a change to its server brings it secrets: %w", err)
-	}
 	for _, h := range hosts {
-		if len(changes) == 0 && h.Server != nil {
-			r.recognised[h] = err
+		if err != nil && h.Server != nil {
+			r.recognised[h] = fmt.Errorf("cannot tell whether its server has changed: %w", err)
 		}
 	}
 	for _, c := range changes {
-		if r.recognised[c.Host] = cmp.Or(c.Err(), err); r.recognised[c.Host] == nil && r.published() {
+		if r.recognised[c.Host] = c.Err(); len(c.Brings) == 0 && r.published() {
 			_ = r.site.Reports.AcceptServer(c.Host) // otherwise the next run compares again
 		}
 	}

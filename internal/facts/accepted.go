@@ -2,9 +2,8 @@ package facts
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
+	"path/filepath"
 	"reflect"
 
 	"bridge/internal/plain"
@@ -53,16 +52,10 @@ func DescribeChange(name string, was, now any) string {
 
 // Accepted returns what has been accepted of a host, or nil before its first contact.
 func (s *Store) Accepted(e Engine, h *inventory.Host) (*Accepted, error) {
-	var a Accepted
-	err := store.Read(s.file("accepted", e, h.ID), &a)
-	switch {
-	case errors.Is(err, fs.ErrNotExist), err == nil && a.Server != serverID(h):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	}
-	return &a, nil
+	return readOwn[Accepted](s, filepath.Join(s.StateDir, "accepted", e.Name), h)
 }
+
+func (a *Accepted) owner() string { return a.Server }
 
 // Accept stores that, in a dry run too.
 func (s *Store) Accept(e Engine, h *inventory.Host, a Accepted) error {

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"bridge/internal/store"
@@ -16,6 +17,7 @@ import (
 // that the store knows of the host is about that machine.
 type Machine struct {
 	store.Versioned
+	Host   string `json:"host"` // the ID that it had then, by which known_hosts had its key
 	Server string `json:"server,omitempty"`
 	Key    string `json:"key"` // the fingerprint of its host key
 }
@@ -37,8 +39,37 @@ const (
 // trusted are the folders of what a machine has said, and bridge has believed.
 var trusted = []string{machines, minions, Puppet.pinned, Salt.pinned, "accepted/" + Puppet.Name}
 
+func fileOf(dir, id string) string { return filepath.Join(dir, url.PathEscape(id)+".json") }
+
 func (s *Store) fileIn(folder, id string) string {
-	return filepath.Join(s.StateDir, folder, url.PathEscape(id)+".json")
+	return fileOf(filepath.Join(s.StateDir, folder), id)
+}
+
+// An owned file says which server it is about.
+type owned[T any] interface {
+	*T
+	store.Document
+	owner() string
+}
+
+// readOwn returns a host's file in a folder, or nil if its server has none. Unless s is nil, it finds
+// that under the server's other ID too, so that its old and its new name can be compared.
+func readOwn[T any, P owned[T]](s *Store, dir string, h *inventory.Host) (*T, error) {
+	read := func(id string) (*T, error) {
+		doc := P(new(T))
+		if err := store.Read(fileOf(dir, id), doc); err != nil || doc.owner() != serverID(h) {
+			return nil, unlessAbsent(err)
+		}
+		return doc, nil
+	}
+	if doc, err := read(h.ID); doc != nil || err != nil || s == nil {
+		return doc, err
+	}
+	known, err := s.Server(h)
+	if known == nil {
+		return nil, err
+	}
+	return read(known.Host)
 }
 
 // PinsFolder returns the Dir of an engine's Pins.
@@ -53,19 +84,18 @@ func (s *Store) Machine(id string) (m Machine, _ error) {
 	return m, unlessAbsent(err)
 }
 
-// Meet notes the key that a host has just shown. A server's first claim is taken as it is.
-func (s *Store) Meet(h *inventory.Host, key string) error {
+// Meet notes the key that a host has just shown, unless it was so last time. A server's first claim is taken as it is.
+func (s *Store) Meet(h *inventory.Host, last Machine, key string) error {
 	if known, err := s.Server(h); h.Server != nil && known == nil && err == nil {
 		if err := s.AcceptServer(h); err != nil {
 			return err
 		}
 	}
-	return store.Write(s.fileIn(machines, h.ID), &Machine{Server: serverID(h), Key: key})
-}
-
-// IsAnotherServer reports whether a host's name has passed from one server to another.
-func (m Machine) IsAnotherServer(h *inventory.Host) bool {
-	return m.Server != "" && h.Server != nil && m.Server != h.Server.ID
+	now := Machine{last.Versioned, h.ID, serverID(h), key}
+	if now == last {
+		return nil
+	}
+	return store.Write(s.fileIn(machines, h.ID), &now)
 }
 
 // Server returns what is known of a host's server, under whatever name, or nil.
@@ -85,21 +115,44 @@ func (s *Store) AcceptServer(h *inventory.Host) error {
 	return store.Write(s.fileIn(servers, h.Server.ID), &Server{Host: h.ID, Claim: inventory.ClaimOf(h.Server)})
 }
 
-// Follow moves what a server has said to the ID that it has now, so that a new name is no first contact.
-func (s *Store) Follow(h *inventory.Host) error {
-	known, err := s.Server(h)
-	if known == nil || known.Host == h.ID {
-		return err
+// Follow moves what a server has said to the ID that it has now, so that a new name is no first contact. What
+// the last holder of that ID has said is set aside for it. It returns the IDs that have lost their machines.
+func (s *Store) Follow(h *inventory.Host) (vacated []string, _ error) {
+	if h.Server == nil {
+		return nil, nil
 	}
-	if was, _ := s.Machine(known.Host); was.Server == h.Server.ID {
-		for _, folder := range trusted {
-			err = errors.Join(err, unlessAbsent(os.Rename(s.fileIn(folder, known.Host), s.fileIn(folder, h.ID))))
+	s.moving.Lock()
+	defer s.moving.Unlock()
+	last, err := s.Machine(h.ID)
+	if last.Server != "" && last.Server != h.Server.ID {
+		if _, err = s.move(last.Server, last.Server); err == nil {
+			vacated, err = []string{h.ID}, s.Forget(h.ID)
 		}
 	}
-	if known.Host = h.ID; err != nil {
-		return err
+	if err != nil {
+		return vacated, err
 	}
-	return store.Write(s.fileIn(servers, h.Server.ID), known)
+	left, err := s.move(h.Server.ID, h.ID)
+	return append(vacated, left...), err
+}
+
+// move has a server's files kept under another ID, and returns the one that they have left, if any.
+func (s *Store) move(server, to string) (left []string, _ error) {
+	var known Server
+	err := store.Read(s.fileIn(servers, server), &known)
+	if err != nil || known.Host == to {
+		return nil, unlessAbsent(err)
+	}
+	if was, _ := s.Machine(known.Host); was.Server == server {
+		for _, folder := range slices.Backward(trusted) { // the machine goes last, so that the next run tries again
+			if err := unlessAbsent(os.Rename(s.fileIn(folder, known.Host), s.fileIn(folder, to))); err != nil {
+				return nil, err
+			}
+		}
+		left, err = []string{known.Host}, s.Forget(known.Host)
+	}
+	known.Host = to
+	return left, errors.Join(err, store.Write(s.fileIn(servers, server), &known))
 }
 
 // Forget removes what a host's machine has said. Its report stands until there is
@@ -151,12 +204,8 @@ func (s *Store) Prune(hasLeft func(id string, r *Report) bool) (gone []string, p
 	return gone, problem
 }
 
-// PruneServers forgets the servers that none of a whole fleet is.
-func (s *Store) PruneServers(fleet []*inventory.Host) error {
-	listed := map[string]bool{}
-	for _, h := range fleet {
-		listed[serverID(h)] = true
-	}
+// PruneServers forgets all servers but those with some IDs.
+func (s *Store) PruneServers(listed map[string]bool) error {
 	ids, problem := s.storedIn(servers)
 	for _, id := range ids {
 		if !listed[id] {

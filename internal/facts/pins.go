@@ -1,13 +1,11 @@
 package facts
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"net/url"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -28,6 +26,7 @@ var ErrNotPinned = errors.New("what the bastion trusts it to say has not been fe
 // later cannot choose another's.
 type Pins struct {
 	Dir     string
+	Store   *Store   // if set, it knows the earlier names of servers
 	Names   []string // those that the operator trusts
 	Noun    string   // "fact" or "grain", for messages
 	Setting string   // the key of bridge.yaml that lists Names
@@ -40,6 +39,8 @@ type pinned struct {
 	Values map[string]any `json:"grains"`
 }
 
+func (p *pinned) owner() string { return p.Server }
+
 func serverID(h *inventory.Host) string {
 	if h.Server == nil {
 		return ""
@@ -48,17 +49,15 @@ func serverID(h *inventory.Host) string {
 }
 
 // File returns where a host's values are kept.
-func (p Pins) File(h *inventory.Host) string {
-	return filepath.Join(p.Dir, url.PathEscape(h.ID)+".json")
-}
+func (p Pins) File(h *inventory.Host) string { return fileOf(p.Dir, h.ID) }
 
 // Get returns a host's values. Callers can match ErrNotPinned and *store.NewerError.
 func (p Pins) Get(h *inventory.Host) (map[string]any, error) {
-	var stored pinned
-	err := store.Read(p.File(h), &stored)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	stored, err := readOwn[pinned](p.Store, p.Dir, h)
+	if err != nil {
 		return nil, err
 	}
+	stored = cmp.Or(stored, &pinned{})
 	unasked := func(name string) bool { return !slices.Contains(stored.Asked, name) }
 	if stored.Server != serverID(h) || slices.ContainsFunc(p.Names, unasked) {
 		return nil, ErrNotPinned
@@ -68,9 +67,8 @@ func (p Pins) Get(h *inventory.Host) (map[string]any, error) {
 
 // Stored returns whatever is pinned for a host, with nil for each name that it did not have when it was asked.
 func (p Pins) Stored(h *inventory.Host) map[string]any {
-	var stored pinned
 	values := map[string]any{}
-	if store.Read(p.File(h), &stored) == nil && stored.Server == serverID(h) {
+	if stored, _ := readOwn[pinned](p.Store, p.Dir, h); stored != nil {
 		for _, name := range stored.Asked {
 			values[name] = stored.Values[name]
 		}

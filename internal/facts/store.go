@@ -33,6 +33,7 @@ type Store struct {
 	changed map[Engine][]string // the host of each report that has been replaced, in order
 	listed  map[Engine]map[string]*Report
 	sealer  sealer
+	moving  sync.Mutex // one server at a time follows its name
 
 	dryFacts sync.Map // of a dry run, by file
 	derived  sync.Map

@@ -17,22 +17,26 @@ import (
 // Recognise forgets what is known of a host if its server or its trusted host key shows
 // that it is another machine now. It logs in nowhere, and is safe for concurrent use.
 func (s *Site) Recognise(client *remote.Client, h *inventory.Host) error {
-	for _, followed := range []bool{false, true} { // a server may bring a key of its own from its last name
-		m, err := s.Reports.Machine(h.ID)
-		if err == nil && (m.IsAnotherServer(h) || m.Key != "" && client.HasReplaced(h, m.Key)) {
-			err = s.forgetMachine(h)
-		}
-		if err == nil && !followed {
-			err = s.Reports.Follow(h)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot tell whether it is the machine that bridge knows: %w", err)
-		}
-		if h.Server == nil {
-			break
-		}
+	if err := s.recognise(client, h); err != nil {
+		return fmt.Errorf("cannot tell whether it is the machine that bridge knows: %w", err)
 	}
 	return nil
+}
+
+func (s *Site) recognise(client *remote.Client, h *inventory.Host) error {
+	vacated, err := s.Reports.Follow(h)
+	for _, id := range vacated {
+		err = errors.Join(err, s.forgetResults(id))
+	}
+	if err != nil {
+		return err
+	}
+	// What known_hosts says of a new name is not about the old key, so then the login decides.
+	m, err := s.Reports.Machine(h.ID)
+	if err == nil && m.Host == h.ID && client.HasReplaced(h, m.Key) {
+		return s.forgetMachine(h)
+	}
+	return err
 }
 
 // ErrNewMachine is for a host that only its login shows to be new, as under a certificate authority.
@@ -41,7 +45,7 @@ var ErrNewMachine = errors.New("it has a new host key, so bridge has forgotten t
 // Meet is called with the key that a host has shown, before anything is sent to it.
 func (s *Site) Meet(client *remote.Client, h *inventory.Host, key string) error {
 	m, err := s.Reports.Machine(h.ID)
-	if err != nil || m.Key == key && (m.Server != "" || h.Server == nil) {
+	if err != nil {
 		return err
 	}
 	isNew := m.Key != "" && m.Key != key && !client.HasAdded(h, m.Key, key)
@@ -50,7 +54,7 @@ func (s *Site) Meet(client *remote.Client, h *inventory.Host, key string) error 
 			return err
 		}
 	}
-	if err := s.Reports.Meet(h, key); err != nil {
+	if err := s.Reports.Meet(h, m, key); err != nil {
 		s.Warn(fmt.Sprint("cannot note hosts' keys, by which a rebuilt one is told: ", errors.Unwrap(err)))
 	}
 	if isNew {
@@ -60,11 +64,14 @@ func (s *Site) Meet(client *remote.Client, h *inventory.Host, key string) error 
 }
 
 func (s *Site) forgetMachine(h *inventory.Host) error {
-	err := errors.Join(s.Inputs.ForgetHost(h.ID, nil, nil), s.UpdateState(func(state *record.State) { state.Renew(h.ID) }))
-	if err != nil {
+	if err := s.forgetResults(h.ID); err != nil {
 		return err
 	}
 	return s.Reports.Forget(h.ID)
+}
+
+func (s *Site) forgetResults(id string) error {
+	return errors.Join(s.Inputs.ForgetHost(id, nil, nil), s.UpdateState(func(state *record.State) { state.Renew(id) }))
 }
 
 // ForgetLeavers forgets all about the hosts that have left the inventory.
@@ -74,7 +81,7 @@ func (g *Generation) ForgetLeavers() error {
 		err = errors.Join(err, g.Inputs.ForgetHost(id, nil, nil))
 	}
 	if g.Incomplete() == nil {
-		err = errors.Join(err, g.Reports.PruneServers(g.Fleet.Hosts()))
+		err = errors.Join(err, g.Reports.PruneServers(g.Fleet.ListedServers()))
 	}
 	return err
 }

@@ -33,6 +33,20 @@ func TestALostPinRefusesTheRun(t *testing.T) {
 	s.seen("main1 live")
 }
 
+func TestALostRollbackRefusesTheRun(t *testing.T) {
+	s := newRolloutSite(t, "max_fail_percentage: 0, rollback: true, check: '! grep -x bad /tmp/seen'", "a")
+	s.commitVersion("bad")
+	s.bridge(2, "run-all")
+	s.shell("rm -r state")
+	contains(t, s.bridge(1, "kick", "a").output(), "a was pinned to", "until the live checkout has a commit newer")
+	contains(t, s.bridge(2, "status", "--check").output(), "a was pinned to")
+	s.seen("good")
+	s.bridge(0, "unpin", "a")
+	s.commitVersion("fixed")
+	s.bridge(0, "run-all")
+	s.seen("fixed")
+}
+
 // This follows docs/backups.md.
 func TestMovingToANewBastion(t *testing.T) {
 	s := newBranchesSite(t, "a")

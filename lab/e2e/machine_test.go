@@ -166,3 +166,150 @@ func TestTrustingAnotherFactPinsOnlyThat(t *testing.T) {
 	contains(t, s.bridge(2, "run-all").output(), `role was "web", and is now "db"`)
 	equal(t, s.traces("a", "marked-db"), nil)
 }
+
+// A fleet is a site whose hosts are servers, which a test edits in the cloud.
+type fleet struct {
+	*site
+	api     *cloud.Cloud
+	servers map[string]string // their IDs, by the lab's name
+}
+
+func newFleet(t *testing.T, names ...string) *fleet {
+	s := newSite(t, names...)
+	f := &fleet{s, s.cloud(), map[string]string{}}
+	s.write("hosts", "")
+	s.write("lab/known_hosts", "")
+	s.write("clouds.yaml", "clouds:\n"+f.api.Entry("lab"))
+	return f
+}
+
+func (f *fleet) configure(more string) {
+	f.write("bridge.yaml", strings.NewReplacer(
+		"sources: [hosts]", "sources: [hosts], openstack: {clouds_file: clouds.yaml, cache_ttl: 0s}", "ssh:\n", "ssh:\n  host_keys: accept-new\n",
+	).Replace(f.eyamlConfig())+more+"\n")
+}
+
+func (f *fleet) list(host, name string, metadata map[string]string) {
+	f.api.Remove(f.servers[host])
+	f.servers[host] = f.api.Add(cloud.Server{ID: f.servers[host], Name: name, Address: f.Host(host).Address, Metadata: metadata})
+}
+
+func TestTrustedGrainsFollowTheirServer(t *testing.T) {
+	s := newFleet(t, "old", "new")
+	s.configure("salt: {file_roots: [states], pillar_roots: [pillar], trusted_grains: [tenant]}")
+	s.tree(`
+-- states/top.sls
+base: {'*': [site]}
+-- states/site.sls
+/etc/seen: {file.managed: [{contents: "{{ pillar.key }}"}]}
+-- pillar/top.sls
+base: {'*': [common]}
+-- pillar/common.sls
+key: of-{{ grains.tenant }}`)
+	s.setGrains("old", "tenant: acme")
+	s.setGrains("new", "tenant: globex")
+	s.list("old", "web1", nil)
+	s.bridge(0, "run-all")
+
+	s.list("old", "retired", nil)
+	s.list("new", "web1", nil)
+	s.tool("sed -i /^web1/d lab/known_hosts")
+	s.bridge(0, "kick", "web1")
+	equal(t, s.on("new", "cat /etc/seen"), "of-globex")
+	contains(t, s.bridge(0, "accept", "all", "--noop").output(), "nothing waits")
+	s.setGrains("old", "tenant: globex")
+	contains(t, s.bridge(2, "kick", "retired").output(), `tenant was "acme"`)
+
+	s.list("old", "web1", nil) // both now go by their IDs
+	contains(t, s.bridge(2, "kick", s.servers["old"]).output(), `tenant was "acme"`)
+
+	s.write("pillar/common.sls", "{{ broken }}")
+	s.list("old", "web1", map[string]string{"groups": "db"})
+	contains(t, s.bridge(2, "kick", s.servers["old"]).output(), "secrets that cannot be compared", "bridge accept")
+}
+
+func TestAServersClaimsWaitWhateverIsLost(t *testing.T) {
+	s := newFleet(t, "a", "b")
+	s.configure("playbooks: [site.yaml]")
+	s.write("site.yaml", `[{hosts: all, certificate: {ca: internal, key: /etc/k.pem, cert: /etc/c.pem, names: ["{{ openstack.metadata.alias }}"]}}]`)
+	s.write("secrets/group_vars/db.yaml", "password: "+mark)
+	s.bridge(0, "ca", "init", "internal")
+	alias := func(name, groups string) map[string]string { return map[string]string{"alias": name, "groups": groups} }
+	s.list("a", "a", alias("a.test", "web"))
+	s.list("b", "b", alias("b.test", "web"))
+	s.bridge(0, "run-all")
+
+	failure := func() string {
+		run := s.bridge(2, "run-all", "--json")
+		run.statusSet("a failed", "b unchanged")
+		return run.record().Groups[0].Reason
+	}
+	for _, file := range []string{"state/machines/hosts/a.json", "state/machines/servers/" + s.servers["a"] + ".json"} {
+		s.write(file, "{")
+		contains(t, failure(), file+" is damaged", "move it away")
+		s.tool("rm " + file)
+		s.bridge(0, "run-all")
+	}
+	s.list("a", "a", alias("bank.test", "web"))
+	contains(t, failure(), "would now get a certificate for bank.test")
+
+	s.list("a", "a", alias("a.test", "db"))
+	s.write("hosts", "[backend:children]\ndb\n") // which does not load with the old claims
+	contains(t, failure(), "group_vars/db.yaml", "all of its secrets count")
+	s.bridge(0, "accept", "a")
+	s.bridge(0, "run-all")
+}
+
+func TestAServersClaimsToHieraWait(t *testing.T) {
+	for place, value := range map[string]string{"host": "marked", "bastion": "ENCRYPT[marked]"} {
+		t.Run(place, func(t *testing.T) {
+			s := newFleet(t, "web1")
+			backend := map[string]string{"host": "data_hash: yaml_data", "bastion": "lookup_key: eyaml_lookup_key"}[place]
+			s.writeAll(map[string]string{
+				"code/hiera.yaml": "{version: 5, defaults: {" + backend + "}, hierarchy: [{name: nodes, path: 'nodes/%{facts.networking.hostname}.yaml'}, " +
+					"{name: groups, mapped_paths: [facts.bridge.groups, group, 'groups/%{group}.yaml']}, {name: suites, path: 'suites/%{facts.suite}.yaml'}]}",
+				"code/data/nodes/db1.yaml":       "password: " + value,
+				"code/data/groups/db.yaml":       "password: " + value,
+				"code/data/suites/bookworm.yaml": "repo: old",
+				"code/data/suites/trixie.yaml":   "repo: new",
+				"code/manifests/site.pp":         `file { '/etc/app': content => "${lookup('repo')} ${lookup('password', String, 'first', 'none')}" }`,
+			})
+			s.configure("puppet: {code: code, compile: " + place + ", trusted_facts: [suite]}")
+			s.setFacts("web1", "suite=bookworm")
+			s.list("web1", "web1", nil)
+			s.bridge(0, "run-all")
+
+			s.list("web1", "db1", nil)
+			contains(t, s.bridge(2, "run-all").output(), "would now get", "nodes/db1.yaml")
+			s.list("web1", "web1", map[string]string{"groups": "db"})
+			contains(t, s.bridge(2, "run-all").output(), "would now get", "groups/db.yaml")
+
+			s.list("web1", "web1", map[string]string{"groups": "harmless"})
+			s.setFacts("web1", "suite=trixie")
+			contains(t, s.bridge(2, "run-all").output(), `suite was "bookworm", and is now "trixie"`)
+			equal(t, s.on("web1", "cat /etc/app"), "old none")
+
+			s.tool(": >lab/known_hosts") // it was rebuilt
+			s.bridge(0, "run-all", "--changed")
+			equal(t, s.on("web1", "cat /etc/app"), "new none")
+		})
+	}
+}
+
+func TestANewGrainOpensNothingInTheMine(t *testing.T) {
+	s := newSite(t, "a")
+	s.configure("salt: {file_roots: [states], pillar_roots: [pillar], trusted_grains: [role]}")
+	s.tree(`
+-- states/top.sls
+base: {'*': [site]}
+-- states/site.sls
+nop: test.nop
+-- pillar/top.sls
+base: {'*': [common]}
+-- pillar/common.sls
+mine_functions: {test.echo: {text: for-db, allow_tgt: 'role:db', allow_tgt_type: grain}}`)
+	s.setGrains("a", "role: web")
+	s.bridge(0, "run-all")
+	s.setGrains("a", "role: db")
+	contains(t, s.bridge(0, "run-all").output(), `role was "web", and is now "db"`, "bridge accept a")
+}

@@ -47,9 +47,18 @@ func (Engine) Confides(_ context.Context, play *action.Play, to map[*inventory.H
 	if err != nil {
 		return err
 	}
+	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Certificate)}
 	for _, h := range play.Matched {
-		if _, refused := recipient(h); refused == nil {
-			to[h]["the certificate of "+play.Source] = h.Name
+		trusted, refused := recipient(h)
+		if refused != nil {
+			continue
+		}
+		order, _, err := a.order(trusted)
+		if err != nil {
+			to[h].Doubt(err)
+		}
+		for _, name := range order.Names {
+			to[h]["a certificate for "+name+" by "+play.Source] = ""
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/facts"
 	"bridge/internal/plain"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
@@ -77,7 +78,7 @@ func (Engine) Confides(ctx context.Context, play *action.Play, to map[*inventory
 	}
 	for _, h := range play.Matched {
 		if err := a.confide(h, to[h]); err != nil {
-			to[h]["Puppet's data that cannot be compared"] = h.Name + err.Error()
+			to[h].Doubt(err)
 		}
 	}
 	return nil
@@ -95,26 +96,42 @@ func (a *Action) confide(h *inventory.Host, to action.Confided) error {
 	if n.enc != nil {
 		to["the ENC's answer"] = string(n.enc.text)
 	}
-	encrypted, _ := n.encryptedFiles() // its turn reports a problem
-	for _, f := range encrypted {
-		to[f.Name] = ""
+	if n.hasUndecidedSecrets(n.variable) {
+		for _, chooser := range append([]string{n.certname}, a.gen.Trusted(h).Groups...) {
+			to["the encrypted files that its manifest may choose for "+chooser] = ""
+		}
 	}
 	p, err := n.env.privacy()
 	if err != nil {
 		return err
 	}
-	for _, name := range p.reached(n.given, a.fleetScopes) {
-		to[n.env.onBastion(name)] = ""
+	// A host can take its inventory name at any time, whatever name was accepted.
+	for _, n.accepted = range []*facts.Accepted{n.accepted, nil} {
+		encrypted, _ := n.encryptedFiles() // its turn reports a problem
+		for _, f := range encrypted {
+			to[f.Name] = ""
+		}
+		for _, name := range p.reached(n.given, a.fleetScopes) {
+			to[n.env.onBastion(name)] = ""
+		}
 	}
 	return nil
 }
 
 // mayReachMore reports whether an encrypted file is chosen by something that a node has not shown yet.
 func (n *node) mayReachMore() bool {
+	return n.hasUndecidedSecrets(func(name string) (any, bool) {
+		value, given := n.fromInventory(name, n.trusted)
+		return value, given || slices.Contains(nameFacts, strings.Join(factName(name), "."))
+	})
+}
+
+// hasUndecidedSecrets reports whether an encrypted file is chosen by a variable that a scope does not know.
+func (n *node) hasUndecidedSecrets(variable scope) bool {
 	return slices.ContainsFunc(n.env.encrypted().levels, func(l dataLevel) bool {
 		return len(l.chosen) > 0 && slices.ContainsFunc(l.variables(), func(name string) bool {
-			_, given := n.fromInventory(name, n.trusted)
-			return !given && !slices.Contains(nameFacts, strings.Join(factName(name), "."))
+			_, known := variable(name)
+			return !known
 		})
 	})
 }

@@ -18,7 +18,7 @@ import (
 var nameFacts = []string{"fqdn", "hostname", "networking.fqdn", "networking.hostname"}
 
 func pinsOf(g *site.Generation) facts.Pins {
-	return facts.Pins{Dir: g.Reports.PinsFolder(facts.Puppet), Names: g.Puppet.TrustedFacts, Noun: "fact", Setting: "puppet.trusted_facts"}
+	return facts.Pins{Dir: g.Reports.PinsFolder(facts.Puppet), Store: g.Reports, Names: g.Puppet.TrustedFacts, Noun: "fact", Setting: "puppet.trusted_facts"}
 }
 
 // recall gives a node what has been accepted of its own claims.

@@ -23,7 +23,7 @@ func (Engine) Confides(ctx context.Context, play *action.Play, to map[*inventory
 	for _, h := range play.Matched {
 		pillar, err := p.guess(ctx, h, asked)
 		if err != nil {
-			to[h]["a pillar that cannot be compared"] = h.Name + err.Error()
+			to[h].Doubt(err)
 			continue
 		}
 		confide(to[h], "the pillar's ", pillar.Data)

@@ -158,7 +158,7 @@ func readPillars(g *site.Generation) (*Pillars, error) {
 		g.Warn(warning)
 	}
 	p := &Pillars{
-		Code: code, GrainsDir: g.Reports.PinsFolder(facts.Salt), MinionsDir: g.Reports.MinionsFolder(),
+		Code: code, Reports: g.Reports, GrainsDir: g.Reports.PinsFolder(facts.Salt), MinionsDir: g.Reports.MinionsFolder(),
 		Trusted: g.Trusted, PublicKeys: g.Secrets.PublicKeys, Mask: g.Mask, Warn: g.Warn,
 	}
 	if r := g.Salt.Reclass; r != nil {

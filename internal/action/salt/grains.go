@@ -17,7 +17,7 @@ import (
 
 // pins returns the store of the trusted grains that hosts gave on first contact.
 func (p *Pillars) pins() facts.Pins {
-	return facts.Pins{Dir: p.GrainsDir, Names: p.Code.TrustedGrains, Noun: "grain", Setting: "salt.trusted_grains"}
+	return facts.Pins{Dir: p.GrainsDir, Store: p.Reports, Names: p.Code.TrustedGrains, Noun: "grain", Setting: "salt.trusted_grains"}
 }
 
 // AsksGrains reports whether anything that the bastion renders can depend on

@@ -82,7 +82,10 @@ func (a *Action) takeSameGrains(ctx context.Context, made *Pillar, o *outcome) *
 		return nil
 	}
 	fresh, g := a.Pillars.withSameData(ctx, made, o.Grains), a.sharing.gen
-	if fresh != nil && !g.Reports.DryRun && !g.IsAtRef() {
+	if fresh == nil || !a.sharing.allowsTheSame(made.Host, fresh.grains) {
+		return nil
+	}
+	if !g.Reports.DryRun && !g.IsAtRef() {
 		if err := a.Pillars.pins().Pin(made.Host, o.Grains); err != nil {
 			a.Pillars.Warn(err.Error())
 		}
@@ -127,4 +130,34 @@ func Accept(g *site.Generation, h *inventory.Host, noop bool) (*facts.Waiting, e
 		err = p.pins().Pin(h, stored.Waiting.Trusted)
 	}
 	return stored.Waiting, err
+}
+
+// allowsTheSame reports whether other trusted grains would pass each allow_tgt of the mine as a host's pinned ones do.
+func (m *minionCache) allowsTheSame(h *inventory.Host, grains map[string]any) bool {
+	was, now := m.trusted(h), m.trusted(h)
+	now.Grains = func(name string) (map[string]any, error) {
+		if !slices.Contains(m.pillars.Code.TrustedGrains, name) {
+			return was.Grains(name)
+		}
+		data, err := json.Marshal(grains)
+		values, _ := facts.Value(data).(map[string]any)
+		return values, err
+	}
+	ids, err := m.reporters()
+	audiences := map[string]entry{}
+	for _, id := range ids {
+		for _, e := range m.parsed(id).entries {
+			audiences[e.audience()] = e
+		}
+	}
+	delete(audiences, "")
+	for _, e := range audiences {
+		if audience, err := m.parse(e.AllowTgt, e.AllowTgtType, false); err == nil {
+			before, _ := audience.Match(was) // an error lets nobody in
+			if after, _ := audience.Match(now); after != before {
+				return false
+			}
+		}
+	}
+	return err == nil
 }

@@ -12,6 +12,7 @@ import (
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
 	"bridge/internal/bundle"
+	"bridge/internal/facts"
 	"bridge/internal/mask"
 	"bridge/internal/reclass"
 	"bridge/internal/remote"
@@ -29,9 +30,10 @@ type Pillars struct {
 	Secrets   *secrets.Store
 	// Trusted returns a host with only the groups that may pick pillar.
 	Trusted    func(*inventory.Host) *inventory.Host
-	PublicKeys []string // keys whose values need no masking
-	GrainsDir  string   // where trusted grains are cached
-	MinionsDir string   // where each host's hostConfig is stored
+	PublicKeys []string     // keys whose values need no masking
+	GrainsDir  string       // where trusted grains are cached
+	MinionsDir string       // where each host's hostConfig is stored
+	Reports    *facts.Store // which knows the earlier names of servers; may be nil
 	Mask       *mask.Masker
 	Warn       func(string)
 

@@ -313,3 +313,28 @@ mine_functions: {test.echo: {text: for-db, allow_tgt: 'role:db', allow_tgt_type:
 	s.setGrains("a", "role: db")
 	contains(t, s.bridge(0, "run-all").output(), `role was "web", and is now "db"`, "bridge accept a")
 }
+
+func TestALaunchReplacesAServer(t *testing.T) {
+	s, stand := launchSite(t, "", nil)
+	s.bridge(0, launchArgs()...)
+	first := stand.Servers("east")[0]
+	stand.Remove(first.ID)
+	s.tool(": >lab/known_hosts")
+	s.bridge(0, launchArgs()...)
+	s.bridge(0, "run-all")
+	s.bridge(0, "status", "--check")
+	equal(t, s.tool("find state -name '"+first.ID+"*'"), "")
+}
+
+func TestExportsOutliveAKey(t *testing.T) {
+	s := newSite(t, "web", "lb")
+	s.configure("  host_keys: accept-new\npuppet: {code: code, compile: bastion, exports: {File: {from: web, to: lb}}}")
+	s.write("code/manifests/site.pp", `node web { @@file { '/etc/backend': content => 'web' } } node lb { File <<| |>> }`)
+	s.bridge(0, "kick", "web")
+	s.write("lab/known_hosts", "")
+	s.Host("web").Stop()
+	s.bridge(2, "kick", "web")
+	equal(t, s.tool("find state/machines state/accepted -name web.json"), "")
+	s.bridge(0, "kick", "lb")
+	equal(t, s.on("lb", "cat /etc/backend"), "web")
+}

@@ -9,8 +9,8 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"bridge/internal/action"
@@ -195,7 +195,7 @@ func (l *linter) namesAbsentCode(problem error) bool {
 	return slices.ContainsFunc(l.CodePaths(), func(path string) bool {
 		entries, err := os.ReadDir(path)
 		absent := errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0
-		return absent && path != "" && strings.Contains(problem.Error(), path)
+		return absent && path != "" && regexp.MustCompile(regexp.QuoteMeta(path)+`($|[/\s:;,"'])`).MatchString(problem.Error())
 	})
 }
 

@@ -8,10 +8,11 @@ func TestSaltCheckTriesPillar(t *testing.T) {
 	s := newSite(t)
 	s.write("hosts", "web1\nweb2\ndb\nnew\nfine\nodd\noff\n")
 	s.write("emergency", "[disabled]\noff\n")
-	s.play("- {hosts: localhost, run: git pull}\n- {hosts: all, salt: {}}", "salt: {file_roots: [salt], pillar_roots: [pillar], master_config: master}")
+	s.play("- {hosts: localhost, run: git pull}\n- {hosts: all, salt: {}}", "salt: {file_roots: [salt, pill], pillar_roots: [pillar], master_config: master}")
 	s.write("master", "rest_cherrypy: {port: 8000}\nextension_modules: "+s.path("ext")[1:]+"\next_pillar: [{own: {}}]\n")
 	contains(t, s.bridge(0, "check").output(), "fetches it: "+s.path("salt")+" is not a folder")
 
+	s.shell("mkdir pill") // empty, and the start of the name of a folder that has faults
 	s.tree(`
 -- salt/top.sls
 base: {}

@@ -20,7 +20,7 @@ func TestSaltGitRemotes(t *testing.T) {
 	s.write("master", strings.ReplaceAll(`fileserver_backend: [git, roots]
 gitfs_base: main
 gitfs_remotes:
-  - URL/site
+  - URL/site/.git
   - URL/formula: [{root: files}, {mountpoint: 'salt://nginx'}, {base: v1}]
 ext_pillar:
   - git:
@@ -70,4 +70,27 @@ above`)
 	contains(t, s.bridge(1, "check").output(), "Salt passes over the remote /srv/formula")
 	s.shell("rm -r master.d; touch -d '2 days ago' state/salt-git/cache/gitfs/*/_/.git/fetched-*")
 	contains(t, s.bridge(1, "run-all").output(), "cannot fetch the gitfs remote", "not been fetched in the last day")
+}
+
+func TestSaltGitClonesAndLoginsStayOnTheBastion(t *testing.T) {
+	s := newSite(t, "web")
+	s.play("- {hosts: all, salt: {states: [site]}}", "salt: {file_roots: [.], master_config: master, trusted_grains: []}")
+	remote := t.TempDir()
+	s.shell("cd " + remote + ` && echo 'base: {db: [db]}' >top.sls && echo 'word: marked-db' >db.sls`)
+	s.commitAll(remote, "main")
+	s.write("master", "ext_pillar: [git: ['main file://"+remote+"': [env: base]]]\n")
+	s.write("site.sls", "nothing: test.nop\n")
+	s.bridge(0, "run-all")
+	equal(t, s.traces("web", "marked-db"), nil)
+
+	for remotes, want := range map[string]string{
+		"gitfs_remotes: ['http://ci:mar/ked@127.0.0.1:1/a']":                    "remote http://127.0.0.1:1/a: ",
+		"gitfs_remotes: ['http://127.0.0.1:1/a': [user: ci, password: marked]]": "needs pygit2",
+		"ext_pillar: [git: ['main http://marked@127.0.0.1:1/a']]":               "it has never been fetched",
+	} {
+		s.write("master", "fileserver_backend: [gitfs]\n"+remotes)
+		found := s.bridge(1, "run-all").output()
+		contains(t, found, want)
+		omits(t, found, "marked", "ked@", "ci:")
+	}
 }

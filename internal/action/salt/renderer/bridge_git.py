@@ -5,6 +5,7 @@ pillar runs as it does on a master, in clones that hold the refs of that one fet
 """
 
 import fcntl
+import functools
 import hashlib
 import os
 import re
@@ -23,10 +24,8 @@ from bridge_faults import RenderError, logged_errors
 
 DAY = 24 * 3600
 MAX_STALE = DAY  # how long the last fetch stands in for a remote that is down
-WAIT, FIRST_WAIT = (
-    60,
-    600,
-)  # seconds for a fetch, and for one with nothing to fall back on
+WAIT = 60  # seconds for a fetch
+FIRST_WAIT = 600  # for one with nothing to fall back on
 NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "SSH_ASKPASS": "false",
@@ -35,7 +34,7 @@ NO_PROMPTS = {
 
 
 def without_logins(text: str) -> str:
-    return re.sub(r"(https?://)[^/\s]*@", r"\1", text)
+    return re.sub(r"(https?://|://(?=[^/\s@]*:))\S*@", r"\1", text)
 
 
 def quoted(said: str) -> str:
@@ -59,7 +58,10 @@ def open_remotes(kind: str, module: str, opts: Any, remotes: "list[Any]") -> Any
         except Exception as error:
             said = errors[0] if errors else str(error)
             remedy = "correct the master's config"
-            if "provider" in said:
+            if "authentication parameter" in said:  # which GitPython does not take
+                said = said.partition(" is only")[0] + " needs pygit2"
+                remedy = "install it for salt.python, and set the provider to pygit2"
+            elif "provider" in said:
                 remedy = "install git, and GitPython or pygit2 for salt.python"
             raise RenderError(
                 f"Salt cannot open the remotes: {quoted(said)}; {remedy}"
@@ -113,9 +115,10 @@ def fetch_all(repos: "list[Any]") -> "list[str]":
         message = f"cannot fetch {name_of(repo)}: {quoted(fault)}"
         last = stamp_of(repo).stat().st_mtime if stamp_of(repo).exists() else 0
         if time.time() - last > MAX_STALE:
+            since = "not been fetched in the last day" if last else "never been fetched"
             raise RenderError(
-                f"{message}; it has not been fetched in the last day, so mend it, or"
-                " remove it from the master's config"
+                f"{message}; it has {since}, so mend it, or remove it from the"
+                " master's config"
             )
         when = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(last))
         warnings.append(f"{message}; hosts get it as it was at {when}")
@@ -137,14 +140,30 @@ def environments(fs: Any, top: str) -> "set[str]":
     return {env for env in every if env in untagged or fs.find_file(top, env)["path"]}
 
 
-def pillar_folders(repo: Any, env: str, pillars: "list[Any]") -> "list[str]":
-    """Returns the folders of a gitfs tree that git pillar reads, which no host gets."""
+def listing(repo: Any, form: str) -> str:
+    """Returns a line for each branch and tag of a remote."""
+    command = ["git", "--git-dir", repo.gitdir, "for-each-ref", f"--format={form}"]
+    command += ["refs/remotes", "refs/tags"]
+    return subprocess.check_output(command, encoding="utf-8", errors="replace")
+
+
+@functools.cache
+def trees_of(repo: Any) -> "set[str]":
+    return set(listing(repo, "%(tree) %(*tree)").split())
+
+
+def pillar_folders(repo: Any, env: str, tree: str, pillars: "list[Any]") -> "list[str]":
+    """Returns the folders of a gitfs tree that git pillar reads, which no host gets.
+
+    One repository can have several URLs, so it is known by its trees too.
+    """
     root = os.path.join(repo.root(env), "")
     found = []
     for pillar in pillars:
         theirs = os.path.join(pillar.root(), "")
         is_pillar = theirs != root or pillar.branch == repo.ref(env)
-        if pillar.url == repo.url and theirs.startswith(root) and is_pillar:
+        is_same = pillar.url == repo.url or tree in trees_of(pillar)
+        if is_same and theirs.startswith(root) and is_pillar:
             found.append(theirs)
     return found
 
@@ -171,13 +190,14 @@ def write_tree(repo: Any, env: str, withheld: "list[str]", to: str) -> None:
             dest.chmod(0o755 if mode & 0o100 else 0o644)
 
 
-def export(repo: Any, env: str, withheld: "list[str]", trees: Path) -> "Path | None":
+def export(repo: Any, env: str, pillars: "list[Any]", trees: Path) -> "Path | None":
     """Returns a folder with a remote's part of an environment, which never changes."""
     tree = repo.get_tree(env)
     if not tree:
         return None
-    digest = getattr(tree, "hexsha", None) or tree.id
-    key = repr((str(digest), repo.root(env), repo.mountpoint(env), withheld))
+    digest = str(getattr(tree, "hexsha", None) or tree.id)
+    withheld = pillar_folders(repo, env, digest, pillars)
+    key = repr((digest, repo.root(env), repo.mountpoint(env), withheld))
     folder = trees / hashlib.sha256(key.encode()).hexdigest()[:16]
     if not folder.exists():
         unfinished = tempfile.mkdtemp(dir=trees)
@@ -201,7 +221,7 @@ def export_all(
         for repo in fs.remotes:
             if env not in own and not repo.fallback:
                 continue
-            folder = export(repo, env, pillar_folders(repo, env, pillars), trees)
+            folder = export(repo, env, pillars, trees)
             if folder:
                 dirs.append(str(folder))
                 idle = [other for other in idle if other is not repo]
@@ -224,9 +244,7 @@ def check_out(pillar: Any) -> None:
 
 
 def refs_of(repo: Any) -> "dict[str, str]":
-    listing = ["git", "--git-dir", repo.gitdir, "for-each-ref"]
-    listing += ["--format=%(objectname) %(refname)", "refs/remotes", "refs/tags"]
-    refs = subprocess.check_output(listing, encoding="utf-8", errors="replace")
+    refs = listing(repo, "%(objectname) %(refname)")
     return {"objects": os.path.join(repo.gitdir, "objects"), "refs": refs}
 
 

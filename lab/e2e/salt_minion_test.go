@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -26,14 +27,15 @@ from the tree
 nested:
   cmd.run:
     - name: exec >/etc/nested 2>&1; salt-call --out=txt config.get port; salt-call cp.get_file salt://text /etc/text >/dev/null;
-        salt-call --local --out=txt config.get port none`)
+        salt-call --local --out=txt config.get port none
+sudo -E salt-call --out=txt config.get port >>/etc/nested: {cmd.run: [{runas: root}]}`)
 			s.on("a", "ln -sf "+lab.Tools+"/"+dir+`/bin/salt-call /usr/local/bin/; echo 'master: 127.0.0.1' >/etc/salt/minion
 				mkdir -p /etc/cron.d; cd /etc/cron.d; echo '0 * * * * root salt-call state.apply' >salt; echo '# salt-call state.apply' >off
 				setsid -f bash -c 'exec -a /usr/bin/salt-minion sleep 170' >/dev/null 2>&1`)
 
 			s.bridge(0, "run-all", "--json").statuses("a changed")
 			equal(t, s.on("a", "cat /etc/salt/seen /etc/salt/pki/minion/kept /etc/nested /etc/text"),
-				"remote /etc/salt/minion minion.d/*.conf /etc/salt/pki/minion\nlocal: 80\nlocal: none\nfrom the tree")
+				"remote /etc/salt/minion minion.d/*.conf /etc/salt/pki/minion\nlocal: 80\nlocal: none\nlocal: 80\nfrom the tree")
 			contains(t, s.bridge(0, "status").stdout.String(), "an agent still applies on: a", "salt-minion is running, and /etc/cron.d/salt calls salt-call\n")
 		})
 	}
@@ -52,6 +54,8 @@ func TestSaltHostsOwnConfigIsNamedOrKept(t *testing.T) {
 
 	contains(t, s.bridge(2, "call", "masterless", "cmd.run", "salt-call state.single file.touch /etc/unlocked").output(), "does not hold the host's lock")
 	equal(t, s.exists("masterless", "/etc/unlocked"), false)
+	s.on("prod", "rm /etc/salt/minion")
+	contains(t, s.bridge(2, "call", "prod", "state.single", "test.nop", "a", "unless=true && sudo -H salt-call pillar.get port").output(), "salt-call under sudo would look for a master")
 }
 
 func TestSaltStateThatSetsAGrainGetsNoOldPillar(t *testing.T) {
@@ -116,4 +120,14 @@ func TestSaltCallTakesSaltsFlags(t *testing.T) {
 	} {
 		contains(t, s.bridge(1, strings.Fields("call "+words+" test.ping")...).output(), want)
 	}
+}
+
+func TestSaltHostDecryptsWithItsOwnKeys(t *testing.T) {
+	s := newSite(t, "a")
+	s.play("- {hosts: all, salt: {states: [site]}}", "salt: {file_roots: [salt]}")
+	sealed := s.on("a", `export GNUPGHOME=/etc/salt/gpgkeys; mkdir -pm 700 $GNUPGHOME
+		gpg -q --batch --passphrase '' --quick-gen-key host future-default 2>/dev/null; echo opened | gpg -qaer host 2>/dev/null`)
+	s.write("salt/site.sls", fmt.Sprintf("#!yaml|gpg\n/etc/word: {file.managed: [{contents: %q}]}", sealed))
+	s.bridge(0, "run-all")
+	equal(t, s.on("a", "cat /etc/word"), "opened")
 }

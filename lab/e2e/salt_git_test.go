@@ -94,3 +94,19 @@ func TestSaltGitClonesAndLoginsStayOnTheBastion(t *testing.T) {
 		omits(t, found, "marked", "ked@", "ci:")
 	}
 }
+
+func TestSaltGrainThatPicksAnotherBranchsPillarWaits(t *testing.T) {
+	s := newSite(t, "web")
+	s.play("- {hosts: all, salt: {states: [site], pillarenv: base}}", "salt: {file_roots: [salt], master_config: master, trusted_grains: [role]}")
+	s.write("master", strings.ReplaceAll("ext_pillar: [git: ['main URL': [env: base], 'prod URL']]\n", "URL", "file://"+s.path("pillar")))
+	s.write("salt/site.sls", "nothing: test.nop\n")
+	s.write("pillar/top.sls", "base: {}\n")
+	s.commitAll("pillar", "main")
+	s.write("pillar/top.sls", "prod: {'G@role:db': [db]}\n")
+	s.write("pillar/db.sls", "password: marked-db\n")
+	s.commitAll("pillar", "prod")
+	s.bridge(0, "run-all")
+	s.on("web", "echo 'role: db' >/etc/salt/grains")
+	contains(t, s.bridge(0, "run-all").output(), "run bridge accept web")
+	omits(t, s.bridge(0, "pillar", "web", "--pillarenv", "prod", "--reveal").output(), "marked-db")
+}

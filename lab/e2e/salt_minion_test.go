@@ -81,7 +81,7 @@ base: {'*': [site]}
 	contains(t, hosts[0].Reason, change, s.path("pillar/site.sls")+":1 reads it", "run bridge accept trusted")
 	equal(t, hosts[0].Resources[0].Name, "grains.present[role]")
 	contains(t, hosts[1].Reason, "reads the grain tier", "trusted_grains: [os, role, rack, tier]")
-	contains(t, run.stderr.String(), `unread has other grains than the bastion knows it by: rack was "one"`)
+	omits(t, run.stderr.String(), "bridge accept unread") // its new grain gives the same pillar
 
 	contains(t, s.bridge(0, "accept", "trusted", "--noop").stdout.String(), "trusted: waits", change)
 	contains(t, s.bridge(2, "kick", "trusted").output(), change)

@@ -63,9 +63,10 @@ func (p *Pillars) withSameData(ctx context.Context, made *Pillar, now map[string
 		return a != nil && b != nil && reflect.DeepEqual(a.Data.Plain(), b.Data.Plain()) && reflect.DeepEqual(a.tops.Plain(), b.tops.Plain())
 	}
 	grains := p.rendererGrains(made.Host, now)
-	for _, root := range p.Code.PillarRoots {
-		env := environments{pillarSaltenv: root.Name, pillarenv: root.Name}
-		if len(p.Code.PillarRoots) > 1 && !same(remake(made.grains, env), remake(grains, env)) {
+	names := p.Code.pillarEnvs()
+	for _, name := range names {
+		env := environments{pillarSaltenv: name, pillarenv: name}
+		if len(names) > 1 && !same(remake(made.grains, env), remake(grains, env)) {
 			return nil
 		}
 	}

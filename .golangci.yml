@@ -16,7 +16,7 @@ linters:
           files: ["!$test", "!**/lab/**"]
           deny: [{pkg: bridge/lab, desc: the lab is not part of the binary}]
         deploy:
-          files: ["${base-path}/internal/deploy/**"]
+          files: ["${base-path}/internal/deploy/**", "${base-path}/internal/claims/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
             - {pkg: bridge/internal/trigger, desc: it is in a higher row}
@@ -128,7 +128,7 @@ linters:
             - {pkg: bridge/playbooks, desc: it is in a higher row}
             - {pkg: bridge/inventory, desc: it is in a higher row}
         leaves:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/launch/**", "!${base-path}/internal/trigger/**", "!${base-path}/internal/lint/**", "!${base-path}/internal/inspect/**", "!${base-path}/internal/deploy/**", "!${base-path}/internal/action/**", "!${base-path}/internal/site/**", "!${base-path}/internal/journal/**", "!${base-path}/internal/facts/**", "!${base-path}/internal/config/**", "!${base-path}/internal/report/**", "!${base-path}/internal/notify/**", "!${base-path}/internal/remote/**", "!${base-path}/internal/bundle/**", "!${base-path}/internal/secrets/**", "!${base-path}/internal/reclass/**", "!${base-path}/internal/pki/**", "!${base-path}/internal/record/**", "!${base-path}/internal/inputs/**", "!${base-path}/internal/worker/**"]
+          files: ["${base-path}/internal/**", "!${base-path}/internal/launch/**", "!${base-path}/internal/trigger/**", "!${base-path}/internal/lint/**", "!${base-path}/internal/inspect/**", "!${base-path}/internal/deploy/**", "!${base-path}/internal/claims/**", "!${base-path}/internal/action/**", "!${base-path}/internal/site/**", "!${base-path}/internal/journal/**", "!${base-path}/internal/facts/**", "!${base-path}/internal/config/**", "!${base-path}/internal/report/**", "!${base-path}/internal/notify/**", "!${base-path}/internal/remote/**", "!${base-path}/internal/bundle/**", "!${base-path}/internal/secrets/**", "!${base-path}/internal/reclass/**", "!${base-path}/internal/pki/**", "!${base-path}/internal/record/**", "!${base-path}/internal/inputs/**", "!${base-path}/internal/worker/**"]
           deny:
             - {pkg: bridge/internal/launch, desc: it is in a higher row}
             - {pkg: bridge/internal/trigger, desc: it is in a higher row}

@@ -25,9 +25,9 @@ peer: {a: ['.*']}
 	equal(t, s.exists("a", "/etc/called"), false)
 
 	// The host calls itself, while its apply holds its lock and the only fork.
-	real := s.bridge(0, "run-all", "--json").statuses("a changed", "off disabled")
+	applied := s.bridge(0, "run-all", "--json").statuses("a changed", "off disabled")
 	equal(t, s.on("a", "cat /etc/answers /etc/called"), "[\"a\"]\nan-argument")
-	contains(t, real[0].Warnings[0], "publish of file.write has no answer from off (disabled")
+	contains(t, applied[0].Warnings[0], "publish of file.write has no answer from off (disabled")
 	equal(t, s.Host("off").Connections(), 0)
 	equal(t, s.shell("grep -rl an-argument state/inputs || true"), "")
 	equal(t, s.bridge(0, "plan", "--json").record().Hosts[0].Status, runner.WouldChange) // its peers may answer otherwise now

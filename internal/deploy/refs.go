@@ -37,6 +37,16 @@ func (r *run) atOwnRef(gen *site.Generation) (*site.Generation, error) {
 	return gen.At(r.untilStop, r.Ref)
 }
 
+// forReviewers returns what makes a plan's messages name the repository's files, and not a checkout's.
+func (r *run) forReviewers(gen *site.Generation) func(string) string {
+	if r.Kind == Plan {
+		if at, err := r.atOwnRef(gen); err == nil {
+			return at.WithLivePaths
+		}
+	}
+	return func(text string) string { return text }
+}
+
 // splitByRef returns the play's targets for each ref, with those of the live
 // checkout first, and notes each host's ref.
 func (r *run) splitByRef(play *loadedPlay) ([][]*inventory.Host, error) {

@@ -33,7 +33,9 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	t := &guarded{turns: &turns{p, where, play.Play, step, records, p.holdOn(play, step, records)}, loaded: play}
 	choices, outcomes := p.choose(records, play, step), make([]runner.Outcome, len(step.Hosts))
 	index := make(map[*inventory.Host]int, len(step.Hosts))
+	reword := p.forReviewers(play.Generation)
 	end := func(o runner.Outcome) {
+		o.Reason, choices[index[o.Host]].Because = reword(o.Reason), reword(choices[index[o.Host]].Because)
 		if changed := p.sharing.EndTurn(o.Host); changed != nil {
 			asked.changed[o.Host] = changed
 		}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 
 	"bridge/internal/refs"
@@ -73,6 +75,15 @@ func (g *Generation) Unmoved(path string) string {
 		return path
 	}
 	return g.Tree.Unmove(path)
+}
+
+// WithLivePaths applies Unmoved to the paths in a message.
+func (g *Generation) WithLivePaths(text string) string {
+	if g.Tree == nil || !strings.Contains(text, g.StateDir) {
+		return text
+	}
+	folder := regexp.QuoteMeta(filepath.Join(g.StateDir, refs.Folder))
+	return regexp.MustCompile(folder+`/[^\s:,;'"]+`).ReplaceAllStringFunc(text, g.Tree.Unmove)
 }
 
 // Grafts returns what shows a sandbox the generation's ref, if it has one, at the live paths.

@@ -94,7 +94,7 @@ func TestARollbackOutlastsThePull(t *testing.T) {
 	}
 	checkouts, _ := filepath.Glob(s.path("state/refs/*"))
 	equal(t, len(checkouts), 4) // the pinned one, and the last three
-	equal(t, s.on("b", "ls /var/cache/bridge"), "puppet")
+	equal(t, s.on("b", "cd /var/cache/bridge; echo */"), "puppet/")
 
 	s.configure("puppet: {code: code}\ngit: {prepare: 'echo no forge >&2; exit 3'}")
 	contains(t, s.bridge(1, "pin", "b", "--ref", "trial", "--reason", "x").output(), "git.prepare failed", "no forge")

@@ -97,8 +97,10 @@ second: old`)
 	s.onBranch("repo", "topic", "sed -i s/old/new/ beside ext/pillar/own.py; sed -i s/nobody/a/ master")
 	s.onBranch("pillar", "topic", "sed -i s/old/new/ common.sls")
 	s.onBranch("repo", "secret", "echo 'password: another' >secrets/group_vars/all.yaml")
+	s.onBranch("pillar", "broken", "echo '{{ nothing }}' >common.sls")
 	s.bridge(0, "run-all")
 
+	contains(t, s.reached("--ref", "broken")["a"], s.path("pillar/common.sls")+":1")
 	contains(t, s.bridge(0, "plan", "--ref", "topic", "--diff").output(), "+new new new new", s.path("repo")+" is at", s.path("pillar")+" is at")
 	contains(t, s.bridge(2, "plan", "--ref", "secret", "--markdown", "--fail-on-drift").stdout.String(),
 		"**Its changes to 1 file are not planned.**", "secrets/group_vars/all.yaml` is not planned", "pillar` does not have the ref")

@@ -1,6 +1,6 @@
 # make bench prints the tables of docs/performance.md. Run it on an idle machine.
 
-.PHONY: bench bench-ssh bench-compile bench-one soak
+.PHONY: bench bench-ssh bench-compile bench-one soak soak-refs
 
 bench:
 	$(MAKE) bench-ssh bench-compile bench-inventory bench-facts bench-reclass bench-salt bench-copy bench-one soak
@@ -21,6 +21,7 @@ SEED ?= 1
 RUNS ?= 200
 ROUNDS ?= 1000
 EDITS ?= 200
+BRANCHES ?= 200
 
 SOAK = go test -tags lab,soak -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -timeout 2h -v ./lab/e2e
 
@@ -35,3 +36,9 @@ soak: need-root build
 	$(SOAK) -run '^TestSoakOfOperations$$' -seed $(SEED) -rounds $(ROUNDS)
 	$(SOAK) -run '^TestSoakOfLockOuts$$' -seed $(SEED) -parallel 2
 	$(SOAK) -run '^TestChangedNeverMisses$$' -seed $(SEED) -edits $(EDITS)
+
+soak: soak-refs
+
+soak-refs: need-root build
+	$(SUDO) lab/install test
+	$(SOAK) -timeout 4h -run '^TestARefIsTheWholeRef$$' -seed $(SEED) -branches $(BRANCHES)

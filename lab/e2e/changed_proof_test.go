@@ -73,6 +73,13 @@ func TestChangedNeverMisses(t *testing.T) {
 	}
 }
 
+// ended runs bridge, whatever its exit code.
+func (s *site) ended(args ...string) *invocation {
+	run := s.start(args...)
+	_ = run.Wait()
+	return run
+}
+
 // everyHost is the answer for a run that was refused as a whole.
 func (s *site) everyHost(why string) map[string]string {
 	all := map[string]string{}
@@ -83,8 +90,8 @@ func (s *site) everyHost(why string) map[string]string {
 }
 
 func (s *site) reachedOrRefused() map[string]string {
-	plan := s.start("plan", "--list", "--json")
-	if _ = plan.Wait(); plan.ProcessState.ExitCode() == 1 {
+	plan := s.ended("plan", "--list", "--json")
+	if plan.ProcessState.ExitCode() == 1 {
 		return s.everyHost("refused")
 	}
 	why := map[string]string{}
@@ -96,8 +103,8 @@ func (s *site) reachedOrRefused() map[string]string {
 
 // differing returns how a full dry run ends on each host that it would not leave as it is.
 func (s *site) differing() map[string]string {
-	run := s.start("run-all", "--noop", "--json")
-	if _ = run.Wait(); run.ProcessState.ExitCode() == 1 {
+	run := s.ended("run-all", "--noop", "--json")
+	if run.ProcessState.ExitCode() == 1 {
 		return s.everyHost("refused")
 	}
 	differs := map[string]string{}
@@ -114,6 +121,7 @@ type editor struct {
 	random   *rand.Rand
 	files    []string
 	newFiles [][2]string
+	forGit   bool // it makes only edits that a commit can hold
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
@@ -148,7 +156,7 @@ func (e editor) edit(n int) string {
 		must(e.t, os.Rename(at(name), at(to)))
 		return "rename " + name + " to " + to
 	default:
-		if e.random.IntN(3) == 0 {
+		if e.random.IntN(3) == 0 && !e.forGit {
 			must(e.t, os.Chown(at(name), -1, n))
 			return "chgrp " + name
 		}

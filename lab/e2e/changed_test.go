@@ -24,14 +24,18 @@ func newRolesSite(t *testing.T, engine string) *site {
 	settings := "salt: {file_roots: [code/salt, code/formula], pillar_roots: [code/pillar]}"
 	if engine == "puppet" {
 		settings = "puppet: {code: code, compile: " + cmp.Or(place, "host") + "}"
-		for _, module := range []string{"stdlib", "concat", "ntp"} {
-			s.puppetModule("code/modules", "puppetlabs-"+module)
-		}
+		s.addRolesModules()
 	}
 	s.configure(settings + "\nplaybooks: [site.yaml]\nchanged: {max_age: 90m}")
 	s.shell("cd code; git init -qb main; git add -A; git commit -qm first")
 	s.bridge(0, "run-all", "--changed", "--json").statuses("cache changed", "db changed", "web changed")
 	return s
+}
+
+func (s *site) addRolesModules() {
+	for _, module := range []string{"stdlib", "concat", "ntp"} {
+		s.puppetModule("code/modules", "puppetlabs-"+module)
+	}
 }
 
 // reached returns why plan --list names each host that it names.

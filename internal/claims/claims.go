@@ -111,9 +111,14 @@ func secretsOf(ctx context.Context, g *site.Generation, engines action.Engines, 
 		doubt(hosts, err)
 		for _, play := range plays {
 			engine, confides := engines[play.Kind].(action.Confider)
-			play.Matched = slices.DeleteFunc(slices.Clone(play.Matched), func(h *inventory.Host) bool { return all[h] == nil })
-			if confides && len(play.Matched) > 0 {
-				doubt(play.Matched, engine.Confides(ctx, &action.Play{Play: play, Generation: g, Settings: action.Settings{FleetVar: g.FleetVar}}, all))
+			for _, h := range play.Matched {
+				if confides && all[h] != nil {
+					own, err := g.For(ctx, h)
+					if play.Matched = []*inventory.Host{h}; err == nil {
+						err = engine.Confides(ctx, &action.Play{Play: play, Generation: own, Settings: action.Settings{FleetVar: g.FleetVar}}, all)
+					}
+					doubt(play.Matched, err)
+				}
 			}
 		}
 	}

@@ -274,7 +274,8 @@ func TestAServersClaimsToHieraWait(t *testing.T) {
 				"code/data/suites/trixie.yaml":   "repo: new",
 				"code/manifests/site.pp":         `file { '/etc/app': content => "${lookup('repo')} ${lookup('password', String, 'first', 'none')}" }`,
 			})
-			s.configure("puppet: {code: code, compile: " + place + ", trusted_facts: [suite]}")
+			exports := map[string]string{"bastion": ", exports: {File: {from: all, to: 'lb*'}}"}[place]
+			s.configure("puppet: {code: code, compile: " + place + ", trusted_facts: [suite]" + exports + "}")
 			s.setFacts("web1", "suite=bookworm")
 			s.list("web1", "web1", nil)
 			s.bridge(0, "run-all")
@@ -283,6 +284,10 @@ func TestAServersClaimsToHieraWait(t *testing.T) {
 			contains(t, s.bridge(2, "run-all").output(), "would now get", "nodes/db1.yaml")
 			s.list("web1", "web1", map[string]string{"groups": "db"})
 			contains(t, s.bridge(2, "run-all").output(), "would now get", "groups/db.yaml")
+			if exports != "" {
+				s.list("web1", "lb1", nil)
+				contains(t, s.bridge(2, "run-all").output(), "would now get the exported File resources")
+			}
 
 			s.list("web1", "web1", map[string]string{"groups": "harmless"})
 			s.setFacts("web1", "suite=trixie")
@@ -296,8 +301,9 @@ func TestAServersClaimsToHieraWait(t *testing.T) {
 	}
 }
 
-func TestANewGrainOpensNothingInTheMine(t *testing.T) {
-	s := newSite(t, "a")
+func TestANewClaimOpensNothingInTheMine(t *testing.T) {
+	s := newFleet(t, "a")
+	s.list("a", "a", nil)
 	s.configure("salt: {file_roots: [states], pillar_roots: [pillar], trusted_grains: [role]}")
 	s.tree(`
 -- states/top.sls
@@ -307,11 +313,13 @@ nop: test.nop
 -- pillar/top.sls
 base: {'*': [common]}
 -- pillar/common.sls
-mine_functions: {test.echo: {text: for-db, allow_tgt: 'role:db', allow_tgt_type: grain}}`)
+mine_functions: {test.echo: {text: for-db, allow_tgt: 'role:db', allow_tgt_type: grain}, test.ping: {allow_tgt: 'db*'}}`)
 	s.setGrains("a", "role: web")
 	s.bridge(0, "run-all")
 	s.setGrains("a", "role: db")
 	contains(t, s.bridge(0, "run-all").output(), `role was "web", and is now "db"`, "bridge accept a")
+	s.list("a", "db1", nil)
+	contains(t, s.bridge(2, "run-all").output(), "would now get the mine's entries for db*")
 }
 
 func TestALaunchReplacesAServer(t *testing.T) {

@@ -96,6 +96,15 @@ func (a *Action) confide(h *inventory.Host, to action.Confided) error {
 	if n.enc != nil {
 		to["the ENC's answer"] = string(n.enc.text)
 	}
+	granted, err := readGrants(a.gen)
+	if err != nil {
+		return err
+	}
+	for name, grant := range granted.byType {
+		if grant.to[h.ID] {
+			to["the exported "+typeName(name)+" resources"] = ""
+		}
+	}
 	if n.hasUndecidedSecrets(n.variable) {
 		for _, chooser := range append([]string{n.certname}, a.gen.Trusted(h).Groups...) {
 			to["the encrypted files that its manifest may choose for "+chooser] = ""

@@ -27,6 +27,13 @@ func (Engine) Confides(ctx context.Context, play *action.Play, to map[*inventory
 			continue
 		}
 		confide(to[h], "the pillar's ", pillar.Data)
+		audiences, err := p.minions.audiencesOf(p.minions.trusted(h))
+		for _, audience := range audiences {
+			to[h]["the mine's entries for "+audience] = ""
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"bridge/internal/action/salt/renderer"
+	"bridge/internal/action/salt/target"
 	"bridge/internal/facts"
 	"bridge/internal/site"
 	"bridge/inventory"
@@ -144,6 +145,13 @@ func (m *minionCache) allowsTheSame(h *inventory.Host, grains map[string]any) bo
 		values, _ := facts.Value(data).(map[string]any)
 		return values, err
 	}
+	before, err := m.audiencesOf(was)
+	after, _ := m.audiencesOf(now) // it has the same error
+	return err == nil && slices.Equal(before, after)
+}
+
+// audiencesOf returns each allow_tgt of the mine that lets a minion in, sorted.
+func (m *minionCache) audiencesOf(minion target.Minion) (allowing []string, _ error) {
 	ids, err := m.reporters()
 	audiences := map[string]entry{}
 	for _, id := range ids {
@@ -154,11 +162,11 @@ func (m *minionCache) allowsTheSame(h *inventory.Host, grains map[string]any) bo
 	delete(audiences, "")
 	for _, e := range audiences {
 		if audience, err := m.parse(e.AllowTgt, e.AllowTgtType, false); err == nil {
-			before, _ := audience.Match(was) // an error lets nobody in
-			if after, _ := audience.Match(now); after != before {
-				return false
+			if in, _ := audience.Match(minion); in { // an error lets nobody in
+				allowing = append(allowing, fmt.Sprint(e.AllowTgt))
 			}
 		}
 	}
-	return err == nil
+	slices.Sort(allowing)
+	return allowing, err
 }

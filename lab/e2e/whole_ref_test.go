@@ -176,3 +176,34 @@ func TestRefsOfOtherUsers(t *testing.T) {
 	contains(t, as(operator, pin), "pinned a")
 	contains(t, as("! "+operator, "lookup a anything"), "cannot classify trial1")
 }
+
+func TestARefShipsNothingPrivate(t *testing.T) {
+	s := newSite(t, "a", "b")
+	s.tree(`
+-- bridge.yaml
+` + strings.Replace(baseConfig, "dir: secrets", "dir: code/secrets", 1) + `puppet: {code: code, compile: host}
+-- code/.gitignore
+/data/nodes/b.yaml
+/local
+/secrets/host_vars
+-- code/secrets/group_vars/db.yaml
+password: marked-tracked
+-- code/secrets/host_vars/b.yaml
+password: marked-ignored
+-- code/local/notes
+marked-restricted
+-- code/hiera.yaml
+{version: 5, hierarchy: [{name: nodes, path: 'nodes/%{trusted.certname}.yaml'}]}
+-- code/data/nodes/a.yaml
+token: of-a
+-- code/data/nodes/b.yaml
+token: marked-of-b
+-- code/manifests/site.pp
+file { '/etc/seen': content => "shipped-code ${lookup('token')}" }`)
+	s.tool("cd code; chmod 700 local; git init -qb main; " + commitAll)
+	s.bridge(0, "pin", "all", "--ref", "HEAD", "--reason", "test")
+	s.bridge(0, "run-all")
+	equal(t, s.on("b", "cat /etc/seen"), "shipped-code marked-of-b")
+	equal(t, len(s.traces("a", "shipped-code ${")), 1)
+	equal(t, s.traces("a", "marked-"), nil)
+}

@@ -15,6 +15,7 @@ import (
 	"bridge/internal/deploy"
 	"bridge/internal/journal"
 	"bridge/internal/launch/layout"
+	"bridge/internal/mask"
 	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/report"
@@ -63,7 +64,7 @@ func Clouds(ctx context.Context, cfg *config.Config, opts CloudsOptions) (*recor
 	if !slices.ContainsFunc(targets, func(t target) bool { return t.err == nil }) {
 		return nil, targets[0].err
 	}
-	if r.journal, err = journal.Begin(cfg, r.messages, journal.Options{Run: record.Run{Command: cloudsCommand, Noop: opts.Noop}}); err != nil {
+	if r.journal, err = journal.Begin(cfg, r.messages, journal.Options{Run: record.Run{Command: cloudsCommand, Noop: opts.Noop}, Mask: mask.NewMemory(r.messages.Mask, nil)}); err != nil {
 		return nil, err
 	}
 	r.journal.Audit()

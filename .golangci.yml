@@ -9,153 +9,37 @@ linters:
   settings:
     misspell:
       mode: restricted
-    # The rows of docs/architecture.md. No package imports from a row above its own.
+    # The rows of docs/architecture.md. Each rule keeps one row from those below it.
     depguard:
       rules:
-        product:
-          files: ["!$test", "!**/lab/**"]
+        lab:
+          files: ["!$test", "!${base-path}/lab/**"]
           deny: [{pkg: bridge/lab, desc: the lab is not part of the binary}]
+        commands:
+          files: ["!${base-path}/{cmd,lab}/**", "!${base-path}/internal/{launch,trigger,lint,inspect}/**"]
+          deny: [{pkg: bridge/internal/launch}, {pkg: bridge/internal/trigger}, {pkg: bridge/internal/lint}, {pkg: bridge/internal/inspect}]
         deploy:
-          files: ["${base-path}/internal/deploy/**", "${base-path}/internal/claims/**"]
-          deny:
-            - {pkg: bridge/internal/launch, desc: it is in a higher row}
-            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
-            - {pkg: bridge/internal/lint, desc: it is in a higher row}
-            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
-        only-commands-know-engines:
-          files: ["!$test", "!${base-path}/cmd/**", "!${base-path}/lab/**", "!${base-path}/internal/action/**"]
-          deny: [{pkg: bridge/internal/action/, desc: use action.Engine}]
+          files: ["!${base-path}/{cmd,lab}/**", "!${base-path}/internal/{launch,trigger,lint,inspect,deploy}/**"]
+          deny: [{pkg: bridge/internal/deploy}]
         engines:
-          files: ["${base-path}/internal/action/**"]
-          deny:
-            - {pkg: bridge/internal/launch, desc: it is in a higher row}
-            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
-            - {pkg: bridge/internal/lint, desc: it is in a higher row}
-            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
-            - {pkg: bridge/internal/deploy, desc: it is in a higher row}
+          files: ["!$test", "!${base-path}/{cmd,lab}/**", "!${base-path}/internal/action/**"]
+          deny: [{pkg: bridge/internal/action/, desc: use action.Engine}]
+        action:
+          files: ["${base-path}/internal/{site,record}/**"]
+          deny: [{pkg: bridge/internal/action}]
         site:
-          files: ["${base-path}/internal/site/**", "${base-path}/internal/journal/**", "${base-path}/internal/facts/**"]
-          deny:
-            - {pkg: bridge/internal/launch, desc: it is in a higher row}
-            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
-            - {pkg: bridge/internal/lint, desc: it is in a higher row}
-            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
-            - {pkg: bridge/internal/deploy, desc: it is in a higher row}
-            - {pkg: bridge/internal/action, desc: it is in a higher row}
-        services:
-          files: ["${base-path}/internal/config/**", "${base-path}/internal/report/**", "${base-path}/internal/notify/**", "${base-path}/internal/remote/**", "${base-path}/internal/bundle/**", "${base-path}/internal/secrets/**", "${base-path}/internal/reclass/**", "${base-path}/internal/pki/**", "${base-path}/internal/record/**", "${base-path}/internal/inputs/**", "${base-path}/internal/worker/**", "${base-path}/internal/puppetdb/**"]
-          deny:
-            - {pkg: bridge/internal/launch, desc: it is in a higher row}
-            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
-            - {pkg: bridge/internal/lint, desc: it is in a higher row}
-            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
-            - {pkg: bridge/internal/deploy, desc: it is in a higher row}
-            - {pkg: bridge/internal/action, desc: it is in a higher row}
-            - {pkg: bridge/internal/site, desc: it is in a higher row}
-            - {pkg: bridge/internal/journal, desc: it is in a higher row}
-            - {pkg: bridge/internal/facts, desc: it is in a higher row}
-        runner:
-          files: ["${base-path}/runner/**"]
-          deny:
-            - {pkg: bridge/internal/launch, desc: it is in a higher row}
-            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
-            - {pkg: bridge/internal/lint, desc: it is in a higher row}
-            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
-            - {pkg: bridge/internal/deploy, desc: it is in a higher row}
-            - {pkg: bridge/internal/action, desc: it is in a higher row}
-            - {pkg: bridge/internal/site, desc: it is in a higher row}
-            - {pkg: bridge/internal/journal, desc: it is in a higher row}
-            - {pkg: bridge/internal/facts, desc: it is in a higher row}
-            - {pkg: bridge/internal/config, desc: it is in a higher row}
-            - {pkg: bridge/internal/report, desc: it is in a higher row}
-            - {pkg: bridge/internal/notify, desc: it is in a higher row}
-            - {pkg: bridge/internal/remote, desc: it is in a higher row}
-            - {pkg: bridge/internal/bundle, desc: it is in a higher row}
-            - {pkg: bridge/internal/secrets, desc: it is in a higher row}
-            - {pkg: bridge/internal/reclass, desc: it is in a higher row}
-            - {pkg: bridge/internal/pki, desc: it is in a higher row}
-            - {pkg: bridge/internal/record, desc: it is in a higher row}
-            - {pkg: bridge/internal/inputs, desc: it is in a higher row}
-            - {pkg: bridge/internal/worker, desc: it is in a higher row}
-        plays:
-          files: ["${base-path}/playbooks/**", "${base-path}/inventory/**"]
-          deny:
-            - {pkg: bridge/internal/launch, desc: it is in a higher row}
-            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
-            - {pkg: bridge/internal/lint, desc: it is in a higher row}
-            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
-            - {pkg: bridge/internal/deploy, desc: it is in a higher row}
-            - {pkg: bridge/internal/action, desc: it is in a higher row}
-            - {pkg: bridge/internal/site, desc: it is in a higher row}
-            - {pkg: bridge/internal/journal, desc: it is in a higher row}
-            - {pkg: bridge/internal/facts, desc: it is in a higher row}
-            - {pkg: bridge/internal/config, desc: it is in a higher row}
-            - {pkg: bridge/internal/report, desc: it is in a higher row}
-            - {pkg: bridge/internal/notify, desc: it is in a higher row}
-            - {pkg: bridge/internal/remote, desc: it is in a higher row}
-            - {pkg: bridge/internal/bundle, desc: it is in a higher row}
-            - {pkg: bridge/internal/secrets, desc: it is in a higher row}
-            - {pkg: bridge/internal/reclass, desc: it is in a higher row}
-            - {pkg: bridge/internal/pki, desc: it is in a higher row}
-            - {pkg: bridge/internal/record, desc: it is in a higher row}
-            - {pkg: bridge/internal/inputs, desc: it is in a higher row}
-            - {pkg: bridge/internal/worker, desc: it is in a higher row}
-            - {pkg: bridge/runner, desc: it is in a higher row}
-        libraries:
-          files: ["${base-path}/groups/**", "${base-path}/clouds/**", "${base-path}/logrotate/**"]
-          deny:
-            - {pkg: bridge/internal/launch, desc: it is in a higher row}
-            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
-            - {pkg: bridge/internal/lint, desc: it is in a higher row}
-            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
-            - {pkg: bridge/internal/deploy, desc: it is in a higher row}
-            - {pkg: bridge/internal/action, desc: it is in a higher row}
-            - {pkg: bridge/internal/site, desc: it is in a higher row}
-            - {pkg: bridge/internal/journal, desc: it is in a higher row}
-            - {pkg: bridge/internal/facts, desc: it is in a higher row}
-            - {pkg: bridge/internal/config, desc: it is in a higher row}
-            - {pkg: bridge/internal/report, desc: it is in a higher row}
-            - {pkg: bridge/internal/notify, desc: it is in a higher row}
-            - {pkg: bridge/internal/remote, desc: it is in a higher row}
-            - {pkg: bridge/internal/bundle, desc: it is in a higher row}
-            - {pkg: bridge/internal/secrets, desc: it is in a higher row}
-            - {pkg: bridge/internal/reclass, desc: it is in a higher row}
-            - {pkg: bridge/internal/pki, desc: it is in a higher row}
-            - {pkg: bridge/internal/record, desc: it is in a higher row}
-            - {pkg: bridge/internal/inputs, desc: it is in a higher row}
-            - {pkg: bridge/internal/worker, desc: it is in a higher row}
-            - {pkg: bridge/runner, desc: it is in a higher row}
-            - {pkg: bridge/playbooks, desc: it is in a higher row}
-            - {pkg: bridge/inventory, desc: it is in a higher row}
+          files: ["${base-path}/internal/{remote,code,secrets,worker}/**"]
+          deny: [{pkg: bridge/internal/action}, {pkg: bridge/internal/site}, {pkg: bridge/internal/record}]
+        importable:
+          files: ["!$test", "${base-path}/{runner,playbooks,inventory,groups,clouds,logrotate}/**", "${base-path}/internal/{ansible,openstack}/**"]
+          list-mode: lax
+          deny: [{pkg: bridge/internal}]
+          allow: [bridge/internal/ansible, bridge/internal/openstack, bridge/internal/secrets/, bridge/internal/system, bridge/internal/text]
         leaves:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/launch/**", "!${base-path}/internal/trigger/**", "!${base-path}/internal/lint/**", "!${base-path}/internal/inspect/**", "!${base-path}/internal/deploy/**", "!${base-path}/internal/claims/**", "!${base-path}/internal/action/**", "!${base-path}/internal/site/**", "!${base-path}/internal/journal/**", "!${base-path}/internal/facts/**", "!${base-path}/internal/config/**", "!${base-path}/internal/report/**", "!${base-path}/internal/notify/**", "!${base-path}/internal/remote/**", "!${base-path}/internal/bundle/**", "!${base-path}/internal/secrets/**", "!${base-path}/internal/reclass/**", "!${base-path}/internal/pki/**", "!${base-path}/internal/record/**", "!${base-path}/internal/inputs/**", "!${base-path}/internal/worker/**"]
-          deny:
-            - {pkg: bridge/internal/launch, desc: it is in a higher row}
-            - {pkg: bridge/internal/trigger, desc: it is in a higher row}
-            - {pkg: bridge/internal/lint, desc: it is in a higher row}
-            - {pkg: bridge/internal/inspect, desc: it is in a higher row}
-            - {pkg: bridge/internal/deploy, desc: it is in a higher row}
-            - {pkg: bridge/internal/action, desc: it is in a higher row}
-            - {pkg: bridge/internal/site, desc: it is in a higher row}
-            - {pkg: bridge/internal/journal, desc: it is in a higher row}
-            - {pkg: bridge/internal/facts, desc: it is in a higher row}
-            - {pkg: bridge/internal/config, desc: it is in a higher row}
-            - {pkg: bridge/internal/report, desc: it is in a higher row}
-            - {pkg: bridge/internal/notify, desc: it is in a higher row}
-            - {pkg: bridge/internal/remote, desc: it is in a higher row}
-            - {pkg: bridge/internal/bundle, desc: it is in a higher row}
-            - {pkg: bridge/internal/secrets, desc: it is in a higher row}
-            - {pkg: bridge/internal/reclass, desc: it is in a higher row}
-            - {pkg: bridge/internal/pki, desc: it is in a higher row}
-            - {pkg: bridge/internal/record, desc: it is in a higher row}
-            - {pkg: bridge/internal/inputs, desc: it is in a higher row}
-            - {pkg: bridge/internal/worker, desc: it is in a higher row}
-            - {pkg: bridge/runner, desc: it is in a higher row}
-            - {pkg: bridge/playbooks, desc: it is in a higher row}
-            - {pkg: bridge/inventory, desc: it is in a higher row}
-            - {pkg: bridge/groups, desc: it is in a higher row}
-            - {pkg: bridge/clouds, desc: it is in a higher row}
-            - {pkg: bridge/logrotate, desc: it is in a higher row}
+          files: ["${base-path}/internal/{system,text}/**"]
+          list-mode: lax
+          deny: [{pkg: bridge}]
+          allow: [bridge/internal/system, bridge/internal/text]
   exclusions:
     presets: [std-error-handling]
 

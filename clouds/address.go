@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // addressRules are the settings that choose among a server's addresses.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"bridge/internal/suggest"
+	"bridge/internal/text/suggest"
 )
 
 var authTypes = []string{"password", "v2password", "v3password", "token", "v2token", "v3token", "v3applicationcredential"}

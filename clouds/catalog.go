@@ -9,7 +9,7 @@ import (
 	tokens2 "github.com/gophercloud/gophercloud/v2/openstack/identity/v2/tokens"
 	tokens3 "github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 )
 
 // ErrSettings is matched by an error that waiting will not mend: the cloud is

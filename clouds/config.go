@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/mask"
-	"bridge/internal/suggest"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // Options choose the clouds to load.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/yaml11"
+	"bridge/internal/text/yaml11"
 )
 
 // searchPath returns the folders that openstacksdk looks in.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/suggest"
+	"bridge/internal/text/suggest"
 )
 
 type neutronNetwork struct {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"bridge/internal/pages"
+	"bridge/internal/openstack/pages"
 )
 
 // all returns every page of the collection at a service's path.

@@ -15,9 +15,9 @@ import (
 	"sync"
 	"time"
 
-	"bridge/internal/store"
-	"bridge/internal/suggest"
-	"bridge/internal/yaml11"
+	"bridge/internal/system/store"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/yaml11"
 )
 
 //go:embed profiles.yaml

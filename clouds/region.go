@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/mask"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // A Region is one region of one cloud. Name is empty if no file names one.

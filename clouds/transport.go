@@ -17,8 +17,8 @@ import (
 
 	"github.com/gophercloud/gophercloud/v2"
 
-	"bridge/internal/mask"
-	"bridge/internal/plain"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/text/plain"
 )
 
 const (

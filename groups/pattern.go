@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode"
 
-	"bridge/internal/pyregex"
+	"bridge/internal/text/pyregex"
 )
 
 // A Pattern is a parsed host pattern, such as web*:&prod:!web01.

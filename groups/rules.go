@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"strings"
 
-	"bridge/internal/suggest"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // A Rule puts the hosts of a pattern in a group.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/pyregex"
+	"bridge/internal/text/pyregex"
 )
 
 // A Selection is what a pattern matches.

@@ -12,8 +12,8 @@ import (
 	"unicode"
 
 	"bridge/groups"
-	"bridge/internal/suggest"
-	"bridge/internal/textfile"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/textfile"
 )
 
 // MaxHosts is how many hosts the sources may define.

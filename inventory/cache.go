@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"bridge/clouds"
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // A regionCache is the file that holds one region's last good listing.

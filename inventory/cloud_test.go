@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"bridge/clouds"
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 	"bridge/lab/cloud"
 )
 

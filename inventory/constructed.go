@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"bridge/groups"
-	"bridge/internal/expr"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/ansible/expr"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // constructed is a file for Ansible's plugin of that name.

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 )
 
 // A Disabling says why a host must not be touched.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"bridge/groups"
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 )
 
 // A Note says who disables hosts, when and why.

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"bridge/groups"
-	"bridge/internal/textfile"
-	"bridge/internal/vault"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/vault"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // An entry is one thing that the emergency file disables.

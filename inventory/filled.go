@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"bridge/internal/expr"
+	"bridge/internal/ansible/expr"
 )
 
 // maxFills is how many expressions one variable may need.

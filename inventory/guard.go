@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"bridge/groups"
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 )
 
 // A group is guarded if its hosts end up disabled: disabled, emergency, and any

@@ -7,8 +7,8 @@ import (
 	"unicode"
 
 	"bridge/groups"
-	"bridge/internal/expr"
-	"bridge/internal/textfile"
+	"bridge/internal/ansible/expr"
+	"bridge/internal/text/textfile"
 )
 
 var (

@@ -13,10 +13,10 @@ import (
 
 	"bridge/clouds"
 	"bridge/groups"
-	"bridge/internal/filestamp"
-	"bridge/internal/plain"
-	"bridge/internal/suggest"
-	"bridge/internal/textfile"
+	"bridge/internal/system/filestamp"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/textfile"
 )
 
 // Options say where hosts come from.

@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"bridge/internal/yaml11"
+	"bridge/internal/text/yaml11"
 )
 
 // This file edits the emergency file line by line, so that its comments and

@@ -11,7 +11,7 @@ import (
 	"strconv"
 
 	"bridge/groups"
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 )
 
 // A hostList is what an inventory script prints for --list, fresh or saved.

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 )
 
 // As in Ansible, a !vault value has to decrypt only if something uses it. One that

@@ -14,7 +14,7 @@ import (
 	"github.com/sourcegraph/conc/iter"
 
 	"bridge/groups"
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 )
 
 // This file tells which names stand for one machine, and which machines are on

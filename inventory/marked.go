@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"bridge/internal/mask"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // This file keeps track of which values are tagged !unsafe and which were

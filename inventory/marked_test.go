@@ -14,7 +14,7 @@ import (
 	"filippo.io/age/armor"
 
 	"bridge/clouds"
-	"bridge/internal/vault"
+	"bridge/internal/secrets/vault"
 )
 
 // vaultDir holds files that ansible-vault has encrypted, and their password.
@@ -134,7 +134,7 @@ ansible_host: "{{ peer }}"
 }
 
 // sopsDir holds files that the real sops has encrypted, and their key.
-var sopsDir, _ = filepath.Abs("../internal/sops/testdata")
+var sopsDir, _ = filepath.Abs("../internal/secrets/sops/testdata")
 
 func TestSopsVariables(t *testing.T) {
 	read := func(name string) string {

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"bridge/clouds"
-	"bridge/internal/suggest"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // An openstackFile is a file for Ansible's OpenStack plugin.

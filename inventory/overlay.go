@@ -6,7 +6,7 @@ import (
 	"reflect"
 	"slices"
 
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 )
 
 // An Overlay is a folder whose group_vars and host_vars the inventory does not

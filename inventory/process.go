@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"bridge/internal/plain"
-	"bridge/internal/textfile"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/textfile"
 )
 
 // runningScripts lists, in a script's environment, the scripts that it runs under.

@@ -16,7 +16,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // A disable belongs to the machine. Each entry that disables is noted with the

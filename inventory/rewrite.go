@@ -15,7 +15,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 )
 
 const lockTimeout = 30 * time.Second

@@ -10,8 +10,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/groups"
-	"bridge/internal/suggest"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/yaml11"
 )
 
 // What becomes of each key of a salt-ssh roster.

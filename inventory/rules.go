@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"bridge/groups"
-	"bridge/internal/plain"
-	"bridge/internal/textfile"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/textfile"
 )
 
 // applyRules fills groups from one file. Its rules cannot see each other.

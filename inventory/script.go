@@ -17,9 +17,9 @@ import (
 
 	"github.com/sourcegraph/conc/pool"
 
-	"bridge/internal/store"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/system/store"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // ScriptCloud is the Cloud of a Region that stands for an inventory script. Its

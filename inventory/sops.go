@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"slices"
 
-	"bridge/internal/sops"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/sops"
+	"bridge/internal/text/yaml11"
 )
 
 // sopsSuffix ends the files that Ansible's community.sops plugin reads.

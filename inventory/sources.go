@@ -12,12 +12,12 @@ import (
 	"strings"
 
 	"bridge/groups"
-	"bridge/internal/filestamp"
-	"bridge/internal/sops"
-	"bridge/internal/suggest"
-	"bridge/internal/textfile"
-	"bridge/internal/vault"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/sops"
+	"bridge/internal/secrets/vault"
+	"bridge/internal/system/filestamp"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // sources are the inventory's files, parsed. Nothing is applied until all are

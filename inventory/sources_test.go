@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"bridge/internal/filestamp"
+	"bridge/internal/system/filestamp"
 )
 
 func TestAFolderLikeEtcAnsibleHosts(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 )
 
 // usualDisables are the files of the sample site that can disable hosts. Each has

@@ -14,11 +14,11 @@ import (
 	"syscall"
 
 	"bridge/groups"
-	"bridge/internal/expr"
-	"bridge/internal/sops"
-	"bridge/internal/textfile"
-	"bridge/internal/vault"
-	"bridge/internal/yaml11"
+	"bridge/internal/ansible/expr"
+	"bridge/internal/secrets/sops"
+	"bridge/internal/secrets/vault"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // A varsFolder is a folder with group_vars and host_vars in it. A file is read

@@ -3,7 +3,7 @@ package inventory
 import (
 	"time"
 
-	"bridge/internal/filestamp"
+	"bridge/internal/system/filestamp"
 )
 
 // A watch saves reading the emergency file and the machine notes again for each

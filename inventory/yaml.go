@@ -1,8 +1,8 @@
 package inventory
 
 import (
-	"bridge/internal/suggest"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/yaml11"
 )
 
 // pairs returns the entries of a mapping. A repeated key is refused if YAML

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // orderName is the file that lists the runs in the order in which they began.

@@ -5,7 +5,7 @@ NATIVE := $(shell go env GOHOSTARCH)
 # Later releases of nfpm need a later Go than go.mod names.
 NFPM_VERSION = v2.46.3
 NFPM = $(TOOLS)/nfpm-$(NFPM_VERSION)/nfpm
-SAMPLE = internal/config/sample
+SAMPLE = internal/site/config/sample
 
 # The commit's time dates the man pages and the package, so a rebuild gives the same bytes.
 COMMIT_TIME = $(shell git log -1 --format=%ct 2>/dev/null || date +%s)

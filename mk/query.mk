@@ -15,4 +15,4 @@ soak-query: need-root build
 	$(SOAK) -run '^TestQueriesMatchPuppetDB$$' -seed $(SEED) -queries $(QUERIES) $(RECORD_QUERIES)
 
 record-queries:
-	$(MAKE) soak-query QUERIES=400 RECORD_QUERIES='-record-queries $(CURDIR)/internal/puppetdb/testdata/recorded.json'
+	$(MAKE) soak-query QUERIES=400 RECORD_QUERIES='-record-queries $(CURDIR)/internal/action/puppet/puppetdb/testdata/recorded.json'

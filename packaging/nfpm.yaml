@@ -30,5 +30,5 @@ contents:
   - {src: docs/*.md, dst: /usr/share/doc/bridge, file_info: *readable}
   - {src: LICENSE, dst: /usr/share/doc/bridge/copyright, file_info: *readable}
   # What bridge init writes. The mode of the folder keeps the secrets private.
-  - {src: internal/config/sample, dst: /etc/bridge, type: config|noreplace, file_info: *readable}
+  - {src: internal/site/config/sample, dst: /etc/bridge, type: config|noreplace, file_info: *readable}
   - {dst: /etc/bridge/secrets, type: dir, file_info: {mode: 0700}}

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"bridge/internal/template"
-	"bridge/internal/yaml11"
+	"bridge/internal/ansible/template"
+	"bridge/internal/text/yaml11"
 )
 
 // An Action holds the options of one kind of action, such as *Puppet or *Run.

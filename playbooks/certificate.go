@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode"
 
-	"bridge/internal/template"
+	"bridge/internal/ansible/template"
 )
 
 // Certificate has a host make a key, and signs it with one of the bastion's CAs.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/template"
+	"bridge/internal/ansible/template"
 )
 
 // Files puts files from the secrets folder on hosts.

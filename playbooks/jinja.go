@@ -3,8 +3,8 @@ package playbooks
 import (
 	"slices"
 
-	"bridge/internal/template"
-	"bridge/internal/yaml11"
+	"bridge/internal/ansible/template"
+	"bridge/internal/text/yaml11"
 )
 
 // fromJinja returns a copy of part of an Ansible play, in which each text means to

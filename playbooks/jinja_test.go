@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"bridge/internal/template"
+	"bridge/internal/ansible/template"
 	"bridge/playbooks"
 )
 

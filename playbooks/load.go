@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"bridge/groups"
-	"bridge/internal/template"
-	"bridge/internal/yaml11"
+	"bridge/internal/ansible/template"
+	"bridge/internal/text/yaml11"
 )
 
 // Load reads and validates a playbook. An error gives the file, the line and

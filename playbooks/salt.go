@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/suggest"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/yaml11"
 )
 
 // Salt applies a highstate, or the named states.

@@ -9,7 +9,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"bridge/internal/yaml11"
+	"bridge/internal/text/yaml11"
 )
 
 // gitField is the one field of a git task's result that plays can use.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"bridge/internal/template"
+	"bridge/internal/ansible/template"
 	"bridge/playbooks"
 )
 

@@ -8,10 +8,10 @@ import (
 
 	"bridge/internal/action/puppet"
 	"bridge/internal/action/salt"
-	"bridge/internal/claims"
-	"bridge/internal/facts"
-	"bridge/internal/plain"
+	"bridge/internal/deploy/claims"
+	"bridge/internal/record/facts"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"bridge/internal/config"
-	"bridge/internal/plain"
-	"bridge/internal/report"
+	"bridge/internal/record/report"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
+	"bridge/internal/text/plain"
 )
 
 // app is what every command has: the streams, and the flags that all share.

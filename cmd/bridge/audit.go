@@ -10,9 +10,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"bridge/internal/config"
-	"bridge/internal/plain"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
+	"bridge/internal/text/plain"
 )
 
 func newAuditCommand(a *app) *cobra.Command {

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/config"
-	"bridge/internal/pki"
-	"bridge/internal/plain"
-	"bridge/internal/suggest"
+	"bridge/internal/secrets/pki"
+	"bridge/internal/site/config"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/suggest"
 )
 
 func newCACommand(a *app) *cobra.Command {

@@ -11,10 +11,10 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt"
 	"bridge/internal/deploy"
-	"bridge/internal/plain"
 	"bridge/internal/record"
-	"bridge/internal/report"
+	"bridge/internal/record/report"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/playbooks"
 )
 

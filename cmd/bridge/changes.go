@@ -12,7 +12,7 @@ import (
 
 	"bridge/internal/inspect"
 	"bridge/internal/record"
-	"bridge/internal/report"
+	"bridge/internal/record/report"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/lint"
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 )
 
 func newCheckCommand(a *app) *cobra.Command {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/config"
-	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

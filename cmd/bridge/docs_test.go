@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"bridge/clouds"
-	"bridge/internal/config"
 	"bridge/internal/launch/layout"
-	"bridge/internal/yaml11"
+	"bridge/internal/site/config"
+	"bridge/internal/text/yaml11"
 	"bridge/inventory"
 	"bridge/playbooks"
 )

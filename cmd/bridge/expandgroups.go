@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 )
 
 func newExpandGroupsCommand(a *app) *cobra.Command {

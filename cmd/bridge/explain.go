@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/inspect"
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 )
 
 func newExplainCommand(a *app) *cobra.Command {

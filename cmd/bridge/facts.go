@@ -18,12 +18,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/deploy"
-	"bridge/internal/facts"
 	"bridge/internal/inspect"
-	"bridge/internal/plain"
 	"bridge/internal/record"
-	"bridge/internal/report"
+	"bridge/internal/record/facts"
+	"bridge/internal/record/report"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/action/transfer"
-	"bridge/internal/config"
 	"bridge/internal/deploy"
+	"bridge/internal/site/config"
 )
 
 func newFetchCommand(a *app) *cobra.Command {

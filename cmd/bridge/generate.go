@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 
-	"bridge/internal/config"
-	"bridge/internal/systemd"
+	"bridge/internal/site/config"
+	"bridge/internal/system/systemd"
 )
 
 // newGenerateCommand is for the Makefile, and is no part of the interface.

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/action/salt"
-	"bridge/internal/plain"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/config"
+	"bridge/internal/site/config"
 )
 
 func newInitCommand(a *app) *cobra.Command {

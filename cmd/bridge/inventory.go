@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/suggest"
+	"bridge/internal/text/suggest"
 )
 
 // asInventoryScript lets the binary itself be Ansible's -i script, which is

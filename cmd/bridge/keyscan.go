@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/inspect"
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 )
 
 func newKeyscanCommand(a *app) *cobra.Command {

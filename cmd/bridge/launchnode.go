@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/launch"
-	"bridge/internal/plain"
 	"bridge/internal/record"
-	"bridge/internal/report"
+	"bridge/internal/record/report"
+	"bridge/internal/text/plain"
 )
 
 func newLaunchNodeCommand(a *app) *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/puppet"
 	"bridge/internal/deploy"
-	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 )
 
 func newLookupCommand(a *app) *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"bridge/internal/deploy"
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 	"bridge/internal/trigger"
 )
 

@@ -14,9 +14,9 @@ import (
 	"bridge/internal/action/salt"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/deploy"
-	"bridge/internal/mask"
-	"bridge/internal/plain"
+	"bridge/internal/secrets/mask"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/playbooks"
 )

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/plain"
+	"bridge/internal/code/refs"
 	"bridge/internal/record"
-	"bridge/internal/refs"
-	"bridge/internal/report"
+	"bridge/internal/record/report"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"bridge/internal/deploy"
 	"bridge/internal/record"
-	"bridge/internal/report"
+	"bridge/internal/record/report"
 	"bridge/internal/site"
 )
 

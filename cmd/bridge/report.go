@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/deploy"
-	"bridge/internal/plain"
 	"bridge/internal/record"
-	"bridge/internal/report"
+	"bridge/internal/record/report"
+	"bridge/internal/text/plain"
 )
 
 func newReportCommand(a *app) *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/suggest"
+	"bridge/internal/text/suggest"
 )
 
 // version is set by the Makefile.

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/config"
 	"bridge/internal/deploy"
 	"bridge/internal/record"
 	"bridge/internal/site"
-	"bridge/internal/store"
+	"bridge/internal/site/config"
+	"bridge/internal/system/store"
 	"bridge/inventory"
 )
 

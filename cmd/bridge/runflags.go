@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/config"
+	"bridge/internal/code/refs"
 	"bridge/internal/deploy"
-	"bridge/internal/plain"
 	"bridge/internal/record"
-	"bridge/internal/refs"
-	"bridge/internal/report"
+	"bridge/internal/record/report"
+	"bridge/internal/site/config"
+	"bridge/internal/text/plain"
 	"bridge/internal/trigger"
 )
 

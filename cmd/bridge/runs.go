@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/plain"
 	"bridge/internal/record"
+	"bridge/internal/text/plain"
 )
 
 func newRunsCommand(a *app) *cobra.Command {

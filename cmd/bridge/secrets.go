@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/inspect"
-	"bridge/internal/plain"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
-	"bridge/internal/suggest"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/suggest"
 	"bridge/inventory"
 )
 

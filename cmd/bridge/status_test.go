@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"bridge/internal/pki"
+	"bridge/internal/secrets/pki"
 )
 
 func TestStatusWarnsOfAnExpiringCertificate(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
-	"bridge/internal/systemd"
+	"bridge/internal/system/systemd"
 )
 
 const unitDir = "/etc/systemd/system"

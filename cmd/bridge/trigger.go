@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 	"bridge/internal/trigger"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/expr"
+	"bridge/internal/ansible/expr"
 	"bridge/internal/site"
 )
 

@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"bridge/internal/lines"
 	"bridge/internal/remote"
+	"bridge/internal/text/lines"
 	"bridge/runner"
 )
 

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 )
 
 var diffHeader = regexp.MustCompile(`\A\s*--- .*\n\+\+\+ .*\n`)

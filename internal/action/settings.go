@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/ansible/template"
 	"bridge/internal/site"
-	"bridge/internal/template"
 	"bridge/inventory"
 )
 

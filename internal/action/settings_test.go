@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"bridge/internal/config"
+	"bridge/internal/ansible/template"
 	"bridge/internal/site"
-	"bridge/internal/template"
+	"bridge/internal/site/config"
 )
 
 func TestTheInventoryInPlays(t *testing.T) {

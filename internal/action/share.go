@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"bridge/internal/facts"
-	"bridge/internal/plain"
+	"bridge/internal/record/facts"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/runner"
 )

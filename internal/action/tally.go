@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/inventory"
 )
 

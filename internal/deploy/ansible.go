@@ -2,7 +2,7 @@ package deploy
 
 import (
 	"bridge/internal/action"
-	"bridge/internal/ansiblecfg"
+	"bridge/internal/ansible/ansiblecfg"
 	"bridge/runner"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/sourcegraph/conc/iter"
 
 	"bridge/internal/action"
-	"bridge/internal/inputs"
 	"bridge/internal/record"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/inventory"
 )

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
-	"bridge/internal/inputs"
+	"bridge/internal/record/facts"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"

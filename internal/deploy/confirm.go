@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 
-	"bridge/internal/inputs"
-	"bridge/internal/plain"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -5,9 +5,9 @@ import (
 	"maps"
 	"strings"
 
-	"bridge/internal/config"
 	"bridge/internal/record"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 )
 
 // A HostSet is some hosts, and the hosts of some playbooks.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
-	"bridge/internal/checkout"
+	"bridge/internal/code/checkout"
 	"bridge/internal/record"
 	"bridge/internal/site"
 	"bridge/playbooks"

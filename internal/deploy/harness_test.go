@@ -13,10 +13,10 @@ import (
 
 	"bridge/internal/action"
 	shell "bridge/internal/action/run"
-	"bridge/internal/config"
 	"bridge/internal/record"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 	"bridge/runner"
 )
 

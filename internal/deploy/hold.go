@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/inputs"
 	"bridge/internal/record"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"

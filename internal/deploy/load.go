@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
-	"bridge/internal/refs"
+	"bridge/internal/code/refs"
 	"bridge/internal/site"
 	"bridge/inventory"
 )

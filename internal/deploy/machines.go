@@ -8,7 +8,7 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
-	"bridge/internal/claims"
+	"bridge/internal/deploy/claims"
 	"bridge/internal/record"
 	"bridge/internal/remote"
 	"bridge/internal/site"

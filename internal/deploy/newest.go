@@ -8,11 +8,11 @@ import (
 	"sync"
 
 	"bridge/internal/action"
-	"bridge/internal/plain"
+	"bridge/internal/code/refs"
 	"bridge/internal/record"
-	"bridge/internal/refs"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/sourcegraph/conc/pool"
 
 	"bridge/internal/action"
-	"bridge/internal/inputs"
+	"bridge/internal/record/inputs"
 	"bridge/inventory"
 	"bridge/runner"
 )

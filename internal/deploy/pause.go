@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/remote"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"bridge/internal/action"
-	"bridge/internal/inputs"
 	"bridge/internal/record"
+	"bridge/internal/record/inputs"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/playbooks"

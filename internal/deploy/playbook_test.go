@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"bridge/internal/action"
+	"bridge/internal/ansible/template"
 	"bridge/internal/record"
 	"bridge/internal/remote"
-	"bridge/internal/template"
 	"bridge/runner"
 )
 

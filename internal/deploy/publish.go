@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/journal"
-	"bridge/internal/notify"
 	"bridge/internal/record"
+	"bridge/internal/record/journal"
+	"bridge/internal/record/notify"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"

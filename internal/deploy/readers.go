@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/facts"
-	"bridge/internal/plain"
+	"bridge/internal/record/facts"
+	"bridge/internal/text/plain"
 	"bridge/runner"
 )
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
-	"bridge/internal/mask"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
+	"bridge/internal/secrets/mask"
 	"bridge/inventory"
 	"bridge/runner"
 )

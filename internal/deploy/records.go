@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
-	"bridge/internal/inputs"
+	"bridge/internal/ansible/template"
 	"bridge/internal/record"
+	"bridge/internal/record/facts"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/site"
-	"bridge/internal/template"
 	"bridge/runner"
 )
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
-	"bridge/internal/refs"
+	"bridge/internal/code/refs"
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"bridge/internal/action"
-	"bridge/internal/bundle"
-	"bridge/internal/refs"
+	"bridge/internal/code/bundle"
+	"bridge/internal/code/refs"
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"

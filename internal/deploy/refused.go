@@ -7,9 +7,9 @@ import (
 	"os"
 	"time"
 
-	"bridge/internal/config"
-	"bridge/internal/notify"
 	"bridge/internal/record"
+	"bridge/internal/record/notify"
+	"bridge/internal/site/config"
 )
 
 // Whole reports whether the request is for every playbook on every host, as the timer's is.

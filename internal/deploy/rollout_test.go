@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/bundle"
-	"bridge/internal/facts"
+	"bridge/internal/code/bundle"
+	"bridge/internal/code/refs"
 	"bridge/internal/record"
-	"bridge/internal/refs"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"

@@ -9,12 +9,12 @@ import (
 
 	"bridge/groups"
 	"bridge/internal/action"
-	"bridge/internal/config"
-	"bridge/internal/journal"
-	"bridge/internal/notify"
 	"bridge/internal/record"
+	"bridge/internal/record/journal"
+	"bridge/internal/record/notify"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 )
 
 // ErrInterrupted is returned for a run that was stopped before its first play.

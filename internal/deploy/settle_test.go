@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
 	"bridge/internal/record"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/runner"

@@ -9,8 +9,8 @@ import (
 	"syscall"
 
 	"bridge/internal/action"
-	"bridge/internal/journal"
 	"bridge/internal/record"
+	"bridge/internal/record/journal"
 	"bridge/inventory"
 	"bridge/runner"
 )

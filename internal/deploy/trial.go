@@ -1,6 +1,6 @@
 package deploy
 
-import "bridge/internal/inputs"
+import "bridge/internal/record/inputs"
 
 // isTrial reports whether the run gives its hosts other code than they usually get.
 func (r Request) isTrial() bool { return r.Ref != "" || r.Environment != "" }

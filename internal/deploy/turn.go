@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"bridge/internal/action"
-	"bridge/internal/inputs"
-	"bridge/internal/journal"
+	"bridge/internal/ansible/template"
+	"bridge/internal/record/inputs"
+	"bridge/internal/record/journal"
 	"bridge/internal/remote"
-	"bridge/internal/template"
 	"bridge/runner"
 )
 

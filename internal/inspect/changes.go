@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"bridge/groups"
-	"bridge/internal/config"
 	"bridge/internal/record"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 )
 
 // RecordedHosts returns the hosts that a pattern and an expression for --where choose,

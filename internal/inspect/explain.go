@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"bridge/internal/action"
+	"bridge/internal/code/refs"
 	"bridge/internal/record"
-	"bridge/internal/refs"
 	"bridge/internal/site"
 	"bridge/inventory"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/internal/site"
 	"bridge/inventory"
 )

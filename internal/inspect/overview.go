@@ -11,10 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"bridge/internal/config"
-	"bridge/internal/pki"
 	"bridge/internal/record"
+	"bridge/internal/secrets/pki"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 )
 
 // Overview sets what runs have left in the state beside the inventory and the

@@ -9,8 +9,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"bridge/clouds"
-	"bridge/internal/config"
 	"bridge/internal/record"
+	"bridge/internal/site/config"
 	"bridge/lab/cloud"
 )
 

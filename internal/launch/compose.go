@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/launch/rest"
-	"bridge/internal/suggest"
+	"bridge/internal/openstack/rest"
+	"bridge/internal/text/suggest"
 )
 
 // compose turns the options into a request for Nova.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"bridge/internal/launch/rest"
+	"bridge/internal/openstack/rest"
 )
 
 // lookupTime is how long something may take to appear after its reply was lost.

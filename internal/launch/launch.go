@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"bridge/clouds"
-	"bridge/internal/config"
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 )
 
 // loginTimeout bounds the login to a cloud.

@@ -16,10 +16,10 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/crypto/ssh"
 
-	"bridge/internal/launch/rest"
-	"bridge/internal/lines"
+	"bridge/internal/openstack/rest"
 	"bridge/internal/remote"
 	"bridge/internal/remote/route"
+	"bridge/internal/text/lines"
 	"bridge/inventory"
 	"bridge/runner"
 )

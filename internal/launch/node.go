@@ -12,13 +12,13 @@ import (
 
 	"bridge/clouds"
 	"bridge/internal/action"
-	"bridge/internal/config"
 	"bridge/internal/deploy"
-	"bridge/internal/launch/rest"
-	"bridge/internal/plain"
+	"bridge/internal/openstack/rest"
 	"bridge/internal/record"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

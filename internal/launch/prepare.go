@@ -11,11 +11,11 @@ import (
 	"strings"
 
 	"bridge/clouds"
-	"bridge/internal/config"
 	"bridge/internal/deploy"
 	"bridge/internal/remote"
 	"bridge/internal/site"
-	"bridge/internal/textfile"
+	"bridge/internal/site/config"
+	"bridge/internal/text/textfile"
 	"bridge/inventory"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/plain"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
+	"bridge/internal/text/plain"
 )
 
 // permissions warns of keys and secrets that any user of the bastion can read.

@@ -14,13 +14,13 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/config"
 	"bridge/internal/deploy"
-	"bridge/internal/pki"
-	"bridge/internal/plain"
 	"bridge/internal/record"
+	"bridge/internal/secrets/pki"
 	"bridge/internal/site"
-	"bridge/internal/systemd"
+	"bridge/internal/site/config"
+	"bridge/internal/system/systemd"
+	"bridge/internal/text/plain"
 )
 
 // Findings are what is wrong or odd about a site. No text holds a secret.

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"bridge/internal/inspect"
-	"bridge/internal/plain"
 	"bridge/internal/secrets"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

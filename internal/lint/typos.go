@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"bridge/internal/plain"
 	"bridge/internal/remote/route"
 	"bridge/internal/secrets"
-	"bridge/internal/suggest"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/suggest"
 	"bridge/inventory"
 )
 

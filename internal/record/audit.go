@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"bridge/internal/mask"
-	"bridge/internal/store"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/system/store"
 )
 
 // The audit trail is a file of JSON lines for each month, in a folder of log_dir that rotation leaves alone.

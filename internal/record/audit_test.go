@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 )
 
 func addActs(t *testing.T, trail Trail, times ...time.Time) []Act {

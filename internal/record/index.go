@@ -11,7 +11,7 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 	"bridge/logrotate"
 	"bridge/runner"
 )

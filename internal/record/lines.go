@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"io"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // appendLine adds a value to a file of JSON lines, in one write.

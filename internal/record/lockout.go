@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // A Lockout says that a host did not let bridge in again after its turn in a play.

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"bridge/internal/plain"
-	"bridge/internal/suggest"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/suggest"
 	"bridge/logrotate"
 )
 

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 )
 
 // OtherBastionWarning says that a host was last applied from elsewhere.

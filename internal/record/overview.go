@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"bridge/internal/refs"
+	"bridge/internal/code/refs"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // pendingDir has a file for each real run that is under way, or that died. The

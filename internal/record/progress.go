@@ -5,7 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 	"bridge/runner"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // claimsDir has a file for each real run that is under way, which that run keeps locked.

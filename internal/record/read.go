@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 	"bridge/logrotate"
 )
 

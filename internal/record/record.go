@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 	"bridge/inventory"
 	"bridge/runner"
 )

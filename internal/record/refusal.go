@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"bridge/internal/plain"
-	"bridge/internal/store"
+	"bridge/internal/system/store"
+	"bridge/internal/text/plain"
 )
 
 const refusalName = "refusal.json"

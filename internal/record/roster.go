@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

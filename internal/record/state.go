@@ -15,8 +15,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"bridge/internal/plain"
-	"bridge/internal/store"
+	"bridge/internal/system/store"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/runner"
 )

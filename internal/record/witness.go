@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // witnessName is a file of log_dir that says how far the state had come, so that an older copy of it shows.

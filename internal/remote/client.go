@@ -15,8 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"bridge/internal/recall"
 	"bridge/internal/remote/route"
+	"bridge/internal/system/recall"
 	"bridge/inventory"
 	"bridge/runner"
 )

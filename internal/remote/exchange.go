@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"bridge/internal/lines"
-	"bridge/internal/plain"
+	"bridge/internal/text/lines"
+	"bridge/internal/text/plain"
 	"bridge/runner"
 )
 

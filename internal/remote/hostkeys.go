@@ -18,7 +18,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/unix"
 
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 )
 
 // hostKeys are the known_hosts files, read once, and the keys added since.

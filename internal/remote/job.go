@@ -11,7 +11,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"bridge/internal/bundle"
+	"bridge/internal/code/bundle"
 )
 
 // Places on a host.

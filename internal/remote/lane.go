@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"path"
 
-	"bridge/internal/bundle"
+	"bridge/internal/code/bundle"
 )
 
 // A Lane is a host's lock, with the secrets, the code and the copy of the way in that it

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"bridge/internal/lines"
+	"bridge/internal/text/lines"
 )
 
 // operatorShell runs host.sh with the folder $1, and then removes that folder.

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"bridge/internal/lines"
+	"bridge/internal/text/lines"
 )
 
 // A proxyConn is the input and output of a ProxyCommand, which ends with it.

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"bridge/internal/lines"
-	"bridge/internal/plain"
+	"bridge/internal/text/lines"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/runner"
 )

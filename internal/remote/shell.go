@@ -15,7 +15,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"bridge/internal/lines"
+	"bridge/internal/text/lines"
 	"bridge/runner"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"bridge/internal/lines"
+	"bridge/internal/text/lines"
 )
 
 // An sshConn is a login that closes itself if the host falls silent.

@@ -22,9 +22,9 @@ import (
 	"github.com/smallstep/pkcs7"
 	"golang.org/x/crypto/ssh"
 
-	"bridge/internal/recall"
-	"bridge/internal/textfile"
-	"bridge/internal/vault"
+	"bridge/internal/secrets/vault"
+	"bridge/internal/system/recall"
+	"bridge/internal/text/textfile"
 )
 
 var (

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"syscall"
 
-	"bridge/internal/sops"
-	"bridge/internal/textfile"
-	"bridge/internal/vault"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/sops"
+	"bridge/internal/secrets/vault"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // IsEncrypted reports whether a file, or the start of one, is from ansible-vault

@@ -7,11 +7,11 @@ import (
 
 	"filippo.io/age"
 
-	"bridge/internal/yaml11"
+	"bridge/internal/text/yaml11"
 )
 
 // The fixtures here were made by the real ansible-vault and sops.
-func fixture(name string) string { return string(must(os.ReadFile("../" + name))) }
+func fixture(name string) string { return string(must(os.ReadFile(name))) }
 
 func encryptedFolder(t *testing.T, files map[string]string) Options {
 	files["age.key"], files["pass"] = fixture("sops/testdata/test-only.key"), "marked pass\n"
@@ -56,7 +56,7 @@ func TestSopsFiles(t *testing.T) {
 		"group_vars/web.sops.yaml": encrypted("types.yaml"), "group_vars/web.yaml": "multi: plain", "common.json": encrypted("types.json"),
 		"host_vars/db.yaml": strings.Replace(encrypted("encrypted_regex.yaml"), "someone", "another", 1), ".sops.yaml": "creation_rules: []",
 		"files/key": encrypted("binary.key"), "files/config.yaml": encrypted("small.yaml"),
-		"files/sealed.age": aged(must(readAgeIdentity("../sops/testdata/test-only.key"))[0].(*age.X25519Identity).Recipient(), encrypted("small.yaml")),
+		"files/sealed.age": aged(must(readAgeIdentity("sops/testdata/test-only.key"))[0].(*age.X25519Identity).Recipient(), encrypted("small.yaml")),
 	})
 	s := must(Open(opts))
 	files := must(s.For(web))

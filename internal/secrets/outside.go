@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // HasEyaml reports whether text may hold an eyaml value, even a damaged one.

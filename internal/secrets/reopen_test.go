@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"bridge/internal/filestamp"
+	"bridge/internal/system/filestamp"
 )
 
 func TestAFolderIsReadAgainOnlyIfItHasChanged(t *testing.T) {

@@ -14,10 +14,10 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
-	"bridge/internal/filestamp"
-	"bridge/internal/mask"
-	"bridge/internal/recall"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/system/filestamp"
+	"bridge/internal/system/recall"
+	"bridge/internal/text/yaml11"
 	"bridge/inventory"
 )
 

@@ -24,8 +24,8 @@ import (
 	"github.com/smallstep/pkcs7"
 	"golang.org/x/crypto/ssh"
 
-	"bridge/internal/mask"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/text/yaml11"
 	"bridge/inventory"
 )
 

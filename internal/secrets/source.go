@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 )
 
 // maxMasked is the size of the largest Source whose content is masked.

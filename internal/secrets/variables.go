@@ -12,10 +12,10 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"bridge/internal/mask"
-	"bridge/internal/sops"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/secrets/sops"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // load fills in a file. It returns what is wrong with a plain file, and keeps

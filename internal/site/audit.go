@@ -3,8 +3,8 @@ package site
 import (
 	"time"
 
-	"bridge/internal/config"
 	"bridge/internal/record"
+	"bridge/internal/site/config"
 	"bridge/inventory"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/template"
+	"bridge/internal/ansible/template"
 	"bridge/inventory"
 	"bridge/playbooks"
 )

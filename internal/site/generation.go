@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"bridge/clouds"
-	"bridge/internal/bundle"
-	"bridge/internal/refs"
+	"bridge/internal/code/bundle"
+	"bridge/internal/code/refs"
 	"bridge/internal/secrets"
 	"bridge/inventory"
 )

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

@@ -7,10 +7,10 @@ import (
 	"strings"
 
 	"bridge/clouds"
-	"bridge/internal/ansiblecfg"
-	"bridge/internal/config"
+	"bridge/internal/ansible/ansiblecfg"
 	"bridge/internal/secrets"
-	"bridge/internal/vault"
+	"bridge/internal/secrets/vault"
+	"bridge/internal/site/config"
 	"bridge/inventory"
 )
 

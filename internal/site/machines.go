@@ -8,9 +8,9 @@ import (
 	"os"
 	"sync"
 
-	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/remote"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

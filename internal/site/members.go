@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bridge/internal/plain"
 	"bridge/internal/record"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

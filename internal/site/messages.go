@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sync"
 
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 )
 
 // Messages keeps secrets out of what one command says, and says each warning once.

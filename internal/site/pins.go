@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"bridge/groups"
-	"bridge/internal/refs"
+	"bridge/internal/code/refs"
 	"bridge/inventory"
 )
 

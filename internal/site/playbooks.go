@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/config"
 	"bridge/internal/record"
-	"bridge/internal/suggest"
+	"bridge/internal/site/config"
+	"bridge/internal/text/suggest"
 	"bridge/playbooks"
 )
 

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"sync"
 
-	"bridge/internal/refs"
-	"bridge/internal/sandbox"
-	"bridge/internal/scratch"
+	"bridge/internal/code/refs"
+	"bridge/internal/system/sandbox"
+	"bridge/internal/system/scratch"
 )
 
 // An atRef is a generation that runs from a ref, as a part of the live one.

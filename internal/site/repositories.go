@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bridge/internal/checkout"
-	"bridge/internal/config"
-	"bridge/internal/refs"
+	"bridge/internal/code/checkout"
+	"bridge/internal/code/refs"
+	"bridge/internal/site/config"
 )
 
 const nameRepository = "set git.repository in bridge.yaml to the checkout that holds the code"

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/ansiblecfg"
-	"bridge/internal/yaml11"
+	"bridge/internal/ansible/ansiblecfg"
+	"bridge/internal/text/yaml11"
 	"bridge/inventory"
 )
 

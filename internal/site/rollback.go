@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"bridge/internal/checkout"
-	"bridge/internal/config"
-	"bridge/internal/refs"
+	"bridge/internal/code/checkout"
+	"bridge/internal/code/refs"
+	"bridge/internal/site/config"
 )
 
 // A history says where the live checkout stood when a generation first asked. It is safe for concurrent use.

@@ -7,16 +7,16 @@ import (
 	"context"
 	"path/filepath"
 
-	"bridge/internal/config"
-	"bridge/internal/facts"
-	"bridge/internal/given"
-	"bridge/internal/inputs"
-	"bridge/internal/mask"
-	"bridge/internal/notify"
-	"bridge/internal/recall"
+	"bridge/internal/record/facts"
+	"bridge/internal/record/inputs"
+	"bridge/internal/record/notify"
 	"bridge/internal/remote"
 	"bridge/internal/remote/route"
 	"bridge/internal/secrets"
+	"bridge/internal/secrets/given"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/site/config"
+	"bridge/internal/system/recall"
 	"bridge/inventory"
 )
 

@@ -7,10 +7,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bridge/internal/bundle"
-	"bridge/internal/checkout"
-	"bridge/internal/refs"
-	"bridge/internal/scratch"
+	"bridge/internal/code/bundle"
+	"bridge/internal/code/checkout"
+	"bridge/internal/code/refs"
+	"bridge/internal/system/scratch"
 )
 
 // take snapshots the code, and passes on its warnings.

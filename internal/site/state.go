@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"bridge/internal/config"
 	"bridge/internal/record"
+	"bridge/internal/site/config"
 )
 
 // ReadState returns how the hosts stand, with the runs that only the logs know.

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/ansiblecfg"
-	"bridge/internal/plain"
+	"bridge/internal/ansible/ansiblecfg"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"bridge/groups"
-	"bridge/internal/template"
+	"bridge/internal/ansible/template"
 	"bridge/inventory"
 )
 

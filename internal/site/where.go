@@ -10,9 +10,9 @@ import (
 
 	"github.com/sourcegraph/conc/iter"
 
-	"bridge/internal/expr"
-	"bridge/internal/facts"
-	"bridge/internal/plain"
+	"bridge/internal/ansible/expr"
+	"bridge/internal/record/facts"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

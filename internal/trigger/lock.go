@@ -8,9 +8,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"bridge/internal/config"
 	"bridge/internal/record"
-	"bridge/internal/store"
+	"bridge/internal/site/config"
+	"bridge/internal/system/store"
 )
 
 // A LockedError says who holds the bastion's run lock.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"bridge/internal/record"
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 )
 
 // answerLife is how long an answer waits for a caller, who may have hung up.

@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/config"
 	"bridge/internal/deploy"
-	"bridge/internal/plain"
 	"bridge/internal/record"
 	"bridge/internal/site"
-	"bridge/internal/suggest"
+	"bridge/internal/site/config"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/suggest"
 )
 
 // answerEvery is how often a waiting caller looks for its answer and tries the lock.

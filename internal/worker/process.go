@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"time"
 
-	"bridge/internal/lines"
-	"bridge/internal/textfile"
+	"bridge/internal/text/lines"
+	"bridge/internal/text/textfile"
 )
 
 // A Process is one helper. Options.Start fills in the exported fields.

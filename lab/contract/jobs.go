@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"bridge/internal/bundle"
+	"bridge/internal/code/bundle"
 	"bridge/internal/remote"
 	"bridge/runner"
 )

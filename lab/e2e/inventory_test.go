@@ -75,9 +75,9 @@ func TestAnsibleObeysWhatDisableWrites(t *testing.T) {
 
 func TestExpressionsAgreeWithAnsible(t *testing.T) {
 	s := newSite(t)
-	vars, err := os.ReadFile("../../internal/expr/testdata/vars.json")
+	vars, err := os.ReadFile("../../internal/ansible/expr/testdata/vars.json")
 	must(t, err)
-	text, err := os.ReadFile("../../internal/expr/testdata/true.txt")
+	text, err := os.ReadFile("../../internal/ansible/expr/testdata/true.txt")
 	must(t, err)
 	truths := strings.Split(strings.TrimSpace(string(text)), "\n")
 	rules := "plugin: constructed\ngroups:\n"

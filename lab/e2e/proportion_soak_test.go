@@ -14,7 +14,7 @@ import (
 
 	"github.com/smallstep/pkcs7"
 
-	"bridge/internal/vault"
+	"bridge/internal/secrets/vault"
 )
 
 const largeFleet = 2000

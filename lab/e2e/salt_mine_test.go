@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 	"bridge/lab"
 	"bridge/runner"
 )

@@ -15,10 +15,10 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/puppet"
-	"bridge/internal/config"
 	"bridge/internal/deploy"
 	"bridge/internal/record"
 	sitepkg "bridge/internal/site"
+	"bridge/internal/site/config"
 	"bridge/runner"
 )
 

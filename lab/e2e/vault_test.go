@@ -10,7 +10,7 @@ import (
 
 func TestVaultAndSopsAreDecryptedOnlyOnTheBastion(t *testing.T) {
 	s := newSite(t, "a", "b")
-	fromSops, err := filepath.Abs("../../internal/sops/testdata") // made by the real sops
+	fromSops, err := filepath.Abs("../../internal/secrets/sops/testdata") // made by the real sops
 	must(t, err)
 	s.manifest(`$all = ['whole', 'value', 'password'].map |$key| { lookup($key, undef, undef, 'none') }.join(' ')
 		file { '/tmp/out': content => $all }  notify { "got ${all}": }`)

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"os/exec"
 
-	"bridge/internal/puppetdb"
+	"bridge/internal/action/puppet/puppetdb"
 	"bridge/lab"
 )
 

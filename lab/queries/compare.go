@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/puppetdb"
+	"bridge/internal/action/puppet/puppetdb"
 )
 
 // A Case is a query, and what PuppetDB made of it.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"bridge/internal/puppetdb"
+	"bridge/internal/action/puppet/puppetdb"
 )
 
 // A Generator draws on few names and values, so that its queries often match its hosts.

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"bridge/internal/puppetdb"
+	"bridge/internal/action/puppet/puppetdb"
 )
 
 // A Recording is some hosts, and PuppetDB's answers about them.

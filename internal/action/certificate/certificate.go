@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/pki"
 	"bridge/internal/remote"
+	"bridge/internal/secrets/pki"
 	"bridge/internal/site"
 	"bridge/playbooks"
 	"bridge/runner"

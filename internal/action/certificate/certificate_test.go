@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"bridge/internal/pki"
 	"bridge/internal/remote"
+	"bridge/internal/secrets/pki"
 	"bridge/inventory"
 	"bridge/lab/contract"
 	"bridge/playbooks"

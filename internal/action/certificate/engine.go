@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/pki"
+	"bridge/internal/secrets/pki"
 	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"

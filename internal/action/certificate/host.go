@@ -14,9 +14,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
-	"bridge/internal/lines"
-	"bridge/internal/pki"
 	"bridge/internal/remote"
+	"bridge/internal/secrets/pki"
+	"bridge/internal/text/lines"
 )
 
 //go:embed host.sh

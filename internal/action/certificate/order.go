@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/pki"
-	"bridge/internal/template"
+	"bridge/internal/ansible/template"
+	"bridge/internal/secrets/pki"
 	"bridge/inventory"
 )
 

@@ -18,11 +18,11 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
-	"bridge/internal/inputs"
+	"bridge/internal/ansible/template"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
-	"bridge/internal/template"
 	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"

@@ -3,7 +3,7 @@ package files
 import (
 	"fmt"
 
-	"bridge/internal/inputs"
+	"bridge/internal/record/inputs"
 	"bridge/playbooks"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"bridge/internal/action/transfer"
 	"bridge/internal/remote"
-	"bridge/internal/textfile"
+	"bridge/internal/text/textfile"
 	"bridge/playbooks"
 	"bridge/runner"
 )

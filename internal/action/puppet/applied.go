@@ -10,9 +10,9 @@ import (
 	"sync"
 
 	"bridge/internal/action/puppet/catalog"
-	"bridge/internal/facts"
-	"bridge/internal/mask"
-	"bridge/internal/store"
+	"bridge/internal/record/facts"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/system/store"
 	"bridge/runner"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"bridge/internal/action/puppet/catalog"
-	"bridge/internal/facts"
-	"bridge/internal/store"
+	"bridge/internal/record/facts"
+	"bridge/internal/system/store"
 	"bridge/runner"
 )
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
-	"bridge/internal/plain"
+	"bridge/internal/record/facts"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

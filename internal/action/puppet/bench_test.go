@@ -21,9 +21,9 @@ import (
 	"github.com/smallstep/pkcs7"
 
 	"bridge/internal/action"
-	"bridge/internal/config"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 	"bridge/lab/contract"
 	"bridge/runner"
 )

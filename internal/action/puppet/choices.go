@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"bridge/internal/action/puppet/compiler"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 )
 
 // restless matches the facts that differ in every run.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/bundle"
-	"bridge/internal/textfile"
+	"bridge/internal/code/bundle"
+	"bridge/internal/text/textfile"
 )
 
 // Code is one control repository, with what bridge.yaml adds to it.

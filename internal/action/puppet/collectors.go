@@ -11,11 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/config"
-	"bridge/internal/facts"
-	"bridge/internal/plain"
+	"bridge/internal/record/facts"
 	"bridge/internal/site"
-	"bridge/internal/textfile"
+	"bridge/internal/site/config"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/textfile"
 )
 
 var (

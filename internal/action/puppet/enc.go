@@ -12,9 +12,9 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"bridge/internal/program"
 	"bridge/internal/site"
-	"bridge/internal/yaml11"
+	"bridge/internal/system/program"
+	"bridge/internal/text/yaml11"
 )
 
 // encProcesses is how many copies of the ENC run ahead of the hosts' turns.

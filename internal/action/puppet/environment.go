@@ -16,11 +16,11 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"bridge/internal/bundle"
-	"bridge/internal/program"
-	"bridge/internal/scratch"
+	"bridge/internal/code/bundle"
 	"bridge/internal/site"
-	"bridge/internal/suggest"
+	"bridge/internal/system/program"
+	"bridge/internal/system/scratch"
+	"bridge/internal/text/suggest"
 )
 
 const (

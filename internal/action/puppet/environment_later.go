@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync"
 
-	"bridge/internal/checkout"
-	"bridge/internal/facts"
+	"bridge/internal/code/checkout"
+	"bridge/internal/record/facts"
 )
 
 // expectedEnvironments returns those of names that are read before the play starts. That is

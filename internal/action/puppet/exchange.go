@@ -9,7 +9,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/puppet/compiler"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/internal/site"
 	"bridge/inventory"
 )

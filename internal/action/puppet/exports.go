@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/inventory"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"bridge/internal/secrets"
 	"bridge/internal/site"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // A run decrypts only the values that Hiera looks up. This file is for the commands that

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"sync"
 
-	"bridge/internal/config"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 	"bridge/inventory"
 )
 

@@ -11,8 +11,8 @@ import (
 	"sync"
 
 	"bridge/internal/remote"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/inputs"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 )
 

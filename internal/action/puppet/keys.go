@@ -12,8 +12,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"bridge/internal/inputs"
-	"bridge/internal/yaml11"
+	"bridge/internal/record/inputs"
+	"bridge/internal/text/yaml11"
 )
 
 var (

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"bridge/internal/inputs"
+	"bridge/internal/record/inputs"
 )
 
 func TestWhichKeysAnEditOfHieraDataChanges(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"slices"
 
 	"bridge/internal/action"
-	"bridge/internal/plain"
 	"bridge/internal/site"
-	"bridge/internal/textfile"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/textfile"
 )
 
 // Lint implements action.Linter.

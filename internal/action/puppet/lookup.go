@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/mask"
 	"bridge/internal/remote"
-	"bridge/internal/yaml11"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/text/yaml11"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
-	"bridge/internal/inputs"
+	"bridge/internal/record/facts"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/inventory"

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/runner"
 )

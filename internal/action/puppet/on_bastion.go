@@ -10,8 +10,8 @@ import (
 
 	"bridge/internal/action/puppet/catalog"
 	"bridge/internal/action/puppet/compiler"
-	"bridge/internal/facts"
-	"bridge/internal/inputs"
+	"bridge/internal/record/facts"
+	"bridge/internal/record/inputs"
 	"bridge/internal/secrets"
 	"bridge/runner"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/inputs"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/runner"

@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"bridge/internal/ansiblecfg"
-	"bridge/internal/program"
-	"bridge/internal/template"
+	"bridge/internal/ansible/ansiblecfg"
+	"bridge/internal/ansible/template"
+	"bridge/internal/system/program"
 	"bridge/inventory"
 	"bridge/playbooks"
 )

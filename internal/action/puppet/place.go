@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"bridge/internal/config"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 	"bridge/playbooks"
 )
 

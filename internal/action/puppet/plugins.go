@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"path"
 
-	"bridge/internal/bundle"
+	"bridge/internal/code/bundle"
 	"bridge/internal/remote"
 )
 

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"sync"
 
-	"bridge/internal/bundle"
-	"bridge/internal/plain"
+	"bridge/internal/code/bundle"
 	"bridge/internal/remote"
-	"bridge/internal/suggest"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/yaml11"
 )
 
 // privacy knows which files of an environment only some hosts may have. All paths

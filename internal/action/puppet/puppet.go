@@ -8,7 +8,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/puppet/compiler"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/internal/site"

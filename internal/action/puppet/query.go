@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 )
 
 // An export is an exported resource, as compiler/exports.rb writes it.

@@ -10,10 +10,10 @@ import (
 	"sync"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
-	"bridge/internal/plain"
-	"bridge/internal/puppetdb/jsonb"
+	"bridge/internal/action/puppet/puppetdb/jsonb"
+	"bridge/internal/record/facts"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -11,7 +11,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/puppet/compiler"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 )
 
 func newQueryBench(t *testing.T, settings, plays string) *bench {

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"sync"
 
-	"bridge/internal/facts"
-	"bridge/internal/puppetdb"
+	"bridge/internal/action/puppet/puppetdb"
+	"bridge/internal/record/facts"
 )
 
 // A file is called KIND.KEY.PART.CERTNAME, so that listing a host's folder tells a query all that it

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
-	"bridge/internal/mask"
-	"bridge/internal/puppetdb"
+	"bridge/internal/action/puppet/puppetdb"
+	"bridge/internal/record/facts"
+	"bridge/internal/secrets/mask"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/playbooks"

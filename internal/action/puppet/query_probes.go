@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/puppetdb"
-	"bridge/internal/puppetdb/jsonb"
+	"bridge/internal/action/puppet/puppetdb"
+	"bridge/internal/action/puppet/puppetdb/jsonb"
 )
 
 // A parsedQuery is one of puppetdb_query, with what tells whether a compile has changed its answer.

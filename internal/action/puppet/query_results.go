@@ -9,10 +9,10 @@ import (
 	"sync"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
-	"bridge/internal/mask"
-	"bridge/internal/plain"
-	"bridge/internal/puppetdb"
+	"bridge/internal/action/puppet/puppetdb"
+	"bridge/internal/record/facts"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/text/plain"
 )
 
 // A result is the answer to one query, for all hosts that ask it.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"bridge/internal/bundle"
-	"bridge/internal/checkout"
+	"bridge/internal/code/bundle"
+	"bridge/internal/code/checkout"
 )
 
 // findUnshown returns the files and folders of the tree that those who may read the repository

@@ -5,8 +5,8 @@ import (
 	"context"
 
 	"bridge/internal/action"
+	"bridge/internal/ansible/template"
 	"bridge/internal/remote"
-	"bridge/internal/template"
 	"bridge/playbooks"
 	"bridge/runner"
 )

@@ -9,7 +9,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"

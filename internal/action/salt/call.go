@@ -18,10 +18,10 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/bundle"
-	"bridge/internal/config"
-	"bridge/internal/lines"
+	"bridge/internal/code/bundle"
 	"bridge/internal/remote"
+	"bridge/internal/site/config"
+	"bridge/internal/text/lines"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -9,8 +9,8 @@ import (
 
 	"bridge/internal/action/salt/master"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/bundle"
-	"bridge/internal/config"
+	"bridge/internal/code/bundle"
+	"bridge/internal/site/config"
 )
 
 // Code is the salt section of bridge.yaml, without reclass.

@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/config"
-	"bridge/internal/scratch"
+	"bridge/internal/site/config"
+	"bridge/internal/system/scratch"
 )
 
 // maxTemplate is the size of the largest file of the state tree that is copied.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/suggest"
+	"bridge/internal/text/suggest"
 	"bridge/inventory"
 )
 

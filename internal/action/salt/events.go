@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/pyregex"
+	"bridge/internal/text/pyregex"
 	"bridge/runner"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/suggest"
+	"bridge/internal/text/suggest"
 	"bridge/inventory"
 	"bridge/playbooks"
 )

@@ -10,9 +10,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/config"
-	"bridge/internal/scratch"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
+	"bridge/internal/system/scratch"
 )
 
 // fetchGit fetches the master's gitfs and git pillar remotes, and adds them to the code.

@@ -8,10 +8,10 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/bundle"
-	"bridge/internal/facts"
+	"bridge/internal/code/bundle"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 	"bridge/inventory"
 )
 

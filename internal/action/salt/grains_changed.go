@@ -9,7 +9,7 @@ import (
 
 	"bridge/internal/action/salt/renderer"
 	"bridge/internal/action/salt/target"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/internal/site"
 	"bridge/inventory"
 )

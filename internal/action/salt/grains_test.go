@@ -8,7 +8,7 @@ import (
 
 	"bridge/clouds"
 	"bridge/internal/remote"
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -11,7 +11,7 @@ import (
 	"bridge/internal/action/salt/master"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/target"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/yaml11"
 )
 
 // labMatcher has a renderer only with the tag lab. Without one it reads only names and globs.

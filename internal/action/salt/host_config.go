@@ -15,8 +15,8 @@ import (
 	"bridge/internal/action/salt/master"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/facts"
-	"bridge/internal/store"
+	"bridge/internal/record/facts"
+	"bridge/internal/system/store"
 	"bridge/inventory"
 )
 

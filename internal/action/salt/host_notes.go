@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/runner"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/inputs"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 )
 
 var (

@@ -12,9 +12,9 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/facts"
-	"bridge/internal/mask"
 	"bridge/internal/record"
+	"bridge/internal/record/facts"
+	"bridge/internal/secrets/mask"
 	"bridge/inventory"
 	"bridge/runner"
 )

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"bridge/internal/action"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"

@@ -15,8 +15,8 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/target"
-	"bridge/internal/facts"
-	"bridge/internal/pyregex"
+	"bridge/internal/record/facts"
+	"bridge/internal/text/pyregex"
 	"bridge/inventory"
 )
 

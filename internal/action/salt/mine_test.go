@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"bridge/internal/action"
-	"bridge/internal/config"
-	"bridge/internal/facts"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/site/config"
 	"bridge/inventory"
 	"bridge/lab/contract"
 	"bridge/runner"

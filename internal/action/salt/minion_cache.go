@@ -12,9 +12,9 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/target"
-	"bridge/internal/facts"
-	"bridge/internal/mask"
 	"bridge/internal/record"
+	"bridge/internal/record/facts"
+	"bridge/internal/secrets/mask"
 	"bridge/internal/site"
 	"bridge/inventory"
 )

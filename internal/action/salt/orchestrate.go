@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
-	"bridge/internal/plain"
+	"bridge/internal/text/plain"
 	"bridge/playbooks"
 )
 

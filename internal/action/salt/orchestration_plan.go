@@ -11,9 +11,9 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/plain"
+	"bridge/internal/ansible/template"
 	"bridge/internal/site"
-	"bridge/internal/template"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/playbooks"
 )

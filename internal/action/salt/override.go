@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/template"
-	"bridge/internal/yaml11"
+	"bridge/internal/ansible/template"
+	"bridge/internal/text/yaml11"
 	"bridge/inventory"
 )
 

@@ -11,12 +11,12 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/bundle"
-	"bridge/internal/facts"
-	"bridge/internal/mask"
-	"bridge/internal/reclass"
+	"bridge/internal/code/bundle"
+	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/site/reclass"
 	"bridge/inventory"
 )
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/config"
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
+	"bridge/internal/site/config"
 	"bridge/inventory"
 )
 

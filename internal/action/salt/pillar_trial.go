@@ -11,8 +11,8 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/facts"
-	"bridge/internal/plain"
+	"bridge/internal/record/facts"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/playbooks"
 )

@@ -12,8 +12,8 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/bundle"
-	"bridge/internal/inputs"
+	"bridge/internal/code/bundle"
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/playbooks"

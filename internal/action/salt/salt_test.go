@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"bridge/internal/action"
-	"bridge/internal/config"
 	"bridge/internal/remote"
 	"bridge/internal/site"
-	"bridge/internal/yaml11"
+	"bridge/internal/site/config"
+	"bridge/internal/text/yaml11"
 	"bridge/inventory"
 	"bridge/lab/contract"
 	"bridge/playbooks"

@@ -9,8 +9,8 @@ import (
 
 	"bridge/groups"
 	"bridge/internal/action/salt/target"
-	"bridge/internal/plain"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/facts"
-	"bridge/internal/inputs"
-	"bridge/internal/mask"
+	"bridge/internal/record/facts"
+	"bridge/internal/record/inputs"
+	"bridge/internal/secrets/mask"
 )
 
 // topWork stands for a host's reading of the top file. The host reports what that read and

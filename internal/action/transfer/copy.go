@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/plain"
 	"bridge/internal/remote"
+	"bridge/internal/text/plain"
 	"bridge/runner"
 )
 

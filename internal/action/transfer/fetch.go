@@ -20,9 +20,9 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
-	"bridge/internal/lines"
-	"bridge/internal/plain"
 	"bridge/internal/remote"
+	"bridge/internal/text/lines"
+	"bridge/internal/text/plain"
 	"bridge/runner"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/pkg/sftp"
 
 	"bridge/internal/action"
-	"bridge/internal/lines"
 	"bridge/internal/remote"
+	"bridge/internal/text/lines"
 	"bridge/runner"
 )
 

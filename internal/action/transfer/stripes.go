@@ -18,8 +18,8 @@ import (
 	"github.com/pkg/sftp"
 	"github.com/sourcegraph/conc/pool"
 
-	"bridge/internal/plain"
 	"bridge/internal/remote"
+	"bridge/internal/text/plain"
 	"bridge/runner"
 )
 

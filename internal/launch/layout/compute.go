@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"bridge/internal/launch/rest"
+	"bridge/internal/openstack/rest"
 )
 
 type flavor struct {

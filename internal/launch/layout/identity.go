@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/launch/rest"
+	"bridge/internal/openstack/rest"
 )
 
 func (s *session) keystone(noun string) rest.Collection[described] {

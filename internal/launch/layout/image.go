@@ -22,7 +22,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/imagedata"
 
-	"bridge/internal/launch/rest"
+	"bridge/internal/openstack/rest"
 )
 
 // transferTimeout bounds one download and upload of an image.

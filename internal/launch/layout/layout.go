@@ -12,9 +12,9 @@ import (
 	"reflect"
 	"slices"
 
-	"bridge/internal/suggest"
-	"bridge/internal/textfile"
-	"bridge/internal/yaml11"
+	"bridge/internal/text/suggest"
+	"bridge/internal/text/textfile"
+	"bridge/internal/text/yaml11"
 )
 
 // A Cloud is one entry of a layout's clouds, with its profiles filled in.

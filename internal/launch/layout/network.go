@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/launch/rest"
+	"bridge/internal/openstack/rest"
 )
 
 type network struct{ named }

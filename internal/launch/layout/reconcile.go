@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"bridge/clouds"
-	"bridge/internal/launch/rest"
-	"bridge/internal/suggest"
+	"bridge/internal/openstack/rest"
+	"bridge/internal/text/suggest"
 	"bridge/runner"
 )
 

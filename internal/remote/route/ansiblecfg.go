@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"bridge/internal/ansiblecfg"
+	"bridge/internal/ansible/ansiblecfg"
 	"bridge/inventory"
 )
 

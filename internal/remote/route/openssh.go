@@ -18,8 +18,8 @@ import (
 	"syscall"
 	"time"
 
-	"bridge/internal/filestamp"
-	"bridge/internal/plain"
+	"bridge/internal/system/filestamp"
+	"bridge/internal/text/plain"
 )
 
 const systemConfig = "/etc/ssh/ssh_config"

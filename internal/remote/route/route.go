@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"bridge/internal/ansiblecfg"
-	"bridge/internal/recall"
+	"bridge/internal/ansible/ansiblecfg"
+	"bridge/internal/system/recall"
 	"bridge/inventory"
 )
 

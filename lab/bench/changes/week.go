@@ -15,7 +15,7 @@ import (
 	"github.com/sourcegraph/conc/iter"
 
 	"bridge/internal/record"
-	"bridge/internal/store"
+	"bridge/internal/system/store"
 	"bridge/runner"
 )
 

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"bridge/internal/facts"
-	"bridge/internal/mask"
+	"bridge/internal/record/facts"
+	"bridge/internal/secrets/mask"
 	"bridge/inventory"
 	"bridge/lab/bench/simulated"
 	"bridge/lab/bench/table"

@@ -12,9 +12,9 @@ import (
 	"github.com/sourcegraph/conc/iter"
 
 	"bridge/internal/action/puppet"
-	"bridge/internal/facts"
-	"bridge/internal/mask"
-	"bridge/internal/puppetdb"
+	"bridge/internal/action/puppet/puppetdb"
+	"bridge/internal/record/facts"
+	"bridge/internal/secrets/mask"
 	"bridge/inventory"
 	"bridge/lab/bench/simulated"
 )

@@ -19,7 +19,7 @@ import (
 	"syscall"
 	"time"
 
-	"bridge/internal/reclass"
+	"bridge/internal/site/reclass"
 )
 
 const target = 20 // times as fast as Python

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"bridge/internal/mask"
+	"bridge/internal/secrets/mask"
 )
 
 // Limits on the text of source files in an outline. Beyond them it has only their digests.

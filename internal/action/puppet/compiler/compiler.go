@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"bridge/internal/sandbox"
+	"bridge/internal/system/sandbox"
 	"bridge/internal/worker"
 )
 

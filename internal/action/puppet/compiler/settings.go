@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"bridge/internal/program"
-	"bridge/internal/store"
+	"bridge/internal/system/program"
+	"bridge/internal/system/store"
 	"bridge/internal/worker"
 )
 

@@ -15,10 +15,10 @@ import (
 	"syscall"
 
 	"bridge/internal/action/puppet/hooks"
-	"bridge/internal/bundle"
+	"bridge/internal/code/bundle"
 	"bridge/internal/remote"
-	"bridge/internal/sandbox"
-	"bridge/internal/scratch"
+	"bridge/internal/system/sandbox"
+	"bridge/internal/system/scratch"
 )
 
 // scriptsFolder is where a compiler finds its Ruby.

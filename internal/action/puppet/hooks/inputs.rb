@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Bridge
-  # Lists what Puppet reads of the shipped tree. internal/inputs describes the entries.
+  # Lists what Puppet reads of the shipped tree. internal/record/inputs describes the entries.
   module Inputs
     @noted = Set.new
     @libraries = []

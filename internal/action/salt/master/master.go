@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/config"
+	"bridge/internal/site/config"
 )
 
 // Config is a salt master's config, with the files that it includes. The zero

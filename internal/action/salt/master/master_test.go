@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/config"
-	"bridge/internal/yaml11"
+	"bridge/internal/site/config"
+	"bridge/internal/text/yaml11"
 )
 
 // writeFiles writes files under a new folder, and returns it.

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/config"
-	"bridge/internal/yaml11"
+	"bridge/internal/site/config"
+	"bridge/internal/text/yaml11"
 )
 
 const saltAPI = "salt-api ends with the master, so have its callers run bridge trigger or bridge call over SSH"

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
-	"bridge/internal/config"
+	"bridge/internal/site/config"
 )
 
 // gitTimeout covers a first fetch, and the wait for another run's.

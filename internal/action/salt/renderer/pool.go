@@ -18,7 +18,7 @@ import (
 
 	"bridge/internal/action/salt/master"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/config"
+	"bridge/internal/site/config"
 	"bridge/internal/worker"
 )
 

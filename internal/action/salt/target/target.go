@@ -16,9 +16,9 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/plain"
-	"bridge/internal/pyregex"
-	"bridge/internal/suggest"
+	"bridge/internal/text/plain"
+	"bridge/internal/text/pyregex"
+	"bridge/internal/text/suggest"
 )
 
 // Types are the values of tgt_type.

@@ -1,6 +1,6 @@
 """Lists what Salt reads of the shipped tree, in the job's file called inputs.
 
-internal/inputs describes the entries. Without that file, the bastion takes the
+internal/record/inputs describes the entries. Without that file, the bastion takes the
 host to depend on all of the tree.
 """
 

@@ -99,9 +99,9 @@ func (a *app) askHiera(ctx context.Context, host string, lookup *puppet.Lookup, 
 // onlyRegistering skips every play except the read_only ones that register a value.
 type onlyRegistering struct{ action.Engine }
 
-func (onlyRegistering) Check(context.Context, *action.Play, bool) error { return nil }
+func (onlyRegistering) Check(context.Context, *action.BoundPlay, bool) error { return nil }
 
-func (e onlyRegistering) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+func (e onlyRegistering) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	if play.Register == "" || !play.ReadOnly {
 		return action.NoSteps, nil
 	}

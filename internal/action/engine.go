@@ -19,10 +19,10 @@ import (
 type Engine interface {
 	// Check finds what would stop a play, without touching a host. Unless
 	// codeIsFinal is set, an earlier play may still change the code on the bastion.
-	Check(ctx context.Context, play *Play, codeIsFinal bool) error
+	Check(ctx context.Context, play *BoundPlay, codeIsFinal bool) error
 	// Load reads all that a play runs from, and changes nothing. It is called as
 	// the play's generation begins, which may be long before the play does.
-	Load(ctx context.Context, play *Play) (Steps, error)
+	Load(ctx context.Context, play *BoundPlay) (Steps, error)
 }
 
 // Engines are keyed by the Kind of the plays that they carry out.
@@ -32,20 +32,20 @@ type Engines map[string]Engine
 type Linter interface {
 	// Lint warns of likely mistakes in a play, which may have failed Check. If it
 	// has several steps, it returns a line for each.
-	Lint(ctx context.Context, play *Play) (steps []string, err error)
+	Lint(ctx context.Context, play *BoundPlay) (steps []string, err error)
 }
 
 // A Sender is an Engine whose plays send files of the secrets folder by name.
 type Sender interface {
 	// Sends returns the names of those files, by host ID.
-	Sends(play *Play) (map[string][]string, error)
+	Sends(play *BoundPlay) (map[string][]string, error)
 }
 
 // A Decrypter is an Engine whose code can hold encrypted values.
 type Decrypter interface {
 	// Decrypts returns, by host ID, the files whose values a play sends. Each has
 	// its path on the bastion as its Name, and only the encrypted keys in its Root.
-	Decrypts(ctx context.Context, play *Play) (map[string][]secrets.File, error)
+	Decrypts(ctx context.Context, play *BoundPlay) (map[string][]secrets.File, error)
 	// LearnSecrets has those values masked, for the sake of other engines' plays.
 	LearnSecrets(ctx context.Context, g *site.Generation)
 }
@@ -53,7 +53,7 @@ type Decrypter interface {
 // A Confider is an Engine whose plays give hosts what others must not have.
 type Confider interface {
 	// Confides adds that to the entry of each host that a play matches.
-	Confides(ctx context.Context, play *Play, to map[*inventory.Host]Confided) error
+	Confides(ctx context.Context, play *BoundPlay, to map[*inventory.Host]Confided) error
 }
 
 // Confided holds a host's secrets by their names for people. Each has a text that differs if the secret does.
@@ -67,12 +67,13 @@ func (c Confided) Doubt(why error) {
 // A Concealer is an Engine whose code or pillar can hold secrets.
 type Concealer interface {
 	// Conceal masks the secrets that a play would give its targets, without running it.
-	Conceal(ctx context.Context, play *Play)
+	Conceal(ctx context.Context, play *BoundPlay)
 }
 
-// A Play is what an engine is given. Outside a run it has only its first two fields.
-type Play struct {
-	site.Play
+// A BoundPlay is what an engine is given: a play, bound to a generation and a run.
+// Outside a run it has only its first two fields.
+type BoundPlay struct {
+	site.MatchedPlay
 	Generation *site.Generation
 
 	Settings
@@ -132,7 +133,7 @@ type Step struct {
 }
 
 // Step returns the step that takes an action on all of the play's targets.
-func (p *Play) Step(a Action) Step {
+func (p *BoundPlay) Step(a Action) Step {
 	return Step{Name: p.Name, Hosts: p.Targets, Action: a, Serial: p.Serial}
 }
 

@@ -18,7 +18,7 @@ func (e Engines) Reporting() Engines {
 
 type reportingEngine struct{ Engine }
 
-func (e reportingEngine) Load(ctx context.Context, play *Play) (Steps, error) {
+func (e reportingEngine) Load(ctx context.Context, play *BoundPlay) (Steps, error) {
 	if play.ReadOnly && play.IsLocalCommand() {
 		return e.Engine.Load(ctx, play)
 	}

@@ -18,7 +18,7 @@ import (
 // A Reporter is an Engine that can have hosts report without changing them.
 type Reporter interface {
 	// Report returns the action that does so for the hosts of a play.
-	Report(ctx context.Context, play *Play) (Action, error)
+	Report(ctx context.Context, play *BoundPlay) (Action, error)
 }
 
 // Sharing is what a run knows about the data that its hosts share. The zero
@@ -39,7 +39,7 @@ type answer struct {
 
 // Ask calls work for the shared data that a host wants. It is called again at the
 // end of the run, and if the stamp has changed, the host is applied once more.
-func (p *Play) Ask(h *inventory.Host, work func() (Answer, error)) (Answer, error) {
+func (p *BoundPlay) Ask(h *inventory.Host, work func() (Answer, error)) (Answer, error) {
 	found, err := work()
 	if s := p.Sharing; s != nil {
 		s.mu.Lock()
@@ -76,8 +76,8 @@ func (s *Sharing) EndTurn(h *inventory.Host) (changed func() bool) {
 
 // Peers returns the play, and then the other plays of some kinds in the
 // configured playbooks. Their hosts are those that can share with the play's.
-func (p *Play) Peers(kinds ...string) []site.Play {
-	peers := []site.Play{p.Play}
+func (p *BoundPlay) Peers(kinds ...string) []site.MatchedPlay {
+	peers := []site.MatchedPlay{p.MatchedPlay}
 	for _, play := range p.Generation.ConfiguredPlays() {
 		if slices.Contains(kinds, play.Kind) && play.Source != p.Source {
 			peers = append(peers, play)
@@ -89,16 +89,16 @@ func (p *Play) Peers(kinds ...string) []site.Play {
 // Gather has hosts report what they share, in steps that change nothing. It asks
 // each live host of the peers for which isSource is true and that has never
 // reported. It does so whatever the run's limit is, and at most once in a run.
-func (p *Play) Gather(ctx context.Context, take func(Step) []runner.Outcome, e facts.Engine, engine Reporter, peers []site.Play, isSource func(*inventory.Host) bool) {
-	p.GatherParts(ctx, take, e, engine, peers, func(_ site.Play, h *inventory.Host) (string, bool) {
+func (p *BoundPlay) Gather(ctx context.Context, take func(Step) []runner.Outcome, e facts.Engine, engine Reporter, peers []site.MatchedPlay, isSource func(*inventory.Host) bool) {
+	p.GatherParts(ctx, take, e, engine, peers, func(_ site.MatchedPlay, h *inventory.Host) (string, bool) {
 		return "", isSource(h) && !p.Generation.Reports.Get(e, h.ID).Reported()
 	})
 }
 
 // GatherParts is Gather for an engine whose plays each have their own part of a
 // host's report. need names a peer's part, and says whether a host must report it.
-func (p *Play) GatherParts(ctx context.Context, take func(Step) []runner.Outcome, e facts.Engine, engine Reporter, peers []site.Play,
-	need func(peer site.Play, h *inventory.Host) (part string, needed bool),
+func (p *BoundPlay) GatherParts(ctx context.Context, take func(Step) []runner.Outcome, e facts.Engine, engine Reporter, peers []site.MatchedPlay,
+	need func(peer site.MatchedPlay, h *inventory.Host) (part string, needed bool),
 ) {
 	if p.Sharing.gathered == nil {
 		p.Sharing.gathered = map[gathering]bool{}
@@ -113,7 +113,7 @@ func (p *Play) GatherParts(ctx context.Context, take func(Step) []runner.Outcome
 				hosts = append(hosts, h)
 			}
 		}
-		p.ByGeneration(peer, hosts, func(theirs *Play, err error) {
+		p.ByGeneration(peer, hosts, func(theirs *BoundPlay, err error) {
 			var report Action
 			if err == nil {
 				report, err = engine.Report(ctx, theirs)
@@ -129,18 +129,18 @@ func (p *Play) GatherParts(ctx context.Context, take func(Step) []runner.Outcome
 // ByGeneration calls each with a peer for some of its hosts, once for each
 // generation that they run from, so that none gets the code of another's ref.
 // The error says why those hosts' generation cannot be had.
-func (p *Play) ByGeneration(peer site.Play, hosts []*inventory.Host, each func(theirs *Play, err error)) {
-	var plays []*Play
-	problems := map[*Play]error{}
+func (p *BoundPlay) ByGeneration(peer site.MatchedPlay, hosts []*inventory.Host, each func(theirs *BoundPlay, err error)) {
+	var plays []*BoundPlay
+	problems := map[*BoundPlay]error{}
 	for _, h := range hosts {
 		gen, err := p.Generation, error(nil)
 		if p.GenerationOf != nil {
 			gen, err = p.GenerationOf(h)
 		}
-		at := slices.IndexFunc(plays, func(theirs *Play) bool { return theirs.Generation == gen })
+		at := slices.IndexFunc(plays, func(theirs *BoundPlay) bool { return theirs.Generation == gen })
 		if at < 0 {
 			theirs := *p
-			theirs.Play, theirs.Generation, theirs.Targets = peer, gen, nil
+			theirs.MatchedPlay, theirs.Generation, theirs.Targets = peer, gen, nil
 			at, plays, problems[&theirs] = len(plays), append(plays, &theirs), err
 		}
 		plays[at].Targets = append(plays[at].Targets, h)
@@ -150,18 +150,18 @@ func (p *Play) ByGeneration(peer site.Play, hosts []*inventory.Host, each func(t
 	}
 }
 
-func (p *Play) isLive(h *inventory.Host) bool { return p.Live == nil || p.Live(h) }
+func (p *BoundPlay) isLive(h *inventory.Host) bool { return p.Live == nil || p.Live(h) }
 
 // Awaited returns an error that blocks a host from collecting a kind of data if
 // some of it may be missing. That is so if a source's stored report cannot be read,
 // or if the host has never collected this kind and a live source has never reported.
-func (p *Play) Awaited(e facts.Engine, asker *inventory.Host, kind string, sources []*inventory.Host) error {
+func (p *BoundPlay) Awaited(e facts.Engine, asker *inventory.Host, kind string, sources []*inventory.Host) error {
 	return p.AwaitedParts(e, asker, kind, sources, func(*inventory.Host, *facts.Report) bool { return false })
 }
 
 // AwaitedParts is Awaited for an engine that uses GatherParts. It also waits for
 // the sources whose report lacks a part.
-func (p *Play) AwaitedParts(e facts.Engine, asker *inventory.Host, kind string, sources []*inventory.Host, lacksPart func(*inventory.Host, *facts.Report) bool) error {
+func (p *BoundPlay) AwaitedParts(e facts.Engine, asker *inventory.Host, kind string, sources []*inventory.Host, lacksPart func(*inventory.Host, *facts.Report) bool) error {
 	firstTime := !slices.Contains(p.Generation.Reports.Get(e, asker.ID).Asked, kind)
 	awaited, notLive := map[string]bool{}, map[string]bool{}
 	for _, h := range sources {

@@ -8,7 +8,7 @@ import (
 
 // ansibleRules returns how failures count in a step with some turns, or nil
 // unless its play is in Ansible's form.
-func (p *playbookRun) ansibleRules(play *action.Play, step action.Step, turns int) *runner.AnsibleRules {
+func (p *playbookRun) ansibleRules(play *action.BoundPlay, step action.Step, turns int) *runner.AnsibleRules {
 	if play.Ansible == nil || step.Ungated {
 		return nil
 	}

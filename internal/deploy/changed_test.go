@@ -18,11 +18,11 @@ import (
 // recorded is like applying, for an engine whose only input is its play's name.
 type recorded struct{ applying }
 
-func (r recorded) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+func (r recorded) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	return play.Step(declaring{r.on(play), play.Name}).Only(), nil
 }
 
-func (r recorded) Report(_ context.Context, play *action.Play) (action.Action, error) {
+func (r recorded) Report(_ context.Context, play *action.BoundPlay) (action.Action, error) {
 	return r.on(play), nil
 }
 
@@ -62,7 +62,7 @@ const onWeb1 = "- {hosts: web1, puppet: {}}"
 func TestAChangeVoidsTheRecordsOfWhatFollowsIt(t *testing.T) {
 	b := newBastion(t, "[first.yaml, second.yaml, third.yaml]", "first.yaml", onWeb1, "second.yaml", onWeb1, "third.yaml", onWeb1, "trial.yaml", onWeb1)
 	next := unchanged
-	b.engine = recorded{func(*action.Play, remote.Session) (result runner.Result, _ error) {
+	b.engine = recorded{func(*action.BoundPlay, remote.Session) (result runner.Result, _ error) {
 		result, next = next, unchanged
 		return result, nil
 	}}
@@ -90,7 +90,7 @@ func TestAChangeVoidsTheRecordsOfWhatFollowsIt(t *testing.T) {
 func TestExportsFromOutsideThePlaybooksAreTakenBack(t *testing.T) {
 	b := newBastion(t, "[site.yaml]", "site.yaml", onWeb1, "trial.yaml", onWeb1)
 	port := 80
-	b.engine = recorded{func(play *action.Play, s remote.Session) (runner.Result, error) {
+	b.engine = recorded{func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
 		return unchanged, play.Generation.Reports.Put(facts.Puppet, s.Host(), nil, func(r *facts.Report) {
 			r.Shared = []facts.Item{{Type: "file", Data: json.RawMessage(`{"port": ` + strconv.Itoa(port) + "}")}}
 		})

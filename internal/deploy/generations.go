@@ -47,7 +47,7 @@ func (r *run) readLast() {
 // read begins a new generation, for the plays from a position on.
 func (r *run) read(at position) error {
 	var gen *site.Generation
-	var plays []site.Play
+	var plays []site.MatchedPlay
 	err := r.readUntilSteady(func() (err error) {
 		gen, err = r.next()
 		if err == nil && r.unchecked {
@@ -70,7 +70,7 @@ func (r *run) read(at position) error {
 }
 
 // validate checks the plays from a position on, with the run's ref if it has one.
-func (r *run) validate(gen *site.Generation, at position) ([]site.Play, error) {
+func (r *run) validate(gen *site.Generation, at position) ([]site.MatchedPlay, error) {
 	_, err := gen.Pins()
 	if err != nil && !r.Kind.needsNoCode() {
 		return nil, err
@@ -139,17 +139,17 @@ func (r *run) leadsToUpdate(gen *site.Generation, at position) bool {
 }
 
 // updates reports whether a play of this run may change the files on the bastion.
-func (r *run) updates(play site.Play) bool {
+func (r *run) updates(play site.MatchedPlay) bool {
 	return r.Kind.Converges() && !r.Kind.targeted() && !r.Noop && !play.ReadOnly && play.IncludesBastion()
 }
 
 // Validate plans some playbooks, leaving out the first plays of the first, and has
 // the engines check that each play has what it needs.
-func Validate(ctx context.Context, gen *site.Generation, engines action.Engines, books []site.Playbook, skip int) ([]site.Play, error) {
+func Validate(ctx context.Context, gen *site.Generation, engines action.Engines, books []site.Playbook, skip int) ([]site.MatchedPlay, error) {
 	if _, err := gen.OpenSecrets(); err != nil {
 		return nil, err
 	}
-	var all []site.Play
+	var all []site.MatchedPlay
 	var written []playbooks.Play
 	codeIsFinal := true
 	for _, book := range books {
@@ -161,7 +161,7 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 		for _, play := range plays {
 			// A rollback must work while the live code is broken, and bridge check must still say that it is.
 			usesThisCode := codeIsFinal && (gen.Checking || !gen.AllPinned(play.Matched))
-			err := engines[play.Kind].Check(ctx, &action.Play{Play: play, Generation: gen}, usesThisCode)
+			err := engines[play.Kind].Check(ctx, &action.BoundPlay{MatchedPlay: play, Generation: gen}, usesThisCode)
 			if err == nil {
 				err = gen.CheckUnread(play)
 			}

@@ -21,7 +21,7 @@ const (
 )
 
 // sendsSecrets reports the secret files that a host would get.
-func sendsSecrets(play *action.Play, s remote.Session) (runner.Result, error) {
+func sendsSecrets(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
 	store, err := play.Generation.OpenSecrets()
 	if err != nil {
 		return runner.Result{}, err
@@ -46,7 +46,7 @@ func TestAPullChangesTheInventoryAndTheSecretsTogether(t *testing.T) {
 
 func TestAnEditDuringAPlaybookDoesNotReachIt(t *testing.T) {
 	b := newBastion(t, "[site.yaml]", "site.yaml", applyWeb+applyWeb, "hosts", "[web]\nweb1")
-	b.engine = applying(func(play *action.Play, s remote.Session) (runner.Result, error) {
+	b.engine = applying(func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
 		b.write("hosts", "[web]\nweb1\nweb2", "secrets/group_vars/web.yaml", "key: too-late")
 		return sendsSecrets(play, s)
 	})
@@ -127,7 +127,7 @@ type waiting struct {
 	stop chan struct{}
 }
 
-func (w waiting) Check(ctx context.Context, _ *action.Play, _ bool) error {
+func (w waiting) Check(ctx context.Context, _ *action.BoundPlay, _ bool) error {
 	close(w.stop)
 	<-ctx.Done()
 	return ctx.Err()

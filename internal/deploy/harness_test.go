@@ -32,15 +32,15 @@ type bastion struct {
 }
 
 // applying is an engine that calls a function in each host's turn.
-type applying func(play *action.Play, s remote.Session) (runner.Result, error)
+type applying func(play *action.BoundPlay, s remote.Session) (runner.Result, error)
 
-func (applying) Check(context.Context, *action.Play, bool) error { return nil }
+func (applying) Check(context.Context, *action.BoundPlay, bool) error { return nil }
 
-func (f applying) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+func (f applying) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	return play.Step(f.on(play)).Only(), nil
 }
 
-func (f applying) on(play *action.Play) action.Action {
+func (f applying) on(play *action.BoundPlay) action.Action {
 	return action.Func(func(_ context.Context, s remote.Session) (runner.Result, error) { return f(play, s) })
 }
 
@@ -50,7 +50,7 @@ var unchanged = runner.Result{Status: runner.Unchanged}
 func newBastion(t *testing.T, playbooks string, files ...string) *bastion {
 	t.Parallel()
 	b := &bastion{t: t, dir: t.TempDir()}
-	b.engine = applying(func(*action.Play, remote.Session) (runner.Result, error) { return unchanged, nil })
+	b.engine = applying(func(*action.BoundPlay, remote.Session) (runner.Result, error) { return unchanged, nil })
 	b.write("bridge.yaml", "inventory: {sources: [hosts], emergency: emergency}\nsecrets: {dir: secrets}\nssh: {known_hosts: known_hosts}\n"+
 		"state_dir: state\nlog_dir: logs\nforks: 1\nplaybooks: "+playbooks,
 		"hosts", "[web]\nweb1\nweb2", "emergency", "[disabled]", "secrets/README", "", "state/.keep", "")

@@ -31,16 +31,16 @@ type hold struct {
 	play    *loadedPlay
 	step    action.Step
 	records *inputs.Step
-	plays   func() []site.Play // those of its playbook
+	plays   func() []site.MatchedPlay // those of its playbook
 }
 
 // holdOn returns a step's hold, after it has ended the stored lock-outs that no longer apply.
 func (p *playbookRun) holdOn(play *loadedPlay, step action.Step, records *inputs.Step) *hold {
 	p.holds[play.ID] = cmp.Or(p.holds[play.ID], &playHold{})
-	h := &hold{p.holds[play.ID], p, play, step, records, sync.OnceValue(func() []site.Play {
+	h := &hold{p.holds[play.ID], p, play, step, records, sync.OnceValue(func() []site.MatchedPlay {
 		plays, err := play.Generation.Plan(p.book)
 		if err != nil { // its file has been spoilt since
-			return slices.Repeat([]site.Play{play.Play.Play}, play.namesakes+1)
+			return slices.Repeat([]site.MatchedPlay{play.MatchedPlay}, play.namesakes+1)
 		}
 		return plays
 	})}
@@ -166,7 +166,7 @@ func (h *hold) blocks(host *inventory.Host) error {
 // if its way in had changed. Otherwise it may just have broken, and it takes two.
 func (h *hold) lockedOut(host *inventory.Host, wayInChanged bool, turn *inputs.Recorder) {
 	l := record.Lockout{
-		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, Namesakes: h.play.namesakes, Definition: definitionOf(h.play.Play.Play),
+		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, Namesakes: h.play.namesakes, Definition: definitionOf(h.play.MatchedPlay),
 		Step: h.step.Name, Ref: h.refOf(host), Run: h.journal.ID(), At: time.Now().UTC(),
 	}
 	h.mu.Lock()

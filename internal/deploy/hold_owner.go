@@ -20,7 +20,7 @@ type playKey struct {
 	namesakes int
 }
 
-func definitionOf(play site.Play) string {
+func definitionOf(play site.MatchedPlay) string {
 	text, _ := json.Marshal([]any{play.Hosts, play.Kind, play.Action}) // it is plain data
 	sum := sha256.Sum256(text)
 	return fmt.Sprintf("%x", sum[:8])
@@ -28,7 +28,7 @@ func definitionOf(play site.Play) string {
 
 // ownerOf returns the play that a lock-out belongs to now, or the zero key. That is the one
 // which does the same, wherever it has moved, or else the one that stands in its place.
-func ownerOf(l record.Lockout, plays []site.Play) playKey {
+func ownerOf(l record.Lockout, plays []site.MatchedPlay) playKey {
 	var moved, edited playKey
 	names := map[string]int{}
 	for _, play := range plays {

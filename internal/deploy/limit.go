@@ -24,7 +24,7 @@ func (r *run) chooser() (_ func(*inventory.Host) bool, err error) {
 }
 
 // targets returns the hosts of a play that the request runs it on.
-func (r *run) targets(play site.Play, chosen func(*inventory.Host) bool) []*inventory.Host {
+func (r *run) targets(play site.MatchedPlay, chosen func(*inventory.Host) bool) []*inventory.Host {
 	return slices.DeleteFunc(slices.Clone(play.Matched), func(h *inventory.Host) bool {
 		if play.OnBastion() {
 			return !play.ReadOnly && (r.Kind.targeted() || r.Kind == Facts && !chosen(h))
@@ -45,7 +45,7 @@ func (r *run) disabled(h *inventory.Host) (string, error) {
 // disabledFor is disabled for one play. A disable of the bastion under its own name
 // also stops the plays that would configure it as localhost. Commands on localhost
 // go on, since they update the site.
-func (r *run) disabledFor(play site.Play) func(*inventory.Host) (string, error) {
+func (r *run) disabledFor(play site.MatchedPlay) func(*inventory.Host) (string, error) {
 	return func(h *inventory.Host) (string, error) {
 		reason, err := r.disabled(h)
 		_, isCommand := play.Action.(*playbooks.Run)
@@ -66,7 +66,7 @@ func (r *run) disabledFor(play site.Play) func(*inventory.Host) (string, error) 
 }
 
 // checkLimit refuses a limit that would not do what the operator means.
-func (r *run) checkLimit(plays []site.Play) error {
+func (r *run) checkLimit(plays []site.MatchedPlay) error {
 	if r.Limit == "" {
 		if r.IncludeDisabled {
 			return fmt.Errorf("--include-disabled needs the hosts' names; add --limit NAME,NAME")

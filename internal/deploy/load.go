@@ -12,7 +12,7 @@ import (
 
 // A loadedPlay is a play that has read all that it runs from.
 type loadedPlay struct {
-	*action.Play
+	*action.BoundPlay
 	steps     action.Steps
 	refs      map[*inventory.Host]string // of the hosts that do not run from the live checkout
 	namesakes int                        // how many earlier plays of its playbook have its name
@@ -24,7 +24,7 @@ type loadedPlay struct {
 }
 
 // load has the engines read what some plays run from, before any of them starts.
-func (p *playbookRun) load(plays []site.Play) ([]*loadedPlay, error) {
+func (p *playbookRun) load(plays []site.MatchedPlay) ([]*loadedPlay, error) {
 	chosen, err := p.chooser()
 	if err != nil {
 		return nil, err
@@ -58,10 +58,10 @@ func (p *playbookRun) load(plays []site.Play) ([]*loadedPlay, error) {
 	return loaded, nil
 }
 
-func (p *playbookRun) newPlay(gen *site.Generation, planned site.Play, namesakes int, chosen func(*inventory.Host) bool) *loadedPlay {
-	return &loadedPlay{namesakes: namesakes, repinned: map[*inventory.Host]bool{}, Play: &action.Play{
-		ID:   fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, namesakes),
-		Play: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Visit: p.visit, Sharing: &p.sharing, Limited: p.Limit != "",
+func (p *playbookRun) newPlay(gen *site.Generation, planned site.MatchedPlay, namesakes int, chosen func(*inventory.Host) bool) *loadedPlay {
+	return &loadedPlay{namesakes: namesakes, repinned: map[*inventory.Host]bool{}, BoundPlay: &action.BoundPlay{
+		ID:          fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, namesakes),
+		MatchedPlay: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Visit: p.visit, Sharing: &p.sharing, Limited: p.Limit != "",
 		Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Environment: p.Environment, Registered: map[string]string{}, FleetVar: gen.FleetVar},
 		GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
 	}}
@@ -78,7 +78,7 @@ func (p *playbookRun) reload(old *loadedPlay, gen *site.Generation, hosts []*inv
 		}
 		return found
 	}
-	planned, wanted := old.Play.Play, map[*inventory.Host]bool{}
+	planned, wanted := old.MatchedPlay, map[*inventory.Host]bool{}
 	planned.Matched = inGeneration(planned.Matched)
 	for _, h := range inGeneration(hosts) {
 		wanted[h] = true
@@ -105,13 +105,13 @@ func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
 		return nil, err
 	}
 	if split == nil {
-		return p.loadSteps(play.Play), nil
+		return p.loadSteps(play.BoundPlay), nil
 	}
 	p.concealOldSecrets(play)
 	play.Split, play.Dropped = len(split) > 1, map[*inventory.Host]bool{}
 	var parts []*part
 	for _, hosts := range split {
-		own := *play.Play
+		own := *play.BoundPlay
 		own.Targets = slices.Clip(hosts)
 		if own.Generation, err = p.generationOf(play.Generation, hosts[0], true); err != nil {
 			parts = append(parts, &part{play: &own, steps: own.Step(action.Failing(err)).Only()})
@@ -119,10 +119,10 @@ func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
 			parts = append(parts, &part{play: &own, steps: p.loadSteps(&own)})
 		}
 	}
-	return mergeSteps(play.Play, parts), nil
+	return mergeSteps(play.BoundPlay, parts), nil
 }
 
-func (p *playbookRun) loadSteps(play *action.Play) action.Steps {
+func (p *playbookRun) loadSteps(play *action.BoundPlay) action.Steps {
 	p.learnSecrets(play)
 	engine := p.Engines[play.Kind]
 	if err := engine.Check(p.untilStop, play, true); err != nil {
@@ -139,14 +139,14 @@ func (p *playbookRun) loadSteps(play *action.Play) action.Steps {
 // or their pin, since the diff to another ref would show them.
 func (p *playbookRun) concealOldSecrets(play *loadedPlay) {
 	engine, conceals := p.Engines[play.Kind].(action.Concealer)
-	usual := *play.Play
+	usual := *play.BoundPlay
 	usual.Targets = slices.DeleteFunc(slices.Clone(play.Targets), func(h *inventory.Host) bool { return play.refs[h] == "" })
 	if !conceals || !p.Diff || len(usual.Targets) == 0 {
 		return
 	}
 	engine.Conceal(p.untilStop, &usual)
 	usual.GenerationOf = func(h *inventory.Host) (*site.Generation, error) { return play.Generation.For(p.untilStop, h) }
-	usual.ByGeneration(usual.Play, usual.Targets, func(theirs *action.Play, err error) {
+	usual.ByGeneration(usual.MatchedPlay, usual.Targets, func(theirs *action.BoundPlay, err error) {
 		if err == nil && theirs.Generation.IsAtRef() {
 			engine.Conceal(p.untilStop, theirs)
 		}
@@ -155,7 +155,7 @@ func (p *playbookRun) concealOldSecrets(play *loadedPlay) {
 
 // learnSecrets masks the values that other engines put on hosts, since a play
 // may print a file that holds one.
-func (p *playbookRun) learnSecrets(play *action.Play) {
+func (p *playbookRun) learnSecrets(play *action.BoundPlay) {
 	for kind, engine := range p.Engines {
 		decrypter, ok := engine.(action.Decrypter)
 		if ok && kind != play.Kind && !play.OnBastion() {

@@ -25,7 +25,7 @@ type playbookRun struct {
 	*run
 	index     int
 	book      site.Playbook
-	done      []site.Play
+	done      []site.MatchedPlay
 	blocked   string          // why no more hosts may start
 	dropped   map[string]bool // by ID, the hosts that failed a play in Ansible's form
 	ok        bool
@@ -61,7 +61,7 @@ func (r *run) playbook(ctx context.Context, index int) {
 // play that may have changed the files on the bastion.
 func (p *playbookRun) plays(ctx context.Context) error {
 	for {
-		var rest []site.Play
+		var rest []site.MatchedPlay
 		var loaded []*loadedPlay
 		err := p.readUntilSteady(func() (err error) {
 			if rest, err = p.plan(); err != nil {
@@ -80,7 +80,7 @@ func (p *playbookRun) plays(ctx context.Context) error {
 		for _, play := range loaded {
 			p.leading = p.leading && play.IsLocalCommand()
 			p.play(ctx, play)
-			p.unchecked = p.unchecked || p.leading && p.updates(play.Play.Play)
+			p.unchecked = p.unchecked || p.leading && p.updates(play.MatchedPlay)
 		}
 		p.done = append(p.done, rest[:len(loaded)]...)
 		if len(loaded) == len(rest) {
@@ -92,7 +92,7 @@ func (p *playbookRun) plays(ctx context.Context) error {
 }
 
 // plan begins a generation, and returns the plays that are still to run.
-func (p *playbookRun) plan() ([]site.Play, error) {
+func (p *playbookRun) plan() ([]site.MatchedPlay, error) {
 	if p.halted {
 		return nil, errors.New("the run was stopped by the error before this one")
 	}
@@ -112,7 +112,7 @@ func (p *playbookRun) plan() ([]site.Play, error) {
 	if err != nil {
 		return nil, err
 	}
-	same := func(a, b site.Play) bool { return a.Hosts == b.Hosts && a.Kind == b.Kind }
+	same := func(a, b site.MatchedPlay) bool { return a.Hosts == b.Hosts && a.Kind == b.Kind }
 	if !slices.EqualFunc(p.done, plays[:min(len(p.done), len(plays))], same) {
 		return nil, errors.New("its first plays changed while they ran, so bridge cannot tell which are left; run it again")
 	}

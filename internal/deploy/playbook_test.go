@@ -14,14 +14,14 @@ import (
 
 // printing is an engine that gives a text, filled in, as each host's reason.
 func printing(text string) applying {
-	return func(play *action.Play, s remote.Session) (runner.Result, error) {
+	return func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
 		filled, err := template.Text(text, play.Vars(s.Host()))
 		return runner.Result{Status: runner.Unchanged, Reason: filled}, err
 	}
 }
 
 func failingOn(host string) applying {
-	return func(_ *action.Play, s remote.Session) (runner.Result, error) {
+	return func(_ *action.BoundPlay, s remote.Session) (runner.Result, error) {
 		if s.Host().ID == host {
 			return runner.Result{}, errors.New("it broke")
 		}
@@ -67,7 +67,7 @@ func TestAGateBlocksItsPlaybookAndARequiredOneBlocksTheRest(t *testing.T) {
 // retrying is an engine whose step fails, and passes when it is tried again.
 type retrying struct{ applying }
 
-func (r retrying) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+func (r retrying) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	return func(_ context.Context, take func(action.Step) []runner.Outcome) error {
 		take(play.Step(action.Failing(errors.New("not yet"))))
 		again := play.Step(r.on(play))
@@ -79,7 +79,7 @@ func (r retrying) Load(_ context.Context, play *action.Play) (action.Steps, erro
 
 func TestOnlyTheLastTryOfAStepCounts(t *testing.T) {
 	b := newBastion(t, "[{file: a.yaml, required: true}, b.yaml]", "a.yaml", "- {hosts: web1, puppet: {}}", "b.yaml", "- {hosts: localhost, run: 'true'}")
-	b.engine = retrying{func(*action.Play, remote.Session) (runner.Result, error) { return unchanged, nil }}
+	b.engine = retrying{func(*action.BoundPlay, remote.Session) (runner.Result, error) { return unchanged, nil }}
 	rec, err := b.try(Request{})
 	b.must(err)
 	b.equal([]any{len(rec.Hosts), rec.Hosts[0].Superseded, string(rec.Status)}, []any{3, true, "ok"})

@@ -63,10 +63,10 @@ func (r *run) beginTracking() {
 }
 
 // expect takes note of the plays that the playbook has still to run.
-func (p *playbookRun) expect(plays []site.Play) {
+func (p *playbookRun) expect(plays []site.MatchedPlay) {
 	p.playsLeft = map[string]int{}
 	chosen, _ := p.chooser() // load reports an error
-	if !p.published() || !slices.ContainsFunc(plays, func(play site.Play) bool { return len(p.targets(play, chosen)) > 0 }) {
+	if !p.published() || !slices.ContainsFunc(plays, func(play site.MatchedPlay) bool { return len(p.targets(play, chosen)) > 0 }) {
 		return
 	}
 	p.data = p.gen.DataStamp(p.book)
@@ -79,7 +79,7 @@ func (p *playbookRun) expect(plays []site.Play) {
 
 // noteTurn keeps a host's entry for the state, if it says how the host stands. A
 // plan keeps those of the hosts that it reaches, for its warnings.
-func (p *playbookRun) noteTurn(play *action.Play, h *inventory.Host, entry record.Host) {
+func (p *playbookRun) noteTurn(play *action.BoundPlay, h *inventory.Host, entry record.Host) {
 	switch {
 	case p.Kind == Plan && entry.Because != "":
 		p.turns = append(p.turns, record.Turn{Host: entry})

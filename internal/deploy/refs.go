@@ -82,7 +82,7 @@ func (r *run) splitByRef(play *loadedPlay) ([][]*inventory.Host, error) {
 
 // A part is those hosts of a play that run from one ref.
 type part struct {
-	play  *action.Play
+	play  *action.BoundPlay
 	steps action.Steps
 
 	next     func() (action.Step, bool)
@@ -105,7 +105,7 @@ var errOtherSteps = errors.New("its ref gives this play other steps than the oth
 // mergeSteps returns the steps of a whole play from those of its parts. The parts'
 // steps of one name become one step, so that batches, gates and the order of
 // steps hold across refs.
-func mergeSteps(whole *action.Play, parts []*part) action.Steps {
+func mergeSteps(whole *action.BoundPlay, parts []*part) action.Steps {
 	if len(parts) == 1 {
 		return parts[0].steps
 	}
@@ -141,7 +141,7 @@ func mergeSteps(whole *action.Play, parts []*part) action.Steps {
 
 // partsForNextStep returns the parts that take the next step, which is the first part's. In a
 // play of several steps, one under the play's own name only fails a part, so it cannot lead.
-func partsForNextStep(whole *action.Play, parts []*part) []*part {
+func partsForNextStep(whole *action.BoundPlay, parts []*part) []*part {
 	lead := parts[max(0, slices.IndexFunc(parts, func(p *part) bool { return p.pending.Name != whole.Name }))]
 	return slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.pending.Name != lead.pending.Name })
 }
@@ -176,7 +176,7 @@ func (p *part) each(ctx context.Context) iter.Seq[action.Step] {
 	}
 }
 
-func merged(whole *action.Play, parts []*part) action.Step {
+func merged(whole *action.BoundPlay, parts []*part) action.Step {
 	step, actions := parts[0].pending, byHost{}
 	step.Timeouts = maps.Collect(maps.All(step.Timeouts))
 	for _, p := range parts {

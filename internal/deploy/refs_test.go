@@ -37,7 +37,7 @@ func TestARefShipsNoBackupOfAPrivateFile(t *testing.T) {
 	b := newBastion(t, "[]", "site.yaml", onWeb1, "code/.gitignore", "vault*\nlocal", "code/local", "",
 		"code/vault-pass", "the-new-password", "code/vault-pass.old", "an-old-password")
 	b.commitCode("secrets: {vault_password_file: code/vault-pass}")
-	b.engine = applying(func(play *action.Play, _ remote.Session) (runner.Result, error) {
+	b.engine = applying(func(play *action.BoundPlay, _ remote.Session) (runner.Result, error) {
 		g := play.Generation
 		code, err := g.Snapshot(t.Context(), "test", []bundle.Source{{Dir: g.Puppet.Code, As: "code"}})
 		if err != nil {
@@ -53,10 +53,10 @@ func TestARefShipsNoBackupOfAPrivateFile(t *testing.T) {
 // stepping is an engine whose steps are named by a function.
 type stepping struct {
 	applying
-	names func(*action.Play) string
+	names func(*action.BoundPlay) string
 }
 
-func (e stepping) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+func (e stepping) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	return func(_ context.Context, take func(action.Step) []runner.Outcome) error {
 		for name := range strings.FieldsSeq(e.names(play)) {
 			take(action.Step{Name: name, Hosts: play.Targets, Action: e.on(play)})
@@ -69,8 +69,8 @@ func TestHostsWhoseRefHasOtherStepsAreDropped(t *testing.T) {
 	b := newBastion(t, "[]", "site.yaml", "- {hosts: all, puppet: {}}", "code/README", "")
 	b.commitCode("")
 	b.pin("web1")
-	var live *action.Play
-	b.engine = stepping{b.engine.(applying), func(play *action.Play) string {
+	var live *action.BoundPlay
+	b.engine = stepping{b.engine.(applying), func(play *action.BoundPlay) string {
 		if play.Generation.IsAtRef() {
 			return "first other last"
 		}

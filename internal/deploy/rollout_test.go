@@ -39,7 +39,7 @@ func newFleet(t *testing.T, plays string) *fleet {
 	return f
 }
 
-func (f *fleet) apply(play *action.Play, s remote.Session) (runner.Result, error) {
+func (f *fleet) apply(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
 	g, id := play.Generation, s.Host().ID
 	code, err := g.Snapshot(context.Background(), "test", []bundle.Source{{Dir: g.Puppet.Code, As: "code"}})
 	if err != nil {
@@ -251,7 +251,7 @@ type collecting struct {
 	*fleet
 }
 
-func (e collecting) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+func (e collecting) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	g := play.Generation
 	_, err := g.Snapshot(ctx, "test", []bundle.Source{{Dir: g.Puppet.Code, As: "code"}})
 	steps, loadErr := e.sharing.Load(ctx, play)

@@ -82,9 +82,9 @@ func (p *playbookRun) repeat(ctx context.Context, play *loadedPlay, step action.
 		if len(part.Hosts) == 0 {
 			continue
 		}
-		same, targets := *play, *play.Play
+		same, targets := *play, *play.BoundPlay
 		targets.Targets = part.Hosts
-		same.Play, same.steps, same.only, same.repinned = &targets, part.Only(), step.Name, map[*inventory.Host]bool{}
+		same.BoundPlay, same.steps, same.only, same.repinned = &targets, part.Only(), step.Name, map[*inventory.Host]bool{}
 		if gen != play.Generation || p.hasNewPins(&same) {
 			p.take(ctx, p.reload(&same, gen, part.Hosts))
 		} else {

@@ -22,9 +22,9 @@ import (
 // the others share if they have the variable takes. It gives that as the reason.
 type sharing struct{ applying }
 
-func (e sharing) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+func (e sharing) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	peers := play.Peers("puppet")
-	apply := applying(func(play *action.Play, s remote.Session) (runner.Result, error) {
+	apply := applying(func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
 		h, result := s.Host(), unchanged
 		if h.Var("takes") != "" {
 			taken, err := play.Ask(h, func() (action.Answer, error) {
@@ -48,13 +48,13 @@ func (e sharing) Load(_ context.Context, play *action.Play) (action.Steps, error
 	}, nil
 }
 
-func (sharing) Report(_ context.Context, play *action.Play) (action.Action, error) {
-	return applying(func(play *action.Play, s remote.Session) (runner.Result, error) {
+func (sharing) Report(_ context.Context, play *action.BoundPlay) (action.Action, error) {
+	return applying(func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
 		return unchanged, report(play, s.Host(), false)
 	}).on(play), nil
 }
 
-func report(play *action.Play, h *inventory.Host, collected bool) error {
+func report(play *action.BoundPlay, h *inventory.Host, collected bool) error {
 	if h.Var("down") != "" {
 		return runner.Unreachable.Errorf("it is down")
 	} else if play.Noop && collected {
@@ -71,7 +71,7 @@ func report(play *action.Play, h *inventory.Host, collected bool) error {
 	})
 }
 
-func collect(play *action.Play, h *inventory.Host) (taken []byte, _ error) {
+func collect(play *action.BoundPlay, h *inventory.Host) (taken []byte, _ error) {
 	sources := slices.DeleteFunc(play.Generation.Fleet.Hosts(), func(h *inventory.Host) bool { return h.Var("gives") == "" })
 	if err := play.Awaited(facts.Puppet, h, "thing", sources); err != nil {
 		return nil, err

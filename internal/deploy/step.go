@@ -30,7 +30,7 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	records := p.records(play, step)
 	p.markTrial(play, records)
 	p.taken = append(p.taken, records)
-	t := &guarded{turns: &turns{p, where, play.Play, step, records, p.holdOn(play, step, records)}, loaded: play}
+	t := &guarded{turns: &turns{p, where, play.BoundPlay, step, records, p.holdOn(play, step, records)}, loaded: play}
 	choices, outcomes := p.choose(records, play, step), make([]runner.Outcome, len(step.Hosts))
 	index := make(map[*inventory.Host]int, len(step.Hosts))
 	reword := p.forReviewers(play.Generation)
@@ -40,7 +40,7 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 			asked.changed[o.Host] = changed
 		}
 		outcomes[index[o.Host]] = o
-		p.ended(where, play.Play, step, o, t.noteDecisions(o.Host, choices[index[o.Host]].Choice))
+		p.ended(where, play.BoundPlay, step, o, t.noteDecisions(o.Host, choices[index[o.Host]].Choice))
 	}
 	var hosts []*inventory.Host
 	for i, h := range step.Hosts {
@@ -105,13 +105,13 @@ func (t *guarded) runnerPlay(hosts []*inventory.Host) (runner.Play, runner.Optio
 	timeout := cmp.Or(t.play.Timeout, t.book.Timeout, t.site.Timeout)
 	forks := t.forks(len(hosts))
 	return runner.Play{Hosts: hosts, Action: t, Timeout: timeout, Timeouts: t.step.Timeouts}, runner.Options{
-		Forks: min(forks, cmp.Or(t.step.Forks, forks)), Disabled: t.disabledFor(t.play.Play), Stop: t.Stop,
+		Forks: min(forks, cmp.Or(t.step.Forks, forks)), Disabled: t.disabledFor(t.play.MatchedPlay), Stop: t.Stop,
 		Grace: t.client.Grace() + 2*timeout, // the wait for a dry run and the first upload come before the turn's time begins
 	}
 }
 
 // ended records a host's outcome, and what it makes of the host's earlier ones.
-func (p *playbookRun) ended(where journal.Place, play *action.Play, step action.Step, o runner.Outcome, choice record.Choice) {
+func (p *playbookRun) ended(where journal.Place, play *action.BoundPlay, step action.Step, o runner.Outcome, choice record.Choice) {
 	id, converged := o.Host.ID, o.Status.Converged()
 	if o.Status == runner.Changed || o.Changed > 0 && !p.Noop {
 		p.changedHosts[id] = true

@@ -18,7 +18,7 @@ import (
 type turns struct {
 	*playbookRun
 	where journal.Place
-	play  *action.Play
+	play  *action.BoundPlay
 	step  action.Step
 
 	records *inputs.Step

@@ -11,7 +11,7 @@ import (
 	"bridge/runner"
 )
 
-// visit implements action.Play's Visit.
+// visit implements action.BoundPlay's Visit.
 func (p *playbookRun) visit(ctx context.Context, h *inventory.Host, timeout time.Duration, a action.Action) runner.Result {
 	apply := func(ctx context.Context, task runner.Task) (runner.Result, error) {
 		turn := p.client.Begin(task, io.Discard)

@@ -22,8 +22,8 @@ func DecryptedFiles(ctx context.Context, g *site.Generation, engines action.Engi
 			continue
 		}
 		var problem error
-		whole := &action.Play{Generation: g, GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return g.For(ctx, h) }}
-		whole.ByGeneration(play, play.Matched, func(theirs *action.Play, err error) {
+		whole := &action.BoundPlay{Generation: g, GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return g.For(ctx, h) }}
+		whole.ByGeneration(play, play.Matched, func(theirs *action.BoundPlay, err error) {
 			if err != nil {
 				g.Warn(fmt.Sprintf("the encrypted values in the code are not listed for %s, or for any other host whose ref fails: %v", theirs.Targets[0].ID, err))
 				return

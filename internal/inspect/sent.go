@@ -22,7 +22,7 @@ func SentFiles(g *site.Generation, engines action.Engines) (map[string][]string,
 			if !ok {
 				continue
 			}
-			sent, err := sender.Sends(&action.Play{Play: play, Generation: g})
+			sent, err := sender.Sends(&action.BoundPlay{MatchedPlay: play, Generation: g})
 			if err != nil {
 				return nil, err
 			}

@@ -101,7 +101,7 @@ func (n *node) converge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(plays, func(p site.Play) bool { return slices.ContainsFunc(p.Matched, n.is) }) {
+	if !slices.ContainsFunc(plays, func(p site.MatchedPlay) bool { return slices.ContainsFunc(p.Matched, n.is) }) {
 		if len(n.Playbooks) > 0 {
 			return fmt.Errorf("no play of --playbook matches %s; correct its hosts, or the group rules", n.host.ID)
 		}
@@ -164,7 +164,7 @@ func (n *node) finished(run *record.Run) bool {
 		if err != nil {
 			return false
 		}
-		plays = slices.DeleteFunc(plays, func(p site.Play) bool { return !slices.ContainsFunc(p.Matched, n.is) })
+		plays = slices.DeleteFunc(plays, func(p site.MatchedPlay) bool { return !slices.ContainsFunc(p.Matched, n.is) })
 		turns := slices.DeleteFunc(slices.Clone(run.Hosts), func(h record.Host) bool { return h.Host != n.host.ID || h.Playbook != book.Name })
 		if len(turns) < len(plays) {
 			return false

@@ -162,12 +162,12 @@ func (l *linter) checkPlaybooks(ctx context.Context, books []site.Playbook) {
 
 // play adds the warnings and errors of a play's engine. A run leaves the code alone
 // until the fetcher has run, but here it is judged as it stands, unless it is not there.
-func (l *linter) play(ctx context.Context, book site.Playbook, play site.Play, valid bool, fetcher string) {
+func (l *linter) play(ctx context.Context, book site.Playbook, play site.MatchedPlay, valid bool, fetcher string) {
 	engine, ok := l.engines[play.Kind].(action.Linter)
 	if !ok {
 		return
 	}
-	checked := &action.Play{Play: play, Generation: l.Generation}
+	checked := &action.BoundPlay{MatchedPlay: play, Generation: l.Generation}
 	steps, err := engine.Lint(ctx, checked)
 	if fetcher != "" && valid {
 		err = cmp.Or(l.engines[play.Kind].Check(ctx, checked, true), err)

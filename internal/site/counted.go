@@ -61,7 +61,7 @@ type counted struct {
 func (c counted) has(name string) bool { return c.used[name] || c.known[name].weight != harmless }
 
 // countedIn returns the variables that count for every host of a play.
-func countedIn(play Play) counted {
+func countedIn(play MatchedPlay) counted {
 	c := counted{map[string]meaning{}, map[string]bool{}}
 	if puppet, ok := play.Action.(*playbooks.Puppet); ok {
 		own := map[string]bool{

@@ -216,7 +216,7 @@ func (g *Generation) Pin(ctx context.Context, pin *refs.Pin) ([]*inventory.Host,
 	})
 }
 
-func appliesBastion(play Play) bool { return play.Applies() && play.IncludesBastion() }
+func appliesBastion(play MatchedPlay) bool { return play.Applies() && play.IncludesBastion() }
 
 // Unpin returns the hosts of a pattern to the live checkout, and gives those that had a pin.
 func (g *Generation) Unpin(ctx context.Context, pattern string) (freed []*inventory.Host, _ error) {

@@ -12,37 +12,37 @@ import (
 	"bridge/playbooks"
 )
 
-// A Play is a playbook's play, with the hosts that it matches.
-type Play struct {
+// A MatchedPlay is a playbook's play, with the hosts that it matches.
+type MatchedPlay struct {
 	playbooks.Play
 	Kind    string            // names its engine
 	Matched []*inventory.Host // disabled ones included, and before any limit
 	Dir     string            // its playbook's folder
 }
 
-func (p Play) isRole() bool {
+func (p MatchedPlay) isRole() bool {
 	puppet, ok := p.Action.(*playbooks.Puppet)
 	return ok && puppet.IsRole
 }
 
 // OnBastion reports whether the play is for localhost alone. A limit never
 // removes such a play.
-func (p Play) OnBastion() bool { return len(p.Matched) == 1 && p.Matched[0].Local }
+func (p MatchedPlay) OnBastion() bool { return len(p.Matched) == 1 && p.Matched[0].Local }
 
 // IncludesBastion reports whether localhost is among the play's hosts.
-func (p Play) IncludesBastion() bool {
+func (p MatchedPlay) IncludesBastion() bool {
 	return slices.ContainsFunc(p.Matched, func(h *inventory.Host) bool { return h.Local })
 }
 
 // IsLocalCommand reports whether the play only runs a command on the bastion,
 // and so needs nothing else of the site.
-func (p Play) IsLocalCommand() bool {
+func (p MatchedPlay) IsLocalCommand() bool {
 	_, runs := p.Action.(*playbooks.Run)
 	return runs && p.OnBastion()
 }
 
 // Plan reads a playbook and finds the hosts of each play.
-func (g *Generation) Plan(book Playbook) ([]Play, error) {
+func (g *Generation) Plan(book Playbook) ([]MatchedPlay, error) {
 	plays, err := book.Plays()
 	if err != nil {
 		return nil, err
@@ -74,8 +74,8 @@ func (g *Generation) Plan(book Playbook) ([]Play, error) {
 	return g.match(plays, book, taken)
 }
 
-func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[string]bool) ([]Play, error) {
-	planned := make([]Play, len(plays))
+func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[string]bool) ([]MatchedPlay, error) {
+	planned := make([]MatchedPlay, len(plays))
 	for i, play := range plays {
 		hosts, err := g.selectHosts(g.Fleet, play.Hosts)
 		if err != nil {
@@ -87,7 +87,7 @@ func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[stri
 		if taken != nil && play.Applies() {
 			maps.Copy(taken, idSet(hosts))
 		}
-		planned[i] = Play{play, cmp.Or(book.kind, play.Kind()), hosts, filepath.Dir(book.File)}
+		planned[i] = MatchedPlay{play, cmp.Or(book.kind, play.Kind()), hosts, filepath.Dir(book.File)}
 	}
 	return planned, nil
 }
@@ -104,8 +104,8 @@ func (g *Generation) selectHosts(fleet *inventory.Inventory, pattern string) ([]
 }
 
 // ConfiguredPlays returns the plays of those configured playbooks that can be read.
-func (g *Generation) ConfiguredPlays() []Play {
-	all, _ := Part(g, "configured plays", func() (all []Play, _ error) {
+func (g *Generation) ConfiguredPlays() []MatchedPlay {
+	all, _ := Part(g, "configured plays", func() (all []MatchedPlay, _ error) {
 		books, _ := ConfiguredPlaybooks(g.Config)
 		for _, book := range books {
 			plays, _ := g.Plan(book) // whoever runs or checks the book reports its faults

@@ -29,7 +29,7 @@ func (g *Generation) Trusted(h *inventory.Host) *inventory.Host {
 type Recipient func(*inventory.Host) (*inventory.Host, error)
 
 // Recipient refuses the hosts that a play matches only by claims that the site does not trust.
-func (g *Generation) Recipient(play Play) (Recipient, error) {
+func (g *Generation) Recipient(play MatchedPlay) (Recipient, error) {
 	if g.unclaimed == nil {
 		return func(h *inventory.Host) (*inventory.Host, error) { return h, nil }, nil
 	}

@@ -25,7 +25,7 @@ const (
 
 // CheckUnread looks for what Ansible would have read for a play, and bridge does
 // not. It returns an error if the result would be wrong, and warns if it might be.
-func (g *Generation) CheckUnread(play Play) error {
+func (g *Generation) CheckUnread(play MatchedPlay) error {
 	if play.Ansible == nil && !play.Applies() {
 		return nil
 	}
@@ -50,7 +50,7 @@ func some(set map[string]bool) string { return plain.Some(slices.Sorted(maps.Key
 // An unread is the search of one play.
 type unread struct {
 	*Generation
-	play   Play
+	play   MatchedPlay
 	losses map[loss]*lost
 }
 

@@ -15,7 +15,7 @@ import (
 type Engine struct{}
 
 // Check implements action.Engine.
-func (Engine) Check(_ context.Context, play *action.Play, _ bool) error {
+func (Engine) Check(_ context.Context, play *action.BoundPlay, _ bool) error {
 	options := play.Action.(*playbooks.Certificate)
 	if _, err := pki.Open(play.Generation.StateDir, options.CA); err != nil {
 		return err
@@ -24,9 +24,9 @@ func (Engine) Check(_ context.Context, play *action.Play, _ bool) error {
 }
 
 // Load implements action.Engine.
-func (Engine) Load(_ context.Context, play *action.Play) (_ action.Steps, err error) {
+func (Engine) Load(_ context.Context, play *action.BoundPlay) (_ action.Steps, err error) {
 	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Certificate)}
-	if a.Recipient, err = play.Generation.Recipient(play.Play); err != nil {
+	if a.Recipient, err = play.Generation.Recipient(play.MatchedPlay); err != nil {
 		return nil, err
 	}
 	a.CA, err = pki.Open(play.Generation.StateDir, a.Play.CA)
@@ -42,8 +42,8 @@ func (Engine) Load(_ context.Context, play *action.Play) (_ action.Steps, err er
 }
 
 // Confides implements action.Confider.
-func (Engine) Confides(_ context.Context, play *action.Play, to map[*inventory.Host]action.Confided) error {
-	recipient, err := play.Generation.Recipient(play.Play)
+func (Engine) Confides(_ context.Context, play *action.BoundPlay, to map[*inventory.Host]action.Confided) error {
+	recipient, err := play.Generation.Recipient(play.MatchedPlay)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ type Engine struct{}
 
 // Check finds a missing source. One that depends on the host, or that will not
 // decrypt, fails only the hosts that need it.
-func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) error {
+func (Engine) Check(_ context.Context, play *action.BoundPlay, codeIsFinal bool) error {
 	store, err := play.Generation.OpenSecrets()
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (Engine) Check(_ context.Context, play *action.Play, codeIsFinal bool) erro
 }
 
 // Load implements action.Engine.
-func (Engine) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+func (Engine) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	a, err := newAction(play)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (Engine) Load(_ context.Context, play *action.Play) (action.Steps, error) {
 }
 
 // Sends implements action.Sender.
-func (Engine) Sends(play *action.Play) (map[string][]string, error) {
+func (Engine) Sends(play *action.BoundPlay) (map[string][]string, error) {
 	a, err := newAction(play)
 	if err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (Engine) Sends(play *action.Play) (map[string][]string, error) {
 }
 
 // Confides implements action.Confider.
-func (e Engine) Confides(_ context.Context, play *action.Play, to map[*inventory.Host]action.Confided) error {
+func (e Engine) Confides(_ context.Context, play *action.BoundPlay, to map[*inventory.Host]action.Confided) error {
 	sent, err := e.Sends(play)
 	for _, h := range play.Matched {
 		for _, name := range sent[h.ID] {
@@ -76,9 +76,9 @@ func (e Engine) Confides(_ context.Context, play *action.Play, to map[*inventory
 	return err
 }
 
-func newAction(play *action.Play) (_ *Action, err error) {
+func newAction(play *action.BoundPlay) (_ *Action, err error) {
 	a := &Action{Settings: play.Settings, Play: play.Source, Files: *play.Action.(*playbooks.Files)}
-	a.Recipient, err = play.Generation.Recipient(play.Play)
+	a.Recipient, err = play.Generation.Recipient(play.MatchedPlay)
 	if err != nil {
 		return nil, err
 	}

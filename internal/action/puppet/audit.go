@@ -18,7 +18,7 @@ import (
 
 // Sends implements action.Sender. A play on localhost also receives the files
 // under the bastion's own name, which need not be a host of the inventory.
-func (Engine) Sends(play *action.Play) (map[string][]string, error) {
+func (Engine) Sends(play *action.BoundPlay) (map[string][]string, error) {
 	at := slices.IndexFunc(play.Matched, func(h *inventory.Host) bool { return h.Name == inventory.Localhost })
 	if at < 0 {
 		return nil, nil
@@ -38,7 +38,7 @@ func (Engine) Sends(play *action.Play) (map[string][]string, error) {
 }
 
 // Decrypts implements action.Decrypter.
-func (Engine) Decrypts(ctx context.Context, play *action.Play) (map[string][]secrets.File, error) {
+func (Engine) Decrypts(ctx context.Context, play *action.BoundPlay) (map[string][]secrets.File, error) {
 	g := play.Generation
 	if g.Puppet == nil || g.Secrets.EyamlKey == "" {
 		return nil, nil
@@ -51,27 +51,27 @@ func (Engine) Decrypts(ctx context.Context, play *action.Play) (map[string][]sec
 		g.Warn(fmt.Sprintf("the repository's encrypted values are not listed for %s: %s", plain.Some(s.failed[text]), text))
 	}
 	files := map[string][]secrets.File{}
-	var unpinned []string
+	var unasked []string
 	for _, n := range s.nodes {
 		own, problems := n.encryptedFiles()
 		if !n.claimed && s.master != nil {
 			files[n.host.ID] = own
 		}
 		if n.accepted == nil && n.mayReachMore() {
-			unpinned = append(unpinned, n.host.ID)
+			unasked = append(unasked, n.host.ID)
 		}
 		for _, err := range problems {
 			g.Warn(err.Error())
 		}
 	}
-	if len(unpinned) > 0 {
-		g.Warn(fmt.Sprintf("%s may receive more, by trusted facts or variables that only a compile shows", plain.Some(unpinned)))
+	if len(unasked) > 0 {
+		g.Warn(fmt.Sprintf("%s may receive more, by trusted facts or variables that only a compile shows", plain.Some(unasked)))
 	}
 	return files, nil
 }
 
 // Confides implements action.Confider. It goes by the files that a host's hierarchy reaches.
-func (Engine) Confides(ctx context.Context, play *action.Play, to map[*inventory.Host]action.Confided) error {
+func (Engine) Confides(ctx context.Context, play *action.BoundPlay, to map[*inventory.Host]action.Confided) error {
 	a, err := Engine{}.newAction(ctx, play)
 	if err != nil {
 		return err
@@ -146,7 +146,9 @@ func (n *node) hasUndecidedSecrets(variable scope) bool {
 }
 
 // Conceal implements action.Concealer.
-func (e Engine) Conceal(ctx context.Context, play *action.Play) { e.LearnSecrets(ctx, play.Generation) }
+func (e Engine) Conceal(ctx context.Context, play *action.BoundPlay) {
+	e.LearnSecrets(ctx, play.Generation)
+}
 
 // LearnSecrets implements action.Decrypter. It covers puppet.code, or the
 // environments that are the default or that the inventory names.

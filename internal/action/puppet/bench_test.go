@@ -63,7 +63,7 @@ func TestMain(m *testing.M) {
 type bench struct {
 	t    *testing.T
 	dir  string
-	play *action.Play
+	play *action.BoundPlay
 	// ownEnvironment and ownFacts are what every host says about itself.
 	ownEnvironment, ownFacts string
 	looksFor                 string // a file of the code
@@ -97,8 +97,8 @@ func newBench(t *testing.T, puppet string, files map[string]string) *bench {
 	must(t, err)
 	t.Cleanup(gen.Close)
 	plays := gen.ConfiguredPlays()
-	play := plays[slices.IndexFunc(plays, func(p site.Play) bool { return p.Kind == "puppet" })]
-	b.play = &action.Play{Play: play, Generation: gen, Targets: play.Matched}
+	play := plays[slices.IndexFunc(plays, func(p site.MatchedPlay) bool { return p.Kind == "puppet" })]
+	b.play = &action.BoundPlay{MatchedPlay: play, Generation: gen, Targets: play.Matched}
 	return b
 }
 

@@ -17,16 +17,16 @@ import (
 // nameFacts are those by which a host says who it is.
 var nameFacts = []string{"fqdn", "hostname", "networking.fqdn", "networking.hostname"}
 
-func pinsOf(g *site.Generation) facts.Pins {
-	return facts.Pins{Dir: g.Reports.PinsFolder(facts.Puppet), Store: g.Reports, Names: g.Puppet.TrustedFacts, Noun: "fact", Setting: "puppet.trusted_facts"}
+func trustedOf(g *site.Generation) facts.Trusted {
+	return facts.Trusted{Dir: g.Reports.TrustedFolder(facts.Puppet), Store: g.Reports, Names: g.Puppet.TrustedFacts, Noun: "fact", Setting: "puppet.trusted_facts"}
 }
 
 // recall gives a node what has been accepted of its own claims.
 func (a *Action) recall(n *node) (err error) {
-	if n.accepted, err = a.gen.Reports.Accepted(facts.Puppet, n.host); err != nil || len(n.pins.Names) == 0 {
+	if n.accepted, err = a.gen.Reports.Accepted(facts.Puppet, n.host); err != nil || len(n.trustedFacts.Names) == 0 {
 		return err
 	}
-	if n.pinned, err = n.pins.Get(n.host); errors.Is(err, facts.ErrNotPinned) {
+	if n.trustedValues, err = n.trustedFacts.Get(n.host); errors.Is(err, facts.ErrNotAsked) {
 		return nil
 	}
 	return err
@@ -34,10 +34,10 @@ func (a *Action) recall(n *node) (err error) {
 
 // trustedFact returns a fact that lies under one of puppet.trusted_facts.
 func (n *node) trustedFact(fact []string) (any, bool) {
-	for _, name := range n.pins.Names {
+	for _, name := range n.trustedFacts.Names {
 		trusted := segments(name)
 		if len(trusted) <= len(fact) && slices.Equal(trusted, fact[:len(trusted)]) {
-			return dig(n.pinned[name], fact[len(trusted):]), true
+			return dig(n.trustedValues[name], fact[len(trusted):]), true
 		}
 	}
 	return nil, false
@@ -107,13 +107,13 @@ func (r report) claim() facts.Claim {
 // Even then it does not get the name of another host of the inventory. Its own is always accepted.
 // The claim is stored by settle or hold, once a compile has shown which of its values are secrets.
 func (a *Action) acceptFirst(n *node, r report) error {
-	if len(n.pins.Names) > 0 && (n.pinned == nil || a.refreshFacts) {
-		pinning := r
+	if len(n.trustedFacts.Names) > 0 && (n.trustedValues == nil || a.refreshFacts) {
+		kept := r
 		if !a.refreshFacts { // a new name may lie within an old one, or hold it
-			pinning = r.with(n.pins.Stored(n.host))
+			kept = r.with(n.trustedFacts.Stored(n.host))
 		}
-		n.pinned = pinning.only(n.pins.Names)
-		if err := n.pin(); err != nil {
+		n.trustedValues = kept.only(n.trustedFacts.Names)
+		if err := n.keepTrusted(); err != nil {
 			return err
 		}
 	}
@@ -137,11 +137,11 @@ func (a *Action) acceptFirst(n *node, r report) error {
 	return nil
 }
 
-func (n *node) pin() error {
+func (n *node) keepTrusted() error {
 	if n.absent {
 		return nil
 	}
-	return n.pins.Pin(n.host, n.pinned)
+	return n.trustedFacts.Accept(n.host, n.trustedValues)
 }
 
 func (a *Action) accept(n *node, accepted facts.Accepted) error {
@@ -179,7 +179,7 @@ func (n *node) changeOf(fact []string, r report) string {
 // hold keeps a host's new claim for bridge accept, and returns the error that fails the host.
 func (a *Action) hold(n *node, r report, changes, files []string) error {
 	accepted := *n.accepted
-	accepted.Waiting = &facts.Waiting{Claim: r.claim(), Trusted: r.only(n.pins.Names), Changes: changes, Files: files}
+	accepted.Waiting = &facts.Waiting{Claim: r.claim(), Trusted: r.only(n.trustedFacts.Names), Changes: changes, Files: files}
 	if err := a.accept(n, accepted); err != nil {
 		return err
 	}
@@ -202,14 +202,14 @@ func Accept(g *site.Generation, h *inventory.Host, noop bool) (*facts.Waiting, e
 	if g.Puppet == nil || accepted == nil || accepted.Waiting == nil {
 		return nil, err
 	}
-	waiting, pins := accepted.Waiting, pinsOf(g)
+	waiting, trusted := accepted.Waiting, trustedOf(g)
 	if noop {
 		return waiting, nil
 	}
-	// A name that has been added since is pinned at the host's next run.
-	pins.Names = slices.Sorted(maps.Keys(waiting.Trusted))
-	if len(pins.Names) > 0 {
-		if err := pins.Pin(h, waiting.Trusted); err != nil {
+	// A name that has been added since is asked for at the host's next run.
+	trusted.Names = slices.Sorted(maps.Keys(waiting.Trusted))
+	if len(trusted.Names) > 0 {
+		if err := trusted.Accept(h, waiting.Trusted); err != nil {
 			return nil, err
 		}
 	}

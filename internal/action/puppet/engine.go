@@ -22,7 +22,7 @@ type Engine struct {
 }
 
 // Check implements action.Engine.
-func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) error {
+func (Engine) Check(ctx context.Context, play *action.BoundPlay, codeIsFinal bool) error {
 	g, options := play.Generation, play.Action.(*playbooks.Puppet)
 	if g.Puppet == nil {
 		return errors.New("this play runs Puppet, which is not configured; set puppet.code in bridge.yaml")
@@ -69,7 +69,7 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 }
 
 // Load implements action.Engine.
-func (e Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+func (e Engine) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	a, err := e.newAction(ctx, play)
 	if err != nil {
 		return nil, err
@@ -80,23 +80,23 @@ func (e Engine) Load(ctx context.Context, play *action.Play) (action.Steps, erro
 }
 
 // newAction reads all that a play runs from.
-func (e Engine) newAction(ctx context.Context, play *action.Play) (*Action, error) {
+func (e Engine) newAction(ctx context.Context, play *action.BoundPlay) (*Action, error) {
 	return e.newActionFrom(ctx, play, snapshotEnvironment)
 }
 
 // describePlay returns as much of an action as can work out its hosts' options.
-func describePlay(e Engine, play *action.Play) *Action {
+func describePlay(e Engine, play *action.BoundPlay) *Action {
 	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Puppet), engine: e, play: play, gen: play.Generation}
 	a.Noop, a.FleetVar = a.Noop || a.Play.Noop, a.gen.FleetVar
 	return a
 }
 
-func (e Engine) newActionFrom(ctx context.Context, play *action.Play, read environmentReader) (_ *Action, err error) {
+func (e Engine) newActionFrom(ctx context.Context, play *action.BoundPlay, read environmentReader) (_ *Action, err error) {
 	a, g := describePlay(e, play), play.Generation
 	if a.store, err = g.OpenSecrets(); err != nil {
 		return nil, err
 	}
-	if a.recipient, err = g.Recipient(play.Play); err != nil {
+	if a.recipient, err = g.Recipient(play.MatchedPlay); err != nil {
 		return nil, err
 	}
 	if a.exchange, err = newExchange(play); err != nil {

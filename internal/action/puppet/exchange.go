@@ -18,15 +18,15 @@ import (
 // of a compile, and stores the facts, classes, exports and catalog that the compile reports.
 type exchange struct {
 	*database
-	play          *action.Play
-	peers         []site.Play         // this play, and the other configured Puppet plays
+	play          *action.BoundPlay
+	peers         []site.MatchedPlay  // this play, and the other configured Puppet plays
 	expectedParts map[string][]string // by host ID
 	compileOnly   bool                // no catalog is applied
 	hurried       bool                // an answer to a query may be a little old
 	queriers      sync.Map            // the IDs of the hosts that have made a query
 }
 
-func newExchange(play *action.Play) (*exchange, error) {
+func newExchange(play *action.BoundPlay) (*exchange, error) {
 	db, err := databaseOf(play.Generation)
 	return &exchange{database: db, play: play, peers: play.Peers(play.Kind), expectedParts: expectedParts(play.Generation)}, err
 }
@@ -112,7 +112,7 @@ func (x *exchange) store(n *node, c compiled) error {
 	if c.noop && !x.compileOnly && !x.gen.Reports.DryRun {
 		return nil
 	}
-	h, part := n.host, partOf(x.play.Play)
+	h, part := n.host, partOf(x.play.MatchedPlay)
 	items, err := x.items(h, part, c.exports)
 	if err != nil {
 		return err

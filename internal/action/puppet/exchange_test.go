@@ -23,12 +23,12 @@ func (b *bench) converge() (turns []string) {
 	must(b.t, err)
 	must(b.t, steps(b.t.Context(), func(step action.Step) []runner.Outcome {
 		play, plays := *b.play, b.play.Generation.ConfiguredPlays()
-		play.Play = plays[slices.IndexFunc(plays, func(p site.Play) bool { return strings.HasPrefix(step.Name, p.Name) })]
+		play.MatchedPlay = plays[slices.IndexFunc(plays, func(p site.MatchedPlay) bool { return strings.HasPrefix(step.Name, p.Name) })]
 		x, err := newExchange(&play)
 		must(b.t, err)
 		x.compileOnly = step.Gathers
 		for _, h := range step.Hosts {
-			manifest, c := strings.TrimSuffix(partOf(play.Play), ".pp"), compiled{facts: []byte("{}")}
+			manifest, c := strings.TrimSuffix(partOf(play.MatchedPlay), ".pp"), compiled{facts: []byte("{}")}
 			var answer []byte
 			if h.ID == "lb" {
 				answer, err = x.answerer(h, &c.collected)(`{"type": "File"}`)

@@ -74,5 +74,5 @@ func (b *bench) reopen() {
 	must(b.t, err)
 	b.t.Cleanup(gen.Close)
 	play := gen.ConfiguredPlays()[0]
-	b.play = &action.Play{Play: play, Generation: gen, Targets: play.Matched}
+	b.play = &action.BoundPlay{MatchedPlay: play, Generation: gen, Targets: play.Matched}
 }

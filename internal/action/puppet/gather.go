@@ -17,7 +17,7 @@ import (
 
 // gatherThenApply returns a play's steps. Before the play is applied, the hosts
 // that its hosts may collect from or query report their exports and catalogs, if they never have.
-func gatherThenApply(play *action.Play, a *Action) action.Steps {
+func gatherThenApply(play *action.BoundPlay, a *Action) action.Steps {
 	return func(ctx context.Context, take func(action.Step) []runner.Outcome) error {
 		if a.master != nil {
 			a.gather(ctx, take)
@@ -72,7 +72,7 @@ func (a *Action) mayAskFor(isKind func(string) bool) bool {
 
 // partOf names a play's part of a host's report. Plays that apply different
 // manifests to one host each have their own classes and exports.
-func partOf(play site.Play) string { return play.Action.(*playbooks.Puppet).Manifest }
+func partOf(play site.MatchedPlay) string { return play.Action.(*playbooks.Puppet).Manifest }
 
 // expectedParts returns, by host ID, the parts that the configured playbooks apply.
 func expectedParts(g *site.Generation) map[string][]string {
@@ -122,7 +122,7 @@ func (x *exchange) peerHosts() (hosts []*inventory.Host) {
 
 // Report implements action.Reporter. Its action compiles a host's catalog and
 // applies none of it.
-func (e Engine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
+func (e Engine) Report(ctx context.Context, play *action.BoundPlay) (action.Action, error) {
 	a, err := e.reporter(ctx, play)
 	if err != nil {
 		return nil, err
@@ -130,7 +130,7 @@ func (e Engine) Report(ctx context.Context, play *action.Play) (action.Action, e
 	return action.Func(a.Apply), nil
 }
 
-func (e Engine) reporter(ctx context.Context, play *action.Play) (*Action, error) {
+func (e Engine) reporter(ctx context.Context, play *action.BoundPlay) (*Action, error) {
 	a, err := e.newAction(ctx, play)
 	if err != nil {
 		return nil, err

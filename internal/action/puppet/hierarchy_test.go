@@ -15,7 +15,7 @@ func TestWhatALevelReaches(t *testing.T) {
 	n := &node{options: options{certname: "a", environment: "production", extensions: map[string]any{"1.3.6": "web"}}}
 	n.trusted = map[string]any{"bridge": map[string]any{"groups": []any{"all", "db", "web"}}, "role": "web/front", "tier": "db", "none": nil, "clientcert": "a"}
 	n.enc = &classification{parameters: map[string]any{"tier": "web"}}
-	n.pins.Names, n.pinned = []string{"os.family"}, map[string]any{"os.family": "b"}
+	n.trustedFacts.Names, n.trustedValues = []string{"os.family"}, map[string]any{"os.family": "b"}
 	for entry, want := range map[string]string{
 		`path: "nodes/%{ ::trusted.certname }.yaml"`:                    "nodes/a.yaml /",
 		`paths: ["nodes/%{clientcert}.yaml", "%{}common.yaml", gone]`:   "nodes/a.yaml common.yaml /",

@@ -16,7 +16,7 @@ import (
 )
 
 // Lint implements action.Linter.
-func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
+func (Engine) Lint(ctx context.Context, play *action.BoundPlay) ([]string, error) {
 	g := play.Generation
 	if g.Puppet == nil {
 		return nil, nil // Check says so

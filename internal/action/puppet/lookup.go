@@ -48,7 +48,7 @@ type Lookup struct {
 }
 
 // Load implements action.Engine.
-func (l *Lookup) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+func (l *Lookup) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	hosts := slices.DeleteFunc(slices.Clone(play.Targets), func(h *inventory.Host) bool { return h.ID != l.HostID })
 	if l.asked || len(hosts) == 0 {
 		return action.NoSteps, nil

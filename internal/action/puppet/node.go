@@ -33,12 +33,12 @@ type node struct {
 
 	ownEnvironment *string // what its puppet.conf asks for, if it has been asked
 
-	trusted  map[string]any // the given facts that may choose its secrets
-	pins     facts.Pins
-	pinned   map[string]any  // its values of puppet.trusted_facts
-	accepted *facts.Accepted // nil before its first contact
-	unstored bool            // accepted has changed
-	absent   bool            // its facts are stored ones, so nothing is stored about them
+	trusted       map[string]any // the given facts that may choose its secrets
+	trustedFacts  facts.Trusted
+	trustedValues map[string]any  // its values of puppet.trusted_facts
+	accepted      *facts.Accepted // nil before its first contact
+	unstored      bool            // accepted has changed
+	absent        bool            // its facts are stored ones, so nothing is stored about them
 }
 
 // describe returns what the bastion knows of a host without asking it.
@@ -49,7 +49,7 @@ func (a *Action) describeWith(h *inventory.Host, enc *classifier) (*node, error)
 	if err != nil {
 		return nil, err
 	}
-	n := &node{options: o, host: h, pins: pinsOf(a.gen)}
+	n := &node{options: o, host: h, trustedFacts: trustedOf(a.gen)}
 	// What a cloud server claims about itself may choose code, but no secret.
 	trustedHost := a.gen.Trusted(h)
 	trusted, err := a.optionsOf(trustedHost)

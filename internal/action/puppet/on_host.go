@@ -17,7 +17,7 @@ import (
 // compileOnHost sends a host the code, less what is private to others, and has it compile and apply.
 func (t *turn) compileOnHost(ctx context.Context) (result runner.Result, err error) {
 	n := t.node
-	unsure := n.accepted == nil || n.pinned == nil && len(n.pins.Names) > 0 || t.refreshFacts || n.hasOtherName()
+	unsure := n.accepted == nil || n.trustedValues == nil && len(n.trustedFacts.Names) > 0 || t.refreshFacts || n.hasOtherName()
 	exit, hooks, err := t.sendCode(ctx, unsure)
 	if err == nil && hooks.Stopped && unsure {
 		t.said = output{}

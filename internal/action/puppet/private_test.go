@@ -124,7 +124,7 @@ func TestFilesThatGitDoesNotTrack(t *testing.T) {
 	}
 }
 
-func TestFactsThatChooseFilesArePinned(t *testing.T) {
+func TestFactsThatChooseFilesKeepTheirAcceptedValues(t *testing.T) {
 	b := newPrivateBench(t, ", trusted_facts: [role]", "nodes/%{::fqdn}.yaml roles/%{facts.role}.yaml",
 		"data/nodes/web1.internal.yaml data/nodes/db1.test.yaml data/roles/web.yaml data/roles/db.yaml", nil)
 	b.ownFacts = `{"fqdn": "web1.internal", "role": "web"}`

@@ -22,7 +22,7 @@ type Action struct {
 	Play *playbooks.Puppet
 
 	engine       Engine
-	play         *action.Play
+	play         *action.BoundPlay
 	gen          *site.Generation
 	store        *secrets.Store
 	recipient    site.Recipient

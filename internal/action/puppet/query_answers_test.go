@@ -146,7 +146,7 @@ func TestAHostThatCompilesItsOwnCatalogHasOnlyFacts(t *testing.T) {
 func TestACatalogGoesWithItsPartAndADryRunStoresNone(t *testing.T) {
 	b := newQueryBench(t, "compile: bastion", "- {hosts: lb, puppet: {}}\n- {hosts: lb, puppet: {manifest: app.pp}}")
 	second := b.exchange()
-	second.play = &action.Play{Play: second.peers[1], Generation: second.gen}
+	second.play = &action.BoundPlay{MatchedPlay: second.peers[1], Generation: second.gen}
 	second.compiles(t, "lb", "{}", "Class app")
 	x := b.exchange()
 	x.compiles(t, "lb", "{}", "Class site")

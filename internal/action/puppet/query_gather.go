@@ -26,7 +26,7 @@ type round struct {
 func (x *exchange) gatherInRounds(ctx context.Context, take func(action.Step) []runner.Outcome, needed func(part string, h *inventory.Host) bool) {
 	for r := (&round{}); ; {
 		_, start := x.gen.Reports.ChangedSince(facts.Puppet, 0)
-		x.play.GatherParts(ctx, take, facts.Puppet, r, x.peers, func(peer site.Play, h *inventory.Host) (string, bool) {
+		x.play.GatherParts(ctx, take, facts.Puppet, r, x.peers, func(peer site.MatchedPlay, h *inventory.Host) (string, bool) {
 			return fmt.Sprint(partOf(peer), "\x00", r.number), needed(partOf(peer), h)
 		})
 		var left [][2]string
@@ -47,7 +47,7 @@ func (x *exchange) gatherInRounds(ctx context.Context, take func(action.Step) []
 }
 
 // Report implements action.Reporter.
-func (r *round) Report(ctx context.Context, play *action.Play) (action.Action, error) {
+func (r *round) Report(ctx context.Context, play *action.BoundPlay) (action.Action, error) {
 	a, err := Engine{}.reporter(ctx, play)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (r *round) Report(ctx context.Context, play *action.Play) (action.Action, e
 		if err == nil || runner.StatusOf(err) != runner.Failed || !hasQueried || r.isLast {
 			return result, err
 		}
-		r.putOff.Store([2]string{s.Host().ID, partOf(play.Play)}, true)
+		r.putOff.Store([2]string{s.Host().ID, partOf(play.MatchedPlay)}, true)
 		return runner.Result{}, runner.Skipped.Errorf("its compile failed after a query, so it is asked again when others have reported")
 	}), nil
 }

@@ -41,7 +41,7 @@ func databaseOf(g *site.Generation) (*database, error) {
 			if !ok {
 				continue
 			}
-			a, onBastion := describePlay(Engine{}, &action.Play{Play: play, Generation: g}), placeOf(g, options).onBastion
+			a, onBastion := describePlay(Engine{}, &action.BoundPlay{MatchedPlay: play, Generation: g}), placeOf(g, options).onBastion
 			db.anyOnBastion = db.anyOnBastion || onBastion
 			for _, h := range play.Matched {
 				if db.plays[h.ID] = a; !onBastion {

@@ -16,7 +16,7 @@ type survey struct {
 }
 
 // newSurvey reads the code as it is on the disk.
-func newSurvey(ctx context.Context, play *action.Play) (*survey, error) {
+func newSurvey(ctx context.Context, play *action.BoundPlay) (*survey, error) {
 	a, err := Engine{}.newActionFrom(ctx, play, liveEnvironment)
 	if err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ func TestWhatACommandMakesOfItsHost(t *testing.T) {
 	} {
 		h := &inventory.Host{ID: "web1", Name: "web1", Local: c.local}
 		c.play.Action = &playbooks.Run{Command: "echo {{ inventory_hostname }}"}
-		play := &action.Play{Play: site.Play{Play: c.play, Matched: []*inventory.Host{h}}, Settings: action.Settings{Noop: c.noop}}
+		play := &action.BoundPlay{MatchedPlay: site.MatchedPlay{Play: c.play, Matched: []*inventory.Host{h}}, Settings: action.Settings{Noop: c.noop}}
 		sent, got := "", ""
 		session := &contract.Fake{Target: h, Reply: func(job remote.Job, output io.Writer) (remote.Exit, error) {
 			sent = job.Command

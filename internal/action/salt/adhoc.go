@@ -43,7 +43,7 @@ func NewCall(name string, words []string) (*Call, error) {
 func (c *Call) Options() *playbooks.Salt { return &c.function.options }
 
 // Load implements action.Engine.
-func (c *Call) Load(ctx context.Context, whole *action.Play) (action.Steps, error) {
+func (c *Call) Load(ctx context.Context, whole *action.BoundPlay) (action.Steps, error) {
 	play := *whole
 	play.Matched = play.Targets // the mine must not wait for other hosts, which may not have Salt
 	a, err := newAction(ctx, &play)

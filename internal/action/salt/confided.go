@@ -11,7 +11,7 @@ import (
 )
 
 // Confides implements action.Confider. All of a pillar counts.
-func (Engine) Confides(ctx context.Context, play *action.Play, to map[*inventory.Host]action.Confided) error {
+func (Engine) Confides(ctx context.Context, play *action.BoundPlay, to map[*inventory.Host]action.Confided) error {
 	p, err := OpenPillars(play.Generation)
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func (Engine) Confides(ctx context.Context, play *action.Play, to map[*inventory
 }
 
 // Confides implements action.Confider.
-func (OrchestrateEngine) Confides(ctx context.Context, play *action.Play, to map[*inventory.Host]action.Confided) error {
+func (OrchestrateEngine) Confides(ctx context.Context, play *action.BoundPlay, to map[*inventory.Host]action.Confided) error {
 	return Engine{}.Confides(ctx, play, to)
 }
 

@@ -23,7 +23,7 @@ import (
 type Engine struct{}
 
 // Check implements action.Engine.
-func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) error {
+func (Engine) Check(ctx context.Context, play *action.BoundPlay, codeIsFinal bool) error {
 	if !codeIsFinal && play.Generation.Salt != nil {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (Engine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) er
 }
 
 // Lint implements action.Linter.
-func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
+func (Engine) Lint(ctx context.Context, play *action.BoundPlay) ([]string, error) {
 	g := play.Generation
 	if g.Salt == nil {
 		return nil, nil
@@ -68,7 +68,7 @@ func (Engine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
 }
 
 // Load implements action.Engine.
-func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+func (Engine) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	a, err := newAction(ctx, play)
 	a.Play = play.Action.(*playbooks.Salt)
 	a.Override = mapFrom(a.Play.Pillar)
@@ -76,7 +76,7 @@ func (Engine) Load(ctx context.Context, play *action.Play) (action.Steps, error)
 }
 
 // newAction returns the parts of an action that all Salt plays have. The caller sets its Play.
-func newAction(ctx context.Context, play *action.Play) (a Action, err error) {
+func newAction(ctx context.Context, play *action.BoundPlay) (a Action, err error) {
 	a.Settings = play.Settings
 	if a.Pillars, err = OpenPillars(play.Generation); err != nil {
 		return a, err
@@ -93,7 +93,7 @@ type GrainsEngine struct {
 }
 
 // Load implements action.Engine.
-func (e GrainsEngine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+func (e GrainsEngine) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	a, err := newAction(ctx, play)
 	a.refreshGrains = e.Refresh
 	return a.grainsStep(play.Name, play.Targets).Only(), err
@@ -158,7 +158,7 @@ func readPillars(g *site.Generation) (*Pillars, error) {
 		g.Warn(warning)
 	}
 	p := &Pillars{
-		Code: code, Reports: g.Reports, GrainsDir: g.Reports.PinsFolder(facts.Salt), MinionsDir: g.Reports.MinionsFolder(),
+		Code: code, Reports: g.Reports, GrainsDir: g.Reports.TrustedFolder(facts.Salt), MinionsDir: g.Reports.MinionsFolder(),
 		Trusted: g.Trusted, PublicKeys: g.Secrets.PublicKeys, Mask: g.Mask, Warn: g.Warn,
 	}
 	if r := g.Salt.Reclass; r != nil {

@@ -16,7 +16,7 @@ import (
 
 // A formulasRun is an orchestrate play of formulas that is under way.
 type formulasRun struct {
-	*action.Play
+	*action.BoundPlay
 	base Action // each step's action is a copy of it
 	made []*Pillar
 	left leftOut // why each host is left out, for as long as it has no step
@@ -155,12 +155,12 @@ func (o *formulasRun) plan(ctx context.Context) ([]Step, error) {
 	if o.Split { // a formula's roles can depend on pillar
 		rest := slices.DeleteFunc(slices.Clone(o.Matched), func(h *inventory.Host) bool { return o.left[h.ID] != nil })
 		o.others = pillars.guessAll(ctx, rest)
-		return pillars.Plan(ctx, formulas(o.Play), slices.Concat(o.made, o.others))
+		return pillars.Plan(ctx, formulas(o.BoundPlay), slices.Concat(o.made, o.others))
 	}
-	plan, err := pillars.Plan(ctx, formulas(o.Play), o.made)
+	plan, err := pillars.Plan(ctx, formulas(o.BoundPlay), o.made)
 	if errors.Is(err, errUnknownStep) && len(o.made) < len(o.Matched) {
 		// A required step may exist only for a host that this run leaves out.
-		return pillars.Plan(ctx, formulas(o.Play), slices.Concat(o.made, pillars.guessAll(ctx, o.Matched)))
+		return pillars.Plan(ctx, formulas(o.BoundPlay), slices.Concat(o.made, pillars.guessAll(ctx, o.Matched)))
 	}
 	return plan, err
 }

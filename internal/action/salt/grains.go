@@ -16,8 +16,8 @@ import (
 )
 
 // pins returns the store of the trusted grains that hosts gave on first contact.
-func (p *Pillars) pins() facts.Pins {
-	return facts.Pins{Dir: p.GrainsDir, Store: p.Reports, Names: p.Code.TrustedGrains, Noun: "grain", Setting: "salt.trusted_grains"}
+func (p *Pillars) pins() facts.Trusted {
+	return facts.Trusted{Dir: p.GrainsDir, Store: p.Reports, Names: p.Code.TrustedGrains, Noun: "grain", Setting: "salt.trusted_grains"}
 }
 
 // AsksGrains reports whether anything that the bastion renders can depend on
@@ -26,7 +26,7 @@ func (p *Pillars) AsksGrains() bool {
 	return len(p.Code.TrustedGrains) > 0 && (p.Code.rendersPillar() || p.templatesReadGrains.Load())
 }
 
-// pinnedGrains returns a host's trusted grains. The error is facts.ErrNotPinned if
+// pinnedGrains returns a host's trusted grains. The error is facts.ErrNotAsked if
 // they are needed and have not been fetched yet.
 func (p *Pillars) pinnedGrains(h *inventory.Host) (map[string]any, error) {
 	grains, err := p.pins().Get(h)
@@ -40,7 +40,7 @@ func (p *Pillars) pinnedGrains(h *inventory.Host) (map[string]any, error) {
 func (p *Pillars) LacksGrains(h *inventory.Host) bool {
 	_, err := p.pinnedGrains(h)
 	stored, _ := p.storedConfig(h)
-	return errors.Is(err, facts.ErrNotPinned) || stored != nil && stored.Refused
+	return errors.Is(err, facts.ErrNotAsked) || stored != nil && stored.Refused
 }
 
 // noteGrainReads takes note of the grains that a file of the state tree asked for
@@ -105,7 +105,7 @@ func (p *Pillars) fetchGrains(ctx context.Context, s remote.Session, code *bundl
 	}
 	switch {
 	case refresh:
-		return p.pins().Pin(s.Host(), answer.Grains)
+		return p.pins().Accept(s.Host(), answer.Grains)
 	case pinErr != nil:
 		return p.pins().Add(s.Host(), answer.Grains)
 	}

@@ -88,7 +88,7 @@ func (a *Action) takeSameGrains(ctx context.Context, made *Pillar, o *outcome) *
 		return nil
 	}
 	if !g.Reports.DryRun && !g.IsAtRef() {
-		if err := a.Pillars.pins().Pin(made.Host, o.Grains); err != nil {
+		if err := a.Pillars.pins().Accept(made.Host, o.Grains); err != nil {
 			a.Pillars.Warn(err.Error())
 		}
 	}
@@ -129,7 +129,7 @@ func Accept(g *site.Generation, h *inventory.Host, noop bool) (*facts.Waiting, e
 		return nil, err
 	}
 	if !noop {
-		err = p.pins().Pin(h, stored.Waiting.Trusted)
+		err = p.pins().Accept(h, stored.Waiting.Trusted)
 	}
 	return stored.Waiting, err
 }

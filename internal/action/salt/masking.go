@@ -18,14 +18,16 @@ var (
 )
 
 // Conceal implements action.Concealer. Making a pillar masks its secrets.
-func (Engine) Conceal(ctx context.Context, play *action.Play) {
+func (Engine) Conceal(ctx context.Context, play *action.BoundPlay) {
 	if pillars, err := OpenPillars(play.Generation); err == nil {
 		pillars.guessAll(ctx, play.Targets)
 	}
 }
 
 // Conceal implements action.Concealer.
-func (OrchestrateEngine) Conceal(ctx context.Context, play *action.Play) { Engine{}.Conceal(ctx, play) }
+func (OrchestrateEngine) Conceal(ctx context.Context, play *action.BoundPlay) {
+	Engine{}.Conceal(ctx, play)
+}
 
 // maskByKey masks the values whose keys say that they are secret.
 func (p *Pillars) maskByKey(data *pydata.Map) {

@@ -104,7 +104,7 @@ func (m *minionCache) readStore(q question) (any, error) {
 		return struct{}{}, nil
 	}
 	pillar, err := m.pillarAt(h, q.depth)
-	if errors.Is(err, facts.ErrNotPinned) && q.store == pillarStore {
+	if errors.Is(err, facts.ErrNotAsked) && q.store == pillarStore {
 		return struct{}{}, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("%s has no pillar; bridge pillar %[1]s says why", h.ID)

@@ -19,18 +19,18 @@ import (
 type takeStep = func(action.Step) []runner.Outcome
 
 // Report implements action.Reporter. Hosts run their mine functions, and no state.
-func (Engine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
+func (Engine) Report(ctx context.Context, play *action.BoundPlay) (action.Action, error) {
 	a, err := reporterFor(ctx, play)
 	return action.Func(a.report), err
 }
 
 // Report implements action.Reporter.
-func (OrchestrateEngine) Report(ctx context.Context, play *action.Play) (action.Action, error) {
+func (OrchestrateEngine) Report(ctx context.Context, play *action.BoundPlay) (action.Action, error) {
 	return Engine{}.Report(ctx, play)
 }
 
 // reporterFor returns an action that has hosts report, with the pillar of a play.
-func reporterFor(ctx context.Context, play *action.Play) (*Action, error) {
+func reporterFor(ctx context.Context, play *action.BoundPlay) (*Action, error) {
 	a, err := newAction(ctx, play)
 	a.Play, a.Noop, a.function = &playbooks.Salt{}, false, reportOnly
 	if options, ok := play.Action.(*playbooks.Salt); ok {
@@ -129,16 +129,16 @@ func (s *sharing) hasUnsentFunction(h *inventory.Host, function string) bool {
 // gatherNewFunctions takes a step for a peer's hosts whose pillar has gained a mine
 // function since they reported. Without it, the commit that adds a function and
 // its reader would first give the reader an empty mine.
-func (s *sharing) gatherNewFunctions(ctx context.Context, take takeStep, peer site.Play) {
+func (s *sharing) gatherNewFunctions(ctx context.Context, take takeStep, peer site.MatchedPlay) {
 	hosts := slices.DeleteFunc(slices.Clone(peer.Matched), func(h *inventory.Host) bool { return !s.mayHaveNewFunctions(h) || !s.play.Live(h) })
-	s.play.ByGeneration(peer, hosts, func(theirs *action.Play, err error) {
+	s.play.ByGeneration(peer, hosts, func(theirs *action.BoundPlay, err error) {
 		if err == nil { // otherwise their own play reports the error
 			s.gatherNewFunctionsOf(ctx, take, theirs)
 		}
 	})
 }
 
-func (s *sharing) gatherNewFunctionsOf(ctx context.Context, take takeStep, theirs *action.Play) {
+func (s *sharing) gatherNewFunctionsOf(ctx context.Context, take takeStep, theirs *action.BoundPlay) {
 	hosts := theirs.Targets
 	a, err := reporterFor(ctx, theirs)
 	if err != nil {

@@ -21,9 +21,9 @@ const maxFunctions = 100
 // sharing connects one play's hosts to the mine.
 type sharing struct {
 	*minionCache
-	play  *action.Play
-	peers []site.Play       // the site's Salt plays
-	hosts []*inventory.Host // those that the peers match
+	play  *action.BoundPlay
+	peers []site.MatchedPlay // the site's Salt plays
+	hosts []*inventory.Host  // those that the peers match
 	// neverRepeat keeps a step from being repeated when the mine changes. An
 	// orchestration file's steps are right only in their order, and a function may
 	// not be safe to call twice.
@@ -35,7 +35,7 @@ type sharing struct {
 	stragglers action.Stragglers
 }
 
-func newSharing(play *action.Play, pillars *Pillars) *sharing {
+func newSharing(play *action.BoundPlay, pillars *Pillars) *sharing {
 	s := &sharing{minionCache: pillars.minions, play: play, peers: play.Peers("salt", "orchestrate")}
 	seen := map[string]bool{}
 	for _, peer := range s.peers {

@@ -25,7 +25,7 @@ import (
 // tells them to. The lab tests show that Salt says the same.
 type fakeFleet struct {
 	t      testing.TB
-	play   *action.Play
+	play   *action.BoundPlay
 	action Action
 }
 
@@ -55,8 +55,8 @@ salt: {file_roots: [salt], trusted_grains: [os]}, playbooks: [site.yaml]}`
 	check(err)
 	t.Cleanup(gen.Close)
 	planned := gen.ConfiguredPlays()[0]
-	f := &fakeFleet{t: t, play: &action.Play{
-		Play: planned, Generation: gen, Targets: planned.Matched, Sharing: &action.Sharing{}, Live: func(*inventory.Host) bool { return true },
+	f := &fakeFleet{t: t, play: &action.BoundPlay{
+		MatchedPlay: planned, Generation: gen, Targets: planned.Matched, Sharing: &action.Sharing{}, Live: func(*inventory.Host) bool { return true },
 	}}
 	reporter, err := reporterFor(t.Context(), f.play)
 	check(err)

@@ -171,7 +171,7 @@ func (m *minionCache) pillarAt(h *inventory.Host, depth int) (cachedPillar, erro
 		return cachedPillar{pillar.Data, pillar.Data.Plain()}, nil
 	}))
 	pillar, err := made.(func() (cachedPillar, error))()
-	if errors.Is(err, facts.ErrNotPinned) {
+	if errors.Is(err, facts.ErrNotAsked) {
 		m.made.Delete(key) // a gathering step may still fetch its grains
 	}
 	return pillar, err

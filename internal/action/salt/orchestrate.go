@@ -14,13 +14,13 @@ import (
 // OrchestrateEngine carries out orchestrate plays.
 type OrchestrateEngine struct{}
 
-func formulas(play *action.Play) []string { return play.Action.(*playbooks.Orchestrate).Formulas }
+func formulas(play *action.BoundPlay) []string { return play.Action.(*playbooks.Orchestrate).Formulas }
 
 // runsFile reports whether a play names an orchestration file instead of formulas.
-func runsFile(play *action.Play) bool { return play.Action.(*playbooks.Orchestrate).SLS != "" }
+func runsFile(play *action.BoundPlay) bool { return play.Action.(*playbooks.Orchestrate).SLS != "" }
 
 // openFormulas is like OpenPillars, for a caller that renders formulas' own files too.
-func openFormulas(play *action.Play) (*Pillars, error) {
+func openFormulas(play *action.BoundPlay) (*Pillars, error) {
 	pillars, err := OpenPillars(play.Generation)
 	if err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func openFormulas(play *action.Play) (*Pillars, error) {
 
 // Check plans the play. Most formulas give their steps without any pillar, so
 // hosts' pillar is made only if that plan lacks a required step.
-func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFinal bool) error {
+func (OrchestrateEngine) Check(ctx context.Context, play *action.BoundPlay, codeIsFinal bool) error {
 	err := (Engine{}).Check(ctx, play, codeIsFinal)
 	if err != nil || !codeIsFinal {
 		return err
@@ -57,7 +57,7 @@ func (OrchestrateEngine) Check(ctx context.Context, play *action.Play, codeIsFin
 }
 
 // Lint describes the play's steps, in the order in which they would run.
-func (OrchestrateEngine) Lint(ctx context.Context, play *action.Play) ([]string, error) {
+func (OrchestrateEngine) Lint(ctx context.Context, play *action.BoundPlay) ([]string, error) {
 	if runsFile(play) {
 		return lintFile(ctx, play)
 	}
@@ -81,7 +81,7 @@ func (OrchestrateEngine) Lint(ctx context.Context, play *action.Play) ([]string,
 }
 
 // Load implements action.Engine.
-func (OrchestrateEngine) Load(ctx context.Context, play *action.Play) (action.Steps, error) {
+func (OrchestrateEngine) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	if runsFile(play) {
 		return loadFile(ctx, play)
 	}
@@ -90,5 +90,5 @@ func (OrchestrateEngine) Load(ctx context.Context, play *action.Play) (action.St
 	}
 	base, err := newAction(ctx, play)
 	base.Made, base.mayBeEmpty = map[string]*Pillar{}, true
-	return (&formulasRun{Play: play, base: base, left: leftOut{}}).steps, err
+	return (&formulasRun{BoundPlay: play, base: base, left: leftOut{}}).steps, err
 }

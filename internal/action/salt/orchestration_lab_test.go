@@ -20,7 +20,7 @@ import (
 
 // orchestrating returns a fleet of hosts whose names say how their turns end, with
 // a play for each of some orchestration files.
-func orchestrating(t *testing.T, files map[string]string) (playOf func(sls string) *action.Play) {
+func orchestrating(t *testing.T, files map[string]string) (playOf func(sls string) *action.BoundPlay) {
 	tree := map[string]string{"hosts": "fails\nfine\nflaky\noff\n"}
 	for sls, text := range files {
 		tree["salt/"+sls+".sls"] = text
@@ -29,7 +29,7 @@ func orchestrating(t *testing.T, files map[string]string) (playOf func(sls strin
 	for _, h := range f.play.Matched {
 		f.reports(h.ID, "{}")
 	}
-	return func(sls string) *action.Play {
+	return func(sls string) *action.BoundPlay {
 		play := *f.play
 		play.Action, play.Source = &playbooks.Orchestrate{SLS: sls}, sls
 		return &play
@@ -37,7 +37,7 @@ func orchestrating(t *testing.T, files map[string]string) (playOf func(sls strin
 }
 
 // stepsOf runs a play, and describes its steps and its error.
-func stepsOf(t *testing.T, play *action.Play) string {
+func stepsOf(t *testing.T, play *action.BoundPlay) string {
 	steps, err := OrchestrateEngine{}.Load(t.Context(), play)
 	if err != nil {
 		t.Fatal(err)

@@ -24,7 +24,7 @@ var errReadLater = errors.New("its steps depend on other hosts or on placeholder
 
 // checkedFile returns the steps of a play's orchestration file, which is
 // checked once for a generation. Callers can match errReadLater.
-func checkedFile(ctx context.Context, play *action.Play) ([]*fileStep, error) {
+func checkedFile(ctx context.Context, play *action.BoundPlay) ([]*fileStep, error) {
 	pillars, err := openFormulas(play)
 	if err != nil {
 		return nil, err
@@ -129,7 +129,7 @@ func (p *Pillars) noteReply(reply *renderer.Reply) error {
 }
 
 // lintFile describes the steps of an orchestration file.
-func lintFile(ctx context.Context, play *action.Play) ([]string, error) {
+func lintFile(ctx context.Context, play *action.BoundPlay) ([]string, error) {
 	plan, err := checkedFile(ctx, play)
 	if errors.Is(err, errReadLater) {
 		_, err := Engine{}.Lint(ctx, play)

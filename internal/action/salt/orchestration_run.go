@@ -20,7 +20,7 @@ import (
 // A fileRun is an orchestration file's play under way. Salt on the bastion runs
 // the file, and the fileRun answers its events.
 type fileRun struct {
-	*action.Play
+	*action.BoundPlay
 	base Action
 
 	take   takeStep
@@ -39,7 +39,7 @@ type progress struct {
 	failures   int  // of hosts, in it or in the files that it runs
 }
 
-func loadFile(ctx context.Context, play *action.Play) (action.Steps, error) {
+func loadFile(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	if _, err := checkedFile(ctx, play); err != nil && !errors.Is(err, errReadLater) {
 		return nil, err
 	}
@@ -49,7 +49,7 @@ func loadFile(ctx context.Context, play *action.Play) (action.Steps, error) {
 	}
 	base.sharing.neverRepeat = true
 	return func(ctx context.Context, take takeStep) error {
-		r := &fileRun{Play: play, base: base, take: base.sharing.gathering(ctx, take), files: map[string]*fileStep{}, progress: map[string]*progress{}}
+		r := &fileRun{BoundPlay: play, base: base, take: base.sharing.gathering(ctx, take), files: map[string]*fileStep{}, progress: map[string]*progress{}}
 		return r.run(ctx)
 	}, nil
 }

@@ -158,7 +158,7 @@ func (c *peerCaller) publish(ctx context.Context, f *function, targets []*invent
 	f.typed, f.answered = true, func(host string, answer any) { answers.Store(host, answer) }
 	visits := pool.New().WithMaxGoroutines(targetsPerCall)
 	play := c.sharing.play
-	play.ByGeneration(play.Play, targets, func(theirs *action.Play, err error) {
+	play.ByGeneration(play.MatchedPlay, targets, func(theirs *action.BoundPlay, err error) {
 		var a Action
 		if err == nil {
 			a, err = newAction(ctx, theirs)

@@ -28,7 +28,7 @@ type trial struct {
 
 // tryPlay makes the pillar of each enabled host of a play, with no login. It returns an
 // error for each cause that will fail hosts, and warns of those that may.
-func (p *Pillars) tryPlay(ctx context.Context, play *action.Play) error {
+func (p *Pillars) tryPlay(ctx context.Context, play *action.BoundPlay) error {
 	g := play.Generation
 	a := Action{Settings: play.Settings, Play: &playbooks.Salt{}}
 	if options, ok := play.Action.(*playbooks.Salt); ok {

@@ -37,7 +37,7 @@ func loadPlay(t *testing.T, options *playbooks.Salt, masterConfig string) (actio
 		t.Fatal(err)
 	}
 	t.Cleanup(gen.Close)
-	play := &action.Play{Generation: gen, Targets: gen.Fleet.Hosts(), Live: func(*inventory.Host) bool { return true }}
+	play := &action.BoundPlay{Generation: gen, Targets: gen.Fleet.Hosts(), Live: func(*inventory.Host) bool { return true }}
 	play.Action = options
 	steps, err := Engine{}.Load(t.Context(), play)
 	var last action.Step

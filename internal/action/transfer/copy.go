@@ -56,10 +56,10 @@ func checkHostPath(what, name string) error {
 }
 
 // Check implements action.Engine. Read has done it.
-func (*Copy) Check(context.Context, *action.Play, bool) error { return nil }
+func (*Copy) Check(context.Context, *action.BoundPlay, bool) error { return nil }
 
 // Load implements action.Engine.
-func (c *Copy) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+func (c *Copy) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	put := Put{Source: c.source, Dest: path.Clean(c.Dest), Owner: c.Owner, Group: c.Group, Mode: c.Mode, LikeScp: true, Noop: play.Noop}
 	c.warnOfSpecialBits(play.Generation.Warn)
 	name := filepath.Base(c.Src)

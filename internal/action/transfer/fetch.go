@@ -57,10 +57,10 @@ func (f Fetch) Validate() error {
 }
 
 // Check implements action.Engine. Validate has done it.
-func (Fetch) Check(context.Context, *action.Play, bool) error { return nil }
+func (Fetch) Check(context.Context, *action.BoundPlay, bool) error { return nil }
 
 // Load implements action.Engine.
-func (f Fetch) Load(_ context.Context, play *action.Play) (action.Steps, error) {
+func (f Fetch) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	step := play.Step(f)
 	step.Unlocked = true
 	return step.Only(), nil

@@ -30,7 +30,7 @@ type Accepted struct {
 // Waiting is a Claim that was refused, because it would bring the host other data.
 type Waiting struct {
 	Claim
-	Trusted map[string]any `json:"trusted"` // for its Pins
+	Trusted map[string]any `json:"trusted"` // for its Trusted values
 	Changes []string       `json:"changes"` // how it differs, in words
 	Files   []string       `json:"files"`   // what it would bring
 }

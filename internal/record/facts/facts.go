@@ -26,7 +26,7 @@ type Engine struct {
 	Name    string // its folder in the store
 	Facts   string // what it calls facts
 	Applied string // what it calls the things that it applies
-	pinned  string // the folder of its Pins
+	trusted string // the folder of its Trusted values
 }
 
 // The engines that report.

@@ -37,7 +37,7 @@ const (
 )
 
 // trusted are the folders of what a machine has said, and bridge has believed.
-var trusted = []string{machines, minions, Puppet.pinned, Salt.pinned, "accepted/" + Puppet.Name}
+var trusted = []string{machines, minions, Puppet.trusted, Salt.trusted, "accepted/" + Puppet.Name}
 
 func fileOf(dir, id string) string { return filepath.Join(dir, url.PathEscape(id)+".json") }
 
@@ -72,8 +72,8 @@ func readOwn[T any, P owned[T]](s *Store, dir string, h *inventory.Host) (*T, er
 	return read(known.Host)
 }
 
-// PinsFolder returns the Dir of an engine's Pins.
-func (s *Store) PinsFolder(e Engine) string { return filepath.Join(s.StateDir, e.pinned) }
+// TrustedFolder returns the Dir of an engine's Trusted values.
+func (s *Store) TrustedFolder(e Engine) string { return filepath.Join(s.StateDir, e.trusted) }
 
 // MinionsFolder returns where each minion's own settings are kept.
 func (s *Store) MinionsFolder() string { return filepath.Join(s.StateDir, minions) }

@@ -34,12 +34,15 @@ func (p MatchedPlay) IncludesBastion() bool {
 	return slices.ContainsFunc(p.Matched, func(h *inventory.Host) bool { return h.Local })
 }
 
+// IsCommand reports whether the play runs a shell command.
+func (p MatchedPlay) IsCommand() bool {
+	_, runs := p.Action.(*playbooks.Run)
+	return runs
+}
+
 // IsLocalCommand reports whether the play only runs a command on the bastion,
 // and so needs nothing else of the site.
-func (p MatchedPlay) IsLocalCommand() bool {
-	_, runs := p.Action.(*playbooks.Run)
-	return runs && p.OnBastion()
-}
+func (p MatchedPlay) IsLocalCommand() bool { return p.IsCommand() && p.OnBastion() }
 
 // Plan reads a playbook and finds the hosts of each play.
 func (g *Generation) Plan(book Playbook) ([]MatchedPlay, error) {

@@ -13,8 +13,9 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
+	"bridge/internal/system/program"
+	"bridge/internal/text/lines"
 	"bridge/internal/text/plain"
 	"bridge/internal/text/textfile"
 )
@@ -58,22 +59,6 @@ func nesting() int {
 	return count
 }
 
-// A limitedBuffer calls full at each write that would take it past its limit.
-type limitedBuffer struct {
-	text  []byte
-	limit int
-	full  func()
-}
-
-func (c *limitedBuffer) Write(p []byte) (int, error) {
-	c.text = append(c.text, p...)
-	if len(c.text) > c.limit {
-		c.text = c.text[len(c.text)-c.limit:]
-		c.full()
-	}
-	return len(p), nil
-}
-
 // hasWindowsFirstLine reports whether a script's #! line ends in a carriage
 // return, which /usr/bin/env takes for part of the interpreter's name.
 func hasWindowsFirstLine(script string) bool {
@@ -85,31 +70,27 @@ func hasWindowsFirstLine(script string) bool {
 // runScript returns what a script prints, and the last line of its stderr. When
 // ctx ends, so does every process that the script has started.
 func runScript(ctx context.Context, dir, script string, args ...string) (output []byte, remark string, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	stdout := &limitedBuffer{limit: textfile.MaxSize, full: func() {
-		cancel(fmt.Errorf("it printed more than the limit of %d MiB; leave out variables that no play uses", textfile.MaxSize>>20))
-	}}
-	stderr := &limitedBuffer{limit: 64 << 10, full: func() {}}
-	cmd := exec.CommandContext(ctx, script, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, stdout, stderr, time.Second
-	cmd.Env = append(cmd.Environ(), runningScripts+"="+os.Getenv(runningScripts)+string(filepath.ListSeparator)+script)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	err = cmd.Run()
-
-	said := bytes.TrimSpace(stderr.text)
-	remark = plain.Line(plain.Clip(string(said[bytes.LastIndexByte(said, '\n')+1:]), 1000))
+	var stderr lines.Tail
+	output, err = program.Command{
+		Args: append([]string{script}, args...), Dir: dir, Stderr: &stderr, MaxOutput: textfile.MaxSize, MayLeaveDaemon: true,
+		Adjust: func(cmd *exec.Cmd) { // cmd.Environ sets PWD to the script's folder
+			cmd.Env = append(cmd.Environ(), runningScripts+"="+os.Getenv(runningScripts)+string(filepath.ListSeparator)+script)
+		},
+	}.Output(ctx)
+	remark = plain.Line(plain.Clip(stderr.Last(), 1000))
+	failure, failed := errors.AsType[*program.FailedError](err)
 	switch {
-	case ctx.Err() != nil:
-		return nil, "", context.Cause(ctx)
-	case bytes.Contains(said, []byte(errLoop.Error())):
+	case errors.Is(err, program.ErrTooLarge):
+		return nil, "", fmt.Errorf("%w; leave out variables that no play uses", err)
+	case err != nil && !failed:
+		return nil, "", err
+	case strings.Contains(stderr.String(), errLoop.Error()):
 		return nil, "", errLoop
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOEXEC), err != nil && hasWindowsFirstLine(script):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOEXEC), failed && hasWindowsFirstLine(script):
 		return nil, "", errors.New("it cannot be started; check the interpreter on its first line, and save it without carriage returns or a byte order mark")
-	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // a daemon that it has left may hold the pipe
-		return nil, "", fmt.Errorf("%s; run it by hand to see why", strings.TrimSuffix(fmt.Sprintf("%v: %s", err, remark), ": "))
+	case failed:
+		return nil, "", fmt.Errorf("%s; run it by hand to see why", strings.TrimSuffix(fmt.Sprintf("%v: %s", failure.Err, remark), ": "))
 	}
-	output, err = textfile.Decode(stdout.text)
+	output, err = textfile.Decode(output)
 	return bytes.TrimSpace(output), remark, err
 }

@@ -11,9 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
 
+	"bridge/internal/system/program"
 	"bridge/internal/text/lines"
 	"bridge/internal/text/textfile"
 )
@@ -42,12 +41,11 @@ func (e *EndedError) Error() string {
 }
 
 func (p *Process) start(maxReply int) error {
-	// In a group of its own, it outlives the Ctrl-C that lets running hosts finish.
-	p.Cmd.SysProcAttr = cmp.Or(p.Cmd.SysProcAttr, &syscall.SysProcAttr{})
-	p.Cmd.SysProcAttr.Setpgid, p.Cmd.Stderr, p.Cmd.WaitDelay = true, &p.stderr, time.Second
+	p.Cmd.Stderr = &p.stderr
 	requests, inErr := p.Cmd.StdinPipe()
 	replies, outErr := p.Cmd.StdoutPipe()
-	if err := errors.Join(inErr, outErr, p.Cmd.Start()); err != nil {
+	// The process must survive a Ctrl-C, since the hosts that are running may still need it.
+	if err := errors.Join(inErr, outErr, program.StartInBackground(p.Cmd)); err != nil {
 		p.cleanUp()
 		return fmt.Errorf("cannot start %s: %w", p.Cmd.Args[0], err)
 	}
@@ -75,7 +73,7 @@ func (p *Process) Ask(request, reply any) error {
 	return &EndedError{p.Cmd.Args[0], p.stderr.Last()}
 }
 
-func (p *Process) kill() { _ = syscall.Kill(-p.Cmd.Process.Pid, syscall.SIGKILL) }
+func (p *Process) kill() { _ = program.KillGroup(p.Cmd) }
 
 func (p *Process) stop() {
 	p.ended.Do(func() {
@@ -91,19 +89,19 @@ func (p *Process) cleanUp() {
 	}
 }
 
-// Interpreter returns the command line of the interpreter that runs a program, such
-// as python for salt-call, or nil. The makers' own packages start theirs from a shell
-// script, so it also tries some names beside the program.
-func Interpreter(program, language string, beside ...string) []string {
-	text, _ := textfile.Read(program)
+// Interpreter returns the command line of the interpreter that runs a script, such as
+// python for salt-call, or nil. Puppet's and Salt's own packages start their commands
+// from a shell script, so it also looks for the names in beside, in the script's folder.
+func Interpreter(script, language string, beside ...string) []string {
+	text, _ := textfile.Read(script)
 	first, _, _ := strings.Cut(string(text), "\n")
 	line, ok := strings.CutPrefix(first, "#!")
 	if ok && strings.Contains(line, language) {
 		return strings.Fields(line)
 	}
-	program, _ = filepath.EvalSymlinks(program)
+	script, _ = filepath.EvalSymlinks(script)
 	for _, name := range beside {
-		if path, err := exec.LookPath(filepath.Join(filepath.Dir(program), name)); err == nil {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(script), name)); err == nil {
 			return []string{path}
 		}
 	}

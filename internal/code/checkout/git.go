@@ -10,6 +10,10 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"bridge/internal/system/program"
 )
 
 const (
@@ -21,7 +25,20 @@ const (
 // ErrNoAnswer means that git is not installed, or will not work in the checkout.
 var ErrNoAnswer = errors.New("git gave no answer")
 
-// Environment returns bridge's own, without the repository that a git hook passes on.
+// A noAnswerError is an ErrNoAnswer that names the command, and leaves out what git printed.
+type noAnswerError struct {
+	top, command string
+	failure      *program.FailedError
+}
+
+func (e *noAnswerError) Error() string {
+	return fmt.Sprintf("%v to git -C %s %s: %v", ErrNoAnswer, e.top, e.command, e.failure.Err)
+}
+
+func (e *noAnswerError) Unwrap() []error { return []error{ErrNoAnswer, e.failure} }
+
+// Environment returns bridge's environment without the variables that choose a
+// repository, which git sets when it runs bridge from a hook.
 func Environment() []string {
 	return slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
@@ -29,22 +46,37 @@ func Environment() []string {
 	})
 }
 
-// git runs a command that only reads, and takes no lock.
+// git runs a quick command in the checkout, without git's optional locks.
 func (c Checkout) git(ctx context.Context, args ...string) (string, error) {
-	limited, cancel := context.WithTimeout(ctx, gitWait)
-	defer cancel()
-	cmd := exec.CommandContext(limited, "git", append([]string{"-C", c.Top, "--no-optional-locks", "-c", "core.fsmonitor="}, args...)...)
-	cmd.WaitDelay, cmd.Env = time.Second, Environment()
-	out, err := cmd.Output()
+	out, err := program.Command{
+		Args: append([]string{"git", "-C", c.Top, "--no-optional-locks", "-c", "core.fsmonitor="}, args...),
+		Env:  Environment(), Timeout: gitWait, MaxOutput: program.Unlimited, Terminal: program.Foreground,
+	}.Output(ctx)
+	failure, failed := errors.AsType[*program.FailedError](err)
 	switch {
 	case err == nil:
 		return string(out), nil
+	case failed:
+		return "", &noAnswerError{c.Top, args[0], failure}
 	case ctx.Err() != nil:
 		return "", ctx.Err()
-	case limited.Err() != nil:
-		return "", fmt.Errorf("git %s in %s did not answer within %s; see whether its filesystem hangs", args[0], c.Top, gitWait)
 	}
-	return "", fmt.Errorf("%w to git -C %s %s: %w", ErrNoAnswer, c.Top, args[0], err)
+	return "", fmt.Errorf("git %s in %s did not answer within %s; see whether its filesystem hangs", args[0], c.Top, gitWait)
+}
+
+// Git runs git in the checkout and returns its output. If git fails, the error
+// wraps an *exec.ExitError and quotes the first line that git printed about it.
+func (c Checkout) Git(ctx context.Context, args ...string) (string, error) {
+	out, err := c.git(ctx, args...)
+	failure, _ := errors.AsType[*program.FailedError](err)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		said, _, _ := strings.Cut(failure.Stderr(), "\n")
+		if strings.Contains(failure.Stderr(), "safe.directory") {
+			said += "; for the timer to use it too, run git config --system --add safe.directory " + shellescape.Quote(c.Top)
+		}
+		return "", fmt.Errorf("git %s in %s: %w: %s", args[0], c.Top, exit, said)
+	}
+	return strings.TrimSuffix(out, "\n"), err
 }
 
 // Head returns the ID of the commit that is checked out, or "" if git names none.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -43,12 +42,13 @@ type clone struct {
 
 // git may take long, since it may fetch what a partial clone or LFS has left out.
 func (c clone) git(ctx context.Context, args ...string) error {
-	set := func(cmd *exec.Cmd) {
-		cmd.Dir, cmd.Env = c.Top, append(checkout.Environment(), "GIT_TERMINAL_PROMPT=0", "GIT_DEFAULT_REF_FORMAT=files",
-			"GIT_AUTHOR_NAME=bridge", "GIT_AUTHOR_EMAIL=bridge@localhost", "GIT_COMMITTER_NAME=bridge", "GIT_COMMITTER_EMAIL=bridge@localhost")
-	}
-	_, err := program.RunWith(ctx, set, prepareTimeout, slices.Concat([]string{"sh", "-c", usualUmask + `exec git "$@"`, "sh",
-		"-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args)...)
+	_, err := program.Command{
+		Args: slices.Concat([]string{"sh", "-c", usualUmask + `exec git "$@"`, "sh",
+			"-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args),
+		Env: append(checkout.Environment(), "GIT_TERMINAL_PROMPT=0", "GIT_DEFAULT_REF_FORMAT=files",
+			"GIT_AUTHOR_NAME=bridge", "GIT_AUTHOR_EMAIL=bridge@localhost", "GIT_COMMITTER_NAME=bridge", "GIT_COMMITTER_EMAIL=bridge@localhost"),
+		Dir: c.Top, Timeout: prepareTimeout,
+	}.Output(ctx)
 	if err != nil {
 		return fmt.Errorf("git %s failed in a new checkout of %s: %w", args[0], c.live.Top, err)
 	}

@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"bridge/internal/code/checkout"
@@ -43,11 +40,11 @@ func (c *Checkout) runPrepare(ctx context.Context) error {
 			c.seal.Warnings = append(c.seal.Warnings, text)
 		}
 	})
-	set := func(cmd *exec.Cmd) {
-		cmd.Dir, cmd.Env = c.Top, append(checkout.Environment(), "BRIDGE_REF="+cmp.Or(c.Branch, c.ref))
-		cmd.Stderr, cmd.SysProcAttr.Pdeathsig = io.MultiWriter(cmd.Stderr, said), syscall.SIGKILL
-	}
-	_, err = program.RunWith(ctx, set, prepareTimeout, "sh", "-c", usualUmask+"exec >&2\n"+c.prepare)
+	_, err = program.Command{
+		Args: []string{"sh", "-c", usualUmask + "exec >&2\n" + c.prepare},
+		Env:  append(checkout.Environment(), "BRIDGE_REF="+cmp.Or(c.Branch, c.ref)),
+		Dir:  c.Top, Stderr: said, Timeout: prepareTimeout,
+	}.Output(ctx)
 	said.Flush()
 	switch {
 	case err != nil && c.live.Prepare == "":

@@ -15,10 +15,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"bridge/internal/system/filestamp"
+	"bridge/internal/system/program"
 	"bridge/internal/text/plain"
 )
 
@@ -196,23 +196,23 @@ func (o *openSSH) ask(name string, words, files []string) (options, error) {
 
 func (o *openSSH) run(name string, input []byte, words ...string) (options, error) {
 	limit := max(o.Timeout, 10*time.Second)
-	ctx, cancel := context.WithTimeout(context.Background(), limit)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, "ssh", slices.Concat([]string{"-G", "-T"}, words, []string{"--", name})...)
-	var stderr bytes.Buffer
-	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = o.Dir, bytes.NewReader(input), &stderr, time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so that a Match exec cannot prompt
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	output, err := cmd.Output()
+	output, err := program.Command{
+		Args: slices.Concat([]string{"ssh", "-G", "-T"}, words, []string{"--", name}),
+		Dir:  o.Dir, Stdin: bytes.NewReader(input), Timeout: limit,
+		Terminal: program.NoTerminal, // so that a Match exec cannot prompt
+	}.Output(context.Background())
+	failure, failed := errors.AsType[*program.FailedError](err)
 	opts := parseOptions(string(output))
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return nil, errors.New("bridge needs the ssh command to read ssh.config and ansible_ssh_common_args; install openssh-client")
-	case ctx.Err() != nil:
+	case errors.Is(err, program.ErrTimeout):
 		return nil, fmt.Errorf("ssh -G did not end within %s; mend the Match exec or the CanonicalizeHostname that it waits for", limit)
-	case err != nil:
-		said, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
+	case failed:
+		said, _, _ := strings.Cut(failure.Stderr(), "\n")
 		return nil, fmt.Errorf("ssh refuses its configuration or its ansible_ssh_*args (%s); correct that", cmp.Or(plain.Line(strings.TrimSpace(said)), err.Error()))
+	case err != nil:
+		return nil, fmt.Errorf("ssh -G: %w", err)
 	case !opts.has("hostname") || opts.has("host") && !strings.EqualFold(opts.get("host"), name):
 		return nil, errors.New("its ansible_ssh_*args hold a word that is not an option of ssh; quote it, or remove it")
 	}

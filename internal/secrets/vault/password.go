@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
+	"bridge/internal/system/program"
 	"bridge/internal/text/textfile"
 )
 
@@ -58,18 +58,17 @@ func readFile(file string) (string, error) {
 	return strings.Trim(string(text), " \t\r\n\v\f"), nil
 }
 
-// runScript passes on nothing that the script prints, which may be the password.
+// runScript asks a script for the password. No error holds anything that the script printed.
 func runScript(file string, args []string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), scriptWait)
-	defer cancel()
-	script := exec.CommandContext(ctx, file, args...)
-	script.WaitDelay = time.Second
-	out, err := script.Output()
+	out, err := program.Command{
+		Args: append([]string{file}, args...), Timeout: scriptWait, Secret: true,
+		Terminal: program.Foreground, MayLeaveDaemon: true, // it may ask for a passphrase, and start an agent
+	}.Output(context.Background())
 	pos := textfile.Pos{File: file}
 	switch {
-	case ctx.Err() != nil:
+	case errors.Is(err, program.ErrTimeout):
 		return "", pos.Errorf("this script gave no vault password within %s; make it answer without a prompt", scriptWait)
-	case err != nil && !errors.Is(err, exec.ErrWaitDelay): // an agent that it started may keep its output open
+	case err != nil:
 		return "", pos.Errorf("it is executable, so it was run for the vault password, and failed: %w; run it to see why, or chmod -x it if it holds the password itself", err)
 	}
 	return strings.Trim(string(out), "\r\n"), nil

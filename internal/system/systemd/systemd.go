@@ -2,6 +2,7 @@
 package systemd
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/google/renameio/v2"
+
+	"bridge/internal/system/program"
 )
 
 // Timer is the unit to enable.
@@ -99,7 +102,8 @@ func CheckSchedule(schedule string) error {
 	schedule = strings.TrimSpace(schedule)
 	bad := schedule == "" || strings.ContainsFunc(schedule, unicode.IsControl)
 	if !bad {
-		_, bad = errors.AsType[*exec.ExitError](exec.Command("systemd-analyze", "calendar", "--", schedule).Run())
+		_, err := program.Command{Args: []string{"systemd-analyze", "calendar", "--", schedule}}.Output(context.Background())
+		_, bad = errors.AsType[*exec.ExitError](err)
 	}
 	if bad {
 		return fmt.Errorf(`schedule %q is not a systemd calendar expression; write one such as "*:0/15" or hourly, as in systemd.time(7)`, schedule)

@@ -90,11 +90,9 @@ func ReadSettings(ctx context.Context, m Master, site Site, memo string) (*Setti
 	script, _ := scripts.ReadFile("settings.rb")
 	setup, _ := json.Marshal(m)
 	ask := string(script) + "begin; Bridge::Settings.load(JSON.parse(ARGV[0])); puts JSON.generate(Bridge::Settings.describe); rescue => e; abort e.message; end"
-	set := func(cmd *exec.Cmd) {
-		cmd.Dir = "/"
-		site.ShowRef(cmd)
-	}
-	answer, err := program.RunWith(ctx, set, time.Minute, append(slices.Clip(s.Ruby), "-e", ask, string(setup))...)
+	answer, err := program.Command{
+		Args: append(slices.Clip(s.Ruby), "-e", ask, string(setup)), Dir: "/", Timeout: time.Minute, Adjust: site.ShowRef,
+	}.Output(ctx)
 	if err == nil {
 		err = json.Unmarshal(answer, s)
 	}

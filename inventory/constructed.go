@@ -171,7 +171,7 @@ func (b *builder) constructHost(c *constructed, h *Host, ok func(formula, error)
 		}
 	}
 	withMarks := vars
-	vars, composed := withMagic(unmarked(vars), h, in), map[string]any{}
+	vars, composed := (&Host{Name: h.Name, Groups: in}).withBuiltins(unmarked(vars)), map[string]any{}
 	for _, f := range c.variables {
 		if value, err := f.Composed(vars); ok(f, err) {
 			composed[f.name] = value
@@ -193,7 +193,7 @@ func (b *builder) constructHost(c *constructed, h *Host, ok func(formula, error)
 		if !ok(k.formula, err) {
 			continue
 		}
-		parent := ansibleName(b.fillIn(&Host{ID: h.ID, Name: h.Name, Groups: in, Vars: vars}, k.ParentGroup))
+		parent := ansibleName(b.parentGroup(h, vars, k.ParentGroup))
 		for _, name := range k.names(value, c.LeadingSeparator) {
 			if b.joinConstructed(h.ID, name, k.formula.pos) && parent != "" && parent != ansibleName(name) {
 				b.define(parent)
@@ -287,7 +287,7 @@ func (f formula) disabled(g *groups.Graph, hosts map[string]*Host, warn func(str
 		if err := f.lockedFor(h.marked); err != nil {
 			return nil, err
 		}
-		vars := withMagic(maps.Clone(h.Vars), h, h.Groups)
+		vars := h.withBuiltins(maps.Clone(h.Vars))
 		exact, err := f.True(vars, false)
 		_, undefined := errors.AsType[*expr.UndefinedError](err)
 		if err != nil && !undefined {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 
 	"bridge/groups"
+	"bridge/internal/ansible/template"
 )
 
 // Groups returns the IDs of each group's hosts, those of its children
@@ -50,14 +50,12 @@ func (inv *Inventory) AnsibleList() map[string]any {
 	return list
 }
 
-var jinjaMark = regexp.MustCompile(`\{[{%#]`)
-
 // AnsibleVars returns what an inventory script prints for --host, as a value
 // for encoding/json. Ansible runs the templates in variables on the bastion, so
 // if the cloud's text holds one, all of the host's templates are marked as unsafe. What was
 // !unsafe stays so, and what ansible-vault had encrypted is encrypted.
 func (h *Host) AnsibleVars() any {
-	return forAnsible(h.withMarks(), h.Server != nil && jinjaMark.MatchString(fmt.Sprint(h.Server.Vars())))
+	return forAnsible(h.withMarks(), h.Server != nil && template.HasJinja(fmt.Sprint(h.Server.Vars())))
 }
 
 func forAnsible(value any, markUnsafe bool) any {
@@ -68,7 +66,7 @@ func forAnsible(value any, markUnsafe bool) any {
 		}
 		return map[string]any{"__ansible_unsafe": v.value}
 	case string:
-		if markUnsafe && jinjaMark.MatchString(v) {
+		if markUnsafe && template.HasJinja(v) {
 			return map[string]any{"__ansible_unsafe": v}
 		}
 	case float64:
@@ -85,7 +83,7 @@ func forAnsible(value any, markUnsafe bool) any {
 		mapping := make(map[string]any, len(v))
 		for key, item := range v {
 			// Ansible's JSON reader gives these two keys a special meaning.
-			if key != "__ansible_vault" && key != "__ansible_unsafe" && (!markUnsafe || !jinjaMark.MatchString(key)) {
+			if key != "__ansible_vault" && key != "__ansible_unsafe" && (!markUnsafe || !template.HasJinja(key)) {
 				mapping[key] = forAnsible(item, markUnsafe)
 			}
 		}

@@ -1,24 +1,93 @@
 package inventory
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
+	"slices"
 	"strings"
 
+	"bridge/groups"
 	"bridge/internal/ansible/expr"
+	"bridge/internal/ansible/template"
 )
 
-// maxFills is how many expressions one variable may need.
-const maxFills = 1000
+// This file says which of a host's values are templates, and what those can refer
+// to before any play starts. Package template fills them in.
 
-var (
-	expression = regexp.MustCompile(`(?s)\{\{-?(.*?)-?\}\}`)
-	word       = regexp.MustCompile(`[\w.-]+`)
-	envLookup  = regexp.MustCompile(`lookup\(\s*['"](?:ansible\.builtin\.)?env['"]\s*,\s*['"](\w+)['"]\s*\)`)
-)
+// Builtin returns inventory_hostname, inventory_hostname_short or group_names,
+// which Ansible gives every host. For any other name it returns nil.
+func (h *Host) Builtin(name string) any {
+	switch name {
+	case "inventory_hostname":
+		return h.Name
+	case "inventory_hostname_short":
+		short, _, _ := strings.Cut(h.Name, ".")
+		return short
+	case "group_names":
+		names := []any{}
+		for _, group := range slices.Sorted(slices.Values(h.Groups)) {
+			if group != groups.All && group != groups.Ungrouped {
+				names = append(names, group)
+			}
+		}
+		return names
+	}
+	return nil
+}
+
+// withBuiltins adds the host's built-in variables to vars, and returns vars.
+func (h *Host) withBuiltins(vars map[string]any) map[string]any {
+	for _, name := range template.Builtins {
+		vars[name] = h.Builtin(name)
+	}
+	return vars
+}
+
+// MapTemplates returns a copy of a variable in which fill has replaced each text
+// that Ansible would evaluate as a template. What a cloud says, and what is tagged
+// !unsafe or !vault, stays as it is.
+func (h *Host) MapTemplates(name string, fill func(template string) (any, error)) (any, error) {
+	value := h.Vars[name]
+	if value == nil || h.Server != nil && name == "openstack" {
+		return value, h.Locked(name)
+	}
+	if h.Unsafe(name) {
+		value = h.marked[name]
+	}
+	var firstErr error
+	value = transform(value, func(leaf any) any {
+		if m, ok := leaf.(*marked); ok {
+			if m.literal {
+				return m.value
+			}
+			leaf = m.value
+		}
+		text, _ := leaf.(string)
+		if !template.HasJinja(text) || h.saidByCloud(text) {
+			return leaf
+		}
+		filled, err := fill(text)
+		firstErr = cmp.Or(firstErr, err)
+		return filled
+	})
+	return value, firstErr
+}
+
+// braced matches what looks like a placeholder, whether or not it is well formed.
+var braced = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+
+// saidByCloud reports whether a text, or a placeholder in it, occurs in what the
+// cloud says of the host's server.
+func (h *Host) saidByCloud(text string) bool {
+	if h.Server == nil {
+		return false
+	}
+	said := fmt.Sprint(h.Server.Vars())
+	return slices.ContainsFunc(append(braced.FindAllString(text, -1), text), func(part string) bool { return strings.Contains(said, part) })
+}
 
 // Filled is Var with each {{ expression }} evaluated, as Ansible does before it
 // connects. An expression can use the host's variables, which may be templates
@@ -26,11 +95,10 @@ var (
 // says, and what is tagged !unsafe or !vault, is never evaluated.
 func (h *Host) Filled(name string) (string, error) {
 	text, ok := h.Vars[name].(string)
-	if !ok || !jinjaMark.MatchString(text) || h.Unsafe(name) {
+	if !ok || !template.HasJinja(text) || h.Unsafe(name) {
 		return h.Var(name), h.Locked(name)
 	}
-	f := filler{open: map[[2]string]bool{{h.ID, name}: true}}
-	value, err := f.text(h, text)
+	value, err := (&loginScope{fillers: map[*Host]*template.Filler{}}).variable(h, name)
 	if err != nil {
 		return "", fmt.Errorf("%s cannot be worked out: %w; correct it, or write its value", name, err)
 	} else if value == nil {
@@ -39,161 +107,72 @@ func (h *Host) Filled(name string) (string, error) {
 	return expr.Text(value), nil
 }
 
-type filler struct {
-	count int
-	open  map[[2]string]bool // the variables that are being evaluated, by host and name
+// maxExpressions is how many expressions one call of Filled may evaluate.
+const maxExpressions = 1000
+
+// A loginScope gives variables to the expressions of one call of Filled.
+type loginScope struct {
+	fillers     map[*Host]*template.Filler
+	expressions int
 }
 
-// text evaluates one template. One that is a single expression keeps its type.
-func (f *filler) text(h *Host, text string) (any, error) {
-	if !jinjaMark.MatchString(text) || saidByCloud(h, text) {
-		return text, nil
-	}
-	if jinjaMark.MatchString(expression.ReplaceAllString(text, "")) {
-		return nil, errors.New("bridge evaluates {{ expressions }}, but no other Jinja")
-	}
-	var out strings.Builder
-	end := 0
-	for _, m := range expression.FindAllStringSubmatchIndex(text, -1) {
-		value, err := f.evaluate(h, text[m[2]:m[3]])
-		if err != nil || m[1]-m[0] == len(text) {
-			return value, err
-		}
-		out.WriteString(text[end:m[0]] + expr.Text(value))
-		end = m[1]
-		if out.Len() > expr.MaxLength {
-			return nil, fmt.Errorf("it is longer than the limit of %d KiB", expr.MaxLength>>10)
-		}
-	}
-	return out.String() + text[end:], nil
-}
-
-func saidByCloud(h *Host, text string) bool {
-	if h.Server == nil {
-		return false
-	}
-	said := fmt.Sprint(h.Server.Vars())
-	for _, part := range append(expression.FindAllString(text, -1), text) {
-		if strings.Contains(said, part) {
-			return true
-		}
-	}
-	return false
-}
-
-func (f *filler) evaluate(h *Host, source string) (any, error) {
-	f.count++
-	if f.count > maxFills {
-		return nil, fmt.Errorf("it needs more than the limit of %d expressions", maxFills)
-	}
-	environment := map[string]any{}
-	source = envLookup.ReplaceAllStringFunc(source, func(call string) string {
-		name := envLookup.FindStringSubmatch(call)[1]
-		environment[name] = os.Getenv(name)
-		return "bridge_environment['" + name + "']"
-	})
-	x, err := expr.ParseValue(source)
-	if err != nil {
-		return nil, err
-	}
-	words := word.FindAllString(source, -1)
-	names := strings.FieldsFunc(strings.Join(words, "."), func(r rune) bool { return r == '.' || r == '-' })
-	vars, err := f.scope(h, names)
-	if err != nil {
-		return nil, err
-	}
-	vars["bridge_environment"] = environment
-	if strings.Contains(source, "hostvars") {
-		vars["hostvars"], err = f.hostvars(h, vars, words, names)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return x.Value(vars)
-}
-
-// hostvars returns the variables of the hosts that an expression names, by
-// themselves or through one of its variables.
-func (f *filler) hostvars(h *Host, vars map[string]any, words, names []string) (_ map[string]any, err error) {
-	for _, name := range names {
-		value, _ := vars[name].(string)
-		words = append(words, name, value)
-	}
-	hostvars := map[string]any{}
-	for _, id := range words {
-		peer := h.fleet[id]
-		if peer != nil && hostvars[id] == nil {
-			hostvars[id], err = f.scope(peer, names)
-			if err != nil {
-				return nil, err
+// variable returns one of a host's variables, filled in.
+func (s *loginScope) variable(h *Host, name string) (any, error) {
+	s.fillers[h] = cmp.Or(s.fillers[h], &template.Filler{Host: h})
+	return s.fillers[h].Map(name, func(text string) (any, error) {
+		return template.Lenient(text, func(expression string, names []string) (map[string]any, error) {
+			if s.expressions++; s.expressions > maxExpressions {
+				return nil, fmt.Errorf("it needs more than the limit of %d expressions", maxExpressions)
 			}
-		}
-	}
-	return hostvars, nil
+			vars, err := s.variables(h, names)
+			if err == nil && slices.Contains(names, "hostvars") {
+				vars["hostvars"], err = s.hostvars(h.fleet, expression, vars)
+			}
+			return vars, err
+		})
+	})
 }
 
-// scope returns a host's variables, with those of the given names evaluated. One
-// that needs itself, or an undefined variable, is undefined.
-func (f *filler) scope(h *Host, names []string) (map[string]any, error) {
-	if err := h.Locked(names...); err != nil {
-		return nil, err
-	}
+// variables returns all of a host's variables, with those of the given names filled
+// in. One that needs itself, or an undefined variable, is left out.
+func (s *loginScope) variables(h *Host, names []string) (map[string]any, error) {
 	vars := map[string]any{}
 	maps.Copy(vars, h.Vars)
 	if h.dir != "" {
 		vars["inventory_dir"] = h.dir
 	}
 	for _, name := range names {
-		key := [2]string{h.ID, name}
-		if f.open[key] {
+		value, err := s.variable(h, name)
+		if _, undefined := errors.AsType[*expr.UndefinedError](err); undefined || errors.Is(err, template.ErrLoop) {
 			delete(vars, name)
-		}
-		if vars[name] == nil || h.Vars[name] == nil {
-			continue
-		}
-		f.open[key] = true
-		value, err := f.value(h, h.withMarks()[name])
-		delete(f.open, key)
-		_, undefined := errors.AsType[*expr.UndefinedError](err)
-		switch {
-		case err == nil:
-			vars[name] = value
-		case undefined:
-			delete(vars, name)
-		default:
+		} else if err != nil {
 			return nil, err
+		} else if h.Vars[name] != nil {
+			vars[name] = value
 		}
 	}
-	return withMagic(vars, h, h.Groups), nil
+	return h.withBuiltins(vars), nil
 }
 
-func (f *filler) value(h *Host, value any) (_ any, err error) {
-	switch v := value.(type) {
-	case *marked:
-		if v.literal {
-			return v.value, nil
-		}
-		return f.value(h, v.value)
-	case string:
-		return f.text(h, v)
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i], err = f.value(h, item)
-			if err != nil {
-				return nil, err
-			}
-		}
-		return list, nil
-	case map[string]any:
-		mapping := make(map[string]any, len(v))
-		for key, item := range v {
-			mapping[key], err = f.value(h, item)
-			if err != nil {
-				return nil, err
-			}
-		}
-		return mapping, nil
+var hostWord = regexp.MustCompile(`[\w.-]+`)
+
+// hostvars returns the variables of the hosts that an expression names, either
+// directly or through the value of one of vars.
+func (s *loginScope) hostvars(fleet map[string]*Host, expression string, vars map[string]any) (_ map[string]any, err error) {
+	ids := hostWord.FindAllString(expression, -1)
+	names := strings.FieldsFunc(strings.Join(ids, "."), func(r rune) bool { return r == '.' || r == '-' })
+	for _, name := range names {
+		value, _ := vars[name].(string)
+		ids = append(ids, name, value)
 	}
-	return value, nil
+	hostvars := map[string]any{}
+	for _, id := range ids {
+		if peer := fleet[id]; peer != nil && hostvars[id] == nil {
+			hostvars[id], err = s.variables(peer, names)
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return hostvars, nil
 }

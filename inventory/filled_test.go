@@ -15,7 +15,7 @@ func TestFilled(t *testing.T) {
 	t.Setenv("FILLED_USER", "alice")
 	dir := t.TempDir()
 	hosts := `all:
-  vars: {team: {name: "{{ prefix }}ops"}, prefix: dev, gate: gw-1.example.org, loop: "{{ value }}", lacking: "{{ absent }}"}
+  vars: {team: {name: "{{ prefix }}ops"}, prefix: dev, gate: gw-1.example.org, loop: "{{ value }}", lacking: "{{ absent }}", unset: ~}
   hosts:
     gw-1.example.org: {ansible_host: "10.0.0.{{ number }}", number: 7}
     web.example.org: {number: 1, value: %q}
@@ -28,10 +28,15 @@ func TestFilled(t *testing.T) {
 		"{{ hostvars['gw-1.example.org']['ansible_host'] }}": "10.0.0.7",
 		"{{ lookup('env', 'FILLED_USER') }}":                 "alice",
 		"{{ inventory_dir }}/key":                            dir + "/key",
-		"{{ loop }}":                                         "cannot be worked out",
-		"{{ lacking }}":                                      "cannot be worked out",
-		"{{ lookup('pipe', 'id') }}":                         "cannot be worked out",
-		"{% if number %}a{% endif %}":                        "no other Jinja",
+		"{{- number -}}:{{ number > 0 }}":                    "1:True",
+		"{{ unset }}":                                        "",
+		"<{{ '' }}{{ '}}' }}>":                               "<}}>",
+		"{{ loop | default('ends') }}":                       "ends",
+		"{{ lookup('env', 'FILLED_USER') }}{# x #}":          "no other Jinja",
+		"{{ loop }}":                  "cannot be worked out",
+		"{{ lacking }}":               "cannot be worked out",
+		"{{ lookup('pipe', 'id') }}":  "cannot be worked out",
+		"{% if number %}a{% endif %}": "no other Jinja",
 	} {
 		file := filepath.Join(dir, "hosts.yaml")
 		if err := os.WriteFile(file, []byte(strings.Replace(hosts, "%q", fmt.Sprintf("%q", template), 1)), 0o600); err != nil {
@@ -42,7 +47,7 @@ func TestFilled(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := fleet.Host("web.example.org").Filled("value")
-		if err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
+		if err == nil && got != want || err != nil && (!strings.Contains(want, " ") || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: got %q, %v; want %q", template, got, err, want)
 		}
 	}

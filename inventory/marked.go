@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"bridge/internal/ansible/template"
 	"bridge/internal/secrets/mask"
 	"bridge/internal/text/textfile"
 	"bridge/internal/text/yaml11"
@@ -270,7 +271,7 @@ func (b *builder) markComposed(value any, h *Host, from map[string]any) any {
 			return m
 		}
 		_, isText := leaf.(string)
-		if isText && jinjaMark.MatchString(text) && (h.Server != nil || findMark(from, isLiteral) != nil) {
+		if isText && template.HasJinja(text) && (h.Server != nil || findMark(from, isLiteral) != nil) {
 			return unsafe(text)
 		}
 		return leaf

@@ -10,6 +10,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/groups"
+	"bridge/internal/ansible/template"
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/yaml11"
 )
@@ -99,7 +100,7 @@ func (s *sources) readRosterSetting(p yaml11.Pair, entry *yaml11.Node, vars map[
 	case slices.Contains(rosterIgnored, key), p.Value.Kind == yaml11.Null, key == "priv" && text == "agent-forwarding":
 	case slices.Contains(rosterWarned, key):
 		warn(p.Key, fmt.Sprintf("bridge does not use a roster's %s; make sure that the hosts do without it, and remove it", key))
-	case strings.HasPrefix(text, "sdb://") || jinjaMark.MatchString(text) || rosterVars[key] != "" && p.Value.Kind == yaml11.Map:
+	case strings.HasPrefix(text, "sdb://") || template.HasJinja(text) || rosterVars[key] != "" && p.Value.Kind == yaml11.Map:
 		return p.Value.Errorf("%s", renderRoster)
 	case rosterVars[key] != "" && p.Value.Kind == yaml11.Scalar:
 		vars[rosterVars[key]] = text

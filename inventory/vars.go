@@ -8,13 +8,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
-	"bridge/groups"
 	"bridge/internal/ansible/expr"
+	"bridge/internal/ansible/template"
 	"bridge/internal/secrets/sops"
 	"bridge/internal/secrets/vault"
 	"bridge/internal/text/textfile"
@@ -242,33 +241,12 @@ func (b *builder) addressOf(h *Host) string {
 	return h.Name
 }
 
-var placeholder = regexp.MustCompile(`\{\{(.*?)\}\}`)
-
-// fillIn evaluates a parent_group such as "{{ region }}".
-func (b *builder) fillIn(h *Host, template string) string {
-	return placeholder.ReplaceAllStringFunc(template, func(match string) string {
-		var value any
-		x, err := expr.ParseValue(match[2 : len(match)-2])
-		if err == nil {
-			value, err = x.Value(withMagic(maps.Clone(h.Vars), h, h.Groups))
-		}
-		if err != nil {
-			b.warn(fmt.Sprintf("the parent_group of %s cannot be worked out: %v", h.ID, err))
-			return match
-		}
-		return expr.Text(value)
-	})
-}
-
-// withMagic adds the variables that Ansible defines for every host.
-func withMagic(vars map[string]any, h *Host, in []string) map[string]any {
-	names := []any{}
-	for _, group := range slices.Sorted(slices.Values(in)) {
-		if group != groups.All && group != groups.Ungrouped {
-			names = append(names, group)
-		}
+// parentGroup evaluates a parent_group such as "{{ region }}".
+func (b *builder) parentGroup(h *Host, vars map[string]any, text string) string {
+	value, err := template.Lenient(text, func(string, []string) (map[string]any, error) { return maps.Clone(vars), nil })
+	if err != nil {
+		b.warn(fmt.Sprintf("the parent_group of %s cannot be worked out: %v", h.ID, err))
+		return text
 	}
-	short, _, _ := strings.Cut(h.Name, ".")
-	vars["inventory_hostname"], vars["inventory_hostname_short"], vars["group_names"] = h.Name, short, names
-	return vars
+	return expr.Text(value)
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"bridge/internal/ansible/template"
 )
 
 var (
@@ -20,7 +22,7 @@ var (
 func CheckRegistered(plays []Play) error {
 	registered := map[string]Play{}
 	for _, play := range plays {
-		for _, expression := range placeholder.FindAllString(strings.Join(play.Templates(), "\n"), -1) {
+		for _, expression := range template.Expressions(strings.Join(play.Templates(), "\n")) {
 			for _, m := range fieldUse.FindAllStringSubmatch(viaLocalhost.ReplaceAllString(expression, ""), -1) {
 				source, ok := registered[m[1]]
 				_, has, _ := strings.Cut(source.Register, ".")

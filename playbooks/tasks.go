@@ -9,6 +9,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"bridge/internal/ansible/template"
 	"bridge/internal/text/yaml11"
 )
 
@@ -117,10 +118,7 @@ func readGitTask(n *yaml11.Node, hosts string) (Play, error) {
 	}, nil
 }
 
-var (
-	commitID    = regexp.MustCompile(`^[0-9a-f]{40}$`)
-	placeholder = regexp.MustCompile(`\{\{.*?\}\}`)
-)
+var commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
 
 // command prints the commit. A branch wins over a tag, and a tag gives the commit that it marks.
 func (g gitArguments) command() string {
@@ -136,14 +134,4 @@ exit 1`, quoteAround(g.Repo), quoteAround(cmp.Or(g.Version, "HEAD")))
 }
 
 // quoteAround makes a text one word of a command, and leaves its placeholders as they are.
-func quoteAround(text string) string {
-	placeholders := placeholder.FindAllString(text, -1)
-	var quoted strings.Builder
-	for i, literal := range placeholder.Split(text, -1) {
-		quoted.WriteString(shellescape.Quote(literal))
-		if i < len(placeholders) {
-			quoted.WriteString(placeholders[i])
-		}
-	}
-	return quoted.String()
-}
+func quoteAround(text string) string { return template.MapPlain(text, shellescape.Quote) }

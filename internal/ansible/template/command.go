@@ -20,7 +20,7 @@ func CheckCommand(command string) error {
 func Command(command string, vars Vars) (string, error) {
 	var assignments []string
 	var unsupported error
-	filled, err := fill(command, vars, func(before, value string) string {
+	filled, err := fillInPlay(command, vars, func(before, value string) string {
 		name := fmt.Sprintf("bridge_value%d", len(assignments))
 		assignments = append(assignments, name+"="+shellescape.Quote(value)+"; ")
 		switch openQuote(before) {

@@ -1,8 +1,11 @@
-// Package template fills in the {{ placeholders }} of a play.
+// Package template fills in {{ placeholders }}, in plays and in the values of
+// variables.
 //
 // A placeholder holds a name with dots to reach into a mapping, any expression
-// that a constructed file can hold, or a quoted literal, so that {{ '{{' }}
-// gives two braces.
+// of package expr, or a quoted literal, so that {{ '{{' }} gives two braces.
+//
+// Value, Text and Command follow the rules of a play, in which an empty value is
+// an error. Lenient follows Ansible's, for what is needed before any play starts.
 package template
 
 import (
@@ -10,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -21,48 +23,72 @@ import (
 // value cannot be worked out. With a nil Vars, placeholders are only checked.
 type Vars func(name string) any
 
-// simple matches a placeholder that holds only a dotted name or a quoted text.
-var simple = regexp.MustCompile(`^\{\{\s*(?:(\w+(?:\.\w+)*)|'([^']*)'|"([^"]*)")\s*\}\}`)
-
-// A placeholder is what stands between {{ and }}.
-type placeholder struct {
-	text      string
-	isName    bool
-	isLiteral bool
-	parsed    *expr.Expr // nil for a literal, and for a name that is no expression
+// Check reports a malformed placeholder in a text, or in a list or mapping of them.
+func Check(value any) error {
+	_, err := Value(value, nil)
+	return err
 }
 
-// cut parses the placeholder that a text starts with, and returns what follows it.
-func cut(text string) (p placeholder, rest string, err error) {
-	if m := simple.FindStringSubmatch(text); m != nil {
-		p = placeholder{text: m[1] + m[2] + m[3], isName: m[1] != "", isLiteral: m[1] == ""}
-		if p.isName {
-			p.parsed, _ = expr.ParseValue(p.text)
+// Value returns a copy of value with every text in it filled in. A text that is
+// one placeholder and nothing else gives that placeholder's value, of any type.
+func Value(value any, vars Vars) (_ any, err error) {
+	switch v := value.(type) {
+	case string:
+		if t, err := parse(v, cutInPlay); err == nil && t.isOnePlaceholder() {
+			return t.placeholders[0].value(vars)
 		}
-		return p, text[len(m[0]):], nil
+		return Text(v, vars)
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i], err = Value(item, vars)
+			if err != nil {
+				return nil, err
+			}
+		}
+		return list, nil
+	case map[string]any:
+		mapping := make(map[string]any, len(v))
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			mapping[key], err = Value(v[key], vars)
+			if err != nil {
+				return nil, err
+			}
+		}
+		return mapping, nil
 	}
-	// An expression can hold }} itself, in a string or a mapping, so each }} is tried as its end.
-	cause, end := errors.New("it is not closed"), len("{{")
-	for try := range expr.MaxDepth {
-		offset := strings.Index(text[end:], "}}")
-		if offset < 0 {
-			break
-		}
-		end += offset
-		p.text = strings.TrimSpace(text[len("{{"):end])
-		p.parsed, err = expr.ParseValue(p.text)
-		if err == nil {
-			return p, text[end+len("}}"):], nil
-		}
-		if try == 0 {
-			cause = err
-		}
-		end++
-	}
-	return p, "", fmt.Errorf("what follows {{ is not an expression (%w); for literal braces write {{ '{{' }}", cause)
+	return value, nil
 }
 
-// value evaluates the placeholder. An undefined value is an error, and so is an
+// Text fills in one text. A value that is not text is written as JSON.
+func Text(text string, vars Vars) (string, error) {
+	return fillInPlay(text, vars, func(_, value string) string { return value })
+}
+
+// fillInPlay replaces each placeholder with what insert returns, given the
+// result so far and the placeholder's value.
+func fillInPlay(text string, vars Vars, insert func(before, value string) string) (string, error) {
+	t, err := parse(text, cutInPlay)
+	if err != nil {
+		return "", fmt.Errorf("what follows {{ is not an expression (%w); for literal braces write {{ '{{' }}", err)
+	}
+	return t.fill(func(before string, p placeholder) (string, error) {
+		if p.isLiteral {
+			return p.text, nil
+		}
+		value, err := p.value(vars)
+		if err != nil {
+			return "", err
+		}
+		if written, isText := value.(string); isText {
+			return insert(before, written), nil
+		}
+		data, err := json.Marshal(value)
+		return insert(before, string(data)), err
+	})
+}
+
+// value evaluates a placeholder of a play. An undefined value is an error, and so is an
 // empty text unless a default gave it.
 func (p placeholder) value(vars Vars) (any, error) {
 	if p.isLiteral || vars == nil {
@@ -111,82 +137,4 @@ func (p placeholder) evaluate(vars Vars) any {
 		return err
 	}
 	return value
-}
-
-// Check reports a malformed placeholder in a text, or in a list or mapping of them.
-func Check(value any) error {
-	_, err := Value(value, nil)
-	return err
-}
-
-// Value returns a copy of value with every text in it filled in. A text that is
-// one placeholder and nothing else gives that placeholder's value, of any type.
-func Value(value any, vars Vars) (_ any, err error) {
-	switch v := value.(type) {
-	case string:
-		if strings.HasPrefix(v, "{{") {
-			whole, rest, err := cut(v)
-			if err == nil && rest == "" {
-				return whole.value(vars)
-			}
-		}
-		return Text(v, vars)
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i], err = Value(item, vars)
-			if err != nil {
-				return nil, err
-			}
-		}
-		return list, nil
-	case map[string]any:
-		mapping := make(map[string]any, len(v))
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			mapping[key], err = Value(v[key], vars)
-			if err != nil {
-				return nil, err
-			}
-		}
-		return mapping, nil
-	}
-	return value, nil
-}
-
-// Text fills in one text. A value that is not text is written as JSON.
-func Text(text string, vars Vars) (string, error) {
-	return fill(text, vars, func(_, value string) string { return value })
-}
-
-// fill replaces each placeholder with what insert makes of its value and of the text so far.
-func fill(text string, vars Vars, insert func(before, value string) string) (string, error) {
-	var out strings.Builder
-	for {
-		before, _, found := strings.Cut(text, "{{")
-		out.WriteString(before)
-		if !found {
-			return out.String(), nil
-		}
-		p, rest, err := cut(text[len(before):])
-		if err != nil {
-			return "", err
-		}
-		value, err := p.value(vars)
-		if err != nil {
-			return "", err
-		}
-		written, isText := value.(string)
-		if !isText {
-			data, err := json.Marshal(value)
-			if err != nil {
-				return "", err
-			}
-			written = string(data)
-		}
-		if !p.isLiteral {
-			written = insert(out.String(), written)
-		}
-		out.WriteString(written)
-		text = rest
-	}
 }

@@ -15,6 +15,7 @@ import (
 type Overlay struct {
 	folder        *varsFolder
 	without, with *builder
+	inv           *Inventory
 }
 
 // A Setting is a variable as one file sets it. Its Value may be secret.
@@ -33,9 +34,17 @@ func (inv *Inventory) Overlay(dir string) (*Overlay, error) {
 	if inv.layers == nil || inv.layers.readsLast(dir) {
 		return &Overlay{folder: &varsFolder{}}, nil
 	}
-	from := &sources{opts: Options{Warn: inv.opts.Warn, Vault: inv.opts.Vault, DecryptAge: inv.opts.DecryptAge, Secret: func(...string) {}}, encrypted: map[string][]byte{}}
-	folder, err := from.openVarsFolder(dir)
-	return &Overlay{folder, inv.layers, inv.layers.layers(folder)}, err
+	folder, err := inv.laterSources().openVarsFolder(dir)
+	return &Overlay{folder, inv.layers, inv.layers.layers(folder), inv}, err
+}
+
+// laterSources reads files of variables that are no part of the inventory, with its keys and its mask.
+func (inv *Inventory) laterSources() *sources {
+	s := &sources{opts: inv.opts, encrypted: map[string][]byte{}, unmerged: map[string]bool{}}
+	if s.opts.Secret == nil {
+		s.opts.Secret = func(...string) {}
+	}
+	return s
 }
 
 func (s *sources) readsLast(dir string) bool {

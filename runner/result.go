@@ -43,6 +43,8 @@ type Result struct {
 	// Partial is set if the action applied only some of the host's resources, as
 	// with Puppet's tags. Its success does not show that the host has converged.
 	Partial bool `json:"partial,omitempty"`
+	// Held is set if the host's own settings made a real run a dry one. Reason names them.
+	Held bool `json:"held,omitempty"`
 	// Skipped counts the resources that were not tried because one that they
 	// need had failed. SkippedResources names the first few.
 	Skipped          int      `json:"skipped,omitempty"`

@@ -3,7 +3,6 @@ package deploy
 import (
 	"fmt"
 	"maps"
-	"strings"
 
 	"bridge/internal/record"
 	"bridge/internal/site"
@@ -64,13 +63,8 @@ func Failed(cfg *config.Config, warn func(string)) (*HostSet, error) {
 			return nil, fmt.Errorf("run %s died before it recorded every host; leave out --failed", r.ID)
 		}
 		found = true
-		other := &record.Run{Regions: r.Regions}
-		for _, text := range r.Errors {
-			if name, _, missed := strings.Cut(text, didNotRun); missed {
-				failed.missed = append(failed.missed, missedPlaybook{name, r.Limit, maps.Clone(judged)})
-			} else {
-				other.Errors = append(other.Errors, text)
-			}
+		for _, name := range r.NotRun {
+			failed.missed = append(failed.missed, missedPlaybook{name, r.Limit, maps.Clone(judged)})
 		}
 		for _, h := range r.Hosts {
 			if !judged[h.Host] && h.Bad() {
@@ -80,7 +74,7 @@ func Failed(cfg *config.Config, warn func(string)) (*HostSet, error) {
 		for _, h := range r.Hosts {
 			judged[h.Host] = true
 		}
-		if !other.Good() {
+		if len(r.Errors) > len(r.NotRun) || r.MissesRegion() {
 			warn(fmt.Sprintf("run %s had an error or a missing region, so it may have left out hosts; only run-all without --failed reaches those", r.ID))
 		}
 		if r.Limit == "" {

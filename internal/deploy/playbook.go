@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -16,9 +15,6 @@ import (
 	"bridge/playbooks"
 	"bridge/runner"
 )
-
-// didNotRun follows a playbook's name in the error of a record.
-const didNotRun = " did not run: "
 
 // A playbookRun is one playbook's part of a run.
 type playbookRun struct {
@@ -45,7 +41,7 @@ func (r *run) playbook(ctx context.Context, index int) {
 	p := &playbookRun{run: r, index: index, book: r.Playbooks[index], blocked: r.blocked, dropped: map[string]bool{}, yielded: map[string]bool{}, ok: true}
 	r.journal.PlaybookStarted(p.book.Name)
 	if err := p.plays(ctx); err != nil {
-		r.journal.Fail(fmt.Errorf("%s%s%w", p.book.Name, didNotRun, err))
+		r.journal.NotRun(p.book.Name, err)
 		p.ok = false
 		clear(r.registered) // it might have set any of them anew
 	}

@@ -87,8 +87,7 @@ func (t *turns) tracked(ctx context.Context, s remote.Session, apply applyFunc) 
 	if t.mayHaveChanged(s, result, err) || sharesOtherData() {
 		problem = t.forgetLater(id)
 	}
-	// A host that is held to a dry run has a reason, and has not been applied.
-	whole := converged && result.Status != runner.WouldChange && result.Reason == "" && !result.Partial
+	whole := converged && result.Status != runner.WouldChange && !result.Held && !result.Partial
 	if recorder != nil && whole {
 		problem = cmp.Or(problem, recorder.Save())
 	}

@@ -69,7 +69,8 @@ type Standing struct {
 	Status     runner.Status `json:"status"`
 	LastResult runner.Status `json:"last_result"` // the worst among its playbooks
 	Reason     string        `json:"reason"`
-	Run        string        `json:"run,omitempty"` // that gave LastResult
+	Held       bool          `json:"held,omitempty"` // its own settings made its last apply a dry run
+	Run        string        `json:"run,omitempty"`  // that gave LastResult
 	LastTried  time.Time     `json:"last_tried,omitzero"`
 	// LastSuccess is the time since which each of its playbooks has converged.
 	LastSuccess time.Time `json:"last_success,omitzero"`
@@ -85,9 +86,6 @@ type Standing struct {
 
 // Failing reports whether the host's last result was bad and still matters.
 func (h Standing) Failing() bool { return !h.Status.OK() && h.Status != Never }
-
-// Held reports whether the host's last apply was made a dry run. Reason says why.
-func (h Standing) Held() bool { return h.Status.Converged() && h.Reason != "" }
 
 // Overview judges each host of a fleet that has a playbook or a result, or is disabled.
 func (s *State) Overview(fleet Fleet, now time.Time, maxAge time.Duration) *Overview {
@@ -203,9 +201,10 @@ func stand(host string, m Member, results map[string]*Result, deadline time.Time
 		}
 	}
 	h.LastResult, h.Reason, h.Run, h.LastTried = cmp.Or(worst.Status, Never), worst.Reason, worst.Run, worst.At
+	held := worst.Held
 	for _, r := range last {
-		if h.LastResult.Converged() && r.Status.Converged() {
-			h.Reason = cmp.Or(h.Reason, r.Reason)
+		if h.LastResult.Converged() && r.Held && !held {
+			held, h.Reason = true, r.Reason
 		}
 	}
 	switch {
@@ -215,5 +214,6 @@ func stand(host string, m Member, results map[string]*Result, deadline time.Time
 	case m.Stopped:
 		h.Status, h.Overdue = runner.Stopped, false
 	}
+	h.Held = held && h.Status.Converged()
 	return h
 }

@@ -62,7 +62,8 @@ type Run struct {
 	Groups      []Group            `json:"groups,omitempty"` // Grouped, once the run has ended
 	Pauses      []Pause            `json:"pauses,omitempty"`
 	Rollbacks   []Rollback         `json:"rollbacks,omitempty"`
-	Errors      []string           `json:"errors,omitempty"` // what went wrong apart from hosts
+	NotRun      []string           `json:"not_run,omitempty"` // the playbooks that could not run; each has one of the Errors
+	Errors      []string           `json:"errors,omitempty"`  // what went wrong apart from hosts
 	Warnings    []string           `json:"warnings,omitempty"`
 }
 
@@ -111,8 +112,12 @@ func (h Host) Bad() bool { return !h.Status.OK() && !h.Superseded }
 // region was listed and nothing else went wrong.
 func (r *Run) Good() bool {
 	return len(r.Errors) == 0 && len(r.Rollbacks) == 0 && (!r.FailOnDrift || len(r.Drifted())+len(r.Unjudged())+r.Supply.LeftOut() == 0) &&
-		!slices.ContainsFunc(r.Hosts, Host.Bad) &&
-		!slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
+		!slices.ContainsFunc(r.Hosts, Host.Bad) && !r.MissesRegion()
+}
+
+// MissesRegion reports whether some region could not be listed, not even from the cache.
+func (r *Run) MissesRegion() bool {
+	return slices.ContainsFunc(r.Regions, func(region inventory.Region) bool { return region.State == inventory.RegionMissing })
 }
 
 // Outcomes returns the entries that say what the run did or would do. A dry run tries a host again

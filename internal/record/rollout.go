@@ -111,9 +111,8 @@ func (r *Result) addProving(run string, turns []Turn, now time.Time) {
 	r.add(run, turns, now)
 	current := slices.DeleteFunc(slices.Clone(turns), func(t Turn) bool { return t.Superseded })
 	doubtful := slices.ContainsFunc(current, func(t Turn) bool {
-		held := t.Status.Converged() && t.Reason != ""
 		overtaken := lastRun != run && last.After(t.Ended) && !last.After(now)
-		return t.Unproven || t.Partial || held || overtaken || !t.Status.Converged() && t.Status != runner.Skipped
+		return t.Unproven || t.Partial || t.Held || overtaken || !t.Status.Converged() && t.Status != runner.Skipped
 	})
 	for _, t := range current {
 		if !doubtful {

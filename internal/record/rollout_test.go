@@ -42,7 +42,7 @@ func TestTheLastGoodRevision(t *testing.T) {
 		return Turn{Host: Host{Host: "a", Result: runner.Result{Status: status, Revision: revision}}}
 	}
 	trial, asIs, held := turn(runner.Changed, "new"), turn(runner.Skipped, ""), turn(runner.Unchanged, "new")
-	trial.Unproven, asIs.SameSince, asIs.SameAt, held.Reason = true, time.Now(), "new", "a dry run"
+	trial.Unproven, asIs.SameSince, asIs.SameAt, held.Held = true, time.Now(), "new", true
 	for name, c := range map[string]struct {
 		turns []Turn
 		want  string

@@ -62,6 +62,7 @@ type Summary struct {
 type Result struct {
 	Status    runner.Status  `json:"status,omitempty"` // the worst of its plays, when it was last tried
 	Reason    string         `json:"reason,omitempty"`
+	Held      bool           `json:"held,omitempty"` // its own settings made that a dry run
 	Run       string         `json:"run,omitempty"`
 	At        time.Time      `json:"at,omitzero"`
 	Success   time.Time      `json:"success,omitzero"`        // when all its plays last converged
@@ -253,7 +254,7 @@ func (r *Result) add(run string, turns []Turn, now time.Time) {
 		return
 	}
 	again := r.Run == run
-	r.Status, r.Reason, r.Run, r.At, r.Disabled = worst.Status, reason, run, at, nil
+	r.Status, r.Reason, r.Held, r.Run, r.At, r.Disabled = worst.Status, reason, worst.Held && worst.Status.Converged(), run, at, nil
 	if r.Status.Converged() {
 		r.Success, r.Failing = success, time.Time{}
 	} else if r.Failing.IsZero() {
@@ -292,8 +293,8 @@ func withoutLeftAsIs(turns []Turn) (rest []Turn, oldest time.Time) {
 	return rest, oldest
 }
 
-// worstTurn returns the turn that says how a playbook stands on a host. One
-// that converged with a reason was held to a dry run, and that must not be lost.
+// worstTurn returns the turn that says how a playbook stands on a host. If
+// they all converged and one was held to a dry run, it says that too.
 func worstTurn(turns []Turn) Turn {
 	current := slices.DeleteFunc(slices.Clone(turns), func(t Turn) bool { return t.Superseded })
 	if len(current) == 0 {
@@ -302,8 +303,8 @@ func worstTurn(turns []Turn) Turn {
 	worst := slices.MinFunc(withoutSkipped(current, func(t Turn) runner.Status { return t.Status }),
 		func(a, b Turn) int { return Compare(a.Status, b.Status) })
 	for _, t := range current {
-		if worst.Status.Converged() && t.Status.Converged() {
-			worst.Reason = cmp.Or(worst.Reason, t.Reason)
+		if worst.Status.Converged() && t.Held && !worst.Held {
+			worst.Held, worst.Reason = true, t.Reason
 		}
 	}
 	return worst

@@ -183,10 +183,10 @@ func TestUpdateReplacesADamagedStateButNotANewerOne(t *testing.T) {
 
 func TestADryRunInARealRunKeepsItsReason(t *testing.T) {
 	var s State
-	add(&s, "apply", 0, runner.Result{Status: runner.Unchanged}, runner.Result{Status: runner.Unchanged, Reason: "noop = true"})
+	add(&s, "apply", 0, runner.Result{Status: runner.Unchanged}, runner.Result{Status: runner.Unchanged, Held: true, Reason: "noop = true"})
 	add(&s, "run", 1, good(""))
 	h := s.Overview(fleetOf(Member{Playbooks: []string{"run", "apply"}}), minute(2), time.Hour).Hosts[0]
-	if !h.Held() || h.Reason != "noop = true" {
+	if !h.Held || h.Reason != "noop = true" {
 		t.Errorf("got %+v", h)
 	}
 }

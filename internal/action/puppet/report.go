@@ -80,9 +80,9 @@ func (t *turn) result(exit remote.Exit, hooks hookResult) runner.Result {
 		switch {
 		case a.Noop || report.Get("noop").Value() != true: // either no dry run, or one that was asked for
 		case n.noop:
-			result.Reason = "a dry run, since the inventory sets puppet_noop"
+			result.Held, result.Reason = true, "a dry run, since the inventory sets puppet_noop"
 		default:
-			result.Reason = "a dry run, since its puppet.conf sets noop"
+			result.Held, result.Reason = true, "a dry run, since its puppet.conf sets noop"
 		}
 	}
 	rewrite := a.bastionPaths(n)

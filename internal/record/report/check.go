@@ -38,7 +38,7 @@ func Check(o *record.Overview) (Level, string) {
 		if h.Overdue {
 			late = append(late, h.Host)
 		}
-		if h.Held() {
+		if h.Held {
 			held++
 		}
 		if h.Failing() {

@@ -139,7 +139,7 @@ func (v statusView) pinned() bool {
 func (v statusView) held() bool {
 	var grouper record.Grouper
 	for _, h := range v.Hosts {
-		if h.Held() {
+		if h.Held {
 			grouper.AddError(h.Host, h.Status, h.Reason)
 		}
 	}

@@ -27,6 +27,12 @@ func (v *Versioned) format() *int { return &v.Format }
 // A Document is a pointer to a struct that embeds Versioned.
 type Document interface{ format() *int }
 
+// A Migrator is a Document that earlier releases wrote differently.
+type Migrator interface {
+	// Migrate is called after each read. It leaves a current document as it is.
+	Migrate()
+}
+
 // A NewerError reports a file from a later version of bridge. Callers leave
 // such a file alone.
 type NewerError struct {
@@ -61,6 +67,9 @@ func Decode(name string, data []byte, doc Document) error {
 		return &NewerError{name, format}
 	case err != nil:
 		return fmt.Errorf("%s is damaged: %w; move it away", name, err)
+	}
+	if old, ok := doc.(Migrator); ok {
+		old.Migrate()
 	}
 	return nil
 }

@@ -56,6 +56,10 @@ type Confider interface {
 	Confides(ctx context.Context, play *BoundPlay, to map[*inventory.Host]Confided) error
 }
 
+// A Coordinator is an Engine whose work on one host depends on its work on the others.
+// Its plays are never taken again for only the hosts whose pin changed during the run.
+type Coordinator interface{ TakesHostsTogether() }
+
 // Confided holds a host's secrets by their names for people. Each has a text that differs if the secret does.
 type Confided map[string]string
 

@@ -8,7 +8,6 @@ import (
 	"bridge/internal/remote/route"
 	"bridge/internal/site"
 	"bridge/inventory"
-	"bridge/playbooks"
 )
 
 // chooser returns the test that a host must pass for the request to be for it.
@@ -48,8 +47,7 @@ func (r *run) disabled(h *inventory.Host) (string, error) {
 func (r *run) disabledFor(play site.MatchedPlay) func(*inventory.Host) (string, error) {
 	return func(h *inventory.Host) (string, error) {
 		reason, err := r.disabled(h)
-		_, isCommand := play.Action.(*playbooks.Run)
-		if !h.Local || isCommand || reason != "" || err != nil {
+		if !h.Local || play.IsCommand() || reason != "" || err != nil {
 			return reason, err
 		}
 		for _, other := range r.gen.Fleet.Hosts() {

@@ -51,5 +51,5 @@ install: build
 docs: build
 	bin/bridge generate reference >docs/commands.md
 
-# TestPackage installs the package, and the lab has no network to build it with.
-test-lab: $(if $(RUN),$(if $(findstring Package,$(RUN)),deb),deb)
+# TestPackage and TestTutorial install the package, and the lab has no network to build it with.
+test-lab: $(if $(RUN),$(if $(findstring Package,$(RUN))$(findstring Tutorial,$(RUN)),deb),deb)

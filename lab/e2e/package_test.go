@@ -12,17 +12,23 @@ import (
 	"testing"
 )
 
-func TestPackage(t *testing.T) {
-	s := newSite(t, "bastion", "web")
-	checkout, err := filepath.Abs("../..")
-	must(t, err)
-	debs, _ := filepath.Glob(checkout + "/dist/bridge_*_" + runtime.GOARCH + ".deb")
+// builtPackage returns the bytes of the Debian package that make deb built.
+func builtPackage(t *testing.T) string {
+	t.Helper()
+	debs, _ := filepath.Glob("../../dist/bridge_*_" + runtime.GOARCH + ".deb")
 	if len(debs) != 1 {
 		t.Fatalf("dist holds %d packages for this machine, not one; run make deb", len(debs))
 	}
 	deb, err := os.ReadFile(debs[0])
 	must(t, err)
-	s.writeOn("bastion", "/tmp/bridge.deb", string(deb), 0o644)
+	return string(deb)
+}
+
+func TestPackage(t *testing.T) {
+	s := newSite(t, "bastion", "web")
+	checkout, err := filepath.Abs("../..")
+	must(t, err)
+	s.writeOn("bastion", "/tmp/bridge.deb", builtPackage(t), 0o644)
 	s.promote("bastion")
 
 	// A lab host is a copy of this machine, so the checkout and Go are covered up.

@@ -28,6 +28,7 @@ contents:
   - {src: bin/package/systemd/*, dst: /lib/systemd/system, file_info: *readable}
   - {src: bin/package/man/*, dst: /usr/share/man/man1, file_info: *readable}
   - {src: docs/*.md, dst: /usr/share/doc/bridge, file_info: *readable}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/bridge/CHANGELOG.md, file_info: *readable}
   - {src: LICENSE, dst: /usr/share/doc/bridge/copyright, file_info: *readable}
   # What bridge init writes. The mode of the folder keeps the secrets private.
   - {src: internal/site/config/sample, dst: /etc/bridge, type: config|noreplace, file_info: *readable}

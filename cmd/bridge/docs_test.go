@@ -22,7 +22,7 @@ const repository = "../.."
 func pages(t *testing.T) map[string]string {
 	files, _ := filepath.Glob(repository + "/docs/*.md")
 	texts := map[string]string{}
-	for _, file := range append(files, repository+"/README.md") {
+	for _, file := range append(files, repository+"/README.md", repository+"/CHANGELOG.md") {
 		text, err := os.ReadFile(file)
 		if err != nil {
 			t.Fatal(err)

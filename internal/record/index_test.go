@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func storeRun(t *testing.T, dir string, at int, hosts ...string) string {
 func logOf(dir, name string) string {
 	log, err := OpenLog(dir, "", name, func(string) {})
 	if err != nil {
-		return err.Error()
+		return "error: " + err.Error()
 	}
 	defer log.Close()
 	return log.Run
@@ -57,7 +58,8 @@ func TestTheIndexFollowsTheRuns(t *testing.T) {
 	}
 	expect := func(name, want string) {
 		t.Helper()
-		if got := logOf(dir, name); !strings.Contains(got, want) {
+		got := logOf(dir, name)
+		if isRun := slices.Contains(ids, want); isRun && got != want || !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}

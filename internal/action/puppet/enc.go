@@ -108,7 +108,7 @@ func (c *classifier) classify(certname string) (*classification, error) {
 }
 
 func (c *classifier) ask(certname string) (*classification, error) {
-	text, err := program.RunWith(c.ctx, c.set, c.timeout, append(slices.Clip(c.command), certname)...)
+	text, err := program.Command{Args: append(slices.Clip(c.command), certname), Timeout: c.timeout, Adjust: c.set}.Output(c.ctx)
 	if err != nil {
 		return nil, err
 	}

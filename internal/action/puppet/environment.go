@@ -274,5 +274,5 @@ func (e *environment) runConfigVersion(ctx context.Context, name string) ([]byte
 		return "${" + setting + "}"
 	})
 	// As for Puppet, a relative command starts at the environment.
-	return program.Run(ctx, e.Dir, programTimeout, "sh", "-c", "PATH=$PWD:$PATH; "+command)
+	return program.Command{Args: []string{"sh", "-c", "PATH=$PWD:$PATH; " + command}, Dir: e.Dir, Timeout: programTimeout}.Output(ctx)
 }

@@ -5,15 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v4"
 
-	"bridge/internal/action"
 	"bridge/internal/action/puppet"
 	"bridge/internal/deploy"
-	"bridge/internal/record"
 	"bridge/internal/site"
 	"bridge/internal/text/plain"
 )
@@ -46,7 +47,7 @@ It exits 1 if the key has no value, and 2 if the host could not be asked.`,
 			if err := a.askHiera(cmd.Context(), args[0], &lookup, includeDisabled); err != nil {
 				return err
 			}
-			return a.printAnswer(&lookup, explain)
+			return a.printAnswer(args[0], &lookup, explain)
 		},
 	}
 	cmd.Flags().BoolVar(&explain, "explain", false, "show each file that Hiera tried, and what it found there")
@@ -58,9 +59,13 @@ It exits 1 if the key has no value, and 2 if the host could not be asked.`,
 	return cmd
 }
 
-// askHiera fills in a lookup's answer, by a run of its own.
+// askHiera fills in a lookup's answer.
 func (a *app) askHiera(ctx context.Context, host string, lookup *puppet.Lookup, includeDisabled bool) error {
-	gen, err := a.site(ctx, false)
+	cfg, err := a.config()
+	if err != nil {
+		return err
+	}
+	gen, err := site.Open(ctx, cfg, site.Options{IncludeDisabled: includeDisabled, Warn: a.warn})
 	if err != nil {
 		return err
 	}
@@ -69,46 +74,23 @@ func (a *app) askHiera(ctx context.Context, host string, lookup *puppet.Lookup, 
 	if err != nil {
 		return err
 	}
-	books, err := site.ConfiguredPlaybooks(gen.Config)
+	books, err := site.ConfiguredPlaybooks(cfg)
 	if err != nil {
 		return err
 	}
-	lookup.HostID = h.ID
-	asking := action.Engines{}
-	for kind, engine := range engines {
-		asking[kind] = onlyRegistering{engine}
+	ctx, cancel := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer cancel()
+	result, err := a.ask(ctx, gen, deploy.Question{Host: h, Playbooks: books, Kind: "puppet", Asker: lookup, IncludeDisabled: includeDisabled})
+	switch {
+	case errors.Is(err, deploy.ErrNoPlay):
+		return fmt.Errorf("no Puppet play runs on %s; bridge explain %[1]s shows its plays", h.ID)
+	case err == nil && lookup.Answer == nil:
+		return &exitError{exitFailed, fmt.Errorf("%s: %s: %s", h.ID, result.Status, result.Reason)}
 	}
-	asking["puppet"] = lookup
-	ctx, stop, release := a.interruptible(ctx, stopNotice)
-	defer release()
-	rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
-		Kind: deploy.Lookup, Playbooks: books, Engines: asking, Limit: h.ID, IncludeDisabled: includeDisabled, Stop: stop, Warn: gen.Warn,
-	})
-	if err != nil || lookup.Answer != nil {
-		return err
-	}
-	if at := slices.IndexFunc(rec.Hosts, func(entry record.Host) bool { return entry.Action == "puppet" }); at >= 0 {
-		return &exitError{exitFailed, fmt.Errorf("%s: %s: %s", h.ID, rec.Hosts[at].Status, rec.Hosts[at].Reason)}
-	}
-	if len(rec.Errors) > 0 {
-		return errors.New(rec.Errors[0])
-	}
-	return fmt.Errorf("no Puppet play runs on %s; bridge explain %[1]s shows its plays", h.ID)
+	return err
 }
 
-// onlyRegistering skips every play except the read_only ones that register a value.
-type onlyRegistering struct{ action.Engine }
-
-func (onlyRegistering) Check(context.Context, *action.BoundPlay, bool) error { return nil }
-
-func (e onlyRegistering) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
-	if play.Register == "" || !play.ReadOnly {
-		return action.NoSteps, nil
-	}
-	return e.Engine.Load(ctx, play)
-}
-
-func (a *app) printAnswer(lookup *puppet.Lookup, explain bool) (err error) {
+func (a *app) printAnswer(host string, lookup *puppet.Lookup, explain bool) (err error) {
 	answer := *lookup.Answer
 	if answer.CompileError != "" {
 		a.warn("the manifest does not compile, so a variable that the hierarchy uses may be unset: " + answer.CompileError)
@@ -125,7 +107,7 @@ func (a *app) printAnswer(lookup *puppet.Lookup, explain bool) (err error) {
 		err = a.printValue(answer.Value)
 	}
 	if err == nil && !answer.Found {
-		return fmt.Errorf("Hiera has no value of %s for %s; --explain shows where it looked", lookup.Key, lookup.HostID) //nolint:staticcheck // a name
+		return fmt.Errorf("Hiera has no value of %s for %s; --explain shows where it looked", lookup.Key, host) //nolint:staticcheck // a name
 	}
 	return err
 }

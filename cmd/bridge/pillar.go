@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/action"
 	"bridge/internal/action/salt"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/deploy"
@@ -81,7 +80,7 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 		return err
 	}
 	if pillars.LacksGrains(h) || o.refresh {
-		if err := askForGrains(ctx, gen, h, o.refresh); err != nil {
+		if err := a.askForGrains(ctx, gen, h, o.refresh); err != nil {
 			return err
 		}
 	}
@@ -120,23 +119,14 @@ func (a *app) printPillar(ctx context.Context, pillars *salt.Pillars, h *invento
 	return err
 }
 
-// askForGrains asks a host for its trusted grains, in a run of its own.
-func askForGrains(ctx context.Context, gen *site.Generation, h *inventory.Host, refresh bool) error {
-	rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
-		Kind: deploy.Grains, Engines: action.Engines{"salt": salt.GrainsEngine{Refresh: refresh}}, Limit: h.ID, Warn: gen.Warn,
-		Only:      &deploy.HostSet{IDs: map[string]bool{h.ID: true}},
-		Playbooks: []site.Playbook{site.AdHoc("pillar", "salt", playbooks.Play{Name: "grains", Hosts: h.ID})},
+// askForGrains asks a host for its trusted grains.
+func (a *app) askForGrains(ctx context.Context, gen *site.Generation, h *inventory.Host, refresh bool) error {
+	result, err := a.ask(ctx, gen, deploy.Question{
+		Host: h, Kind: "salt", Asker: salt.GrainsEngine{Refresh: refresh},
+		Playbooks: []site.Playbook{site.AdHoc("pillar", "salt", playbooks.Play{Name: "grains", Hosts: h.ID, Action: &playbooks.Salt{}})},
 	})
-	if err != nil {
-		return err
+	if err == nil && !result.Status.Converged() {
+		return fmt.Errorf("%s: its pillar needs its trusted grains, and it is %s: %s", h.ID, result.Status, result.Reason)
 	}
-	for _, entry := range rec.Hosts {
-		if !entry.Status.Converged() {
-			return fmt.Errorf("%s: its pillar needs its trusted grains, and it is %s: %s", h.ID, entry.Status, entry.Reason)
-		}
-	}
-	if len(rec.Errors) > 0 {
-		return errors.New(rec.Errors[0])
-	}
-	return nil
+	return err
 }

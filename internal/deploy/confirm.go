@@ -51,12 +51,12 @@ func (t *turns) confirmed(turn *remote.Turn, apply applyFunc) applyFunc {
 }
 
 // unconfirmed returns the result of a turn after which no login succeeded in time.
-func (p *playbookRun) unconfirmed(result runner.Result, err error, c remote.Confirmation) runner.Result {
+func (r *run) unconfirmed(result runner.Result, err error, c remote.Confirmation) runner.Result {
 	after := "after its turn"
 	var changed []string
-	for _, r := range result.Resources {
-		if r.Status == runner.Changed {
-			changed = append(changed, r.Name)
+	for _, resource := range result.Resources {
+		if resource.Status == runner.Changed {
+			changed = append(changed, resource.Name)
 		}
 	}
 	if len(changed) > 0 {
@@ -68,7 +68,7 @@ func (p *playbookRun) unconfirmed(result runner.Result, err error, c remote.Conf
 		result.Warn("its turn had failed too: " + result.Reason)
 	}
 	result.Status, result.PutBack, result.NotPutBack = runner.Failed, c.Things, c.Failed
-	within, putBack := p.site.SSH.ConfirmWithin, "it put back "+cmp.Or(plain.Some(c.Things), "nothing")
+	within, putBack := r.site.SSH.ConfirmWithin, "it put back "+cmp.Or(plain.Some(c.Things), "nothing")
 	switch c.Verdict {
 	case remote.ShutOut:
 		result.LockedOut, result.Restored = true, c.BackIn
@@ -90,16 +90,16 @@ func (p *playbookRun) unconfirmed(result runner.Result, err error, c remote.Conf
 }
 
 // heardOf tells of what a host has put back since bridge last reached it.
-func (p *playbookRun) heardOf(h *inventory.Host, putBack remote.PutBack, log io.Writer) {
+func (r *run) heardOf(h *inventory.Host, putBack remote.PutBack, log io.Writer) {
 	text := fmt.Sprintf("%s put back %s, since no login confirmed an earlier turn in time; the next apply of that play makes the change again",
 		h.ID, cmp.Or(plain.Some(putBack.Things), "nothing"))
 	if len(putBack.Failed) > 0 {
 		text += ". It could not put back " + plain.Some(putBack.Failed)
 	}
 	fmt.Fprintln(log, "bridge:", plain.Line(text))
-	p.site.Warn(text)
-	p.warnOfRecords(p.site.Inputs.ForgetHost(h.ID, nil, nil))
-	if putBack.HasFilter() && !p.Noop {
-		p.holdAfterAll(h)
+	r.site.Warn(text)
+	r.warnOfRecords(r.site.Inputs.ForgetHost(h.ID, nil, nil))
+	if putBack.HasFilter() && !r.Noop {
+		r.holdAfterAll(h)
 	}
 }

@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,6 +27,7 @@ type bastion struct {
 	t      *testing.T
 	dir    string
 	engine action.Engine
+	others action.Engines // of kinds that no play has
 
 	mu       sync.Mutex
 	warnings []string
@@ -94,6 +96,7 @@ func (b *bastion) try(req Request) (*record.Run, error) {
 		req.Kind = RunAll
 	}
 	req.Playbooks, req.Warn, req.Engines = books, b.warn, action.Engines{"run": shell.Engine{}, "puppet": b.engine}
+	maps.Copy(req.Engines, b.others)
 	return Run(b.t.Context(), b.config(), req)
 }
 

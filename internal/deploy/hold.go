@@ -131,8 +131,14 @@ func (r *run) end(lockouts []record.Lockout) {
 }
 
 func (r *run) warnOfLockouts(problem error) {
-	if problem != nil {
-		r.journal.Fail(fmt.Errorf("cannot store which plays are on hold after a lock-out: %w; mend state_dir, and stop the timer until then", problem))
+	if problem == nil {
+		return
+	}
+	problem = fmt.Errorf("cannot store which plays are on hold after a lock-out: %w; mend state_dir, and stop the timer until then", problem)
+	if r.journal != nil {
+		r.journal.Fail(problem)
+	} else {
+		r.site.Warn(problem.Error())
 	}
 }
 

@@ -1,13 +1,17 @@
 package deploy
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"slices"
+	"time"
 
 	"bridge/internal/action"
 	"bridge/internal/code/refs"
 	"bridge/internal/site"
 	"bridge/inventory"
+	"bridge/runner"
 )
 
 // A loadedPlay is a play that has read all that it runs from.
@@ -61,9 +65,12 @@ func (p *playbookRun) load(plays []site.MatchedPlay) ([]*loadedPlay, error) {
 func (p *playbookRun) newPlay(gen *site.Generation, planned site.MatchedPlay, namesakes int, chosen func(*inventory.Host) bool) *loadedPlay {
 	return &loadedPlay{namesakes: namesakes, repinned: map[*inventory.Host]bool{}, BoundPlay: &action.BoundPlay{
 		ID:          fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, namesakes),
-		MatchedPlay: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Visit: p.visit, Sharing: &p.sharing, Limited: p.Limit != "",
+		MatchedPlay: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing, Limited: p.Limit != "",
 		Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Environment: p.Environment, Registered: map[string]string{}, FleetVar: gen.FleetVar},
 		GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
+		Visit: func(ctx context.Context, h *inventory.Host, timeout time.Duration, a action.Action) runner.Result {
+			return p.visit(ctx, visit{gen: gen, host: h, action: a, timeout: timeout, log: io.Discard, guarded: !p.NoConfirmLogin})
+		},
 	}}
 }
 
@@ -105,7 +112,7 @@ func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
 		return nil, err
 	}
 	if split == nil {
-		return p.loadSteps(play.BoundPlay), nil
+		return p.loadSteps(p.Engines[play.Kind], play.BoundPlay), nil
 	}
 	p.concealOldSecrets(play)
 	play.Split, play.Dropped = len(split) > 1, map[*inventory.Host]bool{}
@@ -116,15 +123,14 @@ func (p *playbookRun) loadRefs(play *loadedPlay) (action.Steps, error) {
 		if own.Generation, err = p.generationOf(play.Generation, hosts[0], true); err != nil {
 			parts = append(parts, &part{play: &own, steps: own.Step(action.Failing(err)).Only()})
 		} else {
-			parts = append(parts, &part{play: &own, steps: p.loadSteps(&own)})
+			parts = append(parts, &part{play: &own, steps: p.loadSteps(p.Engines[play.Kind], &own)})
 		}
 	}
 	return mergeSteps(play.BoundPlay, parts), nil
 }
 
-func (p *playbookRun) loadSteps(play *action.BoundPlay) action.Steps {
+func (p *playbookRun) loadSteps(engine action.Engine, play *action.BoundPlay) action.Steps {
 	p.learnSecrets(play)
-	engine := p.Engines[play.Kind]
 	if err := engine.Check(p.untilStop, play, true); err != nil {
 		return play.Step(action.Failing(err)).Only()
 	}

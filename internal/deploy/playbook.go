@@ -12,7 +12,6 @@ import (
 	"bridge/internal/record/inputs"
 	"bridge/internal/site"
 	"bridge/inventory"
-	"bridge/playbooks"
 	"bridge/runner"
 )
 
@@ -74,14 +73,13 @@ func (p *playbookRun) plays(ctx context.Context) error {
 			return err
 		}
 		for _, play := range loaded {
-			p.leading = p.leading && play.IsLocalCommand()
 			p.play(ctx, play)
-			p.unchecked = p.unchecked || p.leading && p.updates(play.MatchedPlay)
+			p.played(play.MatchedPlay)
 		}
 		p.done = append(p.done, rest[:len(loaded)]...)
 		if len(loaded) == len(rest) {
 			// A playbook with no host took no time, so its generation serves the next.
-			p.used = p.unchecked || slices.ContainsFunc(loaded, func(play *loadedPlay) bool { return len(play.Targets) > 0 })
+			p.spent = p.phase == unchecked || p.phase == mending || slices.ContainsFunc(loaded, func(play *loadedPlay) bool { return len(play.Targets) > 0 })
 			return nil
 		}
 	}
@@ -89,12 +87,13 @@ func (p *playbookRun) plays(ctx context.Context) error {
 
 // plan begins a generation, and returns the plays that are still to run.
 func (p *playbookRun) plan() ([]site.MatchedPlay, error) {
-	if p.halted {
+	if p.phase == halted {
 		return nil, errors.New("the run was stopped by the error before this one")
 	}
-	if p.used {
-		// Once nothing more can start, the rest of the run is only recorded.
-		p.unchecked = p.unchecked && (p.broken != nil || p.run.blocked == "" && !p.stopped())
+	if p.spent {
+		if p.phase == unchecked && (p.run.blocked != "" || p.stopped()) {
+			p.phase = leading // nothing more can start, so the rest of the run is only recorded
+		}
 		if err := p.read(position{p.index, len(p.done)}); err != nil {
 			return nil, err
 		}
@@ -103,7 +102,7 @@ func (p *playbookRun) plan() ([]site.MatchedPlay, error) {
 			p.journal.Fail(err)
 		}
 	}
-	p.used = true
+	p.spent = true
 	plays, err := p.gen.Plan(p.book)
 	if err != nil {
 		return nil, err
@@ -141,7 +140,7 @@ func (p *playbookRun) take(ctx context.Context, play *loadedPlay) {
 		if len(play.repinned) == 0 {
 			return
 		}
-		if _, ordered := play.Action.(*playbooks.Orchestrate); ordered || p.blocked != "" || p.stopped() {
+		if _, together := p.Engines[play.Kind].(action.Coordinator); together || p.blocked != "" || p.stopped() {
 			p.ok = false
 			return
 		}

@@ -155,7 +155,7 @@ func (r *run) publish(rec *record.Run) {
 		return
 	}
 	whole, file := r.Whole(), r.site.Notify.Prometheus
-	if whole && r.validated {
+	if whole && r.wasValid {
 		if err := record.ClearRefusal(r.site.StateDir, r.site.LogDir); err != nil {
 			r.site.Warn(fmt.Sprint("bridge status still shows that an earlier run was refused: ", err))
 		}

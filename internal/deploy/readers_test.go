@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"bridge/internal/action"
+	"bridge/internal/action/puppet"
+	"bridge/internal/action/salt"
 	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/internal/secrets/mask"
@@ -46,6 +48,7 @@ func TestAPlanNamesTheReadersThatItCannotFollow(t *testing.T) {
 				}
 				return unchanged, nil
 			})
+			b.others = action.Engines{"real puppet": puppet.Engine{}, "salt": salt.Engine{}}
 			c.req.Kind, c.req.Noop, c.req.Changed = Plan, true, true
 			rec, err := b.try(c.req)
 			b.must(err)

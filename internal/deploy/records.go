@@ -97,17 +97,17 @@ func (t *turns) tracked(ctx context.Context, s remote.Session, apply applyFunc) 
 
 // mayHaveChanged reports whether a turn may have changed its host.
 func (t *turns) mayHaveChanged(s remote.Session, result runner.Result, err error) bool {
-	if t.Noop { // Puppet applies a resource with noop => false even in a dry run
+	if t.Noop { // an engine may let a resource insist on being applied even in a dry run
 		return slices.ContainsFunc(result.Resources, func(r runner.Resource) bool { return r.Status == runner.Changed })
 	}
 	// A turn that has failed may have changed the host without saying so.
-	failed := (err != nil || !result.Status.Converged()) && !t.step.Gathers && t.Kind != Lookup
+	failed := (err != nil || !result.Status.Converged()) && !t.step.Gathers
 	return result.Changed > 0 || s.Sent() && (t.step.ChangesUnseen || failed)
 }
 
-func (p *playbookRun) warnOfRecords(problem error) {
+func (r *run) warnOfRecords(problem error) {
 	if problem != nil {
-		p.site.Warn(fmt.Sprint("cannot keep the records for --changed: ", problem))
+		r.site.Warn(fmt.Sprint("cannot keep the records for --changed: ", problem))
 	}
 }
 

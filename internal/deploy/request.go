@@ -19,8 +19,6 @@ const (
 	Exec       Kind = "exec"
 	Copy       Kind = "copy"
 	Fetch      Kind = "fetch"
-	Grains     Kind = "pillar"
-	Lookup     Kind = "lookup"
 	Facts      Kind = "facts"
 	Call       Kind = "call"
 	Plan       Kind = record.PlanCommand
@@ -59,7 +57,7 @@ type Request struct {
 	// Limit names, which it must do literally.
 	IncludeDisabled bool
 	NoConfirmLogin  bool   // as if every play had confirm_login: false
-	Environment     string // one of Puppet's, which the run gives each of its hosts
+	Environment     string // a deployed environment, which the run gives each of its hosts
 	FailOnDrift     bool   // a dry run fails if anything would change
 	KeepOutput      bool   // put the end of each host's output in the record
 

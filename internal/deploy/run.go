@@ -15,6 +15,7 @@ import (
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/internal/site/config"
+	"bridge/inventory"
 )
 
 // ErrInterrupted is returned for a run that was stopped before its first play.
@@ -24,10 +25,11 @@ var ErrInterrupted = errors.New("interrupted before any host was touched")
 type run struct {
 	Request
 	generations
+	validation
 	machines
 	site           *site.Site
 	client         *remote.Client
-	journal        *journal.Journal
+	journal        *journal.Journal // nil for a Question
 	firehose       *notify.Firehose // nil without a broker
 	pending        *record.Pending  // nil unless the run is published
 	untracked      []*playbookRun   // whose results the state could not take in as they ended
@@ -47,19 +49,17 @@ type run struct {
 
 // Run carries out a request. An error means that no host was touched; whatever
 // goes wrong later is in the record. There is both a record and an error if the
-// site was broken, and the commands that lead the run did not mend it. When ctx ends, running jobs are left to
-// finish by themselves.
+// site was broken, and the commands that lead the run did not mend it. When ctx
+// ends, running jobs are left to finish by themselves.
 func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, error) {
 	if req.Where != "" {
 		req.Limit = cmp.Or(req.Limit, groups.All)
 	}
 	untilStop, cancel := UntilClosed(ctx, req.Stop)
 	defer cancel()
-	r := &run{
-		Request: req, site: site.New(cfg, site.Options{IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop || req.isTrial(), Preview: req.Kind == Plan, Warn: req.Warn}),
-		generations: generations{leading: true, unchecked: true}, registered: map[string]string{}, failedToReport: map[string]journal.Place{}, untilStop: untilStop,
-		changedHosts: map[string]bool{}, holds: map[string]*playHold{},
-	}
+	r := newRun(untilStop, site.New(cfg, site.Options{
+		IncludeDisabled: req.IncludeDisabled, Where: req.Where, DryRun: req.Noop || req.isTrial(), Preview: req.Kind == Plan, Warn: req.Warn,
+	}), req)
 	defer r.close()
 
 	r.takeRank()
@@ -86,10 +86,17 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 	rec := r.journal.Finish(r.stopped())
 	r.publish(rec)
 	r.journal.Rotate()
-	if !r.validated {
+	if !r.wasValid {
 		return rec, r.broken
 	}
 	return rec, nil
+}
+
+func newRun(untilStop context.Context, s *site.Site, req Request) *run {
+	return &run{
+		Request: req, site: s, untilStop: untilStop, machines: machines{recognised: map[*inventory.Host]error{}},
+		registered: map[string]string{}, failedToReport: map[string]journal.Place{}, changedHosts: map[string]bool{}, holds: map[string]*playHold{},
+	}
 }
 
 func (r *run) connect() (err error) {

@@ -19,7 +19,7 @@ func (r *run) watch() (err error) {
 func (r *run) readUntilSteady(read func() error) error {
 	for reading := 1; ; reading++ {
 		readErr := read()
-		if r.watched == nil || r.halted {
+		if r.watched == nil || r.phase == halted {
 			return readErr
 		}
 		moved, err := r.watched.Moved(r.untilStop)

@@ -46,13 +46,12 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 		}
 		return err
 	}
-	turn = t.client.Begin(task, log)
+	turn = t.begin(task, log)
 	defer turn.Close()
-	turn.RunID, turn.DryRun, turn.Guarded = t.journal.ID(), t.Noop, t.confirmsLogin()
+	turn.DryRun, turn.Guarded = t.Noop, t.confirmsLogin()
 	if t.Kind.Converges() {
 		turn.Bastion = t.site.Bastion()
 	}
-	turn.Earlier = func(putBack remote.PutBack) { t.heardOf(task.Host, putBack, log) }
 
 	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers && !t.step.Unchecked
 	apply := func(ctx context.Context, s remote.Session) (runner.Result, error) {

@@ -7,24 +7,58 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/remote"
+	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"
 )
 
-// visit implements action.BoundPlay's Visit.
-func (p *playbookRun) visit(ctx context.Context, h *inventory.Host, timeout time.Duration, a action.Action) runner.Result {
+// A visit is a turn outside any step. It takes no fork and has no entry in the record.
+type visit struct {
+	gen     *site.Generation
+	host    *inventory.Host
+	action  action.Action
+	timeout time.Duration
+	log     io.Writer
+	guarded bool // it may change the host, so a login must confirm it
+	// unlocked is as for action.Step.
+	unlocked bool
+}
+
+// visit has the same checks as a step's turn: the host must be enabled, and be the machine that bridge knows.
+func (r *run) visit(ctx context.Context, v visit) runner.Result {
 	apply := func(ctx context.Context, task runner.Task) (runner.Result, error) {
-		turn := p.client.Begin(task, io.Discard)
+		r.recognise(v.gen, []*inventory.Host{v.host})
+		if err := r.admit(v.host); err != nil {
+			return runner.Result{}, err
+		}
+		var turn *remote.Turn
+		proceed := task.Proceed
+		task.Proceed = func() error {
+			if err := proceed(); err != nil || turn.Sent() {
+				return err
+			}
+			return r.meet(turn)
+		}
+		turn = r.begin(task, v.log)
 		defer turn.Close()
-		turn.RunID, turn.Guarded = p.journal.ID(), !p.NoConfirmLogin
-		turn.Earlier = func(putBack remote.PutBack) { p.heardOf(h, putBack, io.Discard) }
-		result, err := a.Apply(ctx, turn)
+		turn.Guarded = v.guarded
+		result, err := v.action.Apply(ctx, session{Session: turn, unlocked: v.unlocked})
 		if c := turn.Confirm(ctx); c.Verdict != remote.Confirmed {
-			return p.unconfirmed(result, err, c), nil
+			return r.unconfirmed(result, err, c), nil
 		}
 		return result, err
 	}
-	outcomes, _ := runner.Run(ctx, runner.Play{Hosts: []*inventory.Host{h}, Action: runner.ActionFunc(apply), Timeout: timeout},
-		runner.Options{Disabled: p.disabled, Grace: p.client.Grace() + timeout})
+	outcomes, _ := runner.Run(ctx, runner.Play{Hosts: []*inventory.Host{v.host}, Action: runner.ActionFunc(apply), Timeout: v.timeout},
+		runner.Options{Disabled: r.disabled, Grace: r.client.Grace() + v.timeout})
 	return outcomes[0].Result
+}
+
+// begin starts a host's turn. The caller closes it.
+func (r *run) begin(task runner.Task, log io.Writer) *remote.Turn {
+	turn := r.client.Begin(task, log)
+	if r.journal != nil {
+		turn.RunID = r.journal.ID()
+	}
+	turn.Earlier = func(putBack remote.PutBack) { r.heardOf(task.Host, putBack, log) }
+	return turn
 }

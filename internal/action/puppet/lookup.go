@@ -14,7 +14,6 @@ import (
 	"bridge/internal/remote"
 	"bridge/internal/secrets/mask"
 	"bridge/internal/text/yaml11"
-	"bridge/inventory"
 	"bridge/runner"
 )
 
@@ -35,25 +34,17 @@ type Answer struct {
 	CompileError string `json:"compile_error,omitempty"`
 }
 
-// Lookup is the engine that asks one host's Hiera a question, as the first of
-// the host's plays would. It applies nothing.
+// Lookup is the engine that asks Hiera a question for a play's one target. It applies nothing.
 type Lookup struct {
 	Engine
 	Question
-	HostID       string
 	RefreshFacts bool
 
 	Answer *Answer // nil until the host has answered
-	asked  bool
 }
 
 // Load implements action.Engine.
 func (l *Lookup) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
-	hosts := slices.DeleteFunc(slices.Clone(play.Targets), func(h *inventory.Host) bool { return h.ID != l.HostID })
-	if l.asked || len(hosts) == 0 {
-		return action.NoSteps, nil
-	}
-	l.asked = true
 	a, err := l.newAction(ctx, play)
 	if err != nil {
 		return nil, err
@@ -67,7 +58,7 @@ func (l *Lookup) Load(ctx context.Context, play *action.BoundPlay) (action.Steps
 		}
 		return result, err
 	}
-	return action.Step{Name: play.Name, Hosts: hosts, Action: action.Func(ask), Gathers: true}.Only(), nil
+	return play.Step(action.Func(ask)).Only(), nil
 }
 
 // answered takes Hiera's answer to the question. secrets are those that the compile met.

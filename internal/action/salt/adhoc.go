@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/host"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/secrets/mask"
 	"bridge/inventory"
@@ -23,24 +24,24 @@ type Call struct {
 	// salt --batch, the next starts as soon as one ends, whatever its result.
 	Batch playbooks.Batch
 
-	function *function
+	function *host.Function
 	mask     *mask.Masker
 	answers  sync.Map // by host ID
 }
 
 // NewCall reads a function's arguments as salt-call would.
 func NewCall(name string, words []string) (*Call, error) {
-	f, err := newFunction(name, pydata.Strings(words), nil)
+	f, err := host.NewFunction(name, pydata.Strings(words), nil)
 	if err != nil {
 		return nil, err
 	}
 	c := &Call{function: f}
-	f.typed, f.answered = true, func(host string, answer any) { c.answers.Store(host, answer) }
+	f.Typed, f.Answered = true, func(id string, answer any) { c.answers.Store(id, answer) }
 	return c, nil
 }
 
 // Options returns the action of the call's play.
-func (c *Call) Options() *playbooks.Salt { return &c.function.options }
+func (c *Call) Options() *playbooks.Salt { return &c.function.Options }
 
 // Load implements action.Engine.
 func (c *Call) Load(ctx context.Context, whole *action.BoundPlay) (action.Steps, error) {
@@ -50,23 +51,23 @@ func (c *Call) Load(ctx context.Context, whole *action.BoundPlay) (action.Steps,
 	if err != nil {
 		return nil, err
 	}
-	c.mask, a.Play, a.Override, a.function = play.Generation.Mask, c.Options(), c.function.override, c.function
-	a.sharing.neverRepeat = !c.function.appliesStates()
+	c.mask, a.options, a.function = play.Generation.Mask, c.Options(), c.function
+	a.sharing.NeverRepeat = !c.function.AppliesStates()
 	return func(ctx context.Context, take takeStep) error {
-		if !c.function.runsAlone() {
+		if !c.function.RunsAlone() {
 			locked := take
 			take = func(step action.Step) []runner.Outcome {
-				step.Action = besideApplies(step.Action)
+				step.Action = host.BesideApplies(step.Action)
 				return locked(step)
 			}
 		}
-		if strings.HasPrefix(c.function.name, "mine.get") {
-			a.sharing.gather(ctx, take)
-		} else if strings.HasPrefix(c.function.name, "state.") {
-			take = a.sharing.gathering(ctx, take)
+		if strings.HasPrefix(c.function.Name, "mine.get") {
+			a.sharing.Gather(ctx, take)
+		} else if strings.HasPrefix(c.function.Name, "state.") {
+			take = a.sharing.Gathering(ctx, take)
 		}
-		step := play.Step(&a)
-		step.ChangesUnseen = grainsWriter.MatchString(c.function.name)
+		step := play.Step(a)
+		step.ChangesUnseen = c.function.WritesGrains()
 		if c.Batch.Size > 0 {
 			step.Forks = c.Batch.Of(len(slices.DeleteFunc(slices.Clone(step.Hosts), func(h *inventory.Host) bool { return !play.Live(h) })))
 		}
@@ -81,8 +82,8 @@ type Answer struct{ value any }
 // Answer returns a host's answer, or nil. Call it after the run, when the mask
 // knows all of the run's secrets. A state function has no answer, since its result
 // is in the record.
-func (c *Call) Answer(host string) *Answer {
-	value, ok := c.answers.Load(host)
+func (c *Call) Answer(hostID string) *Answer {
+	value, ok := c.answers.Load(hostID)
 	if !ok {
 		return nil
 	}

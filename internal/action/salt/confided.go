@@ -5,29 +5,26 @@ import (
 	"encoding/json"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/pillar"
 	"bridge/internal/action/salt/pydata"
 	"bridge/inventory"
-	"bridge/playbooks"
 )
 
-// Confides implements action.Confider. All of a pillar counts.
+// Confides implements action.Confider. Every value of a pillar counts as a secret.
 func (Engine) Confides(ctx context.Context, play *action.BoundPlay, to map[*inventory.Host]action.Confided) error {
-	p, err := OpenPillars(play.Generation)
+	m, err := open(play.Generation)
 	if err != nil {
 		return err
 	}
-	var asked Env
-	if options, ok := play.Action.(*playbooks.Salt); ok {
-		asked = Env{Saltenv: options.Saltenv, Pillarenv: options.Pillarenv}
-	}
+	options := optionsOf(play)
 	for _, h := range play.Matched {
-		pillar, err := p.guess(ctx, h, asked)
+		made, err := m.pillars.Guess(ctx, h, pillar.Env{Saltenv: options.Saltenv, Pillarenv: options.Pillarenv})
 		if err != nil {
 			to[h].Doubt(err)
 			continue
 		}
-		confide(to[h], "the pillar's ", pillar.Data)
-		audiences, err := p.minions.audiencesOf(p.minions.trusted(h))
+		confide(to[h], "the pillar's ", made.Data)
+		audiences, err := m.minions.Audiences(h)
 		for _, audience := range audiences {
 			to[h]["the mine's entries for "+audience] = ""
 		}
@@ -36,11 +33,6 @@ func (Engine) Confides(ctx context.Context, play *action.BoundPlay, to map[*inve
 		}
 	}
 	return nil
-}
-
-// Confides implements action.Confider.
-func (OrchestrateEngine) Confides(ctx context.Context, play *action.BoundPlay, to map[*inventory.Host]action.Confided) error {
-	return Engine{}.Confides(ctx, play, to)
 }
 
 func confide(to action.Confided, prefix string, data *pydata.Map) {

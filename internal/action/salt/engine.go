@@ -3,21 +3,73 @@ package salt
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"strings"
+	"sync"
 
 	"bridge/internal/action"
-	"bridge/internal/action/salt/master"
-	"bridge/internal/action/salt/renderer"
+	"bridge/internal/action/salt/mine"
+	"bridge/internal/action/salt/pillar"
+	"bridge/internal/action/salt/pydata"
+	"bridge/internal/action/salt/trees"
 	"bridge/internal/ansible/template"
 	"bridge/internal/record/facts"
-	"bridge/internal/remote"
 	"bridge/internal/site"
-	"bridge/internal/site/reclass"
 	"bridge/inventory"
-	"bridge/playbooks"
-	"bridge/runner"
 )
+
+// A standIn does for one generation what a master would.
+type standIn struct {
+	pillars *pillar.Pillars
+	minions *mine.Cache
+
+	tried     sync.Map // the hosts and environments whose pillar bridge check has tried
+	peerLanes sync.Map // by host ID, a channel with an item for each peer call that the host is running
+}
+
+func open(g *site.Generation) (*standIn, error) {
+	return site.Part(g, "salt", func() (*standIn, error) {
+		pillars, err := pillar.Open(g)
+		if err != nil {
+			return nil, err
+		}
+		minions := mine.NewCache(g, pillars)
+		pillars.Runners = minions.AnswerRunner
+		return &standIn{pillars: pillars, minions: minions}, nil
+	})
+}
+
+// OpenPillars returns what makes the pillar of a generation's hosts.
+func OpenPillars(g *site.Generation) (*pillar.Pillars, error) {
+	m, err := open(g)
+	if err != nil {
+		return nil, err
+	}
+	return m.pillars, nil
+}
+
+// Select returns the hosts that a target of some kind matches, without touching
+// one. It warns of those for which it cannot tell.
+func Select(g *site.Generation, text, kind string) ([]*inventory.Host, error) {
+	m, err := open(g)
+	if err != nil {
+		return nil, err
+	}
+	return m.minions.Select(text, kind)
+}
+
+// Accept returns the change in a host's trusted grains that its last call found, or nil.
+// Unless noop is set, it accepts the new values.
+func Accept(g *site.Generation, h *inventory.Host, noop bool) (*facts.Waiting, error) {
+	if g.Salt == nil {
+		return nil, nil
+	}
+	m, err := open(g)
+	if err != nil {
+		return nil, err
+	}
+	return m.pillars.Accept(h, noop)
+}
 
 // Engine carries out salt plays.
 type Engine struct{}
@@ -27,63 +79,52 @@ func (Engine) Check(ctx context.Context, play *action.BoundPlay, codeIsFinal boo
 	if !codeIsFinal && play.Generation.Salt != nil {
 		return nil
 	}
-	pillars, err := OpenPillars(play.Generation)
-	if err == nil {
-		_, err = play.Generation.Snapshot(ctx, "salt", pillars.Code.Sources())
+	m, err := open(play.Generation)
+	if err != nil {
+		return err
 	}
-	options, ok := play.Action.(*playbooks.Salt)
-	if ok && err == nil {
-		return errors.Join(pillars.Code.checkSaltenv(options.Saltenv), pillars.Code.checkPillarenv(options.Pillarenv), template.Check(mapFrom(options.Pillar).Plain()))
+	code, options := m.pillars.Code, optionsOf(play)
+	if _, err := code.Snapshot(ctx); err != nil {
+		return err
 	}
-	return err
+	return errors.Join(code.CheckSaltenv(options.Saltenv), code.CheckPillarenv(options.Pillarenv), template.Check(pydata.MapFromYAML(options.Pillar).Plain()))
 }
 
-// Lint implements action.Linter.
+// Lint implements action.Linter. It also makes the pillar of each enabled host, with no login.
 func (Engine) Lint(ctx context.Context, play *action.BoundPlay) ([]string, error) {
-	g := play.Generation
+	g, options := play.Generation, optionsOf(play)
 	if g.Salt == nil {
 		return nil, nil
 	}
-	loaded, err := openMaster(g)
+	if err := trees.Lint(g, play.MatchedPlay); err != nil {
+		return nil, err
+	}
+	m, err := open(g)
 	if err != nil {
 		return nil, err
 	}
-	masterConfig := loaded.config
-	for _, warning := range slices.Concat(masterConfig.UnsupportedKeys(), masterConfig.UnusedPeerRules(g.Salt), masterConfig.OtherFolders(g.Salt)) {
-		g.Warn(warning)
-	}
-	if len(g.Salt.PillarRoots) > 0 && find(g.Salt.PillarRoots.Expanded().Dirs(), masterConfig.StateTop()) == "" {
-		g.Warn(noPillarTop(masterConfig))
-	}
-	hasTops := g.Salt.Reclass != nil || masterConfig.UsesGitfs() || masterConfig.On("master_tops") || find(g.Salt.FileRoots.Expanded().Dirs(), masterConfig.StateTop()) != ""
-	options, ok := play.Action.(*playbooks.Salt)
-	if ok && len(options.States) == 0 && !hasTops {
-		g.Warn(play.Source + ": salt.file_roots has no " + masterConfig.StateTop() + ", so this highstate has nothing to apply; add one, or name the play's states")
-	}
-	pillars, err := OpenPillars(g)
-	if err != nil {
-		return nil, err
-	}
-	return nil, pillars.tryPlay(ctx, play)
+	hosts := slices.DeleteFunc(slices.Clone(play.Matched), func(h *inventory.Host) bool {
+		reason, _ := g.Fleet.Disabled(h)
+		_, tried := m.tried.LoadOrStore(fmt.Sprintln(h.ID, options.Saltenv, options.Pillarenv, len(options.States) > 0), true)
+		return reason != "" || tried && options.Pillar == nil
+	})
+	return nil, m.pillars.Try(ctx, play, hosts, func(h *inventory.Host) (pillar.Env, error) { return envOf(options, play.Settings, h) })
 }
 
-// Load implements action.Engine.
+// Load implements action.Engine. A salt play has one step, after any that gather for the mine.
 func (Engine) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	a, err := newAction(ctx, play)
-	a.Play = play.Action.(*playbooks.Salt)
-	a.Override = mapFrom(a.Play.Pillar)
-	return a.steps, err
+	return func(ctx context.Context, take takeStep) error {
+		a.sharing.Gathering(ctx, take)(play.Step(a))
+		return nil
+	}, err
 }
 
-// newAction returns the parts of an action that all Salt plays have. The caller sets its Play.
-func newAction(ctx context.Context, play *action.BoundPlay) (a Action, err error) {
-	a.Settings = play.Settings
-	if a.Pillars, err = OpenPillars(play.Generation); err != nil {
-		return a, err
+// Conceal implements action.Concealer. Making a pillar masks its secrets.
+func (Engine) Conceal(ctx context.Context, play *action.BoundPlay) {
+	if m, err := open(play.Generation); err == nil {
+		m.pillars.GuessAll(ctx, play.Targets)
 	}
-	a.sharing = newSharing(play, a.Pillars)
-	a.Snapshot, err = play.Generation.Snapshot(ctx, "salt", a.Pillars.Code.Sources())
-	return a, err
 }
 
 // GrainsEngine only asks hosts for their grains and settings, as a first apply does.
@@ -95,93 +136,13 @@ type GrainsEngine struct {
 // Load implements action.Engine.
 func (e GrainsEngine) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
 	a, err := newAction(ctx, play)
-	a.refreshGrains = e.Refresh
-	return a.grainsStep(play.Name, play.Targets).Only(), err
+	return a.grainsStep(play.Name, play.Targets, e.Refresh).Only(), err
 }
 
-func (a Action) grainsStep(name string, hosts []*inventory.Host) action.Step {
-	ask := func(ctx context.Context, s remote.Session) (runner.Result, error) {
-		return runner.Result{Status: runner.Unchanged}, a.Pillars.fetchGrains(ctx, s, a.Snapshot, a.refreshGrains)
-	}
-	return action.Step{Name: name, Hosts: hosts, Action: action.Func(ask), Gathers: true}
-}
-
-// OpenPillars returns a generation's sources of pillar.
-func OpenPillars(g *site.Generation) (*Pillars, error) {
-	if g.Salt == nil {
-		return nil, errors.New("this needs Salt, which is not configured; set salt.file_roots in bridge.yaml")
-	}
-	return site.Part(g, "salt", func() (*Pillars, error) { return readPillars(g) })
-}
-
-// A loadedMaster is the master's config, and the renderer that has read it.
-type loadedMaster struct {
-	config   master.Config
-	python   string
-	renderer *renderer.Pool
-}
-
-func (m loadedMaster) Close() error {
-	m.renderer.Close()
-	return nil
-}
-
-func openMaster(g *site.Generation) (loadedMaster, error) {
-	return site.Part(g, "salt master", func() (m loadedMaster, err error) {
-		if m.python = g.Salt.Python; strings.Contains(m.python, "/") {
-			m.python = g.Abs(m.python)
-		}
-		m.renderer = renderer.NewPool(m.python, g.ShowRef)
-		if m.config, err = master.Read(g.Salt, g.Moved, m.renderer.LoadMaster); err != nil {
-			m.renderer.Close()
-		}
-		return m, err
-	})
-}
-
-func readPillars(g *site.Generation) (*Pillars, error) {
-	loaded, err := openMaster(g)
-	if err != nil {
-		return nil, err
-	}
-	code := Code{
-		FileRoots: g.Salt.FileRoots.Expanded(), PillarRoots: g.Salt.PillarRoots.Expanded(),
-		Master: loaded.config, TrustedGrains: g.Salt.TrustedGrains, Peer: g.Salt.Peer, Python: loaded.python,
-	}
-	if err := code.fetchGit(g, loaded.renderer); err != nil {
-		return nil, err
-	}
-	if err := code.Check(); err != nil {
-		return nil, err
-	}
-	for _, warning := range code.Master.MissingSources(g.Salt) {
-		g.Warn(warning)
-	}
-	p := &Pillars{
-		Code: code, Reports: g.Reports, GrainsDir: g.Reports.TrustedFolder(facts.Salt), MinionsDir: g.Reports.MinionsFolder(),
-		Trusted: g.Trusted, PublicKeys: g.Secrets.PublicKeys, Mask: g.Mask, Warn: g.Warn,
-	}
-	if r := g.Salt.Reclass; r != nil {
-		if p.Reclass, err = reclass.Open(r.Options()); err != nil {
-			return nil, err
-		}
-		p.Propagate = r.PropagatePillar
-	}
-	if p.Secrets, err = g.OpenSecrets(); err != nil {
-		return nil, err
-	}
-	if p.Code.copies, err = copyTrees(code); err != nil {
-		return nil, err
-	}
-	copies := p.Code.copies
-	p.Renderer = loaded.renderer
-	p.Renderer.Setup = renderer.Setup{FileRoots: copies.fileEnvs, PillarRoots: copies.pillarEnvs, Master: code.Master, GitRefs: code.git.Refs, OriginalPaths: copies.toOriginal.Replace}
-	p.minions = newMinionCache(g, p)
-	return p, nil
-}
-
-// Close ends the renderer, and removes the copies of the trees.
-func (p *Pillars) Close() error {
-	p.Renderer.Close()
-	return p.Code.copies.remove()
-}
+// Env and Pillars are for cmd/bridge.
+type (
+	// Env is pillar.Env.
+	Env = pillar.Env
+	// Pillars is pillar.Pillars.
+	Pillars = pillar.Pillars
+)

@@ -25,8 +25,8 @@ func TestWhatACallTellsTheHost(t *testing.T) {
 		c, err := NewCall(words[0], words[1:])
 		got := fmt.Sprint(err)
 		if err == nil {
-			a := Action{Play: c.Options(), function: c.function}
-			got = fmt.Sprintf("%v %v %s %s", a.args(), c.function.args, jsonOf(t, c.function.override), a.part())
+			a := Action{options: c.Options(), function: c.function}
+			got = fmt.Sprintf("%v %v %s %s", a.args(), c.function.Args, jsonOf(t, c.function.Override), a.part())
 		}
 		if err == nil && got != want || !strings.Contains(got, want) {
 			t.Errorf("%s:\ngot  %s\nwant %s", line, got, want)

@@ -1,30 +1,12 @@
 package salt
 
 import (
-	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"bridge/internal/action/salt/master"
-	"bridge/internal/action/salt/pydata"
-	"bridge/internal/action/salt/target"
-	"bridge/internal/text/yaml11"
 )
-
-// labMatcher has a renderer only with the tag lab. Without one it reads only names and globs.
-var labMatcher target.Matcher
-
-func mapOf(t *testing.T, text string) *pydata.Map {
-	t.Helper()
-	root, err := yaml11.Parse("test", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return pydata.FromYAML(root).(*pydata.Map)
-}
 
 func jsonOf(t *testing.T, value any) string {
 	t.Helper()
@@ -49,11 +31,6 @@ func writeFiles(t *testing.T, files map[string]string) string {
 		}
 	}
 	return dir
-}
-
-func masterOf(t *testing.T, text string) master.Config {
-	t.Helper()
-	return master.Config{Found: true, Settings: mapOf(t, cmp.Or(text, "{}"))}
 }
 
 func wantParts(t *testing.T, text string, parts ...string) {

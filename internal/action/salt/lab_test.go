@@ -30,8 +30,6 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	labMatcher.Renderer = renderer.NewPool("", func(*exec.Cmd) {})
-	defer labMatcher.Renderer.Close()
 	m.Run()
 }
 

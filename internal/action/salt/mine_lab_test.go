@@ -61,9 +61,9 @@ func TestWaitingForAHostDoesNotSpellOutItsSecrets(t *testing.T) {
 // One host's question about 500, by a grain.
 func BenchmarkMineGet(b *testing.B) {
 	f := manyHosts(b, 500)
-	a := &asker{sharing: f.action.sharing, host: f.play.Matched[0]}
+	a := f.action.sharing.Asker(f.play.Matched[0])
 	for b.Loop() {
-		if data, err := a.answer(`{"tgt": "role:w*", "tgt_type": "grain", "fun": "keys"}`); err != nil || len(data) < 500*800 {
+		if data, err := a.Answer(`{"tgt": "role:w*", "tgt_type": "grain", "fun": "keys"}`); err != nil || len(data) < 500*800 {
 			b.Fatal(len(data), err)
 		}
 	}
@@ -75,9 +75,9 @@ func TestAStampFollowsGrainsAndIgnoresWhatTheAskerMayNotSee(t *testing.T) {
 	f.reports("web1", `{"role": "web"}`, `{"set": {"ip": {"value": 1}}}`)
 	f.reports("web2", `{"role": "web"}`)
 	lb := f.play.Generation.Fleet.Host("lb")
-	given, _ := (&asker{sharing: f.action.sharing, host: lb}).answer(line)
+	given, _ := f.action.sharing.Asker(lb).Answer(line)
 	isSame := func() string {
-		stamp, err := f.action.sharing.stamper(lb)(line)
+		stamp, err := f.action.sharing.Stamper(lb)(line)
 		return fmt.Sprint(stamp == action.StampOf(given), err)
 	}
 	f.reports("web2", `{"role": "web"}`, `{"set": {"ip": {"value": 2, "allow_tgt": "db*"}}}`)

@@ -2,14 +2,12 @@ package salt
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"bridge/internal/action"
 	"bridge/internal/record/facts"
@@ -26,7 +24,7 @@ import (
 type fakeFleet struct {
 	t      testing.TB
 	play   *action.BoundPlay
-	action Action
+	action *Action
 }
 
 func newFakeFleet(t testing.TB, files map[string]string) *fakeFleet {
@@ -39,30 +37,35 @@ salt: {file_roots: [salt], trusted_grains: [os]}, playbooks: [site.yaml]}`
 	if files["master"] != "" {
 		files["bridge.yaml"] = strings.Replace(files["bridge.yaml"], "salt: {", "salt: {master_config: master, ", 1)
 	}
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
 	for name, text := range files {
-		check(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
-		check(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	cfg, err := config.Load(filepath.Join(dir, "bridge.yaml"))
-	check(err)
+	check(t, err)
+	return loadFakeFleet(t, cfg)
+}
+
+// loadFakeFleet begins a generation of a site.
+func loadFakeFleet(t testing.TB, cfg *config.Config) *fakeFleet {
+	t.Helper()
 	gen, err := site.Open(t.Context(), cfg, site.Options{Warn: func(string) {}})
-	check(err)
+	check(t, err)
 	t.Cleanup(gen.Close)
 	planned := gen.ConfiguredPlays()[0]
 	f := &fakeFleet{t: t, play: &action.BoundPlay{
 		MatchedPlay: planned, Generation: gen, Targets: planned.Matched, Sharing: &action.Sharing{}, Live: func(*inventory.Host) bool { return true },
 	}}
-	reporter, err := reporterFor(t.Context(), f.play)
-	check(err)
-	f.action = *reporter
-	f.action.function = nil
+	f.action, err = newAction(t.Context(), f.play)
+	check(t, err)
 	return f
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 const oneState = `{"test_|-a_|-a_|-nop": {"result": true, "changes": {}, "__sls__": "web"}}`
@@ -93,7 +96,7 @@ func (f *fakeFleet) apply(host string, report func(remote.Job) string) (runner.R
 func (f *fakeFleet) gets(host, tgt, kind, function string) string {
 	var found struct{ Found map[string]json.RawMessage }
 	result, _ := f.apply(host, func(job remote.Job) string {
-		line, _ := json.Marshal(question{Tgt: tgt, TgtType: kind, Fun: function})
+		line, _ := json.Marshal(map[string]string{"tgt": tgt, "tgt_type": kind, "fun": function})
 		data, _ := job.Answer(string(line))
 		_ = json.Unmarshal(data, &found)
 		return `{"local": ` + oneState + `}`
@@ -111,33 +114,55 @@ func (f *fakeFleet) expect(got, want string) {
 	}
 }
 
-func TestAFirstReaderWaitsForHostsWhosePillarGainedTheFunction(t *testing.T) {
-	f := newFakeFleet(t, map[string]string{"hosts": "lb\nweb1\n", "secrets/host_vars/web1.yaml": "mine_functions: {ip: []}"})
-	f.reports("lb", "{}")
-	f.reports("web1", "{}")
-	shared := f.action.sharing
-	shared.pillarChanged = func() time.Time { return time.Now().Add(time.Hour) }
+// gathers describes the steps that the play would take for the mine. No host can be reached in them.
+func (f *fakeFleet) gathers() string {
 	var steps []string
-	take := func(step action.Step) []runner.Outcome { // no host can be reached
+	f.action.sharing.Gathering(f.t.Context(), func(step action.Step) []runner.Outcome {
 		steps = append(steps, fmt.Sprint(step.Name, " ", len(step.Hosts), " ", step.Hosts[0].ID))
 		return nil
-	}
-	shared.gathering(t.Context(), take)
-	f.expect(fmt.Sprint(steps), "[]")
+	})
+	return fmt.Sprint(steps)
+}
 
-	formula := t.TempDir()
-	err := errors.Join(
-		os.WriteFile(formula+"/init.sls", []byte("{{ salt.mine.get('*', 'ip') }}"), 0o600),
-		os.Symlink(formula, formula+"/loop"), os.Symlink(formula, shared.pillars.Code.FileRoots.Dirs()[0]+"/formula"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	shared.usesMine = shared.scanForMine
-	shared.gathering(t.Context(), take)
-	f.expect(fmt.Sprint(steps), "[all, gathering 1 web1]")
+func TestAFirstReaderWaitsForHostsWhosePillarGainedTheFunction(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "lb\nweb1 mine_functions=\"{'ip': []}\"\n"})
+	f.reports("lb", "{}")
+	f.reports("web1", "{}")
+	f.expect(f.gathers(), "[]")
+
+	formula, cfg := writeFiles(t, map[string]string{"init.sls": "{{ salt.mine.get('*', 'ip') }}"}), f.play.Generation.Config
+	check(t, os.Symlink(formula, cfg.Salt.FileRoots.Dirs()[0]+"/formula"))
+	f = loadFakeFleet(t, cfg)
+	f.expect(f.gathers(), "[all, gathering 1 web1]")
 	f.expect(f.gets("lb", "*", "glob", "ip"), "blocked: it would collect ip for the first time, and these hosts have not reported since their pillar gained it: web1")
 	f.reports("web1", "{}", `{"set": {"ip": {"value": 1}}}`)
 	f.expect(f.gets("lb", "*", "glob", "ip"), `{"web1":1}`)
+}
+
+func TestAnEditDuringARunDoesNotChangeWhetherItGathers(t *testing.T) {
+	const reads, readsNot = "{{ salt.mine.get('*', 'ip') }}", "# nothing"
+	for _, c := range []struct{ loaded, edited, want string }{{reads, readsNot, "[all, gathering 1 a]"}, {readsNot, reads, "[]"}} {
+		f := newFakeFleet(t, map[string]string{"hosts": "a\n", "salt/web.sls": c.loaded})
+		check(t, os.WriteFile(f.play.Generation.Salt.FileRoots.Dirs()[0]+"/web.sls", []byte(c.edited), 0o600))
+		f.expect(f.gathers(), c.want)
+	}
+}
+
+func TestTheTopFileIsReadAgainFromTheSnapshot(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "a\n", "salt/web.sls": "as loaded"})
+	code := f.action.pillars.Code
+	check(t, os.WriteFile(code.FileRoots.Dirs()[0]+"/web.sls", []byte("edited"), 0o600))
+	check(t, code.UnpackStates(f.action.snapshot))
+	text, err := os.ReadFile(code.Find("base", "web.sls"))
+	f.expect(fmt.Sprint(string(text), err), "as loaded<nil>")
+}
+
+func TestAHostCannotReadTheMastersStores(t *testing.T) {
+	f := newFakeFleet(t, map[string]string{"hosts": "a\nb\n", "secrets/host_vars/b.yaml": "word: marked-word"})
+	answer, err := f.action.sharing.Asker(f.play.Matched[0]).Answer(`{"tgt": "b", "store": "pillar"}`)
+	if err != nil || strings.Contains(string(answer), "marked-word") {
+		t.Errorf("got %s, %v", answer, err)
+	}
 }
 
 func TestAChangedAnswerRepeatsAPlayButNoOrchestrationStep(t *testing.T) {
@@ -154,7 +179,7 @@ func TestAChangedAnswerRepeatsAPlayButNoOrchestrationStep(t *testing.T) {
 	f.reports("a", "{}", `{"set": {"ip": {"value": 1}}}`)
 	f.expect(fmt.Sprint(changed()), "true")
 
-	f.action.sharing.neverRepeat = true
+	f.action.sharing.NeverRepeat = true
 	f.expect(f.gets("a", "*", "glob", "ip"), `{"a":1}`)
 	if f.play.Sharing.EndTurn(host) != nil {
 		t.Error("the step may be repeated")

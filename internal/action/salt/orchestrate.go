@@ -2,93 +2,82 @@ package salt
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
 
 	"bridge/internal/action"
-	"bridge/internal/text/plain"
+	"bridge/internal/action/salt/host"
+	"bridge/internal/action/salt/orchestration"
+	"bridge/internal/action/salt/pillar"
+	"bridge/inventory"
 	"bridge/playbooks"
 )
 
-// OrchestrateEngine carries out orchestrate plays.
-type OrchestrateEngine struct{}
+// OrchestrateEngine carries out orchestrate plays. Their hosts report, and have secrets,
+// as those of a salt play do.
+type OrchestrateEngine struct{ Engine }
 
-func formulas(play *action.BoundPlay) []string { return play.Action.(*playbooks.Orchestrate).Formulas }
-
-// runsFile reports whether a play names an orchestration file instead of formulas.
-func runsFile(play *action.BoundPlay) bool { return play.Action.(*playbooks.Orchestrate).SLS != "" }
-
-// openFormulas is like OpenPillars, for a caller that renders formulas' own files too.
-func openFormulas(play *action.BoundPlay) (*Pillars, error) {
-	pillars, err := OpenPillars(play.Generation)
+func openOrchestration(play *action.BoundPlay) (*orchestration.Play, error) {
+	m, err := open(play.Generation)
 	if err != nil {
 		return nil, err
 	}
-	return pillars, pillars.Code.copies.addFormulas()
+	return &orchestration.Play{BoundPlay: play, Pillars: m.pillars, Minions: m.minions}, m.pillars.Code.CopyStates()
 }
 
-// Check plans the play. Most formulas give their steps without any pillar, so
-// hosts' pillar is made only if that plan lacks a required step.
-func (OrchestrateEngine) Check(ctx context.Context, play *action.BoundPlay, codeIsFinal bool) error {
-	err := (Engine{}).Check(ctx, play, codeIsFinal)
-	if err != nil || !codeIsFinal {
+// Check implements action.Engine.
+func (e OrchestrateEngine) Check(ctx context.Context, play *action.BoundPlay, codeIsFinal bool) error {
+	if err := e.Engine.Check(ctx, play, codeIsFinal); err != nil || !codeIsFinal {
 		return err
 	}
-	if runsFile(play) {
-		if _, err := checkedFile(ctx, play); !errors.Is(err, errReadLater) {
-			return err
-		}
-		return nil
-	}
-	pillars, err := openFormulas(play)
+	p, err := openOrchestration(play)
 	if err != nil {
 		return err
 	}
-	if _, err := pillars.Plan(ctx, formulas(play), nil); !errors.Is(err, errUnknownStep) {
-		return err
-	}
-	made := pillars.guessAll(ctx, play.Matched)
-	if len(made) < len(play.Matched) && slices.ContainsFunc(play.Matched, pillars.LacksGrains) {
-		return nil // the play plans again once it has their grains, before its first step
-	}
-	_, err = pillars.Plan(ctx, formulas(play), made)
-	return err
+	return p.Check(ctx)
 }
 
-// Lint describes the play's steps, in the order in which they would run.
-func (OrchestrateEngine) Lint(ctx context.Context, play *action.BoundPlay) ([]string, error) {
-	if runsFile(play) {
-		return lintFile(ctx, play)
-	}
-	pillars, err := openFormulas(play)
+// Lint implements action.Linter. It describes the play's steps, in the order in which they would run.
+func (e OrchestrateEngine) Lint(ctx context.Context, play *action.BoundPlay) ([]string, error) {
+	p, err := openOrchestration(play)
 	if err != nil {
 		return nil, err
 	}
-	made := pillars.guessAll(ctx, play.Matched)
-	steps, err := pillars.Plan(ctx, formulas(play), made)
-	if err != nil {
-		return nil, err
-	}
-	lines, err := Engine{}.Lint(ctx, play)
-	for _, step := range steps {
-		lines = append(lines, fmt.Sprintf("%s: %s", step, plain.Count(len(step.Hosts(made)), "host")))
-	}
-	if unknown := len(play.Matched) - len(made); unknown > 0 {
-		lines = append(lines, fmt.Sprintf("not counted: %s without a pillar; bridge pillar HOST says why", plain.Count(unknown, "host")))
+	lines, err := p.Describe(ctx)
+	if err == nil {
+		_, err = e.Engine.Lint(ctx, play)
 	}
 	return lines, err
 }
 
 // Load implements action.Engine.
 func (OrchestrateEngine) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, error) {
-	if runsFile(play) {
-		return loadFile(ctx, play)
-	}
-	if _, err := openFormulas(play); err != nil {
+	p, err := openOrchestration(play)
+	if err != nil {
 		return nil, err
 	}
 	base, err := newAction(ctx, play)
-	base.Made, base.mayBeEmpty = map[string]*Pillar{}, true
-	return (&formulasRun{BoundPlay: play, base: base, left: leftOut{}}).steps, err
+	if err != nil {
+		return nil, err
+	}
+	base.options, base.mayBeEmpty = &playbooks.Salt{LogLevel: play.Action.(*playbooks.Orchestrate).LogLevel}, true
+	return p.Load(ctx, stepActions{base}, base.sharing)
+}
+
+// stepActions implements orchestration.Actions, with copies of one action.
+type stepActions struct{ base *Action }
+
+func (s stepActions) AskGrains(name string, hosts []*inventory.Host) action.Step {
+	return s.base.grainsStep(name, hosts, false)
+}
+
+func (s stepActions) ApplyState(sls string, made map[string]*pillar.Pillar) action.Action {
+	a := *s.base
+	a.options, a.made = &playbooks.Salt{States: []string{sls}, LogLevel: a.options.LogLevel}, made
+	return &a
+}
+
+func (s stepActions) Call(f *host.Function) action.Action {
+	a, options := *s.base, f.Options
+	options.LogLevel = a.options.LogLevel
+	a.options, a.function = &options, f
+	return &a
 }

@@ -74,7 +74,7 @@ func TestSaltOrchestrationFilesAreListedOrRefused(t *testing.T) {
 	cases := [][2]string{
 		{
 			"a: {salt.state: [{tgt: 'f*'}, {sls: 'x,y'}, {batch: 25%}, {require: [{salt: c}]}]}\nb: {salt.runner: [{name: test.arg}, {onfail: [a]}]}\nc: " + ping,
-			"[c (test.ping on *) a (x and y on f*, batch 25%, requires c) b (the runner test.arg, with onfail)]",
+			"[c (test.ping on *): 4 hosts a (x and y on f*, batch 25%, requires c): 3 hosts b (the runner test.arg, with onfail)]",
 		},
 		{"\na: {salt.wheel: [{name: key.delete}]}", ".sls:2: a: salt.wheel needs a running master"},
 		{"a: salt.stat", "the bastion's Salt has no state salt.stat"},
@@ -89,7 +89,7 @@ func TestSaltOrchestrationFilesAreListedOrRefused(t *testing.T) {
 		{"a: {salt.function: [{tgt: x}]}", `"a" is not the name of a Salt function`},
 		{"include: [lost]", "lost"},
 		{"a: b\n{{ pillar.port }}", ".sls:2: the key or grain port is undefined"},
-		{"{{ salt.saltutil.runner('manage.up') }}", errReadLater.Error()},
+		{"{{ salt.saltutil.runner('manage.up') }}", "so they are read when it starts"},
 		{"# nothing", "has no steps"},
 	}
 	files := map[string]string{}
@@ -98,7 +98,9 @@ func TestSaltOrchestrationFilesAreListedOrRefused(t *testing.T) {
 	}
 	playOf := orchestrating(t, files)
 	for i, c := range cases {
-		wantParts(t, fmt.Sprint(checkedFile(t.Context(), playOf(fmt.Sprint("file", i)))), c[1])
+		p, err := openOrchestration(playOf(fmt.Sprint("file", i)))
+		check(t, err)
+		wantParts(t, fmt.Sprint(p.Describe(t.Context())), c[1])
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/sourcegraph/conc/pool"
 
 	"bridge/internal/action"
+	"bridge/internal/action/salt/host"
+	"bridge/internal/action/salt/mine"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
 	"bridge/internal/remote"
@@ -45,7 +47,7 @@ type peerCall struct {
 type peerCaller struct {
 	*Action
 	session remote.Session
-	asker   *asker
+	asker   *mine.Asker
 	last    struct { // a question comes again if the connection drops
 		question string
 		answer   []byte
@@ -55,11 +57,12 @@ type peerCaller struct {
 
 func isPeerCall(question string) bool { return strings.HasPrefix(question, peerPrefix) }
 
-// answering returns a job's Answer, which leaves all but peer calls to the asker.
+// answering returns the function that answers a job's questions. It carries out peer
+// calls, and passes any other question to the mine.
 func (c *peerCaller) answering(ctx context.Context) func(string) ([]byte, error) {
 	return func(question string) ([]byte, error) {
 		if !isPeerCall(question) {
-			return c.asker.answer(question)
+			return c.asker.Answer(question)
 		} else if question == c.last.question {
 			return c.last.answer, nil
 		}
@@ -81,9 +84,9 @@ func (c *peerCaller) call(ctx context.Context, call peerCall) (any, error) {
 	parsed, _ := pydata.ParseJSON(call.Arg)
 	args, _ := parsed.([]any)
 	switch {
-	case !c.Pillars.Code.Peer:
+	case !c.pillars.Code.Peer:
 		return nil, errors.New("publish needs salt.peer; set it to true in bridge.yaml, once you have read the master's peer rules")
-	case c.sharing.play.Noop || c.dry() || call.Dry:
+	case c.play.Noop || c.dry() || call.Dry:
 		return nil, runner.Skipped.Errorf("it calls %.100s through publish, which a dry run does not do", call.Fun)
 	case len(c.callers) >= maxPeerDepth:
 		return nil, fmt.Errorf("publish of %.100s is over %d peer calls deep; look for a function that publishes itself", call.Fun, maxPeerDepth)
@@ -100,11 +103,11 @@ func (c *peerCaller) call(ctx context.Context, call peerCall) (any, error) {
 	if len(targets) == 0 {
 		c.warn("publish of %.100s to %.100q matches no host of a Salt play", call.Fun, pydata.Text(call.Tgt))
 	}
-	f, err := newFunction(call.Fun, args, nil)
+	f, err := host.NewFunction(call.Fun, args, nil)
 	if err != nil {
 		return nil, fmt.Errorf("publish: %w", err)
-	} else if f.runsAlone() {
-		return nil, fmt.Errorf("publish of %s would apply states without the target's lock; use an orchestration file", f.name)
+	} else if f.RunsAlone() {
+		return nil, fmt.Errorf("publish of %s would apply states without the target's lock; use an orchestration file", f.Name)
 	}
 	return c.publish(ctx, f, targets)
 }
@@ -116,35 +119,27 @@ func (c *peerCaller) warn(format string, args ...any) {
 // authorize finds a call's targets, and has Salt judge it by the master's peer rules.
 // Pillar is matched exactly, or a host could spell out another's secrets.
 func (c *peerCaller) authorize(ctx context.Context, call peerCall) (targets []*inventory.Host, allowed bool, err error) {
-	minions, rules := c.sharing.minionCache, c.Pillars.Code.Master.Settings.Child("peer")
 	kind := cmp.Or(map[string]string{"pillar": "pillar_exact", "pillar_pcre": "pillar_exact", "compound": "compound_pillar_exact"}[call.TgtType], call.TgtType, "glob")
 	// This waits for hosts that have never reported, and has the caller applied again if the targets change.
-	if _, err := c.asker.runner(question{store: keysStore, Tgt: call.Tgt, TgtType: kind}); err != nil {
+	if _, err := c.asker.AnswerRunner(renderer.Question{Store: renderer.KeysStore, Tgt: call.Tgt, TgtType: kind}); err != nil {
 		return nil, false, err
 	}
-	if targets, err = minions.minionsOf(call.Tgt, kind); err != nil {
+	if targets, err = c.minions.MinionsOf(call.Tgt, kind); err != nil {
 		return nil, false, err
 	}
-	var grants []any
-	within := map[string][]any{} // by each target that a grant names
-	for callers, listed := range rules.All {
-		list, _ := listed.([]any)
-		if !startsWith(c.session.Host().Name, callers) {
-			continue
-		}
-		grants = append(grants, list...)
-		for _, grant := range list {
-			limited, _ := grant.(*pydata.Map)
-			for _, tgt := range limited.Keys() {
-				hosts, err := minions.minionsOf(tgt, "compound")
-				if err != nil {
-					return nil, false, fmt.Errorf("the master's peer rules: %w", err)
-				}
-				within[tgt] = namesOf(hosts)
+	grants := c.pillars.Code.Master.GrantsOf("peer", c.session.Host().Name)
+	within := map[string][]any{} // the hosts of each target that a grant names
+	for _, grant := range grants {
+		limited, _ := grant.(*pydata.Map)
+		for _, tgt := range limited.Keys() {
+			hosts, err := c.minions.MinionsOf(tgt, "compound")
+			if err != nil {
+				return nil, false, fmt.Errorf("the master's peer rules: %w", err)
 			}
+			within[tgt] = namesOf(hosts)
 		}
 	}
-	err = c.Pillars.Renderer.Call(ctx, "may_publish", map[string]any{"grants": grants, "fun": call.Fun, "arg": call.Arg, "targets": namesOf(targets), "within": within}, &allowed)
+	err = c.pillars.Code.Renderer.Call(ctx, "may_publish", map[string]any{"grants": grants, "fun": call.Fun, "arg": call.Arg, "targets": namesOf(targets), "within": within}, &allowed)
 	return targets, allowed && !strings.HasPrefix(call.Fun, "publish."), err
 }
 
@@ -153,21 +148,21 @@ func namesOf(hosts []*inventory.Host) []any {
 }
 
 // publish runs a function on some hosts. As under a master, one that does not answer is left out.
-func (c *peerCaller) publish(ctx context.Context, f *function, targets []*inventory.Host) (*pydata.Map, error) {
+func (c *peerCaller) publish(ctx context.Context, f *host.Function, targets []*inventory.Host) (*pydata.Map, error) {
 	var answers, results sync.Map // by host ID
-	f.typed, f.answered = true, func(host string, answer any) { answers.Store(host, answer) }
+	f.Typed, f.Answered = true, func(id string, answer any) { answers.Store(id, answer) }
 	visits := pool.New().WithMaxGoroutines(targetsPerCall)
-	play := c.sharing.play
+	play := c.play
 	play.ByGeneration(play.MatchedPlay, targets, func(theirs *action.BoundPlay, err error) {
-		var a Action
+		var a *Action
 		if err == nil {
 			a, err = newAction(ctx, theirs)
 		}
 		called := action.Failing(err)
 		if err == nil {
 			// The caller's arguments must not pick the target's environment.
-			a.Play, a.function, a.callers = &playbooks.Salt{}, f, append(slices.Clip(c.callers), c.session.Host().Name)
-			a.sharing.neverRepeat, called = true, besideApplies(&a)
+			a.options, a.function, a.callers = &playbooks.Salt{}, f, append(slices.Clip(c.callers), c.session.Host().Name)
+			a.sharing.NeverRepeat, called = true, host.BesideApplies(a)
 		}
 		for _, h := range theirs.Targets {
 			visits.Go(func() { results.Store(h.ID, c.visit(ctx, h, called)) })
@@ -181,12 +176,12 @@ func (c *peerCaller) publish(ctx context.Context, f *function, targets []*invent
 		answer, answered := answers.Load(h.ID)
 		switch {
 		case result.LockedOut:
-			return nil, fmt.Errorf("publish of %s to %s: %s", f.name, h.ID, result.Reason)
+			return nil, fmt.Errorf("publish of %s to %s: %s", f.Name, h.ID, result.Reason)
 		case answered:
-			fmt.Fprintf(c.session.Log(), "bridge: %s has run %s for it\n", h.ID, f.name)
+			fmt.Fprintf(c.session.Log(), "bridge: %s has run %s for it\n", h.ID, f.Name)
 			returns.Set(h.Name, answer)
 		default:
-			c.warn("publish of %s has no answer from %s (%s: %s)", f.name, h.ID, result.Status, result.Reason)
+			c.warn("publish of %s has no answer from %s (%s: %s)", f.Name, h.ID, result.Status, result.Reason)
 		}
 	}
 	return returns, nil
@@ -195,7 +190,7 @@ func (c *peerCaller) publish(ctx context.Context, f *function, targets []*invent
 // visit waits until a target has a lane to spare, and runs a call there.
 func (c *peerCaller) visit(ctx context.Context, h *inventory.Host, called action.Action) runner.Result {
 	if len(c.callers) == 0 {
-		stored, _ := c.Pillars.peerLanes.LoadOrStore(h.ID, make(chan struct{}, callsPerTarget))
+		stored, _ := c.peerLanes.LoadOrStore(h.ID, make(chan struct{}, callsPerTarget))
 		lanes := stored.(chan struct{})
 		select {
 		case lanes <- struct{}{}:
@@ -203,31 +198,19 @@ func (c *peerCaller) visit(ctx context.Context, h *inventory.Host, called action
 		case <-ctx.Done(): // the visit then ends at once
 		}
 	}
-	return c.sharing.play.Visit(ctx, h, peerTimeout, called)
+	return c.play.Visit(ctx, h, peerTimeout, called)
 }
 
 // callRunner runs a runner that the master's peer_run allows.
 func (c *peerCaller) callRunner(ctx context.Context, name string, args []any) (any, error) {
-	if !c.Pillars.Code.grants("peer_run", c.session.Host().Name, name) {
+	if !c.pillars.Code.Master.Grants("peer_run", c.session.Host().Name, name) {
 		c.warn("the master's peer_run does not let it call %.100s, so publish.runner gave nothing", name)
 		return struct{}{}, nil
 	}
-	req := renderer.Request{ID: c.Pillars.Code.Master.ID(), Grains: map[string]any{}, Runner: &renderer.Runner{Name: name, Arg: args}}
-	reply, err := c.Pillars.renderWithMine(ctx, req)
+	req := renderer.Request{ID: c.pillars.Code.Master.ID(), Grains: map[string]any{}, Runner: &renderer.Runner{Name: name, Arg: args}}
+	reply, err := c.pillars.Render(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	return reply.Data, c.Pillars.noteReply(reply)
-}
-
-// grants reports whether a setting that lists functions by regex, under regexes of minions, has one for a minion.
-func (c Code) grants(setting, minion, function string) bool {
-	rules, _ := c.Master.Get(setting).(map[string]any)
-	for minions, functions := range rules {
-		list, _ := functions.([]any)
-		if startsWith(minion, minions) && slices.ContainsFunc(list, func(expr any) bool { return startsWith(function, pydata.Text(expr)) }) {
-			return true
-		}
-	}
-	return false
+	return reply.Data, c.pillars.NoteMasterReply(reply)
 }

@@ -2,7 +2,6 @@ package salt
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -85,36 +84,15 @@ func TestAnUnknownSaltenvSendsNothing(t *testing.T) {
 	}
 }
 
-// The fixture is as the first version stored it, and is never changed.
-func TestAStoredHostConfigIsRead(t *testing.T) {
-	p := &Pillars{MinionsDir: "../../../cmd/bridge/testdata/format1-minions/state/minions"}
-	m, err := p.storedConfig(&inventory.Host{ID: "web1"})
-	if got := jsonOf(t, m); err != nil || got != `{"format":1,"grains":["id","os","roles"],"settings":{"pillarenv":"dev"},"refused":true}` {
-		t.Errorf("got %s, %v", got, err)
-	}
-}
-
 func TestAnUndefinedPlaceholderStopsAnApplyButNotAReport(t *testing.T) {
 	f := newFakeFleet(t, map[string]string{"hosts": "a\n"})
-	pillar, _ := yaml11.Parse("play", []byte(`{version: "{{ registered_later }}"}`))
-	f.action.Play, f.action.Override = &playbooks.Salt{Pillar: pillar}, mapFrom(pillar)
+	own, _ := yaml11.Parse("play", []byte(`{version: "{{ registered_later }}"}`))
+	f.action.options = &playbooks.Salt{Pillar: own}
 	s := &contract.Fake{Target: f.play.Matched[0]}
 	if _, err := f.action.Apply(t.Context(), s); err == nil || !strings.Contains(err.Error(), "registered_later") || s.Sent() {
 		t.Errorf("an apply gives %v, after %d jobs", err, len(s.Jobs))
 	}
 	if _, err := f.action.report(t.Context(), s); err != nil || len(s.Jobs) != 1 {
 		t.Errorf("a report gives %v, after %d jobs", err, len(s.Jobs))
-	}
-}
-
-func TestAPlaysPillarenvMustExist(t *testing.T) {
-	code := Code{PillarRoots: config.Roots{{Name: "base", Dirs: []string{"base"}}, {Name: "dev", Dirs: []string{"dev"}}}}
-	wantParts(t, fmt.Sprint(code.checkPillarenv("deb")), `did you mean "dev"`)
-	if err := code.checkPillarenv("dev"); err != nil {
-		t.Error(err)
-	}
-	code.Master = masterOf(t, "ext_pillar: [{stack: /srv/stack.cfg}]")
-	if err := code.checkPillarenv("deb"); err != nil {
-		t.Errorf("an ext_pillar may have that environment: %v", err)
 	}
 }

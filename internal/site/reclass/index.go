@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,7 @@ import (
 type source struct {
 	path string
 	stem string // the path below the nodes or classes folder, without its extension
+	text []byte
 	load func() (*file, error)
 }
 
@@ -60,7 +62,7 @@ func (inv *Inventory) find(root string, nameOf func(stem string) string) (map[st
 			return fmt.Errorf("%s and %s are both called %s; rename or remove one", other.path, at, name)
 		}
 		text, err := textfile.Read(at)
-		found[name] = &source{at, stem, sync.OnceValues(func() (*file, error) {
+		found[name] = &source{at, stem, text, sync.OnceValues(func() (*file, error) {
 			if err != nil { // it fails only the nodes that need it
 				return nil, err
 			}
@@ -102,4 +104,16 @@ func walk(dir string, above []fs.FileInfo, visit func(path string) error) error 
 		}
 	}
 	return nil
+}
+
+// Mentions reports whether a regex matches in a node or class file, as Open read it.
+func (inv *Inventory) Mentions(regex *regexp.Regexp) bool {
+	for _, sources := range []map[string]*source{inv.nodes, inv.classes} {
+		for _, s := range sources {
+			if regex.Match(s.text) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -26,8 +26,9 @@ type Config struct {
 	MinionID string            // from the file minion_id beside the config, if there is one
 }
 
-// Read has load fill in the rest of the site's Config. It does not call load if
-// there is no config, so such a site needs no Salt on the bastion. moved returns where load will find a path.
+// Read returns a site's master config. It finds the files, and calls load to have Salt
+// read them. If there are none it does not call load, so such a site needs no Salt on
+// the bastion. moved translates a path to the one that load will see, which differs at a ref.
 func Read(s *config.Salt, moved func(string) string, load func(*Config) error) (Config, error) {
 	m := Config{File: s.MasterFile(), Settings: &pydata.Map{}}
 	_, mainErr := os.Stat(moved(m.File))
@@ -122,7 +123,7 @@ func (m Config) ForMinions() map[string]any {
 			handed[key] = []string{one}
 		}
 	}
-	if m.On("state_aggregate") { // either side can turn it on
+	if m.On("state_aggregate") { // otherwise the host may turn it on for itself
 		handed["state_aggregate"] = m.Get("state_aggregate")
 	}
 	return handed

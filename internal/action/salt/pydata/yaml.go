@@ -48,6 +48,15 @@ func FromYAML(n *yaml11.Node) any {
 	return n.Value()
 }
 
+// MapFromYAML is FromYAML for a mapping. Anything else gives nil, and so does a nil node.
+func MapFromYAML(n *yaml11.Node) *Map {
+	if n == nil {
+		return nil
+	}
+	m, _ := FromYAML(n).(*Map)
+	return m
+}
+
 // DumpYAML returns a document from which Salt would read the same value, with
 // the order and the types of its keys.
 func DumpYAML(value any) ([]byte, error) { return yaml.Dump(yamlNode(value), yaml.WithIndent(2)) }

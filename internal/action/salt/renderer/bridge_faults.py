@@ -112,6 +112,7 @@ def describe(
     """Gives an error's place and kind. The text is the file's, after Jinja."""
     quoted = str(error)
     line, cause, remedy, undefined = 0, "it does not render", "correct the file", False
+    certain = False
     for e in causes(error):
         for frame in traceback.extract_tb(e.__traceback__):
             if frame.filename == "<template>":
@@ -121,7 +122,7 @@ def describe(
         kinds = {kind.__name__ for kind in type(e).__mro__}
         mark = getattr(e, "problem_mark", None)
         if isinstance(e, RenderError):  # from a function that needs a master
-            cause, _, remedy = str(e).partition("; ")
+            cause, remedy, certain = str(e), "", True
             break
         if mark is not None:
             cause, line = yaml_cause(e, path), line or mark.line + 1
@@ -135,6 +136,7 @@ def describe(
             unknown = re.search(r"No (filter|test) named '\w+'", str(e))
             cause = f"invalid Jinja: {unknown[0]}" if unknown else "invalid Jinja"
             path, line = vars(e)["filename"] or path, vars(e)["lineno"]
+            certain = True
         elif "TemplateNotFound" in kinds:
             cause = f"it imports {vars(e)['name']}, which does not exist"
             break
@@ -149,5 +151,4 @@ def describe(
             cause = name_exception(e)
     place = f"{path}:{line}" if line else path
     message = f"{place}: {cause}; {remedy}" if remedy else f"{place}: {cause}"
-    certain = cause.startswith("invalid Jinja") or isinstance(e, RenderError)
     return RenderError(message, undefined, quoted, certain)

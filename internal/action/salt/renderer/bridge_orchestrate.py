@@ -40,8 +40,9 @@ def tell(**event: Any) -> Any:
 class File:
     """One run of one file, with its includes."""
 
-    def __init__(self, whole: "Orchestration", state: Any, prefix: str) -> None:
-        self.whole, self.state, self.prefix = whole, state, prefix
+    def __init__(self, whole: "Orchestration", state: Any) -> None:
+        self.whole, self.state = whole, state
+        self.within = [step["name"] for step in whole.under_way]
         self.ids: collections.Counter[str] = collections.Counter()
         self.ended: set[str] = set()  # by tag
         for name in ("call_chunks", "call_chunk", "call"):
@@ -50,16 +51,15 @@ class File:
         state.event = lambda *_, **__: None
 
     def describe(self, low: Any) -> "dict[str, Any]":
-        function, name = (
-            f"{low['state']}.{low['fun']}",
-            self.prefix + str(low["__id__"]),
-        )
+        function = f"{low['state']}.{low['fun']}"
+        name = " / ".join([*self.within[-1:], str(low["__id__"])])
         if self.ids[low["__id__"]] > 1:
             name += f", {function} of {low['name']}"
         if low.get("__prereq__"):
             name += ", prereq"
         return {
             "name": name,
+            "within": self.within,
             "id": str(low["__id__"]),
             "sls": low["__sls__"],
             "function": function,
@@ -156,8 +156,7 @@ class Orchestration:
         with mock.patch("salt.state.State._gather_pillar", lambda _: pillar or {}):
             highstate = salt.state.HighState(opts)
         highstate.state._gather_pillar = lambda: pillar or {}
-        prefix = self.under_way[-1]["name"] + " / " if self.under_way else ""
-        file = File(self, highstate.state, prefix)
+        file = File(self, highstate.state)
         highstate.push_active()
         try:
             high = self.render(highstate, {saltenv: names})

@@ -15,7 +15,7 @@ const gitTimeout = 30 * time.Minute
 type Git struct {
 	FileRoots  config.Roots    // the trees of gitfs, in folders that never change
 	PillarEnvs []string        // the environments of git pillar
-	PillarDirs []string        // checkouts of git pillar, only to be searched
+	PillarDirs []string        // checkouts of git pillar, which the next fetch may change
 	Refs       json.RawMessage // for Setup
 	Warnings   []string
 }

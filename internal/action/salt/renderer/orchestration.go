@@ -19,7 +19,8 @@ type Orchestrate struct {
 
 // A Step is one state of an orchestration file, as Salt has compiled it.
 type Step struct {
-	Name      string // unique in its file, and led by that of the step that runs the file
+	Name      string   // unique in the play; in a nested file it starts with the outer step's name
+	Within    []string // the names of the steps that run its file, the outermost first
 	ID, SLS   string
 	Function  string // such as salt.state
 	Exists    bool   // the bastion's Salt has the Function
@@ -31,7 +32,7 @@ type Step struct {
 // An EventKind says what Salt is waiting for.
 type EventKind string
 
-// Each kind is followed by the fields that it has, and by its answer if it takes one.
+// Each comment lists the fields that the event has. After a semicolon comes the answer that it takes.
 const (
 	Planned    EventKind = "plan"        // Steps, before a file's first
 	Beginning  EventKind = "begin"       // Step; nil, or a result to take in place of running it

@@ -54,10 +54,10 @@ type Reply struct {
 	Data  json.RawMessage `json:"data"`
 	Tops  *pydata.Map     `json:"tops"`  // the states that master_tops gives, by environment
 	Shown *string         `json:"shown"` // the text that Request.Show asked for
-	// Matched is the answer to a Top, in the words in which a host reports it.
+	// Matched is the answer to a Top, in the same form as a host reports it.
 	Matched string `json:"matched"`
 
-	Event *Event `json:"event"` // only in a conversation
+	Event *Event `json:"event"` // set only during Converse
 
 	Error     string   `json:"error"`
 	Quoted    string   `json:"quoted"`    // the error in Salt's words, which may hold secrets
@@ -67,7 +67,7 @@ type Reply struct {
 
 	Decrypted []string    `json:"decrypted"` // what gpg decrypted, and what sdb gave
 	Reads     []GrainRead `json:"reads"`
-	Used      []GrainRead `json:"used"` // as Reads, for the grains that the request had
+	Used      []GrainRead `json:"used"` // like Reads, for the grains that the request did have
 	TopFiles  []string    `json:"top_files"`
 	Questions []string    `json:"questions"` // what runners have asked, and had no answer to
 	Cost      float64     `json:"cost"`      // in CPU seconds

@@ -104,18 +104,21 @@ def _check_errors() -> None:
 
 
 def _check_pillar(bridge: "dict[str, Any]", grains: Any) -> None:
-    """Makes the tests of whyStopped in host_config.go, which words the error."""
+    """Stops or halts Salt if the pillar was made on a wrong assumption.
+
+    WhyStopped in package pillar repeats these tests, to explain the error.
+    """
     own, report = _own_settings(), _notes().report
     if report.get("halted"):
         return
     report["minion"] = {"grains": sorted(map(str, grains)), "settings": own}
     trusted = {k: grains[k] for k in bridge["trusted"] if k in grains}
     now = report["grains"] = json.loads(json.dumps(trusted, default=str))
-    pinned = json.loads(bridge.get("pinned", "{}")) if bridge["locked"] else {}
+    accepted = json.loads(bridge.get("accepted", "{}")) if bridge["locked"] else {}
     if not (
         any(own.get(k, v) != v for k, v in bridge.get("allowed", {}).items())
         or any(name in grains for name in bridge.get("untrusted", []))
-        or any(now.get(name) != value for name, value in pinned.items())
+        or any(now.get(name) != value for name, value in accepted.items())
     ):
         return
     report["halted"] = _notes().state is not None
@@ -180,6 +183,15 @@ def _checking_nodegroups(top_matches: Any) -> Any:
     return checked_matches
 
 
+def _noting_no_match(top_matches: Any) -> Any:
+    def noted(self: Any, top: Any) -> Any:
+        matches = top_matches(self, top)
+        _notes().report["no_top_match"] = not matches
+        return matches
+
+    return noted
+
+
 def _watch_top(tops: "dict[str, list[str]]") -> None:
     def master_tops(_self: Any) -> "dict[str, list[str]]":
         return {env: list(sls) for env, sls in tops.items()}
@@ -187,6 +199,7 @@ def _watch_top(tops: "dict[str, list[str]]") -> None:
     highstate = "salt.state.BaseHighState"
     hooks.wrap(f"{highstate}.top_matches", _stop_if_logged)
     hooks.wrap(f"{highstate}.top_matches", _checking_nodegroups)
+    hooks.wrap(f"{highstate}.top_matches", _noting_no_match)
     hooks.wrap(f"{highstate}.get_top", _stop_if_logged)
     hooks.wrap(f"{highstate}._master_tops", lambda _: master_tops)
 

@@ -15,6 +15,7 @@ import (
 	"bridge/internal/ansible/template"
 	"bridge/internal/record/facts"
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
 
@@ -124,6 +125,13 @@ func (Engine) Load(ctx context.Context, play *action.BoundPlay) (action.Steps, e
 func (Engine) Conceal(ctx context.Context, play *action.BoundPlay) {
 	if m, err := open(play.Generation); err == nil {
 		m.pillars.GuessAll(ctx, play.Targets)
+	}
+}
+
+// WarnOfReaders implements action.Sharer. A dry run calls mine functions, but on hosts that its states have not changed.
+func (Engine) WarnOfReaders(g *site.Generation, reach action.Reach) {
+	if hosts, names := reach.Readers(g, facts.Salt); len(hosts) > 0 && len(reach.Hosts) > 0 {
+		g.Warn(fmt.Sprintf("the change may also reach %s through the mine (%s), which this plan cannot follow in full; check what it does to those entries", plain.Some(hosts), plain.Some(names)))
 	}
 }
 

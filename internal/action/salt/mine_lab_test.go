@@ -4,6 +4,7 @@ package salt
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"bridge/internal/action"
@@ -12,8 +13,8 @@ import (
 func TestAFirstReaderWaitsForHostsThatNeverReported(t *testing.T) {
 	f := newFakeFleet(t, map[string]string{"hosts": "lb\nweb1\nweb2\n"})
 	f.reports("web1", `{"role": "web"}`, `{"set": {"ip": {"value": 1}}}`)
-	f.expect(f.gets("lb", "web*", "glob", "ip"), "blocked: it would collect ip for the first time, and these hosts have never reported: web2")
-	f.expect(f.gets("lb", "role:web", "grain", "ip"), "never reported: web2")
+	wantParts(t, f.gets("lb", "web*", "glob", "ip"), "blocked: it would collect ip for the first time, and these hosts have never reported: web2")
+	wantParts(t, f.gets("lb", "role:web", "grain", "ip"), "never reported: web2")
 	f.expect(f.gets("lb", "web1* and G@role:web", "compound", "ip"), `{"web1":1}`)
 	f.expect(f.gets("lb", "web*", "glob", "ip"), `{"web1":1}`)
 }
@@ -32,8 +33,12 @@ func TestAllowTgtTakesNoHostsWord(t *testing.T) {
 		"db* and":             {"{}", "{}"},
 	} {
 		f.reports("ca", "{}", fmt.Sprintf(`{"set": {"key": {"value": "key", "allow_tgt": %q, "allow_tgt_type": "compound"}}}`, allow))
-		f.expect(allow+f.gets("db1", "*", "glob", "key"), want[0])
-		f.expect(allow+f.gets("liar", "*", "glob", "key"), want[1])
+		for i, asker := range []string{"db1", "liar"} {
+			got := f.gets(asker, "*", "glob", "key")
+			if got != want[i] && (!strings.HasPrefix(got, "failed: ") || !strings.Contains(got, want[i])) {
+				t.Errorf("with %s, %s gets %s; want %s", allow, asker, got, want[i])
+			}
+		}
 	}
 }
 
@@ -42,19 +47,19 @@ func TestTargetsDoNotSpellOutSecretsOrMissThem(t *testing.T) {
 	f.reports("a", "{}")
 	f.reports("b", `{"word": "example-pass-123"}`, `{"set": {"ip": {"value": 1}}}`)
 	for _, guess := range []string{"db:password:e", "db:password:x"} {
-		f.expect(f.gets("a", guess, "pillar_pcre", "ip"), "its pillar has secrets under db")
+		wantParts(t, f.gets("a", guess, "pillar_pcre", "ip"), "its pillar has secrets under db")
 	}
 	f.expect(f.gets("a", "db:password:e*", "pillar", "ip"), "{}")
 	f.expect(f.gets("a", "J@db:password:e.*", "compound", "ip"), "{}")
 	f.expect(f.gets("a", "db:password", "pillar", "ip"), `{"b":1}`)
-	f.expect(f.gets("a", "word:e*", "grain", "ip"), "its grain word has the value of a secret")
+	wantParts(t, f.gets("a", "word:e*", "grain", "ip"), "its grain word has the value of a secret")
 }
 
 func TestWaitingForAHostDoesNotSpellOutItsSecrets(t *testing.T) {
 	for _, guess := range []string{"db:password:e", "db:password:x"} {
 		f := newFakeFleet(t, map[string]string{"hosts": "a\nb\n", "secrets/host_vars/b.yaml": "db: {password: example-pass-123}"})
 		f.reports("a", "{}")
-		f.expect(f.gets("a", guess, "pillar_pcre", "ip"), "never reported: b")
+		wantParts(t, f.gets("a", guess, "pillar_pcre", "ip"), "never reported: b")
 	}
 }
 

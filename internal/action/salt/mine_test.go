@@ -109,7 +109,7 @@ func (f *fakeFleet) gets(host, tgt, kind, function string) string {
 
 func (f *fakeFleet) expect(got, want string) {
 	f.t.Helper()
-	if !strings.Contains(got, want) {
+	if got != want {
 		f.t.Errorf("got %s\nwant %s", got, want)
 	}
 }
@@ -134,7 +134,7 @@ func TestAFirstReaderWaitsForHostsWhosePillarGainedTheFunction(t *testing.T) {
 	check(t, os.Symlink(formula, cfg.Salt.FileRoots.Dirs()[0]+"/formula"))
 	f = loadFakeFleet(t, cfg)
 	f.expect(f.gathers(), "[all, gathering 1 web1]")
-	f.expect(f.gets("lb", "*", "glob", "ip"), "blocked: it would collect ip for the first time, and these hosts have not reported since their pillar gained it: web1")
+	wantParts(t, f.gets("lb", "*", "glob", "ip"), "blocked: it would collect ip for the first time, and these hosts have not reported since their pillar gained it: web1")
 	f.reports("web1", "{}", `{"set": {"ip": {"value": 1}}}`)
 	f.expect(f.gets("lb", "*", "glob", "ip"), `{"web1":1}`)
 }
@@ -172,7 +172,7 @@ func TestAChangedAnswerRepeatsAPlayButNoOrchestrationStep(t *testing.T) {
 		_, _ = job.Answer(`{"tgt": "*", "fun": "ip"}`)
 		return `{"local": ` + oneState + `}`
 	})
-	f.expect(fmt.Sprint(result.Warnings), "no host has ip in the mine")
+	wantParts(t, fmt.Sprint(result.Warnings), "no host has ip in the mine")
 	changed := f.play.Sharing.EndTurn(host)
 	f.reports("a", "{}", `{"set": {"other": {"value": 1}}}`)
 	f.expect(fmt.Sprint(changed()), "false")
@@ -207,7 +207,7 @@ func TestAnEntryStaysUntilItIsReplacedOrDeleted(t *testing.T) {
 	f.expect(fmt.Sprint(f.play.Generation.Reports.Read(facts.Salt, "a").Applied), "map[highstate:[web]]")
 
 	huge := `{"set": {"x": {"value": "` + strings.Repeat("x", facts.MaxShared) + `"}}}`
-	f.expect(f.reports("a", "{}", huge).Reason, "larger than the limit of 16 MiB")
+	wantParts(t, f.reports("a", "{}", huge).Reason, "larger than the limit of 16 MiB")
 	f.expect(both(), `{"a":4}{}`)
 }
 

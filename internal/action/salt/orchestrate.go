@@ -62,6 +62,9 @@ func (OrchestrateEngine) Load(ctx context.Context, play *action.BoundPlay) (acti
 	return p.Load(ctx, stepActions{base}, base.sharing)
 }
 
+// TakesHostsTogether implements action.Coordinator.
+func (OrchestrateEngine) TakesHostsTogether() {}
+
 // stepActions implements orchestration.Actions, with copies of one action.
 type stepActions struct{ base *Action }
 

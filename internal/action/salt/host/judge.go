@@ -57,7 +57,7 @@ type Verdict struct {
 func (c Call) Judge(o *Outcome, log io.Writer) Verdict {
 	result, states := judge(o, c.Dry || o.Held != "")
 	if o.Held != "" && result.Status.Converged() {
-		result.Reason = fmt.Sprintf("a dry run, since test is set in %.30s", o.Held)
+		result.Held, result.Reason = true, fmt.Sprintf("a dry run, since test is set in %.30s", o.Held)
 	}
 	if states == nil && result.Status == runner.Failed {
 		result.Reason = cmp.Or(c.blameOwnSaltenv(o), result.Reason)

@@ -30,7 +30,7 @@ func TestJudgeNeverTakesOddResultsForSuccess(t *testing.T) {
 		{"[]", 0, runner.Failed, "ran no states"},
 		{"null", 0, runner.Failed, "ran no states"},
 		{"true", 0, runner.Failed, "ran no states"},
-		{`{"error": {}}`, 0, runner.Failed, "error"},
+		{`{"error": {}}`, 0, runner.Failed, "error: "},
 		{`{"result": true, "comment": "Job queued"}`, 0, runner.Failed, "Job queued"},
 		{`{"result": "False", "comment": "Disabled"}`, 0, runner.Disabled, "state.disable highstate"},
 		{`["Pillar failed to render:", "why"]`, 5, runner.Failed, "Pillar failed to render: why"},
@@ -41,7 +41,7 @@ func TestJudgeNeverTakesOddResultsForSuccess(t *testing.T) {
 		if c.local != "" {
 			o.Local = json.RawMessage(c.local)
 		}
-		if got, _ := judge(o, false); got.Status != c.status || !strings.Contains(got.Reason, c.reason) {
+		if got, _ := judge(o, false); got.Status != c.status || !strings.Contains(got.Reason, c.reason) || (got.Reason == "") != (c.reason == "") {
 			t.Errorf("%s with exit %d: got %s, %q; want %s, %q", c.local, c.code, got.Status, got.Reason, c.status, c.reason)
 		}
 	}
@@ -74,6 +74,15 @@ func TestWhyAHostRanNoStates(t *testing.T) {
 		}
 		if got := c.Judge(o, io.Discard); got.Status != runner.Failed || got.Compiled || !strings.HasPrefix(got.Reason, want) {
 			t.Errorf("%s: got %+v, want %s", report, got, want)
+		}
+	}
+}
+
+func TestAHostsOwnTestSettingHoldsIt(t *testing.T) {
+	local := json.RawMessage(`{"test_|-a_|-a_|-nop": {"result": true, "changes": {"a": 1}}}`)
+	for held, want := range map[string]runner.Status{"": runner.Changed, "its pillar": runner.WouldChange} {
+		if got := (Call{}).Judge(&Outcome{Local: local, Held: held}, io.Discard); got.Status != want || got.Held != (held != "") {
+			t.Errorf("with test set in %q: got %+v", held, got)
 		}
 	}
 }

@@ -26,7 +26,7 @@ func TestStepsAreReadAndOrdered(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := planOf(pydata.MapFromYAML(roles))
-		if !strings.Contains(fmt.Sprint(got, err), want) {
+		if err == nil && fmt.Sprint(got) != want || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, %v; want %s", meta, got, err, want)
 		}
 	}

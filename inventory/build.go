@@ -3,68 +3,83 @@ package inventory
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"bridge/groups"
+	"bridge/internal/ansible/source"
+	"bridge/internal/ansible/vars"
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/textfile"
+	"bridge/inventory/internal/emergency"
+	"bridge/inventory/internal/listing"
 )
 
 // MaxHosts is how many hosts the sources may define.
 const MaxHosts = 1_000_000
 
-// A builder applies cloud listings and sources to a graph.
+// A fleet is the hosts and groups that the clouds and the sources give. The emergency file has no part in it.
+type fleet struct {
+	hosts  map[string]*Host // by ID, localhost included
+	rules  *groups.Graph
+	layers vars.Layers // where the hosts' variables came from
+}
+
+func (f *fleet) lookup(ids []string) []*Host {
+	hosts := make([]*Host, len(ids))
+	for i, id := range ids {
+		hosts[i] = f.hosts[id]
+	}
+	return hosts
+}
+
+// A builder makes a fleet of cloud listings and sources.
 type builder struct {
 	*sources
-	graph     *groups.Graph
-	hosts     map[string]*Host
-	servers   map[string][]string         // the IDs of the hosts that a server's name or UUID stands for
-	hostVars  map[string][]map[string]any // from each mention of a host, in order
-	groupVars map[string]map[string]any
-	defined   map[string]bool // groups that a source defines, and does not only name as a child
-	warn      func(string)
-	// withoutClaims is set for the second build, which leaves out the servers' metadata and
-	// tags; see markCloudGroups.
-	withoutClaims bool
+	fleet
+	warn          func(string)
+	withoutClaims bool // leave out the servers' metadata and tags; see markCloudGroups
 
-	guarded      map[string]bool // groups whose hosts are disabled, in lower case
-	orphans      map[string]bool // hosts that only a list of disabled hosts mentions
-	hints        hints
-	checks       []func() error  // run once every source is applied
-	guards       []func() error  // run after them, once hosts have their addresses
-	changed      map[string]bool // hosts that a guard has put in a group
+	servers map[string][]string // the IDs of the hosts that a server's name or UUID stands for
+	defined map[string]bool     // the groups that a source defines, rather than only refers to
+	origins map[string][]string // see Inventory.Origins
+	checks  []func() error      // run once every source is applied
+	hints   hints
+
+	// These are for the groups that disable; see guard.go.
+	guarded      map[string]bool // those groups, in lower case
+	guards       []func() error  // run after the checks, once hosts have their addresses
+	addresses    addressBook
+	orphans      map[string]bool // the hosts that only a list of disabled hosts mentions
+	changed      map[string]bool // the hosts that a guard has put in a group
 	disableRules []disableRule
-	origins      map[string][]string
-	addresses    addressBook // for the guards
 }
 
 func newBuilder(s *sources, warn func(string)) *builder {
 	return &builder{
-		sources: s, warn: warn, graph: groups.New(), guarded: s.guardedGroups(),
-		hosts:   map[string]*Host{Localhost: {ID: Localhost, Name: Localhost, Local: true}},
-		servers: map[string][]string{}, hostVars: map[string][]map[string]any{}, groupVars: map[string]map[string]any{},
-		defined: map[string]bool{groups.All: true, groups.Ungrouped: true}, orphans: map[string]bool{}, changed: map[string]bool{},
-		origins: map[string][]string{},
+		sources: s, warn: warn, guarded: s.guardedGroups(),
+		fleet: fleet{
+			hosts:  map[string]*Host{Localhost: {ID: Localhost, Name: Localhost, Local: true}},
+			rules:  groups.New(),
+			layers: vars.Layers{Groups: map[string]map[string]any{}, Hosts: map[string][]map[string]any{}, Folders: s.folders},
+		},
+		servers: map[string][]string{}, defined: map[string]bool{groups.All: true, groups.Ungrouped: true},
+		origins: map[string][]string{}, orphans: map[string]bool{}, changed: map[string]bool{},
 	}
 }
 
-func (b *builder) build(listings []listing) error {
+func (b *builder) build(listings []listing.Listing) error {
 	b.addServers(listings)
-	for _, step := range b.steps {
-		if err := step(b); err != nil {
+	for _, f := range b.files {
+		if err := b.apply(f); err != nil {
 			return err
 		}
 	}
 	if err := each(b.checks); err != nil {
 		return err
 	}
-	if err := b.resolve(append(b.graph.Members(groups.All), Localhost)); err != nil {
+	if err := b.resolve(append(b.rules.Members(groups.All), Localhost)); err != nil {
 		return err
 	}
 	b.addresses = b.opts.addressBook(b.hosts)
@@ -77,7 +92,7 @@ func (b *builder) build(listings []listing) error {
 	}
 	err := b.resolve(sortedKeys(b.changed))
 	for i, rule := range b.disableRules { // a rule may name a group whose hosts do not end up disabled
-		b.disableRules[i].ids = slices.DeleteFunc(rule.ids, func(id string) bool { return !slices.ContainsFunc(b.hosts[id].Groups, disables) })
+		b.disableRules[i].ids = slices.DeleteFunc(rule.ids, func(id string) bool { return !slices.ContainsFunc(b.hosts[id].Groups, emergency.Disables) })
 	}
 	return err
 }
@@ -91,27 +106,70 @@ func each(steps []func() error) error {
 	return nil
 }
 
+// apply adds what one source says.
+func (b *builder) apply(f sourceFile) error {
+	switch {
+	case f.Rules != nil:
+		return b.applyRules(f.Rules)
+	case f.OpenStack != nil:
+		return b.construct(f.OpenStack.Constructed, f.OpenStack.File)
+	case f.Constructed != nil:
+		if err := f.Constructed.CheckServerFields(); err != nil && len(b.servers) > 0 {
+			b.warn(err.Error())
+		}
+		return b.construct(f.Constructed, "")
+	case f.script != "" && b.origins[f.script] == nil:
+		b.origins[f.script] = []string{} // a script without hosts is an origin too
+	}
+	for _, s := range f.Statements {
+		if err := b.applyStatement(s); err != nil {
+			return err
+		}
+	}
+	for _, name := range f.stale {
+		if h := b.hosts[name]; h != nil && h.Server == nil && !h.Local {
+			h.Stale = true
+		}
+	}
+	return nil
+}
+
+func (b *builder) applyStatement(s source.Statement) error {
+	switch s.Kind {
+	case source.DefineGroup:
+		b.define(s.Group)
+	case source.RequireGroup:
+		b.require(s.Pos, s.Group)
+	case source.SetVars:
+		return b.setGroupVars(s.Pos, s.Group, s.Vars)
+	case source.AddHosts:
+		return b.place(s.Pos, s.Group, s.Name, s.Vars)
+	case source.DefineChild, source.RequireChild:
+		return b.addChild(s.Pos, s.Group, s.Name, s.Kind == source.RequireChild)
+	}
+	return nil
+}
+
 func (b *builder) define(group string) {
-	b.graph.AddGroup(group)
+	b.rules.AddGroup(group)
 	b.defined[group] = true
 }
 
 // reserve defines a group that is listed only once it has a host.
 func (b *builder) reserve(group string) {
-	b.graph.Reserve(group)
+	b.rules.Reserve(group)
 	b.defined[group] = true
 }
 
 // require makes it an error if no source ever defines a group.
-func (b *builder) require(pos textfile.Pos, group string) error {
-	b.graph.AddGroup(group)
+func (b *builder) require(pos textfile.Pos, group string) {
+	b.rules.AddGroup(group)
 	b.checks = append(b.checks, func() error {
 		if b.defined[group] || b.withoutClaims {
 			return nil
 		}
 		return undefinedGroup(pos, group, sortedKeys(b.defined))
 	})
-	return nil
 }
 
 func undefinedGroup(pos textfile.Pos, group string, known []string) error {
@@ -119,41 +177,39 @@ func undefinedGroup(pos textfile.Pos, group string, known []string) error {
 }
 
 func (b *builder) addChild(pos textfile.Pos, parent, child string, mustExist bool) error {
-	if err := b.graph.AddChild(parent, child, pos.String()); err != nil {
+	if err := b.rules.AddChild(parent, child, pos.String()); err != nil {
 		return pos.Errorf("%w", err)
 	}
 	switch {
 	case b.isGuarded(parent):
 		b.checks = append(b.checks, func() error { return b.guardChild(pos, parent, child) })
 	case mustExist:
-		return b.require(pos, child)
+		b.require(pos, child)
 	case !b.isGuarded(child):
 		b.define(child)
 	}
 	return nil
 }
 
-const priorityVar = "ansible_group_priority"
-
-func (b *builder) setGroupVars(pos textfile.Pos, group string, vars map[string]any) error {
-	if b.groupVars[group] == nil {
-		b.groupVars[group] = map[string]any{}
+func (b *builder) setGroupVars(pos textfile.Pos, group string, more map[string]any) error {
+	if b.layers.Groups[group] == nil {
+		b.layers.Groups[group] = map[string]any{}
 	}
-	b.override(b.groupVars[group], vars)
-	if value, ok := vars[priorityVar]; ok {
+	b.vars.Override(b.layers.Groups[group], more)
+	if value, ok := more[vars.Priority]; ok {
 		priority, err := strconv.Atoi(fmt.Sprint(value))
 		if err != nil {
-			return pos.Errorf("%s is not a whole number; write digits alone", priorityVar)
+			return pos.Errorf("%s is not a whole number; write digits alone", vars.Priority)
 		}
-		b.graph.SetPriority(group, priority)
-		delete(b.groupVars[group], priorityVar)
+		b.rules.SetPriority(group, priority)
+		delete(b.layers.Groups[group], vars.Priority)
 	}
 	return nil
 }
 
 // place puts the hosts of an entry, such as web[1:3]:2222, in a group.
 func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]any) error {
-	names, port, err := hostNames(entry)
+	names, port, err := source.HostNames(entry)
 	if b.isGuarded(group) {
 		names, err = b.guardEntry(pos, group, entry, names, len(vars) > 0)
 		if err != nil {
@@ -162,14 +218,14 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 	} else if err != nil {
 		return pos.Errorf("%w", err)
 	}
-	source := pos.String()
+	place := pos.String()
 	for _, name := range names {
 		ids := b.servers[name]
 		if ids == nil {
 			ids = []string{name}
-			if b.hosts[name] == nil && disables(group) && len(vars) == 0 {
+			if b.hosts[name] == nil && emergency.Disables(group) && len(vars) == 0 {
 				b.orphans[name] = true
-			} else if !disables(group) {
+			} else if !emergency.Disables(group) {
 				delete(b.orphans, name)
 			}
 			h := b.addHost(name, name)
@@ -179,13 +235,11 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 			b.origins[pos.File] = append(b.origins[pos.File], name)
 		}
 		for _, id := range ids {
-			b.graph.Join(id, group, source)
+			b.rules.Join(id, group, place)
 			if port != 0 {
-				b.hostVars[id] = append(b.hostVars[id], map[string]any{"ansible_port": port})
+				b.addHostVars(id, map[string]any{"ansible_port": port})
 			}
-			if len(vars) > 0 {
-				b.hostVars[id] = append(b.hostVars[id], vars)
-			}
+			b.addHostVars(id, vars)
 		}
 	}
 	if len(b.hosts) > MaxHosts+1 {
@@ -195,45 +249,51 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 }
 
 func (b *builder) addHost(id, name string) *Host {
-	b.graph.AddHost(id, name)
+	b.rules.AddHost(id, name)
 	if b.hosts[id] == nil {
 		b.hosts[id] = &Host{ID: id, Name: name, fleet: b.hosts}
 	}
 	return b.hosts[id]
 }
 
-var withPort = regexp.MustCompile(`^(?:\[(.*:.*:.*)\]|((?:[^:\[\]]|\[[^\]]*\])+)):(\d{1,5})$`)
-
-// cutPort splits host:22 or [2001:db8::1]:22. The port is 0 if there is none.
-func cutPort(entry string) (name string, port int) {
-	if strings.Contains(entry, ":") {
-		if m := withPort.FindStringSubmatch(entry); m != nil {
-			port, _ = strconv.Atoi(m[3])
-			return m[1] + m[2], port
-		}
+func (b *builder) addHostVars(id string, more map[string]any) {
+	if len(more) > 0 {
+		b.layers.Hosts[id] = append(b.layers.Hosts[id], more)
 	}
-	return entry, 0
 }
 
-func hostNames(entry string) (names []string, port int, err error) {
-	entry, port = cutPort(entry)
-	names, err = groups.ExpandRanges(entry)
-	if err != nil {
-		return nil, 0, err
+func (b *builder) groupsOf(id string) []string {
+	memberships := b.rules.GroupsOf(id)
+	names := make([]string, len(memberships))
+	for i, m := range memberships {
+		names[i] = m.Group
 	}
-	if !isHostName(names[0]) {
-		_, err := netip.ParseAddr(names[0])
-		if err != nil || strings.Contains(names[0], "%") {
-			return nil, 0, fmt.Errorf("%q is not the name of a host; write one name or address, and put globs in groups.txt", entry)
-		}
-	}
-	return names, port, nil
+	return names
 }
 
-// isHostName reports whether name is safe as a file's name, a word of a
-// command, a line of INI and a term of a pattern.
-func isHostName(name string) bool {
-	return name != "" && len(name) <= 240 && name[0] != '.' && name[0] != '-' && !strings.ContainsFunc(name, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '.' && r != '-' && r != '_' && !unicode.IsMark(r)
-	})
+// aliasVars are the variables that hold other names of a host.
+var aliasVars = []string{"ansible_host", "ansible_ssh_host", "uuid", "id", "public_v4", "public_v6", "private_v4", "private_v6"}
+
+// resolve gives hosts their groups, variables and addresses.
+func (b *builder) resolve(ids []string) error {
+	for _, id := range ids {
+		h := b.hosts[id]
+		h.Groups = b.groupsOf(id)
+		merged, err := b.layers.Merge(h.varsHost(h.Groups), b.vars.Override)
+		h.setVars(merged)
+		if err = cmp.Or(err, h.checkNeeded(b.opts)); err != nil {
+			return err
+		}
+	}
+	for _, id := range ids { // an address may use the variables of any host
+		h := b.hosts[id]
+		h.Address = h.addressByVars(b.warn)
+		b.rules.AddAlias(id, h.Address)
+		for _, name := range aliasVars {
+			if alias, ok := h.Vars[name].(string); ok {
+				b.rules.AddAlias(id, alias)
+			}
+		}
+	}
+	return nil
 }

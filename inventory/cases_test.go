@@ -14,13 +14,14 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"bridge/clouds"
+	"bridge/inventory/internal/listing"
 )
 
 // A testSite is a folder of inventory files, and the working directory.
 type testSite struct {
 	testing.TB
 	opts     Options
-	listings []listing
+	listings []listing.Listing
 
 	mu       sync.Mutex
 	warnings []string
@@ -63,7 +64,7 @@ func (s *testSite) withServers(state RegionState, servers ...clouds.Server) *tes
 	for i := range servers {
 		servers[i].Cloud, servers[i].Region = "rax", "DFW"
 	}
-	s.listings = append(s.listings, listing{Region: Region{Cloud: "rax", Region: "DFW", State: state}, servers: servers})
+	s.listings = append(s.listings, listing.Listing{Status: listing.Status{Cloud: "rax", Region: "DFW", State: listing.State(state)}, Servers: servers})
 	return s
 }
 

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-const fleet = `[web]
+const staticHosts = `[web]
 a.example.org ansible_host=192.0.2.1 uuid=db000000-0000-4000-8000-000000000001
 b.example.org ansible_host=2001:db8::2
 [db]
@@ -75,7 +75,7 @@ func TestEmergencySpellings(t *testing.T) {
 		"": "", "# a\n; b\n[disabled]": "", "disabled:\n  hosts: {}": "",
 	} {
 		t.Run(text, func(t *testing.T) {
-			s := siteWith(t, "hosts", fleet, "emergency", text)
+			s := siteWith(t, "hosts", staticHosts, "emergency", text)
 			inv := s.load()
 			s.equal(s.disabled(inv), want)
 			s.equal(len(inv.Hosts()), 4)
@@ -104,7 +104,7 @@ func TestEmergencyRefusals(t *testing.T) {
 		"$ANSIBLE_VAULT;1.1;AES256": "ansible-vault",
 	} {
 		t.Run(text, func(t *testing.T) {
-			s := siteWith(t, "hosts", fleet, "emergency", text)
+			s := siteWith(t, "hosts", staticHosts, "emergency", text)
 			_, err := s.try()
 			s.contains(fmt.Sprint(err), want)
 		})
@@ -134,7 +134,7 @@ func TestSourcesThatDisable(t *testing.T) {
 		{file: "groups.txt", text: "other db\\d:a*", warning: `groups.txt:1: db\d looks like a regex`},
 		{file: "groups.txt", text: "disabled gone*:192.0.2.1", want: hostA, warning: `groups.txt:1: in group disabled, "gone*" matches no host`},
 	} {
-		for _, order := range [][]string{{"hosts", fleet, c.file, c.text}, {c.file, c.text, "hosts", fleet}} {
+		for _, order := range [][]string{{"hosts", staticHosts, c.file, c.text}, {c.file, c.text, "hosts", staticHosts}} {
 			t.Run(c.text+" after "+order[0], func(t *testing.T) {
 				s := siteWith(t, order...)
 				inv, err := s.try()
@@ -152,7 +152,7 @@ func TestSourcesThatDisable(t *testing.T) {
 }
 
 func TestTheEmergencyFileIsReadOnEveryCall(t *testing.T) {
-	s := siteWith(t, "hosts", fleet, "emergency", "b # bad disk\n")
+	s := siteWith(t, "hosts", staticHosts, "emergency", "b # bad disk\n")
 	inv := s.load()
 	d, err := inv.Disabling(inv.Host(hostB))
 	s.check(err)
@@ -179,7 +179,7 @@ func TestAHalfWrittenFileReleasesNoHost(t *testing.T) {
 	settleTime = time.Second
 	for name, half := range map[string]string{"empty": "", "cut short": "[disabled]\na\n", "cut in a header": "[disab", "moved away": "-"} {
 		t.Run(name, func(t *testing.T) {
-			s := siteWith(t, "hosts", fleet, "emergency", whole)
+			s := siteWith(t, "hosts", staticHosts, "emergency", whole)
 			synctest.Test(t, func(*testing.T) {
 				inv := s.load()
 				s.write("emergency", half)
@@ -216,7 +216,7 @@ func TestDisableAndEnableKeepTheLayout(t *testing.T) {
 		{"emergency.yaml", "disabled: b\n", "disabled: b\n#bridge-disable A\n", ""},
 	} {
 		t.Run(c.before, func(t *testing.T) {
-			s := siteWith(t, "hosts", fleet, c.file, c.before)
+			s := siteWith(t, "hosts", staticHosts, c.file, c.before)
 			s.check(os.Chmod(c.file, 0o660))
 			inv := s.load()
 			text := func() string {
@@ -247,7 +247,7 @@ func TestDisableAndEnableKeepTheLayout(t *testing.T) {
 }
 
 func TestEnableReleasesNoOtherHost(t *testing.T) {
-	s := siteWith(t, "hosts", fleet, "emergency", "db*\ngone.example.org\n")
+	s := siteWith(t, "hosts", staticHosts, "emergency", "db*\ngone.example.org\n")
 	inv := s.load()
 	_, err := inv.Enable("db1")
 	s.contains(fmt.Sprint(err), "emergency:1: db* disables other hosts too")

@@ -4,10 +4,10 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"math"
 
 	"bridge/groups"
 	"bridge/internal/ansible/template"
+	"bridge/internal/ansible/vars"
 )
 
 // Groups returns the IDs of each group's hosts, those of its children
@@ -51,43 +51,9 @@ func (inv *Inventory) AnsibleList() map[string]any {
 }
 
 // AnsibleVars returns what an inventory script prints for --host, as a value
-// for encoding/json. Ansible runs the templates in variables on the bastion, so
-// if the cloud's text holds one, all of the host's templates are marked as unsafe. What was
-// !unsafe stays so, and what ansible-vault had encrypted is encrypted.
+// for encoding/json. What was !unsafe stays so, and what was encrypted is encrypted
+// with ansible-vault. Ansible evaluates templates on the bastion, so if the cloud's
+// text holds one, all of the host's templates are marked as unsafe.
 func (h *Host) AnsibleVars() any {
-	return forAnsible(h.withMarks(), h.Server != nil && template.HasJinja(fmt.Sprint(h.Server.Vars())))
-}
-
-func forAnsible(value any, markUnsafe bool) any {
-	switch v := value.(type) {
-	case *marked:
-		if isSecret(v) {
-			return map[string]any{"__ansible_vault": v.encrypted()}
-		}
-		return map[string]any{"__ansible_unsafe": v.value}
-	case string:
-		if markUnsafe && template.HasJinja(v) {
-			return map[string]any{"__ansible_unsafe": v}
-		}
-	case float64:
-		if math.IsInf(v, 0) || math.IsNaN(v) {
-			return fmt.Sprint(v)
-		}
-	case []any:
-		list := make([]any, len(v))
-		for i, item := range v {
-			list[i] = forAnsible(item, markUnsafe)
-		}
-		return list
-	case map[string]any:
-		mapping := make(map[string]any, len(v))
-		for key, item := range v {
-			// Ansible's JSON reader gives these two keys a special meaning.
-			if key != "__ansible_vault" && key != "__ansible_unsafe" && (!markUnsafe || !template.HasJinja(key)) {
-				mapping[key] = forAnsible(item, markUnsafe)
-			}
-		}
-		return mapping
-	}
-	return value
+	return vars.ForAnsible(h.withMarks(), h.Server != nil && template.HasJinja(fmt.Sprint(h.Server.Vars())))
 }

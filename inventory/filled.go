@@ -12,6 +12,7 @@ import (
 	"bridge/groups"
 	"bridge/internal/ansible/expr"
 	"bridge/internal/ansible/template"
+	"bridge/internal/ansible/vars"
 )
 
 // This file says which of a host's values are templates, and what those can refer
@@ -58,16 +59,9 @@ func (h *Host) MapTemplates(name string, fill func(template string) (any, error)
 		value = h.marked[name]
 	}
 	var firstErr error
-	value = transform(value, func(leaf any) any {
-		if m, ok := leaf.(*marked); ok {
-			if m.literal {
-				return m.value
-			}
-			leaf = m.value
-		}
-		text, _ := leaf.(string)
-		if !template.HasJinja(text) || h.saidByCloud(text) {
-			return leaf
+	value = vars.MapTemplates(value, func(text string) any {
+		if h.saidByCloud(text) {
+			return text
 		}
 		filled, err := fill(text)
 		firstErr = cmp.Or(firstErr, err)

@@ -32,11 +32,11 @@ func TestFilled(t *testing.T) {
 		"{{ unset }}":                                        "",
 		"<{{ '' }}{{ '}}' }}>":                               "<}}>",
 		"{{ loop | default('ends') }}":                       "ends",
-		"{{ lookup('env', 'FILLED_USER') }}{# x #}":          "no other Jinja",
-		"{{ loop }}":                  "cannot be worked out",
-		"{{ lacking }}":               "cannot be worked out",
-		"{{ lookup('pipe', 'id') }}":  "cannot be worked out",
-		"{% if number %}a{% endif %}": "no other Jinja",
+		"{{ lookup('env', 'FILLED_USER') }}{# x #}":          "error: no other Jinja",
+		"{{ loop }}":                  "error: cannot be worked out",
+		"{{ lacking }}":               "error: cannot be worked out",
+		"{{ lookup('pipe', 'id') }}":  "error: cannot be worked out",
+		"{% if number %}a{% endif %}": "error: no other Jinja",
 	} {
 		file := filepath.Join(dir, "hosts.yaml")
 		if err := os.WriteFile(file, []byte(strings.Replace(hosts, "%q", fmt.Sprintf("%q", template), 1)), 0o600); err != nil {
@@ -47,7 +47,7 @@ func TestFilled(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := fleet.Host("web.example.org").Filled("value")
-		if err == nil && got != want || err != nil && (!strings.Contains(want, " ") || !strings.Contains(err.Error(), want)) {
+		if part, fails := strings.CutPrefix(want, "error: "); fails != (err != nil) || fails && !strings.Contains(err.Error(), part) || !fails && got != want {
 			t.Errorf("%s: got %q, %v; want %q", template, got, err, want)
 		}
 	}

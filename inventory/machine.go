@@ -14,7 +14,9 @@ import (
 	"github.com/sourcegraph/conc/iter"
 
 	"bridge/groups"
+	"bridge/internal/ansible/source"
 	"bridge/internal/text/plain"
+	"bridge/inventory/internal/emergency"
 )
 
 // This file tells which names stand for one machine, and which machines are on
@@ -48,7 +50,7 @@ func hops(jump string) []endpoint {
 	var list []endpoint
 	for hop := range strings.SplitSeq(jump, ",") {
 		hop = strings.TrimPrefix(strings.TrimSpace(hop), "ssh://")
-		address, port := cutPort(hop[strings.LastIndex(hop, "@")+1:])
+		address, port := source.CutPort(hop[strings.LastIndex(hop, "@")+1:])
 		if address != "" && address != "none" {
 			list = append(list, endpoint{address: foldAddress(address), port: strconv.Itoa(cmp.Or(port, 22))})
 		}
@@ -71,7 +73,7 @@ func (inv *Inventory) endpointOf(h *Host) endpoint {
 	return inv.writtenEndpoint(h)
 }
 
-// writtenEndpoint goes by the host's variables alone, which costs nothing.
+// writtenEndpoint is endpointOf from the host's variables alone. It is cheap, because it does not ask ssh.
 func (inv *Inventory) writtenEndpoint(h *Host) endpoint {
 	return inv.newEndpoint(h.Address, cmp.Or(h.Var("ansible_ssh_port"), h.Var("ansible_port")), inv.jumpOf(h))
 }
@@ -88,7 +90,7 @@ func (inv *Inventory) newEndpoint(address, port, jump string) endpoint {
 	return e
 }
 
-// machineOf names what a host is, whatever it is called: its server, or else its endpoint.
+// machineOf identifies a host's machine whatever its name: by its server, or else by its endpoint.
 func (inv *Inventory) machineOf(h *Host) string {
 	if h.Server != nil {
 		return "server " + h.Server.ID
@@ -148,7 +150,7 @@ func (o Options) addressBook(hosts map[string]*Host) addressBook {
 	})
 }
 
-// selectToDisable is SelectGenerously, with the addresses that only ssh's config gives.
+// selectToDisable is SelectGenerously, but also matches the addresses that only ssh's config gives.
 func (book addressBook) selectToDisable(g *groups.Graph, p *groups.Pattern) (groups.Selection, error) {
 	selected, err := g.SelectGenerously(p)
 	var more []string
@@ -175,7 +177,7 @@ func (book addressBook) selectToDisable(g *groups.Graph, p *groups.Pattern) (gro
 func (inv *Inventory) disableSameAddress(disabled map[string]*Disabling, warn func(string)) {
 	twins, seen := map[string]*Disabling{}, map[endpoint]bool{}
 	for _, h := range inv.lookup(inv.rules.Members(groups.All)) {
-		if h.Local || disabled[h.ID] == nil && !slices.ContainsFunc(h.Groups, disables) {
+		if h.Local || disabled[h.ID] == nil && !slices.ContainsFunc(h.Groups, emergency.Disables) {
 			continue
 		}
 		e := inv.endpointOf(h)
@@ -185,7 +187,7 @@ func (inv *Inventory) disableSameAddress(disabled map[string]*Disabling, warn fu
 			}
 			seen[e] = true
 			for _, twin := range inv.at()[e] {
-				if disabled[twin.ID] != nil || slices.ContainsFunc(twin.Groups, disables) {
+				if disabled[twin.ID] != nil || slices.ContainsFunc(twin.Groups, emergency.Disables) {
 					continue
 				}
 				why := cmp.Or(disabled[h.ID], inv.disabledByGroup(h))
@@ -200,17 +202,17 @@ func (inv *Inventory) disableSameAddress(disabled map[string]*Disabling, warn fu
 	maps.Copy(disabled, twins)
 }
 
-// warnOfSharedAddresses reports live hosts that are one machine.
+// warnOfSharedAddresses warns if several hosts that are not disabled are the same machine.
 func (inv *Inventory) warnOfSharedAddresses(disabled map[string]*Disabling) {
 	at, shared := byEndpoint(inv.reachable(), inv.writtenEndpoint)
-	var suspects []*Host // ssh's arguments may yet send them different ways
+	var suspects []*Host // ssh's config may still send these to different machines
 	for _, e := range shared {
 		suspects = append(suspects, at[e]...)
 	}
 	at, shared = byEndpoint(suspects, inv.endpointOf)
 	shared = slices.DeleteFunc(shared, func(e endpoint) bool {
 		h := at[e][0]
-		return disabled[h.ID] != nil || slices.ContainsFunc(h.Groups, disables)
+		return disabled[h.ID] != nil || slices.ContainsFunc(h.Groups, emergency.Disables)
 	})
 	for _, e := range shared[:min(len(shared), maxHints)] {
 		inv.opts.Warn(fmt.Sprintf("%s are all at %s, so one machine gets the plays and secrets of each; correct ansible_host, or keep one name",
@@ -229,7 +231,7 @@ func (inv *Inventory) KnownOnlyByName(h *Host) bool {
 }
 
 // JumpHosts returns, for each host that others are reached through, the IDs of
-// the live hosts behind it. Bridge logs in to a jump host even if it is
+// the live hosts behind it. bridge logs in to a jump host even if it is
 // disabled, and runs nothing there.
 func (inv *Inventory) JumpHosts() (map[string][]string, error) {
 	disabled, err := inv.Disablings()

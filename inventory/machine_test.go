@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"bridge/clouds"
+	"bridge/inventory/internal/listing"
 )
 
 func remembering(t *testing.T, files ...string) *testSite {
@@ -208,7 +209,7 @@ off`, "emergency", "gw\noff")
 }
 
 func TestTheEmergencyFileIsNotReadForEachHost(t *testing.T) {
-	s := siteWith(t, "hosts", fleet, "emergency", "b\n"+strings.Repeat("# a long file\n", 50_000))
+	s := siteWith(t, "hosts", staticHosts, "emergency", "b\n"+strings.Repeat("# a long file\n", 50_000))
 	synctest.Test(t, func(*testing.T) {
 		inv := s.load()
 		time.Sleep(3 * time.Second)
@@ -231,7 +232,7 @@ func allocated(do func()) uint64 {
 }
 
 func TestSpell(t *testing.T) {
-	s := siteWith(t, "hosts", fleet+"db1.example.net\n[b]\ndb2.example.org")
+	s := siteWith(t, "hosts", staticHosts+"db1.example.net\n[b]\ndb2.example.org")
 	inv := s.load()
 	for pattern, want := range map[string]string{
 		"a": hostA, "A.example.org.": hostA, "192.0.2.1": hostA, "all:!db2": "all,!db2.example.org",
@@ -247,6 +248,6 @@ func TestSpell(t *testing.T) {
 
 func TestOrigins(t *testing.T) {
 	s := siteWith(t, "hosts", "[x]\na\nweb\n[y]\na", "more", "a\nb\n[disabled]\nc.example.org").serving("u1=web")
-	s.listings = append(s.listings, listing{Region: Region{Cloud: "rax", Region: "ORD", State: RegionFresh}})
+	s.listings = append(s.listings, listing.Listing{Status: listing.Status{Cloud: "rax", Region: "ORD", State: listing.Fresh}})
 	s.equal(s.load().Origins(), map[string][]string{"cloud rax, region DFW": {"web"}, "cloud rax, region ORD": {}, "hosts": {"a"}, "more": {"a", "b"}})
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"bridge/clouds"
 	"bridge/lab/cloud"
 )
 
@@ -72,17 +71,6 @@ func TestWhichServersThePluginLists(t *testing.T) {
 		s.write("c.yaml", "clouds:\n"+wide.Entry("wide"))
 		s.equal(slices.Sorted(slices.Values(s.selected(s.load(), "wide"))), want)
 		s.equal(strings.Contains(s.warned(), "region west is left out"), len(want) == 1)
-	}
-}
-
-func TestThePluginsAddresses(t *testing.T) {
-	server := clouds.Server{Address: "192.0.2.9", IPs: []clouds.IP{
-		{Address: "2001:db8::1", Type: "fixed"}, {Address: "10.0.0.1", Type: "fixed"}, {Address: "192.0.2.1", Type: "floating"},
-	}}
-	for want, f := range map[string]openstackFile{"192.0.2.1": {}, "2001:db8::1": {Private: true}, "10.0.0.1": {Private: true, OnlyIPv4: true}} {
-		if got := f.address(server); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
 	}
 }
 

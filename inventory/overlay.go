@@ -1,11 +1,12 @@
 package inventory
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"reflect"
-	"slices"
 
+	"bridge/internal/ansible/vars"
 	"bridge/internal/secrets/mask"
 )
 
@@ -13,9 +14,9 @@ import (
 // read, and which Ansible would read after the sources' own, as it does a
 // playbook's folder. It is not safe for concurrent use.
 type Overlay struct {
-	folder        *varsFolder
-	without, with *builder
-	inv           *Inventory
+	inv    *Inventory
+	reader *vars.Reader
+	folder *vars.Folder
 }
 
 // A Setting is a variable as one file sets it. Its Value may be secret.
@@ -24,71 +25,108 @@ type Setting struct {
 	Value      any
 }
 
-// layers returns as much of a builder as varsOf needs, with some more folders. It warns of nothing.
-func (b *builder) layers(more ...*varsFolder) *builder {
-	return &builder{sources: &sources{vars: slices.Concat(b.vars, more)}, groupVars: b.groupVars, hostVars: b.hostVars}
-}
-
-// Overlay lists the group_vars and host_vars of a folder, which need have neither.
+// Overlay lists the group_vars and host_vars of a folder, which may lack either.
 func (inv *Inventory) Overlay(dir string) (*Overlay, error) {
-	if inv.layers == nil || inv.layers.readsLast(dir) {
-		return &Overlay{folder: &varsFolder{}}, nil
+	if inv.layers.Hosts == nil || inv.readsLast(dir) {
+		return &Overlay{folder: &vars.Folder{}}, nil
 	}
-	folder, err := inv.laterSources().openVarsFolder(dir)
-	return &Overlay{folder, inv.layers, inv.layers.layers(folder), inv}, err
+	reader := inv.opts.varsReader()
+	folder, err := reader.OpenFolder(dir)
+	return &Overlay{inv, reader, folder}, err
 }
 
-// laterSources reads files of variables that are no part of the inventory, with its keys and its mask.
-func (inv *Inventory) laterSources() *sources {
-	s := &sources{opts: inv.opts, encrypted: map[string][]byte{}, unmerged: map[string]bool{}}
-	if s.opts.Secret == nil {
-		s.opts.Secret = func(...string) {}
-	}
-	return s
-}
-
-func (s *sources) readsLast(dir string) bool {
-	if len(s.vars) == 0 {
+// readsLast reports whether a folder's variables are already the inventory's last.
+func (inv *Inventory) readsLast(dir string) bool {
+	folders := inv.layers.Folders
+	if len(folders) == 0 {
 		return false
 	}
-	last, _ := os.Stat(s.vars[len(s.vars)-1].dir)
+	last, _ := os.Stat(folders[len(folders)-1].Dir)
 	info, _ := os.Stat(dir)
 	return os.SameFile(last, info)
 }
 
 // Changes returns the variables that the folder would add to a host, or give another value.
 func (o *Overlay) Changes(h *Host) ([]Setting, error) {
-	files := map[string]string{} // by variable, the last file that sets it
-	for kind, owners := range [][]string{h.Groups, hostFileNames(h)} {
-		from := []*varsFiles{&o.folder.groups, &o.folder.hosts}[kind]
-		for _, owner := range owners {
-			vars, err := from.get(owner)
-			if err != nil {
-				return nil, err
-			}
-			for name := range vars {
-				files[name] = slices.Concat(from.paths[owner], from.sops[owner])[0]
-			}
-		}
+	host := h.varsHost(h.Groups)
+	files, err := o.folder.Origins(host)
+	if len(files) == 0 || err != nil {
+		return nil, err
 	}
-	if len(files) == 0 {
-		return nil, nil
-	}
-	// Every file that these need has been read by now.
-	before, _ := o.without.varsOf(h, h.Groups, true)
-	after, _ := o.with.varsOf(h, h.Groups, true)
-	locked := map[string]bool{} // only the folder has it, and its value is unknown
-	for name := range files {
-		locked[name] = lockedIn(after, []string{name}) != nil && lockedIn(before, []string{name}) == nil
-	}
-	before, after = unmarked(before), unmarked(after)
+	// These cannot fail, since every file that they need has been read.
+	markedBefore, _ := o.inv.layers.Merge(host, maps.Copy)
+	markedAfter, _ := o.inv.layers.With(o.folder).Merge(host, maps.Copy)
+	before, after := vars.Plain(markedBefore), vars.Plain(markedAfter)
 	var changes []Setting
-	for _, name := range slices.Sorted(maps.Keys(files)) {
-		if locked[name] {
+	for _, name := range sortedKeys(files) {
+		if vars.Locked(markedAfter, name) != nil && vars.Locked(markedBefore, name) == nil {
 			changes = append(changes, Setting{files[name], name, mask.Hidden})
 		} else if !reflect.DeepEqual(before[name], after[name]) {
 			changes = append(changes, Setting{files[name], name, after[name]})
 		}
 	}
 	return changes, nil
+}
+
+// Hosts returns copies of the inventory's hosts, by ID, with the variables that they
+// have under the overlay. Under DistrustClaims, unclaimed is the same for the hosts of
+// Unclaimed. A host whose files cannot be read is also in failed. All three are nil if
+// the folder sets no variables.
+func (o *Overlay) Hosts() (hosts, unclaimed map[string]*Host, failed map[string]error) {
+	if o.folder.IsEmpty() {
+		return nil, nil, nil
+	}
+	failed = map[string]error{}
+	hosts = o.overlaid(o.inv.hosts, o.inv.layers, failed)
+	if o.inv.unclaimed == nil || !o.inv.opts.DistrustClaims {
+		return hosts, hosts, failed
+	}
+	unclaimed = o.overlaid(o.inv.unclaimed.hosts, o.inv.unclaimed.layers, failed)
+	if err := withholdClaimedSecrets(hosts, unclaimed, o.inv.opts); err != nil {
+		for id := range hosts {
+			failed[id] = err
+		}
+	}
+	return hosts, unclaimed, failed
+}
+
+func (o *Overlay) overlaid(hosts map[string]*Host, layers vars.Layers, failed map[string]error) map[string]*Host {
+	layers = layers.With(o.folder)
+	copies := map[string]*Host{}
+	for _, id := range sortedKeys(hosts) {
+		h := *hosts[id]
+		h.fleet, copies[id] = copies, &h
+		merged, err := layers.Merge(h.varsHost(h.Groups), o.reader.Override)
+		h.setVars(merged)
+		if err = cmp.Or(err, h.checkNeeded(o.inv.opts)); err != nil {
+			failed[id] = err
+		}
+	}
+	for _, h := range copies {
+		h.Address = h.addressByVars(func(string) {})
+	}
+	return copies
+}
+
+// ReadVariables merges files or folders of variables, such as a role's defaults, for
+// Host.Layered. What is encrypted or tagged !unsafe has a type that only Layered understands.
+func (inv *Inventory) ReadVariables(paths ...string) (map[string]any, error) {
+	reader, merged := inv.opts.varsReader(), map[string]any{}
+	for _, path := range paths {
+		if err := reader.Load(path, merged); err != nil {
+			return nil, err
+		}
+	}
+	return merged, nil
+}
+
+// Layered returns a copy of the host that also has the variables of below where
+// it lacks them, and those of above in any case. Its Address stays the same.
+func (h *Host) Layered(below, above map[string]any) *Host {
+	layered, merged := *h, map[string]any{}
+	for _, layer := range []map[string]any{below, h.withMarks(), above} {
+		maps.Copy(merged, layer)
+	}
+	layered.setVars(merged)
+	return &layered
 }

@@ -6,11 +6,12 @@ import (
 	"slices"
 
 	"bridge/groups"
+	"bridge/internal/ansible/source"
 	"bridge/internal/text/plain"
 	"bridge/internal/text/textfile"
 )
 
-// applyRules fills groups from one file. Its rules cannot see each other.
+// applyRules fills groups from one file. A rule does not see the groups that other rules of the file fill.
 func (b *builder) applyRules(rules []groups.Rule) error {
 	found := make([]groups.Selection, len(rules))
 	for i, r := range rules {
@@ -24,10 +25,10 @@ func (b *builder) applyRules(rules []groups.Rule) error {
 		switch {
 		case r.Pattern == nil:
 		case b.isGuarded(r.Group):
-			found[i], err = b.graph.SelectGenerously(r.Pattern)
+			found[i], err = b.rules.SelectGenerously(r.Pattern)
 			b.guard(textfile.Pos{File: r.File, Line: r.Line}, r.Group, r.Pattern)
 		default:
-			found[i], err = b.graph.Select(r.Pattern)
+			found[i], err = b.rules.Select(r.Pattern)
 		}
 		if err != nil && !b.withoutClaims {
 			return fmt.Errorf("%s: %w", r.Source(), err)
@@ -36,12 +37,12 @@ func (b *builder) applyRules(rules []groups.Rule) error {
 	for i, r := range rules {
 		// Ansible's yamlgroup makes no empty group, but groups.txt does.
 		b.reserve(r.Group)
-		if len(found[i].Hosts) > 0 || isTxt(r.File) {
+		if len(found[i].Hosts) > 0 || source.IsTxt(r.File) {
 			b.define(r.Group)
 		}
 		source := r.Source()
 		for _, id := range found[i].Hosts {
-			b.graph.Join(id, r.Group, source)
+			b.rules.Join(id, r.Group, source)
 		}
 	}
 	if !b.withoutClaims {
@@ -56,7 +57,7 @@ func (b *builder) applyRules(rules []groups.Rule) error {
 func (b *builder) warnOfSameFileGroups(rules []groups.Rule, found []groups.Selection) {
 	for i, r := range rules {
 		for _, term := range found[i].Unmatched {
-			if term != r.Group && b.graph.HasGroup(term) && !b.isGuarded(r.Group) && isTxt(r.File) {
+			if term != r.Group && b.rules.HasGroup(term) && !b.isGuarded(r.Group) && source.IsTxt(r.File) {
 				b.warn(fmt.Sprintf("%s: %s matches nothing here, since lines cannot see each other's groups; move this line to a later file", r.Source(), term))
 			}
 		}
@@ -66,7 +67,7 @@ func (b *builder) warnOfSameFileGroups(rules []groups.Rule, found []groups.Selec
 // warnOfLaterHosts reports, once every source is applied, the hosts that a rule of
 // a groups.txt missed because a later source brought them.
 func (b *builder) warnOfLaterHosts(rules []groups.Rule) {
-	rules = slices.DeleteFunc(slices.Clone(rules), func(r groups.Rule) bool { return r.Pattern == nil || !isTxt(r.File) || b.isGuarded(r.Group) })
+	rules = slices.DeleteFunc(slices.Clone(rules), func(r groups.Rule) bool { return r.Pattern == nil || !source.IsTxt(r.File) || b.isGuarded(r.Group) })
 	if len(rules) == 0 {
 		return
 	}
@@ -76,9 +77,9 @@ func (b *builder) warnOfLaterHosts(rules []groups.Rule) {
 			return nil
 		}
 		for _, r := range rules {
-			members := b.graph.Members(r.Group)
+			members := b.rules.Members(r.Group)
 			slices.Sort(members)
-			found, _ := b.graph.Select(r.Pattern) // applyRules has reported a faulty pattern
+			found, _ := b.rules.Select(r.Pattern) // applyRules has reported a faulty pattern
 			missed := slices.DeleteFunc(found.Hosts, func(id string) bool {
 				_, isMember := slices.BinarySearch(members, id)
 				return isMember || earlier[id] != nil || b.orphans[id]

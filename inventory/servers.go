@@ -2,12 +2,14 @@ package inventory
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"bridge/clouds"
 	"bridge/groups"
+	"bridge/internal/ansible/plugin"
+	"bridge/internal/ansible/source"
+	"bridge/inventory/internal/listing"
 )
 
 // isReserved reports whether a name already means something in a pattern.
@@ -15,22 +17,23 @@ func isReserved(name string) bool {
 	return slices.Contains([]string{groups.All, groups.Ungrouped, Localhost, "127.0.0.1", "_meta"}, strings.ToLower(strings.TrimSuffix(name, ".")))
 }
 
-var unsafeInName = regexp.MustCompile(`^[^\pL\pN_]|[^\pL\pM\pN_.-]`)
-
-// sanitize makes a cloud's text safe as the name of a group or a host.
-func sanitize(text string) string {
-	if isHostName(text) && text[0] < 0x80 {
-		return text
+// pluginOf returns the file of the openstack plugin that asked for a listing. If none
+// did, it returns the options that bridge lists with.
+func (s *sources) pluginOf(l listing.Listing) *plugin.OpenStack {
+	for _, f := range s.plugins {
+		if f.File == l.Plugin {
+			return f
+		}
 	}
-	return unsafeInName.ReplaceAllString(text, "_")
+	return &plugin.OpenStack{LegacyGroups: true, ShowAll: true}
 }
 
-// addServers makes hosts of the clouds' servers. A server goes by its UUID if
-// its name is unsafe, and is kept apart by its UUID if its name is shared.
-func (b *builder) addServers(listings []listing) {
+// addServers makes hosts of the clouds' servers. If a server's name is unsafe, its
+// UUID becomes the host's name and ID. If servers share a name, the UUID is only the ID.
+func (b *builder) addServers(listings []listing.Listing) {
 	uuids, serversNamed := map[string]bool{}, map[string][]string{}
 	for _, l := range listings {
-		for _, s := range l.servers {
+		for _, s := range l.Servers {
 			uuids[s.ID] = true
 			if !slices.Contains(serversNamed[s.Name], s.ID) {
 				serversNamed[s.Name] = append(serversNamed[s.Name], s.ID)
@@ -38,31 +41,31 @@ func (b *builder) addServers(listings []listing) {
 		}
 	}
 	for _, l := range listings {
-		plugin := b.pluginOf(l)
-		if l.State != RegionMissing {
-			b.origins[l.String()] = []string{}
+		file, origin := b.pluginOf(l), regionOf(l.Cloud, l.Status).String()
+		if l.State != listing.Missing {
+			b.origins[origin] = []string{}
 		}
-		for i := range l.servers {
-			s := &l.servers[i]
-			if len(s.Addresses) == 0 && !plugin.ShowAll {
+		for i := range l.Servers {
+			s := &l.Servers[i]
+			if len(s.Addresses) == 0 && !file.ShowAll {
 				continue
 			}
-			uuid := sanitize(s.ID)
-			if !isHostName(uuid) || isReserved(uuid) {
+			uuid := source.SafeName(s.ID)
+			if !source.IsHostName(uuid) || isReserved(uuid) {
 				uuid = fmt.Sprintf("server-%.100s", uuid)
 			}
 			id, name := s.Name, s.Name
 			switch {
-			case !isHostName(name) || sanitize(name) != name || isReserved(name) || uuids[name] && name != s.ID:
+			case !source.IsHostName(name) || source.SafeName(name) != name || isReserved(name) || uuids[name] && name != s.ID:
 				id, name = uuid, uuid
 				b.warn(fmt.Sprintf("cloud %s, region %s: %q cannot be the name of a host, so that server goes by %s; rename it", s.Cloud, s.Region, s.Name, uuid))
-			case plugin.InventoryHostname == "uuid":
+			case file.InventoryHostname == "uuid":
 				id, name = uuid, uuid
 			case len(serversNamed[name]) > 1:
 				id = uuid
 			}
-			b.addServer(s, id, name, l.State == RegionStale, plugin)
-			b.origins[l.String()] = append(b.origins[l.String()], id)
+			b.addServer(s, id, name, l.State == listing.Stale, file)
+			b.origins[origin] = append(b.origins[origin], id)
 			for _, key := range []string{name, uuid} {
 				if !slices.Contains(b.servers[key], id) {
 					b.servers[key] = append(b.servers[key], id)
@@ -72,7 +75,7 @@ func (b *builder) addServers(listings []listing) {
 	}
 }
 
-func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, plugin *openstackFile) {
+func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, file *plugin.OpenStack) {
 	told := *s
 	if b.withoutClaims {
 		told.Metadata, told.Tags = nil, nil
@@ -80,33 +83,33 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, plugi
 	// Two entries of clouds.yaml may list one server. The first fresh listing describes it.
 	h := b.addHost(id, name)
 	if h.Server == nil || h.Stale && !stale {
-		h.Server, h.Stale, h.listedBy = s, stale, plugin.pos.File
+		h.Server, h.Stale, h.listedBy = s, stale, file.File
 		vars := map[string]any{"openstack": told.Vars()}
 		if s.Address != "" {
 			vars["ansible_host"] = s.Address
 		}
-		if plugin.UseNames && isHostName(s.Name) && !isReserved(s.Name) {
+		if file.UseNames && source.IsHostName(s.Name) && !isReserved(s.Name) {
 			vars["ansible_host"] = s.Name
 		}
-		b.hostVars[id] = []map[string]any{vars}
+		b.layers.Hosts[id] = []map[string]any{vars}
 	}
 	for _, alias := range append([]string{s.ID, s.Name, s.PublicV4, s.PublicV6}, s.Addresses...) {
-		b.graph.AddAlias(id, alias)
+		b.rules.AddAlias(id, alias)
 	}
-	join := func(source string, names ...string) {
+	join := func(why string, names ...string) {
 		for _, group := range names {
-			group = sanitize(group)
+			group = source.SafeName(group)
 			if group != "" && !isReserved(group) {
 				b.define(group)
-				b.graph.Join(id, group, source)
+				b.rules.Join(id, group, why)
 			}
 		}
 	}
 	placed, claimed := told.Groups()
 	switch {
-	case !plugin.LegacyGroups:
+	case !file.LegacyGroups:
 		placed, claimed = nil, nil
-	case plugin.InventoryHostname == "uuid":
+	case file.InventoryHostname == "uuid":
 		placed = append(placed, s.Name)
 	}
 	join(fmt.Sprintf("cloud %s, region %s", s.Cloud, s.Region), placed...)

@@ -92,7 +92,7 @@ func FuzzSource(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s := siteWith(t, "hosts", fleet, "source", text)
+		s := siteWith(t, "hosts", staticHosts, "source", text)
 		inv, err := s.try()
 		if err != nil || len(inv.Hosts()) > 1000 {
 			return
@@ -115,7 +115,7 @@ func FuzzEmergency(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s := siteWith(t, "hosts", fleet, "emergency", text)
+		s := siteWith(t, "hosts", staticHosts, "emergency", text)
 		inv, err := s.try()
 		if err != nil {
 			return

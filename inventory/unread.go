@@ -9,8 +9,8 @@ import (
 	"bridge/internal/text/textfile"
 )
 
-// usualDisables are the files of the sample site that can disable hosts. Each has
-// the form of a line that would do so, and the way to have it read.
+// usualDisables are the files that sites usually disable hosts in. Each comes with
+// the form of a line that disables, and with how to make bridge read it.
 var usualDisables = []struct {
 	name   string
 	line   *regexp.Regexp
@@ -21,7 +21,7 @@ var usualDisables = []struct {
 }
 
 // warnOfUnreadDisables reports the files beside bridge.yaml in which an operator
-// has disabled hosts, and which it does not name.
+// has disabled hosts, but which bridge.yaml does not name.
 func (s *sources) warnOfUnreadDisables() {
 	if s.opts.Dir == "" {
 		return
@@ -29,7 +29,7 @@ func (s *sources) warnOfUnreadDisables() {
 	for _, usual := range usualDisables {
 		file := filepath.Join(s.opts.Dir, usual.name)
 		info, err := os.Stat(file)
-		if err != nil || !info.Mode().IsRegular() || holdsFile(s.skipped, info) || holdsFile(s.files, info) {
+		if err != nil || !info.Mode().IsRegular() || holdsFile(s.skipped, info) || holdsFile(s.seen, info) {
 			continue
 		}
 		text, err := textfile.Read(file)

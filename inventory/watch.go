@@ -6,10 +6,10 @@ import (
 	"bridge/internal/system/filestamp"
 )
 
-// A watch saves reading the emergency file and the machine notes again for each
-// host. A write just after another may leave a file's stamp the same. So the stamps
-// are trusted only once the files have been read a whole tick after the stamps
-// were first seen. Any later write then changes them.
+// A watch tells whether the emergency file and the machine notes have changed, so
+// that they need not be read for each host. Two writes within one tick of the file
+// system's clock can leave the same stamp. So a stamp is trusted only after the files
+// have been read at least a tick after it was first seen.
 type watch struct {
 	stamps  [2]filestamp.Stamp
 	since   time.Time

@@ -39,12 +39,19 @@ func Decode(data []byte) ([]byte, error) {
 }
 
 // Lines yields each line of text with its place, trimmed of surrounding space.
-func Lines(file string, text []byte) iter.Seq2[Pos, string] {
+func Lines(file string, text []byte) iter.Seq2[Pos, string] { return lines(file, text, strings.TrimSpace) }
+
+// RawLines is Lines with nothing but the line ends removed.
+func RawLines(file string, text []byte) iter.Seq2[Pos, string] {
+	return lines(file, text, func(line string) string { return strings.TrimSuffix(line, "\n") })
+}
+
+func lines(file string, text []byte, trim func(string) string) iter.Seq2[Pos, string] {
 	return func(yield func(Pos, string) bool) {
 		pos := Pos{File: file}
 		for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
 			pos.Line++
-			if !yield(pos, strings.TrimSpace(line)) {
+			if !yield(pos, trim(line)) {
 				return
 			}
 		}

@@ -69,6 +69,24 @@ func (n *Node) Get(keys ...string) *Node {
 	return n
 }
 
+// UniquePairs returns the entries of a mapping, which may be null. It refuses a
+// repeated key if YAML would silently drop what is under the first. For any other
+// kind of node, the error says what the node is for and ends with the remedy.
+func (n *Node) UniquePairs(what, remedy string) ([]Pair, error) {
+	if n.Kind != Map && n.Kind != Null {
+		return nil, n.Errorf("%s is %s; %s", what, n.Kind, remedy)
+	}
+	seen := make(map[string]Pair, len(n.Pairs))
+	for _, p := range n.Pairs {
+		first, again := seen[p.Key.Text]
+		if again && first.Value.Kind != Null {
+			return nil, p.Key.Errorf("%q is already on line %d, and YAML would drop that one; merge the two", p.Key.Text, first.Key.Line)
+		}
+		seen[p.Key.Text] = p
+	}
+	return n.Pairs, nil
+}
+
 // Walk visits n and then each value under it, until an error. An alias leads to the same node again.
 func (n *Node) Walk(visit func(*Node) error) error {
 	if err := visit(n); err != nil {

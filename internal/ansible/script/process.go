@@ -1,4 +1,4 @@
-package inventory
+package script
 
 import (
 	"bytes"
@@ -26,14 +26,15 @@ const runningScripts = "BRIDGE_INVENTORY_SCRIPTS"
 // maxNesting is how many bridge processes may stand above one that runs a script.
 const maxNesting = 4
 
-var errLoop = errors.New("this inventory script runs bridge, which would run it again; take it out of inventory.sources, and give it only to Ansible")
+// ErrLoop is the error of a script that runs bridge.
+var ErrLoop = errors.New("this inventory script runs bridge, which would run it again; take it out of inventory.sources, and give it only to Ansible")
 
 // checkNoLoop refuses a script that is bridge, or that bridge is running under.
 func checkNoLoop(script string) error {
 	self, _ := os.Stat("/proc/self/exe")
 	info, _ := os.Stat(script)
 	if os.SameFile(self, info) || slices.Contains(filepath.SplitList(os.Getenv(runningScripts)), script) || nesting() > maxNesting {
-		return errLoop
+		return ErrLoop
 	}
 	return nil
 }
@@ -67,9 +68,9 @@ func hasWindowsFirstLine(script string) bool {
 	return bytes.HasPrefix(line, []byte("#!")) && bytes.HasSuffix(line, []byte("\r"))
 }
 
-// runScript returns what a script prints, and the last line of its stderr. When
+// run returns what a script prints, and the last line of its stderr. When
 // ctx ends, so does every process that the script has started.
-func runScript(ctx context.Context, dir, script string, args ...string) (output []byte, remark string, err error) {
+func run(ctx context.Context, dir, script string, args ...string) (output []byte, remark string, err error) {
 	var stderr lines.Tail
 	output, err = program.Command{
 		Args: append([]string{script}, args...), Dir: dir, Stderr: &stderr, MaxOutput: textfile.MaxSize, MayLeaveDaemon: true,
@@ -84,8 +85,8 @@ func runScript(ctx context.Context, dir, script string, args ...string) (output 
 		return nil, "", fmt.Errorf("%w; leave out variables that no play uses", err)
 	case err != nil && !failed:
 		return nil, "", err
-	case strings.Contains(stderr.String(), errLoop.Error()):
-		return nil, "", errLoop
+	case strings.Contains(stderr.String(), ErrLoop.Error()):
+		return nil, "", ErrLoop
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOEXEC), failed && hasWindowsFirstLine(script):
 		return nil, "", errors.New("it cannot be started; check the interpreter on its first line, and save it without carriage returns or a byte order mark")
 	case failed:

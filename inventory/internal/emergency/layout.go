@@ -1,4 +1,4 @@
-package inventory
+package emergency
 
 import (
 	"bytes"
@@ -9,25 +9,24 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"bridge/internal/ansible/ini"
+	"bridge/internal/ansible/plugin"
+	"bridge/internal/text/textfile"
 	"bridge/internal/text/yaml11"
 )
 
-// This file edits the emergency file line by line, so that its comments and
-// layout stay. Callers check each result by reading it back.
+// This file changes the text line by line, so that its comments and layout stay.
+// Callers check each result by parsing it again.
 
-var lineEnd = regexp.MustCompile(`\r\n?|\n`)
-
-func splitLines(text []byte) []string {
-	lines := lineEnd.Split(string(text), -1)
-	last := len(lines) - 1
-	if last >= 0 && lines[last] == "" {
-		return lines[:last]
+func splitLines(text []byte) (lines []string) {
+	for _, line := range textfile.RawLines("", text) {
+		lines = append(lines, line)
 	}
 	return lines
 }
 
-// joinLines ends each line as the original did. The result is never empty,
-// because an empty file is taken for one that is being saved.
+// joinLines ends each line as the original text did. The result is never empty,
+// because bridge takes an empty file for one that an editor is still saving.
 func joinLines(lines []string, original []byte) []byte {
 	end := "\n"
 	if bytes.Contains(original, []byte("\r\n")) {
@@ -38,12 +37,13 @@ func joinLines(lines []string, original []byte) []byte {
 
 func indentOf(line string) string { return line[:len(line)-len(strings.TrimLeft(line, " \t"))] }
 
-// dropLines removes lines by index, and in YAML what is nested under them but for comments.
+// dropLines removes lines by index. If nested is set, it also removes what is
+// indented under them, except for comments.
 func dropLines(lines []string, dropped map[int]bool, nested bool) []string {
 	var kept []string
 	depth := -1 // the indentation of the entry that is being dropped
 	for i, line := range lines {
-		text, _ := cutComment(strings.TrimSpace(line))
+		text, _ := ini.CutComment(strings.TrimSpace(line))
 		switch indent := len(indentOf(line)); {
 		case text != "" && depth >= 0 && indent > depth:
 		case dropped[i] && text != "" && nested:
@@ -63,13 +63,13 @@ func dropLines(lines []string, dropped map[int]bool, nested bool) []string {
 type inserter func(names []string, comment string) []string
 
 // inserters returns the ways to add names to a file, the least invasive first.
-func inserters(file string, text []byte, f *emergencyFile) []inserter {
+func inserters(file string, text []byte, f *File) []inserter {
 	asComments := func(names []string, comment string) []string {
 		return append(splitLines(text), mapped(names, func(name string) string { return directivePrefix + name + comment })...)
 	}
-	if !isYAML(file, text) || bulletsInINI(text) {
-		return []inserter{func(names []string, comment string) []string { return insertINI(splitLines(text), names, comment) }}
-	} else if f.root == nil || plugin(f.root) == "constructed" {
+	if !isYAML(file, text) {
+		return []inserter{func(names []string, comment string) []string { return insertINI(text, names, comment) }}
+	} else if f.root == nil || plugin.Name(f.root) == "constructed" {
 		return []inserter{asComments}
 	}
 	inYAML := func(text []byte) inserter {
@@ -81,7 +81,7 @@ func inserters(file string, text []byte, f *emergencyFile) []inserter {
 			return insertYAML(splitLines(text), root, names, comment)
 		}
 	}
-	flat, _ := inBlockStyle(text)
+	flat, _ := InBlockStyle(text)
 	return []inserter{inYAML(text), inYAML(flat), asComments}
 }
 
@@ -94,20 +94,19 @@ func mapped(names []string, line func(string) string) []string {
 }
 
 // insertINI adds names to the end of the section [disabled].
-func insertINI(lines, names []string, comment string) []string {
+func insertINI(text []byte, names []string, comment string) []string {
 	at, inside := -1, false
-	for i, line := range lines {
-		line = strings.TrimSpace(line)
-		if m := sectionSyntax.FindStringSubmatch(line); m != nil {
-			inside = m[1] == disabledGroup && m[2] == ""
+	for line := range ini.Lines("", text) {
+		if group, kind, ok := line.Header(); ok {
+			inside = group == Group && kind == ""
 		}
-		text, _ := cutComment(line)
-		if inside && text != "" {
-			at = i + 1
+		if inside {
+			at = line.Line
 		}
 	}
+	lines := splitLines(text)
 	if at < 0 {
-		lines = append(lines, "["+disabledGroup+"]")
+		lines = append(lines, "["+Group+"]")
 		at = len(lines)
 	}
 	return slices.Insert(lines, at, mapped(names, func(name string) string { return name + comment })...)
@@ -117,10 +116,10 @@ var emptyFlow = regexp.MustCompile(`:\s+(\{\s*\}|\[\s*\]|~|null)(\s+#.*)?\s*$`)
 
 // insertYAML adds names to the start of the group disabled, making the keys that lead to it.
 func insertYAML(lines []string, root *yaml11.Node, names []string, comment string) []string {
-	path, form := []string{disabledGroup, "hosts"}, [2]string{"", ":"}
-	if plugin(root) != "" {
-		path, form = []string{"groups", disabledGroup}, [2]string{"- ", ""}
-	} else if root.Get("all", "children", disabledGroup).Kind != yaml11.Null {
+	path, form := []string{Group, "hosts"}, [2]string{"", ":"}
+	if plugin.Name(root) != "" {
+		path, form = []string{"groups", Group}, [2]string{"- ", ""}
+	} else if root.Get("all", "children", Group).Kind != yaml11.Null {
 		path = append([]string{"all", "children"}, path...)
 	}
 	n, at, indent := root, len(lines), ""
@@ -151,8 +150,8 @@ func insertYAML(lines []string, root *yaml11.Node, names []string, comment strin
 	})...)...)
 }
 
-// inBlockStyle rewrites YAML or JSON so that each entry has a line of its own.
-func inBlockStyle(text []byte) ([]byte, bool) {
+// InBlockStyle rewrites YAML or JSON so that each entry has a line of its own. It reports whether it could.
+func InBlockStyle(text []byte) ([]byte, bool) {
 	var doc yaml.Node
 	if yaml.Unmarshal(text, &doc) != nil {
 		return text, false

@@ -1,4 +1,4 @@
-package inventory
+package vars
 
 import (
 	"cmp"
@@ -17,11 +17,10 @@ var sopsSuffix = regexp.MustCompile(`\.sops\.(ya?ml|json)$`)
 // sopsTag marks the values that sops had encrypted.
 const sopsTag = "!sops"
 
-// decryptSops returns the variables of a sops file. If the file cannot be
-// decrypted it warns and returns nil, as for ansible-vault without a password,
-// unless the file says where a host is.
-func (s *sources) decryptSops(file string, text []byte) (*yaml11.Node, error) {
-	decryptAge := s.opts.DecryptAge
+// decryptSops returns the variables of a sops file. If the file cannot be decrypted,
+// it warns and returns nil. That is an error instead if the file sets one of Login.
+func (r *Reader) decryptSops(file string, text []byte) (*yaml11.Node, error) {
+	decryptAge := r.opts.DecryptAge
 	if decryptAge == nil {
 		decryptAge = func([]byte) ([]byte, error) {
 			return nil, errors.New("there is no key for it; set secrets.age_identity")
@@ -32,7 +31,7 @@ func (s *sources) decryptSops(file string, text []byte) (*yaml11.Node, error) {
 		if name := loginVariableIn(file, text); name != "" {
 			return nil, fmt.Errorf("%s is needed to reach the right machine, and is in a sops file: %w", name, err)
 		}
-		s.leaveOut(lockedFile{file, "sops", "give secrets.age_identity a key for it"}, fmt.Sprintf("the variables of a sops file are left out: %v", err))
+		r.leaveOut(LockedFile{file, "sops", "give secrets.age_identity a key for it"}, fmt.Sprintf("the variables of a sops file are left out: %v", err))
 		return nil, nil
 	}
 	root, err := decrypted.Variables()
@@ -52,22 +51,22 @@ func (s *sources) decryptSops(file string, text []byte) (*yaml11.Node, error) {
 	return root, nil
 }
 
-// loginVariableIn returns one of loginVars that a sops file sets, or "". sops
-// does not encrypt names.
+// loginVariableIn returns one of Login that a sops file sets, or "". It needs no
+// key, because sops does not encrypt names.
 func loginVariableIn(file string, text []byte) string {
 	root, err := yaml11.Parse(file, text)
 	if err != nil {
 		return ""
 	}
 	for _, p := range root.Pairs {
-		if slices.Contains(loginVars, p.Key.Text) {
+		if slices.Contains(Login, p.Key.Text) {
 			return p.Key.Text
 		}
 	}
 	return ""
 }
 
-// sopsLast orders the files of one folder. Ansible reads those of sops after its own.
+// sopsLast orders the files of one folder as Ansible does, with those of sops last.
 func sopsLast(a, b string) int {
 	rank := func(name string) int { return len(sopsSuffix.FindAllString(name, 1)) }
 	return cmp.Compare(rank(a), rank(b))

@@ -1,4 +1,4 @@
-package inventory
+package emergency
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,23 +21,32 @@ import (
 
 const lockTimeout = 30 * time.Second
 
-// rewrite edits the emergency file under a lock, and keeps its owner and mode.
-// The lock is on the folder, which outlives each version of the file and gains
-// no lock file that Ansible would read.
-func rewrite(file string, edit func(text []byte) ([]byte, error)) error {
+// lockFolderOf locks the folder of a file. The folder outlives each version of the
+// file, and this way it gains no lock file that Ansible would read as a source.
+func lockFolderOf(file string) (io.Closer, error) {
+	lock := flock.New(filepath.Dir(file), flock.SetFlag(os.O_RDONLY))
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		lock.Close()
+		return nil, err
+	}
+	return lock, nil
+}
+
+// Rewrite edits the emergency file under a lock, and keeps its owner and mode.
+func Rewrite(file string, edit func(text []byte) ([]byte, error)) error {
 	if file == "" {
 		return errors.New("there is no emergency file; name one in inventory.emergency")
 	}
 	if target, err := filepath.EvalSymlinks(file); err == nil {
 		file = target
 	}
-	lock := flock.New(filepath.Dir(file), flock.SetFlag(os.O_RDONLY))
-	defer lock.Close()
-	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
-	defer cancel()
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	lock, err := lockFolderOf(file)
+	if err != nil {
 		return fmt.Errorf("cannot lock the folder of %s: %w; edit the file by hand", file, err)
 	}
+	defer lock.Close()
 	text, err := textfile.Read(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot read the emergency file: %w; run this as its owner", err)
@@ -66,7 +76,8 @@ func replace(file string, data []byte) error {
 	if replaceAtomically(file, data, info) == nil {
 		return nil
 	}
-	// A member of the file's group cannot give a new file its owner, and a full disk has no room for one.
+	// Write in place instead. A user who is only in the file's group cannot give a new
+	// file the same owner, and a full disk has no room for a second file.
 	if _, err := f.Write(data); err != nil {
 		return err
 	}

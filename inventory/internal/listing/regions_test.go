@@ -1,4 +1,4 @@
-package inventory
+package listing
 
 import (
 	"context"
@@ -23,6 +23,7 @@ const westListing = "GET /west/v2.1/servers/detail"
 type cloudSite struct {
 	*cloud.Cloud
 	t        *testing.T
+	config   *clouds.Config
 	opts     Options
 	warnings string // of the last listing
 }
@@ -53,12 +54,12 @@ func (s *cloudSite) load(text string) {
 	s.t.Setenv("OS_CLIENT_SECURE_FILE", os.DevNull)
 	s.t.Setenv("OS_AUTH_URL", "")
 	var err error
-	s.opts.Clouds, err = clouds.Load(clouds.Options{File: file})
+	s.config, err = clouds.Load(clouds.Options{File: file})
 	s.check(err)
 }
 
 func (s *cloudSite) westFile() string {
-	return newCache(s.opts.CacheDir, s.opts.Clouds.Regions[1]).path
+	return newCache(s.opts.CacheDir, s.config.Regions[1]).path
 }
 
 // backdate makes west's listing older.
@@ -73,12 +74,12 @@ func (s *cloudSite) backdate(by time.Duration) {
 func (s *cloudSite) lists(want string, warned ...string) {
 	s.t.Helper()
 	s.warnings = ""
-	listings, err := list(s.t.Context(), s.opts)
+	listings, err := Regions(s.t.Context(), s.config, s.opts)
 	s.check(err)
 	var got []string
 	for _, l := range listings {
 		got = append(got, string(l.State)+":")
-		for _, server := range l.servers {
+		for _, server := range l.Servers {
 			got = append(got, server.Name)
 		}
 	}
@@ -90,7 +91,7 @@ func (s *cloudSite) lists(want string, warned ...string) {
 
 func (s *cloudSite) refuses(parts ...string) {
 	s.t.Helper()
-	_, err := list(s.t.Context(), s.opts)
+	_, err := Regions(s.t.Context(), s.config, s.opts)
 	s.holds(fmt.Sprint(err), parts)
 }
 
@@ -197,7 +198,7 @@ func TestSlowListingKeepsALaterOne(t *testing.T) {
 	s.opts.CacheTTL = time.Hour
 	began := time.Now().Add(-time.Minute)
 	s.lists("fresh: e1 fresh: w1")
-	s.check(newCache(s.opts.CacheDir, s.opts.Clouds.Regions[1]).write(began, nil))
+	s.check(newCache(s.opts.CacheDir, s.config.Regions[1]).write(began, nil))
 	s.lists("fresh: e1 fresh: w1")
 }
 
@@ -220,7 +221,7 @@ func TestInterruptionIsNoOutage(t *testing.T) {
 	s.lists("fresh: e1 fresh: w1")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if listings, err := list(ctx, s.opts); err == nil {
+	if listings, err := Regions(ctx, s.config, s.opts); err == nil {
 		t.Errorf("got %v", listings)
 	}
 }
@@ -232,7 +233,7 @@ func TestWrongSettingsAreNoOutage(t *testing.T) {
 	} {
 		s := newCloudSite(t)
 		s.load("clouds:\n" + strings.Replace(s.Entry("lab"), c.right, c.wrong, 1))
-		_, err := list(t.Context(), s.opts)
+		_, err := Regions(t.Context(), s.config, s.opts)
 		if text := fmt.Sprint(err); !strings.Contains(text, c.want) || strings.Contains(text, "is down") || strings.Contains(text, "fail_on_errors") {
 			t.Errorf("with %s: %s", c.wrong, text)
 		}

@@ -1,8 +1,9 @@
-package inventory
+package source
 
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,20 +50,20 @@ func checkPlainRoster(file string, text []byte) error {
 const renderRoster = "bridge does not render a roster's templates or sdb:// values; save the rendered roster, or make it an inventory script"
 
 // isRoster tells a roster from a YAML inventory, whose entries are groups.
-func isRoster(root *yaml11.Node) bool {
+func (p *Parser) isRoster(root *yaml11.Node) bool {
 	hasHost := false
-	for _, p := range root.Pairs {
+	for _, pair := range root.Pairs {
 		// "disabled: {host: db1}" is a misspelt group, and must not become a live host at db1's address.
-		if slices.ContainsFunc(p.Value.Pairs, isPart) || disables(p.Key.Text) || p.Key.Text == groups.All {
+		if slices.ContainsFunc(pair.Value.Pairs, IsPart) || p.HoldsPatterns(pair.Key.Text) || pair.Key.Text == groups.All {
 			return false
 		}
-		hasHost = hasHost || p.Value.Get("host").Kind == yaml11.Scalar
+		hasHost = hasHost || pair.Value.Get("host").Kind == yaml11.Scalar
 	}
 	return hasHost || root.Kind == yaml11.Map && hasRosterName(root.File)
 }
 
-func (s *sources) readRoster(root *yaml11.Node) error {
-	entries, err := pairs(root, "this roster", "write it as NAME: {host: ADDRESS}")
+func (p *Parser) readRoster(root *yaml11.Node) error {
+	entries, err := root.UniquePairs("this roster", "write it as NAME: {host: ADDRESS}")
 	if err != nil {
 		return err
 	}
@@ -70,7 +71,7 @@ func (s *sources) readRoster(root *yaml11.Node) error {
 	warn := func(key *yaml11.Node, text string) {
 		if !told[key.Text] {
 			told[key.Text] = true
-			s.opts.Warn(key.Errorf("%s", text).Error())
+			p.Warn(key.Errorf("%s", text).Error())
 		}
 	}
 	for _, entry := range entries {
@@ -82,37 +83,37 @@ func (s *sources) readRoster(root *yaml11.Node) error {
 		}
 		vars := map[string]any{}
 		for _, setting := range settings {
-			if err := s.readRosterSetting(setting, entry.Value, vars, warn); err != nil {
+			if err := p.readRosterSetting(setting, entry.Value, vars, warn); err != nil {
 				return err
 			}
 		}
-		s.add(func(b *builder) error { return b.place(entry.Key.Pos, groups.Ungrouped, entry.Key.Text, vars) })
+		p.addHosts(entry.Key.Pos, groups.Ungrouped, entry.Key.Text, vars)
 	}
 	return nil
 }
 
-func (s *sources) readRosterSetting(p yaml11.Pair, entry *yaml11.Node, vars map[string]any, warn func(*yaml11.Node, string)) error {
-	key, text := p.Key.Text, p.Value.Text
+func (p *Parser) readRosterSetting(pair yaml11.Pair, entry *yaml11.Node, vars map[string]any, warn func(*yaml11.Node, string)) error {
+	key, text := pair.Key.Text, pair.Value.Text
 	if strings.HasSuffix(key, "passwd") {
-		s.opts.Secret(text)
+		p.Secret(text)
 	}
 	switch {
-	case slices.Contains(rosterIgnored, key), p.Value.Kind == yaml11.Null, key == "priv" && text == "agent-forwarding":
+	case slices.Contains(rosterIgnored, key), pair.Value.Kind == yaml11.Null, key == "priv" && text == "agent-forwarding":
 	case slices.Contains(rosterWarned, key):
-		warn(p.Key, fmt.Sprintf("bridge does not use a roster's %s; make sure that the hosts do without it, and remove it", key))
-	case strings.HasPrefix(text, "sdb://") || template.HasJinja(text) || rosterVars[key] != "" && p.Value.Kind == yaml11.Map:
-		return p.Value.Errorf("%s", renderRoster)
-	case rosterVars[key] != "" && p.Value.Kind == yaml11.Scalar:
+		warn(pair.Key, fmt.Sprintf("bridge does not use a roster's %s; make sure that the hosts do without it, and remove it", key))
+	case strings.HasPrefix(text, "sdb://") || template.HasJinja(text) || rosterVars[key] != "" && pair.Value.Kind == yaml11.Map:
+		return pair.Value.Errorf("%s", renderRoster)
+	case rosterVars[key] != "" && pair.Value.Kind == yaml11.Scalar:
 		vars[rosterVars[key]] = text
 		if key == "port" {
-			vars[rosterVars[key]] = p.Value.Value()
+			vars[rosterVars[key]] = pair.Value.Value()
 		}
 	case key == "sudo", key == "sudo_user" && text == "root":
-	case key == "mine_functions" && p.Value.Kind == yaml11.Map:
-		vars[key] = p.Value.Value()
+	case key == "mine_functions" && pair.Value.Kind == yaml11.Map:
+		vars[key] = pair.Value.Value()
 	case key == "ssh_options":
 		var options []string
-		if err := p.Value.Decode(&options); err != nil {
+		if err := pair.Value.Decode(&options); err != nil {
 			return err
 		}
 		var words []string
@@ -121,14 +122,14 @@ func (s *sources) readRosterSetting(p yaml11.Pair, entry *yaml11.Node, vars map[
 		}
 		vars["ansible_ssh_common_args"] = shellescape.QuoteCommand(words)
 	case key == "sudo_user":
-		return p.Key.Errorf("bridge works as root, and cannot honour sudo_user; remove it if root will do")
+		return pair.Key.Errorf("bridge works as root, and cannot honour sudo_user; remove it if root will do")
 	case slices.Contains(rosterRefused, key):
-		return p.Key.Errorf("bridge cannot honour a roster's %s; set that on the host or in its pillar, and remove it", key)
+		return pair.Key.Errorf("bridge cannot honour a roster's %s; set that on the host or in its pillar, and remove it", key)
 	default:
-		return p.Key.Errorf("a roster's %q is unknown, or has the wrong shape; %s", key, suggest.Or(key, append(sortedKeys(rosterVars), "sudo", "ssh_options", "mine_functions"), "remove it"))
+		return pair.Key.Errorf("a roster's %q is unknown, or has the wrong shape; %s", key, suggest.Or(key, append(slices.Sorted(maps.Keys(rosterVars)), "sudo", "ssh_options", "mine_functions"), "remove it"))
 	}
 	if key == "user" && text != "root" && entry.Get("sudo").Value() != true {
-		warn(p.Key, "salt-ssh works as this user, but bridge becomes root with sudo; add sudo: true to agree")
+		warn(pair.Key, "salt-ssh works as this user, but bridge becomes root with sudo; add sudo: true to agree")
 	}
 	return nil
 }

@@ -189,3 +189,12 @@ func TestSopsVariables(t *testing.T) {
 		s.contains(fmt.Sprint(err), want)
 	}
 }
+
+func TestABrokenFileOfAnOverlayFailsEveryHostThatNeedsIt(t *testing.T) {
+	s := siteWith(t, "hosts", "c\n[web]\na\nb", "plays/group_vars/web", "k: [", "plays/host_vars/c", "k: 1")
+	overlay, err := s.load().Overlay("plays")
+	s.check(err)
+	hosts, _, failed := overlay.Hosts()
+	s.equal(sortedKeys(failed), []string{"a", "b"})
+	s.equal(hosts["c"].Vars, map[string]any{"k": 1})
+}

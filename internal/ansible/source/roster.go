@@ -16,8 +16,9 @@ import (
 	"bridge/internal/text/yaml11"
 )
 
-// What becomes of each key of a salt-ssh roster.
+// The keys of a salt-ssh roster fall into four kinds.
 var (
+	// These become variables.
 	rosterVars = map[string]string{"host": "ansible_host", "user": "ansible_user", "port": "ansible_port", "priv": "ansible_ssh_private_key_file"}
 	// These only steer how salt-ssh itself gets onto a host.
 	rosterIgnored = []string{"timeout", "tty", "thin_dir", "identities_only", "keepalive", "keepalive_interval", "keepalive_count_max"}

@@ -31,6 +31,7 @@ type files struct {
 	paths  map[string][]string // in Ansible's order of preference; only the first is read
 	sops   map[string][]string // NAME.sops.yaml and the like, which are all read after that
 	read   map[string]map[string]any
+	failed map[string]error
 	reader *Reader
 }
 
@@ -45,8 +46,7 @@ func (r *Reader) OpenFolder(dir string) (*Folder, error) {
 // IsEmpty reports whether the folder has no file of variables.
 func (f *Folder) IsEmpty() bool { return len(f.groups.paths)+len(f.hosts.paths) == 0 }
 
-// Origins returns, for each variable that the folder sets for a host, the file that
-// has the last word on it.
+// Origins returns, for each variable that the folder sets for a host, the file whose value wins.
 func (f *Folder) Origins(h Host) (map[string]string, error) {
 	origins := map[string]string{}
 	add := func(from *files, owners []string) error {
@@ -70,7 +70,7 @@ func (f *files) list(dir string, r *Reader) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return fmt.Errorf("cannot read variables: %w", err)
 	}
-	*f = files{paths: map[string][]string{}, sops: map[string][]string{}, read: map[string]map[string]any{}, reader: r}
+	*f = files{paths: map[string][]string{}, sops: map[string][]string{}, read: map[string]map[string]any{}, failed: map[string]error{}, reader: r}
 	for _, entry := range entries {
 		if name := sopsSuffix.ReplaceAllString(entry.Name(), ""); name != entry.Name() {
 			f.sops[name] = append(f.sops[name], filepath.Join(dir, entry.Name()))
@@ -90,7 +90,7 @@ func (f *files) list(dir string, r *Reader) error {
 func (f *files) get(name string) (map[string]any, error) {
 	paths := f.paths[name]
 	if len(paths)+len(f.sops[name]) == 0 || f.read[name] != nil {
-		return f.read[name], nil
+		return f.read[name], f.failed[name]
 	}
 	first := min(1, len(paths))
 	for _, shadowed := range paths[first:] {
@@ -99,6 +99,7 @@ func (f *files) get(name string) (map[string]any, error) {
 	f.read[name] = map[string]any{}
 	for _, path := range slices.Concat(paths[:first], f.sops[name]) {
 		if err := f.reader.Load(path, f.read[name]); err != nil {
+			f.failed[name] = err
 			return nil, err
 		}
 	}

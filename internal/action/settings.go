@@ -19,15 +19,21 @@ type Settings struct {
 	Offline     bool              // log in to no host
 	Environment string            // of Puppet, for every host
 	Registered  map[string]string // the output of earlier localhost plays
-	// FleetVar gives groups and hostvars. It is nil outside a run.
-	FleetVar func(h *inventory.Host, name string) map[string]any
+	// Scope holds the variables that the play sees. If it is nil, as outside a run, a host has only the inventory's.
+	Scope *site.Scope
 }
 
 // Vars returns the variables that a play can use on a host: registered values,
 // the host's own, and those that Ansible defines. The result is not safe for
 // concurrent use.
 func (s Settings) Vars(h *inventory.Host) template.Vars {
-	own := &site.Filler{Host: h}
+	own := &template.Filler{Host: h}
+	if s.Scope != nil {
+		var err error
+		if own.Host, err = s.Scope.Host(h); err != nil {
+			return func(string) any { return err }
+		}
+	}
 	own.Vars = func(name string) any {
 		// Ansible plays spell a registered value in these longer ways.
 		short := strings.TrimSuffix(strings.TrimPrefix(name, "hostvars.localhost."), ".stdout")
@@ -67,10 +73,13 @@ func (s Settings) registeredFields(name string) map[string]any {
 
 // fleetVar returns groups, or hostvars with the registered values under localhost.
 func (s Settings) fleetVar(h *inventory.Host, name string) any {
-	if s.FleetVar == nil || s.FleetVar(h, name) == nil {
+	if s.Scope == nil {
 		return nil
 	}
-	value := s.FleetVar(h, name)
+	value, err := s.Scope.FleetVar(h, name)
+	if value == nil {
+		return err
+	}
 	if name == "hostvars" && len(s.Registered) > 0 {
 		local := maps.Clone(value[inventory.Localhost].(map[string]any))
 		for name, output := range s.Registered {

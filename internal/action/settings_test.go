@@ -34,7 +34,7 @@ func TestTheInventoryInPlays(t *testing.T) {
 	defer gen.Close()
 	_, err = gen.OpenSecrets()
 	must(t, err)
-	settings := Settings{Registered: map[string]string{"ref": "{{ output }}"}, FleetVar: gen.FleetVar}
+	settings := Settings{Registered: map[string]string{"ref": "{{ output }}"}, Scope: gen.Scope(site.MatchedPlay{})}
 
 	for text, want := range map[string]string{
 		"{{ groups.web }}": `["web1","web2"]`,

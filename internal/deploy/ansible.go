@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"bridge/internal/action"
-	"bridge/internal/ansible/ansiblecfg"
 	"bridge/runner"
 )
 
@@ -12,10 +11,8 @@ func (p *playbookRun) ansibleRules(play *action.BoundPlay, step action.Step, tur
 	if play.Ansible == nil || step.Ungated {
 		return nil
 	}
-	rules := &runner.AnsibleRules{
-		AnyErrorsFatal: ansiblecfg.Find(p.site.Dir(), play.Dir)[0].StopsAtFailure(play.Ansible.Strategy), // any others agree
-		Spared:         len(play.Targets) - turns,
-	}
+	fatal, _ := play.Generation.StopsAtFailure(play.MatchedPlay) // loading the play has reported an error
+	rules := &runner.AnsibleRules{AnyErrorsFatal: fatal, Spared: len(play.Targets) - turns}
 	if !p.repeating { // only the hosts that had a turn are repeated
 		rules.Dropped = p.dropped
 	}

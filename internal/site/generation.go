@@ -29,15 +29,14 @@ type Generation struct {
 	// Tree is set if the generation runs from a ref.
 	Tree *refs.Tree
 
-	unclaimed         *inventory.Inventory // nil if what servers claim is trusted
-	bastionOnly       bool
-	live              *Generation // set if this one runs from a ref
-	view              *refView    // of that ref
-	parts             *sync.Map   // a *part for each name
-	keyFiles          func() []string
-	vars, trustedVars fleetVars
-	lastPins          *pinReading
-	history           *history
+	unclaimed   *inventory.Inventory // nil if what servers claim is trusted
+	bastionOnly bool
+	live        *Generation // set if this one runs from a ref
+	view        *refView    // of that ref
+	parts       *sync.Map   // a *part for each name
+	keyFiles    func() []string
+	lastPins    *pinReading
+	history     *history
 }
 
 type part struct {
@@ -57,7 +56,6 @@ func (s *Site) generation(fleet *inventory.Inventory, err error) (*Generation, e
 	if err != nil {
 		return nil, s.Masked(err)
 	}
-	g.vars, g.trustedVars = g.newFleetVars(func(h *inventory.Host) *inventory.Host { return h }), g.newFleetVars(g.Trusted)
 	g.OpenSecrets = sync.OnceValues(func() (*secrets.Store, error) { return s.secrets.Open(g.Trusted) })
 	g.keyFiles = sync.OnceValue(func() []string { return s.findKeyFiles(fleet) })
 	return g, nil

@@ -8,6 +8,7 @@ import (
 
 	"bridge/clouds"
 	"bridge/internal/ansible/ansiblecfg"
+	"bridge/internal/remote/route"
 	"bridge/internal/secrets"
 	"bridge/internal/secrets/vault"
 	"bridge/internal/site/config"
@@ -22,7 +23,7 @@ func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
 		CacheDir: filepath.Join(s.StateDir, "regions"), Refresh: s.opts.Refresh, Offline: s.opts.Offline, Warn: s.Warn,
 		MachinesFile: filepath.Join(s.StateDir, "machines", "disabled.json"), NoteOffline: s.opts.NoteDisabled, Jump: s.SSH.Jump, Endpoint: s.endpoint,
 		Dir: s.Dir(), ScriptTimeout: s.Inventory.Scripts.Timeout, ScriptMaxStale: *cmp.Or(s.Inventory.Scripts.MaxStale, new(config.DefaultMaxStale)),
-		Secret: s.Mask.Add, DistrustClaims: s.Secrets.DistrustsCloudGroups(), Needed: readVariables,
+		Secret: s.Mask.Add, DistrustClaims: s.Secrets.DistrustsCloudGroups(), Needed: slices.Concat(route.Variables, config.EngineVariables),
 		CloudOptions: clouds.Options{CacheDir: filepath.Join(s.StateDir, "profiles"), Offline: s.opts.Offline, Warn: s.Warn},
 		CacheTTL:     config.DefaultCacheTTL, MaxStale: config.DefaultMaxStale,
 	}

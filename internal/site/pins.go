@@ -37,7 +37,7 @@ func (p Pins) Refs() (all []string) {
 }
 
 // Pins returns which hosts are pinned to which ref.
-func (g *Generation) Pins() (Pins, error) { return Part(cmp.Or(g.live, g), "pins", g.PinsNow) }
+func (g *Generation) Pins() (Pins, error) { return Part(g.Live(), "pins", g.PinsNow) }
 
 // A pinReading is the last reading of the stored pins.
 type pinReading struct {
@@ -48,7 +48,7 @@ type pinReading struct {
 
 // PinsNow is Pins as they are stored at this moment. It is safe for concurrent use.
 func (g *Generation) PinsNow() (Pins, error) {
-	g = cmp.Or(g.live, g)
+	g = g.Live()
 	last := g.lastPins
 	last.Lock()
 	defer last.Unlock()
@@ -80,7 +80,7 @@ func (g *Generation) AddNewPins() error {
 	}
 	pins.All, pins.Ended, pins.ByHost = now.All, now.Ended, maps.Clone(pins.ByHost)
 	maps.Copy(pins.ByHost, now.ByHost)
-	live := cmp.Or(g.live, g)
+	live := g.Live()
 	live.parts.Delete("pins")
 	_, _ = Part(live, "pins", func() (Pins, error) { return pins, nil })
 	return nil

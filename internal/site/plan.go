@@ -20,10 +20,8 @@ type MatchedPlay struct {
 	Dir     string            // its playbook's folder
 }
 
-func (p MatchedPlay) isRole() bool {
-	puppet, ok := p.Action.(*playbooks.Puppet)
-	return ok && puppet.IsRole
-}
+// VarsFolders names, for a message, the folders of variables beside the play's playbook.
+func (p MatchedPlay) VarsFolders() string { return p.Dir + "/{group,host}_vars" }
 
 // OnBastion reports whether the play is for localhost alone. A limit never
 // removes such a play.

@@ -37,7 +37,7 @@ func (g *Generation) Merged(ctx context.Context, ref string) (*Generation, error
 }
 
 func (g *Generation) at(ctx context.Context, ref string, merge bool) (*Generation, error) {
-	g = cmp.Or(g.live, g)
+	g = g.Live()
 	if ref == "" {
 		return g, nil
 	}
@@ -57,6 +57,9 @@ func (g *Generation) at(ctx context.Context, ref string, merge bool) (*Generatio
 	})
 	return part.Generation, err
 }
+
+// Live returns the generation that runs from the live checkout, which may be g itself.
+func (g *Generation) Live() *Generation { return cmp.Or(g.live, g) }
 
 // IsAtRef reports whether the generation runs from a ref.
 func (g *Generation) IsAtRef() bool { return g.live != nil }

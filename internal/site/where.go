@@ -73,8 +73,10 @@ func (g *Generation) whereVars(h *inventory.Host, names []string) (map[string]an
 	}
 	vars := map[string]any{}
 	for _, name := range names {
-		if value := HostVar(h, name); value != nil {
+		if value := h.Builtin(name); value != nil {
 			vars[name] = value
+		} else if h.Vars[name] != nil {
+			vars[name] = h.Vars[name]
 		}
 	}
 	needed, reported := false, false

@@ -14,6 +14,7 @@ import (
 	"bridge/internal/site"
 	"bridge/internal/text/plain"
 	"bridge/inventory"
+	"bridge/playbooks"
 )
 
 // Sends implements action.Sender. A play on localhost also receives the files
@@ -90,6 +91,12 @@ func (a *Action) confide(h *inventory.Host, to action.Confided) error {
 		return err
 	}
 	n.facts = n.trusted
+	seen, _ := a.Scope.Host(h) // describe has returned any error
+	for name, value := range seen.Vars {
+		if seen.Secret(name) {
+			to["the variable "+name] = fmt.Sprint(value)
+		}
+	}
 	if err := errors.Join(a.setEnvironment(n), a.recall(n)); err != nil {
 		return err
 	}
@@ -160,6 +167,16 @@ func (Engine) LearnSecrets(ctx context.Context, g *site.Generation) {
 	for _, h := range g.Fleet.Hosts() {
 		if name := h.Var("puppet_environment"); environmentName.MatchString(name) {
 			names[name] = true
+		}
+	}
+	for _, play := range g.ConfiguredPlays() {
+		if options, ok := play.Action.(*playbooks.Puppet); ok && options.IsRole { // it has variables beyond the inventory's
+			a := describePlay(Engine{}, &action.BoundPlay{MatchedPlay: play, Generation: g})
+			for _, h := range play.Matched {
+				if o, _ := a.optionsOf(h); environmentName.MatchString(o.environment) {
+					names[o.environment] = true
+				}
+			}
 		}
 	}
 	for name := range names {

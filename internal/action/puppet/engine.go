@@ -10,6 +10,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/puppet/compiler"
+	"bridge/internal/action/puppet/role"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/playbooks"
@@ -31,8 +32,8 @@ func (Engine) Check(ctx context.Context, play *action.BoundPlay, codeIsFinal boo
 	if _, err := compiler.FindPuppet(); err != nil && p.onBastion {
 		return cannotCompile(p, err)
 	}
-	if !codeIsFinal {
-		return nil
+	if err := checkUnread(play); err != nil || !codeIsFinal {
+		return err
 	}
 	m, err := masterOf(ctx, g, p)
 	if err != nil {
@@ -59,9 +60,10 @@ func (Engine) Check(ctx context.Context, play *action.BoundPlay, codeIsFinal boo
 	if err := refuseEyamlOnHosts(g, env); err != nil {
 		return err
 	}
+	scope := describePlay(Engine{}, play).Scope
 	for _, h := range play.Matched {
-		if options.Manifest == "" && h.Vars["manifest"] != nil {
-			return nil // as is each host's manifest
+		if seen, _ := scope.Host(h); options.Manifest == "" && seen.Vars["manifest"] != nil {
+			return nil // each host's manifest is checked in its turn
 		}
 	}
 	_, err = env.findManifest(os.DirFS(env.Dir), options.Manifest)
@@ -87,7 +89,9 @@ func (e Engine) newAction(ctx context.Context, play *action.BoundPlay) (*Action,
 // describePlay returns as much of an action as can work out its hosts' options.
 func describePlay(e Engine, play *action.BoundPlay) *Action {
 	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Puppet), engine: e, play: play, gen: play.Generation}
-	a.Noop, a.FleetVar = a.Noop || a.Play.Noop, a.gen.FleetVar
+	a.role, _ = role.Read(a.gen, play.MatchedPlay) // Check reports an error
+	a.unlayered = a.gen.Scope(play.MatchedPlay)
+	a.Noop, a.Scope = a.Noop || a.Play.Noop, a.unlayered.With(a.role.Defaults, a.role.Vars)
 	return a
 }
 

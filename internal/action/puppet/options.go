@@ -13,8 +13,10 @@ import (
 	"sync"
 	"time"
 
+	"bridge/internal/action/puppet/role"
 	"bridge/internal/ansible/ansiblecfg"
 	"bridge/internal/ansible/template"
+	"bridge/internal/site/config"
 	"bridge/internal/system/program"
 	"bridge/inventory"
 	"bridge/playbooks"
@@ -29,27 +31,16 @@ type options struct {
 	extensions                      map[string]any
 }
 
-// unusedVariables are the role's variables that have no effect here, with what
-// replaces each. The rest of the role's variables only told it what to copy where.
-var unusedVariables = [][2]string{
-	{"puppet_basemodulepath", "list the folders under puppet.modules in bridge.yaml"},
-	{"puppet_data_binding_terminus", "name the backend in hiera.yaml"},
-	{"puppet_environment_basedir", "set puppet.environments in bridge.yaml"},
-	{"puppet_environmentpath", "set puppet.environments in bridge.yaml"},
-	{"puppet_hiera_datadir", "name the folder in the repository's hiera.yaml, or as secrets.dir"},
-	{"mgmt_hieradata", "name the folder as secrets.dir in bridge.yaml"},
-	{"mgmt_puppet_module_dir", "list the folder under puppet.modules in bridge.yaml"},
-	{"puppet_logdest", "read the host's log with bridge logs"},
-	{"puppet_report_as", "read reports with bridge status and bridge facts"},
-	{"puppet_server", "there is no server"},
-	{"puppetdb", "read reports with bridge status and bridge facts"},
-}
-
-// variables reads a host's variables, and keeps the first error.
+// variables reads a host's variables as a play sees them, and keeps the first error.
 type variables struct {
 	host *inventory.Host
 	vars template.Vars
 	err  error
+}
+
+func (a *Action) variables(h *inventory.Host) *variables {
+	seen, err := a.Scope.Host(h)
+	return &variables{host: seen, vars: a.Vars(h), err: cmp.Or(err, seen.Locked(config.PuppetVariables...))}
 }
 
 func (v *variables) fail(name, problem string) {
@@ -78,14 +69,11 @@ func (v *variables) scalar(name string, value any) string {
 
 // flag reads a boolean as Ansible does.
 func (v *variables) flag(name string) bool {
-	text := strings.ToLower(v.text(name))
-	if ansiblecfg.IsTrue(text) {
-		return true
-	}
-	if !slices.Contains([]string{"", "false", "no", "off", "n", "f", "0"}, text) {
+	text := v.text(name)
+	if text != "" && !ansiblecfg.IsTrue(text) && !ansiblecfg.IsFalse(text) {
 		v.fail(name, "is neither true nor false")
 	}
-	return false
+	return ansiblecfg.IsTrue(text)
 }
 
 func (v *variables) mapping(name string) map[string]any {
@@ -117,42 +105,51 @@ func (v *variables) duration(name string) time.Duration {
 }
 
 func (a *Action) optionsOf(h *inventory.Host) (options, error) {
-	v := &variables{host: h, vars: a.Vars(h)}
+	v, inInventory := a.variables(h), &variables{host: h}
+	// A role entry that turns a flag off beats every file but the inventory's.
+	flag := func(name string) bool {
+		if a.Play.IsRole && a.play.Ansible.Params[name] != nil {
+			return inInventory.flag(name)
+		}
+		return v.flag(name)
+	}
 	o := options{
 		certname: h.Name, environment: a.Play.Environment, manifest: a.Play.Manifest,
-		noop:  a.Noop || a.Play.Noop || v.flag("puppet_noop"),
-		debug: a.engine.Debug || a.Play.Debug || v.flag("puppet_debug"),
-		diff:  a.Diff || a.Play.ShowDiff || v.flag("show_diff"), extensions: map[string]any{},
+		noop:  a.Noop || a.Play.Noop || flag("puppet_noop"),
+		debug: a.engine.Debug || a.Play.Debug || flag("puppet_debug"),
+		diff:  a.Diff || a.Play.ShowDiff || flag("show_diff"), extensions: map[string]any{},
 	}
-	if o.environment == "" {
+	withoutRole, _ := a.unlayered.Host(h) // v has the error
+	if o.environment == "" && !a.role.OnlyPresets(withoutRole, "puppet_environment") {
 		o.environment = v.text("puppet_environment")
 	}
 	if o.manifest == "" {
 		o.manifest = v.text("manifest")
 	}
-	if a.play.Timeout == 0 {
+	if a.play.Timeout == 0 && !a.role.OnlyPresets(withoutRole, "puppet_timeout") {
 		o.timeout = v.duration("puppet_timeout")
 	}
 	if a.Play.IsRole && h.Name == inventory.Localhost {
 		o.certname = bastionName()
 	}
-	if a.Play.IsRole { // in another play, a variable with so common a name may mean anything
+	// In a play without the role, a variable with so common a name may mean anything.
+	if a.Play.IsRole && (h.Vars["certname"] != nil || v.host.Var("certname") != role.HostsOwnName) {
 		o.certname = cmp.Or(v.text("certname"), o.certname)
 	}
 	o.certname = strings.ToLower(o.certname)
 	for name, value := range v.mapping("puppet_extensions") {
 		o.extensions[name] = v.scalar("puppet_extensions."+name, value) // a certificate holds only text
 	}
-	if a.Play.IsRole && h.Vars["puppetmaster"] != nil {
+	if a.Play.IsRole && v.host.Vars["puppetmaster"] != nil {
 		return o, errors.New("the variable puppetmaster asks for a run against a master, and bridge runs puppet apply; remove it from the inventory")
 	}
-	return o, v.err
+	return o, cmp.Or(v.err, inInventory.err)
 }
 
 // factsOf returns the play's facts for a host. If the play has none, it returns the
 // host variable named facts. After an error, the facts that failed are nil.
 func (a *Action) factsOf(h *inventory.Host) (map[string]any, error) {
-	v := &variables{host: h, vars: a.Vars(h)}
+	v := a.variables(h)
 	facts := map[string]any{}
 	if a.Play.Facts == nil {
 		for name, value := range v.mapping("facts") {
@@ -168,7 +165,7 @@ func (a *Action) factsOf(h *inventory.Host) (map[string]any, error) {
 
 // bastionName returns the name by which Puppet knows the bastion when it is given no certname.
 var bastionName = sync.OnceValue(func() string {
-	full, _ := program.Run(context.Background(), "/", programTimeout, "hostname", "--fqdn")
+	full, _ := program.Command{Args: []string{"hostname", "--fqdn"}, Dir: "/", Timeout: programTimeout}.Output(context.Background())
 	short, _ := os.Hostname()
 	return cmp.Or(strings.TrimSpace(string(full)), short)
 })
@@ -195,9 +192,6 @@ func (a *Action) tags() (only, skipped playbooks.Tags) {
 
 // warnUnused names the role's variables that a host has and that do nothing.
 func (a *Action) warnUnused(h *inventory.Host) {
-	for _, unused := range unusedVariables {
-		if h.Vars[unused[0]] != nil {
-			a.gen.Warn(fmt.Sprintf("the variable %s of Ansible's puppet role has no effect; %s, and remove it from the inventory", unused[0], unused[1]))
-		}
-	}
+	seen, _ := a.unlayered.Host(h) // its turn reports an error
+	a.role.WarnReplaced(a.gen.Warn, seen)
 }

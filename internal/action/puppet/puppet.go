@@ -8,6 +8,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/action/puppet/compiler"
+	"bridge/internal/action/puppet/role"
 	"bridge/internal/record/facts"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
@@ -24,6 +25,8 @@ type Action struct {
 	engine       Engine
 	play         *action.BoundPlay
 	gen          *site.Generation
+	role         role.Role
+	unlayered    *site.Scope // Scope without the role's variables
 	store        *secrets.Store
 	recipient    site.Recipient
 	exchange     *exchange

@@ -81,6 +81,11 @@ func IsTrue(text string) bool {
 	return slices.Contains([]string{"true", "yes", "on", "y", "t", "1"}, strings.ToLower(text))
 }
 
+// IsFalse reports whether a text is one of Ansible's words for false. Other texts are neither.
+func IsFalse(text string) bool {
+	return slices.Contains([]string{"false", "no", "off", "n", "f", "0"}, strings.ToLower(text))
+}
+
 var (
 	comment = regexp.MustCompile(`^\s*#.*|(^|\s);.*`)
 	header  = regexp.MustCompile(`^\[(.+)\]`)

@@ -115,7 +115,7 @@ func secretsOf(ctx context.Context, g *site.Generation, engines action.Engines, 
 				if confides && all[h] != nil {
 					own, err := g.For(ctx, h)
 					if play.Matched = []*inventory.Host{h}; err == nil {
-						err = engine.Confides(ctx, &action.BoundPlay{MatchedPlay: play, Generation: own, Settings: action.Settings{FleetVar: g.FleetVar}}, all)
+						err = engine.Confides(ctx, &action.BoundPlay{MatchedPlay: play, Generation: own, Settings: action.Settings{Scope: g.Scope(play)}}, all)
 					}
 					doubt(play.Matched, err)
 				}

@@ -1,6 +1,12 @@
 package config
 
-import "time"
+import (
+	"slices"
+	"time"
+)
+
+// EngineVariables are the host variables that some engine reads, whatever the plays say.
+var EngineVariables = slices.Concat(PuppetVariables, []string{"saltenv", "pillarenv", "cert_ip"})
 
 // Inventory says where hosts come from.
 type Inventory struct {

@@ -8,6 +8,11 @@ const (
 	OnHost    = "host"
 )
 
+// PuppetVariables are the host variables that a Puppet play reads. They are those of Ansible's puppet role.
+var PuppetVariables = []string{
+	"certname", "facts", "manifest", "puppet_debug", "puppet_environment", "puppet_extensions", "puppet_noop", "puppet_timeout", "puppetmaster", "show_diff",
+}
+
 // Puppet says where Puppet's code is, and where it is compiled.
 type Puppet struct {
 	Code         string   `yaml:"code" path:""`

@@ -1,4 +1,4 @@
-package site
+package role
 
 import (
 	"path/filepath"
@@ -35,18 +35,18 @@ var publishedTasks = map[string][]string{
 	"puppet_post_puppetdb":       {"post facts"},
 }
 
-const moveRoleWork = "bridge applies Puppet itself, and would not run this %s of the role; move its work into a run or files play, " +
+const moveWork = "bridge applies Puppet itself, and would not run this %s of the role; move its work into a run or files play, " +
 	"and then remove it, or write the play with puppet: in place of roles:"
 
-// checkRoleWork refuses a role that does more than the published one.
-func checkRoleWork(dir string) error {
+// checkWork refuses a role that does more than the published one.
+func checkWork(dir string) error {
 	for _, file := range mainFiles(dir, "meta") {
 		root, err := yaml11.Read(file)
 		if err != nil {
 			return err
 		}
 		if dependencies := root.Get("dependencies"); !dependencies.IsEmpty() {
-			return dependencies.Errorf(moveRoleWork, "dependency")
+			return dependencies.Errorf(moveWork, "dependency")
 		}
 	}
 	// The published role includes its other files, so those count too.
@@ -65,7 +65,7 @@ func checkRoleWork(dir string) error {
 
 func checkTasks(list *yaml11.Node) error {
 	if list.Kind != yaml11.List && list.Kind != yaml11.Null { // as is a file from ansible-vault
-		return list.Errorf(moveRoleWork, "file")
+		return list.Errorf(moveWork, "file")
 	}
 	for _, task := range list.Items {
 		known := false
@@ -77,13 +77,13 @@ func checkTasks(list *yaml11.Node) error {
 				}
 				known = true
 			case key == "notify":
-				return p.Key.Errorf(moveRoleWork, "handler")
+				return p.Key.Errorf(moveWork, "handler")
 			case key == "debug", slices.Contains(publishedTasks[key], task.Get("name").Text):
 				known = true
 			}
 		}
 		if !known {
-			return task.Errorf(moveRoleWork, "task")
+			return task.Errorf(moveWork, "task")
 		}
 	}
 	return nil

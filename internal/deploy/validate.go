@@ -78,7 +78,7 @@ func (r *run) validate(gen *site.Generation, at position) ([]site.MatchedPlay, e
 	if err != nil && !r.Kind.needsNoCode() {
 		return nil, err
 	}
-	if err := gen.CheckEnvironment(r.Environment); err != nil {
+	if err := gen.Puppet.CheckEnvironment(r.Environment); err != nil {
 		return nil, err
 	}
 	if gen, err = r.atOwnRef(gen); err != nil {

@@ -55,17 +55,13 @@ func ConfiguredPlaybooks(cfg *config.Config) ([]Playbook, error) {
 	for _, p := range cfg.Playbooks {
 		books = append(books, Playbook{Playbook: p, Name: filepath.Base(p.File), StateKey: strings.TrimPrefix(p.File, cfg.Dir()+"/")})
 	}
-	play := playbooks.Play{Name: "all", Hosts: "all", Source: cfg.File}
+	play := playbooks.Play{Name: "all", Hosts: "all", Source: cfg.File, Action: cfg.SoleAction()}
 	switch {
 	case len(books) > 0:
 		return books, nil
 	case cfg.NoPlaybooks != nil:
 		return nil, cfg.NoPlaybooks
-	case cfg.Puppet != nil && cfg.Salt == nil:
-		play.Action = &playbooks.Puppet{}
-	case cfg.Salt != nil && cfg.Puppet == nil:
-		play.Action = &playbooks.Salt{}
-	default:
+	case play.Action == nil:
 		return nil, fmt.Errorf("%s does not say what to run; list playbooks, or configure exactly one of puppet and salt", cfg.File)
 	}
 	return []Playbook{{Name: "default", StateKey: "default", plays: []playbooks.Play{play}}}, nil

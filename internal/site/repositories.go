@@ -25,11 +25,7 @@ func (g *Generation) Repositories(ctx context.Context) (refs.Repositories, error
 		if err != nil {
 			return nil, err
 		}
-		paths := slices.Concat(g.CodePaths(), main.Live)
-		if g.Salt != nil {
-			paths = slices.Concat(paths, g.Salt.FileRoots.Expanded().Dirs(), g.Salt.PillarRoots.Expanded().Dirs())
-		}
-		all, err := main.With(ctx, paths)
+		all, err := main.With(ctx, slices.Concat(g.CodePaths(), main.Live, g.Salt.ExpandedRoots()))
 		if err != nil {
 			return nil, err
 		}
@@ -49,8 +45,8 @@ func (g *Generation) mainRepository(ctx context.Context) (*refs.Repository, erro
 		return nil, fmt.Errorf("%w, so there are no refs; %s", err, nameRepository)
 	}
 	r := &refs.Repository{Checkout: live, Prepare: g.Git.Prepare, StateDir: g.StateDir, Live: g.LivePaths(), Warn: g.Warn}
-	if p := g.Puppet; p != nil && p.Environments != "" && !r.HoldsAny([]string{p.Environments}) && r.IsControlRepository() {
-		return r, r.StandInFor(ctx, p.Environments)
+	if environments, found := g.Puppet.DeployedFrom(r); found {
+		return r, r.StandInFor(ctx, environments)
 	}
 	if !r.HoldsAny(g.CodePaths()) {
 		return nil, fmt.Errorf("%s holds none of the code, so a ref would change nothing; %s", live.Top, nameRepository)
@@ -60,8 +56,8 @@ func (g *Generation) mainRepository(ctx context.Context) (*refs.Repository, erro
 
 // liveCheckout returns the checkout that holds the main code.
 func liveCheckout(ctx context.Context, cfg *config.Config) (checkout.Checkout, error) {
-	if cfg.Git.Repository == "" && cfg.Puppet != nil && cfg.Puppet.Environments != "" {
-		if live, found := refs.Deployed(ctx, cfg.Puppet.Environments); found {
+	if cfg.Git.Repository == "" {
+		if live, found := cfg.Puppet.DeployedCheckout(ctx); found {
 			return live, nil
 		}
 	}

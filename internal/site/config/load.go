@@ -45,7 +45,7 @@ func Load(file string) (*Config, error) {
 		}
 	}
 	c.fillSections()
-	c.anchor(reflect.ValueOf(c), false)
+	eachPath(reflect.ValueOf(c), false, func(path reflect.Value) { path.SetString(c.Abs(path.String())) })
 	return c, c.validate(root)
 }
 
@@ -68,17 +68,8 @@ func (c *Config) fillSections() {
 	if o := c.Inventory.OpenStack; o != nil {
 		o.CacheTTL, o.MaxStale = cmp.Or(o.CacheTTL, new(DefaultCacheTTL)), cmp.Or(o.MaxStale, new(DefaultMaxStale))
 	}
-	p := c.Puppet
-	if p != nil && p.Environments == "" {
-		p.Code = cmp.Or(p.Code, "/opt/system-config")
-	}
-	if s := c.Salt; s != nil {
-		if s.FileRoots == nil {
-			s.FileRoots = Roots{{"base", []string{defaultStateTree}}}
-		}
-		if s.TrustedGrains == nil {
-			s.TrustedGrains = []string{"os", "os_family", "osrelease", "oscodename", "kernel", "cpuarch"}
-		}
+	for _, e := range c.engines() {
+		e.fillDefaults()
 	}
 }
 
@@ -95,31 +86,6 @@ func (c *Config) Abs(path string) string {
 		return path
 	}
 	return filepath.Join(c.Dir(), path)
-}
-
-// anchor applies Abs to every field under v that is tagged as a path.
-func (c *Config) anchor(v reflect.Value, isPath bool) {
-	switch v.Kind() {
-	case reflect.String:
-		if isPath {
-			v.SetString(c.Abs(v.String()))
-		}
-	case reflect.Pointer:
-		c.anchor(v.Elem(), isPath)
-	case reflect.Slice:
-		for _, item := range v.Seq2() {
-			c.anchor(item, isPath)
-		}
-	case reflect.Map:
-		for _, item := range v.Seq2() {
-			c.anchor(item, isPath)
-		}
-	case reflect.Struct:
-		for field, value := range v.Fields() {
-			_, tagged := field.Tag.Lookup("path")
-			c.anchor(value, tagged)
-		}
-	}
 }
 
 func (c *Config) validate(root *yaml11.Node) error {
@@ -193,8 +159,8 @@ func (s *Size) UnmarshalText(text []byte) error {
 func (c *Config) Private() []string {
 	paths := append(remote.DefaultIdentities(),
 		c.Secrets.Dir, c.Secrets.AgeIdentity, c.Secrets.EyamlKey, c.Secrets.VaultPasswordFile, c.SSH.IdentityFile, c.Notify.MQTT, c.StateDir, c.LogDir)
-	if c.Salt != nil {
-		paths = append(paths, c.Salt.Private()...)
+	for _, e := range c.engines() {
+		paths = append(paths, e.Private()...)
 	}
 	return paths
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"bridge/internal/text/yaml11"
+	"bridge/playbooks"
 )
 
 // Salt says where Salt's states and data are.
@@ -22,6 +23,47 @@ type Salt struct {
 }
 
 const defaultStateTree = "/srv/salt"
+
+func (s *Salt) fillDefaults() {
+	if s.FileRoots == nil {
+		s.FileRoots = Roots{{"base", []string{defaultStateTree}}}
+	}
+	if s.TrustedGrains == nil {
+		s.TrustedGrains = []string{"os", "os_family", "osrelease", "oscodename", "kernel", "cpuarch"}
+	}
+}
+
+func (*Salt) action() playbooks.Action { return &playbooks.Salt{} }
+func (s *Salt) mainCode() []string     { return s.FileRoots.Dirs() }
+
+func (s *Salt) otherPaths() []string {
+	if s.Reclass == nil {
+		return nil
+	}
+	return s.Reclass.Private()
+}
+
+// ExpandedRoots returns the folders of states and pillar, with each pattern replaced by what it matches. s may be nil.
+func (s *Salt) ExpandedRoots() []string {
+	if s == nil {
+		return nil
+	}
+	return slices.Concat(s.FileRoots.Expanded().Dirs(), s.PillarRoots.Expanded().Dirs())
+}
+
+func (s *Salt) moved(move func(path string) string) *Salt {
+	if s == nil {
+		return nil
+	}
+	moved, each := *s, func(dir string) []string { return []string{move(dir)} }
+	moved.FileRoots, moved.PillarRoots = s.FileRoots.replace(each), s.PillarRoots.replace(each)
+	if s.Reclass != nil {
+		r, options := *s.Reclass, s.Reclass.Options()
+		r.InventoryBaseURI, r.NodesURI, r.ClassesURI = move(r.folder(".")), move(options.NodesDir), move(options.ClassesDir)
+		moved.Reclass = &r
+	}
+	return &moved
+}
 
 // HasDefaultRoots reports whether file_roots is what it would be if it were left out.
 func (s *Salt) HasDefaultRoots() bool {
@@ -39,11 +81,7 @@ func (s *Salt) MasterFile() string {
 // config is among them, since it holds the passwords of sdb profiles.
 func (s *Salt) Private() []string {
 	master := s.MasterFile()
-	paths := append(s.PillarRoots.Expanded().Dirs(), master, filepath.Join(filepath.Dir(master), "master.d"))
-	if s.Reclass != nil {
-		paths = append(paths, s.Reclass.Private()...)
-	}
-	return paths
+	return slices.Concat(s.PillarRoots.Expanded().Dirs(), []string{master, filepath.Join(filepath.Dir(master), "master.d")}, s.otherPaths())
 }
 
 // Roots are the environments of a state tree or a pillar tree, in the order in

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -50,24 +49,6 @@ func (p *playbookRun) noteApplied(play *loadedPlay, step action.Step, outcomes [
 		at, p.applied = len(p.applied), append(p.applied, &applied{playbook: p, play: light})
 	}
 	p.applied[at].outcomes = append(p.applied[at].outcomes, live...)
-}
-
-// checkRollback refuses a play whose rollback could never work.
-func checkRollback(ctx context.Context, gen *site.Generation, play site.MatchedPlay) error {
-	if !play.Rollback || gen.IsAtRef() {
-		return nil
-	}
-	repositories, err := gen.Repositories(ctx)
-	if err == nil && repositories[0].IsDeployed() {
-		err = errors.New("each of puppet.environments has its own; remove rollback, and use bridge pin")
-	}
-	if err == nil && gen.Head() == "" {
-		err = errors.New("git names no commit in the checkout; see git log there")
-	}
-	if err != nil {
-		return fmt.Errorf("rollback needs a commit to return to: %w", err)
-	}
-	return nil
 }
 
 // prepareRollback is called as a play is loaded. It reads what the play will change.

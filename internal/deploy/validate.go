@@ -145,7 +145,7 @@ func Validate(ctx context.Context, gen *site.Generation, engines action.Engines,
 				err = gen.CheckUnread(play)
 			}
 			if err == nil && usesThisCode {
-				err = checkRollback(ctx, gen, play)
+				err = gen.CheckRollback(ctx, play)
 			}
 			if err != nil {
 				return nil, gen.Masked(fmt.Errorf("%s: %w", play.Source, err))

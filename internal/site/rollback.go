@@ -2,6 +2,8 @@ package site
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -47,6 +49,24 @@ func (h *history) hasPassed(commit string) bool {
 func (g *Generation) Head() string {
 	_, head := g.history.head()
 	return head
+}
+
+// CheckRollback refuses a play whose rollback could never work.
+func (g *Generation) CheckRollback(ctx context.Context, play MatchedPlay) error {
+	if !play.Rollback || g.IsAtRef() {
+		return nil
+	}
+	repositories, err := g.Repositories(ctx)
+	if err == nil && repositories[0].IsDeployed() {
+		err = errors.New("each of puppet.environments has its own; remove rollback, and use bridge pin")
+	}
+	if err == nil && g.Head() == "" {
+		err = errors.New("git names no commit in the checkout; see git log there")
+	}
+	if err != nil {
+		return fmt.Errorf("rollback needs a commit to return to: %w", err)
+	}
+	return nil
 }
 
 // hasEnded reports whether a pin no longer holds. That of a rollback always holds

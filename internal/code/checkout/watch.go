@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+
+	"bridge/internal/system/symlinks"
 )
 
 var submodulePath = regexp.MustCompile(`(?m)^\s*path\s*=\s*"?(.*?)"?\s*$`)
@@ -62,25 +64,14 @@ func look(paths []string) *Watch {
 				w.places[i] = filepath.Join(folders[dir], name)
 				continue
 			}
-			folders[dir] = resolve(dir)
+			folders[dir] = symlinks.Resolve(dir)
 		}
-		w.places[i] = resolve(path)
+		w.places[i] = symlinks.Resolve(path) // git may have removed a part of it for a moment
 		if c, ok := Holding(w.places[i]); ok {
 			w.add(c, w.places[i])
 		}
 	}
 	return w
-}
-
-// resolve follows the symlinks in as much of a path as exists, since git may
-// have removed the rest for a moment.
-func resolve(path string) string {
-	path, _ = filepath.Abs(path)
-	place, err := filepath.EvalSymlinks(path)
-	if err == nil || path == filepath.Dir(path) {
-		return place
-	}
-	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
 }
 
 // add notes a checkout, and its submodules under a place.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"unicode"
 
 	"bridge/internal/code/checkout"
+	"bridge/internal/system/symlinks"
 )
 
 // A Repository is a live checkout that refs are looked up in.
@@ -112,41 +114,31 @@ func commitOf(ctx context.Context, in checkout.Checkout, ref string) (string, er
 	return id, err
 }
 
-// Within returns where a path lies in the repository. The path need not exist.
+// Within returns the name that a path has in the repository, once its symlinks are
+// followed. The path need not exist.
 func (r *Repository) Within(path string) (relative string, ok bool) {
 	if !filepath.IsAbs(path) {
 		return "", false
 	}
-	existing, rest := filepath.Clean(path), ""
-	for {
-		resolved, err := filepath.EvalSymlinks(existing)
-		if err == nil {
-			relative, err = filepath.Rel(r.Top, filepath.Join(resolved, rest))
-			return relative, err == nil && filepath.IsLocal(relative)
-		}
-		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
-	}
+	relative, err := filepath.Rel(r.Top, symlinks.Resolve(path))
+	return relative, err == nil && filepath.IsLocal(relative)
 }
 
-// spelled is Within, but follows no symlink of the repository's own, since a ref may have another.
+// spelled is like Within, but stops following symlinks once it is inside the
+// repository, since at a ref those may lead elsewhere.
 func (r *Repository) spelled(path string) (relative string, ok bool) {
-	const maxLinks = 40
-	at, rest := "/", filepath.Clean(path)
-	for links := 0; rest != "" && links < maxLinks && filepath.IsAbs(path); {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		at = filepath.Join(at, name)
-		if at == r.Top && filepath.IsLocal("./"+rest) {
-			return filepath.Clean(rest), true
-		}
-		if target, err := os.Readlink(at); err == nil {
-			at, rest, links = filepath.Dir(at), target+"/"+rest, links+1
-			if filepath.IsAbs(target) {
-				at = "/"
-			}
-		}
+	if !filepath.IsAbs(path) {
+		return "", false
 	}
-	return "", false
+	_, _ = symlinks.Walk(filepath.Clean(path), func(place, rest string) (string, error) {
+		if place == r.Top && filepath.IsLocal("./"+rest) {
+			relative, ok = filepath.Clean("./"+rest), true
+			return "", fs.SkipAll
+		}
+		target, _ := os.Readlink(place)
+		return target, nil
+	})
+	return relative, ok
 }
 
 // HoldsAny reports whether a ref of the repository supplies one of some paths.

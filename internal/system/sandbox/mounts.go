@@ -13,10 +13,9 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-)
 
-// maxLinks is how many symlinks one path may pass through, as on Linux.
-const maxLinks = 40
+	"bridge/internal/system/symlinks"
+)
 
 func (v View) mount() error {
 	defer syscall.Umask(syscall.Umask(0))
@@ -43,10 +42,18 @@ func (v View) mount() error {
 		if err != nil {
 			return err
 		}
-		sources[w.add(path, info.IsDir())] = root + path
+		target, err := w.add(path, info.IsDir())
+		if err != nil {
+			return err
+		}
+		sources[target] = root + path
 	}
 	for _, path := range v.Memory {
-		sources[w.add(path, true)] = ""
+		target, err := w.add(path, true)
+		if err != nil {
+			return err
+		}
+		sources[target] = ""
 	}
 	for _, path := range v.Hide {
 		if err := hide(path); err != nil {
@@ -119,31 +126,19 @@ type step struct {
 }
 
 // add notes the way to a path, which need not exist, and returns that path without symlinks.
-func (w ways) add(path string, isDir bool) string {
-	at, rest := "/", path
-	for links := 0; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(at, name)
-		if name == "" || name == "." || name == ".." {
-			at = next
-			continue
+func (w ways) add(path string, isDir bool) (string, error) {
+	return symlinks.Walk(path, func(place, rest string) (string, error) {
+		if place == "/" {
+			return "", nil
 		}
-		link, _ := os.Readlink(next)
-		if w[at] == nil {
-			w[at] = map[string]step{}
+		dir := filepath.Dir(place)
+		link, _ := os.Readlink(place)
+		if w[dir] == nil {
+			w[dir] = map[string]step{}
 		}
-		w[at][name] = step{link, rest == "" && !isDir}
-		if links++; link == "" || links > maxLinks+strings.Count(path, "/") {
-			at = next
-			continue
-		}
-		rest = strings.TrimSuffix(link+"/"+rest, "/")
-		if filepath.IsAbs(link) {
-			at = "/"
-		}
-	}
-	return at
+		w[dir][filepath.Base(place)] = step{link: link, isFile: !isDir && strings.Trim(rest, "/") == ""}
+		return link, nil
+	})
 }
 
 // open makes the ways through a folder passable. actual leads to the bastion's own

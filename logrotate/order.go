@@ -1,7 +1,6 @@
 package logrotate
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,7 +73,7 @@ func inOrder(dir string, ids []string) []string {
 // called lockBeginning.
 func putLast(dir, id string) error {
 	file := filepath.Join(dir, orderName)
-	if err := store.Read(file, &orderFile{}); errors.As(err, new(*store.NewerError)) {
+	if store.IsNewer(store.Read(file, &orderFile{})) {
 		return nil
 	}
 	ids, err := List(dir)

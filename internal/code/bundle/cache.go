@@ -106,7 +106,7 @@ func (s *summary) stamps(dir string) (stamps [2]stamp) {
 func readSummary(dir string) (*summary, error) {
 	var s summary
 	err := store.Read(filepath.Join(dir, summaryFile), &s)
-	if _, newer := errors.AsType[*store.NewerError](err); newer {
+	if store.IsNewer(err) {
 		return nil, err
 	}
 	if err != nil || s.stamps(dir) != s.Stamps {
@@ -127,7 +127,7 @@ func checksum(pack *os.File) uint32 {
 func latest(dir string, last *summary) (*manifest, *os.File, error) {
 	var m manifest
 	err := m.read(filepath.Join(dir, "latest"))
-	if _, newer := errors.AsType[*store.NewerError](err); newer {
+	if store.IsNewer(err) {
 		return nil, nil, err
 	}
 	if err != nil || m.Pack != last.Pack {

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"bridge/internal/system/symlinks"
+	"bridge/internal/system/fspath"
 )
 
 var submodulePath = regexp.MustCompile(`(?m)^\s*path\s*=\s*"?(.*?)"?\s*$`)
@@ -64,9 +64,9 @@ func look(paths []string) *Watch {
 				w.places[i] = filepath.Join(folders[dir], name)
 				continue
 			}
-			folders[dir] = symlinks.Resolve(dir)
+			folders[dir] = fspath.Resolve(dir)
 		}
-		w.places[i] = symlinks.Resolve(path) // git may have removed a part of it for a moment
+		w.places[i] = fspath.Resolve(path) // git may have removed a part of it for a moment
 		if c, ok := Holding(w.places[i]); ok {
 			w.add(c, w.places[i])
 		}

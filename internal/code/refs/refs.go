@@ -15,7 +15,7 @@ import (
 	"unicode"
 
 	"bridge/internal/code/checkout"
-	"bridge/internal/system/symlinks"
+	"bridge/internal/system/fspath"
 )
 
 // A Repository is a live checkout that refs are looked up in.
@@ -120,7 +120,7 @@ func (r *Repository) Within(path string) (relative string, ok bool) {
 	if !filepath.IsAbs(path) {
 		return "", false
 	}
-	relative, err := filepath.Rel(r.Top, symlinks.Resolve(path))
+	relative, err := filepath.Rel(r.Top, fspath.Resolve(path))
 	return relative, err == nil && filepath.IsLocal(relative)
 }
 
@@ -130,7 +130,7 @@ func (r *Repository) spelled(path string) (relative string, ok bool) {
 	if !filepath.IsAbs(path) {
 		return "", false
 	}
-	_, _ = symlinks.Walk(filepath.Clean(path), func(place, rest string) (string, error) {
+	_, _ = fspath.Walk(filepath.Clean(path), func(place, rest string) (string, error) {
 		if place == r.Top && filepath.IsLocal("./"+rest) {
 			relative, ok = filepath.Clean("./"+rest), true
 			return "", fs.SkipAll

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"bridge/internal/system/filestamp"
+	"bridge/internal/system/memo"
 	"bridge/internal/system/program"
 	"bridge/internal/text/plain"
 )
@@ -48,14 +49,6 @@ var (
 	safeName   = regexp.MustCompile(`^[\pL\pN_:][\pL\pM\pN_.:%-]*$`)
 )
 
-// A memo keeps the result of a function for each key.
-type memo[T any] struct{ results sync.Map }
-
-func (m *memo[T]) get(key string, compute func() (T, error)) (T, error) {
-	result, _ := m.results.LoadOrStore(key, sync.OnceValues(compute))
-	return result.(func() (T, error))()
-}
-
 // openSSH asks ssh -G what its configuration says, so that Host, Match, Include
 // and every argument mean just what they mean to ssh.
 type openSSH struct {
@@ -64,8 +57,8 @@ type openSSH struct {
 	configured func() (string, error)
 	defaults   func() (options, error)
 	situation  func() string
-	patterns   memo[*configPatterns]
-	answers    memo[options]
+	patterns   memo.Map[string, *configPatterns]
+	answers    memo.Map[string, options]
 }
 
 func newOpenSSH(s Settings) *openSSH {
@@ -119,16 +112,16 @@ func (o *openSSH) options(name string, args arguments) (options, error) {
 		files = []string{absolute(file, o.Dir)}
 	}
 	key := strings.Join(words, "\x00") + "\x00"
-	patterns, _ := o.patterns.get(files[0], func() (*configPatterns, error) { return readConfigPatterns(files), nil })
+	patterns, _ := o.patterns.Get(files[0], func() (*configPatterns, error) { return readConfigPatterns(files), nil })
 	ask := func() (options, error) {
-		return o.answers.get(key+name, func() (options, error) { return o.recall(name, words, files, patterns.digest) })
+		return o.answers.Get(key+name, func() (options, error) { return o.recall(name, words, files, patterns.digest) })
 	}
 	class, shared := patterns.classOf(name)
 	if !shared || slices.ContainsFunc(words, argumentUsesName) {
 		return ask()
 	}
 	// One answer serves all the names that the configuration cannot tell apart.
-	opts, err := o.answers.get(key+"\x00"+class, ask)
+	opts, err := o.answers.Get(key+"\x00"+class, ask)
 	if err != nil || !strings.EqualFold(opts.get("hostname"), opts.get("host")) {
 		return ask()
 	}
@@ -150,9 +143,9 @@ func (o *openSSH) recall(name string, words, files []string, config *configDiges
 
 // describeSituation returns all that ask depends on, besides its arguments and the files.
 func (o *openSSH) describeSituation() string {
-	program, _ := exec.LookPath("ssh")
+	ssh, _ := exec.LookPath("ssh")
 	bastion, _ := os.Hostname()
-	return fmt.Sprintln(filestamp.Of(program), bastion, *localUser(), os.Getenv("HOME"), o.Dir, o.User, o.Jump)
+	return fmt.Sprintln(filestamp.Of(ssh), bastion, *localUser(), os.Getenv("HOME"), o.Dir, o.User, o.Jump)
 }
 
 // ask returns the options that the arguments or the configuration's files set.

@@ -69,11 +69,7 @@ func TestAFleetSharesOneAnswer(t *testing.T) {
 			t.Fatalf("%s: %+v, %v", name, r, err)
 		}
 	}
-	answers := 0
-	for range rs.openssh.answers.results.Range {
-		answers++
-	}
-	if answers != 2 { // under the first name, and under its class
+	if answers := rs.openssh.answers.Len(); answers != 2 { // under the first name, and under its class
 		t.Errorf("ssh was asked for %d answers", answers)
 	}
 }

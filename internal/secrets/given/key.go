@@ -2,7 +2,6 @@ package given
 
 import (
 	"bytes"
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/pbkdf2"
 	"crypto/rand"
@@ -30,12 +29,9 @@ type keyFile struct {
 
 const purpose = "bridge given secrets\x00"
 
-// newCipher returns a cipher that makes its own nonces.
+// newCipher returns a cipher whose key is derived from a secret.
 func newCipher(secret []byte) cipher.AEAD {
-	key := sha256.Sum256(append([]byte(purpose), secret...))
-	block, _ := aes.NewCipher(key[:]) // the sizes are right
-	aead, _ := cipher.NewGCMWithRandomNonce(block)
-	return aead
+	return store.NewCipher(sha256.Sum256(append([]byte(purpose), secret...)))
 }
 
 // read returns a cipher for each file that can be read.

@@ -3,10 +3,7 @@ package vault
 import (
 	"bytes"
 	"crypto/aes"
-	"crypto/cipher"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 )
@@ -28,19 +25,12 @@ func (k *Key) Encrypt(plain, like []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	block, err := aes.NewCipher(keys[:keySize])
-	if err != nil {
-		return nil, err
-	}
 	padding := aes.BlockSize - len(plain)%aes.BlockSize
-	content := slices.Concat(plain, bytes.Repeat([]byte{byte(padding)}, padding))
-	cipher.NewCTR(block, keys[2*keySize:]).XORKeyStream(content, content)
-	mac := hmac.New(sha256.New, keys[keySize:2*keySize])
-	mac.Write(content)
+	content := crypt(keys, slices.Concat(plain, bytes.Repeat([]byte{byte(padding)}, padding)))
 
 	format := "1.1;AES256"
 	if label != defaultLabel {
 		format = "1.2;AES256;" + label
 	}
-	return fmt.Appendf(nil, "%s%s\n%x\n", header, format, fmt.Sprintf("%x\n%x\n%x", salt, mac.Sum(nil), content)), nil
+	return fmt.Appendf(nil, "%s%s\n%x\n", header, format, fmt.Sprintf("%x\n%x\n%x", salt, sign(keys, content), content)), nil
 }

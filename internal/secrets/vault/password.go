@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"bridge/internal/system/program"
@@ -25,8 +24,7 @@ func (k *Key) password(label string) (string, error) {
 	} else {
 		label = defaultLabel
 	}
-	once, _ := k.passwords.LoadOrStore(label, sync.OnceValues(func() (string, error) { return readPassword(k.file, args) }))
-	return once.(func() (string, error))()
+	return k.passwords.Get(label, func() (string, error) { return readPassword(k.file, args) })
 }
 
 func readPassword(file string, args []string) (string, error) {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"bridge/internal/system/memo"
 	"bridge/internal/system/recall"
 )
 
@@ -38,9 +39,9 @@ type Key struct {
 	Recall *recall.Cache
 
 	file      string
-	getters   sync.Map // a func() recall.Getter for each password
-	passwords sync.Map // a func() (string, error) for each label
-	opened    sync.Map // the plain text of each encrypted one, since each costs milliseconds
+	passwords memo.Map[string, string]        // by vault ID
+	getters   memo.Map[string, recall.Getter] // by password
+	opened    sync.Map                        // the plain text of each encrypted one, since decrypting takes milliseconds
 }
 
 // NewKey returns the Key in a file, which is read when it is first needed. If
@@ -74,8 +75,8 @@ func (k *Key) Decrypt(text []byte) ([]byte, error) {
 
 // derive returns the keys of one text, which is where nearly all the time goes.
 func (k *Key) derive(password string, salt []byte) ([]byte, error) {
-	getter, _ := k.getters.LoadOrStore(password, sync.OnceValue(func() recall.Getter { return k.Recall.Sealed(password) }))
-	return getter.(func() recall.Getter)()("vault "+string(salt), func() ([]byte, error) { return deriveKeys(password, salt) })
+	get, _ := k.getters.Get(password, func() (recall.Getter, error) { return k.Recall.Sealed(password), nil })
+	return get("vault "+string(salt), func() ([]byte, error) { return deriveKeys(password, salt) })
 }
 
 func deriveKeys(password string, salt []byte) ([]byte, error) {
@@ -121,18 +122,26 @@ func parse(text []byte) (*envelope, error) {
 	return e, nil
 }
 
-func (e *envelope) open(keys []byte) ([]byte, error) {
+// sign returns the MAC of encrypted content. keys come from deriveKeys.
+func sign(keys, content []byte) []byte {
 	mac := hmac.New(sha256.New, keys[keySize:2*keySize])
-	mac.Write(e.content)
-	if !hmac.Equal(mac.Sum(nil), e.mac) {
+	mac.Write(content)
+	return mac.Sum(nil)
+}
+
+// crypt encrypts or decrypts, which in counter mode are the same. keys come from deriveKeys.
+func crypt(keys, in []byte) []byte {
+	block, _ := aes.NewCipher(keys[:keySize]) // it fails only for a key of the wrong size
+	out := make([]byte, len(in))
+	cipher.NewCTR(block, keys[2*keySize:]).XORKeyStream(out, in)
+	return out
+}
+
+func (e *envelope) open(keys []byte) ([]byte, error) {
+	if !hmac.Equal(sign(keys, e.content), e.mac) {
 		return nil, fmt.Errorf("it is damaged, or the password of its vault ID %.40q is not the one in secrets.vault_password_file; correct that, or run ansible-vault rekey", e.label)
 	}
-	block, err := aes.NewCipher(keys[:keySize])
-	if err != nil {
-		return nil, err
-	}
-	plain := make([]byte, len(e.content))
-	cipher.NewCTR(block, keys[2*keySize:]).XORKeyStream(plain, e.content)
+	plain := crypt(keys, e.content)
 	padding := int(plain[len(plain)-1])
 	if padding == 0 || padding > aes.BlockSize {
 		return nil, errDamaged

@@ -4,8 +4,6 @@
 package recall
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/pbkdf2"
 	"crypto/rand"
 	"crypto/sha256"
@@ -15,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"bridge/internal/system/store"
 )
 
 const (
@@ -113,9 +113,8 @@ func (c *Cache) Sealed(secret string) Getter {
 	if c == nil {
 		return c.Get
 	}
-	key, _ := pbkdf2.Key(sha256.New, secret, c.salt(), iterations, 32) // with these sizes, none of the three fails
-	block, _ := aes.NewCipher(key)
-	box, _ := cipher.NewGCMWithRandomNonce(block)
+	key, _ := pbkdf2.Key(sha256.New, secret, c.salt(), iterations, 32) // it cannot fail with these sizes
+	box := store.NewCipher([32]byte(key))
 	return func(key string, compute func() ([]byte, error)) ([]byte, error) {
 		sealed, _ := c.find(key)
 		if result, err := box.Open(nil, nil, sealed, []byte(key)); err == nil {

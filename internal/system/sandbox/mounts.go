@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"bridge/internal/system/symlinks"
+	"bridge/internal/system/fspath"
 )
 
 func (v View) mount() error {
@@ -127,7 +127,7 @@ type step struct {
 
 // add notes the way to a path, which need not exist, and returns that path without symlinks.
 func (w ways) add(path string, isDir bool) (string, error) {
-	return symlinks.Walk(path, func(place, rest string) (string, error) {
+	return fspath.Walk(path, func(place, rest string) (string, error) {
 		if place == "/" {
 			return "", nil
 		}

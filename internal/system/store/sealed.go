@@ -2,9 +2,9 @@ package store
 
 import (
 	"bytes"
+	"crypto/aes"
 	"crypto/cipher"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/klauspost/compress/snappy"
@@ -16,7 +16,14 @@ type sealed struct {
 	Data []byte `json:"sealed"`
 }
 
-// WriteSealed is Write for a value that must not lie in the clear. The key makes its own nonces.
+// NewCipher returns AES-GCM under a key. It makes its own nonces, so Seal and Open take none.
+func NewCipher(key [32]byte) cipher.AEAD {
+	block, _ := aes.NewCipher(key[:]) // neither call fails with a key of this size
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return aead
+}
+
+// WriteSealed is like Write, but encrypts the value with a key from NewCipher.
 func WriteSealed(path string, key cipher.AEAD, value any) error {
 	var text bytes.Buffer
 	encoder := json.NewEncoder(&text)
@@ -42,10 +49,4 @@ func ReadSealed(path string, key cipher.AEAD, value any) error {
 		return err
 	}
 	return json.Unmarshal(text, value)
-}
-
-// IsNewer reports whether an error is a *NewerError.
-func IsNewer(err error) bool {
-	_, newer := errors.AsType[*NewerError](err)
-	return newer
 }

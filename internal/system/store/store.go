@@ -44,6 +44,12 @@ func (e *NewerError) Error() string {
 	return fmt.Sprintf("%s has format %d and this bridge reads up to %d; upgrade bridge, or move the file away", e.Path, e.Format, Format)
 }
 
+// IsNewer reports whether an error is a *NewerError.
+func IsNewer(err error) bool {
+	_, newer := errors.AsType[*NewerError](err)
+	return newer
+}
+
 // Read fills doc from a file. Callers can match fs.ErrNotExist and *NewerError.
 func Read(path string, doc Document) error {
 	data, err := os.ReadFile(path)

@@ -1,4 +1,4 @@
-package symlinks
+package fspath
 
 import (
 	"errors"
@@ -38,6 +38,15 @@ func TestResolve(t *testing.T) {
 	for path, want := range map[string]string{"/link": "/real", "/link/not/there": "/real/not/there", "/dangling/x": "/dangling/x"} {
 		if got := Resolve(dir + path); got != dir+want {
 			t.Errorf("%s: got %s, want %s", path, got, dir+want)
+		}
+	}
+}
+
+func TestAbs(t *testing.T) {
+	t.Setenv("HOME", "/home/me")
+	for path, want := range map[string]string{"~/a": "/home/me/a", "~you/a": "/site/~you/a", "/a": "/a", "../a": "/a", "a": "/site/a"} {
+		if got := Abs("/site", path); got != want {
+			t.Errorf("%s: got %s, want %s", path, got, want)
 		}
 	}
 }

@@ -1,9 +1,10 @@
-// Package symlinks follows the symlinks in a path where filepath.EvalSymlinks is not
-// enough: the path may not exist, or the caller needs to see each step on the way.
-package symlinks
+// Package fspath works out where a path leads, in the cases that path/filepath does not
+// cover: it starts with ~/, it may not exist, or the caller needs to see each symlink on the way.
+package fspath
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -11,6 +12,18 @@ import (
 
 // maxLinks is how many symlinks one path may pass through, as on Linux.
 const maxLinks = 40
+
+// Abs returns where a path from a settings file leads. One that starts with ~/ is
+// under $HOME, and any other relative one is under dir.
+func Abs(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	}
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
 
 // Resolve returns the absolute form of a path, with the symlinks followed in as much of it as exists.
 func Resolve(path string) string {

@@ -122,7 +122,8 @@ func (a *archive) Read(p []byte) (int, error) {
 
 func (a *archive) Close() error { return a.file.Close() }
 
-// damaged does not wrap err, which may be io.EOF.
+// damaged describes a read error. It does not wrap err, since a caller could take an io.EOF for
+// the proper end.
 func (a *archive) damaged(err error) error {
 	return fmt.Errorf("%s is damaged: %s; move it away", a.file.Name(), err.Error())
 }

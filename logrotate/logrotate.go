@@ -26,7 +26,7 @@ import (
 const (
 	liveName   = ".live" // the file that a run keeps locked while its process lives
 	timeLayout = "20060102T150405Z"
-	tick       = time.Second/0x10000 + 1 // what one step of an ID's suffix stands for
+	tick       = time.Second/0x10000 + 1 // the time that one step of an ID's four hex digits stands for
 )
 
 // A Run is the folder of a run that is under way.
@@ -145,7 +145,7 @@ func Abandoned(dir string) ([]*Run, error) {
 	return runs, err
 }
 
-// liveLock is a run's lock, which taking it does not create.
+// liveLock returns a run's lock. Taking it does not create its file.
 func liveLock(dir, id string) *flock.Flock {
 	return flock.New(filepath.Join(folder(dir, id), liveName), flock.SetFlag(os.O_RDONLY))
 }

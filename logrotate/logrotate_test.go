@@ -250,7 +250,7 @@ func TestARunDatedInThePastOutlastsTheRunsBeforeIt(t *testing.T) {
 	whole(t, dir, ids[1:]...)
 }
 
-func TestAMisdatedRunOfAnEarlierVersionHidesNoOther(t *testing.T) {
+func TestWithoutTheOrderFileAMisdatedRunHidesNoOther(t *testing.T) {
 	dir := t.TempDir()
 	ids := finished(t, dir, 3, -400, 2, 1)
 	must(t, os.Remove(filepath.Join(dir, orderName)))

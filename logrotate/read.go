@@ -41,7 +41,7 @@ func List(dir string) ([]string, error) {
 func isRun(folder string) bool {
 	entries, err := os.ReadDir(folder)
 	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist) // whoever opens the run is told why not
+		return !errors.Is(err, fs.ErrNotExist) // an unreadable run is listed, so that opening it reports the error
 	}
 	return len(entries) == 0 || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "hosts" || e.Name() == "run.json" })
 }

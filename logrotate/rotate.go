@@ -18,8 +18,8 @@ type Options struct {
 	Plain   int           // how many of the newest runs stay uncompressed
 	Keep    time.Duration // remove runs that began longer ago; zero is no limit
 	MaxSize int64         // remove the oldest runs until all fit in this many bytes; zero is no limit
-	// MakeRoom says that a new run is waiting for the space, so that the newest
-	// is removed like any other if it is too old.
+	// MakeRoom says that a new run is waiting for the space. Then even the newest run is removed
+	// if it is too old.
 	MakeRoom bool
 	// Spare, if not nil, is asked before a run is compressed or removed, and
 	// returns true to leave it as it is.
@@ -86,10 +86,10 @@ func listUnderLock(dir string) ([]string, error) {
 	return List(dir)
 }
 
-// expired returns the runs that are too old. Since the clock may have been wrong,
-// only those before the first run with a recent date count. So a run that was
-// dated years back never goes before the runs that it followed. A run that is
-// dated in the future is as old as the next run that is not.
+// expired returns the runs that are too old. The clock may have been wrong when a run began, so it
+// goes through the runs in order and stops at the first recent one. A run that is dated too early
+// is thus never removed before the runs that came before it. A run that is dated in the future
+// counts as being as old as the next run that is not.
 func (o Options) expired(ids []string) map[string]bool {
 	expired := map[string]bool{}
 	if o.Keep <= 0 {
@@ -163,7 +163,7 @@ func discard(folder string) error {
 // leftovers matches what a killed run leaves: its lock, and a half-written record.
 var leftovers = regexp.MustCompile(`^\.(live|run\.json\d+)$`)
 
-// removeFiles removes some files of a run, and then its folder unless more are there.
+// removeFiles removes some files of a run, and then its folder if that is empty.
 func removeFiles(folder string, names map[string]int64) error {
 	info, err := os.Lstat(folder)
 	if err != nil || !info.IsDir() {

@@ -102,7 +102,7 @@ type reconciler struct {
 	mu        sync.Mutex // so that one cloud at a time writes to the journal and to Progress
 }
 
-// reconcile does one cloud, and records it as a run does a host.
+// reconcile reconciles one cloud, and records the result as a run records a host's.
 func (r *reconciler) reconcile(ctx context.Context, t target) runner.Outcome {
 	where := journal.Place{Playbook: filepath.Base(r.Layout), Play: t.Login, Action: cloudsCommand}
 	o := runner.Outcome{Host: &inventory.Host{ID: t.Name}, Result: runner.Result{Status: runner.Unchanged}, Started: time.Now()}
@@ -146,7 +146,7 @@ func (r *reconciler) converge(ctx context.Context, t target, result *runner.Resu
 
 func (r *reconciler) progress(line string) { r.Progress(plain.Line(r.messages.Mask.String(line))) }
 
-// tally adds a resource to a cloud's result, whose status is that of its worst.
+// tally adds a resource to a cloud's result. The cloud's status is the worst of its resources'.
 func tally(result *runner.Result, r runner.Resource) {
 	switch r.Status {
 	case runner.Unchanged:
@@ -175,8 +175,8 @@ func describe(r runner.Resource) string {
 	return fmt.Sprintf("%s: %s: %s", r.Name, r.Status, r.Message)
 }
 
-// Brief returns a record without its resources, for a recap that follows the
-// lines which have named each of them.
+// Brief returns a record without its resources, for a recap after the progress lines have named
+// each of them.
 func Brief(rec *record.Run) *record.Run {
 	brief := *rec
 	brief.Hosts = slices.Clone(rec.Hosts)

@@ -45,7 +45,7 @@ func (n *node) compose(ctx context.Context) error {
 
 var uuid = regexp.MustCompile(`^[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$`)
 
-// chooseImage asks for an ID directly, since Glance's list leaves out hidden
+// chooseImage finds the image. It asks for an ID directly, since Glance's list leaves out hidden
 // and community images.
 func (n *node) chooseImage(ctx context.Context) (rest.Image, error) {
 	images := rest.Images(n.conn)

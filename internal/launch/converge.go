@@ -24,7 +24,8 @@ func (n *node) refresh(ctx context.Context) error {
 	return nil
 }
 
-// writeGroups leaves the old file alone rather than shrink the fleet in it.
+// writeGroups updates generated_groups, unless a part of the inventory is missing, since the file
+// would then lose hosts.
 func (n *node) writeGroups() error {
 	if err := n.gen.Incomplete(); err != nil {
 		n.gen.Warn("generated_groups stays as it is: " + err.Error())
@@ -111,7 +112,8 @@ func (n *node) converge(ctx context.Context) error {
 	n.say("running the playbooks")
 	// A scheduled run may have found the new host first.
 	return n.await(ctx, "another run to finish with the host", n.Timeout, func(context.Context) (failure error) {
-		// The playbooks have timeouts of their own.
+		// The run gets the outer context, without the wait's limit, since playbooks have timeouts
+		// of their own.
 		n.result.Run, failure = deploy.Run(ctx, n.gen.Config, deploy.Request{
 			Kind: deploy.LaunchNode, Playbooks: n.chosen, Engines: n.Engines, Limit: n.host.ID, Only: &deploy.HostSet{IDs: map[string]bool{n.host.ID: true}},
 			Stop: n.Stop, Observers: n.Observers, Warn: n.gen.Warn,
@@ -128,9 +130,9 @@ func (n *node) converge(ctx context.Context) error {
 
 func (n *node) is(h *inventory.Host) bool { return h.ID == n.host.ID }
 
-// verdict returns why a run did not converge the host. A run can fail for reasons
-// that are no cause to delete a good server: another region is down, the log
-// cannot be written, or another host could not report what it exports.
+// verdict returns an error unless the run succeeded. That is a keptError if the server converged
+// and the run failed for another reason, as when another region is down, the log cannot be
+// written, or another host could not report its exports.
 func (n *node) verdict(run *record.Run) error {
 	ran, problems := false, slices.Clone(run.Errors)
 	for _, h := range run.Hosts {

@@ -16,7 +16,7 @@ import (
 	"bridge/internal/openstack/rest"
 )
 
-// lookupTime is how long something may take to appear after its reply was lost.
+// lookupTime is how long a resource may take to appear after the reply to its creation was lost.
 const lookupTime = time.Minute
 
 // A server is the part of Nova's answer that a launch follows.
@@ -46,8 +46,8 @@ type creation struct {
 	remove   func(ctx context.Context, id string) error
 }
 
-// create asks once. If the answer is lost it looks for the thing by the launch's
-// tag, which nothing else has.
+// create sends the request only once. If the reply is lost, it looks for the resource by the
+// launch's tag, which nothing else has.
 func (n *node) create(ctx context.Context, c creation) (id string, err error) {
 	id, err = c.create()
 	if rest.Uncertain(err) {

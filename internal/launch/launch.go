@@ -16,8 +16,8 @@ import (
 // loginTimeout bounds the login to a cloud.
 const loginTimeout = 2 * time.Minute
 
-// findRegion looks in a clouds.yaml, by default the inventory's, and teaches
-// the mask its passwords. The inventory's choice of clouds does not apply.
+// findRegion finds a cloud's region in a clouds.yaml, by default the inventory's, and adds that
+// file's passwords to the mask. The cloud need not be one that the inventory lists.
 func findRegion(cfg *config.Config, file, cloud, region string, m *mask.Masker, warn func(string)) (*clouds.Region, error) {
 	if o := cfg.Inventory.OpenStack; o != nil {
 		file = cmp.Or(file, o.CloudsFile)

@@ -82,14 +82,14 @@ func (n *node) scan(ctx context.Context) (key ssh.PublicKey, err error) {
 // imageUsers are those of the common cloud images.
 var imageUsers = []string{"ubuntu", "debian", "cloud-user", "centos", "rocky", "almalinux", "fedora", "admin"}
 
-// userHint matches what cloud-init makes root's key say instead of logging in.
+// userHint matches the message that cloud-init prints in place of letting root log in.
 var userHint = regexp.MustCompile(`login as the user \\?"([\w.-]+)`)
 
 //go:embed admit.sh
 var admitScript string
 
-// logIn makes sure that later runs can log in: if the image does not let their
-// user in, it logs in as the image's user and sees to that.
+// logIn makes sure that later runs can log in. If the image does not let their user in, it logs in
+// as the image's own user and adds the key and the sudo rule.
 func (n *node) logIn(ctx context.Context) error {
 	usual, err := n.gen.Routes.Of(n.host)
 	if err != nil {

@@ -41,7 +41,7 @@ type NodeOptions struct {
 	BootFromVolume  bool
 	VolumeSize      int // of the boot volume, in GiB
 
-	LoginUser      string   // the image's, if it is none of the usual ones
+	LoginUser      string   // the image's user, if it is not one of the usual ones
 	Bootstrap      string   // a script to run before the playbooks
 	Playbooks      []string // by default the configured ones
 	Timeout        time.Duration
@@ -55,7 +55,7 @@ type NodeOptions struct {
 	Warn      func(string)
 }
 
-// A Launched server is how a launch ended. Its free text is masked.
+// Launched says how a launch ended. Its free text is masked.
 type Launched struct {
 	Status  record.Status `json:"status"`
 	Reason  string        `json:"reason"` // why it is not ok
@@ -69,7 +69,7 @@ type Launched struct {
 	Run     *record.Run   `json:"run,omitempty"` // of the playbooks
 	Deleted []Resource    `json:"deleted"`
 	Left    []Resource    `json:"left"` // what was kept after a failure, or could not be deleted
-	// Converged is set if the failure was not the server's, so that it is kept.
+	// Converged is set if the run failed but the server itself converged, so that it is kept.
 	Converged bool `json:"converged,omitempty"`
 }
 
@@ -93,7 +93,7 @@ type node struct {
 	made     []made
 	server   clouds.Server
 	host     *inventory.Host
-	listed   bool // the inventory has held the server
+	listed   bool // the inventory has listed the server
 	hostKeys []ssh.PublicKey
 }
 
@@ -120,7 +120,7 @@ func Node(ctx context.Context, cfg *config.Config, opts NodeOptions) (*Launched,
 		Status: record.OK, Name: n.Name, Cloud: n.region.Cloud, Region: n.region.Name,
 		Records: []Record{}, Deleted: []Resource{}, Left: []Resource{},
 	}
-	n.gen.Audit() // a server is made before its run begins
+	n.gen.Audit() // audit now, since the server is created before any run begins
 	n.say("launching %s in %s", n.Name, place(n.region))
 	err := n.launch(ctx, work)
 	if _, kept := errors.AsType[keptError](err); kept {
@@ -142,8 +142,8 @@ func Node(ctx context.Context, cfg *config.Config, opts NodeOptions) (*Launched,
 	return &n.result, nil
 }
 
-// launch takes each step. Those that create something outlast an interruption,
-// so that the rollback knows what they made.
+// launch takes the steps in order. Those that create something get the lasting context, which an
+// interruption does not cancel, so that the rollback knows what they made.
 func (n *node) launch(lasting, work context.Context) error {
 	for _, step := range []struct {
 		do  func(context.Context) error
@@ -189,7 +189,7 @@ func (n *node) say(format string, args ...any) {
 	n.Progress(plain.Line(n.masked(fmt.Sprintf(format, args...))))
 }
 
-// A notYet error is what a wait is still waiting for.
+// A notYet error tells await to try again, and says why.
 type notYet struct{ error }
 
 // await calls try until it returns anything but notYet, for no longer than a
@@ -205,7 +205,7 @@ func (n *node) await(ctx context.Context, what string, limit time.Duration, try 
 		if !again {
 			return err
 		}
-		if cause == nil || limited.Err() == nil { // an attempt that was cut short says little
+		if cause == nil || limited.Err() == nil { // an attempt that the limit cut short has no useful error
 			cause = waiting.error
 		}
 		if time.Since(told) >= 15*time.Second {

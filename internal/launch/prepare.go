@@ -65,8 +65,8 @@ func (n *node) prepare(ctx context.Context, cfg *config.Config) (err error) {
 
 // checkSite makes sure that the bastion could converge the server.
 func (n *node) checkSite(ctx context.Context) error {
-	// The plays may well name a host or a group that does not exist yet, so they
-	// are tried on a site that warns of nothing.
+	// The plays may name a host or a group that does not exist yet, so they are validated on a
+	// second reading of the site, with warnings off.
 	trial, err := site.Open(ctx, n.gen.Config, site.Options{Offline: true, Warn: func(string) {}})
 	if err != nil {
 		return err
@@ -75,10 +75,11 @@ func (n *node) checkSite(ctx context.Context) error {
 	if _, err := deploy.Validate(ctx, trial, n.Engines, n.chosen, 0); err != nil {
 		return err
 	}
-	if _, err := n.gen.OpenSecrets(); err != nil { // for the mask
+	if _, err := n.gen.OpenSecrets(); err != nil { // so that the mask knows the secrets
 		return err
 	}
-	// Another file may have other names for the inventory's clouds.
+	// With --clouds-file the inventory may know the same cloud by another name, so it is assumed
+	// to be listed.
 	covered := n.gen.Clouds != nil && (n.CloudsFile != "" ||
 		slices.ContainsFunc(n.gen.Clouds.Regions, func(r *clouds.Region) bool { return place(r) == place(n.region) }))
 	if !covered && len(n.chosen) > 0 {
@@ -107,7 +108,7 @@ func (n *node) checkName(ctx context.Context) error {
 		case !strings.EqualFold(h.Name, n.Name):
 		case s == nil && h.Address != h.ID: // without an address, an entry only gives the new host its groups
 			return fmt.Errorf("the inventory already has %s, at %s; choose another name, or remove its ansible_host", n.Name, h.Address)
-		case s != nil && (s.Cloud != n.region.Cloud || s.Region != n.region.Name): // that region has just been asked
+		case s != nil && (s.Cloud != n.region.Cloud || s.Region != n.region.Name): // namesakes has fresher news of the launch's own region
 			holder = fmt.Sprintf("server %s in %s/%s", s.ID, s.Cloud, s.Region)
 		}
 	}
@@ -130,7 +131,8 @@ func (n *node) checkName(ctx context.Context) error {
 	if _, err := n.gen.Routes.Of(future); err != nil {
 		return err
 	}
-	// No host has bridge's own key, so any known key contradicts it.
+	// To learn whether known_hosts has any key for the name, offer one that no host has, which is
+	// bridge's own. Any answer but ErrUnknownKey means that it does.
 	if !errors.Is(n.client.Known(future, n.key), remote.ErrUnknownKey) {
 		file := cmp.Or(n.gen.SSH.KnownHosts, "~/.ssh/known_hosts")
 		return fmt.Errorf("%s has the host key of an earlier %s; if that server is gone, run ssh-keygen -f %[1]s -R %[2]s", file, n.Name)

@@ -10,7 +10,7 @@ import (
 	"bridge/clouds"
 )
 
-// A Record is one for DNS.
+// A Record is a DNS record for a new server.
 type Record struct {
 	Name  string `json:"name"`
 	Type  string `json:"type"` // A, AAAA or SSHFP

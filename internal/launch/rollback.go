@@ -12,7 +12,7 @@ type Resource struct {
 	Kind   string `json:"kind"` // keypair, server or floating IP
 	ID     string `json:"id"`   // empty if the cloud never gave one
 	Name   string `json:"name,omitempty"`
-	Reason string `json:"reason,omitempty"` // why it is left
+	Reason string `json:"reason,omitempty"` // why it was not deleted
 }
 
 func (r Resource) String() string {
@@ -37,7 +37,7 @@ func (n *node) rollBack(ctx context.Context) {
 		}
 	}
 	if slices.ContainsFunc(n.result.Left, func(r Resource) bool { return r.Kind == "server" }) {
-		return // whoever looks into it needs its host key
+		return // the server still exists, and whoever investigates needs its host key
 	}
 	var err error
 	if n.host != nil {

@@ -44,8 +44,8 @@ func locked(pos textfile.Pos, cause error) error {
 	return &lockedError{pos.Errorf("cannot be decrypted: %w", cause)}
 }
 
-// keys are the bastion's private keys. Each is read when it is first needed.
-// What the parsers say is never passed on, since they quote their input.
+// keys are the bastion's private keys. Each is read when it is first needed. The errors of the key
+// parsers are never passed on, since they quote their input.
 type keys struct {
 	age   func() ([]age.Identity, error)
 	eyaml func() (crypto.Decrypter, error)
@@ -68,7 +68,8 @@ func newKeys(opts Options) keys {
 	return k
 }
 
-// A recallingKey does the RSA operation for each value only once. What it keeps is that value's own key.
+// A recallingKey caches the result of each RSA operation. That result is the symmetric key of one
+// value, not the value itself.
 type recallingKey struct {
 	*rsa.PrivateKey
 	get recall.Getter
@@ -211,8 +212,8 @@ func openEnvelope(der []byte, key crypto.Decrypter) (text []byte, err error) {
 	if err != nil || headerErr != nil {
 		return nil, errDamaged
 	}
-	// The library wants a certificate only to pick the recipient, so trying each
-	// spares the site from configuring one.
+	// The library needs a certificate only to pick the recipient. Trying each recipient in turn
+	// means that the site does not have to configure one.
 	for _, r := range header.Content.Recipients {
 		if text, err := message.Decrypt(&x509.Certificate{RawIssuer: r.ID.Issuer.FullBytes, SerialNumber: r.ID.Serial}, key); err == nil {
 			return text, nil

@@ -17,8 +17,8 @@ const (
 	filesFolder = "files"  // where the sources of files plays belong
 	ageSuffix   = ".age"
 
-	// Before any play asks for them, all files of up to alwaysMasked bytes are
-	// masked, and larger ones up to a total of largeMasked.
+	// Files of up to alwaysMasked bytes are masked even if no play names them. So are larger ones,
+	// until their sizes add up to largeMasked.
 	alwaysMasked = 64 << 10
 	largeMasked  = 2 << 20
 )
@@ -35,8 +35,8 @@ var (
 	ignoredFiles = regexp.MustCompile(`(^|/)(\.|README[^/]*$)`)
 )
 
-// list returns the name of every file in the folder, through links, and notes
-// the paths. The files of NAME/ come after NAME.yaml.
+// list returns the name of every file in the folder, following symlinks, and records each path
+// that it passes. The files in a folder NAME/ come after NAME.yaml.
 func (s *Store) list() (names []string, err error) {
 	var walk func(name string, above []fs.FileInfo) error
 	walk = func(name string, above []fs.FileInfo) error {

@@ -13,11 +13,11 @@ import (
 	"bridge/internal/text/yaml11"
 )
 
-// IsEncrypted reports whether a file, or the start of one, is from ansible-vault
-// or sops. Unlike age's, their files keep their names.
+// IsEncrypted reports whether a file, or the start of one, is from ansible-vault or sops. Those
+// are recognised by their content, whereas age files are recognised by their suffix.
 func IsEncrypted(data []byte) bool { return vault.IsEncrypted(data) || sops.IsEncrypted(data) }
 
-// IsEncryptedFile is IsEncrypted for the start of a file on the disk.
+// IsEncryptedFile applies IsEncrypted to the start of a file on the disk.
 func IsEncryptedFile(path string) bool {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a pipe
 	if err != nil {
@@ -28,8 +28,8 @@ func IsEncryptedFile(path string) bool {
 	return IsEncrypted(start)
 }
 
-// decryptFile returns a file's bytes without its encryption, except that a sops file
-// is returned as such. What is inside age or ansible-vault is left as it is.
+// decryptFile decrypts a whole file. It returns a sops file as a *sops.File, and any other as
+// bytes. Encrypted values inside the result are left as they are.
 func (s *Store) decryptFile(name string, data []byte) (_ []byte, _ *sops.File, err error) {
 	pos := textfile.Pos{File: s.path(name)}
 	switch {
@@ -50,7 +50,7 @@ func (s *Store) decryptFile(name string, data []byte) (_ []byte, _ *sops.File, e
 	return data, nil, nil
 }
 
-// decryptSource is decryptFile for a file that hosts receive whole.
+// decryptSource decrypts a file that hosts receive whole, and returns it in its own format.
 func (s *Store) decryptSource(name string, data []byte) ([]byte, error) {
 	data, f, err := s.decryptFile(name, data)
 	if f == nil {
@@ -58,7 +58,7 @@ func (s *Store) decryptSource(name string, data []byte) ([]byte, error) {
 	}
 	data, err = f.Bytes()
 	if len(data) <= maxMasked {
-		s.opts.Mask.Add(f.Secrets...) // each by itself, and not only within its line
+		s.opts.Mask.Add(f.Secrets...) // so that a value is masked even without the rest of its line
 	}
 	return data, err
 }

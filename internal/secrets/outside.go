@@ -56,8 +56,8 @@ func holds(n *yaml11.Node, set map[*yaml11.Node]bool) bool {
 		slices.ContainsFunc(n.Pairs, func(p yaml11.Pair) bool { return holds(p.Value, set) })
 }
 
-// DecryptPKCS7 decrypts the Base64 of one eyaml value. Only its key shows whether
-// it is secret, so the caller has it masked.
+// DecryptPKCS7 decrypts the Base64 of one eyaml value. It does not mask the result, since only the
+// caller knows whether the value's Hiera key is public.
 func (s *Store) DecryptPKCS7(encoded string) ([]byte, error) {
 	return s.keys.decryptToken(encoded + "]")
 }

@@ -7,7 +7,8 @@ import (
 	"bridge/inventory"
 )
 
-// A Folder opens one secrets folder again and again. It is safe for concurrent use.
+// A Folder opens one secrets folder repeatedly, and reuses what it has read while the files are
+// unchanged. It is safe for concurrent use.
 type Folder struct {
 	Options
 
@@ -15,13 +16,15 @@ type Folder struct {
 	last *Store
 }
 
-// Open is the package's Open with some Options.Trusted. It reads nothing if no file has changed since the last time.
+// Open returns a Store that has trusted as its Options.Trusted. It reads nothing if no file has
+// changed since the last call.
 func (f *Folder) Open(trusted func(*inventory.Host) *inventory.Host) (_ *Store, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	opts := f.Options
 	opts.Trusted = trusted
-	if last := f.last; last != nil && len(last.failed) == 0 && last.files.Unchanged() { // a key may have been mended
+	// If a file failed to decrypt, all are read again, since its key may have been mended.
+	if last := f.last; last != nil && len(last.failed) == 0 && last.files.Unchanged() {
 		last.mu.Lock()
 		defer last.mu.Unlock()
 		opts.Mask = last.opts.Mask

@@ -29,7 +29,7 @@ type Options struct {
 	VaultPasswordFile string
 	PublicKeys        []string      // keys whose values need no masking
 	Mask              *mask.Masker  // learns every secret value
-	Recall            *recall.Cache // keeps the keys of vault and eyaml values; may be nil
+	Recall            *recall.Cache // caches the keys of vault and eyaml values; may be nil
 	// Trusted returns a host with only the groups that may pick secrets. If it is
 	// nil, all of them may.
 	Trusted func(*inventory.Host) *inventory.Host
@@ -42,10 +42,10 @@ type File struct {
 	Data   []byte       // plain YAML
 	Root   *yaml11.Node // a mapping, or Null if the file is empty
 
-	clear map[*yaml11.Node]bool // the values of a sops file that are no secret
+	clear map[*yaml11.Node]bool // the values of a sops file that are not secret
 }
 
-// variables are a File, or the reason that it cannot be decrypted.
+// variables holds a File, or the reason that it cannot be decrypted.
 type variables struct {
 	File
 	err error
@@ -60,11 +60,11 @@ type Store struct {
 	sources map[string]Source
 }
 
-// contents do not change once Open has returned.
+// contents is the part of a Store that does not change once Open has returned.
 type contents struct {
 	files    filestamp.Set
 	keys     keys
-	owned    map[string][]*variables // by owner, the one that wins first
+	owned    map[string][]*variables // each owner's files, from the highest precedence to the lowest
 	unowned  []string                // files that look like secrets, and belong to no owner
 	unmasked []string                // secret files that are masked only when a play names them
 	paths    []string
@@ -72,8 +72,8 @@ type contents struct {
 	failed   []error
 }
 
-// Open reads the secrets folder. A malformed plain file is an error. One that
-// will not decrypt is an error only from For or Source, for those who need it.
+// Open reads the secrets folder. A malformed plain file is an error. A file that cannot be
+// decrypted is not: For and Source report it, so that only the hosts that need it fail.
 func Open(opts Options) (*Store, error) {
 	opts.Mask = cmp.Or(opts.Mask, &mask.Masker{})
 	s := &Store{opts: opts, sources: map[string]Source{}, contents: &contents{keys: newKeys(opts), owned: map[string][]*variables{}, listed: map[string]fs.FileInfo{}}}
@@ -104,7 +104,7 @@ func Open(opts Options) (*Store, error) {
 		s.owned[owner] = slices.Insert(s.owned[owner], 0, f) // as in Ansible, the last file wins
 	}
 	s.maskOthers()
-	// Each eyaml value costs an RSA operation, so every core helps.
+	// The files are loaded in parallel, since each eyaml value costs an RSA operation.
 	for i, err := range iter.Map(files, func(f **variables) error { return s.load(*f) }) {
 		if err != nil {
 			return nil, err
@@ -121,9 +121,8 @@ func (s *Store) path(name string) string { return filepath.Join(s.opts.Dir, name
 // none of it is shipped as code.
 func (s *Store) Paths() []string { return s.paths }
 
-// For returns a host's files, the one that wins first: its own, its groups',
-// and everyone's. They are chosen by the inventory alone. It fails if one of
-// them will not decrypt.
+// For returns a host's files, from the highest precedence to the lowest: its own, its groups', and
+// everyone's. They are chosen by the inventory alone. It fails if one of them cannot be decrypted.
 func (s *Store) For(h *inventory.Host) ([]File, error) {
 	var files []File
 	for _, f := range s.chosen(h) {

@@ -77,7 +77,7 @@ func (s *Store) isKey(file fs.FileInfo) bool {
 	})
 }
 
-// changed reports whether a file is no longer the one that Open found.
+// changed reports whether a file has been changed or replaced since Open listed it.
 func (s *Store) changed(name string) bool {
 	was := s.listed[name]
 	now, err := os.Stat(s.path(name))

@@ -18,8 +18,8 @@ import (
 	"bridge/internal/text/yaml11"
 )
 
-// load fills in a file. It returns what is wrong with a plain file, and keeps
-// in f what is wrong with an encrypted one.
+// load reads and parses a file. It returns the error of a plain file. That of an encrypted file is
+// kept in f, so that only the hosts that need the file fail.
 func (s *Store) load(f *variables) error {
 	stored, err := s.read(f.Name)
 	if err == nil {
@@ -83,7 +83,8 @@ func (s *Store) parseText(f *File, data []byte) (err error) {
 	return err
 }
 
-// parseSops keeps each value's line in the encrypted file, if it has one.
+// parseSops parses a decrypted sops file. Where it can, it gives each value the line number that
+// it has in the encrypted file.
 func (s *Store) parseSops(f *File, decrypted *sops.File) (err error) {
 	if f.Root, err = decrypted.Variables(); f.Root != nil || err != nil {
 		f.clear = clearValues(f.Root, decrypted)
@@ -96,8 +97,8 @@ func (s *Store) parseSops(f *File, decrypted *sops.File) (err error) {
 	return s.parseText(f, data)
 }
 
-// clearValues returns the values that sops has left readable, but for those under a key
-// that is named like a secret.
+// clearValues returns the values that sops left unencrypted, except those under a key that is
+// named like a secret.
 func clearValues(root *yaml11.Node, decrypted *sops.File) map[*yaml11.Node]bool {
 	values := map[*yaml11.Node]bool{}
 	var visit func(n *yaml11.Node)
@@ -207,7 +208,8 @@ func (s *Store) maskValues(root *yaml11.Node, isSecret func(*yaml11.Node) bool) 
 	visit(root)
 }
 
-// disclose keeps values that were masked until their key became public from being taken for old secrets.
+// disclose declares the values under a public key not to be secret. Otherwise they would stay
+// masked if an earlier run knew them as secrets.
 func (s *Store) disclose(n *yaml11.Node, seen map[*yaml11.Node]bool) {
 	if seen[n] {
 		return
@@ -222,7 +224,8 @@ func (s *Store) disclose(n *yaml11.Node, seen map[*yaml11.Node]bool) {
 	}
 }
 
-// interpolation is what Hiera replaces in a value, so that only the text around it is printed as written.
+// interpolation matches what Hiera replaces in a value. Only the text around it is printed as
+// written, so those parts are masked separately.
 var interpolation = regexp.MustCompile(`%\{[^}]*\}`)
 
 func (s *Store) maskValue(n *yaml11.Node) {

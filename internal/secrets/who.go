@@ -15,7 +15,7 @@ type Place struct {
 	Line int    `json:"line"`
 }
 
-// Places returns where a key is set in a host's files, the one that wins first.
+// Places returns where a key is set in a host's files, from the highest precedence to the lowest.
 // A nested key is written a.b as in Hiera, or a:b as in Salt.
 func (s *Store) Places(h *inventory.Host, key string) []Place {
 	var files []File
@@ -39,7 +39,7 @@ func (s *Store) Hides(h *inventory.Host, key string) bool {
 	})
 }
 
-// PlacesIn is Places for any files.
+// PlacesIn is like Places, for any list of files.
 func PlacesIn(files []File, key string) []Place {
 	var places []Place
 	for _, f := range files {
@@ -50,7 +50,8 @@ func PlacesIn(files []File, key string) []Place {
 	return places
 }
 
-// lookup returns the node of a key itself, or nil. Keys may hold dots and colons.
+// lookup returns the node that holds a key's name, not its value, or nil. A name may itself hold
+// dots and colons.
 func lookup(n *yaml11.Node, key string) *yaml11.Node {
 	if n == nil {
 		return nil

@@ -26,14 +26,14 @@ const stuckAfter = 10 * time.Second
 type Options struct {
 	// Start returns a process that has not been started. It is called concurrently.
 	Start func() (*Process, error)
-	// Size is the most processes that work at once. By default it is one for each
-	// core. As many again may start in place of those that are stuck.
+	// Size is the most processes that work at once. By default it is one for each core. Up to Size
+	// more may start, to stand in for processes that are stuck.
 	Size     int
 	MaxReply int // in bytes
 }
 
-// A Pool lends each of its processes to one caller at a time. The first starts when
-// it is needed, and others when enough work waits. It is safe for concurrent use.
+// A Pool lends each of its processes to one caller at a time. The first process starts when it is
+// needed, and others when enough work is waiting. It is safe for concurrent use.
 type Pool struct {
 	opts       Options
 	idle       chan *slot
@@ -47,7 +47,7 @@ type Pool struct {
 	cost      float64 // the CPU seconds of a later request, on average
 }
 
-// A slot holds a process, or the right to start one.
+// A slot holds a process. If it is empty, the caller who takes it starts one.
 type slot struct{ *Process }
 
 // NewPool returns a pool that the caller must close.
@@ -82,8 +82,8 @@ func (p *Pool) start(s *slot) error {
 	return err
 }
 
-// Do lends a process to talk, which returns the CPU seconds that its request cost.
-// If talk fails or passes the limit, the process is ended, so only this caller fails.
+// Do calls talk with a process, and talk returns the CPU seconds that its request cost. If talk
+// fails or takes longer than limit, the process is ended, and no other caller is affected.
 func (p *Pool) Do(ctx context.Context, limit time.Duration, talk func(*Process) (cost float64, err error)) error {
 	s, err := p.acquire(ctx)
 	if err != nil {
@@ -133,7 +133,8 @@ func (p *Pool) watch() (done func()) {
 	}
 }
 
-// count changes a counter, and adds a slot if a caller would wait only for stuck processes.
+// count changes one of the pool's counters. It adds a slot if a caller is waiting and every
+// process is stuck.
 func (p *Pool) count(counter *int, change int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -148,8 +149,8 @@ func (p *Pool) add() {
 	p.idle <- &slot{}
 }
 
-// grow notes what a request cost. It then adds slots, for as long as each
-// would have more work waiting for it than it takes to start a process.
+// grow notes what a request cost. It then adds slots for as long as the work that waits for each
+// slot would cost more than starting a process.
 func (p *Pool) grow(cost float64, first bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

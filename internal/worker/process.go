@@ -20,7 +20,7 @@ import (
 // A Process is one helper. Options.Start fills in the exported fields.
 type Process struct {
 	Cmd     *exec.Cmd
-	Setup   any    // the first value that it reads
+	Setup   any    // sent to the process before any request
 	Cleanup func() // if set, it is called once the process has ended
 
 	requests io.Writer

@@ -21,8 +21,8 @@ import (
 
 const (
 	keptManifests = 20 // a host with an older tree than these gets the whole of it
-	// A file changed this shortly before a scan may change again without its
-	// timestamp moving, so the next scan reads it again.
+	// clockTick allows for coarse timestamps. A file that changed this shortly before a scan may
+	// change again and keep its timestamp, so the next scan reads it again.
 	clockTick   = time.Second
 	summaryFile = "summary"
 )
@@ -39,10 +39,12 @@ type manifest struct {
 // settled reports whether any later change to an entry would show in its stat.
 func (m *manifest) settled(e entry) bool { return e.Stat.Changed < m.Taken.Add(-clockTick).UnixNano() }
 
-// lostInJSON reports whether JSON, which holds only UTF-8, may alter or have altered a path.
+// lostInJSON reports whether a path may not survive JSON, which replaces bytes that are not UTF-8.
+// Such a path is stored as RawPath too.
 func lostInJSON(path string) bool { return strings.ContainsRune(path, utf8.RuneError) }
 
-// exact reports whether every path is known. Older versions kept no RawPath.
+// exact reports whether every path was stored intact. A difference from a manifest that is not
+// exact could leave a removed file on a host, so such a manifest is not used.
 func (m *manifest) exact() bool {
 	return !slices.ContainsFunc(m.Entries, func(e entry) bool { return e.RawPath == nil && lostInJSON(e.Path) })
 }
@@ -115,7 +117,7 @@ func readSummary(dir string) (*summary, error) {
 	return &s, nil
 }
 
-// checksum covers as much of a pack as can be read.
+// checksum returns the CRC of as much of a pack as can be read.
 func checksum(pack *os.File) uint32 {
 	sum := crc32.NewIEEE()
 	_, _ = io.Copy(sum, io.NewSectionReader(pack, 0, math.MaxInt64))

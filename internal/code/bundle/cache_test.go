@@ -49,6 +49,16 @@ func TestANameThatIsNotUTF8CostsNothing(t *testing.T) {
 	equal(t, host, readTree(t, dir+"/code"))
 }
 
+func TestAManifestThatLostAPathIsNotUsed(t *testing.T) {
+	dir, opts := site(t, map[string]string{"code/gone\xff": "", "code/kept": ""})
+	first, host := take(t, opts), tree{}
+	host.apply(t, first, "none")
+	shell(t, filepath.Join(opts.Cache, opts.Name), "sed -i s/RawPath/Unknown/ "+first.Hash+".json")
+	must(t, os.Remove(dir+"/code/gone\xff"))
+	host.apply(t, take(t, opts), first.Hash)
+	equal(t, host, readTree(t, dir+"/code"))
+}
+
 func TestASummaryOfFormat1IsRead(t *testing.T) {
 	var s summary
 	must(t, store.Read("testdata/summary", &s))

@@ -42,7 +42,9 @@ func (s *scanner) addLink(e entry, id fileID) (err error) {
 	inSource := strings.TrimPrefix(e.Path, s.source.As)
 	isServed := servedAsIs.MatchString(inSource) && !s.source.ServesTargets
 	switch {
-	case s.private.links[id], authorsTools.MatchString(inSource): // the first is how bridge.yaml names a private path
+	// These ship as they are: a link by which bridge.yaml names a private path, and one that only
+	// a module's authors use.
+	case s.private.links[id], authorsTools.MatchString(inSource):
 	case staysWithin(s.roots[len(s.roots)-1].source, e):
 		s.innerLinks = append(s.innerLinks, e)
 	case isServed && filepath.IsAbs(e.link):
@@ -63,7 +65,8 @@ func staysWithin(folder string, e entry) bool {
 	if err != nil || filepath.IsAbs(e.link) || !filepath.IsLocal(filepath.Join(from, e.link)) {
 		return false
 	}
-	// After another link, .. may lead elsewhere than it seems to.
+	// If the target passes through another link and then "..", it may not lead where its text
+	// suggests.
 	if e.link == filepath.Clean(e.link) {
 		return true
 	}
@@ -91,7 +94,8 @@ func (s *scanner) follow(e entry, isServed bool) error {
 		return nil
 	}
 	for _, r := range s.roots {
-		if checkout.Within(r.source, target) { // it comes back, so it only needs another spelling
+		// The link leads back into the tree, so it ships as a relative link to that place.
+		if checkout.Within(r.source, target) {
 			e.link, _ = filepath.Rel(filepath.Dir(e.Path), r.path+strings.TrimPrefix(target, r.source))
 			s.entries = append(s.entries, e)
 			s.innerLinks = append(s.innerLinks, entry{source: e.source, link: target})

@@ -16,15 +16,15 @@ import (
 // LockWait is how long git may take to finish with a checkout.
 var LockWait = 5 * time.Second
 
-// A Checkout is a working tree of git's, as it was when it was found.
+// A Checkout is a git working tree, as it was when it was found.
 type Checkout struct {
 	Top    string // with no symlink in it
 	gitDir string
 	index  version
 }
 
-// A version changes whenever git writes the index, which is the last thing that
-// it does to a working tree.
+// A version identifies one state of git's index. git writes the index after it has changed the
+// working tree's files.
 type version struct {
 	inode   uint64
 	changed int64
@@ -66,7 +66,8 @@ func Holding(path string) (Checkout, bool) {
 	}
 }
 
-// String differs for two findings of a checkout if git changed it in between.
+// String returns the checkout's folder and the version of its index, so it changes whenever git
+// changes the checkout.
 func (c Checkout) String() string { return fmt.Sprint(c.Top, c.index) }
 
 // Await waits until git has finished with the checkout, for LockWait at most.

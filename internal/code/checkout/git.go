@@ -18,7 +18,7 @@ import (
 
 const (
 	gitWait = 30 * time.Second
-	// headLag is how long after the index git may take to move HEAD.
+	// headLag is how long git may take to move HEAD after it has written the index.
 	headLag = 500 * time.Millisecond
 )
 
@@ -88,8 +88,8 @@ func (c Checkout) Head(ctx context.Context) (string, error) {
 	return strings.TrimSpace(id), err
 }
 
-// AwaitHead waits out the moment in which git has changed the files, and HEAD
-// still names the commit before.
+// AwaitHead waits if git has only just changed the files, since HEAD may still name the previous
+// commit.
 func (c Checkout) AwaitHead(ctx context.Context) error {
 	return sleep(ctx, min(headLag, time.Until(time.Unix(0, c.index.changed).Add(headLag))))
 }
@@ -100,13 +100,14 @@ func (c Checkout) Edits(ctx context.Context) ([]string, error) {
 	return c.paths(out, len("XY ")), err
 }
 
-// Tracked returns the files and submodules that git keeps.
+// Tracked returns the files and submodules that git tracks.
 func (c Checkout) Tracked(ctx context.Context) ([]string, error) {
 	out, err := c.git(ctx, "ls-files", "-z")
 	return c.paths(out, 0), err
 }
 
-// Ignored returns the files that git ignores, or their folder if it ignores all of that.
+// Ignored returns the files that git ignores. A folder that is ignored as a whole stands for its
+// files.
 func (c Checkout) Ignored(ctx context.Context) ([]string, error) {
 	out, err := c.git(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	return c.paths(out, 0), err

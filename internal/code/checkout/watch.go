@@ -20,8 +20,8 @@ type Watch struct {
 	found  []Checkout
 }
 
-// Begin waits until git has finished with the checkouts that hold some paths,
-// and with their submodules there. It is called before the paths are read.
+// Begin waits until git has finished with the checkouts that hold some paths, and with the
+// submodules under those paths. Call it before reading the paths.
 func Begin(ctx context.Context, paths []string) (*Watch, error) {
 	for _, c := range look(paths).found {
 		if _, err := c.Await(ctx); err != nil {
@@ -31,8 +31,8 @@ func Begin(ctx context.Context, paths []string) (*Watch, error) {
 	return look(paths), nil
 }
 
-// Moved returns a checkout or a path that has changed since Begin, or "". It is
-// called after the paths are read.
+// Moved returns a checkout or a path that has changed since Begin, or "". Call it after reading
+// the paths.
 func (w *Watch) Moved(ctx context.Context) (string, error) {
 	now, err := Begin(ctx, w.paths)
 	if err != nil {
@@ -53,7 +53,8 @@ func (w *Watch) Moved(ctx context.Context) (string, error) {
 
 func look(paths []string) *Watch {
 	w := &Watch{paths: paths, places: make([]string, len(paths))}
-	folders := map[string]string{} // of plain files, which often share one
+	// Plain files often share a folder, which is then resolved only once.
+	folders := map[string]string{}
 	for i, path := range paths {
 		if path == "" {
 			continue

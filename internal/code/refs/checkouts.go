@@ -15,10 +15,11 @@ import (
 )
 
 const (
-	// Folder holds the checkouts, in state_dir.
+	// Folder is the folder of state_dir that holds the checkouts.
 	Folder = "refs"
-	// spare is how many checkouts are kept beside those that are pinned or in use.
-	// They spare a second prepare, and tell what a host that had one still needs.
+	// spare is how many checkouts are kept beside those that are pinned or in use. Keeping one
+	// saves preparing it again, and lets a host that last had its code be sent only the
+	// difference.
 	spare = 3
 )
 
@@ -32,19 +33,20 @@ type Checkout struct {
 	live      *Repository
 	ref       string
 	prepare   string
-	lent      map[string]string // where each thing is found that git ignores in the live checkout
-	untracked []string          // all that git does not track there
+	lent      map[string]string // what it borrows from the live checkout, by name, and where that is
+	untracked []string          // everything that git does not track in the live checkout
 	seal      seal
 	lock      *os.File
 }
 
-// open takes a whole checkout that is there, or else makes one. Each is made in a new
-// folder, so nobody waits for another process, or shares a folder with what that left running.
+// open reuses an intact checkout of the same commit, or else makes one. Each is made in a new
+// folder, so bridge never waits for another process, and never shares a folder with a program that
+// such a process left running.
 func (c *Checkout) open(ctx context.Context) error {
 	r := c.live
 	name := fmt.Sprintf("%.12s-%.3x-", c.Commit, sha256.Sum256(fmt.Append(nil, []string{r.Top, c.Onto, c.Branch, c.prepare})))
 	if c.Onto != "" {
-		name = "merge" + name // so that it is not kept for a pin of the branch
+		name = "merge" + name // Prune must not take it for the checkout of a pinned commit
 	}
 	for _, dir := range lastUsedFirst(r.StateDir) {
 		if strings.HasPrefix(filepath.Base(dir), name) && c.take(dir) {
@@ -63,7 +65,8 @@ func (c *Checkout) open(ctx context.Context) error {
 	return nil
 }
 
-// take shares the lock on a folder, if that is the user's own.
+// take makes dir the checkout's folder and takes a shared lock on it. It reports false if dir is
+// another user's, or is being removed.
 func (c *Checkout) take(dir string) bool {
 	c.Dir, c.Top = dir, filepath.Join(dir, "git", filepath.Base(c.live.Top))
 	c.lock = lock(dir, syscall.LOCK_SH)
@@ -87,7 +90,8 @@ func (c *Checkout) takeNew(name string) error {
 	return errors.New("its folder is removed as soon as it is made")
 }
 
-// lock returns a folder of the user's own, locked, or nil.
+// lock opens and locks a folder without waiting, or returns nil. A shared lock is taken only on a
+// folder that the user owns.
 func lock(dir string, how int) *os.File {
 	folder, err := os.Open(dir)
 	if err != nil {
@@ -115,8 +119,8 @@ func lastUsedFirst(stateDir string) (dirs []string) {
 	return dirs
 }
 
-// Prune removes the checkouts that are not in use, apart from the few last used
-// and the last used one of each commit to keep.
+// Prune removes the checkouts that are not in use. It leaves the most recently used checkout of
+// each commit in keep, and a few others.
 func Prune(stateDir string, keep []string) error {
 	var problem error
 	spared := 0

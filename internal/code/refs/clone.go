@@ -15,8 +15,8 @@ import (
 	"bridge/internal/text/plain"
 )
 
-// lentObjects is an empty folder of a checkout. A program that sees the checkout in the live
-// one's place finds that one's objects there.
+// lentObjects is an empty folder in which git also looks for objects. When a checkout is mounted
+// over the live one, it hides the live objects that it needs, so they are mounted here.
 const lentObjects = ".git/lent"
 
 const excludeFile = ".git/info/exclude"
@@ -30,8 +30,9 @@ const (
 	submoduleMode = "160000"
 )
 
-// sharedSetting matches the settings of a live checkout that say where its content comes from, and
-// how it is written out. Of filters it takes only LFS, since the others need keys of the checkout's own.
+// sharedSetting matches the git settings that a clone takes from the live checkout: those that say
+// where content comes from and how it is written out. LFS is the only filter, since the others
+// need keys that a new clone does not have.
 var sharedSetting = regexp.MustCompile(`^((remote|url|credential|http|protocol|lfs|filter\.lfs|merge)\.|core\.(sshcommand|autocrlf|eol)$)`)
 
 // A clone is a new repository that reads a live one's objects, and writes nothing there.
@@ -40,7 +41,8 @@ type clone struct {
 	live checkout.Checkout
 }
 
-// git may take long, since it may fetch what a partial clone or LFS has left out.
+// git runs a command that changes the clone. It has a long timeout, since git may have to fetch
+// what a partial clone or LFS has left out.
 func (c clone) git(ctx context.Context, args ...string) error {
 	_, err := program.Command{
 		Args: slices.Concat([]string{"sh", "-c", usualUmask + `exec git "$@"`, "sh",
@@ -117,8 +119,9 @@ func (c clone) merge(ctx context.Context, ref, commit string) error {
 	return fmt.Errorf("%w; fetch the history that %s shares with the live commit, or plan its commit %.10s as it is", err, ref, commit)
 }
 
-// complete does what is left when there is no prepare. A submodule comes from the live
-// checkout if that has its commit, and otherwise from its own remote.
+// complete checks out the submodules and refuses filtered files, for a site that has no
+// git.prepare to see to them. A submodule comes from the live checkout if that has its commit, and
+// otherwise from its own remote.
 func (c clone) complete(ctx context.Context) error {
 	filters := []string{":(attr:filter=git-crypt)", ":(attr:filter=crypt)"}
 	if smudge, _ := c.Git(ctx, "config", "--get", "filter.lfs.smudge"); smudge == "" || strings.Contains(smudge, "--skip") {

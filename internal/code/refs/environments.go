@@ -20,13 +20,13 @@ var r10kConfigs = []string{"/etc/puppet/r10k.yaml", "/etc/puppetlabs/r10k/r10k.y
 // A deployment is a folder of Puppet's environments, each of which is a branch of one repository.
 type deployment struct {
 	dir    string
-	same   map[string]bool   // by name, whether an environment comes from the repository
-	branch string            // that of the live checkout, if it is one of the environments
+	same   map[string]bool   // for each environment's name, whether it was deployed from this repository
+	branch string            // the live checkout's name, if it is one of the environments
 	mirror checkout.Checkout // r10k's cache, which has every branch as of the last deployment
 }
 
-// Deployed returns the environment of a folder that refs are looked up in. It finds none
-// if one checkout holds them all.
+// Deployed chooses the environment of a folder in whose repository refs are looked up. It returns
+// false if the environments are not checkouts of their own, or are submodules of one repository.
 func Deployed(ctx context.Context, environments string) (checkout.Checkout, bool) {
 	dir, _ := filepath.EvalSymlinks(environments)
 	all := checkoutsIn(dir)
@@ -43,8 +43,8 @@ type environment struct {
 	name string
 }
 
-// checkoutsIn returns the environments that are checkouts. Those that are named as a main
-// branch is, with or without a source's prefix, come first.
+// checkoutsIn returns the environments that are git checkouts. Those called production, main or
+// master come first, with or without a source's prefix.
 func checkoutsIn(dir string) (all []environment) {
 	entries, _ := os.ReadDir(dir)
 	for _, pattern := range []string{"production", "*_production", "main", "master", "*_main", "*_master", "*"} {
@@ -62,8 +62,8 @@ func checkoutsIn(dir string) (all []environment) {
 	return all
 }
 
-// otherSources returns a repository for each further source that r10k deploys, among the
-// environments or in a folder of its own, as for Hiera's data.
+// otherSources returns a repository for each further source that r10k deploys, whether among the
+// environments or in a folder of its own, as is common for Hiera's data.
 func (r *Repository) otherSources(ctx context.Context) (others Repositories, _ error) {
 	if r.deployment == nil {
 		return nil, nil
@@ -83,7 +83,8 @@ func (r *Repository) otherSources(ctx context.Context) (others Repositories, _ e
 	return others, nil
 }
 
-// basedirsWith returns the folders of all sources of the r10k that deploys one of them.
+// basedirsWith finds the r10k config that deploys into dir, and returns the folders of all its
+// sources.
 func basedirsWith(dir string) []string {
 	for _, file := range r10kConfigs {
 		settings, err := yaml11.Read(file)
@@ -163,10 +164,12 @@ func (r *Repository) installModules(ctx context.Context, commit string) string {
 	return "r10k puppetfile install"
 }
 
-// environments is the checkout's own folder of environments. Each is a link, so that it keeps its name.
+// environments returns the folder that stands in for Puppet's environments. It holds a link for
+// each, so that an environment keeps its name under the ref.
 func (c *Checkout) environments() string { return filepath.Join(c.Dir, "environments") }
 
-// linkEnvironments adds those that have been deployed since the checkout was made.
+// linkEnvironments brings those links up to date, since environments may have been deployed after
+// the checkout was made.
 func (c *Checkout) linkEnvironments() error {
 	d := c.live.deployment
 	problem := os.MkdirAll(c.environments(), 0o700)

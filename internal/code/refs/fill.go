@@ -31,7 +31,7 @@ func (c *Checkout) fill(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// git's settings may hold a remote's password.
+	// .git/config gets the mode of the live one too, since it may hold a remote's password.
 	if err := errors.Join(c.copyModes(), c.copyMode(filepath.Join(c.Top, ".git/config")), c.borrow()); err != nil {
 		return err
 	}
@@ -52,8 +52,9 @@ func (c *Checkout) redirectLinks(ctx context.Context) error {
 	return err
 }
 
-// redirected returns a target that means, both in the checkout and at the live path, what a symlink's means in the
-// live checkout. A relative link out of the repository would dangle, and an absolute one into it would lead to the live code.
+// redirected rewrites the target of a symlink so that it works both in the checkout and when the
+// checkout is mounted at the live path. Otherwise a relative link out of the repository would
+// dangle, and an absolute link into it would lead to the live code.
 func (c *Checkout) redirected(name, target string) string {
 	folder, live := filepath.Dir(name), target
 	if !filepath.IsAbs(target) {
@@ -89,7 +90,7 @@ func (c *Checkout) copyMode(path string) error {
 		if _, err := os.Lstat(filepath.Join(path, ".git")); err == nil {
 			uid = -1 // git works only in its user's own checkout
 		}
-		_ = os.Chown(path, uid, int(owner.Gid)) // without root, it stays the user's
+		_ = os.Chown(path, uid, int(owner.Gid)) // without root this fails, and the file stays the user's
 	}
 	if own.Mode().Perm() == live.Mode().Perm() {
 		return nil

@@ -16,15 +16,17 @@ import (
 // patternMark matches what git would not take literally in a pattern.
 var patternMark = regexp.MustCompile(`[*?[\\ ]`)
 
-// findUntracked notes what the live checkout has beside its commit, and which of that it lends:
-// what git ignores, and the site's other repositories, each from where the tree has it.
+// findUntracked notes the live checkout's untracked files, and which of them the new checkout
+// borrows. It borrows what git ignores, and the site's other repositories that lie inside this
+// one, at the ref if they have it.
 func (c *Checkout) findUntracked(ctx context.Context, t *Tree) error {
 	r := c.live
 	names, err := listed(ctx, r.Checkout, "ls-files", "-z", "--others", "--directory")
 	for _, name := range names {
 		c.untracked = append(c.untracked, filepath.Clean(name))
 	}
-	// In a deployed environment all of that is r10k's, whether or not git ignores it.
+	// r10k installed every untracked file of a deployed environment, so there all are borrowed,
+	// ignored or not.
 	if err == nil && len(names) > 0 && (r.deployment == nil || r.deployment.branch == "") {
 		names, err = listed(ctx, r.Checkout, "ls-files", "-z", "--others", "--directory", "--ignored", "--exclude-standard")
 	}
@@ -39,8 +41,9 @@ func (c *Checkout) findUntracked(ctx context.Context, t *Tree) error {
 	return err
 }
 
-// gaps returns which of some names of the live checkout the commit and prepare have left room
-// for. Where both have a folder, it looks at what the live one holds.
+// gaps returns those names of the live checkout that neither the commit nor the prepare command
+// has put in this one. If both checkouts have a folder of that name, it goes on with the entries
+// of the live folder.
 func (c *Checkout) gaps(names []string) (gaps []string) {
 	top, _ := filepath.EvalSymlinks(c.Top)
 	for _, name := range names {
@@ -60,8 +63,9 @@ func (c *Checkout) gaps(names []string) (gaps []string) {
 	return gaps
 }
 
-// installs reports whether a folder of the live checkout is one for prepare to make, or to do
-// without: one that it has filled, or that holds the modules of the live Puppetfile.
+// installs reports whether a folder is left to the prepare command, and so is not borrowed. That
+// is so if the new checkout has the folder already, or if the live one holds modules from the
+// Puppetfile.
 func (c *Checkout) installs(name string) bool {
 	info, err := os.Stat(filepath.Join(c.live.Top, name))
 	if c.prepare == "" || err != nil || !info.IsDir() || slices.Contains(c.live.inner, name) {
@@ -75,7 +79,7 @@ func (c *Checkout) installs(name string) bool {
 	return err == nil && (name == "modules" || named.Match(modules))
 }
 
-// links returns the symlinks that give the checkout what is lent, with their targets.
+// links returns the symlinks by which the checkout borrows from the live one, with their targets.
 func (c *Checkout) links() map[string]string {
 	links, state := map[string]string{}, c.live.eachWithin([]string{c.live.StateDir})
 	for _, name := range c.gaps(slices.Collect(maps.Keys(c.lent))) {
@@ -92,7 +96,7 @@ func (c *Checkout) links() map[string]string {
 	return links
 }
 
-// borrow makes the links. git ignores them, whatever the commit's own rules are.
+// borrow creates those symlinks, and has git ignore them whatever the commit's .gitignore says.
 func (c *Checkout) borrow() (err error) {
 	var excluded []byte
 	c.seal.Links = c.links()

@@ -23,8 +23,9 @@ func (t *Tree) holder(path string) *Checkout {
 	return nil
 }
 
-// deployed returns where a path lies in the folder of environments, unless it is in one from
-// another source. The name of an environment is kept even if that is a link.
+// deployed returns a path relative to the folder of environments. It reports false for a path
+// outside that folder, or in an environment from another repository. An environment that is a
+// symlink keeps its own name.
 func (r *Repository) deployed(path string) (relative string, ok bool) {
 	if r.deployment == nil || !filepath.IsAbs(path) {
 		return "", false
@@ -40,8 +41,8 @@ func (r *Repository) deployed(path string) (relative string, ok bool) {
 	return "", false
 }
 
-// Move returns where the tree has a live path. A path outside the checkouts stays as it
-// is, and so does one that git does not track, unless the checkout has that too.
+// Move returns the path in the tree that stands for a live path. A path outside the repositories
+// is returned as it is, and so is an untracked one that the checkout lacks.
 func (t *Tree) Move(path string) string {
 	c := t.holder(path)
 	if c == nil || slices.ContainsFunc(t.Checkouts, func(c *Checkout) bool { return checkout.Within(c.Dir, path) }) {
@@ -81,7 +82,7 @@ func (t *Tree) Places(path string) (places []string) {
 	return places
 }
 
-// Grafts returns what shows a program the tree at the live paths.
+// Grafts returns the mounts that show a program the tree at the live paths.
 func (t *Tree) Grafts() (grafts []sandbox.Graft) {
 	for _, c := range t.Checkouts {
 		if !c.live.staysLive() {

@@ -29,11 +29,11 @@ type Pin struct {
 	By      string    `json:"by"`
 	Since   time.Time `json:"since"`
 	Until   time.Time `json:"until,omitzero"`
-	// Run is set if that run made the pin, in rolling back the commit From. Its Pattern is
-	// then one host's ID, and it ends when the live checkout has a newer commit.
+	// Run is the ID of the run that made the pin, if it did so to roll back the commit From.
+	// Pattern is then one host's ID, and the pin ends when the live checkout has a newer commit.
 	Run  string `json:"run,omitempty"`
 	From string `json:"from,omitempty"`
-	Told bool   `json:"told,omitempty"` // a whole run has said that it has ended
+	Told bool   `json:"told,omitempty"` // a whole run has reported that the pin ended
 }
 
 const minute = "2006-01-02 15:04 UTC"
@@ -61,7 +61,7 @@ func (p *Pin) Ending() string {
 
 var wholeCommit = regexp.MustCompile(`^[0-9a-f]{40,64}$`)
 
-// Short returns a ref as people read it: a commit has the length that it has in a revision.
+// Short cuts a full commit ID to ten digits, as in a revision. Any other ref stays as it is.
 func Short(ref string) string {
 	if wholeCommit.MatchString(ref) {
 		return ref[:10]
@@ -72,7 +72,7 @@ func Short(ref string) string {
 type storedPins struct {
 	store.Versioned
 	Pins   []*Pin `json:"pins"`
-	Serial int    `json:"serial,omitempty"` // counts their changes
+	Serial int    `json:"serial,omitempty"` // goes up by one with each change
 }
 
 func readPins(dir string) (stored storedPins, _ error) {
@@ -84,10 +84,13 @@ func readPins(dir string) (stored storedPins, _ error) {
 	return stored, nil
 }
 
-// ReadPins returns the pins, also those that have lately ended. Where two that have not match a
-// host, the later one holds. It fails if their copy in logDir shows that stateDir has lost some changes.
+// ReadPins returns the pins, including those that have lately ended. If two pins in force match a
+// host, the later one wins. It fails if the copy in logDir shows that stateDir has lost changes,
+// as after a restore.
 func ReadPins(stateDir, logDir string) ([]*Pin, error) {
-	copied, _ := readPins(logDir) // first, since it is written last
+	// The copy is written last, so it is read first. Then a change under way cannot make it look
+	// newer.
+	copied, _ := readPins(logDir)
 	stored, err := readPins(stateDir)
 	if err != nil || copied.Serial <= stored.Serial {
 		return stored.Pins, err
@@ -107,7 +110,7 @@ func ReadPins(stateDir, logDir string) ([]*Pin, error) {
 		stateDir, plain.Some(changes), file)
 }
 
-// holdingOnlyIn returns those of some pins that have not ended, and that others lack.
+// holdingOnlyIn returns the pins that are in force in the first list and not in the second.
 func holdingOnlyIn(pins, others []*Pin) []*Pin {
 	now, holding := time.Now(), map[string]bool{}
 	key := func(p *Pin) string { return fmt.Sprint(p.Pattern, p.Except, p.Ref, p.Since.UnixNano()) }
@@ -117,19 +120,19 @@ func holdingOnlyIn(pins, others []*Pin) []*Pin {
 	return slices.DeleteFunc(slices.Clone(pins), func(pin *Pin) bool { return pin.Ended(now) || holding[key(pin)] })
 }
 
-// PinsAreCopied reports whether logDir has the pins as stateDir does.
+// PinsAreCopied reports whether the copy of the pins in logDir is up to date.
 func PinsAreCopied(stateDir, logDir string) bool {
 	return bytes.Equal(PinsText(stateDir), PinsText(logDir))
 }
 
 // PinsText returns the pins as they are stored, to tell whether they have changed.
 func PinsText(stateDir string) []byte {
-	text, _ := os.ReadFile(filepath.Join(stateDir, pinsFile)) // ReadPins has the error
+	text, _ := os.ReadFile(filepath.Join(stateDir, pinsFile)) // ReadPins reports any error
 	return text
 }
 
-// UpdatePins stores what change makes of the pins, one process at a time, with a copy in
-// logDir. It starts from that copy if it is the newer.
+// UpdatePins calls change under a lock, and stores the result in stateDir with a copy in logDir.
+// It starts from that copy if it is newer.
 func UpdatePins(ctx context.Context, stateDir, logDir string, change func([]*Pin) ([]*Pin, error)) error {
 	if err := os.MkdirAll(stateDir, 0o750); err != nil {
 		return err

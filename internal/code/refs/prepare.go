@@ -58,8 +58,9 @@ func (c *Checkout) runPrepare(ctx context.Context) error {
 	return errors.Join(err, restore())
 }
 
-// nameControlBranch spells out :control_branch in some Puppetfiles, until restore is called.
-// r10k knows that branch only when it deploys an environment, and otherwise takes a module's default.
+// nameControlBranch replaces :control_branch with the branch's name in some Puppetfiles, until
+// restore is called. r10k knows that branch only when it deploys an environment, and otherwise
+// uses a module's default branch.
 func (c *Checkout) nameControlBranch(puppetfiles []string) (restore func() error, err error) {
 	branch, originals := c.branchName(), map[string][]byte{}
 	for _, name := range puppetfiles {
@@ -78,8 +79,8 @@ func (c *Checkout) nameControlBranch(puppetfiles []string) (restore func() error
 	}, err
 }
 
-// branchName returns the name that the checkout has. A commit or a tag that stands
-// in for a deployed environment has that one's.
+// branchName returns the branch that the checkout is on. A commit or a tag that stands in for a
+// deployed environment takes the name of that environment.
 func (c *Checkout) branchName() string {
 	if d := c.live.deployment; d != nil {
 		return cmp.Or(c.Branch, d.branch)

@@ -27,7 +27,7 @@ type Repository struct {
 	Warn     func(string)
 
 	deployment *deployment // set if a ref stands in for Puppet's environments
-	inner      []string    // the site's other repositories that lie in this one
+	inner      []string    // the names of the site's other repositories that lie inside this one
 }
 
 // A Target is what a ref stands for in one repository, at one moment.
@@ -48,8 +48,8 @@ func Check(ref string) error {
 	return nil
 }
 
-// Resolve finds a ref's commit, which is "" if the repository has none. A branch that
-// has only been fetched goes by its plain name too.
+// Resolve finds a ref's commit, which is "" if the repository does not have the ref. A branch that
+// exists only as origin/NAME is also found as NAME.
 func (r *Repository) Resolve(ctx context.Context, ref string) (Target, error) {
 	if err := Check(ref); err != nil {
 		return Target{}, err
@@ -71,7 +71,8 @@ func (r *Repository) Resolve(ctx context.Context, ref string) (Target, error) {
 	} else if own == "" {
 		return Target{Commit: fetched, Named: true, Branch: ref}, nil
 	}
-	// This matches a name's last parts, and so nothing for HEAD~1 or a commit.
+	// List the branches and tags with this name. There are none for a ref such as HEAD~1, or for a
+	// commit.
 	listing, err := in.Git(ctx, "for-each-ref", "--format=%(refname)", "--", ref, "refs/"+ref, "refs/heads/"+ref, "refs/tags/"+ref, "refs/remotes/"+ref)
 	names := slices.DeleteFunc(strings.Fields(listing), func(name string) bool { return name != ref && !strings.HasSuffix(name, "/"+ref) })
 	switch {
@@ -141,7 +142,8 @@ func (r *Repository) spelled(path string) (relative string, ok bool) {
 	return relative, ok
 }
 
-// HoldsAny reports whether a ref of the repository supplies one of some paths.
+// HoldsAny reports whether one of the paths lies in the repository, or in the environments that
+// its refs stand in for.
 func (r *Repository) HoldsAny(paths []string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
 		_, within := r.Within(path)
@@ -150,7 +152,8 @@ func (r *Repository) HoldsAny(paths []string) bool {
 	})
 }
 
-// staysLive reports whether no ref supplies any of the repository, as when it is the secrets folder.
+// staysLive reports whether the whole repository is exempt from refs, as it is when it is the
+// secrets folder.
 func (r *Repository) staysLive() bool {
 	return slices.ContainsFunc(r.Live, func(path string) bool {
 		name, _ := r.Within(path)
@@ -158,7 +161,8 @@ func (r *Repository) staysLive() bool {
 	})
 }
 
-// eachWithin returns the names that some paths have in the repository, with and without its symlinks, apart from its top.
+// eachWithin returns the names that some paths have in the repository, both as they are spelled
+// and with their symlinks followed. The top of the repository is left out.
 func (r *Repository) eachWithin(paths []string) (names []string) {
 	for _, path := range paths {
 		for _, find := range []func(string) (string, bool){r.Within, r.spelled} {
@@ -175,7 +179,7 @@ func isUnder(path string, others []string) bool {
 	return slices.ContainsFunc(others, func(other string) bool { return checkout.Within(other, path) })
 }
 
-// listed runs a git command that ends each row with a NUL.
+// listed runs a git command that ends each row with a NUL, and returns the rows.
 func listed(ctx context.Context, in checkout.Checkout, args ...string) ([]string, error) {
 	listing, err := in.Git(ctx, args...)
 	return strings.FieldsFunc(listing, func(c rune) bool { return c == 0 }), err

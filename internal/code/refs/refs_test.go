@@ -125,7 +125,7 @@ func TestACheckoutHasWhatTheLiveOneIgnores(t *testing.T) {
 	}
 }
 
-// testdata/format1 has pins as they were first stored. It is never changed.
+// testdata/format1 holds pins in format 1. Never change it.
 func TestStoredPinsStillHold(t *testing.T) {
 	noon := time.Date(2026, 12, 26, 12, 0, 0, 0, time.UTC)
 	want := []*Pin{

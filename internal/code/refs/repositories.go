@@ -11,10 +11,11 @@ import (
 	"bridge/internal/code/checkout"
 )
 
-// Repositories are all that hold parts of a site. The first holds its main code.
+// Repositories are the repositories that hold parts of a site. The first holds its main code.
 type Repositories []*Repository
 
-// With returns a main repository, r10k's other sources, and each other one that tracks something at one of some paths.
+// With returns the repositories of a site: r, then r10k's other sources, and then any other
+// repository that tracks files at one of the paths. Submodules are left out.
 func (r *Repository) With(ctx context.Context, paths []string) (Repositories, error) {
 	sources, err := r.otherSources(ctx)
 	if err != nil {
@@ -50,7 +51,7 @@ func (r *Repository) With(ctx context.Context, paths []string) (Repositories, er
 	return kept, nil
 }
 
-// beside returns another repository of the same site.
+// beside returns another repository of the same site, with the settings that they share.
 func (r *Repository) beside(live checkout.Checkout) *Repository {
 	return &Repository{Checkout: live, StateDir: r.StateDir, Live: r.Live, Warn: r.Warn}
 }
@@ -78,8 +79,9 @@ func (all Repositories) tops() (tops []string) {
 	return tops
 }
 
-// Resolve returns a target for each repository, which has no commit if that lacks the ref. A branch
-// or a tag counts wherever it is. Any other ref counts in the first repository that has it.
+// Resolve returns a target for each repository. The target has no commit if that repository lacks
+// the ref. A branch or a tag applies in every repository that has it, and any other ref only in
+// the first.
 func (all Repositories) Resolve(ctx context.Context, ref string) ([]Target, error) {
 	targets, found := make([]Target, len(all)), false
 	for i, r := range all {
@@ -105,7 +107,8 @@ func (all Repositories) Resolve(ctx context.Context, ref string) ([]Target, erro
 	return nil, fmt.Errorf("%s %s no branch, tag or commit %s; %s, or choose another", strings.Join(all.tops(), " and "), has, ref, remedy)
 }
 
-// Lasting returns a ref that means what this one does now, whatever the live checkouts are moved to.
+// Lasting returns a form of a ref that keeps its meaning when the live checkouts move. A branch or
+// a tag stays as it is, and a ref such as HEAD~1 becomes its commit.
 func (all Repositories) Lasting(ctx context.Context, ref string) (string, error) {
 	targets, err := all.Resolve(ctx, ref)
 	for _, target := range targets {

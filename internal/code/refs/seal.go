@@ -18,15 +18,16 @@ import (
 	"bridge/internal/code/checkout"
 )
 
-// sealFile is written last. Its time is that of the checkout's last use.
+// sealFile is written last, so only a complete checkout has one. Its modification time is the
+// checkout's last use.
 const sealFile = "seal.json"
 
 // A seal describes a checkout as it was made.
 type seal struct {
 	Digest   string            `json:"digest"`
-	Links    map[string]string `json:"links"`    // to what it borrows
-	Warnings []string          `json:"warnings"` // of prepare
-	// Floats is set if prepare installed modules, which may have new commits by now.
+	Links    map[string]string `json:"links"`    // the symlinks to what it borrows from the live checkout
+	Warnings []string          `json:"warnings"` // what the prepare command warned of
+	// Floats is set if the prepare command installed modules, whose branches may have moved since.
 	Floats bool `json:"floats"`
 }
 
@@ -65,7 +66,7 @@ func (c *Checkout) isWhole(ctx context.Context) bool {
 		return false
 	}
 	c.live.Warn(fmt.Sprintf("%s has changed since it was checked out, so %s is checked out again; look for a failing disk, or a program that writes there", c.Top, c.ref))
-	_ = os.Remove(file) // so that it is pruned
+	_ = os.Remove(file) // a checkout without a seal is pruned
 	return false
 }
 
@@ -86,8 +87,8 @@ func walk(top string, visit func(path string, info fs.FileInfo) error) error {
 	})
 }
 
-// digest stands for the name, the mode and the content of everything in the checkout, and for
-// what git says of them, which decides what is private.
+// digest returns a hash of the name, the mode and the content of everything in the checkout. It
+// also covers which files git tracks or ignores, since that decides which are private.
 func (c *Checkout) digest(ctx context.Context) (string, error) {
 	head, err := c.made().Git(ctx, "rev-parse", "HEAD")
 	tracked, unlisted := c.made().Git(ctx, "ls-files", "--stage", "-z")
@@ -121,7 +122,7 @@ func (c *Checkout) digest(ctx context.Context) (string, error) {
 			return nil, err
 		}
 		sum := sha256.New()
-		_, err = io.CopyN(sum, file, info.Size()) // which spares a small file a large buffer
+		_, err = io.CopyN(sum, file, info.Size()) // unlike Copy, this allocates no large buffer for a small file
 		return sum.Sum(nil), err
 	})
 	for _, sum := range sums {

@@ -14,8 +14,8 @@ import (
 // A Tree is a site as of a ref: a checkout for each repository that has the ref.
 type Tree struct {
 	Checkouts   []*Checkout // in the order of their repositories
-	Lacking     []string    // the other repositories, which stay as they are
-	Uninstalled []string    // the Puppetfiles that it changes, and whose modules are the live ones
+	Lacking     []string    // the repositories that do not have the ref, and stay live
+	Uninstalled []string    // the Puppetfiles that the ref changes, but whose modules were not installed again
 	all         Repositories
 }
 
@@ -99,7 +99,8 @@ func (t *Tree) Close() (err error) {
 // Repository returns the live checkout that this one stands for.
 func (c *Checkout) Repository() string { return c.live.Top }
 
-// differences returns the files among some that differ from those of the live commit.
+// differences returns the files that match some pathspecs and differ from the live commit, by
+// their live paths.
 func (c *Checkout) differences(ctx context.Context, pathspecs ...string) ([]string, error) {
 	head, err := c.live.Head(ctx)
 	if err != nil || head == "" || len(pathspecs) == 0 {
@@ -112,7 +113,8 @@ func (c *Checkout) differences(ctx context.Context, pathspecs ...string) ([]stri
 	return files, err
 }
 
-// Withheld returns the files that the ref changes, and that stay live all the same.
+// Withheld returns the files whose changes in the ref have no effect, because they are always read
+// live, as the inventory is.
 func (t *Tree) Withheld(ctx context.Context) (files []string, _ error) {
 	for _, c := range t.Checkouts {
 		var pathspecs []string

@@ -58,15 +58,15 @@ func (k *keypair) check(e entry) error {
 		return err
 	}
 	keys, bad := fingerprints(k.PublicKey)
-	if bad > 0 { // never quoted, for it may be the private key
+	if bad > 0 { // the error does not quote the line, which may be a private key
 		return e.Errorf("line %d of this public_key is not a public key; paste each .pub file as one line", bad)
 	}
 	k.PublicKey = strings.TrimSpace(k.PublicKey)
 	return e.require("public_key", len(keys) > 0)
 }
 
-// fingerprints returns those of the keys in a text, sorted, and the number of
-// its first line that is no key, or 0.
+// fingerprints returns the sorted fingerprints of the keys in a text, and the number of the first
+// line that is not a key, or 0.
 func fingerprints(text string) (keys []string, bad int) {
 	for i, line := range strings.Split(text, "\n") {
 		line = strings.TrimSpace(line)

@@ -16,9 +16,9 @@ func (s *session) keystone(noun string) rest.Collection[described] {
 	return rest.Collection[described]{Service: s.conn.Identity, Noun: noun, Path: noun + "s", Key: noun}
 }
 
-// identify finds a resource of Keystone by name, in a domain unless that is "".
-// Keystone's names usually ignore case, so that Member cannot be made beside
-// member, but only the very name is ever deleted.
+// identify finds a resource of Keystone by name, in a domain unless domainID is "". Keystone
+// usually ignores case, so Member matches member. With exact, which deletions use, only the same
+// spelling matches.
 func (s *session) identify(ctx context.Context, noun, name, domainID string, exact bool) (*described, error) {
 	query := url.Values{"name": {name}}
 	if domainID != "" {

@@ -100,7 +100,7 @@ func (m *image) compare(found *rest.Image) error {
 	return err
 }
 
-// upload fills an image, which it first creates if that is nil.
+// upload sends an image's data. If target is nil, it creates the image first.
 func (m *image) upload(ctx context.Context, s *session, target *rest.Image) error {
 	ctx, cancel := context.WithTimeout(ctx, transferTimeout)
 	defer cancel()
@@ -162,7 +162,7 @@ func (d *Downloads) fetch(ctx context.Context, address, dest string) error {
 	return nil
 }
 
-// get replaces dest with all of what an address holds, or not at all.
+// get downloads an address to dest. If the download fails, dest is left as it was.
 func get(ctx context.Context, address, dest string) error {
 	file, err := renameio.NewPendingFile(dest, renameio.WithTempDir(filepath.Dir(dest)), renameio.WithPermissions(0o644))
 	if err != nil {

@@ -161,7 +161,8 @@ type section struct {
 	entries []entry
 }
 
-// readSection reads one that has a name, lists, and perhaps some more keys.
+// readSection reads a profile or a cloud. It has a name and lists of resources, and may also have
+// the given keys.
 func readSection(node *yaml11.Node, noun string, earlier map[string]*section, keys ...string) (*section, error) {
 	if node.Kind != yaml11.Map {
 		return nil, node.Errorf("this %s is %s; write it as name: NAME", noun, node.Kind)

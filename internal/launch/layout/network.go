@@ -167,8 +167,8 @@ func (r *router) plan(ctx context.Context, s *session) (*change, error) {
 	return r.complete(ctx, s, found, ports)
 }
 
-// complete plans what a router lacks, which may be all of it. Interfaces that
-// the layout does not mention stay.
+// complete plans the changes that give a router what it lacks, creating it if need be. Interfaces
+// that the layout does not mention stay.
 func (r *router) complete(ctx context.Context, s *session, found *cloudRouter, ports []rest.Port) (*change, error) {
 	fields := rest.Fields{}
 	var details, subnets []string

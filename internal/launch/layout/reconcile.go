@@ -66,7 +66,8 @@ func (c *Cloud) Reconcile(ctx context.Context, conn *clouds.Connection, opts Opt
 	}
 }
 
-// settle plans one entry, makes its change unless hold forbids it, and reports.
+// settle plans one entry, makes its change, and reports the outcome. If hold is not nil, a change
+// is not made, and hold is the reason.
 func (s *session) settle(ctx context.Context, e entry, hold error) (err error) {
 	outcome := runner.Resource{Name: e.String(), Status: runner.Unchanged}
 	defer func() {
@@ -92,8 +93,8 @@ func (s *session) settle(ctx context.Context, e entry, hold error) (err error) {
 		return nil
 	}
 	if err := c.apply(ctx); err != nil {
-		// The reply may have been lost, or another region may have got to the same
-		// Keystone first. Look, rather than ask again.
+		// The reply may have been lost, or another region may have made the same change in a
+		// shared Keystone. So check whether the change is there, and do not send it again.
 		conflict := rest.Status(err) == http.StatusConflict
 		if !conflict && !rest.Uncertain(err) || !s.isUpToDate(ctx, e) {
 			return fmt.Errorf("cannot %s it: %w", c.verb, err)

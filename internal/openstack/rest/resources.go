@@ -80,7 +80,7 @@ func Neutron[T any](c *clouds.Connection, noun string) Collection[T] {
 	return Collection[T]{Service: c.Network, Noun: noun, Path: strings.ReplaceAll(noun, " ", "-") + "s", Key: strings.ReplaceAll(noun, " ", "_")}
 }
 
-// A Network is one of Neutron's.
+// A Network is a network of Neutron.
 type Network struct {
 	Named
 	Shared   bool

@@ -32,7 +32,7 @@ type Collection[T any] struct {
 	Service Service
 	Noun    string // what messages call a resource, such as "security group"
 	Path    string // such as "security-groups"
-	Key     string // wraps one resource in JSON, and with an s a list of them
+	Key     string // the JSON key around one resource; with an s added, around a list
 	Detail  bool   // the full listing is at Path/detail
 	Bare    bool   // one resource is not wrapped, as in Glance
 }
@@ -157,6 +157,6 @@ func Status(err error) int {
 	return 0
 }
 
-// Uncertain reports whether a request that failed may have been carried out: the
-// reply was lost, or came from something that broke or gave up on the way.
+// Uncertain reports whether a request that failed may have been carried out all the same. That is
+// so unless the service refused it with a 4xx status.
 func Uncertain(err error) bool { return err != nil && Status(err)/100 != 4 }

@@ -34,8 +34,8 @@ var ansibleSettings = []struct {
 	{"ssh_connection", "ssh_extra_args", []string{"ansible_ssh_extra_args"}, argumentsAreHarmless},
 }
 
-// unusedAnsibleSettings returns a note for each setting with which Ansible would
-// log in to a host in another way than its route.
+// unusedAnsibleSettings returns a note for each setting of ansible.cfg that would make Ansible log
+// in to a host differently from its route.
 func unusedAnsibleSettings(config *ansiblecfg.Config, h *inventory.Host, r *Route) (notes []string) {
 	isSet := func(name string) bool { return h.Vars[name] != nil }
 	for _, s := range ansibleSettings {

@@ -8,12 +8,13 @@ import (
 	"strings"
 )
 
-// A configDigest sums up what an ssh_config says to each name, so that ssh's answer can be
-// kept. A Host block that only lists other names is left out, so adding a host costs one ssh -G.
+// A configDigest identifies the lines of an ssh_config that can apply to each name, so that the
+// answers of ssh -G can be cached. A Host block that lists only other names is left out, so adding
+// a host to the file costs just one ssh -G.
 type configDigest struct {
 	whole, shared hash.Hash
 	own           map[string]string // by name in lower case, the lines of the blocks that list it
-	block         []string          // the names of the block that is being read, unless others may match it
+	block         []string          // the names of the current Host block; nil if it has wildcards or is a Match
 	sharedLines   int
 	twice         bool // ssh reads the files again, and then matches Host with the HostName
 	volatile      bool // an answer depends on more than the files
@@ -50,7 +51,7 @@ func (d *configDigest) add(line, option, value string) {
 
 // of returns a text that changes whenever the answer for a name may.
 func (d *configDigest) of(name string) string {
-	if d.twice || numeric.MatchString(strings.ToLower(name)) { // ssh may respell a number
+	if d.twice || numeric.MatchString(strings.ToLower(name)) { // ssh may rewrite a numeric address before it matches
 		return fmt.Sprintf("%x", d.whole.Sum(nil))
 	}
 	return fmt.Sprintf("%x %s", d.shared.Sum(nil), d.own[strings.ToLower(name)])

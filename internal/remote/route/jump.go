@@ -30,7 +30,7 @@ func parseJump(spec string) (hops []hop, _ error) {
 		return nil, nil
 	}
 	for part := range strings.SplitSeq(spec, ",") {
-		// ssh allows any name in brackets, and a URL only an IPv6 address.
+		// ssh allows any name in brackets, but a URL allows only an IPv6 address there.
 		u, err := url.Parse("ssh://" + bracketed.ReplaceAllString(strings.TrimPrefix(strings.TrimSpace(part), "ssh://"), "$1"))
 		if err == nil && u.Port() != "" {
 			_, err = strconv.ParseUint(u.Port(), 10, 16)

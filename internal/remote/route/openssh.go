@@ -28,7 +28,7 @@ const systemConfig = "/etc/ssh/ssh_config"
 // arguments are some of ssh's, without the host.
 type arguments struct {
 	words []string
-	given bool // they say more than the port and the user
+	given bool // the host's variables give more arguments than the port and the user
 }
 
 // configArgument returns the file of the last -F.
@@ -53,7 +53,7 @@ var (
 // and every argument mean just what they mean to ssh.
 type openSSH struct {
 	Settings
-	// configured returns the file for -F, or "" for the ones that ssh reads by itself.
+	// configured returns the file to pass with -F, or "" if ssh is to read its usual files.
 	configured func() (string, error)
 	defaults   func() (options, error)
 	situation  func() string
@@ -74,7 +74,7 @@ func (o *openSSH) findConfig() (string, error) {
 	}
 	_, noSSH := exec.LookPath("ssh")
 	info, err := os.Stat(o.Config)
-	absent := errors.Is(err, fs.ErrNotExist) && o.Config == UserFile("config") // as init leaves it
+	absent := errors.Is(err, fs.ErrNotExist) && o.Config == UserFile("config") // bridge init names this file even if it does not exist
 	switch {
 	case err != nil && !absent:
 		return "", fmt.Errorf("cannot read ssh.config: %w; correct it in bridge.yaml", err)
@@ -128,7 +128,8 @@ func (o *openSSH) options(name string, args arguments) (options, error) {
 	return opts.without("host", "hostname"), nil
 }
 
-// recall is ask, unless an earlier command had the answer from the same ssh and the same lines.
+// recall is like ask, but reuses the answer of an earlier command if the ssh binary and the
+// relevant lines are unchanged.
 func (o *openSSH) recall(name string, words, files []string, config *configDigest) (options, error) {
 	if o.Recall == nil || config.volatile || slices.ContainsFunc(words, outside.MatchString) {
 		return o.ask(name, words, files)
@@ -141,7 +142,8 @@ func (o *openSSH) recall(name string, words, files []string, config *configDiges
 	return parseOptions(string(answer)), err
 }
 
-// describeSituation returns all that ask depends on, besides its arguments and the files.
+// describeSituation returns a text that covers everything that ask depends on, besides its
+// arguments and the files.
 func (o *openSSH) describeSituation() string {
 	ssh, _ := exec.LookPath("ssh")
 	bastion, _ := os.Hostname()
@@ -166,8 +168,9 @@ func (o *openSSH) ask(name string, words, files []string) (options, error) {
 	if !userMayBeDefault && !jumpMayBeNone {
 		return opts, nil
 	}
-	// ssh prints the same for "User root" and "ProxyJump none" as for no such line.
-	// The first value counts, so one that is added at the end shows which it was.
+	// ssh prints the same for "User root" and "ProxyJump none" as it does when they are not set.
+	// To tell those apart, ask again with a marker value added at the end of the configuration.
+	// The first value wins, so the marker shows only if the option was not set.
 	const unset = "unset.invalid"
 	text, _ := os.ReadFile(files[0]) // ssh has just read it, or it is absent
 	for _, file := range files[1:] {

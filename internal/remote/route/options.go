@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// options are those of OpenSSH's that differ from its defaults for one host, by
-// their names in lower case.
+// options holds the OpenSSH options that differ from the defaults for one host, by their names in
+// lower case.
 type options map[string][]string
 
 // text returns what parseOptions reads.
@@ -53,8 +53,8 @@ func (o options) list(name string) []string {
 	return strings.Split(o.get(name), ",")
 }
 
-// files returns a list of paths, without those that stand for no file. ssh
-// prints them with spaces between and no quotes.
+// files returns the paths that an option lists, without none and /dev/null. ssh prints them
+// unquoted with spaces between, so words are joined wherever that names an existing file.
 func (o options) files(name, dir string) (files []string) {
 	words := strings.Fields(o.get(name))
 	for len(words) > 0 {

@@ -42,7 +42,7 @@ func (o *configPatterns) read(file string) {
 	}
 	o.seen[file] = true
 	text, _ := os.ReadFile(file) // ssh reports what cannot be read
-	// A file's lines may also count where it is included a second time, so they are no one block's.
+	// A file may be included again from another block, so its lines count for every name.
 	block := o.digest.block
 	defer func() { o.digest.block = block }()
 	o.digest.add(file, "match", "")
@@ -110,7 +110,8 @@ func (o *configPatterns) classOf(name string) (class string, shared bool) {
 	}
 	var matches []byte
 	for _, pattern := range o.patterns {
-		// ssh compares in each of these ways, at one place or another.
+		// ssh treats letter case differently from one keyword to another, so all three ways are
+		// compared.
 		for _, pair := range [][2]string{{pattern, name}, {pattern, lower}, {strings.ToLower(pattern), lower}} {
 			mark := byte('-')
 			if ok, _ := path.Match(pair[0], pair[1]); ok {

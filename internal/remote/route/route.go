@@ -28,7 +28,7 @@ type Settings struct {
 	Config       string // OpenSSH's file, if it is to be read
 	Timeout      time.Duration
 	Dir          string                   // where relative paths start
-	Recall       recall.Getter            // keeps the answers of ssh -G; may be nil
+	Recall       recall.Getter            // caches the answers of ssh -G; may be nil
 	PlaybookDirs []string                 // where an ansible.cfg may lie, besides Dir
 	Abs          func(path string) string // resolves the key file that a host variable names
 }
@@ -60,10 +60,10 @@ type Route struct {
 // Keys say what to log in with.
 type Keys struct {
 	Files        []string // in order
-	Named        bool     // the first of them is the host's own, not bridge's usual one
+	Named        bool     // the first file is the host's own key, not bridge's usual one
 	Certificates []string // beside those that lie next to Files
-	Agent        string   // its socket, if there is one
-	WholeAgent   bool     // all of its keys are offered, not just those of Files
+	Agent        string   // the agent's socket, if there is one
+	WholeAgent   bool     // all of the agent's keys are offered, not just those of Files
 	Usual        bool     // OpenSSH's default key files are offered too
 }
 
@@ -120,7 +120,8 @@ func (rs *Resolver) Of(h *inventory.Host) (*Route, error) {
 	if h.Address != "" && !h.Local {
 		opts, err = rs.openssh.options(h.Address, vars.arguments())
 	}
-	if err != nil { // for the best guess
+	// Ask again without the host's arguments, so that the route is still a good guess.
+	if err != nil {
 		opts, _ = rs.openssh.options(h.Address, arguments{})
 	}
 	if vars.firstLogin {

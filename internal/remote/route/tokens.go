@@ -15,8 +15,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 )
 
-// localUser is the user that runs bridge. OpenSSH takes the home folder from
-// there, and not from $HOME.
+// localUser is the user that runs bridge. OpenSSH takes the home folder from the user database,
+// and not from $HOME.
 var localUser = sync.OnceValue(func() *user.User {
 	if u, err := user.Current(); err == nil {
 		return u

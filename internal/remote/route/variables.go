@@ -31,7 +31,7 @@ type variables struct {
 	first, last     []string // ssh's arguments, before and after those for the port and the user
 	firstLogin      bool
 	unused          []string
-	refusal         error // they are understood, and ask for what bridge does not do
+	refusal         error // set if the variables ask for something that bridge does not do
 }
 
 // An imageUser is the value of ansible_ssh_user in a host from FirstLogin.
@@ -48,7 +48,7 @@ func FirstLogin(h *inventory.Host, user string) *inventory.Host {
 }
 
 func readVariables(h *inventory.Host) (v variables, err error) {
-	// Of several spellings the first that is set counts, wherever each was set.
+	// read takes the spellings of one variable. The first that is set wins, whichever file set it.
 	read := func(names ...string) string {
 		for _, name := range names {
 			if h.Vars[name] != nil {
@@ -130,7 +130,7 @@ func (v variables) arguments() arguments {
 	return a
 }
 
-// hopArguments returns those that ssh passes on for a jump host, which is only -F.
+// hopArguments returns the arguments that ssh passes on to a jump host. Only -F is passed on.
 func (v variables) hopArguments() arguments {
 	if file := configArgument(slices.Concat(v.first, v.last)); file != "" {
 		return arguments{words: []string{"-F", file}, given: true}

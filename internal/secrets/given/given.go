@@ -25,15 +25,16 @@ type Options struct {
 	Warn     func(string)
 }
 
-// A line of traces.jsonl has traces of secrets, or of texts that have been declared public since.
+// A line is one line of traces.jsonl. It holds the traces of secrets or, if Public is set, of
+// texts that have since been declared not to be secret.
 type line struct {
 	store.Versioned
 	Public bool   `json:"public,omitempty"`
 	Sealed []byte `json:"sealed"`
 }
 
-// Open returns a mask for the secrets that masker knows and for those of earlier runs.
-// With an error it knows only the former.
+// Open returns a mask for the secrets that masker knows and for those of earlier runs. Even with
+// an error it returns a mask, which knows at least masker's secrets.
 func Open(masker *mask.Masker, opts Options) (*mask.Memory, error) {
 	dir := filepath.Join(opts.StateDir, "given")
 	file := filepath.Join(dir, "traces.jsonl")
@@ -54,7 +55,8 @@ func Open(masker *mask.Masker, opts Options) (*mask.Memory, error) {
 	if err != nil {
 		return memory, fmt.Errorf("old secrets cannot be masked: %w; mend that, or remove %s to forget them", err, dir)
 	}
-	if opts.DryRun { // so a branch cannot have an old secret forgotten
+	// A dry run stores nothing, so planning a branch cannot make bridge forget an old secret.
+	if opts.DryRun {
 		return memory, nil
 	}
 	memory.Follow(func(traces []mask.Trace, secret bool) {
@@ -86,8 +88,8 @@ func recall(memory *mask.Memory, file string, text []byte, key cipher.AEAD) erro
 	return nil
 }
 
-// keep appends in one write, since other runs append too. The line starts with its
-// newline, so that one which was cut short does not spoil it.
+// keep appends traces to the file in a single write, since other runs append too. The line starts
+// with a newline, in case a crash cut the previous one short.
 func keep(file string, key cipher.AEAD, traces []mask.Trace, secret bool) error {
 	var packed []byte
 	for _, t := range traces {

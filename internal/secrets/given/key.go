@@ -15,10 +15,12 @@ import (
 	"bridge/internal/system/store"
 )
 
-// Keys are files of the site. The key of the traces is stored under each, so that a copy of
-// state_dir is not enough to guess a secret, and so that any one of them can be replaced.
+// Keys names the site's key files. The key of the traces is stored encrypted under each of them.
+// So a copy of state_dir is not enough to guess a secret, and any one key file can be replaced.
 type Keys struct {
-	Secrets []string // those that decrypt the site's secrets. A site with none has them in the clear, and this key too
+	// Secrets are the keys that decrypt the site's secrets. A site that has none keeps its secrets
+	// unencrypted, so the key of the traces is not protected either.
+	Secrets []string
 	Spare   []string
 }
 
@@ -89,7 +91,7 @@ func locked(key []byte, locks []cipher.AEAD) *keyFile {
 	return &f
 }
 
-// unlock returns the key, or nil, and how many of the locks it is stored under.
+// unlock returns the key, or nil, and how many of the locks open a copy of it.
 func (f *keyFile) unlock(locks []cipher.AEAD) (key []byte, fit int) {
 	for _, lock := range locks {
 		for _, sealed := range f.Copies {

@@ -91,7 +91,8 @@ func (f *finder) continues(tail, word []byte, layers int) bool {
 	if f.encodes(slices.Concat(tail, word[:min(len(word), minWrapped)]), span{len(tail), len(tail)}, layers) {
 		return true
 	}
-	// A diff's + and - are digits too.
+	// In a diff the line starts with + or -. Those are base64 digits too, so try again without the
+	// first one.
 	return (word[0] == '+' || word[0] == '-') &&
 		f.encodes(slices.Concat(tail, word[1:min(len(word), minWrapped)]), span{len(tail), len(tail)}, layers)
 }

@@ -28,7 +28,8 @@ func (f *finder) inEscapes(text []byte, d dialect, layers int) []span {
 		return nil
 	}
 	found := f.find(plain, layers)
-	// Read the text again to learn where each was, which few texts need.
+	// Map each span back to its place in the escaped text. This second pass is rare, since few
+	// texts hold a secret.
 	var unit []byte
 	at, plainAt := 0, 0
 	for i, s := range found {

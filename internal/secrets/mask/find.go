@@ -12,7 +12,8 @@ const maxLayers = 3
 // A span is text[start:end].
 type span struct{ start, end int }
 
-// join adds s to spans that start no later, as one with any that it touches.
+// join appends s to sorted spans, and merges it with the last one if they touch. s must not start
+// before that one.
 func join(spans []span, s span) []span {
 	last := len(spans) - 1
 	if last >= 0 && s.start <= spans[last].end {
@@ -22,7 +23,7 @@ func join(spans []span, s span) []span {
 	return append(spans, s)
 }
 
-// find returns the places of the secrets in text, in order and apart.
+// find returns the places of the secrets in text, sorted and not overlapping.
 func (m *Masker) find(text []byte) []span {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -33,7 +34,7 @@ func (m *Masker) find(text []byte) []span {
 	return f.find(text, maxLayers)
 }
 
-// A finder is one search.
+// A finder holds the state of one search.
 type finder struct {
 	pieces  func(text []byte) []span
 	decoded [maxLayers][]byte // a buffer for each layer's base64
@@ -53,7 +54,7 @@ func (f *finder) find(text []byte, layers int) []span {
 	return joinAll(found)
 }
 
-// joinAll puts spans in order and apart.
+// joinAll sorts spans, and merges those that touch.
 func joinAll(found []span) []span {
 	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
 	joined := found[:0]

@@ -25,8 +25,8 @@ const (
 	pieceLength = 32
 )
 
-// apostrophes are how Puppet, YAML and shells write one within single quotes,
-// where nothing else is escaped.
+// apostrophes are the ways in which Puppet, YAML and shells write an apostrophe within single
+// quotes, where nothing else is escaped.
 var apostrophes = []string{`\'`, `''`, `'\''`, `'"'"'`}
 
 // A Masker knows a run's secrets. The zero value is ready, and it is safe for
@@ -61,8 +61,8 @@ func (m *Masker) Add(values ...string) {
 	}
 }
 
-// Disclose says that values are public, so that a Memory forgets that they were once secret.
-// It does nothing to those that are given to Add.
+// Disclose declares values public, so that a Memory forgets that they were once secret. A value
+// that is also given to Add stays secret.
 func (m *Masker) Disclose(values ...string) {
 	m.mu.Lock()
 	m.public = append(m.public, split(values)...)
@@ -73,7 +73,8 @@ func (m *Masker) Disclose(values ...string) {
 	}
 }
 
-// takePublic returns the disclosed pieces that are not secrets too, once there is a follower to tell.
+// takePublic removes and returns the disclosed pieces that are not also secrets. It returns none
+// until there is a follower to tell.
 func (m *Masker) takePublic() (public []string) {
 	if m.follower != nil {
 		public, m.public = m.public, nil
@@ -121,7 +122,8 @@ func (s *splitter) addLines(value string) {
 		case len(text) >= MinLength:
 			s.add(text)
 		default:
-			// Too short to know alone, so it is known by the text beside it.
+			// This line is too short to mask alone, so it is masked together with the text beside
+			// it.
 			from := max(0, min(max(previous, start-context), len(value)-context))
 			to := min(len(value), max(start+len(text), from+context))
 			s.add(strings.TrimLeft(value[from:to], " \t\r\n"))

@@ -9,8 +9,8 @@ import (
 	"sync"
 )
 
-// A Trace is enough to recognise a piece of a secret, and not to recover it. It has the
-// piece's place in the filter, its length, and the start of its keyed digest.
+// A Trace is enough to recognise a piece of a secret, but not to recover it. It holds the piece's
+// place in the filter, its length, and the start of its keyed digest.
 type Trace [12]byte
 
 const lengthBits = 6
@@ -24,10 +24,11 @@ type Memory struct {
 	mu      sync.RWMutex
 	traces  map[Trace]bool
 	filter  [1 << filterBits / 64]uint64
-	lengths map[uint32]uint64 // by place in the filter, a bit for each
+	lengths map[uint32]uint64 // for each place in the filter, a bit for each length of piece there
 }
 
-// NewMemory returns a Memory with no traces. They mean nothing under another key.
+// NewMemory returns a Memory with no traces. A trace is recognised only under the key that it was
+// made with.
 func NewMemory(m *Masker, key []byte) *Memory {
 	return &Memory{masker: m, key: key, traces: map[Trace]bool{}, lengths: map[uint32]uint64{}}
 }
@@ -40,7 +41,8 @@ func (m *Memory) trace(piece []byte) (t Trace) {
 	return t
 }
 
-// Set remembers or forgets traces, and returns those for which that is news.
+// Set remembers traces, or forgets them if secret is false. It returns those whose state it
+// changed.
 func (m *Memory) Set(traces []Trace, secret bool) (news []Trace) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -57,8 +59,9 @@ func (m *Memory) Set(traces []Trace, secret bool) (news []Trace) {
 	return news
 }
 
-// Follow takes in all that the Masker has been told and will be, and passes on what is news
-// before Add or Disclose returns. A Masker has one follower.
+// Follow makes traces of everything that the Masker has been told, and of everything that it is
+// told later. It calls keep with the traces whose state changes, before Add or Disclose returns. A
+// Masker can have only one follower.
 func (m *Memory) Follow(keep func(traces []Trace, secret bool)) {
 	m.masker.follow(func(pieces []string, secret bool) {
 		traces := make([]Trace, len(pieces))
@@ -74,7 +77,7 @@ func (m *Memory) Follow(keep func(traces []Trace, secret bool)) {
 // String returns s without its secrets, old or new.
 func (m *Memory) String(s string) string { return masked(m, s) }
 
-// Writer is as for a Masker.
+// Writer is like Masker.Writer, and hides old secrets too.
 func (m *Memory) Writer(w io.Writer) io.WriteCloser { return &writer{masker: m, out: w} }
 
 func (m *Memory) find(text []byte) []span {
@@ -108,7 +111,8 @@ func (m *Memory) recognise(text []byte) (found []span) {
 	return found
 }
 
-// unfinished holds back any base64 that may go on, since a trace does not show how its piece begins.
+// unfinished is like Masker.unfinished, but holds back any base64 that may continue on the next
+// line, since a trace does not show how its piece begins.
 func (m *Memory) unfinished(lines []byte) int {
 	m.mu.RLock()
 	remembers := len(m.traces) > 0

@@ -5,7 +5,8 @@ import "regexp"
 var (
 	// secretKey picks out the names of secrets.
 	secretKey = regexp.MustCompile(`(?i)(pass(word|wd|phrase)?|secret|token|(private|secret|api|access)_?key)s?$`)
-	// publicKey picks out the ordinary words and web servers' directives among those.
+	// publicKey matches names that only look like those of secrets, such as bypass and nginx's
+	// fastcgi_pass.
 	publicKey = regexp.MustCompile(`(?i)(^|[^a-z])(bypass|compass|server_?tokens|(fastcgi|uwsgi|scgi|grpc)_pass)$`)
 )
 

@@ -19,11 +19,12 @@ type set struct {
 type node struct {
 	label    string
 	member   bool
-	initials []byte // of each child's label
+	initials []byte // the first byte of each child's label
 	children []*node
 }
 
-// place returns the place in the filter of the last MinLength bytes of window. Traces are stored with it.
+// place returns the place in the filter of the last MinLength bytes of window. Stored traces
+// contain its result, so it must never change.
 func place(window uint64) uint32 {
 	return uint32(window << (64 - 8*MinLength) * 0x9e3779b97f4a7c15 >> (64 - filterBits))
 }
@@ -134,7 +135,8 @@ func (s *set) find(text []byte) (found []span) {
 	return found
 }
 
-// unfinished returns where text ends with the start of a member, or else its length.
+// unfinished returns the offset of an incomplete member at the end of text. If there is none, it
+// returns the length of text.
 func (s *set) unfinished(text []byte) int {
 	for start := max(0, len(text)-pieceLength); start < len(text); start++ {
 		if _, unfinished := s.match(text[start:]); unfinished {

@@ -10,7 +10,7 @@ const (
 	maxHeld = 64 << 10
 	// margin is more than a piece can take up in any encoding.
 	margin = 2 << 10
-	// lineEnd is as much of a line as a piece can have, if it goes on in the next.
+	// lineEnd is how much of the end of a line can belong to a piece that continues on the next.
 	lineEnd = minWrapped + len("\r\n")
 )
 
@@ -58,8 +58,8 @@ func (w *writer) pass(end int) error {
 	return err
 }
 
-// unfinished returns where a secret may have begun that goes on after some whole
-// lines, or else their length.
+// unfinished returns the offset at which a secret may have begun that continues after these whole
+// lines. If there is none, it returns their length.
 func (m *Masker) unfinished(lines []byte) int {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
@@ -67,7 +67,8 @@ func (m *Masker) unfinished(lines []byte) int {
 	if tail != nil && !m.pieces.empty() {
 		for skip := range alignments {
 			decoded := decode(nil, tail[skip:])
-			// An escape may itself be cut in two, so any is taken for a start.
+			// The line break may fall inside an escape, so any backslash counts as the possible
+			// start of a secret.
 			if m.pieces.unfinished(decoded) < len(decoded) || bytes.IndexByte(decoded, '\\') >= 0 {
 				return len(lines) - len(tail)
 			}

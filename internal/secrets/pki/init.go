@@ -20,8 +20,8 @@ import (
 // Existing names the PEM files of a CA to adopt. CRL is optional.
 type Existing struct{ Key, Cert, CRL string }
 
-// Init makes a CA, or with a nonzero from adopts a copy of one. The CA appears
-// whole or not at all, and never in place of another.
+// Init makes a new CA or, if from is not zero, adopts a copy of an existing one. The CA appears
+// whole or not at all, and never replaces another.
 func Init(stateDir, name string, from Existing, now time.Time) (*CA, error) {
 	dir, err := caDir(stateDir, name)
 	if err != nil {
@@ -119,7 +119,8 @@ func adopt(from Existing, l *ledger, now time.Time) (crypto.Signer, []*x509.Cert
 	if err != nil {
 		return nil, nil, err
 	}
-	// Unlike its successor, this parser reads version 1, which openssl ca writes by default.
+	// ParseDERCRL is deprecated, but ParseRevocationList cannot read version 1, which openssl ca
+	// writes by default.
 	crl, err := x509.ParseDERCRL(blocks[0].Bytes) //nolint:staticcheck // see above
 	if err == nil {
 		err = cert.CheckCRLSignature(crl) //nolint:staticcheck // it goes with ParseDERCRL

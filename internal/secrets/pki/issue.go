@@ -45,10 +45,10 @@ func ParseRequest(der []byte) (*Key, error) {
 	return &Key{request.PublicKey, request.RawSubjectPublicKeyInfo}, nil
 }
 
-// A Verdict says what a host needs. The zero Verdict is nothing.
+// A Verdict says what a host needs. The zero Verdict means that it needs nothing.
 type Verdict struct {
 	Reason string // why it needs a certificate
-	NewKey bool   // and a key too
+	NewKey bool   // whether it needs a new key too
 }
 
 // Judge compares a host's key and certificate, either of which may be nil, with an order.
@@ -73,9 +73,9 @@ func (ca *CA) Judge(o Order, key *Key, cert *x509.Certificate, now time.Time) (V
 		v.Reason = "the certificate was for another key"
 	case !slices.Equal(slices.Sorted(slices.Values(namesOf(cert))), slices.Sorted(slices.Values(o.Names))):
 		v.Reason = "the certificate had other names"
-	case now.Before(cert.NotBefore) && now.After(ca.Cert.NotBefore): // a clock from before the CA was made is the one at fault
+	case now.Before(cert.NotBefore) && now.After(ca.Cert.NotBefore): // if now is before the CA was made, it is today's clock that is wrong
 		v.Reason = "the certificate was not valid yet, so the clock was wrong when it was signed"
-	case inLastThird(cert.NotBefore, cert.NotAfter, now) && cert.NotAfter.Before(ca.Cert.NotAfter): // or a new one would end no later
+	case inLastThird(cert.NotBefore, cert.NotAfter, now) && cert.NotAfter.Before(ca.Cert.NotAfter): // renewing gains nothing if it already ends with the CA
 		v.Reason = "the certificate was in the last third of its life"
 	default:
 		return Verdict{}, nil
@@ -139,9 +139,9 @@ func (ca *CA) Issue(ctx context.Context, o Order, key *Key, now time.Time) (*x50
 	return cert, nil
 }
 
-// Installed notes that a host holds one of the CA's certificates, beside a CRL
-// that ends at crlExpires if that is not zero. Only then does the certificate
-// that it replaces stop counting as current.
+// Installed records that a host holds one of the CA's certificates, and the CRL that ends at
+// crlExpires unless that is zero. The certificate that it replaces counts as current until this
+// call.
 func (ca *CA) Installed(ctx context.Context, at Place, cert *x509.Certificate, crlExpires, now time.Time) error {
 	l, err := ca.read()
 	if err != nil {

@@ -115,7 +115,7 @@ func (ca *CA) update(ctx context.Context, now time.Time, change func(*ledger) er
 	}
 	l := *current
 	l.Certificates = slices.DeleteFunc(slices.Clone(l.Certificates), func(r Record) bool {
-		return !r.Installed && r.Revoked.IsZero() && now.After(r.Expires.Add(DefaultLifetime)) // long out of use
+		return !r.Installed && r.Revoked.IsZero() && now.After(r.Expires.Add(DefaultLifetime)) // it expired long ago, and no host has it
 	})
 	if err := change(&l); err != nil {
 		return err

@@ -49,7 +49,7 @@ type CA struct {
 	PEM []byte
 
 	dir string
-	key func() (crypto.Signer, error) // read only to sign
+	key func() (crypto.Signer, error) // reads the private key, which only signing needs
 
 	writing sync.Mutex // spares goroutines from polling the lock file
 	reading sync.Mutex // guards the next two
@@ -117,5 +117,5 @@ func (ca *CA) CertFile() string { return filepath.Join(ca.dir, certFile) }
 // CRLFile returns where the CA's CRL is on the bastion.
 func (ca *CA) CRLFile() string { return filepath.Join(ca.dir, crlFile) }
 
-// inLastThird reports whether now is late in a life, or after it.
+// inLastThird reports whether now is in the last third of a period, or after its end.
 func inLastThird(start, end, now time.Time) bool { return end.Sub(now) < end.Sub(start)/3 }

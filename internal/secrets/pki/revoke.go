@@ -53,14 +53,14 @@ func (ca *CA) RefreshCRL(ctx context.Context, now time.Time) error {
 func (ca *CA) Revoke(ctx context.Context, target string, now time.Time) ([]Record, error) {
 	number := func(serial string) string { return strings.TrimLeft(strings.ReplaceAll(serial, ":", ""), "0") }
 	return ca.revoke(ctx, now, nil, func(r Record) bool {
-		// While servers share a name, Host is a UUID and only the first name has it.
+		// If several servers share a name, Host is a UUID, and the name is only in Names[0].
 		named := r.Host != "" && len(r.Names) > 0 && strings.EqualFold(r.Names[0], target)
 		return named || target != "" && strings.EqualFold(r.Host, target) || strings.EqualFold(number(r.Serial), number(target))
 	})
 }
 
-// RevokeCertificate is Revoke for a certificate that the ledger may lack,
-// because it was signed before the CA was adopted.
+// RevokeCertificate is like Revoke, for a certificate that may be missing from the ledger because
+// it was signed before the CA was adopted.
 func (ca *CA) RevokeCertificate(ctx context.Context, cert *x509.Certificate, now time.Time) ([]Record, error) {
 	if !ca.signed(cert) {
 		return nil, nil
@@ -96,7 +96,8 @@ func (ca *CA) signCRL(l *ledger, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	// Counting from the clock keeps the number above an adopted CA's own.
+	// The number is at least the Unix time, which keeps it above the numbers that an adopted CA
+	// has used.
 	crl := CRL{Number: max(l.CRL.Number+1, now.Unix()), Expires: now.Add(crlLifetime).UTC().Truncate(time.Second)}
 	template := &x509.RevocationList{Number: big.NewInt(crl.Number), ThisUpdate: now.Add(-skew), NextUpdate: crl.Expires}
 	for _, r := range l.Certificates {

@@ -120,8 +120,8 @@ func parseDotenv(text string) *yaml.Node {
 	return &yaml.Node{Kind: yaml.DocumentNode, Content: []*yaml.Node{root}}
 }
 
-// Variables returns the file's one mapping, with the lines of the encrypted
-// file, or nil if it is not that. Its strings stay strings in any version of YAML.
+// Variables returns the file's content, with the line numbers of the encrypted file, or nil unless
+// that content is a single mapping. Its strings stay strings in any version of YAML.
 func (f *File) Variables() (*yaml11.Node, error) {
 	if f.format == formatBinary || len(f.documents) != 1 {
 		return nil, nil
@@ -153,8 +153,9 @@ func respellNumbers(n *yaml.Node) {
 	}
 }
 
-// WasEncrypted reports whether a value of Variables was encrypted. sops gives each value
-// its own line. If someone has joined them, all on a line with an encrypted one count.
+// WasEncrypted reports whether a value of Variables was encrypted. It goes by the line, since sops
+// gives each value its own. If someone has joined lines, every value beside an encrypted one
+// counts as encrypted.
 func (f *File) WasEncrypted(n *yaml11.Node) bool { return n.Kind == yaml11.Scalar && f.lines[n.Line] }
 
 // Bytes returns the file in the format that it had.
@@ -197,7 +198,8 @@ func writeDotenv(out *bytes.Buffer, document *yaml.Node) {
 	}
 }
 
-// writeJSON keeps the order of keys, which encoding/json would not.
+// writeJSON writes a node as JSON with its keys in their order, which encoding/json would not
+// keep.
 func writeJSON(out *bytes.Buffer, n *yaml.Node) error {
 	if n.Kind == yaml.ScalarNode {
 		var value any

@@ -122,7 +122,7 @@ func (m *metadata) key(openAge func([]byte) ([]byte, error)) (cipher.Block, erro
 }
 
 // mustBeEncrypted reports whether the file's rules encrypt the value at a path.
-// Those that go by comments are left to the MAC.
+// Rules that depend on comments are not checked here, since the MAC covers them.
 func (m *metadata) mustBeEncrypted(path []string) bool {
 	endsIn := func(suffix string) bool {
 		return slices.ContainsFunc(path, func(key string) bool { return strings.HasSuffix(key, suffix) })
@@ -208,8 +208,9 @@ func (d *decrypter) scalar(n *yaml.Node, path []string) error {
 	return nil
 }
 
-// openComments decrypts a node's comments. Each is tied to the mapping that sops
-// found it in, which may lie further out. As in sops, one that fails is left.
+// openComments decrypts a node's comments. Each was encrypted for the path of the mapping that
+// sops found it in, which may be an outer one. As in sops, a comment that fails to decrypt is left
+// as it is.
 func (d *decrypter) openComments(n *yaml.Node, path []string) {
 	for _, comment := range []*string{&n.HeadComment, &n.LineComment, &n.FootComment} {
 		lines := strings.Split(*comment, "\n")
@@ -234,7 +235,7 @@ func (d *decrypter) open(value, place string) (text, kind string, ok bool) {
 	for i, next := range []string{",iv:", ",tag:", ",type:"} {
 		var encoded string
 		encoded, rest, _ = strings.Cut(rest, next)
-		parts[i], _ = base64.StdEncoding.DecodeString(encoded) // what is damaged fails below
+		parts[i], _ = base64.StdEncoding.DecodeString(encoded) // damaged base64 fails to decrypt below
 	}
 	data, iv, tag := parts[0], parts[1], parts[2]
 	gcm, err := cipher.NewGCMWithNonceSize(d.key, len(iv))

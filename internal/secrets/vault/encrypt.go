@@ -8,8 +8,8 @@ import (
 	"slices"
 )
 
-// Encrypt returns plain as the text of a !vault value, under the vault ID and
-// the password of the text like. If that is not from ansible-vault, the ID is the default.
+// Encrypt returns plain as the text of a !vault value. It uses the vault ID of like, which is
+// another encrypted text, or the default ID if like is not from ansible-vault.
 func (k *Key) Encrypt(plain, like []byte) ([]byte, error) {
 	label := defaultLabel
 	if e, err := parse(like); err == nil {

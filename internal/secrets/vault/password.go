@@ -47,7 +47,8 @@ func readPassword(file string, args []string) (string, error) {
 	return password, err
 }
 
-// readFile keeps a byte order mark, since Ansible takes it as part of the password.
+// readFile reads a password from a file. It keeps a byte order mark, since Ansible takes that as
+// part of the password.
 func readFile(file string) (string, error) {
 	text, err := os.ReadFile(file)
 	if err != nil {

@@ -35,7 +35,8 @@ func trimStart(text []byte) []byte { return bytes.TrimLeft(text, "\ufeff \t\r\n"
 
 // A Key is the password in secrets.vault_password_file. It is safe for concurrent use.
 type Key struct {
-	// Recall, if it is set before the first use, keeps the keys that are derived from a password.
+	// Recall caches the keys that are derived from a password. It may be nil, and must be set
+	// before the first use.
 	Recall *recall.Cache
 
 	file      string
@@ -73,7 +74,8 @@ func (k *Key) Decrypt(text []byte) ([]byte, error) {
 	return plain, err
 }
 
-// derive returns the keys of one text, which is where nearly all the time goes.
+// derive returns the keys of one encrypted text. It uses the cache, since deriving them is nearly
+// all the cost of decrypting.
 func (k *Key) derive(password string, salt []byte) ([]byte, error) {
 	get, _ := k.getters.Get(password, func() (recall.Getter, error) { return k.Recall.Sealed(password), nil })
 	return get("vault "+string(salt), func() ([]byte, error) { return deriveKeys(password, salt) })

@@ -6,15 +6,16 @@ import (
 	"time"
 )
 
-// A Stamp changes whenever a file does, except within one tick of its file
-// system's clock. That of a file which cannot be opened is zero.
+// A Stamp changes whenever a file does, except within one tick of its file system's clock. A file
+// that cannot be opened has the zero Stamp.
 type Stamp struct {
 	device, inode     uint64
 	size              int64
 	modified, changed syscall.Timespec
 }
 
-// Of opens a file or a folder, because only that makes NFS ask its server.
+// Of returns the stamp of a file or a folder. It opens the path, since NFS may answer a plain stat
+// from its cache.
 func Of(path string) Stamp {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY|syscall.O_CLOEXEC, 0)
 	if err != nil {
@@ -39,10 +40,11 @@ func (s Stamp) Tick() time.Duration {
 // A Set is the files that something was read from. The zero value is ready.
 type Set struct {
 	stamps map[string]Stamp
-	unsure bool // some file was so new that it may have changed since, and kept its stamp
+	unsure bool // a file had only just changed, so it could change again and keep its stamp
 }
 
-// Add is called just before a file is read or a folder is listed, even one that may not exist.
+// Add notes a path's stamp. Call it just before reading the file or listing the folder, even if
+// the path may not exist.
 func (s *Set) Add(path string) {
 	if s.stamps == nil {
 		s.stamps = map[string]Stamp{}
@@ -54,7 +56,8 @@ func (s *Set) Add(path string) {
 	}
 }
 
-// Unchanged reports whether there are files, and reading them again is sure to give the same.
+// Unchanged reports whether reading the files again is sure to give the same result. It is false
+// for an empty set.
 func (s *Set) Unchanged() bool {
 	for path, stamp := range s.stamps {
 		if s.unsure || Of(path) != stamp {

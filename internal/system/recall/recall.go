@@ -1,6 +1,6 @@
-// Package recall keeps the results of slow functions from one command to the next,
-// so that a command for one host does not pay again for each of the others. A result
-// is found by a digest of all that it depends on, so none is ever out of date.
+// Package recall caches the results of slow functions on disk, so that a command for one host does
+// not repeat the work for every other host. A result is found by a digest of all that it depends
+// on, so none is ever out of date.
 package recall
 
 import (
@@ -18,11 +18,13 @@ import (
 )
 
 const (
-	// worthKeeping is how many results it takes to begin the file, so that a small site has none.
+	// worthKeeping is how many results must be waiting before the file is created, so that a small
+	// site has no file.
 	worthKeeping = 32
-	// maxSize is the size past which the file is begun again. That is how unused results go.
+	// maxSize is the size at which the file is deleted, which is how unused results are dropped.
 	maxSize = 32 << 20
-	// iterations make a guess at a password cost more here than it does against an ansible-vault file.
+	// iterations is chosen so that guessing a password from the cache is slower than from an
+	// ansible-vault file.
 	iterations = 20_000
 )
 
@@ -74,7 +76,8 @@ func (c *Cache) find(key string) ([]byte, bool) {
 	return result, found && err == nil
 }
 
-// add ends a line with a full stop and begins it with a newline, so that one which is cut short is only lost.
+// add appends a result. Its line starts with a newline and ends with a full stop, so a line that a
+// crash cuts short is recognised, and does not spoil the next.
 func (c *Cache) add(key string, result []byte) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -93,7 +96,7 @@ func (c *Cache) add(key string, result []byte) {
 // A Getter returns what an earlier command computed for a key, or else computes it. An error is not kept.
 type Getter func(key string, compute func() ([]byte, error)) ([]byte, error)
 
-// Get is a Getter for results that are no secret.
+// Get is a Getter for results that are not secret.
 func (c *Cache) Get(key string, compute func() ([]byte, error)) ([]byte, error) {
 	if c == nil {
 		return compute()
@@ -108,7 +111,8 @@ func (c *Cache) Get(key string, compute func() ([]byte, error)) ([]byte, error) 
 	return result, err
 }
 
-// Sealed returns a Getter for results that follow from a secret. Only that secret decrypts them.
+// Sealed returns a Getter for results that are derived from a secret. They are stored encrypted
+// under that secret.
 func (c *Cache) Sealed(secret string) Getter {
 	if c == nil {
 		return c.Get

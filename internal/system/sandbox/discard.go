@@ -15,8 +15,8 @@ import (
 )
 
 // discardWrites makes every mount read-only, and then covers the folders with overlays that keep
-// their changes in memory. Where an overlay cannot be had, a write fails. spare is a folder
-// that nothing needs by its path any more, and own are as in a View.
+// their changes in memory. Where an overlay cannot be mounted, writes fail. The memory is mounted
+// at spare, which hides that folder. own is View.Own.
 func discardWrites(spare string, own []string) error {
 	mounts, err := mountinfo.GetMounts(nil)
 	if err != nil {
@@ -46,7 +46,8 @@ func discardWrites(spare string, own []string) error {
 	return err
 }
 
-// makeReadOnly passes over a mount that lies under another, or that the user cannot reach.
+// makeReadOnly remounts a mount point read-only. It skips one that another mount covers, or that
+// the user cannot reach.
 func makeReadOnly(path string) error {
 	var st unix.Statfs_t
 	if syscall.Access(path, unix.F_OK) != nil || unix.Statfs(path, &st) != nil || path == "/proc" {
@@ -59,7 +60,8 @@ func makeReadOnly(path string) error {
 	return nil
 }
 
-// sockets returns the paths at which programs listen, such as that which looks users up.
+// sockets returns the paths of the Unix sockets in use, such as that of the daemon that looks up
+// users.
 func sockets() (paths []string) {
 	table, _ := os.ReadFile("/proc/net/unix")
 	for line := range strings.Lines(string(table)) {
@@ -74,10 +76,10 @@ func sockets() (paths []string) {
 
 type cover struct {
 	memory string
-	kept   []string // sorted: the mounts and sockets, which an overlay above them would hide
+	kept   []string // the mount points and sockets, sorted; an overlay on a folder above would hide them
 }
 
-// below returns the topmost of those in a folder.
+// below returns the kept paths in a folder, apart from those that lie inside another of them.
 func (c cover) below(dir string) (paths []string) {
 	for _, path := range c.kept {
 		if strings.HasPrefix(path, dir+"/") && !slices.ContainsFunc(paths, func(top string) bool { return strings.HasPrefix(path, top+"/") }) {

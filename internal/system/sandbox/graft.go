@@ -20,23 +20,24 @@ import (
 // A Graft shows one folder, read-only, in the place of another.
 type Graft struct {
 	At, From string
-	// Except gives the paths at which something of At's own shows instead, and which
-	// of its paths that is. All are relative, and none lies within another.
+	// Except lists the paths at which the original folder still shows. Each key is a path as the
+	// program sees it, and its value is the path in the original that shows there. Both are
+	// relative, and no key lies within another.
 	Except map[string]string
 	Also   []string // further folders that show the same as At
 }
 
-// graftsVariable holds the launch of a new process.
+// graftsVariable passes a launch, as JSON, to the new process.
 const graftsVariable = "BRIDGE_SANDBOX_GRAFTS"
 
 type launch struct {
-	File    string // holds the grafts, which may be too many for a variable
+	File    string // holds the grafts, which may be too large for an environment variable
 	Program string
 	User    *syscall.Credential
 }
 
-// WithGrafts makes a command see the grafts of the View in a file, and nothing else of that
-// view. It is called once the command's user and environment are set.
+// WithGrafts makes a command see the grafts of the View in a file. The rest of that view does not
+// apply. Call it after setting the command's user and environment.
 func WithGrafts(cmd *exec.Cmd, viewFile string) {
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	text, _ := json.Marshal(launch{viewFile, cmd.Path, cmd.SysProcAttr.Credential})
@@ -45,7 +46,7 @@ func WithGrafts(cmd *exec.Cmd, viewFile string) {
 	ownMounts(cmd.SysProcAttr)
 }
 
-// enterGrafts makes the grafts, and becomes the program. It returns only an error.
+// enterGrafts mounts the grafts and executes the program. It returns only if that fails.
 func enterGrafts(text string) error {
 	runtime.LockOSThread() // capabilities belong to a thread
 	var l launch
@@ -77,9 +78,10 @@ func enterGrafts(text string) error {
 	return become(l.Program)
 }
 
-// graftAll takes outer folders before inner ones.
+// graftAll mounts the grafts in order, so an outer folder must come before those inside it.
 func graftAll(grafts []Graft) error {
-	held := map[string]string{} // since one graft may cover another's folders
+	// All the folders are opened first, since one graft may cover the folders of another.
+	held := map[string]string{}
 	for _, g := range grafts {
 		for _, dir := range []string{g.At, g.From} {
 			fd, err := hold(dir)
@@ -97,7 +99,8 @@ func graftAll(grafts []Graft) error {
 	return nil
 }
 
-// mount builds in memory the folders that lead to an exception, and binds all else into them.
+// mount makes the graft from the held paths of At and From. It builds the folders that lead to an
+// exception in memory, and binds everything else into them.
 func (g Graft) mount(own, from string) error {
 	folders := map[string]bool{".": true}
 	for name := range g.Except {
@@ -111,7 +114,7 @@ func (g Graft) mount(own, from string) error {
 	var errs []error
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
 		errs = append(errs, mkdirLike(filepath.Join(g.At, dir), own+"/"+dir))
-		entries, _ := os.ReadDir(from + "/" + dir) // only the exception may have it
+		entries, _ := os.ReadDir(from + "/" + dir) // the folder may exist only to hold an exception
 		for _, entry := range entries {
 			name := filepath.Join(dir, entry.Name())
 			if !folders[name] && g.Except[name] == "" {
@@ -142,7 +145,8 @@ func mkdirLike(dir, model string) error {
 	return os.Chmod(dir, fs.FileMode(st.Mode).Perm())
 }
 
-// place shows a file, a folder or a symlink at a new path, unless it is not there.
+// place shows a file, a folder or a symlink at a new path. It does nothing if the source is
+// missing.
 func place(source, target string, bind func(source, target string) error) error {
 	info, err := os.Lstat(source)
 	if err != nil {

@@ -36,7 +36,7 @@ func (v View) mount() error {
 	}
 	// The targets are found first, since a symlink on the way may be about to be hidden.
 	w := ways{}
-	sources := map[string]string{} // by target; empty for a folder in memory
+	sources := map[string]string{} // what to mount at each target; empty for a folder in memory
 	for _, path := range v.Show {
 		info, err := os.Stat(root + path)
 		if err != nil {
@@ -92,7 +92,8 @@ func hold(dir string) (string, error) {
 	return fmt.Sprintf("/proc/self/fd/%d", fd), nil
 }
 
-// bindReadOnly lets programs run from the target, unless the source forbids that and only root may lift it.
+// bindReadOnly shows source at target, read-only. Programs can run from there unless the source is
+// mounted noexec, which only root may undo.
 func bindReadOnly(source, target string) error {
 	const flags = unix.MS_BIND | unix.MS_REMOUNT | unix.MS_RDONLY | unix.MS_NOSUID | unix.MS_NODEV
 	if err := mount(source, target, "", unix.MS_BIND, ""); err != nil {
@@ -113,13 +114,14 @@ func hide(path string) error {
 	case info.IsDir():
 		return mount("tmpfs", path, "tmpfs", unix.MS_RDONLY, "mode=0")
 	}
-	return bindReadOnly("/dev/null", path) // which cannot be opened where devices are forbidden
+	return bindReadOnly("/dev/null", path) // the mount forbids devices, so opening it fails
 }
 
-// ways holds, for each folder, the entries by which the targets are reached.
+// ways records the steps from / to each mount target. It maps a folder to those of its entries
+// that some way passes through.
 type ways map[string]map[string]step
 
-// A step is a folder, a symlink or a file.
+// A step is one entry on such a way: a folder, a symlink or a file.
 type step struct {
 	link   string
 	isFile bool
@@ -141,8 +143,9 @@ func (w ways) add(path string, isDir bool) (string, error) {
 	})
 }
 
-// open makes the ways through a folder passable. actual leads to the bastion's own
-// folder, and closed is set below one that the user may not enter.
+// open lets the user follow the ways through dir. If the user may not enter dir, or it lacks a
+// step, it is replaced by a copy in memory. actual is a path to the original folder, and closed is
+// set below a folder that the user may not enter.
 func (w ways) open(dir, actual string, closed bool) (err error) {
 	steps := w[dir]
 	if len(steps) == 0 {
@@ -176,9 +179,9 @@ func (w ways) openBelow(dir, actual string, closed bool) error {
 	return nil
 }
 
-// rebuild fills an empty folder with some steps, and with the other entries of the one that it
-// stands for. In a closed folder those cannot be opened. They are there all the same, so that
-// a program is told that it may not read them, and does not take them to be absent.
+// rebuild fills an empty folder with some steps, and with the other entries of the original folder
+// at actual. In a closed folder those others are placeholders that cannot be opened, so that a
+// program gets "permission denied" and does not take them to be absent.
 func rebuild(dir, actual string, steps map[string]step, closed bool) error {
 	var errs []error
 	for name, s := range steps {

@@ -28,17 +28,17 @@ type View struct {
 	UID, GID int
 	Groups   []int
 	Grafts   []Graft // Show and Hide apply on top of these
-	// Show are paths at which the program finds, read-only, what lies at the same path
-	// under Root. It can reach them whatever the modes of the folders above, and it
-	// gains no access to anything else in those folders.
+	// Show lists paths at which the program finds, read-only, what lies at the same path under
+	// Root. It can reach them whatever the modes of the folders above, and it gains no access to
+	// anything else in those folders.
 	Root string
 	Show []string
-	// Memory are paths at which it finds an empty folder of its own, in memory.
+	// Memory lists paths at which the program finds an empty, private folder in memory.
 	Memory []string
-	// Hide are files and folders that it cannot open.
+	// Hide lists files and folders that the program cannot open.
 	Hide []string
-	// Discard makes all that it writes to files last only as long as it does. Own are folders
-	// in which it is likely to write, which without root is not possible everywhere.
+	// Discard throws away what the program writes to files when it ends. Without root, not every
+	// folder can be made writable in that way, so Own names those that matter most.
 	Discard bool
 	Own     []string
 }
@@ -65,7 +65,7 @@ func ownMounts(attributes *syscall.SysProcAttr) {
 		attributes.Cloneflags |= unix.CLONE_NEWUSER
 		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
 		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
-		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE} // an overlay needs the second
+		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE} // an overlay needs CAP_DAC_OVERRIDE
 	}
 }
 
@@ -91,7 +91,7 @@ func readView(file string) (v View, _ error) {
 	return v, err
 }
 
-// enter makes the view, and becomes the program. It returns only an error.
+// enter mounts the view and executes the program. It returns only if that fails.
 func enter(file string) error {
 	runtime.LockOSThread() // capabilities belong to a thread
 	v, err := readView(file)

@@ -21,7 +21,8 @@ type Dir struct {
 func New(parent, prefix string) (*Dir, error) {
 	others, _ := filepath.Glob(filepath.Join(parent, prefix+"*"))
 	for _, path := range others {
-		// A younger one may be about to be locked.
+		// A folder that is less than a minute old may belong to a process that is about to lock
+		// it.
 		info, err := os.Lstat(path)
 		if err == nil && time.Since(info.ModTime()) > time.Minute {
 			if abandoned, err := lock(path); err == nil {

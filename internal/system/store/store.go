@@ -59,7 +59,7 @@ func Read(path string, doc Document) error {
 	return Decode(path, data, doc)
 }
 
-// Decode is Read for the bytes of a file called name.
+// Decode is like Read, for bytes that have been read already. Errors call the file name.
 func Decode(name string, data []byte, doc Document) error {
 	err := json.Unmarshal(data, doc)
 	format := *doc.format()
@@ -87,7 +87,7 @@ func Write(path string, doc Document) error {
 	})
 }
 
-// Create is Write, but leaves a file that is there already.
+// Create is like Write, but leaves an existing file as it is.
 func Create(path string, doc Document) error {
 	return write(path, doc, func(path string, data []byte, mode os.FileMode) error {
 		draft := path + "." + rand.Text()
@@ -102,8 +102,8 @@ func Create(path string, doc Document) error {
 	})
 }
 
-// WriteCheaply is Write for a file that is safe to lose. It does not wait for the
-// disk, so a crash can leave the file damaged.
+// WriteCheaply is like Write, for a file that is safe to lose. It does not wait for the disk, so a
+// crash can leave the file damaged.
 func WriteCheaply(path string, doc Document) error { return write(path, doc, os.WriteFile) }
 
 func write(path string, doc Document, writeFile func(string, []byte, os.FileMode) error) error {

@@ -30,11 +30,11 @@ type Setup struct {
 	Settings *Settings
 	User     User
 	Size     int // as for worker.Options
-	// Files are shown to the compiler with this content, by their paths.
+	// Files holds, by path, the content that the compiler sees there.
 	Files map[string][]byte
-	// Folders are shown to it as Add fills them.
+	// Folders are the paths at which it sees the code. They are empty until Add fills them.
 	Folders []string
-	// Hidden are paths that it cannot open.
+	// Hidden lists the paths that it cannot open.
 	Hidden []string
 	// Grafts show it a ref in place of the live checkouts.
 	Grafts []sandbox.Graft
@@ -77,7 +77,8 @@ func (p *Pool) process() (*worker.Process, error) {
 	}
 	s := p.setup.Settings
 	env := append(p.setup.User.Environment(),
-		// A fork that collects its garbage copies most of its parent's memory. With this much room, few have to.
+		// Garbage collection in a fork copies most of the parent's memory. These settings leave
+		// enough room that few forks collect.
 		"RUBY_GC_HEAP_FREE_SLOTS_MIN_RATIO=0.5", "RUBY_GC_HEAP_FREE_SLOTS_MAX_RATIO=0.9", "RUBY_GC_MALLOC_LIMIT=67108864", "RUBY_GC_MALLOC_LIMIT_MAX=134217728",
 		"RUBY_GC_OLDMALLOC_LIMIT=134217728",
 	)
@@ -107,8 +108,8 @@ func serverFacts(name string) map[string]string {
 	return facts
 }
 
-// Ask makes one request. If its compiler hangs or dies, only this request fails. What
-// goes wrong within Puppet is the reply's Error.
+// Ask makes one request. If its compiler hangs or dies, only this request fails. A failure within
+// Puppet, such as a syntax error, is in the reply's Error and is not returned as an error.
 func (p *Pool) Ask(ctx context.Context, limit time.Duration, request Request, helpers Helpers) (*Reply, error) {
 	var last message
 	err := p.workers.Do(ctx, limit, func(process *worker.Process) (float64, error) {

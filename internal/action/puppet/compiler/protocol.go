@@ -17,10 +17,11 @@ type Request struct {
 	Facts   json.RawMessage `json:"facts,omitempty"`   // as the host reported them
 	Given   map[string]any  `json:"given,omitempty"`   // the facts that the bastion gives it
 	Digest  string          `json:"digest,omitempty"`  // the host's digest_algorithm
-	Libdir  string          `json:"libdir,omitempty"`  // likewise
+	Libdir  string          `json:"libdir,omitempty"`  // the host's libdir
 	ENC     string          `json:"enc,omitempty"`     // the ENC's answer
 	Version string          `json:"version,omitempty"` // of the catalog
-	// FindCycle has the catalog's graph built, which the host otherwise does.
+	// FindCycle asks the compiler to look for a dependency cycle, which is otherwise left to the
+	// host.
 	FindCycle bool `json:"find_cycle,omitempty"`
 
 	// Secrets are put in remote.SecretsDir. One called SecretsLayer is a hiera.yaml,
@@ -32,8 +33,8 @@ type Request struct {
 
 	Question   any             `json:"question,omitempty"` // a key to look up
 	Metadata   json.RawMessage `json:"metadata,omitempty"` // a host's question to the file server
-	Content    json.RawMessage `json:"content,omitempty"`  // likewise
-	Mounts     []string        `json:"mounts,omitempty"`   // those that these two may use
+	Content    json.RawMessage `json:"content,omitempty"`  // a host's request for a file's content
+	Mounts     []string        `json:"mounts,omitempty"`   // the mounts that Metadata and Content may use
 	Report     string          `json:"report,omitempty"`   // a host's report, for Processors
 	Processors []string        `json:"processors,omitempty"`
 }
@@ -49,13 +50,14 @@ type Environment struct {
 	Modulepath []string `json:"modulepath"`
 	// Places pair each folder of the code with its name in the shipped tree. Both end in a slash.
 	Places [][2]string `json:"places"`
-	// Exits are the links in the code that lead to what is not copied. Each ends in a slash.
+	// Exits are the symlinks in the code whose targets are not copied for the compiler. Each ends
+	// in a slash.
 	Exits []string `json:"exits"`
 	// Unshown are the private files and folders, by their names in the shipped tree.
 	Unshown []string `json:"unshown"`
 }
 
-// Helpers answer what a compile asks on its way.
+// Helpers answer the questions that a compile asks while it runs.
 type Helpers struct {
 	Collect func(query string) ([]byte, error) // returns other hosts' exports, as JSON
 	Decrypt func(base64 string) ([]byte, error)

@@ -22,11 +22,11 @@ import (
 // ErrNoPuppet means that the bastion has no Puppet.
 var ErrNoPuppet = errors.New("it has no Puppet; install puppet-agent or openvox-agent there, and leave the agent's service off")
 
-// A Master says whose settings the compiler has.
+// A Master says where the compiler takes its settings from.
 type Master struct {
 	Config  string `json:"config"`  // its puppet.conf; by default the bastion's own
 	Codedir string `json:"codedir"` // unless Config sets it; by default Puppet's own
-	Name    string `json:"name"`    // the bastion's
+	Name    string `json:"name"`    // the bastion's host name
 }
 
 // Settings are what Puppet makes of a Master, under the names that puppet.conf has for them.
@@ -34,7 +34,7 @@ type Settings struct {
 	store.Versioned
 	Master Master   `json:"master"`
 	Ruby   []string `json:"ruby"`
-	Stamp  string   `json:"stamp"` // stands for all that they were read from
+	Stamp  string   `json:"stamp"` // a digest of everything that the settings were read from
 
 	Version             string   `json:"version"`
 	Eyaml               bool     `json:"eyaml"` // hiera-eyaml is installed
@@ -50,7 +50,7 @@ type Settings struct {
 	NodeTerminus        string   `json:"node_terminus"`
 	ExternalNodes       string   `json:"external_nodes"`
 	Reports             string   `json:"reports"`
-	Named               []string `json:"named"` // the settings that Config makes
+	Named               []string `json:"named"` // the names of the settings that Config sets
 }
 
 // FindPuppet returns the bastion's puppet command.
@@ -69,8 +69,8 @@ type Site interface {
 	ShowRef(*exec.Cmd)
 }
 
-// ReadSettings asks Puppet, which takes a second. So unless memo is empty, the answer
-// is kept in that file for as long as it holds.
+// ReadSettings asks Puppet for a master's settings. That takes about a second, so unless memo is
+// empty, the answer is cached in that file until Puppet, bridge or the config changes.
 func ReadSettings(ctx context.Context, m Master, site Site, memo string) (*Settings, error) {
 	puppet, err := FindPuppet()
 	if err != nil {
@@ -135,7 +135,8 @@ func (s *Settings) Files(site Site) (map[string][]byte, error) {
 	return files, nil
 }
 
-// Processors returns the report processors that have work to do. bridge's own records replace the others.
+// Processors returns the report processors to run. It leaves out store, log and puppetdb, which
+// bridge's own records replace.
 func (s *Settings) Processors() []string {
 	names := strings.FieldsFunc(s.Reports, func(r rune) bool { return r == ',' || r == ' ' })
 	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains([]string{"none", "store", "log", "puppetdb"}, name) })

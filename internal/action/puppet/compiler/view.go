@@ -24,14 +24,15 @@ import (
 // scriptsFolder is where a compiler finds its Ruby.
 const scriptsFolder = "/run/bridge/compiler"
 
-// A User is whom the compiler runs as.
+// A User is the account that the compiler runs as.
 type User struct {
 	Name, Home string
 	UID, GID   int
 	Groups     []int
 }
 
-// Environment returns all the variables of the user's programs. bridge's own may hold a cloud's password.
+// Environment returns the whole environment of the user's programs. They inherit nothing from
+// bridge's, which may hold a cloud's password.
 func (u User) Environment() []string {
 	return []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/puppetlabs/bin", "LANG=C.UTF-8", "HOME=" + u.Home, "USER=" + u.Name}
 }
@@ -60,7 +61,7 @@ func FindUser(name string) (User, error) {
 		return User{}, fmt.Errorf("%w; add that user to the bastion, or correct puppet.compile_user", err)
 	}
 	number := func(id string) int {
-		n, _ := strconv.Atoi(id) // on Linux it is one
+		n, _ := strconv.Atoi(id) // on Linux, IDs are always numbers
 		return n
 	}
 	u := User{Name: found.Username, Home: found.HomeDir, UID: number(found.Uid), GID: number(found.Gid)}
@@ -135,7 +136,8 @@ func (v *view) fill(setup Setup) (err error) {
 	}.Write(v.file))
 }
 
-// Add copies a source of a snapshot to where the compilers see it as a folder, unless that is done.
+// Add copies one source of a snapshot into the folder at which the compilers see it. It copies
+// each folder only once.
 func (p *Pool) Add(code *bundle.Snapshot, source, folder string) error {
 	v, err := p.openView()
 	if err != nil {
@@ -147,7 +149,8 @@ func (p *Pool) Add(code *bundle.Snapshot, source, folder string) error {
 		return nil
 	}
 	if err := code.Extract(source, v.root, "."+folder, p.setup.User.UID, p.setup.User.GID); err != nil {
-		// A file may be cut short, and another try must not take it for whole.
+		// The folder is emptied, so that another try does not take a half-written file for a whole
+		// one.
 		return errors.Join(fmt.Errorf("cannot copy the code for the compiler: %w; free some space in %s", err, os.TempDir()), v.empty(folder))
 	}
 	v.copied[folder] = true

@@ -42,7 +42,7 @@ const (
 type Setup struct {
 	FileRoots, PillarRoots config.Roots
 	Master                 master.Config
-	GitRefs                json.RawMessage // as in Git
+	GitRefs                json.RawMessage // the Refs of a Git
 	// OriginalPaths rewrites the paths in a message to those that the operator
 	// knows, since the roots are copies.
 	OriginalPaths func(message string) string
@@ -55,13 +55,13 @@ type Pool struct {
 	// which the same processes read.
 	Setup Setup
 
-	python  string // as for FindPython
+	python  string // the configured interpreter, if any
 	showRef func(*exec.Cmd)
 	setUp   sync.Map // the processes that have been given the Setup
 }
 
-// NewPool returns a pool that the caller must close. Python is as for FindPython,
-// and showRef is called for each process before it starts.
+// NewPool returns a pool that the caller must close. python is the configured interpreter, or ""
+// to find one. showRef is called for each process before it starts.
 func NewPool(python string, showRef func(*exec.Cmd)) *Pool {
 	p := &Pool{python: python, showRef: showRef}
 	p.Pool = worker.NewPool(worker.Options{Start: p.process, MaxReply: MaxReply})

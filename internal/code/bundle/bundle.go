@@ -62,7 +62,6 @@ type Snapshot struct {
 
 	others   []string // Options.OtherCaches
 	dir      string
-	manifest []byte // parsed only if some host lacks the tree, or a file is read
 	pack     *os.File
 	checksum uint32 // of the pack
 	links    []byte // those that Derive adds, packed
@@ -98,9 +97,6 @@ func Take(ctx context.Context, opts Options) (_ *Snapshot, err error) {
 	}
 	s.Hash, s.Revision, s.Commit, s.Dirty, s.Warnings = last.Hash, last.revision(), last.Commit, last.Dirty, last.Warnings
 	s.checksum, s.index = last.Checksum, sync.OnceValues(s.readIndex)
-	if s.manifest, err = os.ReadFile(filepath.Join(s.dir, last.Hash+".json")); err != nil {
-		return nil, err
-	}
 	s.pack, err = os.Open(filepath.Join(s.dir, last.Pack))
 	return s, err
 }
@@ -150,6 +146,9 @@ func refresh(ctx context.Context, dir string, opts Options) (*summary, error) {
 		next.Scan = "" // so that the next run looks again
 	}
 	next.Warnings = found.warnings()
+	if err := appendEntries(file, m.Entries); err != nil {
+		return nil, err
+	}
 	return next, save(dir, m, file, next)
 }
 
@@ -164,8 +163,8 @@ func (m *manifest) fill(dir string, last *summary, found *scanner, p *packer) er
 	previous := byPath(old.Entries)
 	for _, e := range found.entries {
 		was := previous[e.Path]
-		if e.link == "" && sameStat(was, e) && old.settled(was) {
-			err = p.reuse(&e, was, oldPack)
+		if was != nil && e.link == "" && was.Mode == e.Mode && was.Stat == e.Stat && old.settled(*was) {
+			err = p.reuse(&e, *was, oldPack)
 		} else {
 			err = p.add(&e)
 		}
@@ -193,12 +192,10 @@ func hashOf(entries []entry) string {
 	return fmt.Sprintf("%x", sum.Sum(nil)[:16])
 }
 
-func sameStat(a, b entry) bool { return a.Path == b.Path && a.Mode == b.Mode && a.Stat == b.Stat }
-
-func byPath(entries []entry) map[string]entry {
-	index := make(map[string]entry, len(entries))
-	for _, e := range entries {
-		index[e.Path] = e
+func byPath(entries []entry) map[string]*entry {
+	index := make(map[string]*entry, len(entries))
+	for i, e := range entries {
+		index[e.Path] = &entries[i]
 	}
 	return index
 }

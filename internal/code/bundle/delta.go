@@ -73,7 +73,7 @@ func (s *Snapshot) diff(base []entry, x *index) *Delta {
 	d.Remove = remove.String()
 	for _, e := range x.entries {
 		was := old[e.Path]
-		if was.Sum == e.Sum && was.Mode == e.Mode {
+		if was != nil && was.Sum == e.Sum && was.Mode == e.Mode {
 			continue
 		}
 		d.Size += e.Length

@@ -10,16 +10,15 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 )
 
 // linksOffset is where a derived snapshot's own symlinks follow the pack that it shares.
 const linksOffset = 1 << 60
 
-// Derive returns a part of the tree, which lasts as long as s does. It has the names to
-// keep, with all that they hold or link to, and it has a symlink at each path of links,
-// in place of a file or of a folder that is not kept. Those paths must pass through no symlink.
+// Derive returns a part of the tree, which lasts as long as s does. The part has the names
+// in keep, with all that they hold or link to. It also has a symlink at each path in links,
+// unless that is a folder which is kept. Those paths must not pass through a symlink.
 func (s *Snapshot) Derive(keep []string, links map[string]string) (*Snapshot, error) {
 	x, err := s.index()
 	if err != nil {
@@ -99,6 +98,6 @@ func (s selection) addAll(name string) {
 	}
 	s.whole[e.Path] = true
 	for _, child := range s.index.children[e.Path] {
-		s.addAll(strings.TrimPrefix(e.Path+"/"+child.Name(), "./"))
+		s.addAll(child.Path)
 	}
 }

@@ -30,9 +30,11 @@ func (s *Snapshot) Follow(name string) Found {
 		}
 		if next.Mode.Type() == fs.ModeSymlink {
 			found.Links += next.Sum
-			if next, err = s.find(next.Path); err != nil {
+			target, err := s.find(next.Path)
+			if err != nil {
 				return found
 			}
+			next = &target
 		}
 		at = next
 	}

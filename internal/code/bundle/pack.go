@@ -6,6 +6,8 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/binary"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"hash"
@@ -15,6 +17,9 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 )
+
+// packLayout is part of a scan's fingerprint, so that a pack with another layout is written anew.
+const packLayout = 2
 
 // A packer writes a pack: one gzip member for each entry, holding that entry's
 // part of a tar file. Any choice of members, joined, is therefore a .tar.gz.
@@ -88,6 +93,27 @@ func (p *packer) takeBack(e entry) error {
 	p.written = e.Offset
 	_, err := p.file.Seek(e.Offset, io.SeekStart)
 	return errors.Join(err, p.file.Truncate(e.Offset))
+}
+
+// appendEntries ends a pack with the list of its entries, and then the offset of that list.
+// Every run reads the list, which takes a tenth of the time that the manifest's JSON would.
+func appendEntries(pack *os.File, entries []entry) error {
+	start, err := pack.Seek(0, io.SeekEnd)
+	return errors.Join(err, gob.NewEncoder(pack).Encode(entries), binary.Write(pack, binary.BigEndian, start))
+}
+
+// readEntries returns the list that appendEntries wrote.
+func readEntries(pack *os.File) (entries []entry, err error) {
+	info, err := pack.Stat()
+	if err != nil {
+		return nil, err
+	}
+	var start int64
+	if err := binary.Read(io.NewSectionReader(pack, info.Size()-8, 8), binary.BigEndian, &start); err != nil {
+		return nil, err
+	}
+	err = gob.NewDecoder(io.NewSectionReader(pack, start, info.Size()-start)).Decode(&entries)
+	return entries, err
 }
 
 func shortSum(sum hash.Hash) string { return base64.RawStdEncoding.EncodeToString(sum.Sum(nil)[:18]) }

@@ -64,7 +64,7 @@ func TestCopiesAndBackupsOfPrivateFilesAreWithheldAndNamed(t *testing.T) {
 			t.Errorf("no warning names %s", name)
 		}
 	}
-	equal(t, shell(t, opts.Cache, "gzip -dc x/*.pack | grep -ac 'marked\\|BBBB' || true"), "0")
+	equal(t, shell(t, opts.Cache, "gzip -dcf x/*.pack | grep -ac 'marked\\|BBBB' || true"), "0")
 }
 
 func TestPrivateKeysThatGitDoesNotKeepGetAWarning(t *testing.T) {

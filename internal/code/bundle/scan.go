@@ -45,7 +45,7 @@ type entry struct {
 	// Offset and Length locate the entry in the pack.
 	Offset, Length int64
 
-	source string // on the bastion, with no symlink above it that is not lent
+	source string // its path on the bastion, in which only lent symlinks are left unresolved
 	via    string // the symlink on the bastion that brings it into the code, if one does
 	link   string // a symlink's target on hosts
 }
@@ -229,6 +229,6 @@ func (s *scanner) fingerprint() string {
 			sum.Write(row)
 		}
 	}
-	fmt.Fprint(sum, s.checkouts, s.notes, s.source.Guarded, s.source.KeepsExits)
+	fmt.Fprint(sum, packLayout, s.checkouts, s.notes, s.source.Guarded, s.source.KeepsExits)
 	return shortSum(sum)
 }

@@ -30,25 +30,25 @@ var _ interface {
 // An index finds the entries of a snapshot.
 type index struct {
 	entries  []entry
-	byPath   map[string]entry
-	children map[string][]fs.DirEntry
+	byPath   map[string]*entry
+	children map[string][]*entry
 }
 
 func (s *Snapshot) readIndex() (*index, error) {
-	var m manifest
-	err := m.decode(filepath.Join(s.dir, s.Hash+".json"), s.manifest)
+	entries, err := readEntries(s.pack)
 	if err != nil || checksum(s.pack) != s.checksum {
 		os.Remove(filepath.Join(s.dir, summaryFile))
 		return nil, fmt.Errorf("the bastion's packed copy of the code in %s is damaged; the next run packs it again, and if this recurs, check the bastion's disk", s.dir)
 	}
-	return newIndex(m.Entries), nil
+	return newIndex(entries), nil
 }
 
 func newIndex(entries []entry) *index {
-	x := &index{entries, byPath(entries), map[string][]fs.DirEntry{}}
-	x.byPath["."] = entry{Path: ".", Mode: fs.ModeDir | 0o755}
-	for _, e := range entries {
-		x.children[path.Dir(e.Path)] = append(x.children[path.Dir(e.Path)], fs.FileInfoToDirEntry(info{path.Base(e.Path), e}))
+	x := &index{entries, byPath(entries), map[string][]*entry{}}
+	x.byPath["."] = &entry{Path: ".", Mode: fs.ModeDir | 0o755}
+	for i, e := range entries {
+		folder := path.Dir(e.Path)
+		x.children[folder] = append(x.children[folder], &entries[i])
 	}
 	return x
 }
@@ -87,12 +87,12 @@ func (s *Snapshot) walk(name string, passed func(entry)) (entry, error) {
 		if !ok || !at.Mode.IsDir() {
 			return entry{}, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 		}
-		passed(next)
+		passed(*next)
 		if next.Mode.Type() != fs.ModeSymlink {
 			at = next
 			continue
 		}
-		header, _, err := s.unpack(next)
+		header, _, err := s.unpack(*next)
 		if err != nil {
 			return entry{}, err
 		}
@@ -102,7 +102,7 @@ func (s *Snapshot) walk(name string, passed func(entry)) (entry, error) {
 		}
 		rest = header.Linkname + "/" + rest
 	}
-	return at, nil
+	return *at, nil
 }
 
 // unpack reads one entry from the pack.
@@ -166,7 +166,7 @@ func (s *Snapshot) Open(name string) (fs.File, error) {
 type file struct {
 	info     info
 	content  bytes.Reader
-	unlisted []fs.DirEntry
+	unlisted []*entry
 }
 
 func (f *file) Stat() (fs.FileInfo, error) { return f.info, nil }
@@ -182,7 +182,10 @@ func (f *file) ReadDir(n int) ([]fs.DirEntry, error) {
 	case n <= 0 || n > len(f.unlisted):
 		n = len(f.unlisted)
 	}
-	listed := append([]fs.DirEntry{}, f.unlisted[:n]...) // the caller may sort it
+	listed := make([]fs.DirEntry, n)
+	for i, e := range f.unlisted[:n] {
+		listed[i] = fs.FileInfoToDirEntry(info{path.Base(e.Path), *e})
+	}
 	f.unlisted = f.unlisted[n:]
 	return listed, nil
 }

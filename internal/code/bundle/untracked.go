@@ -16,7 +16,7 @@ import (
 	"bridge/internal/text/plain"
 )
 
-// A Sign is a reason to take a file that git does not track for a private one.
+// A Sign is a reason to think that a file which git does not track is private.
 type Sign string
 
 // The signs. A file has the first that applies.
@@ -153,8 +153,8 @@ func isUnder(set map[string]bool, file, top string) bool {
 	return false
 }
 
-// readersOf returns which of the group and others may read each entry of a source, given the
-// folders above it, and the same for most of its manifests.
+// readersOf returns, for each entry of a source, whether the group and others may read it, given
+// the folders above it. usual is the most common answer among the source's manifests.
 func readersOf(entries []entry) (readers map[string]fs.FileMode, usual fs.FileMode) {
 	const both = 0o044
 	readers = map[string]fs.FileMode{entries[0].Path: both}

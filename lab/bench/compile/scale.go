@@ -19,7 +19,7 @@ import (
 // unshared spares a first run the round in which every host reports its exports, so each compiles once, as in any later run.
 const unshared = "compile: bastion, exports: ignore"
 
-// keeping stands before Puppet on the PATH, and keeps what the job gives back.
+// keeping is a script that wraps Puppet, and keeps what the job gives back.
 const keeping = `#!/bin/sh
 /usr/bin/puppet "$@"
 status=$?

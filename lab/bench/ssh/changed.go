@@ -69,32 +69,44 @@ func changed(dir string) {
 		check(os.CopyFS(h.Path("/opt/production"), os.DirFS(filepath.Join(dir, "code"))))
 	}
 
-	timed := func(name string, rounds int, run func() sample, prepare func()) sample {
-		s := b.time(tool{name: name, rounds: rounds, run: run}, rounds, prepare)
-		fmt.Printf("| %s | %.2f s | %.2f s |\n", name, s.wall, s.cpu)
-		return s
+	var logins int // of the runs in which nothing changed
+	tools := []tool{
+		{name: "floor: a bare login that runs Puppet on each host", rounds: 3, run: func() sample {
+			return b.floor("puppet apply --color=false --environmentpath=/opt --certname=$(hostname) /opt/production/manifests/site.pp")
+		}},
+		{name: "`run-all`", rounds: 3, run: func() sample { return b.run("20 unchanged", "run-all") }},
+		{name: "`run-all --changed`, one host's data changed", rounds: 5, run: func() sample {
+			b.edits++
+			for _, code := range []string{filepath.Join(dir, "code"), b.Hosts()[0].Path("/opt/production")} { // or the floor would undo the edit
+				write(code, "data/nodes/host00.yaml", fmt.Sprintln("owner: team", b.edits))
+			}
+			return b.run("1 changed, 19 skipped", "run-all", "--changed")
+		}},
+		{name: "`run-all --changed`, nothing changed", rounds: *rounds, run: func() sample {
+			time.Sleep(1500 * time.Millisecond)         // as in writeCode
+			b.run("20 skipped", "run-all", "--changed") // this run packs the last edit for good
+			before := b.logins()
+			s := b.run("20 skipped", "run-all", "--changed")
+			logins += b.logins() - before
+			return s
+		}},
 	}
+	costs := alternate(*rounds, tools, b.time)
 	table.Heading("Real Puppet, 20 hosts in 5 roles", "Time", "Bastion CPU")
-	floor := timed("floor: a bare login that runs Puppet on each host", 3, func() sample {
-		return b.floor("puppet apply --color=false --environmentpath=/opt --certname=$(hostname) /opt/production/manifests/site.pp")
-	}, func() {})
-	full := timed("`run-all`", 3, func() sample { return b.run("20 unchanged", "run-all") }, func() {})
-	before := b.logins()
-	none := timed("`run-all --changed`, nothing changed", *rounds, func() sample { return b.run("20 skipped", "run-all", "--changed") }, func() {})
-	logins := b.logins() - before
-	one := timed("`run-all --changed`, one host's data changed", 5, func() sample { return b.run("1 changed, 19 skipped", "run-all", "--changed") }, func() {
-		b.edits++
-		write(dir, "code/data/nodes/host00.yaml", fmt.Sprintln("owner: team", b.edits))
-	})
+	for _, t := range tools {
+		fmt.Printf("| %s | %.2f s | %.2f s |\n", t.name, costs[t.name].wall, costs[t.name].cpu)
+	}
+	floor, full, one, none := costs[tools[0].name], costs[tools[1].name], costs[tools[2].name], costs[tools[3].name]
 
-	table.Heading("`--changed`", "Measured", "At most", "Target")
+	table.Heading("bridge, with real Puppet on 20 hosts", "Measured", "At most", "Target")
+	table.Target("A full run, time over the floor's", full.wall/floor.wall, 1.1)
 	table.Target("One host's data changed, time over the full run's", one.wall/full.wall, 1.0/8)
 	table.Target("One host's data changed, time over the floor's", one.wall/floor.wall, 1)
 	table.Target("Nothing changed, time over the full run's", none.wall/full.wall, 1.0/100)
 	table.Target("Nothing changed, logins", float64(logins), 0)
 }
 
-// counting stands before an engine on the PATH, and writes down its CPU time.
+// counting is a script that wraps an engine, and writes down its CPU time.
 // While /tmp/untraced exists, it first runs a command that turns the recording of inputs off.
 const counting = `#!/bin/bash
 [ -e /tmp/untraced ] && %s

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"bridge/lab"
@@ -37,25 +38,26 @@ func transfers(dir string) {
 
 	bridge := []string{*bin + "/bridge", "--config", "bridge.yaml"}
 	scp := []string{"scp", "-r", "-F", "/dev/null", "-i", fleet.Key, "-o", "UserKnownHostsFile=" + fleet.KnownHosts, "-o", "BatchMode=yes"}
-	// timed runs a tool from nothing, and checks that arrived is then the same as folder.
-	timed := func(folder, arrived string, tool []string, args ...string) sample {
-		var samples []sample
-		for range min(*rounds, 3) {
+	// copier returns a tool that starts from nothing, and checks that arrived is then the same as folder.
+	copier := func(folder, arrived string, program []string, args ...string) tool {
+		return tool{name: filepath.Base(program[0]), rounds: 3, run: func() sample {
 			check(os.RemoveAll(arrived))
 			syscall.Sync()
-			samples = append(samples, measure(dir, nil, append(tool[:len(tool):len(tool)], args...)...))
+			s := measure(dir, nil, slices.Concat(program, args)...)
 			measure(dir, nil, "diff", "-r", folder, arrived)
-		}
-		return median(samples)
+			return s
+		}}
 	}
-	row := func(what string, ours, theirs sample) {
+	row := func(what string, tools ...tool) {
+		costs := alternate(*rounds, tools, func(t tool) sample { return t.run() })
+		ours, theirs := costs["bridge"], costs["scp"]
 		fmt.Printf("| %s | %.1f s | %.1f s | %.2f | %.0f MB |\n", what, ours.wall, theirs.wall, ours.wall/theirs.wall, ours.resident)
 	}
 	table.Heading("At a round trip of 50 ms", "bridge", "scp", "bridge over scp", "bridge's peak resident")
 	for _, c := range [][2]string{{"large", fmt.Sprintf("one file of %d MB", *megabytes)}, {"many", "100 files of 4 kB"}, {"small", "one file of 4 kB"}} {
 		folder, there, here := c[0], "/srv/"+c[0], filepath.Join(dir, "got")
-		row("Copy "+c[1], timed(folder, h.Path(there), bridge, "copy", "host", folder, "/srv"), timed(folder, h.Path(there), scp, folder, "root@"+h.Address+":/srv"))
-		row("Fetch "+c[1], timed(folder, here+"/host"+there, bridge, "fetch", "host", there, here, "--max-size", "1TB"), timed(folder, here, scp, "root@"+h.Address+":"+there, here))
+		row("Copy "+c[1], copier(folder, h.Path(there), bridge, "copy", "host", folder, "/srv"), copier(folder, h.Path(there), scp, folder, "root@"+h.Address+":/srv"))
+		row("Fetch "+c[1], copier(folder, here+"/host"+there, bridge, "fetch", "host", there, here, "--max-size", "1TB"), copier(folder, here, scp, "root@"+h.Address+":"+there, here))
 		check(os.RemoveAll(here))
 	}
 }

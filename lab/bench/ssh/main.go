@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"bridge/lab"
+	"bridge/lab/bench/table"
 )
 
 var (
@@ -66,6 +67,7 @@ func measure(dir string, env []string, args ...string) sample {
 	log := must(os.Create(filepath.Join(dir, "output")))
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
+	check(table.ResetPeak())
 	start := time.Now()
 	err := cmd.Run()
 	wall, output := time.Since(start), string(must(os.ReadFile(log.Name())))

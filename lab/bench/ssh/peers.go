@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -48,7 +49,8 @@ type bench struct {
 	runs  int
 }
 
-// A tool is one contestant. Those that ship no code have no folder on hosts.
+// A tool is one of the programs that are compared. It runs in at most so many rounds,
+// and has no folder on hosts if it ships no code.
 type tool struct {
 	name, folder string
 	rounds       int
@@ -144,19 +146,32 @@ func (b *bench) tools() []tool {
 	return tools
 }
 
-// time returns a tool's median cost, preparing before each run.
-func (b *bench) time(t tool, rounds int, prepare func()) sample {
-	var samples []sample
-	for range min(rounds, t.rounds) {
-		prepare()
-		syscall.Sync()
-		before := b.Link.Sent.Load()
-		s := t.run()
-		s.sent = float64(b.Link.Sent.Load()-before) / 1000 / float64(len(b.Hosts()))
-		samples = append(samples, s)
+// alternate gives each tool one run in each round, so that all meet the same changes in
+// the machine's speed, and starts each round with another tool. It returns their median costs.
+func alternate(rounds int, tools []tool, run func(tool) sample) map[string]sample {
+	samples := map[string][]sample{}
+	for round := range rounds {
+		for i := range tools {
+			if t := tools[(round+i)%len(tools)]; round < t.rounds {
+				samples[t.name] = append(samples[t.name], run(t))
+			}
+		}
 	}
-	s := median(samples)
-	log.Printf("%s: %.2f s, %.2f s of CPU", t.name, s.wall, s.cpu)
+	medians := map[string]sample{}
+	for _, t := range tools {
+		s := median(samples[t.name])
+		log.Printf("%s: %.2f s, %.3f s of CPU", t.name, s.wall, s.cpu)
+		medians[t.name] = s
+	}
+	return medians
+}
+
+// time runs a tool once, and counts what it sends.
+func (b *bench) time(t tool) sample {
+	syscall.Sync()
+	before := b.Link.Sent.Load()
+	s := t.run()
+	s.sent = float64(b.Link.Sent.Load()-before) / 1000 / float64(len(b.Hosts()))
 	return s
 }
 
@@ -177,33 +192,42 @@ func peers(dir string) {
 	for _, h := range b.Hosts() {
 		write(h.Path("/usr/local/bin"), "puppet", instantPuppet)
 	}
-	first, same, edited := map[string]sample{}, map[string]sample{}, map[string]sample{}
-	var rows []string
-	for _, t := range b.tools() {
-		shipping := "| | "
-		if t.folder != "" {
-			first[t.name] = b.time(t, 3, func() {
-				b.onHosts("rm -rf " + t.folder)
-				check(os.RemoveAll(filepath.Join(dir, "state")))
-			})
+	tools := b.tools()
+	shippers := slices.DeleteFunc(slices.Clone(tools), func(t tool) bool { return t.folder == "" })
+	first := alternate(3, shippers, func(t tool) sample {
+		b.onHosts("rm -rf " + t.folder)
+		if t.name == "bridge" {
+			check(os.RemoveAll(filepath.Join(dir, "state")))
 		}
-		same[t.name] = b.time(t, *rounds, func() {})
-		if t.folder != "" {
-			edited[t.name] = b.time(t, *rounds, b.edit)
-			shipping = fmt.Sprintf("| %.2f s | %.1f s ", edited[t.name].wall, first[t.name].wall)
-			// What was timed must have done the work.
-			b.onHosts(fmt.Sprintf(`test "$(find %s -path '*/m1/files/d0/f1' -exec cat {} +)" = 'edit %d'`, t.folder, b.edits))
+		return b.time(t)
+	})
+	same := alternate(*rounds, tools, b.time)
+	floor := tools[len(tools)-1]
+	edited := alternate(*rounds, append(shippers, floor), func(t tool) sample {
+		if t.folder == "" {
+			return b.time(t)
 		}
-		s := same[t.name]
-		rows = append(rows, fmt.Sprintf("| %s | %.2f s | %.2f s | %.1f kB %s|", t.name, s.wall, s.cpu, s.sent, shipping))
-	}
+		b.edit()
+		s := b.time(t)
+		// What was timed must have done the work.
+		b.onHosts(fmt.Sprintf(`test "$(find %s -path '*/m1/files/d0/f1' -exec cat {} +)" = 'edit %d'`, t.folder, b.edits))
+		return s
+	})
+
 	table.Heading("Tool", "Nothing changed", "Its bastion CPU", "Its bytes sent to a host", "One file changed", "First run")
-	fmt.Println(strings.Join(rows, "\n"))
+	for _, t := range tools {
+		s, shipping := same[t.name], "| | "
+		if t.folder != "" {
+			shipping = fmt.Sprintf("| %.2f s | %.1f s ", edited[t.name].wall, first[t.name].wall)
+		}
+		fmt.Printf("| %s | %.2f s | %.2f s | %.1f kB %s|\n", t.name, s.wall, s.cpu, s.sent, shipping)
+	}
 	table.Heading("bridge", "Measured", "At most", "Target")
-	table.Target("Nothing changed, time over the floor's", same["bridge"].wall/same["floor"].wall, 2)
+	table.Target("Nothing changed, time over the floor's", same["bridge"].wall/same["floor"].wall, 1.5)
+	table.Target("Nothing changed, bastion CPU over the floor's", same["bridge"].cpu/same["floor"].cpu, 2.5)
 	table.Target("Nothing changed, time over pdsh's", same["bridge"].wall/same["pdsh"].wall, 1)
-	table.Target("Nothing changed, kB sent to a host", same["bridge"].sent, 16)
-	table.Target("One file changed, time over the floor's", edited["bridge"].wall/same["floor"].wall, 3)
+	table.Target("Nothing changed, kB sent to a host", same["bridge"].sent, 8)
+	table.Target("One file changed, time over the floor's", edited["bridge"].wall/edited["floor"].wall, 3)
 	if *ansible {
 		table.Target("Nothing changed, CPU over Ansible's", same["bridge"].cpu/same["Ansible"].cpu, 0.01)
 		table.Target("First run, time over Ansible's", first["bridge"].wall/first["Ansible"].wall, 0.2)
@@ -216,12 +240,16 @@ func realPuppet(dir string) {
 	tools := b.tools()
 	tools[0].run()
 	b.onHosts("cp -a /var/cache/bridge/puppet/tree/code /opt/code")
-	table.Heading("Tool, with real Puppet on 4 hosts", "Nothing changed", "Its bastion CPU")
 	for _, t := range tools {
 		if t.folder == "/opt/code" {
 			t.run() // so that the timed run has nothing to change
 		}
-		s := b.time(t, 3, func() {})
-		fmt.Printf("| %s | %.1f s | %.2f s |\n", t.name, s.wall, s.cpu)
 	}
+	costs := alternate(min(*rounds, 5), tools, b.time)
+	table.Heading("Tool, with real Puppet on 4 hosts", "Nothing changed", "Its bastion CPU")
+	for _, t := range tools {
+		fmt.Printf("| %s | %.1f s | %.2f s |\n", t.name, costs[t.name].wall, costs[t.name].cpu)
+	}
+	table.Heading("bridge, with real Puppet on 4 hosts", "Measured", "At most", "Target")
+	table.Target("Time over the floor's", costs["bridge"].wall/costs["floor"].wall, 1.1)
 }

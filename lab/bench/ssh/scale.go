@@ -41,7 +41,7 @@ func scale(dir string) {
 	}
 	table.Heading("bridge, on 10,000 simulated hosts", "Measured", "At most", "Target")
 	table.Target("Bastion CPU a host, ms", results[10000].cpu/10, 10)
-	table.Target("Peak resident, MB", results[10000].resident, 300)
+	table.Target("Peak resident, MB", results[10000].resident, 200)
 	table.Target("Time over that of 1,000", results[10000].wall/results[1000].wall, 12)
 	table.Target("CPU to choose, s", choosing[10000].cpu, 5)
 	table.Target("Peak resident while choosing, MB", choosing[10000].resident, 300)

@@ -18,11 +18,16 @@ type Cost struct {
 	Output    []byte
 }
 
+// ResetPeak is called before a child whose memory is measured, because Linux starts
+// a child's peak resident size at that of its parent.
+func ResetPeak() error {
+	debug.FreeOSMemory()
+	return os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
+}
+
 // Bridge runs a binary with the bridge.yaml of a folder.
 func Bridge(binary, dir string, args ...string) (Cost, error) {
-	// Linux starts a child's peak at that of its parent.
-	debug.FreeOSMemory()
-	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+	if err := ResetPeak(); err != nil {
 		return Cost{}, err
 	}
 	var out bytes.Buffer

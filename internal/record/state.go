@@ -71,9 +71,9 @@ type Result struct {
 	Streaks   map[string]int `json:"streaks,omitempty"`       // how many applies in a row changed a resource
 	Inputs    string         `json:"inputs,omitempty"`        // stands for the code and data that those applies had
 	Disabled  *Disabled      `json:"disabled,omitempty"`      // if it was left alone the last time
-	Stopped   bool           `json:"stopped,omitempty"`       // likewise
-	Agent     string         `json:"agent,omitempty"`         // as its last apply found it
-	Other     string         `json:"other_bastion,omitempty"` // that had applied the host before this did
+	Stopped   bool           `json:"stopped,omitempty"`       // its server was off the last time
+	Agent     string         `json:"agent,omitempty"`         // the sign, at its last apply, that the engine's own agent still runs
+	Other     string         `json:"other_bastion,omitempty"` // the bastion that had applied the host before this one
 	Renewed   bool           `json:"renewed,omitempty"`       // the results of an earlier machine were forgotten
 	Corrected *Correction    `json:"corrected,omitempty"`
 	Proven    *string        `json:"proven,omitempty"` // see LastGood; nil if that is Revision
@@ -97,7 +97,7 @@ type Turn struct {
 	Ended   time.Time `json:"ended"`
 	Refused bool      `json:"refused,omitempty"` // the host itself said that it is disabled
 	Data    string    `json:"data,omitempty"`    // changes when the playbook, the secrets or the pillar do
-	// Unproven is set if a success is no reason to roll back to its code, as in a trial.
+	// Unproven is set if a rollback must not return to this turn's code even if it succeeded, as after a trial.
 	Unproven bool `json:"unproven,omitempty"`
 }
 
@@ -184,24 +184,28 @@ func (s *State) ForgetFuture(now time.Time) {
 
 // Add takes in all the turns of one playbook in a real run.
 func (s *State) Add(run, playbook string, turns []Turn, now time.Time) {
-	byHost := map[string][]Turn{}
-	for _, t := range turns {
-		byHost[t.Host.Host] = append(byHost[t.Host.Host], t)
+	byHost := map[string][]int{} // indexes, since a copy of a large fleet's turns takes many megabytes
+	for i, t := range turns {
+		byHost[t.Host.Host] = append(byHost[t.Host.Host], i)
 	}
 	if s.Hosts == nil {
 		s.Hosts = map[string]map[string]*Result{}
 	}
-	for host, turns := range byHost {
+	for host, indexes := range byHost {
+		var own []Turn
+		for _, i := range indexes {
+			own = append(own, turns[i])
+		}
 		results := s.Hosts[host]
 		if results == nil {
 			results = map[string]*Result{}
 			s.Hosts[host] = results
 		}
 		results[playbook] = cmp.Or(results[playbook], &Result{})
-		results[playbook].addProving(run, turns, now)
+		results[playbook].addProving(run, own, now)
 		for _, r := range results {
 			if playbook == Unlisted && r != nil {
-				r.forgetStreaks(turns)
+				r.forgetStreaks(own)
 			}
 		}
 	}

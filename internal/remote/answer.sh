@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 #
-# Sends the question with which ask.sh waits, and stores the answer, whole or not
-# at all. It arrives as host.sh does, after assignments to mark and question.
+# Sends the bastion the question that ask.sh has written, and stores the answer, whole
+# or not at all. It arrives as host.sh does, after assignments to mark and question.
 
 main() {
 	exec 2>&1

@@ -13,7 +13,7 @@ case $1 in *'
 '*) fail "a question for the bastion must be one line" ;; esac
 question=${0%/*}/question.$$
 answer=$question.answer
-[ -e "$answer" ] && rm -f "$answer" # a second copy, for an earlier process of this ID
+[ -e "$answer" ] && rm -f "$answer" # it was sent twice to an earlier process with this ID
 # The message is short enough for one write, so no other output gets into it.
 { printf %s "$1" >"$question" && printf '\036%sasks %s\n' "$mark" $$ >>"${0%/*}/output"; } ||
 	fail "cannot ask the bastion; see whether /run is full"

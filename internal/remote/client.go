@@ -64,7 +64,7 @@ func New(opts Options) (*Client, error) {
 	if opts.Routes == nil {
 		opts.Routes = NewRoutes(opts)
 	}
-	c := &Client{opts: opts, folders: hostFolders}
+	c := &Client{opts: opts, folders: hostFolders, handshakes: handshakes{byEndpoint: map[string]*queue{}}}
 	usual := opts.Routes.Default()
 	if _, err := c.trustOf(usual); err != nil {
 		return nil, err

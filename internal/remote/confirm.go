@@ -17,7 +17,7 @@ const (
 	Confirmed Verdict = iota
 	ShutOut           // the host refused bridge
 	Vanished          // nothing more was heard of the host
-	TooLate           // no login could come in time, and what the host put back was not the cause
+	TooLate           // the host put something back before a login succeeded, but that was not what kept bridge out
 	Abandoned         // bridge was told to stop waiting
 )
 
@@ -25,12 +25,12 @@ const (
 type Confirmation struct {
 	Verdict Verdict
 	Cause   string // why no login succeeded, if one failed
-	BackIn  bool   // one has succeeded in the end
+	BackIn  bool   // a login succeeded in the end
 	Changed bool   // the way in is known to have changed
 	PutBack
 }
 
-// confirmTimeout is how long after a job a host that shut bridge out may let it in again.
+// confirmTimeout is how long bridge keeps trying to log in after a job. By then the host has put the way in back.
 func (c *Client) confirmTimeout() time.Duration { return c.opts.ConfirmWithin + c.stepTimeout()/2 }
 
 func (t *Turn) guarded() bool { return t.Guarded && !t.task.Host.Local }
@@ -42,9 +42,9 @@ func (t *Turn) Unchanged() { t.unchanged = t.guarded() }
 type obstacle int
 
 const (
-	silence    obstacle = iota // only the packet filter can
-	closedPort                 // sshd can too
-	turnedAway                 // sshd answered, so anything can
+	silence    obstacle = iota // nothing answered, so only the packet filter can be to blame
+	closedPort                 // the port was closed, by the packet filter or because sshd is down
+	turnedAway                 // sshd answered, so any part of the way in can be to blame
 )
 
 // met notes the obstacle that an error of a login shows, and returns the error.
@@ -63,8 +63,9 @@ func (t *Turn) met(err error, loggedIn bool) error {
 	return err
 }
 
-// blindRest returns how long to keep quiet, once, when logins fail and no connection is
-// left to ask why. It may be a limit on new connections, which each try would renew.
+// blindRest returns how long to stop trying when logins fail and no connection is left on which
+// to ask why. The cause may be a limit on new connections, which each try would renew.
+// A turn rests only once.
 func (t *Turn) blindRest() time.Duration {
 	within := t.client.opts.ConfirmWithin
 	if !t.guarded() || t.restedBlind || t.obstacle == turnedAway || t.refusal == "" || time.Since(t.heard) < within/8 {
@@ -76,7 +77,7 @@ func (t *Turn) blindRest() time.Duration {
 
 // Confirm logs in afresh after the turn's last job, by the same route and through sudo. If the
 // host refuses, it has the way in put back over the old connection, or else waits for the host to do that.
-// It goes on although the run is stopped or the host disabled, since a good change would be undone.
+// It goes on even if the run is stopped or the host is disabled, since the host would otherwise undo a good change.
 func (t *Turn) Confirm(ctx context.Context) Confirmation {
 	if !t.guarded() || !t.Sent() {
 		return Confirmation{}
@@ -115,7 +116,7 @@ type confirmer struct {
 	failures int             // of logins since then
 	rested   bool            // a limit on new connections has been waited out
 	isUp     bool            // the old connection answered after the last failed login
-	blamed   obstacle        // that led to the first order
+	blamed   obstacle        // the obstacle that led to the first order
 }
 
 // The orders of guard.sh.
@@ -123,7 +124,7 @@ const (
 	look          = "look"
 	waitLonger    = "wait" // start the timer again
 	putBack       = "put-back"
-	putBackFilter = "put-back-filter" // all of it, with what other programs keep there
+	putBackFilter = "put-back-filter" // the whole packet filter, with the rules of other programs
 )
 
 // logIn confirms the turn on the host, and learns what that has put back.

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -35,10 +34,10 @@ type exchange struct {
 	limit    time.Duration // what is left of the turn's time
 	output   *lines.Writer
 	offset   int64  // bytes of output received
-	ended    *shell // has sent the result, and waits to hear that it arrived
+	ended    *shell // the shell that has sent the result, and waits to hear that it arrived
 
 	questions  int
-	unanswered error // of the first question that had no answer
+	unanswered error // the error of the first question that had no answer
 }
 
 // run starts the job and returns its result, reconnecting if need be.
@@ -76,7 +75,7 @@ func (x *exchange) open(ctx context.Context, vars map[string]any) (*shell, error
 			return nil, x.met(err, false)
 		}
 	}
-	const toStart = time.Second // of a shell
+	const toStart = time.Second // the time allowed for a shell to start
 	vars["id"], vars["offset"], vars["age"] = x.id, x.offset, (time.Since(x.dialled)+toStart).Milliseconds()/10
 	sh, err := x.program(x.mark, vars).start(x.conn, x.job.AsOperator, x.client.stepTimeout())
 	if err != nil && !isLost(err) {
@@ -90,7 +89,10 @@ func (t *Turn) program(mark string, vars map[string]any) program {
 	folders := t.client.folders
 	vars["run"], vars["cache"], vars["lock"], vars["operator"] = folders.run, folders.cache, folders.run+"/lock"+t.lane.Suffix(), ""
 	vars["lane"] = t.lane.Suffix()
-	vars["turn"], vars["guard"], vars["dry"] = t.turnID, "", map[bool]string{true: "1"}[t.DryRun]
+	vars["turn"], vars["guard"], vars["dry"] = t.turnID, "", ""
+	if t.DryRun {
+		vars["turn"], vars["dry"] = t.turnID+"-dry", 1
+	}
 	if t.guarded() {
 		vars["guard"] = seconds(t.client.opts.ConfirmWithin)
 	}
@@ -98,9 +100,9 @@ func (t *Turn) program(mark string, vars map[string]any) program {
 }
 
 func (x *exchange) start(ctx context.Context) (Exit, error) {
-	var payload counter
 	kept := x.job.keptFiles()
-	if err := x.job.writePayload(&payload, x.id, kept.name); err != nil {
+	payload, err := x.job.payload(x.id, kept.name)
+	if err != nil {
 		return Exit{}, err
 	}
 	vars := map[string]any{
@@ -159,12 +161,7 @@ func (x *exchange) start(ctx context.Context) (Exit, error) {
 	x.launched = time.Now()
 	x.began = cmp.Or(x.began, x.launched)
 	sh.allow(x.limit + x.client.stepTimeout())
-	if len(payload.first) == payload.size {
-		sh.send(bytes.NewReader(payload.first))
-	} else {
-		out := bufio.NewWriter(sh.stdin)
-		_ = cmp.Or(x.job.writePayload(out, x.id, kept.name), out.Flush()) // if this fails, the next read says why
-	}
+	_ = payload.write(sh.stdin) // if this fails, the next read says why
 	if !x.job.Unlocked {
 		x.lockHolders[x.job.AsOperator] = nil // this job has the lock now
 		previous.acknowledge(x.client.silenceTimeout())

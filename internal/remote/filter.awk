@@ -1,9 +1,10 @@
-# Compares two dumps of the packet filter: the saved one, and then that of now. For each table
+# Compares two dumps of the packet filter: the saved one, and then the current one. For each table
 # that differs it prints "filter WHAT", and writes to folder/WHAT the input that puts it back. It
 # prints "limited" if the filter limits the rate of connections.
 #
-# Unless all is set, what Docker, fail2ban and their kin keep there is left as it is now, apart
-# from a new ban of peer, the bastion. A dump is the output of each tool after a line "tool NAME".
+# Unless all is set, the rules of programs such as Docker and fail2ban are left as they are,
+# apart from a new ban of the bastion, whose address is in peer.
+# A dump is the output of each tool after a line "tool NAME".
 
 function theirs(name) { return !all && tolower(name) ~ /^(docker|f2b-|fail2ban|kube-|cni-|cali-|libvirt|netavark|crowdsec|sshguard)/ }
 
@@ -143,7 +144,7 @@ tool == "nft" { read_nft(); next }
 
 END {
 	for (i = 1; i <= count; i++) if (differs(tables[i])) any = differing[i] = 1
-	# Whatever emptied the whole filter took the others' tables too.
+	# If the change emptied the whole filter, the other programs' tables are put back too.
 	for (i = 1; i <= count; i++) if (tool_of[tables[i]] == "nft" && (differing[i] || any && was_flushed(tables[i]))) write(tables[i])
 	for (i = 1; i <= count; i++) if (tool_of[tables[i]] != "nft" && (differing[i] || any && was_flushed(tables[i]))) write(tables[i])
 	if (limited) print "limited"

@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 #
-# Puts the way in back unless a login confirms it. It follows putback.sh,
-# and needs these assignments too:
+# Puts the way in back unless a new login confirms the turn in time. The bastion joins
+# this file to host.sh after putback.sh. It needs these assignments too:
 #
 #   guard    seconds that the host waits for that login; empty if it does not
 #   login    the user that bridge logs in as
@@ -25,12 +25,13 @@ disarm() {
 	echo 1<>"$way/wake"
 }
 
-# exclusively COMMAND...: keeps a confirmation and a putting back apart.
+# exclusively COMMAND...: runs a command under a lock, so that a turn is never
+# confirmed while the way in is being put back.
 exclusively() { { flock 7 && "$@"; } 7>"$run/way-in.lock"; }
 
-# undo COMMAND...: puts back what the command prints. A second pass finds what the first has
-# uncovered, such as a config that sshd had not loaded yet.
-# The change may be that of a turn in another lane, so those are told too.
+# undo COMMAND...: puts back the differences that the command prints. It does so twice, because
+# the first pass can uncover more, such as a config that sshd had not loaded yet. A turn in
+# another lane may have made the change, so each unconfirmed turn gets a copy of the list.
 undo() {
 	is_armed || return 0
 	{ put_back "$@" && put_back "$@"; } >>"$run/put-back.$turn"
@@ -40,13 +41,14 @@ undo() {
 	return 0
 }
 
-# A host that is shutting down refuses logins, and that is no lock-out.
+# A host that is shutting down refuses logins, which does not count as a lock-out.
 is_going_down() {
 	[ "$login" != root ] && [ -e /run/nologin ] && [ -e /run/systemd/shutdown/scheduled ] && return
 	[ -d /run/systemd/system ] && [ "$(systemctl is-system-running)" = stopping ]
 }
 
-# Succeeds if a job of the turn is at work. One that has waited for the bastion since the last call is not.
+# Succeeds if a job of the turn is running. It fails if that job has been waiting for the same
+# answer from the bastion since the last call, because the bastion may be shut out.
 is_at_work() {
 	{ read -r _ && read -r current; } <"$lock.turn" && read -r _ supervisor <"$current.pids" &&
 		! [ -e "$current/status" ] && alive "$supervisor" || return
@@ -56,9 +58,10 @@ is_at_work() {
 	waiting=$1
 }
 
-# The timer. It outlives the connection, and ends as soon as the turn is confirmed.
+# This is the timer. It outlives the connection, and ends as soon as the turn is confirmed.
 watch() {
-	# Given to the call, these would leave the shell with copies of the lock and the connection.
+	# These are set with exec. As redirections of the call, they would make the shell
+	# keep copies of the lock and the connection.
 	exec </dev/null >/dev/null 2>&1 9>&- 8<>"$way/wake"
 	trap : HUP
 	[ "$own_unit" ] || trap leave_session TERM
@@ -83,7 +86,7 @@ time_out() {
 	[ "$running" ] || ! is_armed || : >"$way/armed"
 }
 
-# systemd is ending all that the login started, so the timer moves to a unit of its own.
+# Moves the timer to a unit of its own, when systemd ends all that the login started.
 leave_session() {
 	[ -d /run/systemd/system ] || return
 	systemd-run -q --collect -E "run=$run" -E "lock=$lock" -E "lane=$lane" -E "turn=$turn" -E "guard=$guard" -E "login=$login" -E "PATH=$PATH" \
@@ -103,7 +106,8 @@ obey() {
 	say obeyed
 }
 
-# The new login's work. The bastion hears what has been put back, if it has come too late.
+# Confirms the turn, from a new login. If that login has come too late, it tells the
+# bastion what has been put back.
 confirm() {
 	[ -d "$way" ] && exclusively confirm_turn
 	[ -s "$run/put-back.$turn" ] && cat "$run/put-back.$turn"
@@ -114,7 +118,8 @@ confirm() {
 
 confirm_turn() { ! is_armed || disarm; }
 
-# Any login confirms a turn whose job has ended, and whose bastion has gone, in whichever lane.
+# Confirms the turns, in every lane, whose job has ended and whose bastion has gone.
+# This login shows that they left the way in open.
 confirm_abandoned() {
 	own_way=$way
 	for way in "$run/way-in" "$run"/way-in.lane?; do
@@ -125,7 +130,7 @@ confirm_abandoned() {
 	way=$own_way
 }
 
-# Says what was put back after turns whose bastion never heard of it.
+# Tells the bastion what was put back after earlier turns, unless a bastion has heard it already.
 tell_earlier() {
 	for file in "$run"/put-back.*; do
 		if ! [ -s "$file" ] || [ -e "$run/told.${file##*.}" ]; then continue; fi

@@ -1,13 +1,16 @@
 # shellcheck shell=sh disable=SC2154
 #
-# The host's side of one job. A root shell runs it, without its comments, after
+# This is the host's side of one job. A root shell runs it, without its comments, after
 # these assignments:
 #
-#   script   where the host keeps this script; source, its text, if the host lacked it
+#   script   where the host keeps this script
+#   source   the text of this script, if the host lacked it
 #   mode     start a job, attach to one that an earlier connection started, or confirm a turn
-#   id       the job's name; turn, the name of the turn that it is part of
-#   run      the folder in memory for jobs and secrets; lock, the host's lock
-#   lane     what ends the names of the lock and of all that it guards; empty for an apply
+#   id       the job's name
+#   turn     the name of the job's turn, which ends in -dry for a dry run
+#   run      the folder in memory for jobs and secrets
+#   lock     the file of the host's lock
+#   lane     the suffix of the lock and of all that it guards; empty for an apply
 #   cache    the folder on disk for code
 #   operator 1 for a command on the bastion, which keeps the caller's umask and
 #            does not depend on the state of Puppet or Salt there
@@ -16,15 +19,17 @@
 #   limit    seconds that the job may take
 #   cap      bytes of output to keep
 #   holder   what to tell others who find the host busy
-#   bastion  the name of this one, if the host is to note it
+#   bastion  the bastion's name, if the host is to record who applied it
 #   locked   1 if the job takes the host's lock
 #   later    1 if an earlier job of this turn has had the lock
 #   keep     seconds to keep the host for the turn's next job, if one may follow
 #   age      hundredths of a second since this login began, at most
 #   size     bytes in the job's payload
-#   set      the name of the job's fixed files, if any; set_size, their bytes
-#   code     the folder of the code that the job needs, if any; want, its hash.
-#            NAME.preview starts as a copy of NAME, and goes when the job ends
+#   set      the name of the job's set of fixed files, if it has one
+#   set_size bytes in the archive of that set
+#   code     the folder of the code that the job needs, if any. A folder called
+#            NAME.preview starts as a copy of NAME, and is removed when the job ends
+#   want     the hash of that code
 #   offset   bytes of output that the bastion already has
 #
 # docs/architecture.md shows the exchange. Builtins are preferred throughout,
@@ -61,8 +66,8 @@ job=$run/jobs/$id
 secrets=$run/secrets$lane
 
 # receive BYTES: copies that much of the input, unless the bastion falls silent.
-# Unlike some builds of head, dd reads no further. BusyBox's timeout gives 143,
-# and leaves a process behind for a second, which must not hold the lock.
+# It uses dd because some builds of head read past the count. BusyBox's timeout exits
+# with 143, and leaves a process behind for a second, which must not hold the lock.
 receive() {
 	left=$1
 	while [ "$left" -gt 0 ]; do
@@ -75,8 +80,8 @@ receive() {
 	done
 }
 
-# Sets $disables and $agents to the places of Puppet's locks. Asking costs over a
-# second, so it is asked only if puppet.conf moves them, and only once.
+# Sets $disables and $agents to the places of Puppet's locks. Asking Puppet takes over
+# a second, so that is done only if puppet.conf moves the locks, and the answer is kept.
 find_puppet_locks() {
 	for dir in /var/cache/puppet /var/lib/puppet /opt/puppetlabs/puppet/cache; do
 		disables="$disables $dir/state/agent_disabled.lock"
@@ -103,7 +108,8 @@ find_puppet_locks() {
 	done <"$memo"
 }
 
-# Neither puppet apply nor a named Salt state honours the host's own disable.
+# Refuses the job if Puppet or Salt has been disabled on the host. Neither puppet apply
+# nor a named Salt state would check that itself.
 refuse_if_disabled() {
 	for file in $disables; do
 		[ -e "$file" ] || continue
@@ -141,7 +147,8 @@ clock() { IFS='. ' read -r now moment _ </proc/uptime && moment=$now$moment; }
 
 # Succeeds if the job $1 has ended but its turn has not. The job's session stays
 # open until the turn is over, and its file "kept" says how long that may take.
-# A login from before a guarded job ended must wait too, since it would confirm what it has not passed.
+# It also succeeds if this login began before a guarded job ended. Such a login would
+# otherwise confirm the turn, although it never came through the changed way in.
 turn_goes_on() {
 	[ -s "$1/kept" ] && read -r kept ended <"$1/kept" && read -r session _ <"$1.pids" && alive "$session" && clock &&
 		{ [ "$now" -lt "$kept" ] || [ $((moment - age)) -lt "${ended:-0}" ]; }
@@ -152,14 +159,16 @@ turn_goes_on() {
 take_lock() {
 	exec 9>"$lock"
 	free=1
-	# Within a turn, the lock is held at most by a run that is about to be refused.
+	# Between two jobs of a turn, another run can hold the lock only for the moment
+	# that it takes to be refused. So a later job waits for it.
 	flock -n 9 || { [ "$later" ] && timeout 5 flock 9; } || free=''
 	owner=$turn previous=$job
 	[ -s "$lock.turn" ] && { read -r owner who && read -r previous; } <"$lock.turn"
 	if [ "$owner" != "$turn" ]; then
 		[ "$later" ] && refuse failed "another run took the host while bridge was away between two jobs; run again"
-		[ "$free" ] && turn_goes_on "$previous" && refuse busy "$who"
-		[ -z "$free" ] && in_use "$previous" && refuse busy "$who"
+		case $owner in *-dry) held=dry-run ;; *) held=busy ;; esac
+		[ "$free" ] && turn_goes_on "$previous" && refuse $held "$who"
+		[ -z "$free" ] && in_use "$previous" && refuse $held "$who"
 	fi
 	[ "$free" ] || refuse busy "another process holds $lock; lslocks names it"
 	[ "$later$lane" ] || refuse_if_agent_runs
@@ -186,7 +195,7 @@ in_use() {
 	[ -s "$1.pids" ] && read -r session supervisor <"$1.pids" && alive "$session" "${supervisor:-$session}"
 }
 
-# Sets $applier to the bastion that applied the host last, and names it if that is another.
+# Sets $applier to the bastion that applied the host last, and tells this bastion if that was another.
 compare_bastions() {
 	applier=''
 	[ -s "$cache/.applied-by" ] && read -r applier <"$cache/.applied-by" && [ "$applier" != "$bastion" ] && say other "$applier"
@@ -202,14 +211,14 @@ sweep() {
 	done
 }
 
-# Keeps this script for later jobs. If there is no room, they only bring it again.
+# Keeps this script for later jobs. If there is no room, each job sends it again.
 keep_script() {
 	mkdir -p "$run/scripts" && find "$run/scripts" -mindepth 1 -maxdepth 1 -mtime +30 -exec rm -rf {} + &&
 		printf %s "$source" >"$script.$$" && mv "$script.$$" "$script" && return
 	rm -f "$script.$$"
 } 2>/dev/null
 
-# Fetches the job's fixed files, to which its payload has only hard links.
+# Asks the bastion for the job's fixed files. The payload has only hard links to them.
 keep_set() {
 	say lacks
 	receive "$set_size" | tar -xzm --no-same-owner -f - -C "$run" && : >"$run/scripts/$set/whole"
@@ -238,21 +247,21 @@ sync_code() {
 		receive "$removals" | (cd "$code/tree" && xargs -0 rm -rf --) || return
 	fi
 	receive "$archive" | tar -xzpm --no-same-owner -f - -C "$code/tree" || return
-	# An archive cut between two files is still valid, so the hash follows it.
+	# An archive that is cut between two files is still valid, so the hash follows as an end mark.
 	[ "$(receive ${#want})" = "$want" ] || exit 1
 	echo "$want" >"$code/marker" || return
 	refuse_if_disabled
 }
 
-# Runs the command, and writes its exit status to the supervisor, which sees the
-# end of that pipe once the output is all stored. Nothing here holds the lock,
+# Runs the command, and writes its exit status to a pipe that the supervisor reads.
+# The pipe closes once all of the output is stored. Nothing here holds the lock,
 # so a daemon that the command leaves behind cannot keep it.
 launch() {
 	exec 5>&1 >/dev/null 2>&1 9>&-
 	{
 		umask "$job_umask"
-		# This timeout is a backstop. It also gives the command a process group
-		# of its own, and the default handling of signals. BusyBox's needs setsid.
+		# This timeout acts only if the supervisor fails to. It also gives the command its own
+		# process group and the default handling of signals. BusyBox's timeout needs setsid for that.
 		# shellcheck disable=SC2016,SC2086 # the inner shell expands these
 		BRIDGE_JOB=$job timeout -s KILL $((limit + 60)) ${not_gnu:+setsid} sh -c 'echo $PPID $$ >"$BRIDGE_JOB/pid"; . "$BRIDGE_JOB/command"' 5>&-
 		echo $? >&5
@@ -285,6 +294,7 @@ find_family() {
 	done
 }
 
+# Ends the job and all that it started, first with TERM and then with KILL.
 # shellcheck disable=SC2086 # $family is a list
 expire() {
 	read -r family <"$job/pid" || return
@@ -296,11 +306,11 @@ expire() {
 	kill -KILL $family
 }
 
-# Outlives the connection: enforces the limit, removes the secrets, leaves the
-# status and, by ending, frees the lock.
+# The supervisor outlives the connection. It enforces the time limit, removes the
+# secrets and writes the job's status. The lock is freed when it ends.
 supervise() {
 	exec >/dev/null 2>&1
-	trap : HUP TERM # as logind may send; the secrets must still go
+	trap : HUP TERM # logind may send these, and the secrets must still be removed
 	clock && due=$((now + limit))
 	status=$(timeout "$limit" head -n 1 9>&-)
 	[ -z "$status" ] && clock && [ "$now" -ge "$due" ] && status=timeout
@@ -313,7 +323,7 @@ supervise() {
 	[ "$status" ] && echo "$status" >"$job/status"
 }
 
-# Sets $not_gnu unless tail is GNU's, which alone follows a file to its very end.
+# Sets $not_gnu unless tail is GNU's. Only that one follows a file to its very end.
 find_tools() {
 	case $(tail --version 2>&1) in *'GNU coreutils'*) not_gnu='' ;; *) not_gnu=1 ;; esac
 }
@@ -359,6 +369,7 @@ follow() {
 	say removed
 }
 
+# Prepares the host, receives the job and starts it.
 start() {
 	[ "$later" ] && clock && began=$now
 	disables='' agents='' live=${code%.preview} preview='' told='' applier=$bastion
@@ -381,7 +392,7 @@ start() {
 	[ -z "$code" ] || sync_code || refuse failed "cannot update the code in $code; if its disk is full, free some space"
 	[ "$later" ] && clock && limit=$((limit > now - began ? limit - now + began : 1))
 	say ready
-	find_tools # while the payload is on its way
+	find_tools # here, because the host would otherwise only wait for the payload
 	[ -z "$guard" ] || [ "$later" ] || set_aside || refuse failed "cannot set aside the way in, to undo a lock-out; if $run is full, free some space"
 	receive "$size" | tar -xzm --no-same-owner -f - -C "$run" || refuse failed "cannot unpack the job in $run; if that is full, free some space"
 	[ -s "$job/command" ] || exit 1
@@ -395,11 +406,12 @@ start() {
 	echo $$ $supervisor >"$job.pids"
 }
 
+# Finds a job that an earlier connection started, so that this one can follow it.
 attach() {
 	[ -s "$job.pids" ] || refuse unknown "its result is gone from the host, which has rebooted or had a later run"
 	read -r session supervisor <"$job.pids"
 	if [ -z "$supervisor" ]; then
-		alive "$session" && exit 1 # it may yet start, so the bastion asks again
+		alive "$session" && exit 1 # the job may still start, so the bastion must ask again
 		refuse unreachable "the connection was lost before the job started"
 	fi
 	echo $$ "$supervisor" >"$job.pids"

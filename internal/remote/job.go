@@ -1,15 +1,8 @@
 package remote
 
 import (
-	"archive/tar"
-	"bufio"
-	"cmp"
 	"io"
 	"path"
-	"slices"
-	"sync"
-
-	"github.com/klauspost/compress/gzip"
 
 	"bridge/internal/code/bundle"
 )
@@ -79,75 +72,6 @@ type Exit struct {
 	Report []byte // empty if the command wrote none
 	Inputs []byte // what the command wrote to $BRIDGE_JOB/inputs
 	// Unanswered is the error of the first question that had no answer. The
-	// command may have gone on without one, so it is no success.
+	// command may have gone on without the answer, so the job must not count as a success.
 	Unanswered error
-}
-
-// maxHeld is the size of the largest payload that waits for its host in memory.
-const maxHeld = 64 << 10
-
-// compressors serve the small payloads. Each has a megabyte of tables.
-var compressors = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
-
-// contentSize returns the bytes of the job's command, files and secrets that travel with it.
-func (j *Job) contentSize() int {
-	size := len(j.Command)
-	for _, f := range slices.Concat(j.Files, j.Secrets) {
-		if !f.Fixed || j.Unlocked {
-			size += len(f.Data)
-		}
-	}
-	return size
-}
-
-// writePayload writes the job's files as an archive to unpack in /run/bridge.
-// It writes the same bytes each time, so they can be counted and then sent
-// without a copy in memory for every host. If the host keeps the job's fixed files,
-// under the name kept, they are hard links to those.
-func (j *Job) writePayload(w io.Writer, id, kept string) error {
-	var z *gzip.Writer
-	if j.contentSize() < maxHeld {
-		z = compressors.Get().(*gzip.Writer)
-		defer compressors.Put(z)
-		z.Reset(w)
-	} else { // it may wait for the network, and this level holds no tables meanwhile
-		z, _ = gzip.NewWriterLevel(w, gzip.StatelessCompression)
-	}
-	blocks := bufio.NewWriterSize(z, 16<<10)
-	archive := tar.NewWriter(blocks)
-	var err error
-	fixed := 0
-	add := func(dir string, files ...File) {
-		for _, f := range files {
-			header := &tar.Header{Name: path.Join(dir, path.Clean("/"+f.Name)), Mode: 0o600, Size: int64(len(f.Data)), Format: tar.FormatGNU}
-			if f.Link != "" {
-				header.Typeflag, header.Linkname = tar.TypeSymlink, f.Link
-			} else if f.Fixed && kept != "" {
-				header.Typeflag, header.Linkname, header.Size, f.Data = tar.TypeLink, keptPath(kept, fixed), 0, nil
-				fixed++
-			}
-			headerErr := archive.WriteHeader(header)
-			_, dataErr := archive.Write(f.Data)
-			err = cmp.Or(err, headerErr, dataErr)
-		}
-	}
-	add("jobs/"+id, File{Name: "command", Data: []byte(j.Command + "\n")}, File{Name: "output"})
-	add("jobs/"+id, j.Files...)
-	add(path.Base(j.Lane.SecretsDir()), j.Secrets...)
-	return cmp.Or(err, archive.Close(), blocks.Flush(), z.Close())
-}
-
-// A counter counts the bytes that are written to it. It keeps the first maxHeld,
-// so that a small payload need not be built twice.
-type counter struct {
-	size  int
-	first []byte
-}
-
-func (c *counter) Write(p []byte) (int, error) {
-	c.size += len(p)
-	if c.size <= maxHeld {
-		c.first = append(c.first, p...)
-	}
-	return len(p), nil
 }

@@ -39,7 +39,8 @@ func hostProgram(mark string, vars map[string]any) program {
 	return p
 }
 
-// runKept ends a program's first part, after which the shell goes on reading only if it lacks the script.
+// runKept returns shell code that runs the host's copy of the script. If there is none, the
+// shell says so and goes on reading, and the bastion sends it runAndKeep.
 func runKept(version string) string {
 	return `script=$run/scripts/` + version + ` source=''
 if ! [ -s "$script" ]; then echo "${mark}lacks"; else . "$script"
@@ -77,7 +78,7 @@ func (j *Job) keptFiles() keptSet {
 	if set, known := keptSets.Load(name); known {
 		return set.(keptSet)
 	}
-	var packed bytes.Buffer // which cannot fail
+	var packed bytes.Buffer // writes to it cannot fail
 	z := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(z)
 	for i, f := range files {

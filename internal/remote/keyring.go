@@ -157,7 +157,7 @@ func readPublicKey(file string) ssh.PublicKey {
 	return key
 }
 
-// withCertificate puts a file's certificate before some keys, of which it is for one.
+// withCertificate returns the keys with a file's certificate in front. The certificate is for one of them.
 func withCertificate(file string, signers []ssh.Signer, mustExist bool) ([]ssh.Signer, error) {
 	_, err := os.Stat(file)
 	if err != nil && !mustExist {

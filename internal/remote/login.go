@@ -19,7 +19,7 @@ import (
 	"bridge/internal/remote/route"
 )
 
-// maxHandshakes keeps under sshd's default MaxStartups, which starts to drop
+// maxHandshakes is below sshd's default MaxStartups, which starts to drop
 // connections at ten.
 const maxHandshakes = 8
 
@@ -39,18 +39,44 @@ func (e *answeredError) Unwrap() error { return e.error }
 var errNoLogin = errors.New("no login")
 
 // handshakes limits the handshakes in progress with each sshd.
-type handshakes struct{ byEndpoint sync.Map }
+type handshakes struct {
+	mu         sync.Mutex
+	byEndpoint map[string]*queue // only those in use, since most hosts have an sshd to themselves
+}
 
+// A queue has the slots of one sshd, and counts the logins that hold one or wait for one.
+type queue struct {
+	slots chan struct{}
+	users int
+}
+
+// enter waits for a slot. The caller calls leave once its handshake is over.
 func (h *handshakes) enter(ctx context.Context, r *route.Route) (leave func(), err error) {
 	// A ProxyCommand most likely logs in to one gateway, for all of its hosts.
-	entry, _ := h.byEndpoint.LoadOrStore(cmp.Or(r.Gateway, r.Via()+" "+r.Endpoint()), make(chan struct{}, maxHandshakes))
-	slots := entry.(chan struct{})
+	endpoint := cmp.Or(r.Gateway, r.Via()+" "+r.Endpoint())
+	slots := h.count(endpoint, +1)
 	select {
 	case slots <- struct{}{}:
-		return func() { <-slots }, nil
+		return func() { <-h.count(endpoint, -1) }, nil
 	case <-ctx.Done():
+		h.count(endpoint, -1)
 		return nil, ctx.Err()
 	}
+}
+
+// count changes the number of an endpoint's users, and returns its slots.
+func (h *handshakes) count(endpoint string, change int) chan struct{} {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	q := h.byEndpoint[endpoint]
+	if q == nil {
+		q = &queue{slots: make(chan struct{}, maxHandshakes)}
+		h.byEndpoint[endpoint] = q
+	}
+	if q.users += change; q.users == 0 {
+		delete(h.byEndpoint, endpoint)
+	}
+	return q.slots
 }
 
 func (c *Client) login(ctx context.Context, r *route.Route) (*sshConn, error) {

@@ -1,10 +1,15 @@
 # shellcheck shell=sh disable=SC2154,SC2034
 #
-# Finds the places that bridge's login depends on. It follows host.sh.
+# Finds the places that bridge's login depends on. The bastion joins this file to host.sh.
 #
-# Each thing belongs to a part, which tells the bastion how it could shut a login out: config
-# and sshd (its other files), filter, boot (the filter's files), login (the account, its keys,
-# PAM and sudo) or folder (the modes above its keys).
+# Each place belongs to a part, which tells the bastion how it could shut a login out:
+#
+#   config   sshd's configuration
+#   sshd     sshd's other files
+#   filter   the packet filter
+#   boot     the files that set up the packet filter at boot
+#   login    the account, its keys, PAM and sudo
+#   folder   the modes of the folders above the account's keys
 
 ssh_units='ssh.socket sshd.socket ssh.service sshd.service'
 nl='
@@ -12,7 +17,7 @@ nl='
 # shellcheck disable=SC2086 # it is four words
 read_connection() { set -- $SSH_CONNECTION && peer=$1 address=$3 port=$4; }
 
-# place PART PATTERN...
+# place PART PATTERN...: prints a line for each pattern, with its part.
 place() {
 	part=$1
 	shift
@@ -30,7 +35,8 @@ find_listener() {
 	done
 }
 
-# Sets $life to what differs once $listener has been restarted or reloaded: its start, and its stack's address.
+# Sets $life to a text that changes when $listener is restarted or reloaded. It holds the
+# process's start time and the address of its stack.
 find_life() {
 	line=''
 	[ "$listener" ] && [ -e "/proc/$listener" ] && read -r line <"/proc/$listener/stat"

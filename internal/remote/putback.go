@@ -8,10 +8,10 @@ import (
 // maxPutBack is the most things that a host may name.
 const maxPutBack = 1000
 
-// PutBack is what a host has put back of the way in, or would.
+// PutBack is what a host has put back of the way in, or would put back.
 type PutBack struct {
 	Things []string
-	Failed []string // each thing that could not be, and why
+	Failed []string // each thing that could not be put back, and why
 	parts  map[string]bool
 }
 
@@ -45,10 +45,10 @@ func (p *PutBack) merge(other PutBack) {
 
 func (p PutBack) any() bool { return len(p.Things)+len(p.Failed) > 0 }
 
-// HasFilter reports whether the packet filter is among the things, which alone can cut a connection.
+// HasFilter reports whether the packet filter is among the things. Nothing else can cut an open connection.
 func (p PutBack) HasFilter() bool { return p.parts["filter"] }
 
-// explains reports whether some of the things can have been an obstacle.
+// explains reports whether some of the things can have caused an obstacle.
 func (p PutBack) explains(o obstacle) bool {
 	return p.HasFilter() || p.parts["failed"] || o == closedPort && (p.parts["sshd"] || p.parts["config"]) || o == turnedAway && p.any()
 }

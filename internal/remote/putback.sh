@@ -29,7 +29,7 @@ put_back_one() {
 	'the sshd '*) reload_sshd ;;
 	'the nft '*) nft -f "$way/tables/$1" ;;
 	'the ip'*)
-		# If what others keep there no longer fits, the way in comes first.
+		# If the table cannot be restored with other programs' rules in it, it is restored as it was saved.
 		restore=${1#the } restore=${restore%% *}-restore
 		"$restore" <"$way/tables/$1" || { changed_tables all >/dev/null && "$restore" <"$way/tables/$1"; }
 		;;
@@ -52,7 +52,7 @@ put_back_path() {
 	*)
 		if [ -L "$1" ] && [ -d "$1" ]; then
 			rm "$1"
-		elif [ -d "$1" ]; then # It may hold anything, so it only gets a name that nothing reads.
+		elif [ -d "$1" ]; then # The folder may hold data, so it is renamed and not removed.
 			mv "$1" "${1%/*}/..${1##*/}.$turn"
 		fi
 		case $2 in
@@ -63,7 +63,8 @@ put_back_path() {
 	esac
 }
 
-# replace FILE COMMAND...: replaces a file at once by the one that a command makes at its last argument.
+# replace FILE COMMAND...: replaces a file atomically. The command gets one more argument,
+# which is the path at which to make the new file.
 replace() {
 	file=$1 new=${1%/*}/.bridge-new
 	shift

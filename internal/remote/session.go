@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/user"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -45,10 +45,10 @@ type Turn struct {
 	// Guarded makes the host set aside the way in before the turn, and put it back unless
 	// the turn is confirmed, by Confirm or Unchanged. It does nothing on localhost.
 	Guarded bool
-	// Earlier, if set, hears what the host has put back after a turn that no login confirmed.
+	// Earlier, if set, is called with what the host has put back after a turn that no login confirmed.
 	Earlier func(PutBack)
-	// Bastion, if set, names this one. A host notes the last that applied it, and
-	// OtherBastion then names that if it was another.
+	// Bastion, if set, is this bastion's name, which the host records. OtherBastion is
+	// set to the name that the host had recorded before, if that was a different one.
 	Bastion, OtherBastion string
 
 	task   runner.Task
@@ -56,7 +56,7 @@ type Turn struct {
 	client *Client
 	turnID string
 	opened time.Time
-	lane   Lane // of its jobs
+	lane   Lane // the lane of its jobs
 
 	conn    conn
 	dialled time.Time // when conn was begun
@@ -68,10 +68,10 @@ type Turn struct {
 	lockHolders map[bool]*shell
 
 	heard       time.Time // when the last job's result came, or its connection was lost
-	obstacle    obstacle  // the last that a login met during the turn
+	obstacle    obstacle  // how the turn's last failed login failed
 	refusal     string    // the error of that login
-	restedBlind bool
-	unchanged   bool
+	restedBlind bool      // blindRest has given its one pause
+	unchanged   bool      // Close confirms the turn, with no new login
 }
 
 // Begin starts a host's turn. The caller closes it.
@@ -90,19 +90,17 @@ func (t *Turn) Log() io.Writer { return t.log }
 // Sent implements Session.
 func (t *Turn) Sent() bool { return !t.began.IsZero() }
 
-// dryRunHolder starts what a dry run tells others who find the host busy.
-const dryRunHolder = "the dry "
-
 // Run implements Session. If a dry run has the host, a real one waits for it.
 func (t *Turn) Run(ctx context.Context, job Job) (Exit, error) {
-	// As the host changes hands, its lock is for a moment held in nobody's name.
+	// While the dry run lets go, the host is busy for a moment and cannot say with whom.
+	// So a few more tries follow the last refusal that named a dry run.
 	const pause, unnamedTries = 250 * time.Millisecond, 2
 	for tries, told := 0, false; ; tries-- {
 		exit, err := t.runOnce(ctx, job)
 		if t.DryRun || job.Lane != 0 || t.Sent() || runner.StatusOf(err) != runner.Busy || time.Since(t.opened) > t.timeout() {
 			return exit, err
 		}
-		if strings.HasPrefix(err.Error(), dryRunHolder) {
+		if _, byDryRun := errors.AsType[*dryRunError](err); byDryRun {
 			tries = unnamedTries
 		}
 		if tries <= 0 {
@@ -171,7 +169,7 @@ func (t *Turn) holder() string {
 		who = "run " + t.RunID + " of " + who
 	}
 	if t.DryRun && t.RunID != "" {
-		who = dryRunHolder + who
+		who = "the dry " + who
 	}
 	return plain.Line(who) + " has held it since " + t.opened.UTC().Format(time.RFC3339)
 }

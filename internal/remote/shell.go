@@ -44,7 +44,7 @@ type conn interface {
 type process struct {
 	stdin   io.WriteCloser
 	stdout  io.Reader
-	ownVars map[string]any // replace those of host.sh, for a shell that has its own folders
+	ownVars map[string]any // variables that depend on the connection, and override the program's
 	// wait returns what the process wrote to stderr, once stdout has ended, and
 	// whether it exited rather than lost its connection.
 	wait func() (stderr string, exited bool)
@@ -60,6 +60,11 @@ func isLost(err error) bool {
 	_, lost := errors.AsType[*lostError](err)
 	return lost
 }
+
+// A dryRunError is the refusal of a host that a dry run holds. Its status is Busy.
+type dryRunError struct{ error }
+
+func (e *dryRunError) Unwrap() error { return e.error }
 
 // A program is a script that defines main, and the variables that it needs.
 type program struct {
@@ -143,7 +148,7 @@ func (sh *shell) send(r io.Reader) { _, _ = io.Copy(sh.stdin, r) }
 // host has removed the job. A nil shell has no result.
 func (sh *shell) acknowledge(stepTimeout time.Duration) { sh.answer("", stepTimeout) }
 
-// answer is acknowledge with a last word for the host.
+// answer is like acknowledge, but sends the host a last order.
 func (sh *shell) answer(word string, stepTimeout time.Duration) {
 	if sh == nil {
 		return
@@ -207,11 +212,14 @@ func (sh *shell) message() (verb, rest string, err error) {
 		return verb, rest, nil
 	}
 	word, reason, _ := strings.Cut(rest, " ")
-	status := runner.Status(word)
+	status, reason := runner.Status(word), strings.TrimSpace(reason)
+	if word == "dry-run" {
+		return "", "", &dryRunError{runner.Busy.Errorf("%s", reason)}
+	}
 	if !slices.Contains([]runner.Status{runner.Disabled, runner.Busy, runner.Unknown, runner.Unreachable}, status) {
 		status = runner.Failed
 	}
-	return "", "", status.Errorf("%s", strings.TrimSpace(reason))
+	return "", "", status.Errorf("%s", reason)
 }
 
 func (sh *shell) lost() error {

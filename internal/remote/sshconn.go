@@ -92,7 +92,7 @@ func (c *sshConn) shell(bool) (*process, error) {
 	}()
 	go func() {
 		var tail lines.Tail
-		_, _ = io.Copy(&tail, channel.Stderr())
+		_, _ = io.CopyBuffer(&tail, channel.Stderr(), make([]byte, 256)) // io.Copy would hold 32 kB for each host
 		stderr <- tail.Last()
 	}()
 	wait := func() (string, bool) { return <-stderr, <-exited }

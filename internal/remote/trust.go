@@ -23,7 +23,7 @@ type trust struct {
 	route  *route.Route
 	names  []string // host:port forms whose entries vouch for the host
 	known  []knownhosts.PublicKey
-	pinned bool // the last of names has a key of its own, not just an authority
+	hasKey bool // the last of names has a key of its own, not just an authority
 }
 
 // trustOf looks a host up by name and, unless its name has keys of its own, by
@@ -38,13 +38,13 @@ func (c *Client) trustOf(r *route.Route) (*trust, error) {
 	}
 	tr := &trust{hostKeys: k, route: r}
 	if r.Trust.KeyAlias != "" {
-		tr.pinned = tr.lookUp("22", r.Trust.KeyAlias)
+		tr.hasKey = tr.lookUp("22", r.Trust.KeyAlias)
 		return tr, nil
 	}
-	tr.pinned = tr.lookUp(r.Port, r.Name, r.Alias, r.Address)
+	tr.hasKey = tr.lookUp(r.Port, r.Name, r.Alias, r.Address)
 	// As in OpenSSH, a key on a line without the port is then accepted too, but a
 	// different key on such a line does not count as a changed key.
-	if !tr.pinned && r.Port != "22" {
+	if !tr.hasKey && r.Port != "22" {
 		tr.lookUp("22", r.Name, r.Alias, r.Address)
 	}
 	return tr, nil
@@ -117,7 +117,7 @@ func (tr *trust) check(key ssh.PublicKey) error {
 		}
 	}
 	switch {
-	case tr.pinned:
+	case tr.hasKey:
 		return refusedf("its host key has CHANGED to %s; if the server was rebuilt, run ssh-keygen -f %s -R %s and then bridge keyscan %s",
 			describe, tr.file, knownhosts.Normalize(tr.names[len(tr.names)-1]), tr.route.Name)
 	case key.Type() != bare.Type():

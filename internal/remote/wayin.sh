@@ -1,11 +1,13 @@
 # shellcheck shell=sh disable=SC2154,SC2030,SC2031
 #
-# Sets the way in aside, and says what has changed since. It follows places.sh.
+# Copies the way in, which is all that bridge's login depends on, and says what has
+# changed since. The bastion joins this file to host.sh after places.sh.
 
 way=$run/way-in$lane
 
-# Sets $paths to all that is at the places now, a line each, and $files and $links to some of
-# those. Sets $folders apart, since only their modes count, and wherever a link leads to them.
+# Sets $paths to every path that exists at the places, one a line, and $files and $links to
+# the files and the symlinks among them. $folders gets the folders of which only the mode
+# counts. Symlinks to those are followed.
 list_paths() {
 	paths='' files='' links='' folders=''
 	while read -r part pattern; do
@@ -41,7 +43,7 @@ on_lines() (
 	exec "$@" $lines
 )
 
-# Sets $part to that of a path.
+# Sets $part and $pattern to those of the place that holds a path.
 part_of() {
 	while read -r part pattern; do
 		# shellcheck disable=SC2254
@@ -49,7 +51,7 @@ part_of() {
 	done <"$way/places"
 }
 
-# Prints lines that end in a path, and differ if it does.
+# Prints the mode, the hash or the link target of each path. Each line ends in the path.
 describe_paths() {
 	{
 		on_lines "$paths" stat -c 'mode:%f:%a:%u:%g %n'
@@ -59,7 +61,7 @@ describe_paths() {
 	} | sort -u
 }
 
-# described KIND PATH: prints the fields of such a line of the copy.
+# described KIND PATH: prints the fields of the line that describe_paths gave when the copy was made.
 described() {
 	path=$2 awk -v kind="$1" '$1 ~ "^" kind ":" && substr($0, length($1) + 2) == ENVIRON["path"] { gsub(/^[a-z]*:|:/, " ", $1); print $1 }' "$way/paths"
 }
@@ -73,7 +75,8 @@ own_rows() {
 		gid != "" && $3 == gid { print $1 ":" $2 ":" $3 ":" }' /etc/passwd "/etc/$1"
 }
 
-# iptables keeps its rules in nftables or in the kernel's older tables, and is asked only if those have any.
+# Prints the packet filter. iptables keeps its rules in nftables or in the kernel's older
+# tables, so it is run only if one of those has any.
 dump_filter() {
 	ruleset=''
 	command -v nft >/dev/null && ruleset=$(nft -s list ruleset) || ruleset=unknown
@@ -89,7 +92,7 @@ dump_filter() {
 	return 0
 } 2>/dev/null
 
-# Sets $stamp to what differs once one of the paths in $watched does, at the cost of one process.
+# Sets $stamp to a text that changes whenever a path in $watched does. This takes one process.
 find_stamp() {
 	IFS=$nl
 	set -f
@@ -111,7 +114,7 @@ paths_to_watch() {
 	done <"$way/places"
 }
 
-# assignment NAME VALUE: prints one that the shell can read back with no process.
+# assignment NAME VALUE: prints a shell assignment, which can be read back without starting a process.
 assignment() { printf "%s='%s'\n" "$1" "$(printf %s "$2" | sed "s/'/'\\\\''/g")"; }
 
 # Sets the way in aside. Files are copied again only if one has changed since the last turn.
@@ -148,16 +151,18 @@ copy_way_in() {
 	describe_paths >"$way/paths" && (cd / && on_lines "$(printf %s "$files" | cut -c 2- | sort -u)$nl$way/copy" cp -a --parents) || return
 	for file in passwd shadow group gshadow; do own_rows $file >"$way/$file" || return; done
 	: >"$way/whole"
-	# BusyBox's stat gives whole seconds, in which a file can change twice.
+	# BusyBox's stat gives whole seconds, and a file can change twice in one. So no stamp is kept there.
 	[ "$not_gnu" ] || mv "$way/stamp.new" "$way/stamp"
 }
 
 read_sshd() { { read -r active && read -r listener && read -r sshd && read -r first_life; } <"$way/sshd"; }
 
+# Succeeds if the copy in $1 is complete, and sshd has not been restarted or reloaded since it was made.
 is_of_this_life() { [ "$listener" ] && [ -e "$1/whole" ] && (way=$1 && read_sshd && [ "$first_life" = "$life" ]); }
 
-# Empties $way. One turn may write sshd's config and a later one reload it, so the first
-# copy that was made in the listener's life stays, in $way/loaded. A lane that has none takes the applies'.
+# Empties $way. One turn may write sshd's config and a later turn reload it. So the first copy
+# that was made since sshd last loaded its config is kept, in $way/loaded. A lane that has
+# no such copy takes the one of lane 0.
 renew_folder() {
 	rm -rf "$way.old" && if [ -d "$way" ]; then mv "$way" "$way.old"; fi && mkdir "$way" || return
 	if [ "$lane" ] && ! is_of_this_life "$way.old" && is_of_this_life "$run/way-in"; then
@@ -200,11 +205,13 @@ changed_paths() {
 	done
 }
 
-# changed_tables ALL: unless ALL is set, what other programs keep in the packet filter does not count. See filter.awk.
+# changed_tables ALL: prints the tables of the packet filter that have changed. Unless ALL is
+# set, the rules that other programs keep there are ignored. See filter.awk.
 changed_tables() { dump_filter | awk -v all="$1" -v peer="$peer" -v folder="$way/tables" "$filter_awk" "$way/filter" -; }
 
-# Succeeds if $pattern has come with a firewall's package, which would not bring it again. That
-# can stay, since the firewall does not start at boot once its unit is no longer enabled.
+# Succeeds if $pattern is new and belongs to a firewall's package. Such a path is left in place,
+# because the package would not create it again. It is harmless, since putting back
+# disables the firewall's unit.
 is_new_firewall() {
 	[ "$part" = boot ] && [ -d /run/systemd/system ] && [ -z "$(described mode "$pattern")" ] &&
 		{ dpkg-query -S "$pattern" || rpm -qf "$pattern"; } </dev/null >/dev/null 2>&1

@@ -60,6 +60,7 @@ var tests = map[string]func(*host){
 	"output is capped":                                 testCappedOutput,
 	"a daemon keeps neither the job nor the lock":      testDaemon,
 	"no one gets in between two jobs":                  testTurnKeepsTheHost,
+	"a real run waits for a dry one":                   testWaitsForADryRun,
 	"a silent bastion cannot keep the host":            testKeepingEnds,
 	"the last job frees the host":                      testLastJob,
 	"an unlocked job runs beside another":              testUnlocked,
@@ -88,7 +89,7 @@ type turn struct {
 	*remote.Turn
 	host *host
 	ctx  context.Context
-	// abandon is a second Ctrl-C.
+	// abandon ends the turn's context, as a second Ctrl-C does.
 	abandon context.CancelFunc
 	log     *buffer
 }

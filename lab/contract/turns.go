@@ -39,6 +39,18 @@ func testTurnKeepsTheHost(h *host) {
 	h.check(h.kick())
 }
 
+func testWaitsForADryRun(h *host) {
+	dry, waiter := h.begin(ample), h.begin(ample)
+	defer waiter.Close()
+	dry.RunID, dry.DryRun = "42", true
+	dry.must(remote.Job{Command: "true"})
+	wait := waiter.start(remote.Job{Command: "true"})
+	h.await("the wait", func() bool { return strings.Contains(waiter.log.String(), "waiting, since the dry run 42 of ") })
+	dry.Close()
+	_, err := wait()
+	h.check(err)
+}
+
 // The host notes when its wait for the next job ends. The test moves that into the past.
 func testKeepingEnds(h *host) {
 	t := h.begin(ample)

@@ -23,7 +23,7 @@ type privacy struct {
 	*environment
 	levels    []*privateLevel
 	untracked map[string]bundle.Sign
-	divisions sync.Map // by which levels the bastion can decide, a function that returns a *division
+	divisions sync.Map // for each set of decided levels, a function that returns its *division
 }
 
 // A division is a tree that many hosts get, with a symlink in place of each private file.
@@ -144,7 +144,8 @@ func (p *privacy) divide(variable scope, fleet func() []scope) (*division, error
 	return found.(func() (*division, error))()
 }
 
-// privateFiles returns the files of the decided levels that no other level gives to every host, and those that git does not track.
+// privateFiles returns the files that only some hosts may have. They are the files of the decided levels,
+// unless another level gives them to every host, and the suspect files that git does not track.
 func (p *privacy) privateFiles(decided []*privateLevel, fleet func() []scope) map[string]bool {
 	private, everyones := map[string]bool{}, map[string]bool{}
 	for _, l := range decided {
@@ -182,8 +183,8 @@ func (p *privacy) giving(variable scope) []*privateLevel {
 	return slices.DeleteFunc(p.decided(variable), func(l *privateLevel) bool { return len(l.reachAll(variable)) == 0 })
 }
 
-// own returns a host's private files, as secrets of its job. One that git does not track must
-// be the host's for certain, and by what the site trusts.
+// own returns a host's private files, as secrets of its job. A file that git does not track is
+// included only if trusted values show for certain that the host reads it.
 func (p *privacy) own(d *division, given, trusted scope, fleet func() []scope) ([]remote.File, error) {
 	if len(d.private) == 0 {
 		return nil, nil

@@ -82,8 +82,9 @@ func (l *privateLevel) reachAll(variable scope) []string {
 	return slices.Concat(certain, possible)
 }
 
-// rightfulReach returns what a level reaches, less the files that it only might read and to which one of the
-// decided levels has a better claim. That is so if its path says more about the file, or gives it to some host.
+// rightfulReach returns the files that a level reaches for a host. Of those that it only might read, it leaves
+// out any to which a decided level has a better claim. That level's claim is better if more of its path
+// is written out, or if it gives the file to some host and not to this one.
 func (l *privateLevel) rightfulReach(variable scope, decided []*privateLevel, fleet func() []scope) []string {
 	certain, possible := l.reach(l.files(), variable)
 	return append(certain, slices.DeleteFunc(possible, func(name string) bool {

@@ -36,7 +36,7 @@ func unknown(why string, applied time.Time) Verdict {
 	return Verdict{Because: []string{why}, OnHost: []string{why}, Applied: applied}
 }
 
-// Revision returns that of the code which the host would be given, or "".
+// Revision returns the revision of the code that the host would be given, or "".
 func (v Verdict) Revision() string {
 	if v.declared == nil || v.declared.Code == nil {
 		return ""
@@ -44,8 +44,8 @@ func (v Verdict) Revision() string {
 	return v.declared.Code.Revision
 }
 
-// SameResult does the job's Work again, if nothing else differs. If that has the result that it had
-// in the last apply, it returns what that means. With keep, the record then takes the new inputs.
+// SameResult does the job's Work again, if nothing else differs. If the result is the same as in the
+// last apply, it returns the Work's Same text. With keep, the record is then updated with the new inputs.
 func (v Verdict) SameResult(keep bool) (meaning string) {
 	if len(v.OnHost) > 0 || v.record.Result == "" {
 		return ""

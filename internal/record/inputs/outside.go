@@ -20,7 +20,7 @@ const (
 	present     = "+"
 )
 
-// splitOutside parts the entries of a trace that are about the tree from the stamps of other paths.
+// splitOutside separates the entries of a trace that are about the tree from the stamps of other paths.
 func splitOutside(trace string) (inTree string, stamps map[string]string) {
 	var rest strings.Builder
 	stamps = map[string]string{}

@@ -82,7 +82,7 @@ func (r *Recorder) SaveTo(s *Step) error {
 			rec.Details[part] = details
 		}
 	}
-	// If the host's own trace is missing or cut short, so is the whole.
+	// If the host's own trace is missing or cut short, the combined trace must count as such too.
 	trace := cmp.Or(string(r.trace), "missing")
 	if w := d.Work; w != nil {
 		trace = string(w.Late) + w.takeFrom(trace)

@@ -27,13 +27,13 @@ import (
 type record struct {
 	store.Versioned
 	At       time.Time         `json:"at"`
-	Key      string            `json:"key"` // stands for the key of its digests
+	Key      string            `json:"key"` // identifies the key with which its digests were made
 	Settings map[string]string `json:"settings,omitempty"`
 	// Details has the digests of the pieces of some parts of Given.
 	Details map[string]map[string]string `json:"details,omitempty"`
 	basis
 	Work   *basis `json:"work,omitempty"`
-	Result string `json:"result,omitempty"` // the digest of that of the work
+	Result string `json:"result,omitempty"` // the digest of the work's result
 }
 
 // A basis is the inputs of a job, or of its Work.
@@ -95,7 +95,7 @@ func (s *Store) randomKey() ([]byte, error) {
 	return key, os.WriteFile(file, key, 0o600)
 }
 
-// digest is keyed. The caller has checked that the key can be read.
+// digest returns a keyed digest. The caller has checked that the key can be read.
 func (s *Store) digest(parts ...[]byte) string {
 	key, _ := s.key()
 	sum := hmac.New(sha256.New, key)

@@ -20,7 +20,7 @@ const (
 	readExists  = "exists"  // only whether it is there, its type and its mode
 	readList    = "list"    // the names in a folder
 	readNames   = "names"   // the names, at any depth, of all that starts with this text
-	readPlugins = "plugins" // likewise for a module's lib, apart from the functions, which Puppet is seen to look for
+	readPlugins = "plugins" // the names in a module's lib, apart from functions, whose lookups are traced one by one
 	readAll     = "all"     // everything in a folder, at any depth
 	readData    = "data"    // a file of which only the values of the keys were used
 	readKey     = "key"     // not a path: a key that was looked up
@@ -131,7 +131,8 @@ func (t *tree) describe(seen *bytes.Buffer, kind, name string) {
 	}
 }
 
-// describePlugins describes the names in a folder, but for those called functions on the way down to some others.
+// describePlugins describes the names in a module's lib folder, at any depth. It leaves out puppet/functions
+// and puppet/parser/functions. way holds the rest of the path to puppet/parser.
 func (t *tree) describePlugins(seen *bytes.Buffer, name string, way ...string) {
 	folder := t.code.Follow(name)
 	seen.WriteString(folder.Links)
@@ -158,9 +159,9 @@ func (t *tree) describeOne(seen *bytes.Buffer, name string, withContent bool) {
 	seen.WriteString(found.Links)
 }
 
-// describeFolder describes the entries whose names have a start. Unless above is
-// nil it goes on into folders, and above has those that it is in already, since
-// a link can lead back to one.
+// describeFolder describes the entries whose names begin with start. If above is not
+// nil, it descends into folders. above then lists the folders that it is already in,
+// since a link can lead back to one of them.
 func (t *tree) describeFolder(seen *bytes.Buffer, name, start string, withContent bool, above []string) {
 	folder := t.code.Follow(name)
 	seen.WriteString(folder.Links)

@@ -11,7 +11,7 @@ func (j *Journal) PlayStarted(playbook, play string, hosts int) {
 	j.observers.PlayStarted(playbook, play, hosts)
 }
 
-// Audit writes the run into the audit trail, once. That waits for the first play,
+// Audit writes the run into the audit trail, once. It is put off until the first play,
 // since the mask learns the engines' secrets as they load.
 func (j *Journal) Audit() {
 	if j.record.Args == nil {

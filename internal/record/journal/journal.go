@@ -40,7 +40,7 @@ const (
 type Options struct {
 	Run        record.Run   // what is known of it already, such as its command
 	Mask       *mask.Memory // the mask of the messages, with the secrets of earlier runs
-	Act        *record.Act  // who asked for it, if not whoever started this process
+	Act        *record.Act  // who asked for the run; nil for the user who started this process
 	Observers  []record.Observer
 	Output     func(host, lines string) // receives hosts' output, masked, without its last newline; may be nil
 	KeepOutput bool                     // put the end of each host's output in the record
@@ -236,8 +236,8 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 	return h
 }
 
-// Order puts the entries since the last call, which are those of outcomes, in the order of
-// outcomes rather than the order in which they ended.
+// Order sorts the entries that were recorded since the last call. They were added as their
+// hosts ended, and are put in the order of outcomes.
 func (j *Journal) Order(outcomes []runner.Outcome) {
 	rank := make(map[string]int, len(outcomes))
 	for i, o := range outcomes {
@@ -311,7 +311,7 @@ func (j *Journal) Finish(interrupted bool) *record.Run {
 	j.progress.Close()
 	settle() // a log or a record that cannot be written fails the run
 	if j.store() {
-		_ = os.Remove(j.progress.file.Name()) // beside a finished record it is not read
+		_ = os.Remove(j.progress.file.Name()) // if this fails, the finished record still takes precedence
 	}
 	settle()
 	if err := j.folder.End(); err != nil {

@@ -21,7 +21,7 @@ func (j *Journal) tellOfPause(tell func(record.PauseObserver, record.Pause), pau
 	}
 }
 
-// RolledBack records a rollback. Its resources are those of entries, and so are masked.
+// RolledBack records a rollback. Its resources come from entries, so they are masked already.
 func (j *Journal) RolledBack(rollback record.Rollback) {
 	for i, note := range rollback.Notes {
 		rollback.Notes[i].Reason = j.text(note.Reason, maxMessage)

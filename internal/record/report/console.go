@@ -40,7 +40,7 @@ func NewConsole(w io.Writer, style Style, terminal bool) *Console {
 // NewLog returns a Console for a log file.
 func NewLog(w io.Writer) *Console { return &Console{out: w, stamped: true} }
 
-// Println prints a line of inert text, above the progress line if there is one.
+// Println prints a line that has no control characters, above the progress line if there is one.
 // It is safe for concurrent use.
 func (c *Console) Println(line string) {
 	c.mu.Lock()

@@ -54,7 +54,7 @@ type page struct {
 	*record.Run
 	Took                      time.Duration
 	Counts                    []count
-	Regions                   []inventory.Region // that are not fresh
+	Regions                   []inventory.Region // those whose listing is not fresh
 	Errors, Failed, Resources []record.Group
 	Ticks                     []time.Duration
 	Plays                     []timeline

@@ -24,7 +24,7 @@ func recapCauses(w io.Writer, run *record.Run) {
 	printOmitted(w, len(causes)-maxChanges, "other cause", run.ID)
 }
 
-// List prints a line for each host that a plan reaches, and why. All else goes to notes.
+// List prints a line for each host that a plan reaches, and why. Everything else is written to notes.
 func List(w, notes io.Writer, run *record.Run) {
 	for _, text := range run.Errors {
 		fmt.Fprintln(notes, "error:", plain.Text(text))

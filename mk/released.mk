@@ -17,16 +17,16 @@ check-api: $(APIDIFF)
 # Run this in the commit of a release.
 record-api: $(APIDIFF)
 	for package in $(IMPORTABLE); do GOFLAGS=-trimpath $(APIDIFF) -w released/$$package.api ./$$package || exit; done
-	git rev-parse HEAD >released/commit
+	git rev-parse HEAD >>released/commits
 
-# This one needs the release's commit, which a shallow clone lacks.
-test-upgrade: need-root build bin/bridge-released
+# This builds every release, so it needs commits that a shallow clone lacks.
+test-upgrade: need-root build $(addprefix bin/released/,$(shell cat released/commits))
 	$(SUDO) lab/install test
-	go test -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -run '^TestUpgrade' $(TESTFLAGS) ./lab/e2e -released $(CURDIR)/bin/bridge-released
+	go test -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -parallel 4 -timeout 30m -run '^TestUpgrade' $(TESTFLAGS) ./lab/e2e -released $(CURDIR)/bin/released
 
-bin/bridge-released: released/commit
-	@git cat-file -e $(file <$<) || { echo 'This clone lacks the last release; run git fetch --unshallow.'; exit 1; }
-	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive $(file <$<) | tar -xC "$$source" && \
+bin/released/%:
+	@git cat-file -e $* || { echo 'This clone lacks the release $*; run git fetch --unshallow.'; exit 1; }
+	source=$$(mktemp -d) && trap 'rm -rf "$$source"' EXIT && git archive $* | tar -xC "$$source" && \
 		CGO_ENABLED=0 go build -C "$$source" -trimpath -o $(CURDIR)/$@ ./cmd/bridge
 
 $(APIDIFF):

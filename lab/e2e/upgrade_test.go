@@ -12,7 +12,23 @@ import (
 	"github.com/gofrs/flock"
 )
 
-var releasedBinary = flag.String("released", "", "the last release's binary, for the test of an upgrade")
+var releasedDir = flag.String("released", "", "the folder that has each release's binary, named by its commit")
+
+// release returns the binary of the release whose commit starts with some digits.
+func release(t *testing.T, commit string) string {
+	t.Helper()
+	if *releasedDir == "" {
+		t.Skip("make test-upgrade runs it")
+	}
+	found, err := filepath.Glob(filepath.Join(*releasedDir, commit+"*"))
+	if err != nil || len(found) != 1 {
+		t.Fatalf("%s has %d binaries of %s, not one", *releasedDir, len(found), commit)
+	}
+	return found[0]
+}
+
+// upgrade makes the site use the binary under test from here on.
+func (s *site) upgrade() { s.binary = os.Getenv("BRIDGE") }
 
 const (
 	liveHost = "a.lab.test"
@@ -22,13 +38,19 @@ const (
 	codeStamps = `find /var/cache/bridge/*/tree /var/cache/bridge/*/marker -type f -printf '%p %i %C@\n' | sort`
 )
 
-// TestUpgrade has the last release make a site, and this version carry on with it.
-func TestUpgrade(t *testing.T) {
-	if *releasedBinary == "" {
-		t.Skip("make test-upgrade runs it")
+// TestUpgradeFromEachRelease has each release make a site, and this version carry on with it.
+func TestUpgradeFromEachRelease(t *testing.T) {
+	t.Parallel()
+	commits, err := os.ReadFile("../../released/commits")
+	must(t, err)
+	for _, commit := range strings.Fields(string(commits)) {
+		t.Run(commit[:7], func(t *testing.T) { upgradeFrom(t, release(t, commit)) })
 	}
+}
+
+func upgradeFrom(t *testing.T, binary string) {
 	s := newSite(t, liveHost, offHost)
-	s.binary = *releasedBinary
+	s.binary = binary
 	runs := s.useTheRelease()
 	code, grains := s.on(liveHost, codeStamps), s.read("state/grains/"+liveHost+".json")
 	certificate := s.on(liveHost, "cat /etc/pki/web/tls.crt")
@@ -36,7 +58,7 @@ func TestUpgrade(t *testing.T) {
 	logins := s.Host(liveHost).Connections()
 
 	// All that the release stored can be read, without asking a host.
-	s.binary = os.Getenv("BRIDGE")
+	s.upgrade()
 	s.bridge(0, "check")
 	contains(t, s.bridge(0, "runs").output(), runs...)
 	for _, id := range runs {
@@ -112,9 +134,7 @@ func (s *site) waitingTriggers() int {
 }
 
 func TestUpgradeRemovesWhatTheReleaseGaveEveryHost(t *testing.T) {
-	if *releasedBinary == "" {
-		t.Skip("make test-upgrade runs it")
-	}
+	binary := release(t, "8402c2c")
 	inBothPlaces(t, func(t *testing.T, settings string) {
 		s := newSite(t, "web1")
 		s.writeAll(map[string]string{
@@ -124,13 +144,13 @@ func TestUpgradeRemovesWhatTheReleaseGaveEveryHost(t *testing.T) {
 			"code/manifests/site.pp":    `file { '/etc/app': content => lookup('password') }`,
 		})
 		s.configure("puppet: {" + settings + "}")
-		s.binary = *releasedBinary
+		s.binary = binary
 		s.bridge(0, "run-all")
 		s.write("code/data/nodes/db1.yaml", "password: marked-db-password-2")
 		s.bridge(0, "plan")
 		contains(t, strings.Join(s.traces("web1", "marked-db"), "\n"), "db1.yaml")
 
-		s.binary = os.Getenv("BRIDGE")
+		s.upgrade()
 		s.bridge(0, "run-all", "--json").statuses("web1 unchanged")
 		equal(t, s.traces("web1", "marked-db"), nil)
 	})

@@ -192,11 +192,11 @@ func TestUpgradeKeepsTrustedValues(t *testing.T) {
 	})
 }
 
-// The release's inputs must not hide a commit that landed before the first run.
+// The release's inputs can be read, and skip no host: this version may give it something else.
 func TestUpgradeWithOnlyWhatChanged(t *testing.T) {
 	afterUpgrade(t, func(s *site, kind sharingSite) {
 		s.shell(`cd code; echo 'port: 81' >` + kind.portFile + `; git commit -qam next`)
-		equal(s.t, s.reached()["web1"] != "", true)
+		equal(s.t, len(s.reached()), 3)
 		s.bridge(0, "run-all", "--changed")
 		s.collected("web1 81 marked-of-web", "web2 8080 marked-of-web")
 		s.bridge(0, "run-all", "--changed", "--json").statuses("lb skipped", "web1 skipped", "web2 skipped")

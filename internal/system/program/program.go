@@ -142,13 +142,3 @@ func (b *limitedBuffer) Write(p []byte) (int, error) {
 	}
 	return b.text.Write(p)
 }
-
-// Run is Output for a program that needs only a folder and a timeout.
-func Run(ctx context.Context, dir string, timeout time.Duration, argv ...string) ([]byte, error) {
-	return Command{Args: argv, Dir: dir, Timeout: timeout}.Output(ctx)
-}
-
-// RunWith is Run for a caller that sets more than the folder.
-func RunWith(ctx context.Context, set func(*exec.Cmd), timeout time.Duration, argv ...string) ([]byte, error) {
-	return Command{Args: argv, Adjust: set, Timeout: timeout}.Output(ctx)
-}

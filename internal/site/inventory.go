@@ -29,7 +29,7 @@ func (s *Site) inventoryOptions() (_ inventory.Options, err error) {
 	}
 	opts.DecryptAge = secrets.AgeDecrypter(s.Secrets.AgeIdentity)
 	for _, ansible := range ansiblecfg.Find(append(s.playbookDirs(), s.Dir())...) {
-		if ansible.Get("defaults", "hash_behaviour") == "merge" {
+		if ansible.MergesMappings() {
 			opts.MergingConfig = ansible.File
 		}
 	}
@@ -59,8 +59,8 @@ func (s *Site) playbookDirs() (dirs []string) {
 // routeVars can send a login somewhere other than the host's address and ssh.jump.
 var routeVars = []string{"bridge_jump", "ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"}
 
-// endpoint works out a whole route only where it has to, since one disabled
-// host makes the inventory ask about all of them.
+// endpoint says where a login to a host goes. Once any host is disabled the inventory asks
+// this of every host, so the whole route, which is slow, is worked out only where it can differ.
 func (s *Site) endpoint(h *inventory.Host) (address, port, jump string) {
 	port = cmp.Or(h.Var("ansible_ssh_port"), h.Var("ansible_port"))
 	routed := slices.ContainsFunc(routeVars, func(name string) bool {

@@ -133,6 +133,7 @@ func TestWhatAnsibleWouldHaveRead(t *testing.T) {
 		"role: published defaults":      {[]string{roleDefaults, publishedDefault}, ""},
 		"role: one of them in a fact":   {[]string{roleDefaults, publishedDefault, beside, "facts: {a: '{{ puppet_environment }}'}"}, "facts=map[a:production]"},
 		"role: replaced":                {[]string{roleVars, "mgmt_hieradata: /x"}, "warning: the variable mgmt_hieradata of"},
+		"role: merged mappings":         {[]string{"ansible.cfg", "[defaults]\nhash_behaviour = merge", roleVars, "facts: {a: 1}", beside, "facts: {b: 2}"}, "error: some keys of facts, in"},
 		"role: a master":                {[]string{roleDefaults, "puppetmaster: puppet"}, "fails: the variable puppetmaster"},
 		"role: no password":             {[]string{roleDefaults, "$ANSIBLE_VAULT;1.1;AES256\n3030"}, "warning: " + roleDefaults + " is encrypted"},
 		"role: will not decrypt":        {[]string{"bridge.yaml", withPassword, "password", "#!/bin/sh\necho pw", roleDefaults, "puppet_noop: " + locked}, "fails: " + roleDefaults + ":1: puppet_noop is encrypted"},

@@ -1,16 +1,17 @@
 // Package ansiblecfg reads the ansible.cfg that Ansible would use. bridge takes
-// any_errors_fatal and strategy from it, and reads the rest only to say where the
-// two would differ.
+// any_errors_fatal, strategy and roles_path from it, and reads the rest only to say
+// where it would differ from Ansible.
 package ansiblecfg
 
 import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"bridge/internal/ansible/ini"
+	"bridge/internal/system/fspath"
 	"bridge/internal/text/textfile"
 )
 
@@ -20,8 +21,8 @@ type Config struct {
 	values map[[2]string]string
 }
 
-// Find reads the first file in Ansible's order. Its current folder may have been any
-// of dirs, so each of their files comes. There is always one Config, which may be empty.
+// Find reads the first ansible.cfg in Ansible's order. Ansible may have been started in
+// any of dirs, so Find returns the file of each. If there is none, it returns one empty Config.
 func Find(dirs ...string) []*Config {
 	named := os.Getenv("ANSIBLE_CONFIG")
 	info, err := os.Stat(named)
@@ -39,7 +40,7 @@ func Find(dirs ...string) []*Config {
 		var configs []*Config
 		for _, file := range files {
 			if text, err := textfile.Read(file); err == nil {
-				configs = append(configs, &Config{File: file, values: parse(string(text))})
+				configs = append(configs, &Config{File: file, values: ini.Settings(text)})
 			}
 		}
 		if configs != nil {
@@ -49,11 +50,14 @@ func Find(dirs ...string) []*Config {
 	return []*Config{{}}
 }
 
-// StopsAtFailure reports whether one host's failure ends a play that has a strategy, or "".
+// StopsAtFailure reports whether one host's failure ends a play. strategy is the play's own, or "".
 func (c *Config) StopsAtFailure(strategy string) bool {
 	strategy = strings.TrimPrefix(cmp.Or(strategy, c.Default("strategy")), "ansible.builtin.")
 	return IsTrue(c.Default("any_errors_fatal")) && strategy != "free" && strategy != "host_pinned"
 }
+
+// MergesMappings reports whether Ansible merges a mapping that is set twice, and does not replace it.
+func (c *Config) MergesMappings() bool { return c.Get("defaults", "hash_behaviour") == "merge" }
 
 // Get returns a setting, or "" if the file lacks it.
 func (c *Config) Get(section, key string) string { return c.values[[2]string{section, key}] }
@@ -66,14 +70,7 @@ func (c *Config) Default(key string) string {
 
 // Path returns the file or folder that a setting names. A relative one starts beside the file.
 func (c *Config) Path(path string) string {
-	path = os.ExpandEnv(path)
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
-	} else if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(filepath.Dir(c.File), path)
+	return fspath.Abs(filepath.Dir(c.File), os.ExpandEnv(path))
 }
 
 // IsTrue reads a boolean as Ansible does.
@@ -84,31 +81,4 @@ func IsTrue(text string) bool {
 // IsFalse reports whether a text is one of Ansible's words for false. Other texts are neither.
 func IsFalse(text string) bool {
 	return slices.Contains([]string{"false", "no", "off", "n", "f", "0"}, strings.ToLower(text))
-}
-
-var (
-	comment = regexp.MustCompile(`^\s*#.*|(^|\s);.*`)
-	header  = regexp.MustCompile(`^\[(.+)\]`)
-	setting = regexp.MustCompile(`^([^=:]+?)\s*[=:]\s*(.*)`)
-)
-
-// parse follows Python's configparser, in which an indented line continues a value.
-func parse(text string) map[[2]string]string {
-	values := map[[2]string]string{}
-	var section, key string
-	keyIndent := 0
-	for line := range strings.Lines(text) {
-		indent := len(line) - len(strings.TrimLeft(line, " \t"))
-		line = strings.TrimSpace(comment.ReplaceAllString(line, ""))
-		if key != "" && indent > keyIndent {
-			name := [2]string{section, key}
-			values[name] = strings.TrimSpace(values[name] + " " + line)
-		} else if m := header.FindStringSubmatch(line); m != nil {
-			section, key = m[1], ""
-		} else if m := setting.FindStringSubmatch(line); m != nil {
-			key, keyIndent = strings.ToLower(m[1]), indent
-			values[[2]string{section, key}] = m[2]
-		}
-	}
-	return values
 }

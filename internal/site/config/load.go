@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -16,6 +15,7 @@ import (
 	"bridge/groups"
 	"bridge/internal/remote"
 	"bridge/internal/remote/route"
+	"bridge/internal/system/fspath"
 	"bridge/internal/text/yaml11"
 )
 
@@ -78,14 +78,10 @@ func (c *Config) Dir() string { return filepath.Dir(c.File) }
 
 // Abs returns a path from bridge.yaml as an absolute one.
 func (c *Config) Abs(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
+	if path == "" {
+		return ""
 	}
-	if path == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(c.Dir(), path)
+	return fspath.Abs(c.Dir(), path)
 }
 
 func (c *Config) validate(root *yaml11.Node) error {

@@ -85,6 +85,7 @@ func (r Role) Unread(g *site.Generation, play site.MatchedPlay, h *inventory.Hos
 	seen, _ := g.Scope(play).Host(h) // the site reports an error
 	layered := seen.Layered(r.Defaults, r.Vars)
 	unread := g.UnreadLogin(seen, layered, r.Dir)
+	unread = append(unread, r.unmerged(g, play, seen)...)
 	secret := g.SecretSettings(play, h, switchNames)
 	for _, name := range switchNames {
 		value, place := layered.Var(name), r.Dir
@@ -108,6 +109,27 @@ func (r Role) Unread(g *site.Generation, play site.MatchedPlay, h *inventory.Hos
 		}
 	}
 	return unread
+}
+
+// unmerged returns the mappings that both the role and a host have, if Ansible merged such pairs.
+func (r Role) unmerged(g *site.Generation, play site.MatchedPlay, h *inventory.Host) (unread []site.Unread) {
+	if !slices.ContainsFunc(g.AnsibleConfigs(play), (*ansiblecfg.Config).MergesMappings) {
+		return nil
+	}
+	for name, own := range h.Vars {
+		if isMapping(own) && (isMapping(r.Defaults[name]) || isMapping(r.Vars[name])) {
+			unread = append(unread, site.Unread{
+				Name: "some keys of " + name, Place: r.Dir + " or the host's variables", Wrong: r.Vars[name] != nil && slices.Contains(config.PuppetVariables, name),
+				Advice: "bridge replaces a mapping that is set twice, whatever hash_behaviour says; write all of its keys in the place that wins",
+			})
+		}
+	}
+	return unread
+}
+
+func isMapping(value any) bool {
+	_, ok := value.(map[string]any)
+	return ok
 }
 
 func text(value any) string {

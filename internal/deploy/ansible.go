@@ -5,8 +5,8 @@ import (
 	"bridge/runner"
 )
 
-// ansibleRules returns how failures count in a step with some turns, or nil
-// unless its play is in Ansible's form.
+// ansibleRules returns how failures count in a step, which gives a number of hosts
+// a turn. It returns nil unless the play is in Ansible's form.
 func (p *playbookRun) ansibleRules(play *action.BoundPlay, step action.Step, turns int) *runner.AnsibleRules {
 	if play.Ansible == nil || step.Ungated {
 		return nil

@@ -112,7 +112,7 @@ func (l *linter) playbooks(ctx context.Context) {
 	books, err := site.ConfiguredPlaybooks(l.Config)
 	if err != nil {
 		l.partial = true
-		l.Warn(err.Error()) // the site still serves hosts, exec and inventory
+		l.Warn(err.Error()) // commands such as hosts, exec and inventory need no playbook
 	}
 	l.checkPlaybooks(ctx, books)
 	for _, event := range slices.Sorted(maps.Keys(l.Reactor)) {
@@ -160,8 +160,9 @@ func (l *linter) checkPlaybooks(ctx context.Context, books []site.Playbook) {
 	}
 }
 
-// play adds the warnings and errors of a play's engine. A run leaves the code alone
-// until the fetcher has run, but here it is judged as it stands, unless it is not there.
+// play adds the warnings and errors of a play's engine. fetcher names an earlier play on the
+// bastion that may fetch the code. A run checks the code only after that play, but here it is
+// checked as it stands, and code that is missing gives only a warning.
 func (l *linter) play(ctx context.Context, book site.Playbook, play site.MatchedPlay, valid bool, fetcher string) {
 	engine, ok := l.engines[play.Kind].(action.Linter)
 	if !ok {

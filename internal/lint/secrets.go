@@ -34,7 +34,7 @@ func (l *linter) secrets() {
 	}
 	sources, err := inspect.SentFiles(l.Generation, l.engines)
 	if l.failed(err) {
-		return // the playbook at fault may send any file
+		return // a playbook that cannot be read may send any file, so none is known to be unused
 	}
 	if len(hosts) == 0 {
 		return // that has a warning of its own
@@ -62,7 +62,7 @@ func (l *linter) isInventorySource(name string) bool {
 	})
 }
 
-// warnOfUnreadSecrets reports the sample site's secrets folder, if bridge.yaml names none.
+// warnOfUnreadSecrets reports a folder called secrets beside bridge.yaml, as bridge init writes it, if secrets.dir is not set.
 func (l *linter) warnOfUnreadSecrets() {
 	if l.Secrets.Dir != "" {
 		return

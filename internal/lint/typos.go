@@ -91,9 +91,9 @@ func (l *linter) variables() {
 // routes reports the live hosts that bridge would refuse to dial, and the
 // settings that it would leave unused.
 func (l *linter) routes() {
-	disabled, _ := l.Fleet.Disablings() // hosts has reported any error
+	disabled, _ := l.Fleet.Disablings() // l.hosts has reported any error
 	if l.Routes.Check() != nil {
-		return // settings has reported it
+		return // l.settings has reported it
 	}
 	refused, unused := map[string][]string{}, map[string][]string{}
 	for _, h := range l.Fleet.Hosts() {
@@ -146,7 +146,7 @@ func valueTypos(h *inventory.Host) (typos []typo) {
 		if _, _, err := net.SplitHostPort(h.Var(host)); err == nil {
 			typos = append(typos, typo{host + " holds a port", "move the port to ansible_port"})
 		}
-		number, _ := h.Filled(port) // routes reports an error
+		number, _ := h.Filled(port) // l.routes reports an error
 		n, err := strconv.ParseUint(number, 10, 16)
 		if number != "" && (err != nil || n == 0) {
 			typos = append(typos, typo{port + " is not a port number", "write digits alone, from 1 to 65535"})

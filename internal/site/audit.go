@@ -13,10 +13,10 @@ func Trail(cfg *config.Config) record.Trail {
 	return record.Trail{LogDir: cfg.LogDir, Keep: cfg.Logs.KeepAudit}
 }
 
-// Audit writes down that this command, which is no run, has done its work on some hosts.
-// The work stands even if that fails, since a full disk must not keep a host from being disabled.
+// Audit adds a command other than a run to the audit trail, with the hosts that it acted on.
+// A failure is only a warning, since a full disk must not keep a host from being disabled.
 func (s *Site) Audit(hosts ...*inventory.Host) {
-	_, _ = s.secrets.Open(nil) // for the mask
+	_, _ = s.secrets.Open(nil) // so that the mask knows the secrets
 	act := record.OwnAct().Masked(s.Mask.String)
 	act.Time = time.Now()
 	for _, h := range hosts {

@@ -24,15 +24,15 @@ type Generation struct {
 	Fleet  *inventory.Inventory
 	// OpenSecrets returns the secrets folder.
 	OpenSecrets func() (*secrets.Store, error)
-	// Checking is set if no run follows, so that state_dir need not be there or be writable.
+	// Checking is set by bridge check. No run follows, so state_dir need not exist or be writable.
 	Checking bool
 	// Tree is set if the generation runs from a ref.
 	Tree *refs.Tree
 
-	unclaimed   *inventory.Inventory // nil if what servers claim is trusted
+	unclaimed   *inventory.Inventory // Fleet without servers' metadata and tags; nil if the site trusts those
 	bastionOnly bool
 	live        *Generation // set if this one runs from a ref
-	view        *refView    // of that ref
+	view        *refView    // what programs are shown of that ref
 	parts       *sync.Map   // a *part for each name
 	keyFiles    func() []string
 	lastPins    *pinReading
@@ -74,15 +74,15 @@ func (g *Generation) Next(ctx context.Context) (*Generation, error) {
 	return next, err
 }
 
-// Refreshed is Next with new listings of the clouds.
+// Refreshed is like Next, but lists the clouds again.
 func (g *Generation) Refreshed(ctx context.Context) (*Generation, error) {
 	fresh := *g.Site
 	fresh.opts.Refresh = true
 	return fresh.Read(ctx)
 }
 
-// Part returns the part of a generation that an engine keeps under a name, and
-// reads it the first time. A part that is an io.Closer ends with the generation.
+// Part returns what a generation keeps under a name, and calls read for it the
+// first time. A part that is an io.Closer is closed with the generation.
 func Part[T any](g *Generation, name string, read func() (T, error)) (T, error) {
 	found, _ := g.parts.LoadOrStore(name, &part{})
 	p := found.(*part)
@@ -102,7 +102,7 @@ func (g *Generation) Close() {
 	g.parts.Clear()
 }
 
-// Snapshot returns the code that hosts keep under a name, without any private file.
+// Snapshot returns code to send to hosts, without any private file. Hosts keep it under the name.
 func (g *Generation) Snapshot(ctx context.Context, name string, sources []bundle.Source) (*bundle.Snapshot, error) {
 	return Part(g, "snapshot of "+name, func() (*bundle.Snapshot, error) {
 		private, err := g.PrivatePaths()

@@ -15,7 +15,7 @@ import (
 )
 
 // Matching returns the hosts that an operator's pattern matches and for which
-// --where holds. A host may go by its short name. None is an error.
+// --where holds. A host may go by its short name. It is an error if there are none.
 func (g *Generation) Matching(pattern string) ([]*inventory.Host, error) {
 	spelt, err := g.Fleet.Spell(pattern)
 	if err != nil {
@@ -34,7 +34,7 @@ func (g *Generation) Matching(pattern string) ([]*inventory.Host, error) {
 	return hosts, err
 }
 
-// Limited is Matching, as a set of IDs.
+// Limited returns the IDs of the hosts that Matching returns.
 func (g *Generation) Limited(limit string) (map[string]bool, error) {
 	hosts, err := g.Matching(limit)
 	return idSet(hosts), err

@@ -31,7 +31,7 @@ func (s *Site) recognise(client *remote.Client, h *inventory.Host) error {
 	if err != nil {
 		return err
 	}
-	// What known_hosts says of a new name is not about the old key, so then the login decides.
+	// If the host has been renamed, known_hosts says nothing about its old key, and Meet decides at the login.
 	m, err := s.Reports.Machine(h.ID)
 	if err == nil && m.Host == h.ID && client.HasReplaced(h, m.Key) {
 		return s.forgetMachine(h)
@@ -39,10 +39,12 @@ func (s *Site) recognise(client *remote.Client, h *inventory.Host) error {
 	return err
 }
 
-// ErrNewMachine is for a host that only its login shows to be new, as under a certificate authority.
+// ErrNewMachine fails a host that turns out at its login to be another machine. known_hosts
+// cannot show that beforehand if, for example, a certificate authority vouches for the key.
 var ErrNewMachine = errors.New("it has a new host key, so bridge has forgotten the machine that had its name, and sent nothing; run again")
 
-// Meet is called with the key that a host has shown, before anything is sent to it.
+// Meet notes the key that a host has shown at its login, before anything is sent to it. If the
+// key is another machine's, it forgets the old machine and returns ErrNewMachine.
 func (s *Site) Meet(client *remote.Client, h *inventory.Host, key string) error {
 	m, err := s.Reports.Machine(h.ID)
 	if err != nil {
@@ -91,11 +93,11 @@ func (g *Generation) Claiming(ctx context.Context, claims map[string]inventory.C
 	return g.generation(g.Fleet.Claiming(ctx, claims))
 }
 
-// Bastion tells this bastion from any other that may drive the same hosts, even from a copy of it.
+// Bastion returns a name that tells this bastion from any other that may drive the same hosts, even a copy of it.
 func (s *Site) Bastion() string { return plain.Line(thisMachine() + ", with " + s.StateDir) }
 
 var thisMachine = sync.OnceValue(func() string {
 	name, _ := os.Hostname()
-	id, _ := os.ReadFile("/etc/machine-id") // which must not be shown as it is
+	id, _ := os.ReadFile("/etc/machine-id") // systemd asks that only a hash of it be shown
 	return fmt.Sprintf("%s (%.3x)", name, sha256.Sum256(append([]byte("bridge"), id...)))
 })

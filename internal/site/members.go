@@ -14,8 +14,8 @@ import (
 	"bridge/inventory"
 )
 
-// Members returns each host with its playbooks and what holds it back. After an
-// error the fleet is Partial and empty.
+// Members returns each host with its playbooks, and whether it is disabled, stopped or pinned.
+// After an error the fleet is Partial and empty.
 func (g *Generation) Members() (record.Fleet, error) {
 	unknown := record.Fleet{Partial: true}
 	fleet := record.Fleet{Members: map[string]record.Member{}, Partial: g.Incomplete() != nil, Census: g.Census()}
@@ -64,7 +64,7 @@ func (g *Generation) Members() (record.Fleet, error) {
 		}
 		fleet.Members[h.ID] = m
 	}
-	// A typo in a pattern must not take hosts out of sight and leave all looking well.
+	// A typo in a pattern leaves hosts without a play, and bridge status must not then look healthy.
 	if len(hosts) == 0 && !fleet.Partial {
 		fleet.Warnings = []string{"the inventory has no hosts; run bridge check"}
 	} else if idle != "" && unreached > 0 {
@@ -74,7 +74,7 @@ func (g *Generation) Members() (record.Fleet, error) {
 	return fleet, nil
 }
 
-// Census returns the hosts by where they come from, or nil if the inventory did not load.
+// Census returns the hosts that each source and region lists, or nil if the inventory did not load.
 func (g *Generation) Census() *record.Census {
 	if g.bastionOnly {
 		return nil

@@ -17,7 +17,7 @@ import (
 	"bridge/inventory"
 )
 
-// Pins are the pins that hold in a generation.
+// Pins are the pins that are in force in a generation.
 type Pins struct {
 	All    []*refs.Pin
 	ByHost map[string]*refs.Pin // by ID
@@ -46,7 +46,7 @@ type pinReading struct {
 	pins *Pins
 }
 
-// PinsNow is Pins as they are stored at this moment. It is safe for concurrent use.
+// PinsNow is like Pins, but reads them as they are stored at this moment. It is safe for concurrent use.
 func (g *Generation) PinsNow() (Pins, error) {
 	g = g.Live()
 	last := g.lastPins
@@ -67,8 +67,8 @@ func (g *Generation) PinsNow() (Pins, error) {
 	return pins, err
 }
 
-// AddNewPins gives the generation the pins that have been made since it was read. A host
-// that has lost its pin keeps it here, since the generation's code may be what it was pinned against.
+// AddNewPins gives the generation the pins that have been made since it was read. A host that has
+// been unpinned since keeps its pin here, because this generation may still have the code that it was kept from.
 func (g *Generation) AddNewPins() error {
 	pins, err := g.Pins()
 	if err != nil {
@@ -129,8 +129,8 @@ func (g *Generation) pinned(pin *refs.Pin) ([]*inventory.Host, error) {
 // keptEnded is how long bridge status shows that a pin has ended.
 const keptEnded = 24 * time.Hour
 
-// TidyPins is called at the end of a whole run, with the ended pins that it has told of. It
-// marks those, so that no later run tells of them again, and forgets the old ones.
+// TidyPins is called at the end of a whole run, with the pins whose end that run has reported.
+// It marks those, so that no later run reports them again, and forgets pins that ended long ago.
 func (g *Generation) TidyPins(ctx context.Context, told []*refs.Pin) error {
 	now := time.Now().UTC()
 	isOld := func(pin *refs.Pin) bool { return pin.Ended(now.Add(-keptEnded)) && g.hasEnded(pin, now) }
@@ -177,7 +177,7 @@ func (g *Generation) For(ctx context.Context, h *inventory.Host) (*Generation, e
 	return at, nil
 }
 
-// AllPinned reports whether none of some hosts runs from this generation, since each has a pin.
+// AllPinned reports whether this is the live generation and each of some hosts is pinned, so that none runs from it.
 func (g *Generation) AllPinned(hosts []*inventory.Host) bool {
 	pins, _ := g.Pins()
 	return g.live == nil && len(hosts) > 0 && !slices.ContainsFunc(hosts, func(h *inventory.Host) bool { return pins.ByHost[h.ID] == nil })
@@ -193,7 +193,7 @@ func (g *Generation) Pin(ctx context.Context, pin *refs.Pin) ([]*inventory.Host,
 	if pin.Pattern, err = g.Fleet.Spell(pin.Pattern); err != nil {
 		return nil, err
 	}
-	// git trusts a checkout of the user who ran sudo, but the timer has no such user.
+	// Under sudo, git trusts the calling user's checkouts. The timer will not have that trust, so try the ref without it.
 	if err := os.Unsetenv("SUDO_UID"); err != nil {
 		return nil, err
 	}
@@ -204,7 +204,7 @@ func (g *Generation) Pin(ctx context.Context, pin *refs.Pin) ([]*inventory.Host,
 	if pin.Ref, err = repositories.Lasting(ctx, pin.Ref); err != nil {
 		return nil, err
 	}
-	if _, err := g.At(ctx, pin.Ref); err != nil { // so that the operator, and not the timer, meets a failing prepare
+	if _, err := g.At(ctx, pin.Ref); err != nil { // if git.prepare fails, the operator should see that, and not the timer
 		return nil, err
 	}
 	if pin.Pattern == groups.All && slices.ContainsFunc(g.ConfiguredPlays(), appliesBastion) {
@@ -218,7 +218,7 @@ func (g *Generation) Pin(ctx context.Context, pin *refs.Pin) ([]*inventory.Host,
 
 func appliesBastion(play MatchedPlay) bool { return play.Applies() && play.IncludesBastion() }
 
-// Unpin returns the hosts of a pattern to the live checkout, and gives those that had a pin.
+// Unpin puts the hosts of a pattern back on the live checkout, and returns those that had a pin.
 func (g *Generation) Unpin(ctx context.Context, pattern string) (freed []*inventory.Host, _ error) {
 	hosts, noHosts := g.Matching(pattern)
 	err := refs.UpdatePins(ctx, g.StateDir, g.LogDir, func(pins []*refs.Pin) ([]*refs.Pin, error) {

@@ -48,13 +48,13 @@ func (g *Generation) Plan(book Playbook) ([]MatchedPlay, error) {
 	if err != nil {
 		return nil, err
 	}
-	if book.kind != "" { // its pattern was typed, so a host may go by its short name
+	if book.kind != "" { // an operator typed its pattern, so a host may go by its short name
 		plays = slices.Clone(plays)
 		if plays[0].Hosts, err = g.Fleet.Spell(plays[0].Hosts); err != nil {
 			return nil, err
 		}
 	}
-	var taken map[string]bool // hosts that an earlier play applies an engine to, if that matters
+	var taken map[string]bool // the hosts that an earlier play applies an engine to; nil unless a play has remaining: true
 	if slices.ContainsFunc(plays, func(p playbooks.Play) bool { return p.Remaining }) {
 		taken = map[string]bool{}
 		// Every configured playbook comes before one that is not configured.
@@ -93,9 +93,9 @@ func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[stri
 	return planned, nil
 }
 
-// selectHosts returns the hosts of a play's pattern. Plays written for Ansible
-// say :!disabled, which must not keep an included host from its own play, nor
-// send it on to a remaining one.
+// selectHosts returns the hosts of a play's pattern. Under --include-disabled it ignores
+// the :!disabled of plays written for Ansible. That would keep the host from its own
+// play, and hand it to a play with remaining: true.
 func (g *Generation) selectHosts(fleet *inventory.Inventory, pattern string) ([]*inventory.Host, error) {
 	parsed, err := groups.ParsePattern(pattern)
 	if err == nil && g.opts.IncludeDisabled {

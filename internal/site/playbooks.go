@@ -24,8 +24,8 @@ type Playbook struct {
 	// configured playbook its path, since two can share a name.
 	StateKey string
 
-	plays []playbooks.Play // of a playbook that has no file
-	kind  string           // of those plays, if not their action's
+	plays []playbooks.Play // set if the playbook has no file
+	kind  string           // the engine for those plays, if their action does not name it
 }
 
 // AdHoc returns a playbook of one play that no file holds, for the engine of a kind.

@@ -31,7 +31,7 @@ func (g *Generation) At(ctx context.Context, ref string) (*Generation, error) {
 	return g.at(ctx, ref, false)
 }
 
-// Merged is At, but a branch is merged with the live commit.
+// Merged is like At, but merges a branch with the live commit.
 func (g *Generation) Merged(ctx context.Context, ref string) (*Generation, error) {
 	return g.at(ctx, ref, true)
 }
@@ -89,7 +89,7 @@ func (g *Generation) WithLivePaths(text string) string {
 	return regexp.MustCompile(folder+`/[^\s:,;'"]+`).ReplaceAllStringFunc(text, g.Tree.Unmove)
 }
 
-// Grafts returns what shows a sandbox the generation's ref, if it has one, at the live paths.
+// Grafts returns the mounts that put the generation's ref, if it has one, at the live paths in a sandbox.
 func (g *Generation) Grafts() []sandbox.Graft {
 	if g.Tree == nil {
 		return nil
@@ -108,7 +108,7 @@ func (g *Generation) ShowRef(cmd *exec.Cmd) {
 	cmd.Err = cmp.Or(cmd.Err, err)
 }
 
-// A refView is the file that tells programs what to see. It is written when the first one starts.
+// A refView is a file that lists a ref's Grafts for the programs that ShowRef starts. It is written when the first one does.
 type refView struct {
 	file func() (string, error)
 	dir  *scratch.Dir
@@ -147,14 +147,14 @@ func (g *Generation) CodeCache() string {
 	return filepath.Join(g.Tree.Checkouts[0].Dir, "code")
 }
 
-// privateAtRef adds what is private in the live checkout, both there and as the ref has it.
+// privateAtRef adds the live generation's private paths to those of a ref, each with its counterparts in the ref's checkouts.
 func (g *Generation) privateAtRef(paths []string) ([]string, error) {
 	if g.live == nil {
 		return paths, nil
 	}
 	live, err := g.live.PrivatePaths()
 	for _, path := range live {
-		paths = append(append(paths, path), g.Tree.Places(path)...) // the checkout may have borrowed a backup of it
+		paths = append(append(paths, path), g.Tree.Places(path)...) // a checkout borrows untracked files, and a backup of a private file may be among them
 	}
 	return paths, err
 }

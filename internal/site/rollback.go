@@ -25,7 +25,7 @@ func newHistory(cfg *config.Config) *history {
 		if err != nil {
 			return live, ""
 		}
-		head, _ := live.Head(context.Background()) // without one, no rollback begins and none ends
+		head, _ := live.Head(context.Background()) // without a commit, no rollback begins and none ends
 		return live, head
 	})}
 }
@@ -69,8 +69,8 @@ func (g *Generation) CheckRollback(ctx context.Context, play MatchedPlay) error 
 	return nil
 }
 
-// hasEnded reports whether a pin no longer holds. That of a rollback always holds
-// against its own commit, which a run that began before the fix still has.
+// hasEnded reports whether a pin has ended. A rollback's pin never ends for a generation
+// that has the bad commit, since a run that began before the fix would apply that again.
 func (g *Generation) hasEnded(pin *refs.Pin, now time.Time) bool {
 	if pin.Run == "" {
 		return pin.Ended(now)

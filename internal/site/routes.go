@@ -22,7 +22,7 @@ func (s *Site) remoteOptions() remote.Options {
 	}
 }
 
-// recallUnlessSecret keeps no answer to a question that holds a secret, as ssh's arguments may.
+// recallUnlessSecret caches an answer between commands, unless its key holds a secret, as ssh's arguments may.
 func (s *Site) recallUnlessSecret(key string, compute func() ([]byte, error)) ([]byte, error) {
 	if s.Mask.String(key) != key {
 		return compute()

@@ -60,8 +60,8 @@ func New(cfg *config.Config, opts Options) *Site {
 	return s
 }
 
-// Memory returns the mask together with the secrets of earlier runs. Unless this is
-// a dry run, all that the mask learns is kept for later ones.
+// Memory returns a mask that also recognises the secrets of earlier runs. Unless this
+// is a dry run, the secrets of this run are noted for later ones.
 func (s *Site) Memory(dryRun bool) (*mask.Memory, error) {
 	return given.Open(s.Mask, given.Options{StateDir: s.StateDir, DryRun: dryRun, Warn: s.Warn, Keys: given.Keys{
 		Secrets: []string{s.Secrets.AgeIdentity, s.Secrets.EyamlKey, s.Secrets.VaultPasswordFile},
@@ -84,7 +84,7 @@ func (s *Site) Read(ctx context.Context) (_ *Generation, err error) {
 	return s.generation(fleet, err)
 }
 
-// ReadBastionOnly is Read for a site whose inventory does not load. The only
+// ReadBastionOnly takes the place of Read for a site whose inventory does not load. The only
 // host is localhost, and only the emergency file can disable it.
 func (s *Site) ReadBastionOnly(ctx context.Context) (*Generation, error) {
 	fleet, err := inventory.Load(ctx, inventory.Options{Emergency: s.Inventory.Emergency})

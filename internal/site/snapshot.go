@@ -39,8 +39,8 @@ func (g *Generation) take(ctx context.Context, opts bundle.Options) (*bundle.Sna
 	return snapshot, nil
 }
 
-// Watch waits for git to finish with the checkouts that a generation of some
-// playbooks is read from, and begins to watch them.
+// Watch waits until git is idle in the checkouts that some playbooks run from. The
+// result then tells whether one of them changed while a generation was being read.
 func (s *Site) Watch(ctx context.Context, books []Playbook, withCode bool) (*checkout.Watch, error) {
 	paths := append([]string{s.Secrets.Dir}, s.Inventory.Sources...)
 	for _, book := range books {

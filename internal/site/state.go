@@ -8,7 +8,7 @@ import (
 	"bridge/internal/site/config"
 )
 
-// ReadState returns how the hosts stand, with the runs that only the logs know.
+// ReadState returns each host's last results. If state_dir is older than the logs, it adds the later runs from those.
 func ReadState(cfg *config.Config) (*record.State, error) {
 	state, err := record.ReadState(cfg.StateDir)
 	if err == nil && state.IsBehind(cfg.StateDir, cfg.LogDir) {
@@ -17,8 +17,8 @@ func ReadState(cfg *config.Config) (*record.State, error) {
 	return state, err
 }
 
-// UpdateState lets change edit how the hosts stand. If state_dir has been put back to an earlier
-// time, it first takes in the runs since then, and has --changed apply every host.
+// UpdateState lets change edit the hosts' last results. If state_dir has been restored from a backup,
+// it first adds the later runs from the logs, and forgets all inputs so that --changed applies every host.
 func (s *Site) UpdateState(change func(*record.State)) error {
 	var problem error
 	err := record.UpdateState(s.StateDir, s.Warn, func(state *record.State) {

@@ -6,7 +6,7 @@ import (
 	"bridge/internal/record"
 )
 
-// Supply says what the generation's ref stands for, if it has one.
+// Supply describes the generation's ref, if it has one: its commits, and what its checkouts lack.
 func (g *Generation) Supply(ctx context.Context) (s record.Supply, err error) {
 	if g.Tree == nil {
 		return s, nil

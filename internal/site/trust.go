@@ -11,15 +11,15 @@ import (
 var errClaimed = errors.New("the play matches it only by its server's metadata or tags, and secrets.trust_cloud_groups is false; " +
 	"put it in the group in the inventory's files, or leave it out of the play")
 
-// Trusted returns a host as whatever picks its secrets may know it. Unless the
-// site trusts cloud groups, that is without the groups and the variables that
-// follow from its server's metadata and tags.
+// Trusted returns a host with only the groups and variables that may choose its secrets.
+// With secrets.trust_cloud_groups: false, that leaves out whatever follows from its
+// server's metadata and tags, which are called its claims.
 func (g *Generation) Trusted(h *inventory.Host) *inventory.Host {
 	if g.unclaimed == nil || g.unclaimed.Host(h.ID) == nil {
 		return h
 	}
 	trusted := *g.unclaimed.Host(h.ID)
-	// A host gains no group from the absence of a claim, as it would by !tag-db.
+	// Without its claims a host could match a rule such as !tag-db. It must gain no group that way.
 	trusted.Groups = slices.DeleteFunc(slices.Clone(h.Groups), func(group string) bool { return slices.Contains(h.CloudGroups, group) })
 	return &trusted
 }
@@ -28,7 +28,7 @@ func (g *Generation) Trusted(h *inventory.Host) *inventory.Host {
 // hands out secrets must give it none.
 type Recipient func(*inventory.Host) (*inventory.Host, error)
 
-// Recipient refuses the hosts that a play matches only by claims that the site does not trust.
+// Recipient returns a play's Recipient, which refuses the hosts that the play matches only by untrusted claims.
 func (g *Generation) Recipient(play MatchedPlay) (Recipient, error) {
 	if g.unclaimed == nil {
 		return func(h *inventory.Host) (*inventory.Host, error) { return h, nil }, nil

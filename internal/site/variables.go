@@ -31,7 +31,7 @@ func (s *Scope) newFleetVars(view func(*inventory.Host) *inventory.Host) fleetVa
 		groups: sync.OnceValue(func() map[string]any {
 			all := map[string]any{}
 			for name, ids := range g.Fleet.Groups() {
-				// The emergency file adds to disabled, and no server can claim that.
+				// Drop a host only if view took the group away. A host of the emergency file is in disabled without having it in Groups.
 				all[name] = texts(slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
 					h := g.Fleet.Host(id)
 					return slices.Contains(h.Groups, name) && !slices.Contains(view(h).Groups, name)

@@ -66,7 +66,7 @@ func (g *Generation) Where(hosts []*inventory.Host) ([]*inventory.Host, error) {
 	return slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool { return !g.kept[h.ID] }), nil
 }
 
-// whereVars returns a host's variables, with the parts of its reports that are among some names.
+// whereVars returns the values of those names that are a host's variables, or its facts, grains, classes or states.
 func (g *Generation) whereVars(h *inventory.Host, names []string) (map[string]any, error) {
 	if err := h.Locked(names...); err != nil {
 		return nil, err

@@ -86,7 +86,7 @@ func (e Engine) newAction(ctx context.Context, play *action.BoundPlay) (*Action,
 	return e.newActionFrom(ctx, play, snapshotEnvironment)
 }
 
-// describePlay returns as much of an action as can work out its hosts' options.
+// describePlay returns an Action that can work out its hosts' options and facts, but not apply anything.
 func describePlay(e Engine, play *action.BoundPlay) *Action {
 	a := &Action{Settings: play.Settings, Play: play.Action.(*playbooks.Puppet), engine: e, play: play, gen: play.Generation}
 	a.role, _ = role.Read(a.gen, play.MatchedPlay) // Check reports an error
@@ -125,8 +125,8 @@ func (e Engine) newActionFrom(ctx context.Context, play *action.BoundPlay, read 
 	return a, err
 }
 
-// readAhead runs the site's own programs now, so that their answers go with the
-// snapshots, and warns of what the hosts' variables cannot do.
+// readAhead runs the ENC and config_version as the play is loaded, so that their answers
+// belong to the same reading as the code. It also warns of variables that have no effect.
 func (a *Action) readAhead(ctx context.Context) {
 	for _, h := range a.play.Targets {
 		a.warnUnused(h)
@@ -140,7 +140,7 @@ func (a *Action) readAhead(ctx context.Context) {
 			e.version(ctx, name, a.gen.Warn)
 		}
 		if err == nil && o.diff {
-			e.encrypted() // a removed line may hold a value that the host no longer looks up
+			e.encrypted() // mask all its encrypted values, since a diff's removed line may hold one that this host does not look up
 		}
 	}
 	a.askAhead(a.play.Targets)

@@ -73,7 +73,7 @@ func (Engine) Lint(ctx context.Context, play *action.BoundPlay) ([]string, error
 	return notSaid(g, append(lines, found.describe(g, s.place)...)), errors.Join(errs...)
 }
 
-// notSaid leaves out the lines that an earlier play has returned.
+// notSaid leaves out the lines that Lint has returned for an earlier play.
 func notSaid(g *site.Generation, lines []string) []string {
 	said, _ := site.Part(g, "what check said of Puppet", func() (map[string]bool, error) { return map[string]bool{}, nil })
 	return slices.DeleteFunc(lines, func(line string) (repeated bool) {
@@ -115,7 +115,7 @@ func (s *survey) lintEnvironment(e *environment, nodes []*node) (errs []error) {
 	return errs
 }
 
-// checkDatadir says ahead of time what a compile would say of data outside the code.
+// checkDatadir reports a level of the hierarchy whose data lies outside the code, and which a compile would not find.
 func (s *survey) checkDatadir(e *environment, l level) error {
 	const moveData = "name it in the control repository's own hiera.yaml, as a folder or a symlink within the repository"
 	datadir := fixedFolder(environmentVariable.ReplaceAllLiteralString(l.datadir, filepath.Base(e.Dir)) + "/")

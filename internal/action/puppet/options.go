@@ -22,8 +22,8 @@ import (
 	"bridge/playbooks"
 )
 
-// options are what the play and a host's variables say about its run. The
-// variables are those of Ansible's puppet role, and as there, the play's own win.
+// options are what the play and a host's variables say about its run. The variables
+// are those of Ansible's puppet role. As in Ansible, the play's own options beat them.
 type options struct {
 	certname, environment, manifest string
 	noop, debug, diff               bool
@@ -170,7 +170,7 @@ var bastionName = sync.OnceValue(func() string {
 	return cmp.Or(strings.TrimSpace(string(full)), short)
 })
 
-// timeouts returns those that the inventory gives the play's hosts, by host ID.
+// timeouts returns, by host ID, the timeouts that variables give the play's hosts.
 func (a *Action) timeouts() map[string]time.Duration {
 	timeouts := map[string]time.Duration{}
 	for _, h := range a.play.Targets {

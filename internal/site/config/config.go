@@ -7,7 +7,7 @@ import "time"
 // tag marks a value that starts at the file's folder; Load makes it absolute.
 type Config struct {
 	File string // where it was read from
-	// NoPlaybooks is set if the key playbooks is there and lists none. Only a run fails on it.
+	// NoPlaybooks is set if the key playbooks is there and lists none. That stops a run, but no other command.
 	NoPlaybooks error
 
 	Inventory Inventory           `yaml:"inventory"`
@@ -40,7 +40,7 @@ type Playbook struct {
 type Logs struct {
 	Keep    time.Duration `yaml:"keep"`
 	MaxSize Size          `yaml:"max_size"`
-	// KeepAudit is for the audit trail, which the other two leave alone.
+	// KeepAudit is how long the audit trail is kept. Keep and MaxSize do not apply to it.
 	KeepAudit time.Duration `yaml:"keep_audit"`
 }
 

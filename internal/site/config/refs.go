@@ -11,7 +11,7 @@ type Changed struct {
 	MaxAge time.Duration `yaml:"max_age"` // a host is applied anyway after this long
 }
 
-// Git says where refs are looked up, and what makes a commit's checkout complete.
+// Git says where refs are looked up, and which command completes a new checkout, as by installing modules.
 type Git struct {
 	Repository string `yaml:"repository" path:""`
 	Prepare    string `yaml:"prepare"`

@@ -152,7 +152,7 @@ func (r Roots) Dirs() []string {
 	return dirs
 }
 
-// Moved returns the same environments, with place(i) for the folder Dirs()[i].
+// Moved returns the same environments, with each folder Dirs()[i] replaced by place(i).
 func (r Roots) Moved(place func(i int) string) Roots {
 	all := r.Dirs()
 	return r.replace(func(dir string) []string { return []string{place(slices.Index(all, dir))} })

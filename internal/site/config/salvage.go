@@ -10,9 +10,9 @@ import (
 // topLevelBlock matches a line that starts with a key, and the lines that belong to it.
 var topLevelBlock = regexp.MustCompile(`(?m)^\w.*(?:\n(?:\W.*|$))*`)
 
-// Salvage returns state_dir, log_dir and notify from a file that Load refuses,
-// so that monitoring can be told. It returns nil unless the file is the default
-// one, or one of those keys still shows which site it belongs to.
+// Salvage returns state_dir, log_dir and notify.prometheus from a file that Load refuses, so
+// that monitoring can be told. The defaults belong to the site of DefaultFile. So for any
+// other file it returns nil, unless state_dir or notify.prometheus can still be read.
 func Salvage(file string) *Config {
 	c, err := defaults(file)
 	if err != nil {

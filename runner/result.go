@@ -53,9 +53,9 @@ type Result struct {
 	Events           []Event  `json:"events,omitempty"`   // those that the host sent
 	// LastLines is the end of a failed command's output, if that says more than Reason.
 	LastLines string `json:"last_lines,omitempty"`
-	// Agent says how it shows that the engine's own agent still applies on the host, if it does.
+	// Agent, if set, is the evidence that a Puppet agent or a Salt minion still applies on the host.
 	Agent string `json:"agent,omitempty"`
-	// OtherBastion names the one that had applied the host last, if that was not this one.
+	// OtherBastion names the bastion that had applied the host last, if that was a different one.
 	OtherBastion string `json:"other_bastion,omitempty"`
 	// Unjudged says what a plan that did not log in cannot tell about the host.
 	Unjudged []string `json:"unjudged,omitempty"`

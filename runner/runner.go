@@ -131,8 +131,8 @@ func Run(ctx context.Context, play Play, opts Options) (outcomes []Outcome, bloc
 	return r.outcomes, r.Blocked
 }
 
-// review has a batch judged again. It reports false if none of the hosts that had
-// converged could be, so that the next batch must be no larger.
+// review calls Review for a batch. It reports false if none of the hosts that had converged could be checked
+// again, in which case the next batch must be no larger.
 func (r *run) review(hosts []int) (judged bool) {
 	var batch []Outcome
 	index := map[*inventory.Host]int{}

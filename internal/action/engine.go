@@ -50,9 +50,9 @@ type Decrypter interface {
 	LearnSecrets(ctx context.Context, g *site.Generation)
 }
 
-// A Confider is an Engine whose plays give hosts what others must not have.
+// A Confider is an Engine whose plays give a host secrets that other hosts must not have.
 type Confider interface {
-	// Confides adds that to the entry of each host that a play matches.
+	// Confides adds those secrets to the entry of each host that a play matches.
 	Confides(ctx context.Context, play *BoundPlay, to map[*inventory.Host]Confided) error
 }
 
@@ -60,10 +60,12 @@ type Confider interface {
 // Its plays are never taken again for only the hosts whose pin changed during the run.
 type Coordinator interface{ TakesHostsTogether() }
 
-// Confided holds a host's secrets by their names for people. Each has a text that differs if the secret does.
+// Confided lists a host's secrets. The key is a name that may be shown, and the value is a text that changes
+// when the secret does.
 type Confided map[string]string
 
-// Doubt notes that some of the secrets cannot be known. They then differ from any others.
+// Doubt notes that some of the secrets could not be worked out. The list then compares as different from any
+// other.
 func (c Confided) Doubt(why error) {
 	c["secrets that cannot be compared ("+why.Error()+")"] = rand.Text()
 }
@@ -75,22 +77,22 @@ type Concealer interface {
 }
 
 // A BoundPlay is what an engine is given: a play, bound to a generation and a run.
-// Outside a run it has only its first two fields.
+// Outside a run, only MatchedPlay and Generation are set.
 type BoundPlay struct {
 	site.MatchedPlay
 	Generation *site.Generation
 
 	Settings
-	ID      string            // tells it from the site's other plays, from run to run
+	ID      string            // identifies the play, and stays the same from run to run
 	Targets []*inventory.Host // those of Matched that this run is for
-	Limited bool              // an operator chose them
+	Limited bool              // an operator chose the targets, as with --limit
 	Sharing *Sharing
 	Live    func(*inventory.Host) bool // reports whether a host is neither disabled nor stopped
 	// GenerationOf returns the generation that a host runs from, which for a host
 	// outside Targets may be that of another ref.
 	GenerationOf func(*inventory.Host) (*site.Generation, error)
-	// Visit gives any host a turn at once, beside the steps: it takes no fork and has
-	// no entry. A host that is disabled is left alone, and one that shuts bridge out is put back.
+	// Visit gives any host a turn at once, outside the steps. The turn takes no fork and has no entry in the
+	// record. A disabled host is left alone, and a change that shuts bridge out is undone.
 	Visit func(ctx context.Context, h *inventory.Host, timeout time.Duration, a Action) runner.Result
 	// Split is set if the play is loaded once for each of several refs, each time
 	// with some of its targets. Every part must then plan the same steps.
@@ -128,7 +130,7 @@ type Step struct {
 	ChangesUnseen bool
 	// Unchecked marks a step that the play's check does not follow.
 	Unchecked bool
-	// Retries marks a step that tries the last one again, whose outcomes then no longer count.
+	// Retries marks a step that tries the last one again. The outcomes of the earlier try then do not count.
 	Retries bool
 	// Aside marks a step that only records why some hosts have no work.
 	Aside bool
@@ -160,7 +162,7 @@ type Action interface {
 // changes nothing on the bastion either.
 type Tracked interface {
 	Action
-	// IsTracked reports whether that holds for this action.
+	// IsTracked reports whether this action declares its inputs. One that wraps another may not.
 	IsTracked() bool
 }
 
@@ -186,7 +188,7 @@ func (f failing) Apply(context.Context, remote.Session) (runner.Result, error) {
 	return runner.Result{}, f.err
 }
 
-// Foresee fails too.
+// Foresee returns the same error as Apply.
 func (f failing) Foresee(ctx context.Context, s remote.Session) (runner.Result, error) {
 	return f.Apply(ctx, s)
 }

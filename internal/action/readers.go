@@ -38,8 +38,8 @@ func (r Reach) Readers(g *site.Generation, e facts.Engine) (hosts, types []strin
 			sharedByReached[item.Type] = sharedByReached[item.Type] || r.Hosts[id]
 		}
 	}
-	// Any host may start to share what only code sends. Without a login, a host's
-	// new mine functions are not known either.
+	// A type is safe only if it is a mine function that no reached host has. Code can start to send any other
+	// type on any host, and a plan with no login does not know which functions a host has gained.
 	isSafe := func(name string) bool { return defined[name] && !sharedByReached[name] && !r.ListOnly }
 	for _, id := range slices.Sorted(maps.Keys(reports)) {
 		asked := slices.DeleteFunc(slices.Clone(reports[id].Asked), isSafe)

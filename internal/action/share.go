@@ -37,8 +37,8 @@ type answer struct {
 	again func() (Answer, error)
 }
 
-// Ask calls work for the shared data that a host wants. It is called again at the
-// end of the run, and if the stamp has changed, the host is applied once more.
+// Ask calls work to get the shared data that a host wants. At the end of the run it calls work again, and if
+// the stamp has changed, the host is applied once more.
 func (p *BoundPlay) Ask(h *inventory.Host, work func() (Answer, error)) (Answer, error) {
 	found, err := work()
 	if s := p.Sharing; s != nil {
@@ -54,7 +54,7 @@ func (p *BoundPlay) Ask(h *inventory.Host, work func() (Answer, error)) (Answer,
 
 func stampUnlessFailed(found Answer, err error) string {
 	if err != nil {
-		return "" // an error that only changes its words is no reason to apply again
+		return "" // all errors have one stamp, so that a new wording does not apply the host again
 	}
 	return found.Stamp
 }
@@ -126,9 +126,9 @@ func (p *BoundPlay) GatherParts(ctx context.Context, take func(Step) []runner.Ou
 	}
 }
 
-// ByGeneration calls each with a peer for some of its hosts, once for each
-// generation that they run from, so that none gets the code of another's ref.
-// The error says why those hosts' generation cannot be had.
+// ByGeneration splits some hosts of a peer by the generation that they run from, and calls each for every
+// group. So no host gets the code of another host's ref. If a group's generation cannot be read, each is given
+// the error.
 func (p *BoundPlay) ByGeneration(peer site.MatchedPlay, hosts []*inventory.Host, each func(theirs *BoundPlay, err error)) {
 	var plays []*BoundPlay
 	problems := map[*BoundPlay]error{}

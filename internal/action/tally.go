@@ -42,7 +42,7 @@ func StampOf(stamped []byte) string {
 	return string(stamp)
 }
 
-// A Sum stands for a set of shares. One can be added or taken out without a look at the others.
+// A Sum is a digest of a set of shares. A share can be added or taken out without reading the others.
 type Sum [sha256.Size]byte
 
 // With returns the sum of both sets, less the shares that are in both.
@@ -125,8 +125,8 @@ type Tally struct {
 	shares  Shares
 }
 
-// Now returns the shares as the reports stand. first lists the hosts that may have had
-// one when the command began. sharesOf returns at most one for each of some hosts.
+// Now returns the shares according to the latest reports. first lists the hosts that may have had a share when
+// the command began. sharesOf returns at most one share for each host that it is given.
 func (t *Tally) Now(reports *facts.Store, e facts.Engine, first func() ([]string, error), sharesOf func(ids []string) ([]*Share, error)) (Shares, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -150,9 +150,8 @@ func (t *Tally) Now(reports *facts.Store, e facts.Engine, first func() ([]string
 	return t.shares, nil
 }
 
-// Stragglers are the hosts that others may have to wait for. A host that has reported
-// stays so, so the fleet is looked through only once. The zero value is ready, and
-// it is safe for concurrent use.
+// Stragglers are the hosts that have not reported yet, and that others may have to wait for. A report is never
+// withdrawn, so the fleet is searched only once. The zero value is ready, and it is safe for concurrent use.
 type Stragglers struct {
 	mu      sync.Mutex
 	started bool

@@ -36,7 +36,8 @@ func (p *playbookRun) choose(records *inputs.Step, play *loadedPlay, step action
 	if p.Changed && p.Kind != Plan && p.lastState == nil {
 		p.lastState, _ = record.ReadState(p.site.StateDir) // without it, every host is applied
 	}
-	// Some hosts wait for a compiler, and more compilers start only if enough do.
+	// Choosing can wait for a compiler. More compilers start only if enough hosts wait, so this needs as many
+	// goroutines as forks.
 	mapper := iter.Mapper[*inventory.Host, choice]{MaxGoroutines: max(runtime.GOMAXPROCS(0), p.forks(len(step.Hosts)))}
 	return mapper.Map(step.Hosts, func(h **inventory.Host) (c choice) {
 		if p.Changed && step.Action != nil && !play.undoes && !step.Aside && !step.Ungated && (p.Offline || p.live(*h)) {
@@ -88,7 +89,7 @@ func (p *playbookRun) dueAnyway(h *inventory.Host, verdict inputs.Verdict) strin
 		return p.unconverged(h)
 	case p.changedHosts[h.ID]:
 		return "an earlier play has just changed it"
-	case verdict.Applied.IsZero(): // it has no record, which the two cases above would explain better
+	case verdict.Applied.IsZero(): // it has no record; the cases above come first because they say why
 		return firstCauses(verdict.Because)
 	case p.repeating:
 		return sharedChanged

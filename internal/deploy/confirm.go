@@ -43,7 +43,7 @@ func (t *turns) confirmed(turn *remote.Turn, apply applyFunc) applyFunc {
 		case remote.ShutOut, remote.Vanished:
 			t.hold.lockedOut(s.Host(), c.Changed, recorder)
 		}
-		if len(c.Things) > 0 { // which may be the work of an earlier play
+		if len(c.Things) > 0 { // what was put back may have been set by an earlier play, so all must run again
 			t.warnOfRecords(t.site.Inputs.ForgetHost(s.Host().ID, nil, nil))
 		}
 		return t.unconfirmed(result, err, c), nil
@@ -89,7 +89,7 @@ func (r *run) unconfirmed(result runner.Result, err error, c remote.Confirmation
 	return result
 }
 
-// heardOf tells of what a host has put back since bridge last reached it.
+// heardOf reports that a host has undone an unconfirmed change since bridge last reached it.
 func (r *run) heardOf(h *inventory.Host, putBack remote.PutBack, log io.Writer) {
 	text := fmt.Sprintf("%s put back %s, since no login confirmed an earlier turn in time; the next apply of that play makes the change again",
 		h.ID, cmp.Or(plain.Some(putBack.Things), "nothing"))

@@ -14,11 +14,11 @@ import (
 // A goodCommit is what a rollback returns a host to.
 type goodCommit struct {
 	commit string // "" if there is none
-	note   string // unless it is simply the one at which the host last converged
+	note   string // explains the commit, unless it is the one at which the host last converged
 }
 
-// goodCommits returns one for each host of a play, by ID. A host that has none
-// of its own takes the commonest, so that no later run gives it the bad one.
+// goodCommits returns the good commit of each host of a play, by ID. A host that has none of its own takes the
+// most common one, so that no later run gives it the bad commit.
 func (p *playbookRun) goodCommits(play *loadedPlay, bad string) map[string]goodCommit {
 	good, resolved, count := map[string]goodCommit{}, map[string]string{"": ""}, map[string]int{}
 	for _, h := range play.Matched {

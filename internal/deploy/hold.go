@@ -21,7 +21,7 @@ import (
 type playHold struct {
 	mu      sync.Mutex
 	found   []record.Lockout // by this run
-	reached []string         // the steps so far. Those before a lock-out's step have passed
+	reached []string         // the steps taken so far; a lock-out blocks its own step and the later ones
 }
 
 // A hold keeps a step from spreading or repeating a change that has shut bridge out.
@@ -39,7 +39,7 @@ func (p *playbookRun) holdOn(play *loadedPlay, step action.Step, records *inputs
 	p.holds[play.ID] = cmp.Or(p.holds[play.ID], &playHold{})
 	h := &hold{p.holds[play.ID], p, play, step, records, sync.OnceValue(func() []site.MatchedPlay {
 		plays, err := play.Generation.Plan(p.book)
-		if err != nil { // its file has been spoilt since
+		if err != nil { // the playbook's file has become unreadable during the run
 			return slices.Repeat([]site.MatchedPlay{play.MatchedPlay}, play.namesakes+1)
 		}
 		return plays
@@ -75,7 +75,8 @@ func (h *hold) refOf(host *inventory.Host) string {
 	return h.play.refs[host]
 }
 
-// stepOf returns a lock-out's step, which follows its play's name if it has that.
+// stepOf returns the name of a lock-out's step. A step that was named after its play takes the play's present
+// name.
 func (h *hold) stepOf(l record.Lockout) string {
 	if l.Step == l.Play {
 		return h.play.Name
@@ -85,7 +86,7 @@ func (h *hold) stepOf(l record.Lockout) string {
 
 // review ends the lock-outs of each ref for which the step's inputs have changed, or that no host runs from any more.
 func (h *hold) review() {
-	stored, _ := h.stored() // blocks tells of a file that cannot be read
+	stored, _ := h.stored() // blocks reports a file that cannot be read
 	byRef := map[string][]record.Lockout{}
 	for _, l := range stored {
 		if h.stepOf(l) == h.step.Name {
@@ -168,8 +169,8 @@ func (h *hold) blocks(host *inventory.Host) error {
 	return nil
 }
 
-// lockedOut notes a host that has not let bridge in again. One such host holds the play
-// if its way in had changed. Otherwise it may just have broken, and it takes two.
+// lockedOut notes a host that has not let bridge in again. One such host puts the play on hold if its way in
+// had changed. Otherwise the host may have broken for another reason, so the hold needs a second one.
 func (h *hold) lockedOut(host *inventory.Host, wayInChanged bool, turn *inputs.Recorder) {
 	l := record.Lockout{
 		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, Namesakes: h.play.namesakes, Definition: definitionOf(h.play.MatchedPlay),
@@ -197,7 +198,8 @@ func (h *hold) lockedOut(host *inventory.Host, wayInChanged bool, turn *inputs.R
 // passed notes a host that has converged, and has let bridge in again. After a kick, that ends the hold.
 func (h *hold) passed(host *inventory.Host) {
 	if h.lasts() && h.Kind == Kick && !h.isTrial() {
-		// No kick runs a playbook that bridge.yaml lacks, so there it is enough that the host is well again.
+		// A kick never runs a playbook that bridge.yaml does not list. The hold of such a playbook therefore ends
+		// as soon as its host converges.
 		all, _ := record.Lockouts(h.site.StateDir)
 		h.end(slices.DeleteFunc(all, func(l record.Lockout) bool { return l.Host != host.ID || h.isPlanned(l.File) }))
 	}
@@ -212,8 +214,8 @@ func (r *run) isPlanned(file string) bool {
 	return slices.ContainsFunc(r.Playbooks, func(book site.Playbook) bool { return book.File == file })
 }
 
-// holdAfterAll is for a host that was not heard of after a turn, and says now that it had
-// to put its packet filter back. So that turn did shut bridge out.
+// holdAfterAll puts a play on hold late. Its host did not come back after a turn, and has just reported that
+// it had to restore its packet filter, which shows that the turn did shut bridge out.
 func (r *run) holdAfterAll(host *inventory.Host) {
 	all, _ := record.Lockouts(r.site.StateDir)
 	for _, l := range all {

@@ -26,8 +26,9 @@ func definitionOf(play site.MatchedPlay) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-// ownerOf returns the play that a lock-out belongs to now, or the zero key. That is the one
-// which does the same, wherever it has moved, or else the one that stands in its place.
+// ownerOf returns the play that a lock-out belongs to in the playbook as it is now, or the zero key. It
+// prefers a play with the same definition, wherever that has moved, to the play that has the old name and
+// position.
 func ownerOf(l record.Lockout, plays []site.MatchedPlay) playKey {
 	var moved, edited playKey
 	names := map[string]int{}

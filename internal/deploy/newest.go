@@ -17,12 +17,12 @@ import (
 	"bridge/runner"
 )
 
-// decisions is what a run knows of who has decided what for its hosts.
+// decisions is what a run knows of pins and of other runs, which may overrule it for some hosts.
 type decisions struct {
 	rank      *record.Rank         // nil unless the run is published
 	firstPins map[string]*refs.Pin // by host ID, as the run first found them
-	toldPins  []*refs.Pin          // those of which the record says that they have ended
-	// newest has, by host ID, the generation of its last turn that gave it code or files.
+	toldPins  []*refs.Pin          // the ended pins that the record has already reported
+	// newest has, by host ID, the generation from which the host last got code or files in this run.
 	newest  map[string]*site.Generation
 	applied []*applied
 }
@@ -47,8 +47,8 @@ type guarded struct {
 	yields sync.Map // by host, the error for which it was left out
 }
 
-// Apply asks before the login, and again whenever the action is about to start a
-// job. The host's lock is held then, so no other run can come in between.
+// Apply checks for a newer decision before the login, and again whenever the action is about to start a job.
+// The host's lock is held at that point, so no other run can come in between.
 func (g *guarded) Apply(ctx context.Context, task runner.Task) (runner.Result, error) {
 	h := task.Host
 	if !g.published() || g.step.Gathers || g.step.Aside || g.play.ReadOnly || g.play.IsLocalCommand() {
@@ -77,7 +77,8 @@ func (g *guarded) Apply(ctx context.Context, task runner.Task) (runner.Result, e
 	return result, err
 }
 
-// A watched action tells when it is over. What follows it in the turn is not called off.
+// A watched action notes when it has ended. What follows it in the turn, such as the play's check, goes ahead
+// even if a newer decision has arrived.
 type watched struct {
 	action.Action
 	tracked, done bool
@@ -90,7 +91,7 @@ func (w *watched) Apply(ctx context.Context, s remote.Session) (runner.Result, e
 	return w.Action.Apply(ctx, s)
 }
 
-// claim tells the older runs that a host is this one's, unless it has been overtaken itself.
+// claim tells the older runs to leave a host to this one, unless this one must itself leave it to a newer run.
 func (g *guarded) claim(h *inventory.Host) error {
 	if err := g.overtaken(h); err != nil {
 		return err
@@ -148,7 +149,7 @@ func (r *run) newerPin(play *loadedPlay, h *inventory.Host) error {
 	case pin == nil && (play.refs[h] == "" || r.Ref != ""), pin != nil && pin.Ref == play.refs[h]:
 		return nil
 	case pin == nil:
-		// The code that this run has read may be just what the pin kept from it.
+		// This run may have read the very code that the pin was keeping from the host.
 		return runner.Skipped.Errorf("it was unpinned during this run, and the next gives it the live checkout")
 	case r.Ref == "":
 		return repinnedError{runner.Blocked.Errorf("it was pinned to %s during this run", refs.Short(pin.Ref))}
@@ -181,7 +182,8 @@ func (p *playbookRun) warnOfLatePins(play *loadedPlay, outcomes []runner.Outcome
 	}
 }
 
-// noteDecisions is called as a host's turn ends. It adds to a choice what pins and newer runs made of it.
+// noteDecisions is called as a host's turn ends. It adds to the host's choice whether a pin has ended, and
+// whether the host was left to a newer decision.
 func (g *guarded) noteDecisions(h *inventory.Host, c record.Choice) record.Choice {
 	reason, yielded := g.yields.Load(h)
 	if yielded && isRepinned(reason.(error)) {

@@ -85,7 +85,7 @@ func (g *guarded) failedAgain(o runner.Outcome) runner.Outcome {
 	return o
 }
 
-// doubt keeps a host's turn from showing that its code is good, to a rollback or to --changed.
+// doubt marks a host's turn as unproven, so that neither a rollback nor --changed takes its code for good.
 func (g *guarded) doubt(host string) {
 	for i := range g.playbookRun.turns {
 		if turn := &g.playbookRun.turns[i]; turn.Host.Host == host {

@@ -25,7 +25,7 @@ type playbookRun struct {
 	dropped   map[string]bool // by ID, the hosts that failed a play in Ansible's form
 	ok        bool
 	over      bool            // all its plays have been taken
-	repeating bool            // since then, some hosts are applied once more
+	repeating bool            // it is over, and some hosts are being applied again for shared data
 	retaking  bool            // a play is taken again, by the hosts whose pin changed
 	yielded   map[string]bool // by ID, the hosts that were left out of some play for a newer decision
 	turns     []record.Turn   // for bridge status
@@ -42,7 +42,7 @@ func (r *run) playbook(ctx context.Context, index int) {
 	if err := p.plays(ctx); err != nil {
 		r.journal.NotRun(p.book.Name, err)
 		p.ok = false
-		clear(r.registered) // it might have set any of them anew
+		clear(r.registered) // the playbook might have registered any of them again, so none can be trusted
 	}
 	r.journal.PlaybookEnded(p.book.Name, p.ok)
 	p.over = true

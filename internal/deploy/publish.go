@@ -24,7 +24,7 @@ func (r *run) published() bool { return r.Kind.Converges() && !r.Noop }
 func (r *run) subscribe() error {
 	broker, err := r.site.Broker()
 	if !r.Kind.Converges() {
-		return nil // exec must work on the night that the broker's file is broken
+		return nil // a command such as exec must work even if the broker's file is broken
 	}
 	if err != nil || broker == nil || !r.published() {
 		return err
@@ -55,7 +55,7 @@ func (r *run) beginTracking() {
 			r.site.Warn(fmt.Sprint("bridge status will not show this run if it is killed: ", err))
 		}
 		state.ForgetFuture(now)
-		if state.Died != nil && r.site.Notify.Prometheus != "" { // this run may die as well
+		if state.Died != nil && r.site.Notify.Prometheus != "" { // write them now, in case this run is killed too
 			fleet, _ := r.gen.Members()
 			r.writeMetrics(state.Overview(fleet, now, record.DefaultMaxAge))
 		}

@@ -21,7 +21,7 @@ import (
 // keptRecords is how long after max_age the record of an apply is removed.
 const keptRecords = 30 * 24 * time.Hour
 
-// recordKey tells the playbook from all others.
+// recordKey identifies the playbook in the records of inputs.
 func (p *playbookRun) recordKey() string {
 	if p.book.StateKey == record.Unlisted {
 		return p.book.StateKey + p.book.File
@@ -120,8 +120,9 @@ func (t *turns) forgetLater(id string) error {
 	return t.site.Inputs.ForgetHost(id, t.earlierPlaybooks(), t.taken)
 }
 
-// watchShared returns a function that reports whether a turn has replaced exports,
-// a catalog or mine values which only one of the host's usual applies would put back.
+// watchShared returns a function that reports whether a turn has replaced what the host shares. It watches
+// only turns outside the configured playbooks, and gathering ones. After those, the host's usual applies must
+// run again to restore its data.
 func (t *turns) watchShared(id string) (replaced func() bool) {
 	before := map[facts.Engine]string{}
 	shared := func(e facts.Engine) string {

@@ -97,7 +97,7 @@ func (p *part) advance(outcomes []runner.Outcome) {
 	p.pending, p.done = step, !more
 }
 
-// isOwn reports whether the pending step has nothing to keep in line with other parts.
+// isOwn reports whether the part's pending step can be taken alone, without waiting for the other parts.
 func (p *part) isOwn() bool { return p.pending.Gathers || p.pending.Aside }
 
 var errOtherSteps = errors.New("its ref gives this play other steps than the other hosts have, so their order cannot be kept; give all of the play's hosts one ref")
@@ -139,8 +139,9 @@ func mergeSteps(whole *action.BoundPlay, parts []*part) action.Steps {
 	}
 }
 
-// partsForNextStep returns the parts that take the next step, which is the first part's. In a
-// play of several steps, one under the play's own name only fails a part, so it cannot lead.
+// partsForNextStep returns the parts whose pending step has the same name as the first part's. In a play of
+// several steps, a step under the play's own name only reports that its part has failed, so such a part never
+// decides the name.
 func partsForNextStep(whole *action.BoundPlay, parts []*part) []*part {
 	lead := parts[max(0, slices.IndexFunc(parts, func(p *part) bool { return p.pending.Name != whole.Name }))]
 	return slices.DeleteFunc(slices.Clone(parts), func(p *part) bool { return p.pending.Name != lead.pending.Name })

@@ -22,8 +22,8 @@ func (r *Request) Whole() bool {
 func Refused(cfg *config.Config, reason error, warn func(string)) {
 	now := time.Now().UTC()
 	refusal := record.NewRefusal(reason, now)
-	// A user who may write to neither folder is not the timer. On a full disk
-	// bridge status finds the fault itself.
+	// A user who may write to neither folder cannot be the timer, so nothing is published. Other errors are
+	// ignored: on a full disk, bridge status finds the fault itself.
 	err := refusal.Save(cfg.StateDir, cfg.LogDir)
 	if cfg.Notify.Prometheus == "" || errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
 		return

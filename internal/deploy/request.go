@@ -24,8 +24,8 @@ const (
 	Plan       Kind = record.PlanCommand
 )
 
-// targeted reports whether Limit is the point of the run: of the localhost
-// plays only those that are read_only run, and some live host must be reached.
+// targeted reports whether the run is for the hosts of Limit alone. Such a run skips the localhost plays that
+// are not read_only, and it is an error if it reaches no live host.
 func (k Kind) targeted() bool { return k == Kick || k == LaunchNode }
 
 // Converges reports whether the run says how its hosts stand, so that bridge

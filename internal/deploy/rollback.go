@@ -51,7 +51,7 @@ func (p *playbookRun) noteApplied(play *loadedPlay, step action.Step, outcomes [
 	p.applied[at].outcomes = append(p.applied[at].outcomes, live...)
 }
 
-// prepareRollback is called as a play is loaded. It reads what the play will change.
+// prepareRollback reads the live commit and the hosts' last good ones, before the play can change either.
 func (p *playbookRun) prepareRollback(play *loadedPlay) {
 	if play.Rollback && p.published() {
 		play.Generation.Head()

@@ -32,13 +32,13 @@ type run struct {
 	journal        *journal.Journal // nil for a Question
 	firehose       *notify.Firehose // nil without a broker
 	pending        *record.Pending  // nil unless the run is published
-	untracked      []*playbookRun   // whose results the state could not take in as they ended
+	untracked      []*playbookRun   // those whose results could not be stored as they ended
 	turnover       record.Turnover
 	registered     map[string]string // the output of localhost plays
 	overridden     map[string]bool   // hosts that IncludeDisabled applies to
 	changedHosts   map[string]bool   // by ID, those that a play of this run has changed
 	sharing        action.Sharing
-	failedToReport map[string]journal.Place // by host ID, the gathering step in which it did
+	failedToReport map[string]journal.Place // by host ID, the gathering step that it failed
 	holds          map[string]*playHold     // by the ID of a play
 	collections    []*collection
 	decisions

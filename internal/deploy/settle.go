@@ -27,7 +27,8 @@ func (c *collection) outdated() []*inventory.Host {
 	return slices.DeleteFunc(slices.Clone(c.step.Hosts), func(h *inventory.Host) bool { return c.changed[h] == nil || !c.changed[h]() })
 }
 
-// forgetCollections keeps a play's targets from being settled for what they asked in its earlier steps.
+// forgetCollections drops what a play's targets asked for in its earlier steps, so that settling does not
+// apply them again for that.
 func (r *run) forgetCollections(play *loadedPlay) {
 	again := map[string]bool{}
 	for _, h := range play.Targets {
@@ -73,7 +74,7 @@ func (r *run) settle(ctx context.Context) {
 // had a turn from a later generation takes it from that one, so that it never goes backwards.
 func (p *playbookRun) repeat(ctx context.Context, play *loadedPlay, step action.Step) {
 	if !p.repeating {
-		// A gate that closed earlier does not hold, since only the hosts that it let through are repeated.
+		// A gate that closed earlier does not block this, since only the hosts that it let through are repeated.
 		p.blocked, p.repeating = "", true
 	}
 	for _, gen := range p.open {

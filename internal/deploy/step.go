@@ -70,8 +70,8 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	return outcomes
 }
 
-// passesOver reports whether a plan has no use for a step. A plan is about code
-// and files, and one that is offline or only lists hosts may log in to none.
+// passesOver reports whether a plan skips a step. It skips those that apply neither code nor files. A plan
+// that is offline, or only lists hosts, also skips the steps that gather.
 func (p *playbookRun) passesOver(play *loadedPlay, step action.Step) bool {
 	if p.Kind != Plan || play.IsLocalCommand() && play.ReadOnly {
 		return false
@@ -110,7 +110,7 @@ func (t *guarded) runnerPlay(hosts []*inventory.Host) (runner.Play, runner.Optio
 	}
 }
 
-// ended records a host's outcome, and what it makes of the host's earlier ones.
+// ended records a host's outcome, and marks the earlier entries that it supersedes.
 func (p *playbookRun) ended(where journal.Place, play *action.BoundPlay, step action.Step, o runner.Outcome, choice record.Choice) {
 	id, converged := o.Host.ID, o.Status.Converged()
 	if o.Status == runner.Changed || o.Changed > 0 && !p.Noop {

@@ -5,8 +5,8 @@ import "bridge/internal/record/inputs"
 // isTrial reports whether the run gives its hosts other code than they usually get.
 func (r Request) isTrial() bool { return r.Ref != "" || r.Environment != "" }
 
-// markTrial makes the records of a trial differ from those of any other apply. What a host
-// shares is not stored in a trial, so it must be applied again even if the ref is merged as it is.
+// markTrial makes the inputs that a trial records differ from those of any other apply. A trial does not store
+// what a host shares, so the host must be applied again even if the ref is merged unchanged.
 func (p *playbookRun) markTrial(play *loadedPlay, records *inputs.Step) {
 	if !p.isTrial() || p.Noop || !play.Applies() {
 		return

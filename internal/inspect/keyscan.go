@@ -90,7 +90,7 @@ func (k *keyscan) host(ctx context.Context, h *inventory.Host) ScannedKey {
 		result.Verified = slices.ContainsFunc(printed, func(p ssh.PublicKey) bool { return bytes.Equal(p.Marshal(), key.Marshal()) })
 		switch {
 		case result.Verified:
-			// This settles a key that an earlier holder of the address left behind.
+			// The console log also decides about a key that an earlier holder of the address left in known_hosts.
 			note, known = "verified against the console log", nil
 		case len(printed) > 0:
 			return end("refused", "the console log shows other keys, so something else may be answering at "+h.Address+"; find out what")

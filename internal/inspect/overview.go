@@ -74,8 +74,8 @@ func Overview(ctx context.Context, cfg *config.Config, pattern, where string, ma
 	return o, nil
 }
 
-// tryWriting finds a state_dir in which no run could say that it was refused.
-// A reader who does not own the folder cannot tell.
+// tryWriting detects a state_dir that cannot be written, where a refused run could leave no trace. Only the
+// folder's owner can test that.
 func tryWriting(dir string) error {
 	var stat syscall.Stat_t
 	if syscall.Stat(dir, &stat) != nil || os.Geteuid() != 0 && os.Geteuid() != int(stat.Uid) {

@@ -126,7 +126,7 @@ func listForChanges(logDir string) ([]cachedRun, error) {
 	return runs, nil
 }
 
-// read returns what the cache has of a run, or nil. A file starts with the checksum of its rest.
+// read returns what the cache has of a run, or nil. Each file starts with a checksum of the bytes that follow.
 func (r *cachedRun) read() *runChanges {
 	data, err := os.ReadFile(r.file)
 	if err != nil || len(data) < crc32.Size || binary.BigEndian.Uint32(data) != crc32.ChecksumIEEE(data[crc32.Size:]) {

@@ -43,7 +43,8 @@ type Rollback struct {
 	Leftovers []Group `json:"leftovers,omitempty"`
 }
 
-// Conclude sets what came of the turns that gave hosts the new commit, and of the later ones that were to undo those.
+// Conclude fills in Restored, Stranded and Leftovers, from the turns that gave hosts the new commit and the
+// later ones that undid it.
 func (r *Rollback) Conclude(first, later []runner.Outcome) {
 	restored := map[string]bool{}
 	for _, o := range later {
@@ -104,8 +105,8 @@ func (r *Result) LastGood() string {
 	return r.Revision
 }
 
-// addProving is add, and keeps LastGood true. Code that --changed found to make no
-// difference to a host is as good for it as the code that it was last given.
+// addProving is add, and also keeps LastGood up to date. If --changed found that new code makes no difference
+// to a host, that code counts as good for it too.
 func (r *Result) addProving(run string, turns []Turn, now time.Time) {
 	good, last, lastRun := r.LastGood(), r.At, r.Run
 	r.add(run, turns, now)

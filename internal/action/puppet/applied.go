@@ -16,7 +16,7 @@ import (
 	"bridge/runner"
 )
 
-// made is a compile that went well.
+// made is the outcome of a successful compile.
 type made struct {
 	compiled
 	asked hostQuestion
@@ -34,7 +34,8 @@ func (s *service) appliedFile() string {
 	return filepath.Join(s.gen.Reports.CatalogFolder(facts.Puppet, s.node.host.ID), fmt.Sprintf("%s%x.json", facts.AppliedCatalog, id[:8]))
 }
 
-// lastApplied returns an empty one with any error, which callers can match as for store.Read.
+// lastApplied reads the host's last applied catalog. With an error, which callers can match as for store.Read,
+// it returns an empty one.
 func (s *service) lastApplied() (last applied, _ error) {
 	key, err := s.gen.Reports.Cipher()
 	if err != nil {
@@ -89,15 +90,16 @@ func (s *service) outline(hide func(string) string) *catalog.Outline {
 	})
 }
 
-// lastQuestion returns the one with which the host would ask for its catalog, as far as the
-// bastion knows. Its Facts are nil if the host has never reported.
+// lastQuestion returns the request that the host would send for its catalog, as far as the bastion knows. Its
+// Facts are nil if the host has never reported.
 func (s *service) lastQuestion(last applied) (hostQuestion, error) {
 	q := last.Asked
 	stored, err := s.gen.Reports.Facts(facts.Puppet, s.node.host.ID)
 	if err != nil || stored == nil {
 		return q, err
 	}
-	// Unless they are newer, those of the apply are better, since they keep their order and their secrets.
+	// The facts of the last apply keep their order and their secrets, so the reported ones replace them only if
+	// they differ and hold no masked value.
 	var then map[string]json.RawMessage
 	_ = json.Unmarshal(q.Facts, &then) // there may be none
 	newest, _ := json.Marshal(stored)

@@ -13,12 +13,14 @@ import (
 	"bridge/internal/record/facts"
 )
 
-// restless matches the facts that differ in every run.
+// restless matches the facts that differ in every run, such as the uptime.
 var restless = regexp.MustCompile(`uptime|^load_averages|^memory\.|^(memory|swap)free|^mountpoints\..*\.(available|used|capacity)`)
 
+// A recompile returns the choices of the same compile with other facts.
+type recompile func(facts json.RawMessage) ([]compiler.Choice, error)
+
 // checkChoices returns an error if a compile on the bastion took data that the host chose for itself.
-// withFacts returns the choices of the same compile with other facts.
-func (a *Action) checkChoices(n *node, r report, choices []compiler.Choice, withFacts func(json.RawMessage) ([]compiler.Choice, error)) error {
+func (a *Action) checkChoices(n *node, r report, choices []compiler.Choice, withFacts recompile) error {
 	var changes, files, byCode []string
 	missed := map[string]string{} // by the name of a fact that has led to no file, how it has changed
 	for _, c := range choices {
@@ -55,22 +57,28 @@ func (a *Action) checkChoices(n *node, r report, choices []compiler.Choice, with
 	if len(changes) > 0 {
 		return a.hold(n, r, unique(changes), unique(files))
 	}
-	byCode = unique(byCode)
-	// A variable of the manifest may come from any fact. If the accepted facts lead to the same files, it does not.
-	files = slices.DeleteFunc(slices.Clone(byCode), func(file string) bool { return slices.Contains(n.accepted.Files, file) })
-	if len(files) > 0 && !slices.Equal(n.accepted.Facts, r.text) {
-		earlier, err := withFacts(n.accepted.Facts)
-		if err != nil {
-			return err
-		}
-		files = slices.DeleteFunc(files, func(file string) bool {
-			return slices.ContainsFunc(earlier, func(c compiler.Choice) bool { return c.File == file && c.Encrypted })
-		})
-		if len(files) > 0 {
-			return a.hold(n, r, changedFacts(n.accepted.Facts, r, files), files)
-		}
+	return a.checkChosenByCode(n, r, unique(byCode), withFacts)
+}
+
+// checkChosenByCode holds a host if its facts have brought it a new encrypted file through a
+// variable of the manifest. Such a variable may come from any fact, so the host is compiled
+// again with its accepted facts. If those lead to the same files, the code chose them.
+func (a *Action) checkChosenByCode(n *node, r report, chosen []string, withFacts recompile) error {
+	files := slices.DeleteFunc(slices.Clone(chosen), func(file string) bool { return slices.Contains(n.accepted.Files, file) })
+	if len(files) == 0 || slices.Equal(n.accepted.Facts, r.text) {
+		return a.settle(n, chosen)
 	}
-	return a.settle(n, byCode)
+	earlier, err := withFacts(n.accepted.Facts)
+	if err != nil {
+		return err
+	}
+	files = slices.DeleteFunc(files, func(file string) bool {
+		return slices.ContainsFunc(earlier, func(c compiler.Choice) bool { return c.File == file && c.Encrypted })
+	})
+	if len(files) > 0 {
+		return a.hold(n, r, changedFacts(n.accepted.Facts, r, files), files)
+	}
+	return a.settle(n, chosen)
 }
 
 // withAccepted returns a host's facts, with some of them as they were accepted.
@@ -122,7 +130,8 @@ func (a *Action) checkFact(n *node, r report, c compiler.Choice, fact []string) 
 	return "", a.checkValue(n, c.File, "its fact "+name, value)
 }
 
-// checkValue refuses a value, which a host may have made up, if the file that it has led to may be another's.
+// checkValue refuses a value that the host may have made up, if it has led Hiera to a file that may belong to
+// another host.
 func (a *Action) checkValue(n *node, file, holder string, value any) error {
 	switch {
 	case file == "":
@@ -162,7 +171,8 @@ func (a *Action) namesAnother(n *node, value any) bool {
 	})
 }
 
-// isAnothers reports whether a compile on the host would not have been sent a file of the bastion.
+// isAnothers reports whether a file of the bastion is private to other hosts, so that this one would not have
+// been sent it.
 func (a *Action) isAnothers(n *node, file string) bool {
 	name, inTree := n.env.inTree(a.gen.Moved(file))
 	if !inTree {

@@ -21,7 +21,7 @@ func trustedOf(g *site.Generation) facts.Trusted {
 	return facts.Trusted{Dir: g.Reports.TrustedFolder(facts.Puppet), Store: g.Reports, Names: g.Puppet.TrustedFacts, Noun: "fact", Setting: "puppet.trusted_facts"}
 }
 
-// recall gives a node what has been accepted of its own claims.
+// recall loads the facts that have been accepted for a node.
 func (a *Action) recall(n *node) (err error) {
 	if n.accepted, err = a.gen.Reports.Accepted(facts.Puppet, n.host); err != nil || len(n.trustedFacts.Names) == 0 {
 		return err
@@ -103,9 +103,9 @@ func (r report) claim() facts.Claim {
 	return c
 }
 
-// acceptFirst takes a host at its word on first contact, or if the operator asks for that.
-// Even then it does not get the name of another host of the inventory. Its own is always accepted.
-// The claim is stored by settle or hold, once a compile has shown which of its values are secrets.
+// acceptFirst accepts a host's facts as it reports them, on first contact or if the operator asks for that. It
+// refuses only a name that the inventory gives to another host. The facts are stored later, by settle or hold,
+// once a compile has shown which of their values are secrets.
 func (a *Action) acceptFirst(n *node, r report) error {
 	if len(n.trustedFacts.Names) > 0 && (n.trustedValues == nil || a.refreshFacts) {
 		kept := r
@@ -187,7 +187,7 @@ func (a *Action) hold(n *node, r report, changes, files []string) error {
 		plain.Some(files), strings.Join(changes[:min(3, len(changes))], "; "), n.host.ID)
 }
 
-// settle notes that a host's facts raise no question, and which encrypted files its code has chosen.
+// settle notes that a host's facts need no approval, and stores which encrypted files its code has chosen.
 func (a *Action) settle(n *node, files []string) error {
 	if n.accepted == nil || !n.unstored && (a.gen.Reports.DryRun || n.accepted.Waiting == nil && slices.Equal(files, n.accepted.Files)) {
 		return nil

@@ -181,7 +181,8 @@ func (l *Layout) readModulepath(setting string) error {
 	return nil
 }
 
-// takeMastersModules makes all of a module path part of the code, since the bastion is where it was meant for.
+// takeMastersModules adds every folder of a module path to the code. The path was written for a master, so its
+// folders are on the bastion.
 func (l *Layout) takeMastersModules(entries []string) error {
 	l.Modules, l.unshipped = slices.Clone(l.Modules), nil
 	for _, entry := range entries {

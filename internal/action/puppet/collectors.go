@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	// collector matches a comment too, so that one hides the collectors in it.
+	// collector also matches whole comments, so that a collector inside a comment is passed over.
 	collector  = regexp.MustCompile(`(?m)^\s*#.*|([A-Z]\w*(?:::[A-Z]\w*)*)\s*<<\|`)
 	queryCall  = regexp.MustCompile(`(?m)^\s*#.*|\b(puppetdb_query|query_puppetdb)\b`)
 	testFolder = regexp.MustCompile(`/(spec|examples|tests)/`)

@@ -51,7 +51,8 @@ func encCommand(g *site.Generation, setting string) ([]string, error) {
 	return command, nil
 }
 
-// newClassifier runs puppet.enc as bridge. The master's own runs as it did, since the compiler's user may be able to change it.
+// newClassifier runs puppet.enc as bridge's user. The master's external_nodes runs as the compiler's user, who
+// may be able to edit it and must not gain root that way.
 func newClassifier(ctx context.Context, g *site.Generation, m *master) (*classifier, error) {
 	command, err := encCommand(g, encOf(g, m))
 	if err != nil {
@@ -121,7 +122,7 @@ func (c *classifier) ask(certname string) (*classification, error) {
 	}
 	found := &classification{text: text}
 	for _, p := range root.Pairs {
-		switch strings.TrimPrefix(p.Key.Text, ":") { // Ruby prints a symbol so
+		switch strings.TrimPrefix(p.Key.Text, ":") { // an ENC in Ruby may print its keys as symbols
 		case "environment":
 			if p.Value.Kind != yaml11.Null {
 				err = p.Value.Decode(&found.environment)

@@ -97,8 +97,8 @@ func layoutOf(g *site.Generation, name string, m *master) (*Layout, error) {
 // An environmentReader returns a generation's environment of a name.
 type environmentReader func(ctx context.Context, g *site.Generation, name string, m *master) (*environment, error)
 
-// cacheName returns the name under which an environment is kept, in a generation and in state_dir.
-// The master's modules are part of it, so that has another name.
+// cacheName returns the name under which an environment is kept, in a generation and in state_dir. For a
+// master, the environment includes the shared modules, so it has a different name.
 func cacheName(g *site.Generation, name string, m *master) string {
 	cache := treeName
 	if m != nil {
@@ -190,7 +190,7 @@ func (a *Action) namedEnvironments() map[string]bool {
 
 // forgetEnvironments removes the snapshots of branches that are gone.
 func (a *Action) forgetEnvironments() {
-	if a.gen.IsAtRef() { // it cannot tell which the live code has
+	if a.gen.IsAtRef() { // a ref does not show which environments the live code has
 		return
 	}
 	dir := filepath.Join(a.gen.StateDir, "code")
@@ -260,7 +260,7 @@ func (e *environment) runConfigVersion(ctx context.Context, name string) ([]byte
 		if err != nil {
 			return nil, err
 		}
-		defer links.Remove() //nolint:errcheck // the next one removes what is left
+		defer links.Remove() //nolint:errcheck // if this fails, the next scratch folder clears it away
 		if err := os.Symlink(e.Dir, filepath.Join(links.Path, name)); err != nil {
 			return nil, err
 		}

@@ -22,7 +22,7 @@ type exchange struct {
 	peers         []site.MatchedPlay  // this play, and the other configured Puppet plays
 	expectedParts map[string][]string // by host ID
 	compileOnly   bool                // no catalog is applied
-	hurried       bool                // an answer to a query may be a little old
+	hurried       bool                // a query may be answered from slightly older reports
 	queriers      sync.Map            // the IDs of the hosts that have made a query
 }
 
@@ -91,7 +91,7 @@ func (x *exchange) answer(h *inventory.Host, q query) (action.Answer, error) {
 	}
 	refusal := x.checkCollector(h, q.Type)
 	switch {
-	case refusal != nil && x.compileOnly: // others need its exports now, and its own apply will be refused
+	case refusal != nil && x.compileOnly: // gathering must not fail, since others need its exports; its own apply is refused later
 		return withoutOwn(action.Shares{}, h), nil
 	case refusal != nil:
 		return action.Answer{}, refusal

@@ -91,8 +91,8 @@ func (g *grants) exportsOf(report *facts.Report) []export {
 	return parsed
 }
 
-// An exportIndex lists the hosts that exported one type when it was made. With it, a
-// fleet in which each host collects by a tag of its own costs no look at each pair of hosts.
+// An exportIndex lists the hosts that exported one type when the index was made. Without it, a fleet in which
+// each host collects by its own tag would compare every pair of hosts.
 type exportIndex struct {
 	once       sync.Once
 	err        error

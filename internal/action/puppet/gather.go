@@ -25,7 +25,7 @@ func gatherThenApply(play *action.BoundPlay, a *Action) action.Steps {
 		step := play.Step(a)
 		step.Timeouts = a.timeouts()
 		take(step)
-		if x := a.exchange; x.wasQueried() { // perhaps in a way that no file shows; settling then applies the host again
+		if x := a.exchange; x.wasQueried() { // the code may query in a way that no file shows; settling then applies the host again
 			x.gatherInRounds(ctx, take, x.needsCatalog)
 		}
 		return nil
@@ -39,8 +39,8 @@ func (a *Action) gather(ctx context.Context, take func(action.Step) []runner.Out
 	for _, h := range collectors {
 		inRun[h.ID] = true
 	}
-	// Many modules have a collector that few sites use. So a host outside the run is left
-	// alone, unless one within it has collected before, or has not shown what it does.
+	// Many modules have a collector that few sites use. So a host outside the run is gathered only if some host
+	// within it has collected before, or has never reported.
 	likely := func(isKind func(string) bool) func(h *inventory.Host) bool {
 		inCode := sync.OnceValue(func() bool { return a.mayAskFor(isKind) })
 		reachOut := sync.OnceValue(func() bool {

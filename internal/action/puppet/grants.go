@@ -86,9 +86,9 @@ func (g *grants) checkCollector(h *inventory.Host, name string) error {
 	return nil
 }
 
-// exportersHaveLeft tells the two reasons apart for which a from pattern can
-// match no host. Either it is misspelt, or the collector has used it before and
-// no host of the inventory exports the type any more.
+// exportersHaveLeft reports whether a from pattern matches no host because its hosts have left, and not
+// because it is misspelt. That is so if the collector has used it before, and no host of the inventory exports
+// the type any more.
 func (g *grants) exportersHaveLeft(collector *inventory.Host, name string) bool {
 	if !slices.Contains(g.gen.Reports.Get(facts.Puppet, collector.ID).Asked, name) {
 		return false

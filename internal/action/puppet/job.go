@@ -16,7 +16,8 @@ import (
 	"bridge/internal/remote"
 )
 
-// run is what a job's hooks are told beyond its node and its rules. It is no input of the apply.
+// run holds the settings of the hooks that are about this run alone. They do not count as inputs for
+// --changed.
 type run struct {
 	Dry         bool           `json:"dry"` // leave the host's own records of its last run alone
 	Withholds   bool           `json:"withholds"`
@@ -48,7 +49,7 @@ type hookChange struct {
 }
 
 func jsonFile(name string, value any) remote.File {
-	data, _ := json.Marshal(value) // prepare has tried the play's facts
+	data, _ := json.Marshal(value) // prepare has checked that the play's facts encode
 	return remote.File{Name: name, Data: data}
 }
 

@@ -14,7 +14,8 @@ import (
 	"bridge/internal/site"
 )
 
-// A master is the bastion in a master's part: its settings, its own files, and its user.
+// A master is what the bastion needs to stand in for a Puppet master: its settings, its own files and its
+// user.
 type master struct {
 	*compiler.Settings
 	files map[string][]byte // by their paths
@@ -64,13 +65,14 @@ func readMaster(ctx context.Context, g *site.Generation) (_ *master, err error) 
 	return m, nil
 }
 
-// changeCatalogs are the settings of a master that can give a host another catalog with no error.
-// The global hiera.yaml and the file server's mounts are watched as they are used.
+// changeCatalogs are the master's settings that can change a host's catalog without causing an error. The
+// global hiera.yaml and the file server's mounts are not listed, since they are checked when they are used.
 var changeCatalogs = []string{
 	"external_nodes", "default_manifest", "disable_per_environment_manifest", "trusted_external_command", "strict_hostname_checking", "data_binding_terminus",
 }
 
-// checkSettings refuses a classifier that bridge cannot run, and settings that nobody has asked for.
+// checkSettings refuses a classifier that bridge cannot run, and settings that would change catalogs although
+// bridge.yaml names no master_config.
 func (m *master) checkSettings(g *site.Generation, p place) error {
 	if g.Puppet.ENC == "" && m.NodeTerminus != "plain" && m.NodeTerminus != "exec" {
 		return fmt.Errorf("%s sets node_terminus = %s, which bridge cannot run; set puppet.enc in bridge.yaml to a program that prints each host's classes", m.Config, m.NodeTerminus)

@@ -61,7 +61,7 @@ func (a *Action) describeWith(h *inventory.Host, enc *classifier) (*node, error)
 	n.claimed = o.environment != trusted.environment || playClaimed != nil && a.Play.Environment != ""
 	n.trusted = map[string]any{}
 	if playClaimed == nil {
-		// A fact that cannot be worked out, such as a registered one outside a run, chooses nothing.
+		// A fact that cannot be worked out, such as a registered value outside a run, is left unset.
 		n.trusted, _ = a.factsOf(trustedHost)
 	}
 	n.trusted["bridge"], n.trusted["clientcert"] = plainValue(action.FactOf(trustedHost)), n.certname
@@ -155,7 +155,7 @@ func (a *Action) prepare(ctx context.Context, s remote.Session) (*node, error) {
 	a.warnHidden(n)
 	switch {
 	case n.env.configVersion == "":
-	case n.claimed: // a host cannot have the bastion run a branch's script
+	case n.claimed: // a host that chose its own environment must not make the bastion run that branch's script
 		n.version = []byte(n.env.snapshot.Revision)
 		fmt.Fprintln(s.Log(), "bridge: config_version is not run for an environment that only the host chose, so the catalog's version is the revision")
 	default:

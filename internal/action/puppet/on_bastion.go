@@ -93,7 +93,8 @@ func (s *service) serve(ctx context.Context, question string) ([]byte, error) {
 	if q.Facts == nil {
 		return s.serveFile(ctx, q)
 	}
-	// The question comes twice if the connection drops. A host gets no second try with other facts.
+	// If the connection drops, the same request comes again and gets the same answer. A host may not try again
+	// with other facts.
 	sum := sha256.Sum256([]byte(question))
 	if s.catalog == nil && s.failure == nil {
 		s.asked = sum

@@ -32,9 +32,9 @@ func (t *turn) compileOnHost(ctx context.Context) (result runner.Result, err err
 	return result, err
 }
 
-// sendCode runs the job. A host's private files can depend on its facts, so if the bastion is unsure
-// of those, it guesses them, and a host whose facts differ only reports them. Otherwise the host stops only
-// if a fact differs that would have brought it a file.
+// sendCode runs the job. Which private files a host gets can depend on its facts. If the bastion is unsure of
+// those, it sends the job with a guess, and a host whose facts differ reports them and stops. If the bastion
+// is sure, the host stops only when a differing fact would have brought it a file.
 func (t *turn) sendCode(ctx context.Context, unsure bool) (exit remote.Exit, hooks hookResult, err error) {
 	n := t.node
 	if err := inputs.Declare(t.session, func() (inputs.Declaration, error) { return t.declare(n, nil) }); err != nil {

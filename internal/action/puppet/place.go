@@ -13,7 +13,8 @@ import (
 type place struct {
 	onBastion bool
 	because   string // why on the bastion
-	// guarded is set if nobody has chosen the place, so that a compile fails if it could make a difference.
+	// guarded is set if the site has not chosen a place. A compile then fails if its result could depend on the
+	// place.
 	guarded bool
 }
 
@@ -65,7 +66,7 @@ type rules struct {
 	Guard      bool     `json:"guard"`
 	Masterless bool     `json:"masterless"` // the site has chosen what puppet apply does
 	Ignored    []string `json:"ignored"`    // resource types
-	// MasterConfig is set if the site names its master's config, so that what that sets is meant.
+	// MasterConfig is set if bridge.yaml names the master's config, which shows that its settings are intended.
 	MasterConfig bool `json:"master_config"`
 	// UnchosenHiera is a global hiera.yaml that only the bastion's own Puppet brings in.
 	UnchosenHiera string `json:"unchosen_hiera,omitempty"`

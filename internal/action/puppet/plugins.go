@@ -32,7 +32,7 @@ func (e *environment) modules() []string {
 
 // pluginTree returns what a host keeps of code that is compiled on the bastion: what an agent took from its master.
 func (e *environment) pluginTree() (*bundle.Snapshot, error) {
-	keep, links := []string{"code/metadata.json"}, map[string]string{} // the first keeps the folder, whether or not it is there
+	keep, links := []string{"code/metadata.json"}, map[string]string{} // naming metadata.json keeps its folder, even if that file is absent
 	for _, module := range e.modules() {
 		keep = append(keep, module+"/lib", module+"/facts.d", module+"/metadata.json")
 		for _, forDeferred := range []string{"/functions", "/types", "/templates", "/files"} {

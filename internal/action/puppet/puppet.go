@@ -68,7 +68,7 @@ func (t *turn) take(ctx context.Context) (_ runner.Result, err error) {
 	return t.compileOnHost(ctx)
 }
 
-// keep stores what a compile has shown. That it cannot is an error only if others depend on it.
+// keep stores what a compile has shown. A failure to store it is an error only if other hosts depend on it.
 func (t *turn) keep(c compiled) error {
 	id := t.node.host.ID
 	err := t.exchange.store(t.node, c)

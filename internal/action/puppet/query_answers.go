@@ -56,7 +56,7 @@ func (x *exchange) runQuery(h *inventory.Host, text string, waits bool) (_ actio
 		return action.Answer{}, fmt.Errorf("%w, in %.200q", parse.err, text)
 	}
 	q, denied := parse.q, x.deniedTo(h, parse.q)
-	if x.compileOnly { // others need its catalog now, and its own apply will be refused
+	if x.compileOnly { // gathering must not fail, since others need its catalog; its own apply is refused later
 		return x.find(q, denied, x.hurried)
 	}
 	if err := x.refuseUncompiled(q); err != nil {

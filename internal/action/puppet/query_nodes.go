@@ -70,7 +70,7 @@ func (db *database) keep(n *node, part string, c compiled, kept []string) error 
 		return err
 	}
 	for name, value := range n.facts {
-		values[name], _ = json.Marshal(value) // prepare has tried them
+		values[name], _ = json.Marshal(value) // prepare has checked that they encode
 	}
 	text, _ := json.Marshal(values)
 	catalog := &puppetdb.Catalog{Environment: n.environment, Time: time.Now(), Facts: text, Trusted: sent.Trusted, Resources: sent.Resources}

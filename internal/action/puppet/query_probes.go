@@ -12,7 +12,8 @@ import (
 	"bridge/internal/action/puppet/puppetdb/jsonb"
 )
 
-// A parsedQuery is one of puppetdb_query, with what tells whether a compile has changed its answer.
+// A parsedQuery is the argument of a puppetdb_query, with probes that show whether a compile has changed its
+// answer.
 type parsedQuery struct {
 	*puppetdb.Query
 	// probes are run on one host at a time. While they give each host the same rows, the answer stands.

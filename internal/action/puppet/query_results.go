@@ -28,8 +28,8 @@ type result struct {
 	probed *action.Sum
 }
 
-// find answers a query without the exports of some types. It runs the query again only when a host
-// gives it something else, or in a hurry only when an eighth of the hosts have reported since.
+// find answers a query, leaving out the exports of some types. It reuses the last answer until some host's
+// report would change it. If hurried, it also reuses it until an eighth of the hosts have reported again.
 func (db *database) find(q *parsedQuery, denied []string, hurried bool) (action.Answer, error) {
 	r := facts.Derived[result](db.gen.Reports, db, fmt.Sprint(q, denied))
 	r.mu.Lock()

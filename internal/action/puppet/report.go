@@ -102,7 +102,8 @@ func (t *turn) result(exit remote.Exit, hooks hookResult) runner.Result {
 	return result
 }
 
-// checksums matches Puppet's words for other content, from which content that is not shown could be guessed.
+// checksums matches Puppet's message for changed content. Its checksums would let a reader guess content that
+// must not be shown.
 var checksums = regexp.MustCompile(`\{\w+\}[[:xdigit:]]{32}`)
 
 // fullDiff puts a resource's values ahead of the diff of its content. With neither, it says what happened.

@@ -12,8 +12,8 @@ import (
 	"bridge/internal/code/checkout"
 )
 
-// findUnshown returns the files and folders of the tree that those who may read the repository
-// may not know. live is the code's folder in the live checkout.
+// findUnshown returns the files and folders of the tree that a plan must not show, since readers of the
+// repository may not be allowed to see them. live is the code's folder in the live checkout.
 func (e *environment) findUnshown(live string) ([]string, error) {
 	suspects, err := e.snapshot.Suspects()
 	generated := e.generated()
@@ -37,7 +37,8 @@ func (e *environment) findUnshown(live string) ([]string, error) {
 	return names, err
 }
 
-// links returns what is a symlink in the code's folder on the bastion, since the tree has a copy of one that leads out.
+// links returns the symlinks in the code's folder on the bastion. The tree cannot tell, since it holds a copy
+// in place of a link that leads out.
 func (e *environment) links() (names []string) {
 	_ = filepath.WalkDir(e.Dir+"/", func(file string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Name() == ".git" && entry.IsDir() {

@@ -22,7 +22,7 @@ type Machine struct {
 	Key    string `json:"key"` // the fingerprint of its host key
 }
 
-// A Server is one of a cloud, with what it could claim there without an operator's word.
+// A Server is a cloud server, with the name and groups that have been accepted for it.
 type Server struct {
 	store.Versioned
 	Host  string          `json:"host"` // the ID under which the rest is stored
@@ -36,7 +36,7 @@ const (
 	minions  = "minions"
 )
 
-// trusted are the folders of what a machine has said, and bridge has believed.
+// trusted lists the folders that hold what a machine has said about itself and bridge has accepted.
 var trusted = []string{machines, minions, Puppet.trusted, Salt.trusted, "accepted/" + Puppet.Name}
 
 func fileOf(dir, id string) string { return filepath.Join(dir, url.PathEscape(id)+".json") }
@@ -84,7 +84,8 @@ func (s *Store) Machine(id string) (m Machine, _ error) {
 	return m, unlessAbsent(err)
 }
 
-// Meet notes the key that a host has just shown, unless it was so last time. A server's first claim is taken as it is.
+// Meet stores the key that a host has just shown, if anything has changed. It also accepts the name and groups
+// of a server that it meets for the first time.
 func (s *Store) Meet(h *inventory.Host, last Machine, key string) error {
 	if known, err := s.Server(h); h.Server != nil && known == nil && err == nil {
 		if err := s.AcceptServer(h); err != nil {
@@ -115,8 +116,9 @@ func (s *Store) AcceptServer(h *inventory.Host) error {
 	return store.Write(s.fileIn(servers, h.Server.ID), &Server{Host: h.ID, Claim: inventory.ClaimOf(h.Server)})
 }
 
-// Follow moves what a server has said to the ID that it has now, so that a new name is no first contact. What
-// the last holder of that ID has said is set aside for it. It returns the IDs that have lost their machines.
+// Follow moves a server's files to its present host ID, so that a rename does not count as a first contact.
+// The files of the last server with that ID are set aside, in case it returns. It returns the IDs that are
+// left without a machine.
 func (s *Store) Follow(h *inventory.Host) (vacated []string, _ error) {
 	if h.Server == nil {
 		return nil, nil
@@ -144,7 +146,7 @@ func (s *Store) move(server, to string) (left []string, _ error) {
 		return nil, unlessAbsent(err)
 	}
 	if was, _ := s.Machine(known.Host); was.Server == server {
-		for _, folder := range slices.Backward(trusted) { // the machine goes last, so that the next run tries again
+		for _, folder := range slices.Backward(trusted) { // the machine's own file moves last, so that the next run repeats a move that failed
 			if err := unlessAbsent(os.Rename(s.fileIn(folder, known.Host), s.fileIn(folder, to))); err != nil {
 				return nil, err
 			}
@@ -168,7 +170,7 @@ func (s *Store) Forget(id string) error {
 		problem = errors.Join(problem, os.RemoveAll(s.fileIn(folder, id)))
 	}
 	if problem != nil {
-		return problem // the machine stays, so that the next run tries again
+		return problem // the machine's own file stays, so that the next run tries again
 	}
 	return os.RemoveAll(s.fileIn(machines, id))
 }

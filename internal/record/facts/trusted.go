@@ -83,8 +83,8 @@ func (t Trusted) Add(h *inventory.Host, reported map[string]any) error {
 	return t.Accept(h, values)
 }
 
-// Check refuses a value with which a host could write lines of its own, such as an
-// include, into a file that prints it.
+// Check refuses a value that is too large or holds a line break. With a line break, a host could add lines of
+// its own, such as an include, to a pillar file that prints the value.
 func (t Trusted) Check(reported map[string]any) error {
 	for _, name := range t.Names {
 		if data, _ := json.Marshal(reported[name]); len(data) > MaxTrusted {

@@ -4,10 +4,11 @@ require 'io/wait'
 require 'json'
 
 module Bridge
-  # The line to bridge. The site's code sees neither end as its own input or output.
+  # The connection to bridge. The site's code cannot reach it through standard input or output.
   module Channel
     class << self
-      # Gives the first value that bridge sends. It is read by the byte, since a fork reads what follows.
+      # Gives the first value that bridge sends. It is read byte by byte, so that the rest is left for a
+      # fork.
       def open
         @input = $stdin.dup
         @output = $stdout.dup.tap { |output| output.sync = true }

@@ -1,8 +1,8 @@
 # frozen_string_literal: true
 
 module Bridge
-  # Lists the data files that a variable chose, and what the host had to do with that
-  # variable. bridge decides whether the host may have what came from them.
+  # Lists the data files that a variable chose, and whether the host could influence that variable. bridge
+  # then decides whether the host may have their values.
   module Choices
     FROM_THE_BASTION = [nil, 'trusted', 'server_facts', 'environment'].freeze
     SEGMENT = /"[^"]*"|'[^']*'|[^.]+/.freeze

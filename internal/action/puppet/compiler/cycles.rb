@@ -3,7 +3,8 @@
 module Bridge
   # Finds the dependency cycles that a host would, in Puppet's own graph with its automatic relationships.
   module Cycles
-    # Providers, and the checks of values, ask about the machine, which here is the wrong one.
+    # Providers and value checks are turned off, since they would ask about the bastion and not about the
+    # host.
     module Resource
       def []=(name, value)
         super
@@ -31,7 +32,7 @@ module Bridge
       def validate(_value); end
     end
 
-    # Gives the first cycle in words. This leaves the process unfit for anything else.
+    # Describes the first cycle. It alters Puppet's types, so the process must not compile afterwards.
     def self.first(catalog)
       Bridge.attach(Puppet::Type, Resource)
       Bridge.attach(Puppet::Parameter, Parameter)

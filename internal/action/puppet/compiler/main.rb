@@ -43,6 +43,7 @@ module Bridge
 end
 
 require_relative 'request'
+require_relative 'plugins'
 Bridge::Warm.start
 files = []
 while Bridge::Channel.request_waits?

@@ -1,7 +1,7 @@
 # frozen_string_literal: true
 
 module Bridge
-  # Keeps what lies outside a host's code from seeming absent when it is only out of the compiler's reach.
+  # Stops a path outside the host's code from seeming absent when the compiler merely cannot reach it.
   module Outside
     WILD = /[*?\[{]/.freeze
 

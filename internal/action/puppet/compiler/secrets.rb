@@ -16,8 +16,8 @@ module Bridge
       end
     end
 
-    # Sees what a backend of the site's own returns. A module's holds only defaults,
-    # and what a level has merely copied from the repository is no secret.
+    # Collects what a site's own Hiera backend returns. A module's backend is left out, since it holds
+    # only defaults. So is a value that a level has copied from the repository.
     module Backend
       def unchecked_key_lookup(key, *)
         outer = Secrets.key

@@ -37,34 +37,6 @@ module Bridge
     Bridge.attach(Puppet::Pops::Parser::EvaluatingParser, Parser)
   end
 
-  # Puppet loads a plugin and adds it to $LOADED_FEATURES by hand, after which Ruby indexes all
-  # of its features again. That took a tenth of a compile, and require does both without it.
-  module Plugins
-    # Leaves the list alone.
-    module Autoload
-      def mark_loaded(name, file)
-        return super if $LOADED_FEATURES.include?(file)
-
-        Plugins.next = file
-        loaded[cleanpath(name).chomp('.rb')] = [file, File.mtime(file)]
-      end
-    end
-
-    # Puppet calls this next.
-    module Load
-      def load(file, *)
-        return super unless file.equal?(Plugins.next)
-
-        Plugins.next = nil
-        require(file) || super
-      end
-    end
-
-    singleton_class.attr_accessor :next
-    Bridge.attach(Puppet::Util::Autoload.singleton_class, Autoload)
-    Bridge.attach(Kernel.singleton_class, Load)
-  end
-
   # Loads the parts of Puppet that it would otherwise load during each compile.
   module Warm
     MANIFEST = <<~'PUPPET'

@@ -26,7 +26,7 @@ module Bridge
       end
     end
 
-    # Is Puppet::Util::Puppetdb, for the code that passes the function by.
+    # Stands in for Puppet::Util::Puppetdb, for code that uses it directly.
     module Library
       def self.query_puppetdb(query)
         Queries.call('puppetdb_query', query)

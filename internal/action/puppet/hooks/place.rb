@@ -16,7 +16,7 @@ module Bridge
     COMMON_SETTINGS = %w[storeconfigs strict strict_variables environment libdir].freeze
     COMMON_SOURCE = %r{\Apuppet:///#{Regexp.union(COMMON_MOUNTS)}(/|\z)}.freeze
 
-    # Whose deed something is shows in the innermost frame that matches one of these.
+    # The innermost stack frame that matches one of these shows whose code made a call.
     FUNCTION = %r{/puppet/(?:parser/)?functions/(.+)\.rb\z|/hiera/backend/(\w+_backend)\.rb\z}.freeze
     PUPPET_ITSELF = %r{/hiera/backend/eyaml[/_]|/puppet/(
       pops/(evaluator/(?!epp_)|loader|lookup/)|parser/(scope|type_loader)|util/(platform|feature|log)|

@@ -10,7 +10,7 @@ module Bridge
     REMEDY = 'stop it, and remove it from any manifest that keeps it running'
 
     class << self
-      # Says how it shows that an agent still applies, or nil.
+      # Gives the evidence that an agent still applies, or nil.
       def still_applies
         ran = ran_lately
         return "puppet agent is running; #{REMEDY}" if running?
@@ -18,7 +18,8 @@ module Bridge
         "puppet agent last ran at #{Time.at(ran).utc.strftime('%FT%TZ')}; #{REMEDY}" if ran
       end
 
-      # Its certificate no longer counts, so the host may get another node or other data without any error.
+      # bridge does not use the agent's certificate, so the host may get another node or other data
+      # without any error.
       def warn_of_certificate
         files = Dir.glob("#{Puppet[:certdir]}/*.pem").grep_v(%r{/ca\.pem\z})
         own = files.find { |file| File.basename(file, '.pem') == Puppet[:certname] }
@@ -64,7 +65,7 @@ module Bridge
         nil # no agent could have used it either
       end
 
-      # One in a container is another host's.
+      # An agent in a container belongs to another host.
       def running?
         Dir.glob('/proc/[0-9]*').any? do |process|
           File.binread("#{process}/cmdline").match?(COMMAND) && File.identical?("#{process}/root", '/')

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/action/salt"
+	"bridge/internal/action/salt/pillar"
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/deploy"
 	"bridge/internal/secrets/mask"
@@ -22,7 +23,7 @@ import (
 
 type pillarOptions struct {
 	host, rendered  string
-	env             salt.Env
+	env             pillar.Env
 	reveal, refresh bool
 }
 
@@ -95,17 +96,17 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 	return gen.Masked(err)
 }
 
-func (a *app) printPillar(ctx context.Context, pillars *salt.Pillars, h *inventory.Host, o pillarOptions) error {
+func (a *app) printPillar(ctx context.Context, pillars *pillar.Pillars, h *inventory.Host, o pillarOptions) error {
 	if o.rendered != "" {
 		text, err := pillars.Rendered(ctx, h, o.env, o.rendered)
 		fmt.Fprint(a.stdout, plain.Text(text))
 		return err
 	}
-	pillar, err := pillars.Preview(ctx, h, o.env, o.reveal)
+	preview, err := pillars.Preview(ctx, h, o.env, o.reveal)
 	if err != nil {
 		return err
 	}
-	var data any = pillar.Data
+	var data any = preview.Data
 	if !o.reveal {
 		data = pydata.ReplaceScalars(data, func(any) any { return mask.Hidden })
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/sourcegraph/conc/iter"
@@ -15,6 +14,7 @@ import (
 	"bridge/clouds"
 	"bridge/internal/remote"
 	"bridge/internal/site"
+	"bridge/internal/system/memo"
 	"bridge/inventory"
 )
 
@@ -60,7 +60,7 @@ type keyscan struct {
 	*site.Generation
 	client     *remote.Client
 	unverified bool
-	logins     sync.Map // a function that gives the *clouds.Connection, by *clouds.Region
+	logins     memo.Map[*clouds.Region, *clouds.Connection]
 }
 
 func (k *keyscan) host(ctx context.Context, h *inventory.Host) ScannedKey {
@@ -118,8 +118,7 @@ func (k *keyscan) consoleKeys(ctx context.Context, server *clouds.Server) ([]ssh
 	if err != nil {
 		return nil, err
 	}
-	login, _ := k.logins.LoadOrStore(region, sync.OnceValues(func() (*clouds.Connection, error) { return region.Connect(ctx) }))
-	conn, err := login.(func() (*clouds.Connection, error))()
+	conn, err := k.logins.Get(region, func() (*clouds.Connection, error) { return region.Connect(ctx) })
 	if err != nil {
 		return nil, err
 	}

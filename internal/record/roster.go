@@ -55,7 +55,7 @@ func (s *State) Turnover(c *Census) Turnover {
 	before := s.Roster
 	if before == nil && len(c.Missing) > 0 && len(s.Hosts) > 0 {
 		return Turnover{}
-	} else if before == nil { // an earlier version knew only the hosts that had a play
+	} else if before == nil { // no run-all has stored a roster yet, so compare with the hosts that have results
 		before = Roster{"": slices.DeleteFunc(slices.Collect(maps.Keys(s.Hosts)), func(id string) bool { return id == inventory.Localhost })}
 	}
 	for _, source := range c.Missing {

@@ -43,7 +43,7 @@ func TestAShrinkWarnsForADay(t *testing.T) {
 	}
 }
 
-func TestAnEarlierVersionsStateShowsWhoHasLeft(t *testing.T) {
+func TestAStateWithNoRosterShowsWhoHasLeft(t *testing.T) {
 	var s State
 	add(&s, "p", 0, bad)
 	if got := s.Turnover(&Census{Roster: Roster{"file": {"b"}}}); fmt.Sprint(got.Left, got.Joined) != "[a] []" {

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"bridge/internal/site"
+	"bridge/internal/system/memo"
 	"bridge/internal/system/program"
 	"bridge/internal/text/yaml11"
 )
@@ -29,7 +30,7 @@ type classifier struct {
 	ctx     context.Context // ends with the generation
 	cancel  context.CancelFunc
 	ahead   sync.WaitGroup
-	answers sync.Map // by certname, a function that returns its classification
+	answers memo.Map[string, *classification] // by certname
 }
 
 // A classification is the ENC's answer for one host.
@@ -98,14 +99,13 @@ func (c *classifier) askAhead(certnames []string) {
 }
 
 func (c *classifier) classify(certname string) (*classification, error) {
-	answer, _ := c.answers.LoadOrStore(certname, sync.OnceValues(func() (*classification, error) {
+	return c.answers.Get(certname, func() (*classification, error) {
 		found, err := c.ask(certname)
 		if err != nil {
 			return nil, fmt.Errorf("the ENC failed: %w; try %s %s%s", err, strings.Join(c.command, " "), certname, c.asUser)
 		}
 		return found, nil
-	}))
-	return answer.(func() (*classification, error))()
+	})
 }
 
 func (c *classifier) ask(certname string) (*classification, error) {

@@ -18,6 +18,7 @@ import (
 
 	"bridge/internal/code/bundle"
 	"bridge/internal/site"
+	"bridge/internal/system/memo"
 	"bridge/internal/system/program"
 	"bridge/internal/system/scratch"
 	"bridge/internal/text/suggest"
@@ -48,7 +49,7 @@ type environment struct {
 	plugins             func() (*bundle.Snapshot, error)
 	exits               func() []string
 
-	versions sync.Map // caches the output of config_version, by the name that the environment runs under
+	versions memo.Map[string, []byte] // caches the output of config_version, by the name that the environment runs under
 
 	defaultManifest   string
 	noDefaultManifest error
@@ -239,16 +240,16 @@ func (e *environment) manifestOf(manifest string) (string, error) {
 // version returns what config_version prints on the bastion, where the checkout
 // has its .git. It only labels a catalog, so if it fails the revision is used instead.
 func (e *environment) version(ctx context.Context, name string, warn func(string)) []byte {
-	version, _ := e.versions.LoadOrStore(name, sync.OnceValue(func() []byte {
+	version, _ := e.versions.Get(name, func() ([]byte, error) {
 		text, err := e.runConfigVersion(ctx, name)
 		if err != nil {
 			warn(fmt.Sprintf("%s: config_version failed on the bastion (%v), so catalogs have the revision as their version; mend it or remove it",
 				filepath.Join(e.Dir, "environment.conf"), err))
-			return []byte(e.snapshot.Revision)
+			return []byte(e.snapshot.Revision), nil
 		}
-		return text
-	}))
-	return version.(func() []byte)()
+		return text, nil
+	})
+	return version
 }
 
 // runConfigVersion runs the command so that $environmentpath/$environment is the

@@ -146,11 +146,3 @@ func (e GrainsEngine) Load(ctx context.Context, play *action.BoundPlay) (action.
 	a, err := newAction(ctx, play)
 	return a.grainsStep(play.Name, play.Targets, e.Refresh).Only(), err
 }
-
-// Env and Pillars are for cmd/bridge.
-type (
-	// Env is pillar.Env.
-	Env = pillar.Env
-	// Pillars is pillar.Pillars.
-	Pillars = pillar.Pillars
-)

@@ -195,7 +195,7 @@ func (s *Store) Prune(hasLeft func(id string, r *Report) bool) (gone []string, p
 		problem = errors.Join(problem, err)
 	}
 	for id, r := range known {
-		if _, newer := errors.AsType[*store.NewerError](r.Problem); newer || !hasLeft(id, r) {
+		if store.IsNewer(r.Problem) || !hasLeft(id, r) {
 			continue
 		}
 		gone, problem = append(gone, id), errors.Join(problem, s.Forget(id))

@@ -1,7 +1,6 @@
 package facts
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -18,6 +17,7 @@ import (
 	"sync"
 
 	"bridge/internal/secrets/mask"
+	"bridge/internal/system/store"
 )
 
 func (s *Store) holdsSecret(data []byte) bool { return s.Mask.String(string(data)) != string(data) }
@@ -192,11 +192,7 @@ func (s *Store) newCipher() (cipher.AEAD, error) {
 		return nil, err
 	}
 	s.sealer.name = fmt.Sprintf("%x", sha256.Sum256(key))[:8]
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return store.NewCipher([32]byte(key)), nil
 }
 
 // createKey writes a key for a site that has none, unless another run has.

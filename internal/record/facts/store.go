@@ -165,7 +165,7 @@ func (s *Store) Put(e Engine, h *inventory.Host, facts json.RawMessage, change f
 }
 
 func (s *Store) putFacts(e Engine, id string, facts json.RawMessage) error {
-	_, newer := errors.AsType[*store.NewerError](s.Get(e, id).Problem)
+	newer := store.IsNewer(s.Get(e, id).Problem)
 	if newer || facts == nil {
 		return nil
 	}
@@ -186,7 +186,7 @@ func (s *Store) putFacts(e Engine, id string, facts json.RawMessage) error {
 // Update changes a host's report without counting that as the host's reporting.
 func (s *Store) Update(e Engine, id string, change func(*Report)) error {
 	last := s.Get(e, id)
-	if _, newer := errors.AsType[*store.NewerError](last.Problem); newer {
+	if store.IsNewer(last.Problem) {
 		return last.Problem
 	}
 	r := &Report{Region: last.Region, Environment: last.Environment, Applied: map[string][]string{}, Shared: slices.Clone(last.Shared), Tried: last.Tried, Asked: slices.Clone(last.Asked), Accepted: last.Accepted}

@@ -5,7 +5,6 @@ import (
 	"crypto/cipher"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -37,7 +36,7 @@ type head struct {
 func Write(file string, c Catalog, key cipher.AEAD) error {
 	if old, err := openCatalog(file, key); err == nil {
 		old.Close()
-	} else if _, newer := errors.AsType[*store.NewerError](err); newer {
+	} else if store.IsNewer(err) {
 		return err
 	}
 	columns, err := c.columns()

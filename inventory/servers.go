@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -84,7 +85,7 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, file 
 	h := b.addHost(id, name)
 	if h.Server == nil || h.Stale && !stale {
 		h.Server, h.Stale, h.listedBy = s, stale, file.File
-		vars := map[string]any{"openstack": told.Vars()}
+		vars := map[string]any{"openstack": b.serverVars.of(s, b.withoutClaims)}
 		if s.Address != "" {
 			vars["ansible_host"] = s.Address
 		}
@@ -117,4 +118,28 @@ func (b *builder) addServer(s *clouds.Server, id, name string, stale bool, file 
 	if id != name && !b.withoutClaims {
 		join("the name that it shares", name)
 	}
+}
+
+// serverVars makes the variable openstack, which is most of the memory that a
+// server takes. It shares the parts that are the same, between servers and between builds.
+type serverVars struct {
+	made  map[*clouds.Server]map[string]any
+	alike map[[7]string]map[string]any // one server's, for each location, flavor and image
+}
+
+func (v serverVars) of(s *clouds.Server, withoutClaims bool) map[string]any {
+	own := v.made[s]
+	if own == nil {
+		own = s.Vars()
+		kind := [7]string{s.Cloud, s.Region, s.Zone, s.ProjectID, s.Flavor, s.Image, s.ImageID}
+		if other := v.alike[kind]; other != nil {
+			own["location"], own["flavor"], own["image"] = other["location"], other["flavor"], other["image"]
+		}
+		v.made[s], v.alike[kind] = own, own
+	}
+	if withoutClaims && len(s.Metadata)+len(s.Tags) > 0 {
+		own = maps.Clone(own)
+		own["metadata"], own["tags"] = map[string]any{}, []any{}
+	}
+	return own
 }

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -84,4 +85,20 @@ func TestCloudGroupsFollowMetadataThroughRules(t *testing.T) {
 	inv := s.load()
 	s.equal(inv.Host("liar").CloudGroups, []string{"backend", "meta-group_db", "storage", "tag-x", "told", "db"})
 	s.equal(inv.Host("real").CloudGroups, []string{"meta-group_db", "told"})
+}
+
+func TestServersShareOnlyWhatIsTheSame(t *testing.T) {
+	servers := []clouds.Server{{}, {}, {Zone: "z"}, {ProjectID: "p"}, {Flavor: "f"}, {Image: "i"}, {ImageID: "i"}, {Tags: []string{"t"}}, {Metadata: map[string]string{"k": "v"}}}
+	for i := range servers {
+		servers[i].ID, servers[i].Name = fmt.Sprint("uuid-", i), fmt.Sprint("web", i)
+	}
+	s := siteWith(t).withServers(RegionFresh, servers...)
+	inv := s.load()
+	unclaimed, err := inv.Unclaimed()
+	s.check(err)
+	for _, server := range servers {
+		s.equal(inv.Host(server.Name).Vars["openstack"], server.Vars())
+		server.Metadata, server.Tags = nil, nil
+		s.equal(unclaimed.Host(server.Name).Vars["openstack"], server.Vars())
+	}
 }

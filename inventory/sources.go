@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 
+	"bridge/clouds"
 	"bridge/internal/ansible/plugin"
 	"bridge/internal/ansible/script"
 	"bridge/internal/ansible/source"
@@ -32,6 +33,8 @@ type sources struct {
 	plugins []*plugin.OpenStack
 	scripts []*listing.Script
 	byPath  map[string]*listing.Script // the same, by absolute path
+
+	serverVars serverVars // shared by both builds
 }
 
 // A sourceFile is one file, or the output of one script.
@@ -49,6 +52,7 @@ var (
 
 func readSources(ctx context.Context, opts Options) (*sources, error) {
 	s := &sources{opts: opts, vars: opts.varsReader(), byPath: map[string]*listing.Script{}}
+	s.serverVars = serverVars{map[*clouds.Server]map[string]any{}, map[[7]string]map[string]any{}}
 	s.parser = &source.Parser{Vars: s.vars, Warn: opts.Warn, Secret: opts.secret, HoldsPatterns: emergency.Disables}
 	for _, file := range []string{opts.Emergency, opts.GeneratedGroups} {
 		if info, err := os.Stat(file); err == nil {

@@ -1,6 +1,8 @@
 package source
 
 import (
+	"slices"
+
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/yaml11"
 )
@@ -60,6 +62,7 @@ func members(n *yaml11.Node, what string) ([]yaml11.Pair, error) {
 
 func (p *Parser) readHosts(group string, n *yaml11.Node) error {
 	hosts, err := members(n, "hosts")
+	p.statements = slices.Grow(p.statements, len(hosts))
 	for _, pair := range hosts {
 		vars, err := p.Vars.FromYAML(pair.Value)
 		if err != nil {

@@ -57,7 +57,7 @@ func (a *addressRules) readNetworks(s settings) error {
 		}
 		a.networks = append(a.networks, rule)
 	}
-	if len(a.networks) == 0 { // the older way to say it
+	if len(a.networks) == 0 { // openstacksdk also accepts these two older settings
 		if n := s["external_network"]; n != nil {
 			a.networks = append(a.networks, networkRule{Name: n.Text, External: true, Default: true, pos: n.Pos})
 		}
@@ -69,7 +69,7 @@ func (a *addressRules) readNetworks(s settings) error {
 }
 
 // An addressBook applies openstacksdk's rules for one region, except that it
-// probes no port, and falls back on a private address.
+// probes no port. It also falls back on a private address, which openstacksdk does not.
 type addressBook struct {
 	addressRules
 	external, internal []string // network names
@@ -99,7 +99,7 @@ func (b *addressBook) assign(s *Server, n *novaServer) {
 		s.PublicV4 = cmp.Or(access4, v4.on(b.external...), v4.where(isFloating).first(), v4.on("public"), v4.where(isPublic).first())
 	}
 	if b.UseInternal {
-		behind := v4 // the addresses that a floating one, if any, leads to
+		behind := v4 // the addresses on the same port as the floating one, if there is one
 		floating := v4.where(isFloating)
 		if len(floating) > 0 && floating[0].MAC != "" {
 			behind = v4.where(func(ip IP) bool { return ip.MAC == floating[0].MAC })
@@ -112,7 +112,7 @@ func (b *addressBook) assign(s *Server, n *novaServer) {
 		order = append(order, when(b.routesIPv6, v6.on(b.preferred)), v4.on(b.preferred))
 	}
 	order = append(order, when(b.Private, s.PrivateV4), when(b.routesIPv6, s.PublicV6), s.PublicV4)
-	// openstacksdk stops here, and leaves a server with only a private address with none.
+	// openstacksdk stops here, so it gives no address to a server that has only a private one.
 	s.Address = cmp.Or(append(order, s.PrivateV4, v4.first(), s.PublicV6)...)
 }
 

@@ -13,7 +13,7 @@ import (
 
 var authTypes = []string{"password", "v2password", "v3password", "token", "v2token", "v3token", "v3applicationcredential"}
 
-// credentials say how to log in. Text is taken as written, so 0123 is no number.
+// credentials say how to log in. Each value is taken as text, so 0123 keeps its zero.
 type credentials struct {
 	AuthType          string `yaml:"auth_type"`
 	AuthURL           string `yaml:"auth_url"`
@@ -39,7 +39,7 @@ type credentials struct {
 	TrustID           string `yaml:"trust_id"`
 }
 
-// complete settles the auth type, and says what it lacks. The error continues
+// complete decides the auth type, and reports any setting that it lacks. The error continues
 // a sentence that starts with the cloud's name.
 func (c *credentials) complete() error {
 	switch {

@@ -12,7 +12,7 @@ import (
 	"bridge/internal/text/plain"
 )
 
-// ErrSettings is matched by an error that waiting will not mend: the cloud is
+// ErrSettings matches an error that only a change of settings can mend: the cloud is
 // up, but refuses the credentials or has no such region.
 var ErrSettings = errors.New("the cloud refuses these settings")
 

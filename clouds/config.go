@@ -25,7 +25,7 @@ type Options struct {
 	Clouds   []string     // by default, every cloud in the file
 	CacheDir string       // keeps fetched profiles for when their site is down; none if empty
 	Offline  bool         // fetch no profile; only those in CacheDir are known
-	Warn     func(string) // receives what is odd but no error; may be nil
+	Warn     func(string) // receives warnings; may be nil
 
 	Private     bool // set private for every cloud
 	ForceIPv4   bool // set force_ipv4 for every cloud
@@ -53,7 +53,7 @@ type cloud struct {
 	name string
 	pos  textfile.Pos
 	settings
-	// spare marks one that is listed only on request.
+	// spare is set for a cloud that is listed only if Options.Clouds names it.
 	spare bool
 }
 
@@ -111,7 +111,7 @@ func (l *loader) cloud(name string) *cloud {
 	return nil
 }
 
-// add takes in clouds.yaml or, laid over it, secure.yaml.
+// add reads the clouds of one file. Those of secure.yaml are laid over those of clouds.yaml.
 func (l *loader) add(root *yaml11.Node, secure bool) error {
 	entries := root.Get("clouds")
 	if err := errors.Join(wantMapping("the file", root), wantMapping("clouds", entries)); err != nil {

@@ -177,9 +177,9 @@ func splitVersion(endpoint string) (base, version, rest string) {
 	return endpoint, "", ""
 }
 
-// discoverNova finds Nova's URL and microversion. Some clouds refuse to say,
-// and are used without one; but a Nova that is failing must not pass for an old
-// one, whose servers would all lose their tags.
+// discoverNova finds Nova's URL and microversion. A cloud that refuses to say is
+// used without a microversion. A Nova that is failing is an error, because treating it
+// as an old one would make all its servers lose their tags.
 func (c *Connection) discoverNova(ctx context.Context) error {
 	endpoint, err := c.endpoint("compute")
 	if err != nil {

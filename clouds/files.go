@@ -64,8 +64,8 @@ func (l *loader) find(variable, stem string, dirs []string) (*yaml11.Node, error
 	return &yaml11.Node{}, nil
 }
 
-// readFiles reads the three files. Those beside a clouds.yaml that Options
-// name come before any on the search path.
+// readFiles reads clouds.yaml, secure.yaml and clouds-public.yaml. If Options name
+// a clouds.yaml, the files beside it come before any on the search path.
 func (l *loader) readFiles() error {
 	var root *yaml11.Node
 	var err error

@@ -87,7 +87,7 @@ func (c *Connection) addFloatingIPs(ctx context.Context, servers []*novaServer) 
 	if floating = slices.DeleteFunc(floating, func(f floatingIP) bool { return !fixed[f.Fixed] }); len(floating) == 0 {
 		return err
 	}
-	// Networks can share a range, so only the port says whose a fixed address is.
+	// Networks can share a range, so only the port tells which server has a fixed address.
 	type port struct {
 		ID     string
 		Server string `json:"device_id"`

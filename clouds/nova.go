@@ -102,7 +102,7 @@ func (i *novaImage) UnmarshalJSON(text []byte) error {
 	return json.Unmarshal(text, (*struct{ ID string })(i))
 }
 
-// novaAddresses keep the order of Nova's networks, which decides between equals.
+// novaAddresses keep the order of Nova's networks, which breaks ties when an address is chosen.
 type novaAddresses []IP
 
 func (a *novaAddresses) UnmarshalJSON(text []byte) error {
@@ -130,9 +130,9 @@ func (a *novaAddresses) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// describe completes Nova's servers with what Neutron and Glance know. A
-// service that is failing fails the listing, for otherwise addresses and groups
-// would quietly change. One that is absent or refuses is done without.
+// describe completes Nova's servers with what Neutron and Glance know. If one of
+// those is failing, so does the listing, since addresses and groups would otherwise
+// change in silence. A service that is absent, or forbids the call, is skipped.
 func (c *Connection) describe(ctx context.Context, found []*novaServer) ([]Server, error) {
 	book, err := c.addressBook(ctx)
 	if err != nil {

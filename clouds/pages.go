@@ -16,7 +16,7 @@ func all[T any](ctx context.Context, client *gophercloud.ServiceClient, path str
 	name, _, _ := strings.Cut(path, "/")
 	return pages.All[T](name, query, func(page int, query url.Values, reply any) error {
 		_, err := client.Get(ctx, strings.TrimSuffix(client.ServiceURL(path)+"?"+query.Encode(), "?"), reply, nil)
-		if page > 1 && refused(err) { // too late to pass for a call that the cloud lacks
+		if page > 1 && refused(err) { // callers must not take this for a call that the cloud lacks
 			return fmt.Errorf("page %d of the %s answered %d", page, name, status(err))
 		}
 		return err

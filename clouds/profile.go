@@ -30,8 +30,8 @@ const (
 	maxProfileSize = 1 << 20
 )
 
-// A profile is what a vendor says about its cloud: settings that are known
-// here, laid over any that it publishes at a URL.
+// A profile is what a vendor says about its cloud: the settings in a local or
+// built-in file, laid over any that the vendor publishes at a URL.
 type profile struct {
 	known   settings
 	url     string
@@ -101,7 +101,7 @@ func profileURL(name string) *url.URL {
 	return nil
 }
 
-// unknownProfile is an error only if the cloud cannot do without it.
+// unknownProfile returns an error if the cloud has no auth_url of its own, and otherwise warns.
 func (l *loader) unknownProfile(c *cloud, builtIn *yaml11.Node) error {
 	var known []string
 	for _, table := range []*yaml11.Node{l.public, builtIn} {
@@ -136,8 +136,8 @@ type savedProfile struct {
 	Profile json.RawMessage `json:"profile"`
 }
 
-// load falls back on the last fetch, so that a vendor's web site going down
-// does not take its regions along.
+// load fetches the profile. It falls back on the last fetch, so that a vendor's regions
+// stay usable while its web site is down.
 func (p *profile) load(ctx context.Context) (settings, error) {
 	var last savedProfile
 	lastErr := fs.ErrNotExist
@@ -160,7 +160,7 @@ func (p *profile) load(ctx context.Context) (settings, error) {
 	}
 	s, err := flatten("the profile", root)
 	for _, key := range []string{"cacert", "cert", "key", "insecure", "verify"} {
-		delete(s, key) // a web site has no say in local files, or in whom to trust
+		delete(s, key) // a web site must not choose local files, or whom to trust
 	}
 	return s, err
 }

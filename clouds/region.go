@@ -21,7 +21,7 @@ type Region struct {
 	pos      textfile.Pos // where the cloud is defined
 	defaults settings
 	profile  *profile
-	own      settings // the cloud's, under the region's values
+	own      settings // the cloud's, with the region's values laid over them
 	mask     *mask.Masker
 
 	allProjects bool
@@ -46,7 +46,7 @@ func (r *Region) Fingerprint() string {
 		network_endpoint_override has_network networks external_network internal_network use_external_network use_internal_network
 		private force_ipv4 prefer_ipv6 floating_ip_source expand_hostvars`)
 	if s["project_id"] == nil && s["project_name"] == nil {
-		keys = append(keys, "token") // it alone says which project is meant
+		keys = append(keys, "token") // only the token says which project is meant
 	}
 	values := map[string]any{}
 	if r.allProjects {
@@ -69,7 +69,7 @@ func (l *loader) addRegions(c *cloud) error {
 		list = l.publishedRegions(c, p)
 	}
 	if list == nil {
-		// If the profile cannot be had, Connect says so: the cloud is down, not misconfigured.
+		// If the profile cannot be fetched, Connect reports that later, as an outage.
 		s, _ := p.settings(context.Background())
 		list = cmp.Or(s["regions"], s["region_name"], &yaml11.Node{})
 	}

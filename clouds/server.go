@@ -7,7 +7,7 @@ import (
 )
 
 // A Server is what a cloud says about one machine. Its name, metadata and tags
-// are other people's text. Every address in it is a well-formed IP address.
+// can be set by any user of the project, so do not trust them. Every address in it is a well-formed IP address.
 type Server struct {
 	ID        string            `json:"id"`
 	Name      string            `json:"name"`
@@ -55,8 +55,8 @@ func (s *Server) Stopped() bool {
 }
 
 // Groups returns the groups that Ansible's OpenStack inventory generates, and
-// tag-NAME, unsanitized: those that follow from where and what the server is,
-// and those that its metadata and tags claim.
+// also tag-NAME. The placed ones follow from where and what the server is, and the
+// claimed ones from its metadata and tags. Their names may hold unsafe characters.
 func (s *Server) Groups() (placed, claimed []string) {
 	placed = []string{s.Cloud, s.Region, s.Cloud + "_" + s.Region, "instance-" + s.ID}
 	if s.Flavor != "" {

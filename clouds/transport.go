@@ -82,7 +82,7 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 
 // retry waits and returns nil if a request should be sent again. A 429 means
 // that nothing was done. A 503 can come from a proxy that lost the real reply,
-// so no POST but a login is repeated after one. Nothing else is retried.
+// so after a 503 the only POST that is repeated is a login. Nothing else is retried.
 func (s *spec) retry(ctx context.Context, method, url string, opts *gophercloud.RequestOpts, err error, failures uint) error {
 	reply, _ := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err)
 	repeatable := method != http.MethodPost && method != http.MethodPatch || strings.HasSuffix(url, "/tokens")
@@ -107,7 +107,7 @@ func (s *spec) retry(ctx context.Context, method, url string, opts *gophercloud.
 	}
 }
 
-// cause looks through gophercloud's errors about logging in again.
+// cause unwraps the errors that gophercloud adds when it logs in again.
 func cause(err error) error {
 	if e, ok := errors.AsType[*gophercloud.ErrErrorAfterReauthentication](err); ok {
 		return cause(e.ErrOriginal)

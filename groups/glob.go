@@ -11,7 +11,7 @@ import (
 // A glob matches whole names with *, ? and [classes].
 type glob struct {
 	pattern        string // for path.Match
-	prefix, needle string // what every match starts with and holds, which rules most names out cheaply
+	prefix, needle string // every match starts with prefix and contains needle, which is cheap to test
 }
 
 var (
@@ -55,7 +55,8 @@ func headOf(name string) head {
 	return head(binary.LittleEndian.Uint64(bytes[:]))
 }
 
-// headsWith returns what h&mask is for the head h of any name that starts with prefix.
+// headsWith returns want and mask such that h&mask == want for the head h of every
+// name that starts with prefix.
 func headsWith(prefix string) (want, mask head) {
 	return headOf(prefix), head(1)<<(8*min(8, len(prefix))) - 1
 }

@@ -29,7 +29,7 @@ type Graph struct {
 	byName map[string][]*host // hosts whose name is not their ID
 	groups map[string]*group
 	listed []string // groups in order, without the reserved ones
-	base   *Graph   // of a view
+	base   *Graph   // the Graph that With made this one from
 
 	mu    sync.Mutex
 	index *index // built on demand
@@ -104,7 +104,7 @@ func (g *Graph) AddAlias(id, alias string) {
 	}
 }
 
-// Reserve makes a group answer to patterns without being listed by Groups.
+// Reserve adds a group that patterns can name, but that Groups does not list.
 func (g *Graph) Reserve(name string) {
 	if g.groups[name] == nil {
 		g.groups[name], g.index = &group{depth: 1, priority: 1}, nil
@@ -139,7 +139,7 @@ func (g *Graph) Join(id, name, source string) bool {
 	return true
 }
 
-// AddChild puts one group in another. After an error the Graph is of no use.
+// AddChild puts one group in another. After an error, do not use the Graph.
 func (g *Graph) AddChild(parent, child, source string) error {
 	g.AddGroup(parent)
 	g.AddGroup(child)

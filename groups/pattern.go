@@ -35,7 +35,7 @@ func (e *bareRegexError) Error() string {
 	if err == nil {
 		return fmt.Sprintf("%s; write %s%s", fault, e.mark, expr)
 	}
-	// A backslash before a letter that makes no escape has usually lost its dot.
+	// If a backslash and a letter are no valid escape, the writer probably meant \. before the letter.
 	mended := escape.ReplaceAllStringFunc(expr, func(pair string) string {
 		if checkTerm("~"+pair) != nil && !strings.ContainsAny(pair, "xuUN") {
 			return `\.` + pair[1:]
@@ -60,7 +60,7 @@ func ParsePattern(text string) (*Pattern, error) {
 	return p, nil
 }
 
-// parsePattern returns a usable Pattern beside a *bareRegexError.
+// parsePattern is ParsePattern, but if the error is a *bareRegexError it still returns a usable Pattern.
 func parsePattern(text string) (*Pattern, error) {
 	if err := checkNotSalt(text); err != nil {
 		return nil, err
@@ -250,7 +250,7 @@ func (p *Pattern) String() string {
 	return strings.Join(texts, ",")
 }
 
-// A subscript picks hosts by position. Both ends count, and a negative one
+// A subscript picks hosts by position. Both ends are included, and a negative one
 // counts from the last host.
 type subscript struct {
 	first, last int

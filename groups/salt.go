@@ -16,7 +16,7 @@ func isSaltOperator(word string) bool {
 
 // checkNotSalt refuses one of Salt's compound targets. Read as a pattern,
 // "web* and not db*" would select the very hosts that it means to leave out.
-// A host or a group may still be called "or", if no bare space sets it apart.
+// A host or a group may still be called "or", if no space alone separates it from other terms.
 func checkNotSalt(text string) error {
 	words := strings.Fields(text)
 	for i, word := range words {
@@ -70,7 +70,7 @@ func suggestPattern(words []string) string {
 		terms = slices.Insert(terms, 0, All)
 	}
 	pattern := strings.Join(terms, ":")
-	// Salt's and binds more tightly than its or, and a pattern's the other way round.
+	// In Salt, "and" binds more tightly than "or". In a pattern it is the other way round.
 	_, err := splitPattern(pattern)
 	if err != nil || ors > 0 && ands+len(conditions) > 0 {
 		return general

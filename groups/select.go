@@ -24,7 +24,7 @@ type reading int
 const (
 	exact    reading = iota
 	folded           // letter case and a trailing dot do not count
-	generous         // and short names, aliases and networks match too
+	generous         // as folded, and short names, aliases and networks match too
 )
 
 // Select returns what p matches. Unions apply first, then intersections and
@@ -33,8 +33,8 @@ func (g *Graph) Select(p *Pattern) (Selection, error) { return g.selectAs(p, exa
 
 // SelectGenerously is Select for a pattern that must not miss a host. It
 // ignores letter case and a trailing dot, and also goes by short names,
-// aliases, and networks such as 192.0.2.0/24. A term with several meanings has
-// them all.
+// aliases, and networks such as 192.0.2.0/24. A term with several meanings
+// matches the hosts of all of them.
 func (g *Graph) SelectGenerously(p *Pattern) (Selection, error) { return g.selectAs(p, generous) }
 
 func (g *Graph) selectAs(p *Pattern, how reading) (Selection, error) {
@@ -97,7 +97,7 @@ func (s *search) term(text string) error {
 	if sub == nil || s.hostsOnly {
 		return s.ranges(text)
 	}
-	// web[1:3] is some hosts of web if there is such a thing, and otherwise web1 to web3.
+	// If web matches anything, web[1:3] picks some of its hosts. Otherwise it means web1 to web3.
 	if err := s.ranges(base); err != nil {
 		return err
 	}
@@ -110,7 +110,7 @@ func (s *search) term(text string) error {
 		}
 	}
 	if s.ranges(text) != nil && len(whole) == 0 {
-		s.found = nil // it is a subscript of nothing, and no range either
+		s.found = nil // the base matches nothing, and the brackets are not a valid range
 	}
 	return nil
 }
@@ -160,7 +160,8 @@ func (s *search) literal(name string) {
 		s.found = append(s.found, hosts...)
 		return
 	}
-	// As in Ansible, a bare name prefers the host, and one after ! or & the group, or both if it has a dot.
+	// A host and a group may share the name. As in Ansible, a plain term then means the
+	// host. After ! or &, it means the group, and also the host if the name has a dot.
 	members := s.members(name)
 	s.named, s.ambiguous = true, len(hosts) > 0 && !slices.Equal(hosts, members)
 	twins := len(s.byName[name]) > 0
@@ -188,7 +189,7 @@ func (g *Graph) groupNames() []string {
 }
 
 // addressLike matches the start of a glob or regex that is meant for addresses.
-// Others never meet one, or db* would match a UUID and *1 half of a network.
+// Only those are tried on addresses. Otherwise db* could match a UUID, and *1 many addresses.
 var addressLike = regexp.MustCompile(`^\^?(\d{1,3}\\?\.|[[:xdigit:]]{4}\\?:)`)
 
 func (s *search) regex(expr string) error {

@@ -21,7 +21,7 @@ type Puppet struct {
 	Manifest    string         `yaml:"manifest"`    // replaces puppet.manifest
 	Environment string         `yaml:"environment"` // chooses among puppet.environments, or names puppet.code
 	Facts       map[string]any `yaml:"facts"`       // text in them may hold {{ variables }}
-	Noop        bool           `yaml:"noop"`        // a dry run, always
+	Noop        bool           `yaml:"noop"`        // the play is always a dry run
 	// Tags limit the play to the resources that have one of them.
 	Tags     Tags `yaml:"tags" ifempty:"name some, or leave it out to apply everything"`
 	SkipTags Tags `yaml:"skip_tags"`

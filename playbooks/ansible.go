@@ -15,7 +15,7 @@ type Ansible struct {
 	Params map[string]any
 }
 
-// readAnsible reads that from a play as it is written.
+// readAnsible collects the strategy and the role's parameters from a play as it is written.
 func readAnsible(n *yaml11.Node) *Ansible {
 	a := &Ansible{Strategy: n.Get("strategy").Text, Params: map[string]any{}}
 	role := n.Get("roles")
@@ -31,7 +31,7 @@ func readAnsible(n *yaml11.Node) *Ansible {
 }
 
 var (
-	// switchKeys told the role what to copy and configure.
+	// switchKeys tell Ansible's puppet role what to copy and configure.
 	switchKeys = []string{"manage_config", "puppet_reports", "futureparser", "copy_hieradata", "copy_puppet", "manifest_base", "facter_basename"}
 	// ignoredKeys are accepted in an Ansible play or its puppet role, and are no part of its action.
 	ignoredKeys = append([]string{"strategy", "gather_facts"}, switchKeys...)
@@ -91,7 +91,7 @@ func (r *puppetRole) DecodeYAML(n *yaml11.Node) error {
 	if err != nil {
 		return err
 	}
-	type keys puppetRole // without this method
+	type keys puppetRole // a type without this method, so that Decode does not call it again
 	return n.Decode((*keys)(r))
 }
 
@@ -99,7 +99,7 @@ func (r *puppetRole) action() *Puppet {
 	return &Puppet{Manifest: r.Manifest, Environment: r.Environment, Facts: r.Facts, Noop: r.Noop, Debug: r.Debug, ShowDiff: r.ShowDiff, IsRole: true}
 }
 
-// A roleTimeout was an argument of timeout(1), so a bare number is seconds.
+// A roleTimeout is what Ansible's role passes to timeout(1), so a bare number is seconds.
 type roleTimeout time.Duration
 
 func (t *roleTimeout) DecodeYAML(n *yaml11.Node) error {

@@ -149,7 +149,7 @@ func (p *Play) validate(n *yaml11.Node) error {
 	_, runs := p.Action.(*Run)
 	steps, _ := p.Action.(*Orchestrate)
 	switch {
-	case p.Pause > 0 && len(p.Serial) == 0 && (steps == nil || steps.SLS == ""): // a file's steps have batches of their own
+	case p.Pause > 0 && len(p.Serial) == 0 && (steps == nil || steps.SLS == ""): // the steps of an orchestration file have their own batches
 		return n.Get("pause").Errorf("a pause comes between batches, and this play has none; add serial, such as [1, 50%%]")
 	case p.Rollback && !p.Applies():
 		return n.Get("rollback").Errorf("rollback works only for a puppet, salt or orchestrate play, since no other applies a commit; make this command the check of such a play")

@@ -17,8 +17,8 @@ var (
 	viaLocalhost = regexp.MustCompile(`hostvars(\.localhost|\[['"]localhost['"]\])\.`)
 )
 
-// CheckRegistered refuses a play that reads a field which a value registered by
-// an earlier one of the plays cannot have.
+// CheckRegistered refuses a play that reads a field of a registered value, such as
+// result.rc, if the earlier play that registers the value does not give that field.
 func CheckRegistered(plays []Play) error {
 	registered := map[string]Play{}
 	for _, play := range plays {

@@ -20,7 +20,7 @@ type Salt struct {
 	// is. It stays a YAML node, since the order and the types of its keys reach files.
 	// Its Value method returns it as a map[string]any.
 	Pillar    *yaml11.Node `yaml:"pillar"`
-	Saltenv   string       `yaml:"saltenv"`   // beats the host's variable of this name
+	Saltenv   string       `yaml:"saltenv"`   // overrides the host's variable of this name
 	Pillarenv string       `yaml:"pillarenv"` // likewise
 }
 

@@ -60,7 +60,7 @@ func allGit(tasks *yaml11.Node) bool {
 	return len(tasks.Items) > 0 && !slices.ContainsFunc(tasks.Items, func(task *yaml11.Node) bool { return task.Get("git").Kind == yaml11.Null })
 }
 
-// gitArguments are those of Ansible's git module that asking a remote needs.
+// gitArguments are the options of Ansible's git module that are needed to look up a commit.
 type gitArguments struct {
 	Repo    string `yaml:"repo"`
 	Version string `yaml:"version"`
@@ -83,7 +83,7 @@ func (g *gitArguments) DecodeYAML(n *yaml11.Node) error {
 		}
 		n = words
 	}
-	type keys gitArguments // without this method
+	type keys gitArguments // a type without this method, so that Decode does not call it again
 	return n.Decode((*keys)(g))
 }
 

@@ -1,5 +1,5 @@
-// Package expr evaluates the Jinja expressions that people write for Ansible's
-// constructed plugin. It refuses, when parsing, any filter, test or method
+// Package expr evaluates the Jinja expressions that people write in plays and for
+// Ansible's constructed plugin. It refuses, when parsing, any filter, test or method
 // that it does not know, so a wrong answer is never silent.
 //
 // Values are nil, bool, int, float64, string, []any and map[string]any.

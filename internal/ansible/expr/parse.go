@@ -312,7 +312,8 @@ func strict(f func([]any) (any, error), operands ...node) node {
 
 func negate(n node) node { return strict(func(v []any) (any, error) { return !truthy(v[0]), nil }, n) }
 
-// lookup lets undefined pass through, so that a.b.c | default(1) works without a.
+// lookup indexes a value. An undefined value stays undefined, so that a.b.c | default(1)
+// works even if a is not set.
 func lookup(of, key node) node {
 	return func(e *env) (any, error) {
 		v, err := of(e)

@@ -37,7 +37,7 @@ func Command(command string, vars Vars) (string, error) {
 	return strings.Join(assignments, "") + filled, cmp.Or(err, unsupported)
 }
 
-// otherRules stands for the places where the shell's quotes work differently.
+// otherRules stands for a here-document, backticks or $(( )), where the shell's quotes work differently.
 const otherRules = '?'
 
 // openQuote returns the quote that is open at the end of some shell text, 0 if

@@ -1,4 +1,5 @@
-// Package plain keeps other people's text from acting on a terminal or a log.
+// Package plain prepares text for messages. It escapes what could control a terminal
+// or forge a line of a log.
 package plain
 
 import (
@@ -64,7 +65,7 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Some lists the first of many names.
+// Some lists the first 20 names, and counts the rest.
 func Some(names []string) string {
 	const shown = 20
 	if len(names) <= shown {

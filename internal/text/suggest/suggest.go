@@ -13,7 +13,8 @@ import (
 func Nearest(name string, known []string) string {
 	best, least := "", max(min(2, len(name)-1), len(name)/3)+1
 	for _, k := range known {
-		// A short name or a file's stem. For web01 the group web is a dangerous guess.
+		// The name may be a short name or a file's stem. The reverse is not tried, because
+		// suggesting the group web for web01 would be dangerous.
 		if strings.HasPrefix(k, name+".") {
 			return k
 		}
@@ -28,8 +29,7 @@ func Nearest(name string, known []string) string {
 	return best
 }
 
-// distance counts edits. Letters in the wrong order are a likelier typo than
-// the two edits that they would cost.
+// distance counts edits. Two swapped letters count as one edit, since that is a common typo.
 func distance(a, b string) int {
 	d := levenshtein.ComputeDistance(a, b)
 	if d == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b)))) {

@@ -39,7 +39,9 @@ func Decode(data []byte) ([]byte, error) {
 }
 
 // Lines yields each line of text with its place, trimmed of surrounding space.
-func Lines(file string, text []byte) iter.Seq2[Pos, string] { return lines(file, text, strings.TrimSpace) }
+func Lines(file string, text []byte) iter.Seq2[Pos, string] {
+	return lines(file, text, strings.TrimSpace)
+}
 
 // RawLines is Lines with nothing but the line ends removed.
 func RawLines(file string, text []byte) iter.Seq2[Pos, string] {

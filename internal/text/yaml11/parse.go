@@ -255,8 +255,8 @@ func (c *converter) alias(pos textfile.Pos, y *yaml.Node, depth int) (*Node, err
 	return target, nil
 }
 
-// pair makes n a mapping of alternating keys and values. Merged pairs come
-// first, and only those that nothing overrides.
+// pair makes n a mapping of alternating keys and values. Pairs that << merges in
+// come first, unless the mapping has their key itself.
 func (n *Node) pair(children []*Node) error {
 	n.Kind = Map
 	var sources []*Node

@@ -55,7 +55,7 @@ func resolve(text string) any {
 	case ".nan", ".NaN", ".NAN":
 		return math.NaN()
 	}
-	// This spares the patterns nearly all text, addresses included.
+	// Most text, and any address, can be told from a number without the slower patterns below.
 	if strings.IndexAny(text, "+-.0123456789") != 0 || strings.Count(text, ".") > 1 {
 		return text
 	}

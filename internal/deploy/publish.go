@@ -132,7 +132,10 @@ func (p *playbookRun) track() {
 
 // addTurns leaves out the successes of a host that has had only some of the playbook.
 func (p *playbookRun) addTurns(state *record.State) {
-	turns := slices.DeleteFunc(slices.Clone(p.turns), func(t record.Turn) bool { return p.yielded[t.Host.Host] && !t.Bad() })
+	turns := p.turns
+	if len(p.yielded) > 0 {
+		turns = slices.DeleteFunc(slices.Clone(turns), func(t record.Turn) bool { return p.yielded[t.Host.Host] && !t.Bad() })
+	}
 	state.Add(p.journal.ID(), p.book.StateKey, turns, time.Now())
 }
 

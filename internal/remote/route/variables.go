@@ -60,7 +60,11 @@ func readVariables(h *inventory.Host) (v variables, err error) {
 		return ""
 	}
 	split := func(name string) []string {
-		words, splitErr := shlex.Split(read(name))
+		text := read(name)
+		if text == "" { // shlex would allocate a buffer even for that
+			return nil
+		}
+		words, splitErr := shlex.Split(text)
 		if splitErr != nil {
 			err = cmp.Or(err, fmt.Errorf("%s has an unclosed quote; close it", name))
 		}

@@ -4,6 +4,7 @@
 package lab
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
@@ -44,6 +45,19 @@ func Enter() error {
 	// The shell is process 1, and reaps orphans.
 	args := append([]string{"unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", `trap : INT; "$@"; exit`, "sh", self}, os.Args[1:]...)
 	return syscall.Exec(unshare, args, append(os.Environ(), insideVariable+"=1"))
+}
+
+//go:embed bytecode.rb
+var bytecodeLoader string
+
+// QuickenRuby makes Ruby load compiled files from the cache that lab/install fills, on the bastion and on
+// the hosts that are copies of it. Tests call it after Enter. Benchmarks do not, since real hosts have no such cache.
+func QuickenRuby() error {
+	const layer = "/run/netns/.bytecode"
+	return errors.Join(
+		os.MkdirAll(layer+"/site_ruby/rubygems/defaults", 0o755),
+		os.WriteFile(layer+"/site_ruby/rubygems/defaults/ruby.rb", []byte(bytecodeLoader), 0o644),
+		script("", "mount -t overlay -o lowerdir=%s:/usr/local/lib lab /usr/local/lib", layer))
 }
 
 // script runs shell commands in a named network namespace, or in the bastion's.

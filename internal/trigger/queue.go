@@ -125,7 +125,7 @@ func (q queue) forgetAnswers() {
 
 // collect takes a trigger's answer. While it is still to come, both results are nil.
 func (q queue) collect(name string) (*answer, error) {
-	_, queued := os.Stat(q.triggerFile(name)) // asked first, since the answer is written first
+	_, queued := os.Stat(q.triggerFile(name)) // This comes first, since settle writes the answer before it removes the trigger.
 	var a answer
 	switch err := store.Read(q.answerFile(name), &a); {
 	case err == nil:

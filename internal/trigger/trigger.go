@@ -29,20 +29,20 @@ type Holder struct {
 	Command string
 	Stop    <-chan struct{} // once closed, triggers are left for the next holder
 	Warn    func(string)
-	// Waiting is told, once, whom a trigger waits for. It may be nil.
+	// Waiting is called once, with the lock's holder, if a trigger has to wait. It may be nil.
 	Waiting func(*LockedError)
 	// Starting returns the observers of a triggered run, and Ended gets its
 	// record. Either may be nil.
 	Starting func(event string) []record.Observer
 	Ended    func(*record.Run)
 
-	tried    map[string]bool // triggers that stay queued after their turn
+	tried    map[string]bool // the triggers that this holder has run, so that one which stays queued is not run again
 	own      string          // the holder's own trigger
 	answered *answer
 }
 
 // Hold calls work under the run lock and returns its error, or returns a
-// *LockedError. How the triggered runs went is for their callers to hear.
+// *LockedError. It then runs the waiting triggers, whose results go only to their own callers.
 func (h *Holder) Hold(ctx context.Context, work func() error) error {
 	unlock, err := lock(h.Config, h.Command)
 	if err != nil {
@@ -73,7 +73,7 @@ func (h *Holder) Trigger(ctx context.Context, event string) (_ *record.Run, err 
 		holder, busy := errors.AsType[*LockedError](err)
 		switch {
 		case h.answered != nil:
-			_, _ = h.queue().collect(h.own) // the same answer, which is not to be left lying
+			_, _ = h.queue().collect(h.own) // This removes the stored copy of the answer.
 			continue
 		case busy && !told && h.Waiting != nil:
 			told = true
@@ -95,8 +95,8 @@ func (h *Holder) Trigger(ctx context.Context, event string) (_ *record.Run, err 
 
 func (h *Holder) queue() queue { return queue{h.Config.StateDir} }
 
-// drain runs the waiting triggers and lets go of the lock. It then looks again,
-// for one that came in between and whose caller found the lock still taken.
+// drain runs the waiting triggers and lets go of the lock. It then looks again, since a
+// trigger may have arrived just before the unlock, when its caller could not take the lock.
 func (h *Holder) drain(ctx context.Context, unlock func()) {
 	if h.tried == nil {
 		h.tried = map[string]bool{}
@@ -111,7 +111,7 @@ func (h *Holder) drain(ctx context.Context, unlock func()) {
 		}
 		var err error
 		if unlock, err = lock(h.Config, h.Command); err != nil {
-			return // they are the new holder's
+			return // The lock's new holder will run them.
 		}
 	}
 }
@@ -130,7 +130,7 @@ func (h *Holder) serve(ctx context.Context, event string, names []string) {
 	var err error
 	switch a.Run, done, err = h.react(ctx, event, h.queue().callers(names)); {
 	case errors.Is(err, deploy.ErrInterrupted):
-		return // a caller that still waits takes over
+		return // The triggers stay queued, and a caller that still waits will run them.
 	case err != nil:
 		a.Error = fmt.Sprintf("%v\nthe trigger for %s stays queued, and each run tries it again; to withdraw it, remove its file in %s", err, event, h.queue().triggerFile(""))
 		if !own {
@@ -150,9 +150,9 @@ func (h *Holder) serve(ctx context.Context, event string, names []string) {
 	}
 }
 
-// react runs an event, and reports whether a whole run of it is on record.
+// react runs an event. It is done if the run was not interrupted and its record was stored.
 func (h *Holder) react(ctx context.Context, event, callers string) (_ *record.Run, done bool, _ error) {
-	cfg, err := config.Load(h.Config.File) // the holder's own may be hours old
+	cfg, err := config.Load(h.Config.File) // The holder may have loaded its config hours ago.
 	if err != nil {
 		return nil, false, err
 	}

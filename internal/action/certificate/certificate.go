@@ -104,7 +104,7 @@ func (a *Action) inspect(ctx context.Context, s remote.Session) (*plan, error) {
 	}
 	p.crlExpires = crl.Expires
 	crlFile := remote.File{Name: "crl", Data: []byte(crl.PEM)}
-	// A real run has signed a CRL that was due before it comes here.
+	// Only a dry run can find a CRL that is due, since a real run has already signed a new one.
 	if !found.has(crlFile) || a.Noop && a.CA.Due(crl, time.Now()) {
 		p.change(p.crl, "the newest CRL of the CA "+a.CA.Name, crlFile)
 	}

@@ -10,7 +10,7 @@ waiting=/run/bridge/new-key
 
 report() { echo "$*" >>"$work/report"; }
 
-# reach FILE [MAKE]: is enter, for a name that is a file, a link or nothing.
+# reach FILE [MAKE]: calls enter, and fails unless FILE is a file, a link or missing.
 reach() {
 	enter "$@" || return
 	[ -L "./$name" ] || ! [ -e "./$name" ] || [ -f "./$name" ] || fail "$1 is not a file; move it away"

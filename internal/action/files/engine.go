@@ -29,7 +29,7 @@ func (Engine) Check(_ context.Context, play *action.BoundPlay, codeIsFinal bool)
 			return err
 		}
 		if large, _ := store.Large(f.Src); large == "" {
-			_, _ = store.Source(f.Src) // so that it is masked in earlier plays too
+			_, _ = store.Source(f.Src) // Reading it adds it to the mask, for the plays before this one too.
 		}
 	}
 	return nil
@@ -94,7 +94,7 @@ func (a *Action) sources(h *inventory.Host) (sources []string) {
 	}
 	files, err := a.For(h)
 	if err != nil {
-		files = a.Files // as written: a registered value is known only once its play has run
+		files = a.Files // The sources stay as written, since a registered value is not known until its play has run.
 	}
 	for _, f := range files {
 		if !f.Absent() {

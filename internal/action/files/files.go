@@ -181,7 +181,7 @@ func (a *Action) job(files playbooks.Files) (job remote.Job, _ error) {
 	return job, nil
 }
 
-// digest stands for some texts in what a host keeps of its files.
+// digest hashes some texts for the record that a host keeps of its files, which must hold no secret.
 func digest(texts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(texts, "\x00")))
 	return hex.EncodeToString(sum[:12])

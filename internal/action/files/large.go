@@ -24,7 +24,7 @@ func (a *Action) large(src string) (*transfer.Source, error) {
 		}
 		source, err := transfer.ReadSource(file)
 		if err == nil {
-			_, err = a.Secrets.Large(src) // it is still the file of this generation
+			_, err = a.Secrets.Large(src) // This fails if the file has changed since the generation was read.
 		}
 		return source, err
 	}))
@@ -37,7 +37,7 @@ func (a *Action) putLarge(ctx context.Context, s remote.Session, files playbooks
 	for _, f := range files {
 		var source *transfer.Source
 		if !f.Absent() {
-			source, _ = a.large(f.Src) // read has reported an error
+			source, _ = a.large(f.Src) // Apply has already called read, which returns any error.
 		}
 		if source == nil {
 			rest = append(rest, f)

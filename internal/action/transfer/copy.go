@@ -55,7 +55,7 @@ func checkHostPath(what, name string) error {
 	return nil
 }
 
-// Check implements action.Engine. Read has done it.
+// Check implements action.Engine. Read has already checked everything.
 func (*Copy) Check(context.Context, *action.BoundPlay, bool) error { return nil }
 
 // Load implements action.Engine.
@@ -78,7 +78,7 @@ func (c *Copy) Load(_ context.Context, play *action.BoundPlay) (action.Steps, er
 	return step.Only(), nil
 }
 
-// warnOfSpecialBits names the sources whose mode a new copy does not keep whole.
+// warnOfSpecialBits names the sources whose setuid, setgid or sticky bit will not be copied.
 func (c *Copy) warnOfSpecialBits(warn func(string)) {
 	var paths []string
 	for _, it := range c.source.items {

@@ -56,7 +56,7 @@ func fetchFiles(ctx context.Context, s remote.Session, files []*download) (resou
 	for i, d := range wanted {
 		if moves[i].done {
 			resources = append(resources, runner.Resource{Name: d.name, Status: runner.Changed, Message: "fetched " + size(d.size)})
-		} else if err == nil { // otherwise the part is kept, to resume from
+		} else if err == nil { // After a lost connection the part stays, so that the next run can resume.
 			_ = d.root.Remove(d.part())
 			resources = append(resources, runner.Resource{Name: d.name, Status: runner.Failed, Message: moves[i].err.Error()})
 		}
@@ -64,7 +64,7 @@ func fetchFiles(ctx context.Context, s remote.Session, files []*download) (resou
 	return resources, err
 }
 
-// isAt reports whether a file on the bastion has the content.
+// isAt reports whether the named file on the bastion has the same content as the host's.
 func (d *download) isAt(name string) bool {
 	info, err := d.root.Lstat(name)
 	if err != nil || !info.Mode().IsRegular() || info.Size() != d.size {
@@ -79,7 +79,7 @@ func (d *download) isAt(name string) bool {
 	return err == nil && sum == d.sum
 }
 
-// part is where the file lies until it is whole.
+// part returns the path at which the file is kept until all of it has arrived.
 func (d *download) part() string {
 	return "." + path.Join(path.Dir(d.name), ".bridge."+shortSum(d.name)+".part")
 }
@@ -96,13 +96,13 @@ func (d *download) get(clients []*sftp.Client, moved *atomic.Int64) error {
 		fmt.Fprintf(d.log, "resuming %q after %s\n", d.name, size(from))
 	}
 	err := d.fill(clients, from, moved)
-	if errors.Is(err, errChangedOnHost) && from > 0 { // the part was of an older version
+	if errors.Is(err, errChangedOnHost) && from > 0 { // The part may be left from an older version of the file.
 		err = d.fill(clients, 0, moved)
 	}
 	if err != nil {
 		return err
 	}
-	_ = d.root.Chtimes(d.part(), d.modified, d.modified) // the content stands without it
+	_ = d.root.Chtimes(d.part(), d.modified, d.modified) // The file is still worth having without its time.
 	return d.root.Rename(d.part(), "."+d.name)
 }
 

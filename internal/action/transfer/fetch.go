@@ -56,7 +56,7 @@ func (f Fetch) Validate() error {
 	return checkHostPath("SRC", f.Src)
 }
 
-// Check implements action.Engine. Validate has done it.
+// Check implements action.Engine. Validate has already checked everything.
 func (Fetch) Check(context.Context, *action.BoundPlay, bool) error { return nil }
 
 // Load implements action.Engine.

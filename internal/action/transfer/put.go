@@ -42,8 +42,8 @@ type Put struct {
 	// too. Where one is empty an old file keeps its own, and a new one is root's,
 	// with the mode of its source.
 	Owner, Group, Mode string
-	// LikeScp gives what is new the group and the default ACL that its folder hands down,
-	// and leaves an old file its ACL.
+	// LikeScp lets a new file or folder inherit its parent's group and default ACL,
+	// and lets a file that is replaced keep its ACL.
 	LikeScp bool
 	Noop    bool
 }

@@ -30,15 +30,15 @@ const (
 	stripe = 60 * 32 << 10
 	// maxChannels is how many channels carry one file.
 	maxChannels = 4
-	// inFlight is the most bytes that are under way at once. So much of the end of
-	// an unfinished file may have holes.
+	// inFlight is the most bytes that are under way at once, so only the last inFlight
+	// bytes of an unfinished file can have holes.
 	inFlight = maxChannels * stripe
 	// small is the size up to which files travel side by side, smallAtOnce at a time.
 	small, smallAtOnce = 256 << 10, 32
 )
 
-// spareChannels are the channels that all hosts together may have beyond their
-// first. They bound memory, and are not missed when many hosts share the link.
+// spareChannels limits how many channels all hosts together open beyond their first, which
+// bounds memory. With many hosts the link is full anyway, so the limit costs no speed.
 var spareChannels = make(chan struct{}, 12)
 
 // A move is one file on its way, in either direction.
@@ -54,7 +54,7 @@ type move struct {
 
 var errSomeFailed = errors.New("some files were not moved")
 
-// moveAll moves files, and leaves each one's own error in it.
+// moveAll moves files. The failure of a single file is stored in its move, and is not returned.
 func moveAll(ctx context.Context, s remote.Session, prepare string, moves []*move) error {
 	transfer := remote.Transfer{Prepare: prepare, Work: func(clients []*sftp.Client) error { return moveRemaining(clients, moves) }}
 	var total, largest int64
@@ -105,7 +105,7 @@ func moveRemaining(clients []*sftp.Client, moves []*move) error {
 // resumeAt returns the offset to resume at, given the sizes of the unfinished copy and
 // of the whole file.
 func resumeAt(have, size int64) int64 {
-	if size <= small && have == size { // it was written in order
+	if size <= small && have == size { // A small file is written in order, so it has no holes.
 		return size
 	}
 	return max(0, min(have, size)-inFlight)
@@ -195,7 +195,7 @@ func sumOf(r io.Reader) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
-// shortSum makes a file's name out of any text.
+// shortSum returns a short hash of a text, for use in a file's name.
 func shortSum(text string) string { return fmt.Sprintf("%.10x", sha256.Sum256([]byte(text))) }
 
 // resultOf logs each file's outcome, and returns the host's result.

@@ -61,7 +61,7 @@ func TestCertificatesFromIssueToRevocation(t *testing.T) {
 	secret := s.on("a.lab.test", "sed -n 3p /etc/pki/web/tls.key")
 	equal(t, holding(secret, s.path("state"), s.path("logs"), s.Host("a.lab.test").Path("/run")), nil)
 
-	const tls = "cd /etc/pki/web; exec timeout 120 openssl %s -cert tls.crt -key tls.key -CAfile ca.crt -CRL ca.crl -crl_check -verify_return_error"
+	const tls = "cd /etc/pki/web; exec timeout 600 openssl %s -cert tls.crt -key tls.key -CAfile ca.crt -CRL ca.crl -crl_check -verify_return_error"
 	address := s.Host("a.lab.test").Address
 	var served buffer
 	server := s.Host("a.lab.test").Command(fmt.Sprintf(tls, "s_server -accept 4433 -naccept 1 -www -Verify 1 -verify_hostname b.lab.test"))

@@ -89,7 +89,8 @@ func TestChangedWithPuppet(t *testing.T) {
 }
 
 func changedWithPuppet(t *testing.T, s *site, byResult bool) {
-	// needless names the hosts that read an edit which leaves their catalogs as they are.
+	// needless names the hosts that read an edit which leaves their catalogs the same.
+	// Such an edit reaches them only if they compile their own catalogs.
 	needless := func(hosts string) string { return map[bool]string{false: hosts}[byResult] }
 	s.checkEdits([]edit{
 		{"sed -i '1i # a comment' manifests/site.pp; echo '# another' >>site/role/manifests/note.pp", needless("cache db web"), "site.pp changed"},

@@ -85,7 +85,7 @@ func TestHostFreezesMidApply(t *testing.T) {
 
 	s.release("a")
 	s.idle("a")
-	// The old session lives on, so a login in the second after its job may be too old to confirm that.
+	// A host compares times to the second, so the next login must come at least a second after the job's end to confirm it.
 	equal(t, s.on("a", "sleep 2; cat /tmp/started"), "ran")
 	s.firewall("a", "")
 	s.recovers("a")
@@ -136,9 +136,8 @@ func TestConnectionCutDuringTheUpload(t *testing.T) {
 	s.recovers("reset", "dropped")
 }
 
-// A difference is a run of whole gzip members, so an end of input between two
-// of them leaves a valid archive. On this host the input ends with the archive,
-// which is all that such a cut looks like.
+// An update of the code is a series of gzip members, so a connection that is cut between two
+// of them leaves a valid archive. This host imitates such a cut: its input ends with the archive.
 func TestUploadThatEndsBetweenTwoFiles(t *testing.T) {
 	s := newSite(t, "a")
 	s.scripted("true")

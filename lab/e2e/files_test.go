@@ -100,7 +100,7 @@ func TestFilesInAUsersFolder(t *testing.T) {
 	contains(t, s.on("a", "setpriv --reuid nobody --regid nogroup --clear-groups cat /home/u/acl/key || true"), "Permission denied")
 }
 
-// A user who wins the race is stood in for by a command that makes the swap
+// This command imitates a user who wins the race. It makes the swap
 // at the worst moment: just after bridge has made a folder, before it enters.
 func TestFilesWhenAFolderIsSwapped(t *testing.T) {
 	s := newSite(t, "a")

@@ -27,6 +27,9 @@ import (
 
 func TestMain(m *testing.M) {
 	err := lab.Enter()
+	if err == nil {
+		err = lab.QuickenRuby()
+	}
 	if os.Getenv("BRIDGE") == "" {
 		err = fmt.Errorf("$BRIDGE does not name the binary to test; use make test-lab")
 	}
@@ -165,10 +168,23 @@ func (s *site) awaitFile(host, file string) {
 	s.await(file+" on "+host, func() bool { return s.exists(host, file) })
 }
 
-// holding returns the files under some folders that contain a text.
+// awaitLogged waits for a text to appear in the site's logs.
+func (s *site) awaitLogged(text string) {
+	s.t.Helper()
+	s.await(text+" in the logs", func() bool {
+		_, err := os.Stat(s.path("logs"))
+		return err == nil && holding(text, s.path("logs")) != nil
+	})
+}
+
+// holding returns the files under some folders that contain a text. It also returns
+// an error's text for a folder that is missing, so that a search of nothing does not pass.
 func holding(text string, dirs ...string) []string {
 	var found []string
 	for _, dir := range dirs {
+		if _, err := os.Stat(dir); err != nil {
+			found = append(found, err.Error())
+		}
 		_ = filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() {
 				if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(text)) {
@@ -290,11 +306,11 @@ func (i *invocation) statusSet(want ...string) {
 	equal(i.t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
 }
 
-// contains checks that text holds each of some parts.
+// contains checks that text holds each of some parts. An empty part fails, since any text holds it.
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		if !strings.Contains(text, part) {
+		if part == "" || !strings.Contains(text, part) {
 			t.Errorf("no %q in:\n%s", part, text)
 		}
 	}

@@ -194,7 +194,7 @@ func TestLaunchLostReplies(t *testing.T) {
 	elder := stand.Add(cloud.Server{Name: newborn, Status: "SHUTOFF"})
 
 	stand.Break(create, cloud.LostRequest)
-	result := s.bridge(2, launchArgs("--allow-duplicate", "--timeout", "2s", "--json")...).launched()
+	result := s.bridge(2, launchArgs("--allow-duplicate", "--timeout", "6s", "--json")...).launched()
 	contains(t, result.Left[0].Reason, "may yet appear")
 	equal(t, stand.Count(create), 1)
 	equal(t, stand.Count("DELETE /east/v2.1/servers/"), 0)

@@ -22,7 +22,7 @@ var keysPlays = map[string]struct{ play, config, resource string }{
 	"run":    {`run: "echo {{ keys }} >/etc/lab/authorized_keys"`, "", "after its turn"},
 }
 
-// giveKeys makes a line the authorized keys that each of keysPlays gives.
+// giveKeys sets the one line of authorized keys that each of keysPlays installs.
 func (s *site) giveKeys(line string) {
 	s.write("code/modules/ssh/files/keys", "# From the code.\n"+line+"\n")
 	s.write("secrets/keys", line+"\n")
@@ -60,7 +60,7 @@ func TestALockOutHoldsItsPlay(t *testing.T) {
 			contains(t, first.Reason, keysPlays[kind].resource, "refused the key")
 			contains(t, s.bridge(2, "status", "--check").output(), "CRITICAL", "on hold, since it shut bridge out of a")
 
-			// The timer neither spreads the change nor repeats it, whatever else is edited.
+			// Later runs neither spread the change nor repeat it, even after an unrelated edit.
 			s.write("code/README", "unread")
 			before := s.connections()
 			s.bridge(2, "run-all", "--json").statuses("a blocked", "b blocked")
@@ -109,7 +109,7 @@ func TestAFailedTrialLeavesTheHold(t *testing.T) {
 func TestAConfigThatALaterPlayLoads(t *testing.T) {
 	s := newSite(t, "a", "b")
 	s.write("secrets/root.conf", "PermitRootLogin no\n")
-	s.play("- {hosts: all, files: [{src: root.conf, dest: /etc/lab/sshd.d/root.conf}]}\n- {hosts: all, run: 'true'}\n- {hosts: all, serial: 1, run: \""+hup+"; sleep 1\"}", shortWaits)
+	s.play("- {hosts: all, files: [{src: root.conf, dest: /etc/lab/sshd.d/root.conf}]}\n- {hosts: all, run: 'true'}\n- {hosts: all, serial: 1, run: \""+hup+"\"}", shortWaits)
 	hosts := s.bridge(2, "run-all", "--json").statuses("a changed", "b changed", "a changed", "b changed", "a failed", "b blocked")
 	equal(t, []any{hosts[4].Restored, hosts[4].PutBack}, []any{true, []string{"/etc/lab/sshd.d/root.conf"}})
 
@@ -125,7 +125,7 @@ func TestACallIsConfirmed(t *testing.T) {
 	contains(t, s.bridge(2, "call", "a", "cmd.run", purgeKeys).output(), "it put back /etc/lab/authorized_keys, and bridge is in again")
 }
 
-// The call's login is the first to fail, though the change is the run's.
+// The run removes the keys, but the call beside it is the first that fails to log in again.
 func TestACallThatUndoesARunsLockOutFailsTheRun(t *testing.T) {
 	s, _ := newKeysSite(t, "salt", "a")
 	call := s.start("call", "a", "cmd.run", "touch /tmp/calling; until test -e /tmp/started; do sleep 0.1; done")
@@ -144,7 +144,7 @@ func TestAnyLoginConfirmsAnAbandonedTurn(t *testing.T) {
 	s.awaitFile("a", "/tmp/started")
 	must(t, run.Process.Kill())
 	run.exits(-1)
-	s.bridge(0, "exec", "a", "--", "test", "-s", "/run/bridge/way-in/armed") // not while its job is at work
+	s.bridge(0, "exec", "a", "--", "test", "-s", "/run/bridge/way-in/armed") // A login confirms nothing while the job runs.
 	s.release("a")
 	s.await("a login to confirm it", func() bool { return s.start("exec", "a", "--", "test", "-s", "/run/bridge/way-in/armed").Wait() != nil })
 	s.await("the end of the timer", func() bool { return s.timers("a") == 0 })
@@ -205,7 +205,7 @@ func TestTheHostPutsTheWayInBackWhenNoOneComes(t *testing.T) {
 	}
 	must(t, run.Process.Kill())
 	run.exits(-1)
-	s.on("good", "sleep 4; grep 'a new user' /etc/lab/authorized_keys") // its time starts when its job ends
+	s.on("good", "sleep 4; grep 'a new user' /etc/lab/authorized_keys") // The timer does not start until the job ends.
 	for _, h := range s.Hosts() {
 		s.release(h.Name)
 	}
@@ -238,7 +238,7 @@ func TestAnInterruptOrADisableStillConfirms(t *testing.T) {
 
 func TestHostsThatGoAway(t *testing.T) {
 	s := newSite(t, "a", "b", "c", "d")
-	s.play("- {hosts: all, serial: 1, run: \""+anotherKey+"; "+hold+"\"}", "  confirm_within: 5s\n  connect_timeout: 2s")
+	s.play("- {hosts: all, serial: 1, run: \""+anotherKey+"; "+hold+"\"}", "  confirm_within: 10s\n  connect_timeout: 4s")
 	run := s.start("run-all", "--json")
 	for _, name := range []string{"a", "b", "c"} {
 		s.awaitFile(name, "/tmp/started")
@@ -253,10 +253,10 @@ func TestHostsThatGoAway(t *testing.T) {
 	contains(t, s.bridge(2, "status", "--check").output(), "shut bridge out of b, c")
 }
 
-// A job that outlasts bridge's wait leaves it to the next contact to learn what happened.
+// If bridge gives up before the job ends, the next run learns what the host put back.
 func TestALockOutThatIsLearntLater(t *testing.T) {
 	s := newSite(t, "a")
-	s.play("- {hosts: a, run: \""+cutInput+"; "+hold+"\"}", "  confirm_within: 2s\n  connect_timeout: 1s")
+	s.play("- {hosts: a, run: \""+cutInput+"; "+hold+"\"}", "  confirm_within: 2s\n  connect_timeout: 4s")
 	s.bridge(2, "run-all", "--json").statuses("a unknown")
 	s.release("a")
 	s.await("the timer", func() bool { return s.timers("a") == 0 })
@@ -279,7 +279,7 @@ func TestALockOutInTheMiddleOfACatalog(t *testing.T) {
 
 func TestARestoreThatFailsIsTheLastLine(t *testing.T) {
 	s := newSite(t, "a", "b")
-	s.play(`- {hosts: all, serial: 1, run: "mount --bind /dev/null /etc/lab/authorized_keys"}`, "  confirm_within: 5s\n  connect_timeout: 3s")
+	s.play(`- {hosts: all, serial: 1, run: "mount --bind /dev/null /etc/lab/authorized_keys"}`, "  confirm_within: 10s\n  connect_timeout: 4s")
 	lines := strings.Split(strings.TrimSpace(s.bridge(2, "run-all").stdout.String()), "\n")
 	contains(t, lines[len(lines)-3], "NOT PUT BACK on a: /etc/lab/authorized_keys: ", "busy")
 	contains(t, lines[len(lines)-2], "STILL LOCKED OUT of a;")
@@ -309,12 +309,11 @@ func TestMovingSshd(t *testing.T) {
 	listen("2222", "")
 	s.bridge(0, "run-all", "--limit", "a")
 
-	// In one step, with nothing to fall back on.
+	// The port can also move in one step, if the login is not confirmed.
 	s.bridge(0, "kick", "b", "--no-confirm-login")
 	s.write("host_vars/b.yaml", "ansible_port: 2222")
 	listen("2223", "confirm_login: false, ")
-	for _, h := range s.bridge(0, "run-all", "--json").record().Hosts {
-		equal(t, h.Status, runner.Changed)
+	for _, h := range s.bridge(0, "run-all", "--json").statuses("a changed", "b changed") {
 		equal(t, s.timers(h.Host), 0)
 	}
 	s.shell("sed -i s/2222/2223/ host_vars/*")

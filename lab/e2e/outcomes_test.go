@@ -103,7 +103,8 @@ func TestAnEmptyRegionIsNamed(t *testing.T) {
 	s.write("clouds.yaml", "clouds:\n"+full.Entry("lab"))
 	contains(t, s.bridge(0, "run-all").output(), "1 host joined since the last run-all: off")
 	contains(t, s.bridge(1, "status", "--check").output(), "the fleet shrank", "cloud lab, region east went from 1 host to none")
-	equal(t, strings.Contains(s.read("bridge.prom"), "bridge_fleet_shrank_timestamp_seconds 0"), false)
+	contains(t, s.read("bridge.prom"), "\nbridge_fleet_shrank_timestamp_seconds ")
+	omits(t, s.read("bridge.prom"), "\nbridge_fleet_shrank_timestamp_seconds 0")
 }
 
 func TestDriftFailsTheRunThatAsks(t *testing.T) {

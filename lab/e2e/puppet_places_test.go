@@ -32,7 +32,7 @@ func TestNoHostKeepsAnothersData(t *testing.T) {
 	})
 	s.tool("cd code; git init -q; " + commitAll)
 	s.configure("puppet: {code: code}")
-	s.on("web1", "mkdir -p "+hostCode+"/data/nodes; echo marked-db-password >"+hostCode+"/data/nodes/db1.yaml") // as the last release left it
+	s.on("web1", "mkdir -p "+hostCode+"/data/nodes; echo marked-db-password >"+hostCode+"/data/nodes/db1.yaml") // A stale copy of another host's file must go.
 	s.bridge(0, "run-all", "--json").statuses("web1 changed", "db1 changed")
 	equal(t, s.on("web1", "cat /etc/seen")+", "+s.on("db1", "cat /etc/seen"), "marked-web-password none, marked-db-password marked-db-token")
 	equal(t, append(s.traces("web1", "marked-db"), s.traces("db1", "marked-web")...), nil)
@@ -61,7 +61,7 @@ func TestThePlaceMustMakeNoDifference(t *testing.T) {
 		s.configure("puppet: {" + settings + "}")
 		s.bridge(0, "facts", "a", "--refresh")
 		const changes = "\nfile { '/etc/applied': content => '' }"
-		// On the bastion a lookup compiles with no login, which is quicker.
+		// A lookup compiles too, and is quicker than a run.
 		refusal := func(manifest string) string {
 			s.write("code/manifests/site.pp", manifest+changes)
 			return s.bridge(1, "lookup", "a", "key").stderr.String()

@@ -62,9 +62,15 @@ func TestPuppetTimeoutKillsChildren(t *testing.T) {
 	s := newSite(t, "a")
 	s.manifest(`exec { 'hang': command => '/bin/sh -c "(sleep 4242 &); touch /tmp/started; trap : TERM; sleep 4243; sleep 4244"' }`)
 	s.write("secrets/host_vars/a.yaml", "password: marked-secret-of-a\n")
-	s.play("- {hosts: all, timeout: 45s, puppet: {}}", "puppet: {code: code}")
 
-	s.bridge(2, "run-all", "--json").statuses("a timeout")
+	// The timeout must come after the command has started, which takes longer on a busy machine.
+	for _, timeout := range []string{"45s", "3m"} {
+		s.play("- {hosts: all, timeout: "+timeout+", puppet: {}}", "puppet: {code: code}")
+		s.bridge(2, "run-all", "--json").statuses("a timeout")
+		if s.exists("a", "/tmp/started") {
+			break
+		}
+	}
 	equal(t, s.exists("a", "/tmp/started"), true)
 	equal(t, s.on("a", "pgrep -af 'sleep 42[4]|pupp[e]t' || true"), "")
 	equal(t, s.traces("a", "marked-secret-of-a"), nil)

@@ -26,7 +26,7 @@ func TestQueriesFollowChanges(t *testing.T) {
 	s.configure("playbooks: [site.yaml]\npuppet: {code: code, compile: bastion}")
 	contains(t, s.bridge(0, "check").output(), "queries the stored catalogs: "+s.path("code/manifests/site.pp:5"))
 
-	// The first compile of lb finds no backend, and the gauges among the facts make nobody settle.
+	// The first compile of lb finds no backend. Facts that always change, such as uptime, cause no further turn.
 	s.bridge(0, "run-all", "--json").statuses("lb skipped", "web unchanged", "lb unchanged", "lb changed", "web unchanged")
 	equal(t, s.on("lb", "cat /etc/backend"), "[lb, web] 80 user:"+mark)
 	s.bridge(0, "run-all", "--changed", "--json").statuses("lb skipped", "web skipped")

@@ -115,7 +115,7 @@ func TestAPlanDoesNotDisturbProduction(t *testing.T) {
 
 	s.on("a", "rm /tmp/hold")
 	run := s.start("run-all", "--json")
-	s.await("the run to wait", func() bool { return len(holding("waiting, since the dry run", s.path("logs"))) > 0 })
+	s.awaitLogged("waiting, since the dry run")
 	s.release("a")
 	plan.exits(0).statuses("a unchanged")
 	run.exits(0).statuses("a unchanged")

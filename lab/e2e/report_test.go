@@ -59,7 +59,7 @@ func (s *site) inventRuns(runs, hosts, forks int, reason string) {
 	}
 }
 
-// chromium opens a page in the site's folder. The lab is root, and has no route out.
+// chromium opens a page in the site's folder. It needs --no-sandbox, since the lab runs as root.
 func (s *site) chromium(flags, page string) string {
 	return s.tool(`HOME=$PWD timeout 300 chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
 		--disable-component-update --disable-sync --no-sandbox --user-data-dir="$(mktemp -d -p .)" ` + flags + ` "file://$PWD/` + page + `" 2>chromium.log || { cat chromium.log; false; }`)

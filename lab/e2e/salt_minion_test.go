@@ -31,7 +31,7 @@ nested:
 sudo -E salt-call --out=txt config.get port >>/etc/nested: {cmd.run: [{runas: root}]}`)
 			s.on("a", "ln -sf "+lab.Tools+"/"+dir+`/bin/salt-call /usr/local/bin/; echo 'master: 127.0.0.1' >/etc/salt/minion
 				mkdir -p /etc/cron.d; cd /etc/cron.d; echo '0 * * * * root salt-call state.apply' >salt; echo '# salt-call state.apply' >off
-				setsid -f bash -c 'exec -a /usr/bin/salt-minion sleep 170' >/dev/null 2>&1`)
+				setsid -f bash -c 'exec -a /usr/bin/salt-minion sleep 3600' >/dev/null 2>&1`)
 
 			s.bridge(0, "run-all", "--json").statuses("a changed")
 			equal(t, s.on("a", "cat /etc/salt/seen /etc/salt/pki/minion/kept /etc/nested /etc/text"),

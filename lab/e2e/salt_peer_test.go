@@ -30,5 +30,5 @@ peer: {a: ['.*']}
 	contains(t, applied[0].Warnings[0], "publish of file.write has no answer from off (disabled")
 	equal(t, s.Host("off").Connections(), 0)
 	equal(t, s.shell("grep -rl an-argument state/inputs || true"), "")
-	equal(t, s.bridge(0, "plan", "--json").record().Hosts[0].Status, runner.WouldChange) // its peers may answer otherwise now
+	equal(t, s.bridge(0, "plan", "--json").record().Hosts[0].Status, runner.WouldChange) // Its peers' answers may have changed.
 }

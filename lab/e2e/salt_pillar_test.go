@@ -76,7 +76,7 @@ first: test.succeed_with_changes
 		`"password": "marked-web"`, `"seen": "bridge cloud cpuarch id kernel os os_family oscodename osrelease"`)
 	equal(t, s.Host("web").Connections(), 2)
 
-	// Pinned grains stand until an operator asks for new ones, and keys keep
+	// Trusted grains stand until an operator asks for new ones, and keys keep
 	// their order and their types.
 	s.on("web", "echo 'kernel: Other' >/etc/salt/grains")
 	s.write("salt/typed.sls", "/tmp/seen: {file.managed: [{source: 'salt://seen'}, {template: jinja}]}\n")

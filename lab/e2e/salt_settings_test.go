@@ -214,7 +214,7 @@ def name(): return "dev"
 
 			// Salt's own job file makes the host busy. It is stale if its process is dead, or newer than it.
 			s.on("a", `echo 'cachedir: /var/cache/moved' >>/etc/salt/minion
-				setsid salt-call --local state.single cmd.run 'touch /tmp/began; sleep 120' >/dev/null 2>&1 </dev/null & echo $! >/tmp/pid`)
+				setsid salt-call --local state.single cmd.run 'touch /tmp/began; sleep 3600' >/dev/null 2>&1 </dev/null & echo $! >/tmp/pid`)
 			s.awaitFile("a", "/tmp/began")
 			pid := s.on("a", "cat /tmp/pid")
 			contains(t, s.bridge(2, "run-all", "--json").statuses("a busy")[0].Reason, "salt-call is running state.single, as process "+pid+", since 20")

@@ -217,11 +217,11 @@ func TestSaltOneApplyAtATime(t *testing.T) {
 	s.write("salt/hold.sls", "hold: {cmd.run: [{name: 'until test -e /tmp/go; do sleep 0.1; done'}, {env: {WORD: {{ pillar.word }} }}]}\n")
 
 	first := s.start("run-all", "--json")
-	s.await("the state to be named in the log", func() bool {
-		return len(holding("Executing state cmd.run for [until", s.path("logs"))) > 0
-	})
+	s.awaitLogged("Executing state cmd.run for [until")
 	h := s.Host("a")
-	equal(t, holding("marked-word", h.Disk(), h.Path("/run")), holding("marked-word", h.Path("/run/bridge/secrets")))
+	inMemory := holding("marked-word", h.Path("/run/bridge/secrets"))
+	equal(t, len(inMemory) > 0, true)
+	equal(t, holding("marked-word", h.Disk(), h.Path("/run")), inMemory)
 	equal(t, s.bridge(2, "kick", "a", "--json").statuses("a busy")[0].Secrets, nil)
 	s.on("a", "touch /tmp/go")
 	first.exits(0).statuses("a changed")

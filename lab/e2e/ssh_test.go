@@ -176,7 +176,11 @@ func TestKnownHosts(t *testing.T) {
 	} {
 		s.write("lab/known_hosts", test.file)
 		before := s.Host(name).Connections()
-		contains(t, s.login(min(2, 2*len(test.refusal))), test.refusal)
+		if test.refusal == "" {
+			s.login(0)
+		} else {
+			contains(t, s.login(2), test.refusal)
+		}
 		equal(t, s.Host(name).Connections(), before+1)
 	}
 	s.write("lab/known_hosts", name+" "+key)

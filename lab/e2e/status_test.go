@@ -33,7 +33,7 @@ func TestStatusAndMetrics(t *testing.T) {
 	before := s.overview()
 	equal(t, before.Hosts[0].Revision, first.Hosts[0].Revision)
 
-	// Work on one host says nothing of another, nor of the timer.
+	// A run on one host does not count for another host, or as a scheduled run.
 	s.bridge(0, "exec", "all", "--", "rm -f /tmp/broken")
 	contains(t, s.bridge(0, "kick", "a").output(), "Notify[always] changed on 1 host: a")
 	s.bridge(0, "run-all", "--limit", "a")

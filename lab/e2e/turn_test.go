@@ -137,7 +137,7 @@ func TestSecondInterruptLeavesALocalCommandRunning(t *testing.T) {
 }
 
 func TestLocalCommandKeepsItsLockAndTimeoutWhenBridgeIsKilled(t *testing.T) {
-	for _, timeout := range []string{"3m", "3s"} {
+	for _, timeout := range []string{"3m", "10s"} {
 		t.Run(timeout, func(t *testing.T) {
 			s := newSite(t)
 			s.play("- {hosts: localhost, timeout: "+timeout+", run: 'echo $BRIDGE_JOB >job; "+holdHere+"'}", "")

@@ -17,7 +17,7 @@ import (
 const shortWaits = "  confirm_within: 30s\n  connect_timeout: 6s\n"
 
 const (
-	hup       = "pkill -HUP -of '^sshd: /'"
+	hup       = "sh /etc/reload-sshd" // lab/boot.sh writes it
 	dropInput = "nft 'add table inet bad; add chain inet bad in { type filter hook input priority 0; policy drop; }; add rule inet bad in ct state established accept'"
 	cutInput  = "nft 'add table inet bad; add chain inet bad in { type filter hook input priority 0; policy drop; }'"
 	purgeKeys = ": >/etc/lab/authorized_keys"
@@ -27,7 +27,7 @@ const (
 		add rule inet f2b-table f2b-chain ip saddr 192.0.2.7 drop'; iptables -N f2b-sshd; iptables -A f2b-sshd -s 192.0.2.7 -j DROP; iptables -I INPUT -j f2b-sshd`
 )
 
-// A turn is a script that a play runs on a host, after another has prepared that.
+// A wayInTurn is a script that a play runs on a host. The script prepare sets the host up first.
 type wayInTurn struct {
 	sudo            bool
 	prepare, script string
@@ -139,12 +139,15 @@ func newWayInSite(t *testing.T, turns map[string]wayInTurn) *site {
 	return s
 }
 
-// kickEach kicks all hosts at once, each in a run of its own, which no other's lock-out blocks.
+// kickEach kicks each host in a run of its own, so that one host's lock-out blocks no other. The runs overlap.
 func (s *site) kickEach(code int, names []string) map[string]record.Host {
 	s.t.Helper()
 	kicks, entries := map[string]*invocation{}, map[string]record.Host{}
 	for _, name := range names {
+		// Dozens of runs that start together would starve each other, and the other tests, past their timeouts.
+		before := s.Host(name).Connections()
 		kicks[name] = s.start("kick", name, "--json")
+		s.await("the login to "+name, func() bool { return s.Host(name).Connections() > before })
 	}
 	for name, kick := range kicks {
 		if _ = kick.Wait(); kick.ProcessState.ExitCode() != code {

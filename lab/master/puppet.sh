@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 #
 # Installs and starts Puppet Server, PuppetDB and PostgreSQL on a lab host.
-# $1 is the folder of their packages, and $2 the name of the host. With a $3, Puppet Server is not started.
+# $1 is the folder of their packages, and $2 the name of the host. If $3 is set, Puppet Server is not started.
 
 printf '#!/bin/sh\nexit 101\n' | install /dev/stdin /usr/sbin/policy-rc.d
 echo puppetdb puppetdb/dbconfig-install boolean false | debconf-set-selections

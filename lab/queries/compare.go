@@ -45,7 +45,7 @@ func (c Case) Check(run func(*puppetdb.Query) ([]byte, error)) error {
 	return nil
 }
 
-// rows spells each row in one way. Which of 1 and 1.0 stands for their group is left open by SQL.
+// rows gives each row one spelling, since SQL may return either 1 or 1.0 for a group that has both.
 func (c Case) rows(answer []byte) (rows []string) {
 	var raw []json.RawMessage
 	if err := json.Unmarshal(answer, &raw); err != nil {

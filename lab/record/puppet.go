@@ -87,7 +87,7 @@ func (s *puppetSite) record(line []byte) (outcomes []outcome, err error) {
 	shares := len(c.Exports) > 0 || strings.HasPrefix(c.Name, "query/")
 	for round := range 3 {
 		outcomes = nil
-		// A quiet first round proves nothing: its exports may have come too late to be collected.
+		// A first round without changes is not the last, since its exports may have come too late to be collected.
 		again := round == 0
 		for _, host := range c.Hosts {
 			o, changed, err := s.runAgent(s.fleet.Host(host), c.Environment[host])

@@ -90,7 +90,8 @@ func (c *Call) Answer(hostID string) *Answer {
 	return &Answer{maskedValue(c.mask, value)}
 }
 
-// maskedValue masks each key and scalar, before any quoting can disguise a secret.
+// maskedValue masks each key and scalar, while they are still plain. Once a secret has
+// been quoted for JSON or YAML, the mask might not recognize it.
 func maskedValue(known *mask.Masker, value any) any {
 	switch v := value.(type) {
 	case *pydata.Map:
@@ -98,7 +99,7 @@ func maskedValue(known *mask.Masker, value any) any {
 		for key, item := range v.All {
 			key = known.String(key)
 			for m.Has(key) {
-				key += "*" // or two masked keys would become one
+				key += "*" // so that two masked keys do not become one
 			}
 			m.Set(key, maskedValue(known, item))
 		}

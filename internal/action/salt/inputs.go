@@ -21,7 +21,7 @@ import (
 )
 
 // IsTracked implements action.Tracked. A function, or a step of an orchestration
-// file, is run for what it does and not for a state that it leaves.
+// file, always runs, since it does not describe a state that the host could already be in.
 func (a *Action) IsTracked() bool { return a.function == playsOwn && !a.sharing.NeverRepeat }
 
 // declare describes the call that a host gets in a real run, so that a dry run
@@ -79,7 +79,7 @@ func pillarKeys(pillar *pydata.Map) map[string][]byte {
 	return texts
 }
 
-// partOfFile says what a file of the job stands for.
+// partOfFile returns the name under which --changed reports a change in a file of the job.
 func partOfFile(name string) string {
 	switch path.Base(name) {
 	case "pillar.json":

@@ -29,8 +29,8 @@ const (
 
 	peerTimeout    = 2 * time.Minute
 	maxPeerDepth   = 2                        // a function that a peer has called may call a peer itself, once
-	callsPerTarget = int(remote.LastLane) / 2 // which leaves as many lanes for those inner calls
-	targetsPerCall = 16                       // at once
+	callsPerTarget = int(remote.LastLane) / 2 // the other half of a host's lanes is kept for those inner calls
+	targetsPerCall = 16                       // how many targets of one call are visited at once
 )
 
 // A peerCall is a host's publish.publish, or its publish.runner if it has no target. It is untrusted input.
@@ -117,7 +117,7 @@ func (c *peerCaller) warn(format string, args ...any) {
 }
 
 // authorize finds a call's targets, and has Salt judge it by the master's peer rules.
-// Pillar is matched exactly, or a host could spell out another's secrets.
+// Pillar is matched exactly, since with wildcards a host could guess another's secrets letter by letter.
 func (c *peerCaller) authorize(ctx context.Context, call peerCall) (targets []*inventory.Host, allowed bool, err error) {
 	kind := cmp.Or(map[string]string{"pillar": "pillar_exact", "pillar_pcre": "pillar_exact", "compound": "compound_pillar_exact"}[call.TgtType], call.TgtType, "glob")
 	// This waits for hosts that have never reported, and has the caller applied again if the targets change.

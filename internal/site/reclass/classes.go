@@ -19,7 +19,7 @@ type lineage struct {
 
 	merged, listed map[string]bool // classes, by resolved name and as written
 	chain          []link          // the classes being included, outermost first
-	settled        int             // how many of files every class name can refer to
+	settled        int             // the number of files that came before the outermost class in chain
 }
 
 // A link is a class that is being included. Errors use its name as written, since
@@ -79,9 +79,11 @@ func (l *lineage) addAutomatic(own *file, pos textfile.Pos) {
 	}
 }
 
-// add appends the classes of f, each after its own, and then f. What f has
-// included so far starts at l.files[first]. It returns applications with those
-// of f and its classes applied, so ~name removes only what f itself inherits.
+// add appends the classes that f lists, each after the classes that it lists in turn, and
+// then f itself. first is the index in l.files at which the classes of f begin.
+// 
+// It returns applications with those of f and of its classes added. Each class starts
+// from an empty list, so ~name removes only an application that its own file inherits.
 func (l *lineage) add(f *file, first int, applications []string) ([]string, error) {
 	for _, inc := range f.classes {
 		if len(l.chain) == 0 {
@@ -122,8 +124,8 @@ func appendNew(list, more []string) []string {
 	return list
 }
 
-// resolve returns the name of a class. Its references see the node's finished
-// classes, and the earlier classes of the file that lists it.
+// resolve fills in the references in the name of a class. They see the node's classes
+// that are complete, and the earlier classes of the file that lists this one.
 func (l *lineage) resolve(inc include, first int) (string, error) {
 	if inc.template == nil {
 		return inc.name, nil

@@ -135,8 +135,8 @@ func (s Syntax) section(f *file, root *yaml11.Node, key string) (*item, error) {
 // A converter turns YAML into items.
 type converter struct {
 	Syntax
-	file *file    // which takes the warnings
-	path []string // the keys above the value in hand
+	file *file    // the file that warnings are added to
+	path []string // the keys above the value that is being converted
 }
 
 // convert makes an item of n. Nothing inside a list is ever merged, so there a
@@ -205,8 +205,8 @@ func (c *converter) mapping(n *yaml11.Node, inList bool) (*item, error) {
 	return it, nil
 }
 
-// keyOf returns a key as text. reclass spells the keys that it merges as Python
-// does, so yes is "True"; those in lists are left for JSON to spell.
+// keyOf returns a key as text. reclass turns the keys that it merges into text as Python
+// does, so yes becomes "True". It merges nothing in a list, so a key there is written as in JSON.
 func keyOf(n *yaml11.Node, inList bool) string {
 	value := scalarOf(n)
 	_, isText := value.(string)

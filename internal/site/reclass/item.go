@@ -26,7 +26,7 @@ type item struct {
 	pos      textfile.Pos
 	value    any            // a scalar: nil, bool, int, json.Number or string
 	entries  []entry        // a list or a mapping, in order
-	index    map[string]int // of a mapping's entries, if it is known and no key comes twice
+	index    map[string]int // the position of each key in entries; nil if it is not known, or if a key comes twice
 	template template
 	link     *cell
 
@@ -75,8 +75,8 @@ func (it *item) describe() string {
 	return [...]string{"a single value", "a list", "a mapping"}[it.kind]
 }
 
-// data makes an item of anything that JSON can encode. Its keys and strings
-// mean nothing but themselves.
+// data makes an item of anything that JSON can encode. It does not look for prefixes
+// in keys, or for references in strings.
 func data(pos textfile.Pos, value any) (*item, error) {
 	encoded, err := json.Marshal(value)
 	if err == nil {

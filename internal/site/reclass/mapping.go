@@ -76,8 +76,8 @@ func (inv *Inventory) mapped(name string, src *source) ([]include, error) {
 	return classes, nil
 }
 
-// substitute fills in \1 and \g<name>. One that names no group stays, to be
-// reported as part of a missing class.
+// substitute fills in \1 and \g<name>. A backreference that names no group is left
+// as it is, so that it shows in the error about the missing class.
 func substitute(class string, match *regexp2.Match) string {
 	return backreference.ReplaceAllStringFunc(class, func(written string) string {
 		m := backreference.FindStringSubmatch(written)

@@ -16,7 +16,7 @@ type cell struct {
 	layers []entry // what each file says, weakest first
 
 	// Set by open.
-	top      *item   // the last layer that counts, which gives the kind, and a scalar's value
+	top      *item   // the last effective layer; it gives the cell's kind, and its value if that is a scalar
 	entries  []entry // the first layer of each child
 	children []*cell // made on demand, since most entries are final
 	index    map[string]int
@@ -87,7 +87,7 @@ func (c *cell) child(i int) *cell {
 // one scalar, or lists to join, or mappings to merge. It builds the result in kept,
 // which must be empty.
 func (s *scope) effectiveLayers(c *cell, kept []*item) ([]*item, error) {
-	var excused error // a missing reference, which only a scalar may replace
+	var excused error // a missing reference, which is ignored if the final value is a scalar
 	for i, layer := range c.layers {
 		next, err := s.evaluate(c, layer.item)
 		missing, ok := errors.AsType[*missingError](err)
@@ -115,7 +115,8 @@ func (s *scope) effectiveLayers(c *cell, kept []*item) ([]*item, error) {
 	return kept, nil
 }
 
-// combine lays next, written at pos, over kept, last written at previous.
+// combine merges the layer next over the layers in kept. pos and previous say where
+// next and the layer before it are written.
 func (s *scope) combine(c *cell, kept []*item, next *item, pos, previous textfile.Pos) ([]*item, error) {
 	o, under := &s.opts, kept[0]
 	switch {
@@ -134,8 +135,8 @@ func (s *scope) combine(c *cell, kept []*item, next *item, pos, previous textfil
 		next.describe(), under.describe(), previous, o.Syntax.Override, c.key)
 }
 
-// view returns an open cell as a layer for another. Its entries are links, so
-// a reference to a mapping does not wait for every value in it.
+// view returns an open cell as an item that another cell can use as a layer. Its entries
+// are links, so that referring to a mapping does not resolve every value in it.
 func (c *cell) view() *item {
 	if c.top.kind == scalarKind {
 		return c.top

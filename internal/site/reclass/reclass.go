@@ -39,7 +39,7 @@ type Options struct {
 	ClassMappings   []string // each "GLOB CLASS..." or "/REGEX/ CLASS..."
 	MapByPath       bool     // mappings match the node file's path, and not its name
 	OptionalClasses []string // regexes for the start of the class names that may be missing
-	QuietOptional   bool     // no warning when one is
+	QuietOptional   bool     // do not warn when one of those is missing
 
 	Environment string // of a node that sets none
 	NoAutomatic bool   // leave out _reclass_

@@ -11,7 +11,7 @@ import (
 	"bridge/internal/text/textfile"
 )
 
-// A scope is the merged files of one node, resolved as far as anything has asked.
+// A scope is the merged files of one node, whose values are resolved on demand.
 type scope struct {
 	*Inventory
 	parameters, exports *cell
@@ -154,7 +154,7 @@ func (s *scope) follow(c *cell, pos textfile.Pos, p part) (*cell, error) {
 	remedy := "define it, or write " + s.opts.Syntax.Escape + s.opts.Syntax.Reference[0] + " for the text itself"
 	if miss.in.top.kind == listKind {
 		remedy = "a reference cannot end at an element of a list, or pass the list's end"
-	} else if p.keys != nil { // otherwise the key holds a value
+	} else if p.keys != nil { // otherwise the key came from a reference, and may be a secret
 		remedy = suggest.Or(miss.key, slices.Sorted(maps.Keys(miss.in.index)), remedy)
 	}
 	return nil, &missingError{s.errorf(c, pos, "%s is not defined; %s", p.text, remedy), c}
@@ -187,7 +187,7 @@ func (s *scope) find(c *cell, keys []string) (*cell, missingKey, error) {
 	return c, missingKey{}, nil
 }
 
-// enter marks c as busy, and fails if it is already: then it depends on itself.
+// enter marks c as busy. If it is busy already, it depends on itself, which is an error.
 func (s *scope) enter(c *cell, busy *bool) error {
 	if *busy {
 		var loop []string

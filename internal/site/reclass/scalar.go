@@ -25,7 +25,8 @@ func scalarOf(n *yaml11.Node) any {
 	return pythonFloat(f)
 }
 
-// lostType returns the type that reclass gives a value which scalarOf leaves as text, or "".
+// lostType names the type that reclass would give a value, if scalarOf leaves that value
+// as text. Otherwise it returns "".
 func lostType(n *yaml11.Node) string {
 	_, isText := scalarOf(n).(string)
 	if !isText || !n.Typed {

@@ -16,8 +16,8 @@ type part struct {
 	query     *query
 }
 
-// parseTemplate returns nil for text without an opening mark, in which even
-// escapes mean nothing. An error does not quote text, which may be a password.
+// parseTemplate returns nil for a text that has no opening mark. Such a text is used as
+// it is, with its escapes. An error does not quote the text, which may be a password.
 func (s Syntax) parseTemplate(text string) (template, error) {
 	if !strings.Contains(text, s.Reference[0]) && !strings.Contains(text, s.Query[0]) {
 		return nil, nil
@@ -33,7 +33,7 @@ type templateParser struct {
 
 // parse reads to the end of the text or, at a depth above zero, of the reference.
 func (p *templateParser) parse(depth int) (template, error) {
-	// What has a meaning besides the start of a reference.
+	// other is the one mark that has a meaning here, besides the start of a reference.
 	other := p.Query[0]
 	if depth > 0 {
 		other = p.Reference[1]

@@ -4,7 +4,7 @@
 #
 #   home    Salt's private folder, which holds its configuration
 #   lane    the suffix of the job's lane
-#   roots   the file_roots, the one that wins last
+#   roots   the file_roots, of which later ones override earlier ones
 
 command -v salt-call >/dev/null || exit 127
 export LC_ALL=C.UTF-8
@@ -16,7 +16,7 @@ mkdir -p cache extmods sock /etc/salt $kept/file_backup $kept/archive_hash &&
 	ln -s $kept/file_backup $kept/archive_hash cache || exit
 [ -d /etc/salt/pki/minion ] || (umask 077 && mkdir -p /etc/salt/pki/minion)
 
-# Salt copies each salt:// file before it uses it. They are no secret, so the
+# Salt copies each salt:// file before it uses it. Those are not secret, so the
 # copies go on the disk, and a large one does not have to fit in memory.
 copies=$kept/bridge_files$lane
 rm -rf "$copies" && mkdir -m 700 "$copies" && ln -s "$copies" cache/files || exit

@@ -52,7 +52,7 @@ func (m Config) at(key, format string, args ...any) string {
 	return cmp.Or(m.Places[key], m.File) + ": " + fmt.Sprintf(format, args...)
 }
 
-// UnsupportedKeys names the settings of services that end with the master. Only
+// UnsupportedKeys names the settings that work only under a running master. Only
 // bridge check prints these.
 func (m Config) UnsupportedKeys() []string {
 	var warnings []string
@@ -91,9 +91,9 @@ func (m Config) UnusedPeerRules(s *config.Salt) (warnings []string) {
 	return warnings
 }
 
-// OtherFolders names each environment for which the master's folders are on this
-// machine, and bridge.yaml has other ones or another order. A site may have moved
-// its trees on purpose, so only bridge check prints these.
+// OtherFolders names each environment for which bridge.yaml lists other folders than the
+// master does, or the same ones in another order. It counts only folders that exist.
+// A site may have moved its trees on purpose, so only bridge check prints these.
 func (m Config) OtherFolders(s *config.Salt) []string {
 	var warnings []string
 	for key, ours := range rootsByKey(s) {

@@ -93,7 +93,7 @@ func (c *Cache) parsed(id string) *parsedReport {
 	for _, item := range report.Shared {
 		var e host.Entry
 		if json.Unmarshal(item.Data, &e) == nil {
-			e.Value, _ = json.Marshal(e.Value) // the same bytes, however the store laid them out
+			e.Value, _ = json.Marshal(e.Value) // this drops any indentation, so that stamps do not depend on it
 			parsed.entries[item.Type] = e
 		}
 	}

@@ -233,8 +233,8 @@ func (s *search) permitted(function string) bool {
 }
 
 // hostsInQuestion returns the hosts that pass a test and that a question's target
-// matches, or may match. The asker can tell from an error which they are, so they
-// are matched with the same care for secrets as an answer is.
+// matches, or may match. The asker may see their names in an error, so they
+// are matched through guarded, as the hosts in an answer are.
 func (c *Cache) hostsInQuestion(asker *inventory.Host, q question, hosts []*inventory.Host, test func(*inventory.Host) bool) (found []*inventory.Host) {
 	parsed, err := c.matcher.Parse(q.Tgt, q.TgtType, true)
 	if err != nil {

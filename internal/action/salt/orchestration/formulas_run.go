@@ -102,7 +102,7 @@ func (r *formulasRun) prepare(ctx context.Context) ([]roleStep, error) {
 	unsure := map[*inventory.Host]bool{}
 	for _, made := range r.made {
 		hasStep := slices.ContainsFunc(plan, func(step roleStep) bool { return step.matches(made) })
-		unsure[made.Host] = made.ReadsUntrustedGrains() && (!pillars.HasSpoken(made.Host) || !hasStep)
+		unsure[made.Host] = made.ReadsUntrustedGrains() && (!pillars.KnowsConfigOf(made.Host) || !hasStep)
 	}
 	wanted := func(h *inventory.Host) bool { return !asked[h] && r.Live(h) && (unsure[h] || pillars.LacksGrains(h)) }
 	if !slices.ContainsFunc(hosts, wanted) {

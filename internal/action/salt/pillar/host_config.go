@@ -60,8 +60,8 @@ func (p *Pillars) store(h *inventory.Host, now *storedHost) error {
 	return store.Write(p.configFile(h), now)
 }
 
-// HasSpoken reports whether a host has ever said what its config and its grains are.
-func (p *Pillars) HasSpoken(h *inventory.Host) bool {
+// KnowsConfigOf reports whether a host has ever reported its config and the names of its grains.
+func (p *Pillars) KnowsConfigOf(h *inventory.Host) bool {
 	stored, _ := p.stored(h)
 	return stored != nil
 }

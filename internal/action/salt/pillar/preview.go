@@ -18,7 +18,7 @@ func (p *Pillars) Preview(ctx context.Context, h *inventory.Host, env Env, revea
 	} else if err != nil {
 		return nil, err
 	}
-	if !p.HasSpoken(h) {
+	if !p.KnowsConfigOf(h) {
 		for _, read := range pillar.reads {
 			p.warn(fmt.Sprintf("%s reads the grain %s, which is not in salt.trusted_grains; a run will refuse %s if it has that grain", read.Place, read.Name, h.ID))
 		}

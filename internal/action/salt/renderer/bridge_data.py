@@ -36,7 +36,7 @@ def decode(pairs: "list[tuple[str, Any]]") -> Any:
 
 
 def matched(opts: Any, matches: Any) -> str:
-    """Gives the states of a top file, with the settings that a host may make itself."""
+    """Describes what a top file matched, and the host's settings that affect that."""
     names = ("saltenv", "renderer", "jinja_env", "jinja_sls_env")
     return json.dumps(
         [[opts.get(name) or None for name in names], matches], default=str

@@ -1,4 +1,4 @@
-"""Says where a render failed and why, in words that hold no value."""
+"""Says where a render failed and why, without quoting a value, which may be secret."""
 
 import contextlib
 import logging
@@ -36,7 +36,7 @@ class RenderError(Exception):
         super().__init__(message)
         self.undefined = undefined
         self.quoted = quoted  # Salt's own words
-        self.certain = certain  # no grain's value would mend it
+        self.certain = certain  # it fails whatever the host's grains are
 
 
 class MatchErrors(logging.Handler):

@@ -25,7 +25,7 @@ from bridge_faults import RenderError, logged_errors
 DAY = 24 * 3600
 MAX_STALE = DAY  # how long the last fetch stands in for a remote that is down
 WAIT = 60  # seconds for a fetch
-FIRST_WAIT = 600  # for one with nothing to fall back on
+FIRST_WAIT = 600  # seconds for a remote that has never been fetched
 NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "SSH_ASKPASS": "false",
@@ -91,7 +91,7 @@ def fetch_all(repos: "list[Any]") -> "list[str]":
 
     def fetch_one(repo: Any) -> None:
         try:
-            repo.clear_lock()  # a dead run's, since this one has the whole cache
+            repo.clear_lock()  # it is stale, since this run has locked the whole cache
             if repo.fetch() is False:
                 raise RenderError(
                     next((e for e in errors if repo.id in e), "it failed")
@@ -128,7 +128,8 @@ def fetch_all(repos: "list[Any]") -> "list[str]":
 def environments(fs: Any, top: str) -> "set[str]":
     """Returns those of gitfs, without the tags that have no top file.
 
-    Each release of each formula is one of those, and every host would receive it.
+    Otherwise each release of each formula would be an environment, and every host
+    would receive them all.
     """
     every = set(fs.envs(ignore_cache=True))
     kinds = {repo: repo.ref_types for repo in fs.remotes}
@@ -172,7 +173,8 @@ def write_tree(repo: Any, env: str, withheld: "list[str]", to: str) -> None:
     """Writes the files that gitfs would serve from a remote."""
     names, links = repo.file_list(env)
     folders = {str(parent) for name in names for parent in Path(name).parents}
-    for name in sorted(names, key=links.__contains__):  # nothing goes through a link
+    # Links come last, so that no file is written through one.
+    for name in sorted(names, key=links.__contains__):
         inner = name[len(repo.mountpoint(env)) :].lstrip("/")
         path, dest = os.path.join(repo.root(env), inner), Path(to, name.lstrip("/"))
         if ".." in Path(name).parts or path.startswith(tuple(withheld)):
@@ -236,7 +238,7 @@ def export_all(
 
 
 def check_out(pillar: Any) -> None:
-    """Fails if a branch or a root is missing, which a master takes for no pillar."""
+    """Fails if a branch or a root is missing. A master would give an empty pillar."""
     with logged_errors() as errors:
         pillar.checkout(fetch_on_fail=False)
     if errors:

@@ -1,7 +1,7 @@
 """Attaches bridge's hooks to Salt, on hosts and on the bastion.
 
-A name that Salt lacks is only noted here, since Salt's loaders would swallow an
-exception. bridge_call.py and bridge_render.py ask for the refusal before they work.
+If Salt lacks a hook's target, that is noted and not raised, since Salt's loaders would
+swallow an exception. bridge_call.py and bridge_render.py call refusal before they work.
 """
 
 import contextlib
@@ -38,7 +38,10 @@ def find(name: str, needed: bool = True) -> Any:
 
 
 def wrap(name: str, make: "Callable[[Any], Any]", needed: bool = True) -> None:
-    """Replaces what has a full name with make(it). A hook for speed is not needed."""
+    """Replaces what has a full name with make(it).
+
+    If Salt lacks it, that Salt is refused, unless needed is False.
+    """
     original = find(name, needed)
     if original is not None:
         parent, _, last = name.rpartition(".")

@@ -194,13 +194,12 @@ class Orchestration:
         )
 
     def connect(self) -> None:
-        """Leads all that would reach a master's minions to bridge. It cannot be undone."""
+        """Sends bridge each job that a master would publish. This cannot be undone."""
         runners.install()
         masterless.ask = lambda _, **asked: tell(kind="question", question=asked)
         masterless.replaced["saltutil.cmd"] = self.publish
-        masterless.replaced["event.send"] = lambda *_, **__: (
-            True
-        )  # its changes are recorded
+        # There is no bus to send to. The state's changes still show the event.
+        masterless.replaced["event.send"] = lambda *_, **__: True
         runners.replaced.update(dict.fromkeys(ORCHESTRATE, self.nested))
         hooks.wrap("salt.client.LocalClient", lambda _: lambda *_, **__: Client(self))
 
@@ -219,9 +218,8 @@ class Orchestration:
                 f"it is over {MAX_DEPTH} files deep; look for one that runs itself"
             )
         data = tell(kind="pillar", pillar=pillar, pillarenv=pillarenv)
-        with mock.patch.object(
-            runners, "calls", []
-        ):  # its states are no runner's doing
+        # The limits on what a runner may do must not apply to the inner file's states.
+        with mock.patch.object(runners, "calls", []):
             result = self.run(listed(mods), saltenv, bool(test), listed(exclude), data)
         failed = any(state["result"] is False for state in result.values())
         return {

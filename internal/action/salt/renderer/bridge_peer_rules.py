@@ -6,7 +6,11 @@ import salt.utils.minions
 
 
 def may_publish(grants: Any, fun: str, arg: Any, targets: Any, within: Any) -> bool:
-    """The hosts are matched already: targets for the call, and within for the grants."""
+    """Tells whether some grants allow a call.
+
+    bridge has matched the hosts already. targets are those of the call, and within
+    has those of each target that a grant names.
+    """
 
     class Checker(salt.utils.minions.CkMinions):  # type: ignore[misc]
         def __init__(self) -> None:

@@ -124,7 +124,7 @@ class Renderer:
         pillar.top_matches = watched
 
     def check_nodegroups(self, top: Any, path: str) -> None:
-        """Salt does not even log that `match: nodegroup` names an unknown one."""
+        """Finds an unknown name under `match: nodegroup`, which Salt does not log."""
         known = self.opts["nodegroups"]
         for targets in top.values():
             for name, items in targets.items():
@@ -215,7 +215,7 @@ class Renderer:
         return self.compile(path, renderers, "jinja|yaml", [], [])
 
     def orchestrate(self, opts: "dict[str, Any]", request: "dict[str, Any]") -> Any:
-        import bridge_orchestrate  # as in top
+        import bridge_orchestrate  # it is imported late, as bridge_top is
 
         return bridge_orchestrate.Orchestration(self, opts, request).start()
 

@@ -18,7 +18,7 @@ import salt.utils.args
 import salt.utils.state
 from bridge_faults import RenderError
 
-# Those of Salt's own runners that need no more of a master than is here.
+# Salt's own runners that work with the stand-ins in this file.
 SAME = (
     *("cache.fetch", "cache.grains", "cache.list", "cache.mine", "cache.pillar"),
     *("config.*", "error.*", "http.*", "match.*", "network.*", "sdb.*", "test.*"),
@@ -58,9 +58,10 @@ def minions(tgt: Any = "*", tgt_type: str = "glob", store: str = "keys") -> Any:
 def cached(bank: str, name: str) -> Any:
     caller = calls[-1].caller
     if bank == "pillar" and calls[-1].name == "cache.grains":
-        return {}  # Salt fetches it and drops it, and it would cost a render
+        return {}  # Salt would not use it, and it would cost a render
     if bank == "grains" and name == caller["id"] and caller["grains"]:
-        return caller["grains"].copy()  # a host's own word must not pick its pillar
+        # A host's own pillar sees only its trusted grains, even through a runner.
+        return caller["grains"].copy()
     return masterless.ask({}, store=bank, tgt=name)
 
 
@@ -126,7 +127,7 @@ def mine_get(tgt: Any, fun: Any, tgt_type: str = "glob") -> Any:
 
 
 def show_pillar(minion: str = "*", **kwargs: Any) -> Any:
-    """Gives the whole of a host's pillar, of which Salt knows only the trees' part."""
+    """Stands in for pillar.show_pillar, which would lack reclass and the secrets."""
     given = sorted(salt.utils.args.clean_kwargs(**kwargs))
     if given:
         raise RenderError(
@@ -197,7 +198,7 @@ def install() -> None:
 
 
 class Runners:
-    """The runners of one request. The caller is the options of whom it renders for."""
+    """The runners of one request. caller has the options of the host it is for."""
 
     def __init__(self, master: "dict[str, Any]", caller: "dict[str, Any]") -> None:
         self.master, self.caller = master, caller

@@ -1,7 +1,7 @@
 """Works out which states the top file gives a host, from its stored grains.
 
-The host does that itself when it applies. So this may only show that nothing is
-new, and it fails wherever the answer could depend on the machine.
+The host does that itself when it applies. This answer is used only to skip a host for
+which nothing has changed, so it fails wherever it could depend on the machine.
 """
 
 import re

@@ -67,7 +67,7 @@ func (t *Target) MatchAll(minions []Minion) []Result {
 type subject struct {
 	Minion
 	*Result
-	known   string           // as JSON, the data of each read that it could answer
+	known   string           // the data that the minion could give, as JSON by read
 	unknown map[string]error // by read
 	digest  [sha256.Size]byte
 }
@@ -98,7 +98,7 @@ func (s *subject) describe(reads []string, withPillar bool) {
 	s.known, s.digest = string(text), sha256.Sum256(append(text, s.ID...))
 }
 
-// keepingFractions returns a copy of a value, in whose JSON 2.0 does not become 2.
+// keepingFractions returns a copy of a value in which a float such as 2.0 is encoded as 2.0, and not as 2.
 func keepingFractions(value any) any {
 	switch v := value.(type) {
 	case map[string]any:
@@ -116,7 +116,7 @@ func keepingFractions(value any) any {
 // A verdict is Salt's answer about one minion.
 type verdict struct {
 	holds bool
-	needs string // the read that would decide, or ""
+	needs string // the unknown data that the answer depends on, such as grains:os, or ""
 }
 
 // judge fills in the subjects' results.
@@ -137,7 +137,7 @@ func (t *Target) judge(subjects []*subject) {
 		}
 		a, err := t.ask(batch)
 		for _, s := range waiting {
-			if s.Err = err; err == nil && batch[s.ID] == s.known { // of two hosts with one name, the other has the next round
+			if s.Err = err; err == nil && batch[s.ID] == s.known { // if two hosts share a name, only one was asked about; the other waits for the next round
 				t.verdicts.Store(s.digest, verdict{a.Matched[s.ID], a.Undecided[s.ID]})
 			}
 		}

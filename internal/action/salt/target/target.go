@@ -49,7 +49,7 @@ type Target struct {
 	matcher  *Matcher
 	tgt      any
 	kind     string
-	reads    []string // such as grains:os
+	reads    []string // the top-level keys that it looks at, such as grains:os or pillar:db
 	verdicts sync.Map // of verdict, by a digest of all that Salt was told of the minion
 }
 
@@ -135,7 +135,7 @@ func anyOf(words []string, areGlobs bool) func(id string) bool {
 // An answer is what match in bridge_targets.py returns.
 type answer struct {
 	Matched          map[string]bool
-	Undecided        map[string]string // by minion, the read that would decide
+	Undecided        map[string]string // by minion, the unknown data that its answer depends on
 	Reads            []string
 	Invalid, Refused string
 }

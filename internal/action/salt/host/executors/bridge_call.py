@@ -1,6 +1,6 @@
 """Calls salt-call's function, with what a master and a minion would do around it.
 
-The bastion's instructions are in the job's call.json. See instructions in call.go.
+The bastion's instructions are in the job's call.json. See Instructions in call.go.
 """
 
 import copy
@@ -60,7 +60,7 @@ _peers: "dict[str, Any]" = {}  # publish's functions by name, under salt.peer
 
 
 def _job(function: str) -> Any:
-    """Salt gives executors no __utils__ of their own."""
+    """Returns a function of bridge_job.py. Salt gives executors no __utils__."""
     return __salt__.pack["__utils__"][f"bridge_job.{function}"]
 
 
@@ -80,7 +80,7 @@ def _fire_master(data: Any, tag: str, preload: Any = None) -> bool:
 
 
 def _send(tag: str, data: Any = None, *_args: Any, **kwargs: Any) -> bool:
-    """Leaves out the pillar, the grains and the environment that Salt can add."""
+    """Stands in for event.send, but never adds the pillar, grains or environment."""
     options = ("__", "with_", "preload")
     fields = {k: v for k, v in kwargs.items() if not k.startswith(options)}
     return _fire_master({**fields, **(data if isinstance(data, dict) else {})}, tag)
@@ -119,7 +119,7 @@ def _replacement(name: str) -> Any:
         return _fire_master
     if name == "minion.list":
         return lambda: _job("minion_list")()  # __salt__ is there only during a call
-    if name == "schedule.add":  # which with offline=True would seem to succeed
+    if name == "schedule.add":  # with offline=True, Salt's own would seem to succeed
         return _add_schedule
     if name not in DONE_ALREADY and name not in NEED_A_MASTER:
         return None
@@ -145,6 +145,7 @@ def _with_replacements(look_up: Any) -> Any:
 
 
 def _refusal(module: str, arguments: "dict[Any, Any]") -> str:
+    """Says why a state cannot work without a master, or returns ""."""
     if module == "salt" and "tgt" in arguments:
         return (
             "has a tgt, and would run on this host instead; "
@@ -169,7 +170,7 @@ def _refusal(module: str, arguments: "dict[Any, Any]") -> str:
 
 
 def _warning(module: str, arguments: "dict[Any, Any]") -> str:
-    """Names a state that may never be reached, and that a dry run would not call."""
+    """Says why a state needs a master, in the cases that only deserve a warning."""
     for name in map(str, [arguments.get("name"), *arguments]):
         if module == "module" and name in NEED_A_MASTER and name not in _peers:
             remedy = NEED_A_MASTER[name]
@@ -216,7 +217,7 @@ def _refuse_states(*_args: Any, **_kwargs: Any) -> NoReturn:
 
 
 def _attach_hooks(dry: bool = False) -> None:
-    """Attaches those that the grains and the pillar have not."""
+    """Attaches the hooks that are not attached while grains and pillar are loaded."""
     if not __salt__.opts["bridge"]["locked"]:
         hooks.wrap("salt.state.State.call", lambda _: _refuse_states)
     if __salt__.opts["bridge"].get("peer"):
@@ -224,7 +225,7 @@ def _attach_hooks(dry: bool = False) -> None:
         _peers.update(replacements(_job("ask"), dry))
     hooks.wrap("salt.state.State.verify_high", _refusing_what_needs_a_master)
     hooks.wrap("salt.loader.LazyLoader.__getitem__", _with_replacements)
-    getattr(__salt__, "mine", None)  # or mine.py might load after some states have run
+    getattr(__salt__, "mine", None)  # load mine.py before any state runs
 
 
 def _report() -> None:
@@ -232,7 +233,7 @@ def _report() -> None:
     defined = __salt__["config.merge"]("mine_functions", {})
     names = list(map(str, defined)) if isinstance(defined, (dict, list)) else []
     if names and __salt__.opts.get("mine_enabled", True):
-        code = __context__.get("retcode", 0)  # which a mine function may set
+        code = __context__.get("retcode", 0)  # a mine function may change it
         __salt__["mine.update"]()
         __context__["retcode"] = code
     _job("note")({"tried": names, "grains": __salt__["grains.items"]()})
@@ -307,7 +308,7 @@ def execute(opts: Any, data: Any, func: Any, args: Any, kwargs: Any) -> Any:
         func = __salt__.pack["__utils__"]["bridge_peer.answering"](func)
     try:
         result = func(*args, **kwargs)
-    except TypeError as error:  # Salt would follow it with the function's manual
+    except TypeError as error:  # Salt would print the function's manual after it
         raise CommandExecutionError(f"Passed invalid arguments: {error}") from error
     drift.save(result)
     if instructions["alone"]:

@@ -11,7 +11,8 @@ import types
 from typing import Any
 
 MAX_LOGGED = 10
-# A command's exit code is the caller's to judge, and a state's result is in the report.
+# Errors from these files are left out. A command that fails is judged by whoever ran
+# it, and a template that fails shows in the result.
 ORDINARY = ("/cmdmod.py", "/salt/template.py")
 
 
@@ -33,7 +34,7 @@ def __virtual__() -> bool:
         notes: Any = types.ModuleType("bridge_notes")
         notes.errors, notes.report = [], {"logged": [], "warnings": []}
         notes.own_config = {}  # bridge_minion_view.py reads it from the host
-        # A nested Salt is one that the job's own has started, as through cmd.run.
+        # Salt is nested if the job's own Salt has started it, such as through cmd.run.
         notes.nested = "BRIDGE_IN_SALT" in os.environ
         os.environ["BRIDGE_IN_SALT"] = "1"
         sys.modules["bridge_notes"] = notes

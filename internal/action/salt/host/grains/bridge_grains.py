@@ -11,12 +11,12 @@ __opts__: "dict[str, Any]" = {}  # Salt fills it
 
 
 def _drop_results(record: logging.LogRecord) -> bool:
-    """Salt logs each result, diffs and all. bridge logs them from the report."""
+    """Drops Salt's log of each result, which has diffs. bridge writes its own."""
     return record.funcName != "format_log"
 
 
 def _drop_traceback(record: logging.LogRecord) -> bool:
-    """A template's fault is logged again, with its place in the template."""
+    """Drops a template's traceback. Salt logs the fault again, with its line."""
     return record.msg != "Rendering exception occurred"
 
 

@@ -43,14 +43,18 @@ class _Trace:
         self.note("file", path, None if asked else saltenv)
 
     def listed(self, load: "dict[str, Any]") -> None:
-        """Some of Salt's functions list every file, and then use only a few."""
+        """Notes a listing of files.
+
+        Some of Salt's functions list every file, and then use only a few. For those,
+        this finds the function on the call stack, and notes only what it will use.
+        """
         prefix = str(load.get("prefix") or "").strip("/")
         frame: Any = sys._getframe()
         while frame and not prefix:
             code, own = frame.f_code, frame.f_locals
             caller = code.co_filename.rpartition("/salt/")[2] + ":" + code.co_name
             if caller == "state.py:__getitem__":
-                return  # it is used through matched
+                return  # the method matched notes what is used
             if caller == "fileclient.py:cache_dir":
                 prefix = own["path"]
             elif caller == "modules/file.py:source_list":
@@ -96,7 +100,7 @@ def _matching_top(top_matches: Any) -> Any:
 
 
 def _append(entry: str) -> None:
-    """Opens the file each time, since states can run in other processes."""
+    """Adds an entry. It opens the file each time, since states can run in forks."""
     data = os.fsencode(entry)
     try:
         file = os.open(FILE, os.O_WRONLY | os.O_APPEND)
@@ -119,7 +123,7 @@ def _before(hook: Any, method: Any) -> Any:
     def hooked(server: Any, *args: Any, **kwargs: Any) -> Any:
         try:
             hook(*args[:2])
-        except Exception:  # noqa: BLE001 - another Salt than this was written for
+        except Exception:  # noqa: BLE001 - this version of Salt may differ
             _give_up()
         return method(server, *args, **kwargs)
 

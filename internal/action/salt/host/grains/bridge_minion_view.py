@@ -1,8 +1,9 @@
 """Makes the host look to its states as it did under a master.
 
 Salt starts as a masterless one, so that it cannot reach for the old master if this
-module fails to load. Once it is past the point of connecting, it gets the host's own
-file_client back, and its clients of the master become those of the shipped tree.
+module fails to load. Once it is past the point where it would connect, the host's own
+file_client setting is put back, for states to read. The classes with which Salt would
+fetch files and pillar from a master are replaced with those that read them locally.
 """
 
 import atexit
@@ -30,7 +31,7 @@ def _own_config() -> "dict[str, Any]":
 
 
 def _starting_masterless(start: Any) -> Any:
-    """For a custom module that makes a Caller of its own from __opts__."""
+    """Keeps a Caller that a custom module makes from __opts__ masterless too."""
 
     def started(minion: Any, opts: Any, *args: Any, **kwargs: Any) -> None:
         opts["file_client"] = "local"
@@ -54,7 +55,10 @@ def _nothing(*_args: Any, **_kwargs: Any) -> None:
 
 
 def _leave_if_local() -> None:
-    """A state's salt-call --local never asked a master, so it has the host's config."""
+    """Starts a state's salt-call --local again, with the host's own config.
+
+    Such a call did not use the master either, so it must not use bridge's config.
+    """
     if "--local" in sys.argv and "SALT_MINION_CONFIG" in os.environ:
         del os.environ["SALT_MINION_CONFIG"]
         os.execv(sys.executable, [sys.executable, *sys.argv])
@@ -75,5 +79,5 @@ def __virtual__() -> bool:
     if not __opts__["bridge"]["locked"]:  # states may install modules as they go
         bridge_speed.speed_up()
     gc.freeze()
-    atexit.register(gc.freeze)  # or Python takes apart each loader as it exits
+    atexit.register(gc.freeze)  # spares Python from collecting the loaders at exit
     return True

@@ -1,6 +1,7 @@
 """Keeps a salt-call that a state starts from looking for a master.
 
-It finds the run's config through its environment, which runas and sudo replace.
+That salt-call finds the run's config through environment variables. runas and sudo
+replace the environment, so the variables are added again, and sudo is refused.
 """
 
 import os
@@ -23,7 +24,7 @@ def _with_the_runs_config(start: Any) -> Any:
         line = args if isinstance(args, str) else " ".join(map(str, args))
         own = sys.modules["bridge_notes"].own_config  # see bridge_errors.py
         if UNDER_SUDO.search(line) and own.get("file_client") != "local":
-            # An unless would take a CommandExecutionError for its answer.
+            # In an unless, a CommandExecutionError would only count as a false answer.
             raise SaltInvocationError(
                 "salt-call under sudo would look for a master; remove sudo and any"
                 " runas, or write sudo -E"

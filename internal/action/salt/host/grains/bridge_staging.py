@@ -14,7 +14,7 @@ __opts__: "dict[str, Any]" = {}  # Salt fills it
 
 
 def _redirect(make: Any, folder: str, sign: "set[str]") -> Any:
-    """Returns make, with folder as the place for calls that have sign's keywords."""
+    """Wraps make, so that Salt's calls with all the keywords in sign use folder."""
     prefix = hooks.find("salt.utils.files.TEMPFILE_PREFIX")
 
     def redirected(*args: Any, **kwargs: Any) -> Any:
@@ -29,7 +29,7 @@ def __virtual__() -> bool:
     folder = os.path.join(__opts__["cachedir"], "bridge_staged")
     if hooks.is_first("staging"):
         os.makedirs(folder, exist_ok=True)
-        # Without text, it is for a copy of a file that is on the disk already.
+        # A call without text= only copies a file that is on the disk already.
         hooks.wrap("salt.utils.files.mkstemp", lambda f: _redirect(f, folder, {"text"}))
         tempfile.NamedTemporaryFile = _redirect(
             tempfile.NamedTemporaryFile, folder, {"delete"}

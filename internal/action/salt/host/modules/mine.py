@@ -1,6 +1,7 @@
 """Salt's mine, with the bastion in the master's place.
 
-What the host sends goes back with its report. What it gets is asked for.
+The entries that the host sends go back with its report. Each mine.get is a question
+to the bastion.
 """
 
 import contextlib
@@ -33,7 +34,7 @@ hooks.find("salt.utils.mine.parse_function_definition")
 
 
 def _mine_store(mine_data: "dict[str, Any]", clear: bool = False) -> bool:
-    """Takes the place of the function by which Salt's update and send end."""
+    """Stands in for the function with which Salt's update and send store entries."""
     entries = {}
     for name, value in mine_data.items():
         entry = {"value": value}
@@ -47,7 +48,7 @@ def _mine_store(mine_data: "dict[str, Any]", clear: bool = False) -> bool:
 
 @contextlib.contextmanager
 def _as_on_a_minion() -> "Iterator[None]":
-    """Keeps pillar.items from publishing secrets, and definitions whole.
+    """Keeps pillar.items from publishing secrets, and Salt from changing definitions.
 
     Salt takes allow_tgt out of a definition as it reads it, so a second update
     in one process would publish the entry to everyone.
@@ -101,7 +102,8 @@ def get(
     question = {"tgt": tgt, "fun": fun, "tgt_type": tgt_type}
     answer = __utils__["bridge_job.ask"](question)
     found, me = answer["found"], __salt__.opts["id"]
-    # The bastion has not yet heard what this job sent. It alone judges allow_tgt.
+    # The bastion has not yet heard what this job has sent, so that is added here. An
+    # entry with allow_tgt is left out, since only the bastion can judge who may see it.
     for change in __utils__["bridge_job.notes"]():
         for name in answer["own"]:
             entry = change.get("set", {}).get(name)

@@ -10,7 +10,7 @@ from typing import Any
 
 
 def _plain(value: Any) -> Any:
-    """Salt's json outputter gives up on a result that holds stray bytes."""
+    """Returns a value that JSON can hold. Salt's own outputter fails on bytes."""
     if isinstance(value, Mapping):
         return {str(_plain(k)): _plain(v) for k, v in value.items()}
     if isinstance(value, (list, tuple, set)):

@@ -60,7 +60,7 @@ def _own_id(own: "dict[str, Any]") -> "str | None":
 
 
 def _has_jobs(section: Any) -> bool:
-    """Leaves out what a minion schedules by itself, such as __mine_interval."""
+    """Tells whether a section has jobs besides Salt's own, such as __mine_interval."""
     jobs = section if isinstance(section, dict) else {}
     return any(name != "enabled" and not str(name).startswith("__") for name in jobs)
 
@@ -127,7 +127,10 @@ def _check_pillar(bridge: "dict[str, Any]", grains: Any) -> None:
 
 
 def _watch_states() -> None:
-    """Once states run, they stop as under failhard, so that their results are kept."""
+    """Lets _check_pillar halt a run in which states have begun.
+
+    Ending salt-call would lose their results, so the run stops as under failhard.
+    """
 
     def noting_start(call: Any) -> Any:
         def noted(state: Any, *args: Any, **kwargs: Any) -> Any:

@@ -18,7 +18,7 @@ def _minion_runs() -> bool:
     for process in pathlib.Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             command = (process / "cmdline").read_bytes().replace(b"\0", b" ")
-            # One in a container is another host's.
+            # A minion in a container belongs to another host.
             if MINION.match(command) and os.path.samefile(process / "root", "/"):
                 return True
     return False

@@ -1,7 +1,8 @@
-"""Marks the states that were only put back.
+"""Marks the changes that only corrected drift on the host.
 
-Such a state has the arguments, sources and rendered templates with which it last
-succeeded. Digests of those stay in memory until the host reboots.
+A change is corrective if its state has the same arguments, sources and rendered
+templates as when it last succeeded. Digests of those stay in memory until the host
+reboots.
 """
 
 import contextlib
@@ -19,13 +20,14 @@ import salt.utils.hashutils
 import salt.utils.user
 
 FILE = "/run/bridge/salt-digests.json"
-# These describe a state, and reach it when they succeed.
+# After one of these has succeeded, running it again changes nothing.
 STATES = re.compile(
     r"file\.(managed|directory|recurse|symlink|serialize|append|absent)"
     r"|pkg\.(installed|removed|purged)|service\.(running|dead|enabled|disabled)"
     r"|(user|group|cron|host|alias|ssh_auth|sysctl)\.(present|absent)"
 )
-# These can change on every run, so they count once a run has found nothing to do.
+# These may make a change on every run. So one is remembered only after a run in which
+# it had nothing to do.
 EDITS = re.compile(
     r"file\.(line|replace|blockreplace|keyvalue|comment|uncomment|prepend)|cmd\.run"
     r"|ini\.options_(present|absent)|mount\.mounted|pkgrepo\.managed"
@@ -122,7 +124,7 @@ class Drift:
             if low.get("__prereq__") or low.get("fun") == "mod_watch":
                 return call(state, low, *args, **kwargs)
             real, start = not state.opts.get("test"), len(self.read)
-            if real and not self.real:  # a run that is killed must leave no file
+            if real and not self.real:  # a killed run must not leave stale digests
                 self.real = True
                 with contextlib.suppress(OSError):
                     os.remove(FILE)
@@ -149,13 +151,16 @@ class Drift:
             result["__corrective__"] = True
         if not real:
             return
-        if not same and not idle:  # it may have undone the work of the others
+        if not same and not idle:  # it may have undone other states of this thing
             peers.clear()
         if wanted and (idle or (result["result"] and STATES.fullmatch(function))):
             peers[tag] = [wanted, self.scope]
 
     def save(self, results: Any) -> None:
-        """Forgets each state that has left this scope, since its return is intended."""
+        """Stores the digests, without those of states that this scope has lost.
+
+        If such a state is added again, its change is intended, and not corrective.
+        """
         if not self.real or not isinstance(results, dict):
             return
         tags = set(map(_digest, results))

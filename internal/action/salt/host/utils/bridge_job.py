@@ -43,7 +43,7 @@ def minion_list() -> "dict[str, list[str]]":
 
 
 def note(change: "dict[str, Any]") -> None:
-    """Adds a note, as host_notes.go reads it, to the report."""
+    """Adds a note, as outcome.go describes it, to the report."""
     line = json.dumps(bridge_data.encode(change), default=str) + "\n"
     with open(path("notes"), "ab", buffering=0) as file:
         file.write(line.encode())  # in one piece, since states can run in parallel

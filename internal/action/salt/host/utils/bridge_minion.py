@@ -26,7 +26,10 @@ def _job_files(config: "dict[str, Any]") -> "list[pathlib.Path]":
 
 
 def _is_writer(pid: int, written: float) -> bool:
-    """A process that began after the file was written has only inherited the number."""
+    """Tells whether a process can have written a job file.
+
+    If it began after the file was written, it has only reused the writer's number.
+    """
     process = pathlib.Path("/proc", str(pid))
     ticks = int((process / "stat").read_bytes().rpartition(b")")[2].split()[19])
     age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
@@ -49,9 +52,8 @@ def _describe(file: pathlib.Path) -> str:
 def state_run(config: "dict[str, Any]") -> str:
     """Says who is applying states under the host's own config, and since when."""
     for file in _job_files(config):
-        with contextlib.suppress(
-            Exception
-        ):  # the job has ended, or its file is damaged
+        # The job may have ended, or its file may be damaged.
+        with contextlib.suppress(Exception):
             found = _describe(file)
             if found:
                 return found

@@ -20,6 +20,8 @@ class Peers:
             hooks.wrap("salt.state.State.call", self._not_failing)
 
     def _not_failing(self, call: Any) -> Any:
+        """Makes a state that calls a peer in a dry run count as one that would change."""
+
         def called(*args: Any, **kwargs: Any) -> Any:
             self.states.append(False)
             try:
@@ -72,7 +74,7 @@ def replacements(ask: Any, dry: bool) -> "dict[str, Any]":
 
 
 def _function(method: Any) -> Any:
-    """Salt reads a function's arguments, and would take self for one."""
+    """Makes a method a plain function, since Salt would take self for an argument."""
     return lambda *args, **kwargs: method(
         *args, **{k: v for k, v in kwargs.items() if not k.startswith("__pub_")}
     )

@@ -48,7 +48,7 @@ def _noting(call: Any) -> Any:
             return call(state, low, *args, **kwargs)
         before = _describe(state, low)
         result = call(state, low, *args, **kwargs)
-        with contextlib.suppress(Exception):  # its own changes stand in
+        with contextlib.suppress(Exception):  # the bastion then shows its changes
             result["__values__"] = _paired(
                 low["name"], before, _new_values(low, before, result)
             )

@@ -81,7 +81,7 @@ func (l *lineage) addAutomatic(own *file, pos textfile.Pos) {
 
 // add appends the classes that f lists, each after the classes that it lists in turn, and
 // then f itself. first is the index in l.files at which the classes of f begin.
-// 
+//
 // It returns applications with those of f and of its classes added. Each class starts
 // from an empty list, so ~name removes only an application that its own file inherits.
 func (l *lineage) add(f *file, first int, applications []string) ([]string, error) {

@@ -40,7 +40,7 @@ func (c *Cache) filesReadMine(ctx context.Context) bool {
 // Gathering calls Gather before a play's first step, if the site's files read the mine.
 // A host may also ask in a way that no file shows. So Gathering returns a replacement for
 // take, which calls Gather after the first step in which a host has asked.
-func (s *Sharing) Gathering(ctx context.Context, take takeStep) takeStep {
+func (s *Sharing) Gathering(ctx context.Context, take takeStep) func(action.Step) []runner.Outcome {
 	pending := func(h *inventory.Host) bool {
 		return s.play.Live(h) && (!s.report(h).Reported() || s.mayHaveNewFunctions(h))
 	}

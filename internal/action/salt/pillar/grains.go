@@ -60,7 +60,7 @@ func (p *Pillars) rendererGrains(h *inventory.Host, reported map[string]any) map
 func (p *Pillars) FetchGrains(ctx context.Context, s remote.Session, code *bundle.Snapshot, refresh bool) error {
 	h := s.Host()
 	_, lacking := p.accepted.Get(h)
-	if errors.As(lacking, new(*store.NewerError)) {
+	if store.IsNewer(lacking) {
 		return lacking
 	}
 	c := host.Call{Host: h, Code: p.Code, Args: []string{"test.true"}}

@@ -50,7 +50,7 @@ func (p *Pillars) stored(h *inventory.Host) (*storedHost, error) {
 // store keeps what a host says, if it differs from what is stored.
 func (p *Pillars) store(h *inventory.Host, now *storedHost) error {
 	before, err := p.stored(h)
-	if errors.As(err, new(*store.NewerError)) {
+	if store.IsNewer(err) {
 		return err
 	}
 	now.Format = store.Format

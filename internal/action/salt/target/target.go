@@ -16,6 +16,7 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/action/salt/renderer"
+	"bridge/internal/system/memo"
 	"bridge/internal/text/plain"
 	"bridge/internal/text/pyregex"
 	"bridge/internal/text/suggest"
@@ -36,7 +37,7 @@ type Matcher struct {
 	Renderer   *renderer.Pool
 	Nodegroups map[string]any // the master's
 
-	parsed sync.Map // of func() (*Target, error), by kind and text
+	parsed memo.Map[string, *Target] // by kind and text
 }
 
 // A Target is a parsed target. It is safe for concurrent use.
@@ -62,8 +63,7 @@ func (m *Matcher) Parse(tgt any, kind string, exactPillar bool) (*Target, error)
 		kind = exact
 	}
 	key, _ := json.Marshal([]any{kind, tgt})
-	parse, _ := m.parsed.LoadOrStore(string(key), sync.OnceValues(func() (*Target, error) { return m.parse(tgt, kind) }))
-	return parse.(func() (*Target, error))()
+	return m.parsed.Get(string(key), func() (*Target, error) { return m.parse(tgt, kind) })
 }
 
 func (m *Matcher) parse(tgt any, kind string) (*Target, error) {

@@ -25,9 +25,9 @@ func (s *Site) UnreadLogin(h, other *inventory.Host, place string) (unread []Unr
 		return nil
 	}
 	names := slices.DeleteFunc(slices.Clone(route.Variables), func(name string) bool {
-		own, _ := h.Filled(name)
+		own, ownErr := h.Filled(name)
 		theirs, err := other.Filled(name)
-		return own == theirs && (err == nil || h.Var(name) == other.Var(name))
+		return own == theirs && (err == nil || ownErr != nil)
 	})
 	if len(names) == 0 {
 		return nil
@@ -38,7 +38,7 @@ func (s *Site) UnreadLogin(h, other *inventory.Host, place string) (unread []Unr
 	moved.Address = cmp.Or(older, newer, h.Address)
 	own, ownErr := s.Routes.Of(h)
 	theirs, err := s.Routes.Of(&moved)
-	unknown := ownErr == nil && cmp.Or(err, olderErr, newerErr) != nil
+	unknown := ownErr == nil && cmp.Or(err, olderErr, newerErr, other.Locked(names...)) != nil
 	if !unknown && reflect.DeepEqual(own, theirs) {
 		return nil
 	}

@@ -106,17 +106,18 @@ func TestWhatAnsibleWouldHaveRead(t *testing.T) {
 		"beside: it is secrets.dir":   {[]string{"bridge.yaml", ansibleConfig("hosts", "secrets: {dir: plays}"), "plays/group_vars/all.yaml", noop, "host_vars/web1", "puppet_noop: no"}, ""},
 		"beside: replaced":            {[]string{beside, "mgmt_hieradata: /x"}, "warning: the variable mgmt_hieradata of"},
 
-		"login: an address":      {[]string{"plays/group_vars/web/login.yml", "ansible_host: 192.0.2.1"}, "error: ansible_host, in " + besideAll},
-		"login: by a variable":   {[]string{"host_vars/web1", "{ansible_host: '{{ ip }}', ip: 192.0.2.1}", beside, "ip: 192.0.2.2"}, "error: ansible_host, in"},
-		"login: an unknown one":  {[]string{beside, "ansible_host: '{{ nowhere }}'"}, "error: ansible_host, in"},
-		"login: a jump host":     {[]string{beside, "bridge_jump: 192.0.2.9"}, "error: bridge_jump, in"},
-		"login: no SSH":          {[]string{beside, "ansible_connection: docker"}, "error: ansible_connection, in"},
-		"login: a user":          {[]string{beside, "ansible_user: ubuntu"}, "warning: ansible_user, in " + besideAll},
-		"login: as it is anyway": {[]string{beside, "{ansible_port: 22, ansible_host: web1, ansible_user: root, ansible_connection: smart}"}, ""},
-		"login: in the role":     {[]string{roleDefaults, "ansible_port: 2222"}, "error: ansible_port, in plays/roles/puppet,"},
-		"login: in secrets":      {[]string{secret, "ansible_host: marked-secret"}, "error: ansible_host, in " + secret},
-		"login: perhaps beaten":  {[]string{secret, "ansible_host: marked-secret", "host_vars/web1", "ansible_host: 192.0.2.1"}, "warning: ansible_host, in " + secret},
-		"login: in any play":     {[]string{book, ownForm, secret, "ansible_host: marked-secret"}, "warning: ansible_host, in " + secret},
+		"login: an address":       {[]string{"plays/group_vars/web/login.yml", "ansible_host: 192.0.2.1"}, "error: ansible_host, in " + besideAll},
+		"login: by a variable":    {[]string{"host_vars/web1", "{ansible_host: '{{ ip }}', ip: 192.0.2.1}", beside, "ip: 192.0.2.2"}, "error: ansible_host, in"},
+		"login: an unknown one":   {[]string{beside, "ansible_host: '{{ nowhere }}'"}, "error: ansible_host, in"},
+		"login: a jump host":      {[]string{beside, "bridge_jump: 192.0.2.9"}, "error: bridge_jump, in"},
+		"login: no SSH":           {[]string{beside, "ansible_connection: docker"}, "error: ansible_connection, in"},
+		"login: a user":           {[]string{beside, "ansible_user: ubuntu"}, "warning: ansible_user, in " + besideAll},
+		"login: as it is anyway":  {[]string{beside, "{ansible_port: 22, ansible_host: web1, ansible_user: root, ansible_connection: smart}"}, ""},
+		"login: in the role":      {[]string{roleDefaults, "ansible_port: 2222"}, "error: ansible_port, in plays/roles/puppet,"},
+		"login: will not decrypt": {[]string{"bridge.yaml", withPassword, "password", "#!/bin/sh\necho pw", roleDefaults, "ansible_port: " + locked}, "error: ansible_port, in"},
+		"login: in secrets":       {[]string{secret, "ansible_host: marked-secret"}, "error: ansible_host, in " + secret},
+		"login: perhaps beaten":   {[]string{secret, "ansible_host: marked-secret", "host_vars/web1", "ansible_host: 192.0.2.1"}, "warning: ansible_host, in " + secret},
+		"login: in any play":      {[]string{book, ownForm, secret, "ansible_host: marked-secret"}, "warning: ansible_host, in " + secret},
 
 		"secrets: a dry run":         {[]string{secret, noop}, "error: puppet_noop, in " + secret},
 		"secrets: in any play":       {[]string{book, ownForm, secret, noop, "group_vars/all.yaml", "puppet_noop: no"}, "error: puppet_noop, in " + secret},
@@ -160,8 +161,8 @@ func TestWhatAnsibleWouldHaveRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := newAnsibleBench(t, c.files...).effects()
-			isMessage := strings.Contains(c.want, ": ")
-			if got != c.want && !(isMessage && strings.HasPrefix(got, c.want)) || strings.Contains(got, "marked-secret") {
+			matches := got == c.want || strings.Contains(c.want, ": ") && strings.HasPrefix(got, c.want)
+			if !matches || strings.Contains(got, "marked-secret") {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

@@ -12,17 +12,18 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/action"
+	"bridge/internal/action/transfer"
 	"bridge/internal/ansible/template"
 	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
+	"bridge/internal/system/memo"
 	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"
@@ -39,7 +40,7 @@ type Action struct {
 	Secrets   *secrets.Store
 	Recipient site.Recipient
 
-	largeSources sync.Map // a function that gives the *transfer.Source, by src
+	largeSources memo.Map[string, *transfer.Source] // by src
 }
 
 // Apply puts a host's files in place. Nothing is sent unless all of them can be read.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"path"
-	"sync"
 
 	"bridge/internal/action/transfer"
 	"bridge/internal/remote"
@@ -17,7 +16,7 @@ import (
 // large returns a source that is sent over SFTP, or nil for one that is not. It
 // is hashed once, so every host gets the same content or none.
 func (a *Action) large(src string) (*transfer.Source, error) {
-	read, _ := a.largeSources.LoadOrStore(src, sync.OnceValues(func() (*transfer.Source, error) {
+	return a.largeSources.Get(src, func() (*transfer.Source, error) {
 		file, err := a.Secrets.Large(src)
 		if file == "" {
 			return nil, err
@@ -27,8 +26,7 @@ func (a *Action) large(src string) (*transfer.Source, error) {
 			_, err = a.Secrets.Large(src) // This fails if the file has changed since the generation was read.
 		}
 		return source, err
-	}))
-	return read.(func() (*transfer.Source, error))()
+	})
 }
 
 // putLarge puts the large ones of some files in place, and returns the others.

@@ -3,6 +3,7 @@ package bundle
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -10,14 +11,14 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/klauspost/compress/gzip"
-)
 
-// maxLinks is how many symlinks one path may pass through, as on Linux.
-const maxLinks = 40
+	"bridge/internal/system/fspath"
+)
 
 // A Snapshot is the file system that hosts receive. Its top holds each Source
 // under its As. Symlinks are followed within the tree, and one that leads out
@@ -79,35 +80,40 @@ func (s *Snapshot) walk(name string, passed func(entry)) (entry, error) {
 	if !fs.ValidPath(strings.ToValidUTF8(name, "?")) {
 		return entry{}, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
 	}
-	at, rest, links := x.byPath["."], name, 0
-	for rest != "" {
-		var step string
-		step, rest, _ = strings.Cut(rest, "/")
-		next, ok := x.byPath[path.Join(at.Path, step)]
+	at, notFound := x.byPath["."], &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	_, err = fspath.Walk(name, func(place, _ string) (string, error) {
+		next, ok := x.byPath[place] // it has no path that is absolute, or above the top
 		if !ok || !at.Mode.IsDir() {
-			return entry{}, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+			return "", notFound
 		}
 		passed(*next)
 		if next.Mode.Type() != fs.ModeSymlink {
 			at = next
-			continue
+			return "", nil
 		}
 		header, _, err := s.unpack(*next)
 		if err != nil {
-			return entry{}, err
+			return "", err
 		}
-		links++
-		if links > maxLinks || path.IsAbs(header.Linkname) {
-			return entry{}, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
-		}
-		rest = header.Linkname + "/" + rest
+		return header.Linkname, nil
+	})
+	if errors.Is(err, syscall.ELOOP) {
+		err = notFound
+	}
+	if err != nil {
+		return entry{}, err
 	}
 	return *at, nil
 }
 
+// decompressors are reused, because each has a window that is larger than most files.
+var decompressors = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
 // unpack reads one entry from the pack.
 func (s *Snapshot) unpack(e entry) (header *tar.Header, data []byte, err error) {
-	member, err := gzip.NewReader(io.NewSectionReader(packed{s}, e.Offset, e.Length))
+	member := decompressors.Get().(*gzip.Reader)
+	defer decompressors.Put(member)
+	err = member.Reset(io.NewSectionReader(packed{s}, e.Offset, e.Length))
 	if err == nil {
 		data, err = io.ReadAll(member) // to its end, where the checksum is
 	}

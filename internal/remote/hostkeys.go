@@ -25,9 +25,10 @@ import (
 type hostKeys struct {
 	file string // where new keys go
 	// The library tries every line for every host, so it gets only those that
-	// need it: patterns, hashes, authorities and revocations.
+	// need it: patterns, authorities and revocations.
 	db      *knownhosts.HostKeyDB
-	literal map[string][]ssh.PublicKey // the other lines, by host:port
+	literal map[string][]ssh.PublicKey // the lines with plain names, by host:port
+	hashed  hashedKeys
 
 	mu    sync.Mutex
 	added map[string][]ssh.PublicKey
@@ -35,6 +36,7 @@ type hostKeys struct {
 
 func loadHostKeys(files []string, warn func(string)) (_ *hostKeys, err error) {
 	k := &hostKeys{file: files[0], literal: map[string][]ssh.PublicKey{}, added: map[string][]ssh.PublicKey{}}
+	k.hashed.found = map[string][]ssh.PublicKey{}
 	fd, err := unix.MemfdCreate("known_hosts", unix.MFD_CLOEXEC) // the library reads only files
 	if err != nil {
 		return nil, err
@@ -54,7 +56,7 @@ func loadHostKeys(files []string, warn func(string)) (_ *hostKeys, err error) {
 	return k, err
 }
 
-// read indexes a file's literal names, and writes its other lines to rest. It
+// read indexes a file's plain and hashed names, and writes its other lines to rest. It
 // checks each line, since the library would skip a bad one in silence.
 func (k *hostKeys) read(file string, rest io.Writer, warn func(string)) error {
 	text, err := textfile.Read(file)
@@ -78,6 +80,9 @@ func (k *hostKeys) read(file string, rest io.Writer, warn func(string)) error {
 			warn(pos.Errorf("not a host key, so it is ignored; write NAME TYPE KEY").Error())
 			continue
 		}
+		if k.hashed.add(fields[0], key) {
+			continue
+		}
 		if fields[names][0] != '|' {
 			fields[names] = strings.ToLower(fields[names])
 		}
@@ -99,9 +104,10 @@ func (k *hostKeys) read(file string, rest io.Writer, warn func(string)) error {
 
 // listed returns the keys that stand under exactly this host:port.
 func (k *hostKeys) listed(name string) []ssh.PublicKey {
+	hashed := k.hashed.of(name)
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return slices.Concat(k.literal[name], k.added[name])
+	return slices.Concat(hashed, k.literal[name], k.added[name])
 }
 
 // lookup returns the keys and authorities that are known for host:port.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/knownhosts"
 
 	"bridge/internal/remote"
 	"bridge/lab/contract"
@@ -74,6 +75,11 @@ func TestWhichHostKeysAreAccepted(t *testing.T) {
 		{name + " " + right, "ok"},
 		{"server " + right, "ok"}, // a line without the port
 		{"server " + wrong, "unknown host key"},
+		{knownhosts.HashHostname(name) + " " + right, "ok"},
+		{knownhosts.HashHostname("server") + " " + right, "ok"},
+		{knownhosts.HashHostname("other") + " " + right, "unknown host key"},
+		{knownhosts.HashHostname(name) + " " + wrong + address + " " + right, "has CHANGED"},
+		{knownhosts.HashHostname(name) + " " + right + "@revoked * " + right, "is revoked"},
 		{address + " " + wrong, "has CHANGED"},
 		{name + " " + wrong + address + " " + right, "has CHANGED"}, // the name's key comes first
 		{name + " " + right + address + " " + wrong, "ok"},

@@ -1,10 +1,13 @@
 package puppet
 
 import (
+	"crypto/sha256"
 	"io/fs"
 	"maps"
 	"path"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/sourcegraph/conc/iter"
 
@@ -72,13 +75,22 @@ func (e *environment) search(levels []level, look func(f *dataFile, text []byte)
 	return d
 }
 
+// withoutOverlaps remembers, by their hashes, the texts that had none of a list of keys.
+// Each playbook of a run has a generation of its own, which would otherwise parse all of the data again.
+var withoutOverlaps sync.Map
+
 // readOverlaps finds the files that hold a key that the secrets folder has too.
 func (e *environment) readOverlaps(store *secrets.Store) *hieraData {
 	keys := store.Keys()
 	if len(keys) == 0 {
 		return &hieraData{}
 	}
+	keysSum := sha256.Sum256([]byte(strings.Join(keys, "\x00")))
 	return e.search(e.levels(false), func(f *dataFile, text []byte) bool {
+		sums := [2][sha256.Size]byte{keysSum, sha256.Sum256(text)}
+		if _, known := withoutOverlaps.Load(sums); known {
+			return false
+		}
 		root, err := yaml11.Parse(f.name, text)
 		if err != nil {
 			return false
@@ -89,6 +101,9 @@ func (e *environment) readOverlaps(store *secrets.Store) *hieraData {
 			if found && p.Key.Text != "lookup_options" {
 				f.overlapping = append(f.overlapping, p.Key)
 			}
+		}
+		if len(f.overlapping) == 0 {
+			withoutOverlaps.Store(sums, true)
 		}
 		return len(f.overlapping) > 0
 	})

@@ -61,7 +61,7 @@ func jumpKey(r *route.Route) string {
 // jump host to close it, which unblocks nothing if the host behind is frozen.
 // Every deadline here works by Close, so the channel is put behind a pipe.
 func (c *sshConn) tunnel(ctx context.Context, _, address string) (net.Conn, error) {
-	channel, err := c.DialContext(ctx, "tcp", address)
+	channel, err := c.client().DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}

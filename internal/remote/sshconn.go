@@ -3,6 +3,7 @@ package remote
 import (
 	"io"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -11,12 +12,14 @@ import (
 	"bridge/internal/text/lines"
 )
 
-// An sshConn is a login that closes itself if the host falls silent.
+// An sshConn is a login that closes itself if the host falls silent. It is not an
+// ssh.Client, whose three more goroutines for each host would only be of use to a jump host.
 type sshConn struct {
-	*ssh.Client
+	ssh.Conn
 	user    string
-	hostKey string        // its Fingerprint
-	done    chan struct{} // closed when the connection has ended
+	hostKey string             // its Fingerprint
+	done    chan struct{}      // closed when the connection has ended
+	client  func() *ssh.Client // dials through the host
 }
 
 // A watchedConn notes whether anything has arrived.
@@ -37,13 +40,30 @@ func newSSHConn(socket net.Conn, t target, config *ssh.ClientConfig, silenceTime
 	if err != nil {
 		return nil, err
 	}
-	c := &sshConn{Client: ssh.NewClient(conn, channels, requests), user: t.user, done: make(chan struct{})}
-	go func() {
-		_ = c.Wait()
-		close(c.done)
-	}()
+	c := &sshConn{Conn: conn, user: t.user, done: make(chan struct{})}
+	c.client = sync.OnceValue(func() *ssh.Client { return ssh.NewClient(conn, channels, requests) })
+	go c.refuse(channels, requests)
 	go c.watch(&watched.heard, silenceTimeout)
 	return c, nil
+}
+
+// refuse turns down all that the host asks for, until the connection ends.
+func (c *sshConn) refuse(channels <-chan ssh.NewChannel, requests <-chan *ssh.Request) {
+	defer close(c.done)
+	for {
+		select {
+		case channel, open := <-channels:
+			if !open {
+				return
+			}
+			_ = channel.Reject(ssh.Prohibited, "bridge takes no channels")
+		case request, open := <-requests:
+			if !open {
+				return
+			}
+			_ = request.Reply(false, nil)
+		}
+	}
 }
 
 // watch asks a quiet host for a sign of life, and gives up on a silent one. Any

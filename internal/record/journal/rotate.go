@@ -1,7 +1,6 @@
 package journal
 
 import (
-	"errors"
 	"fmt"
 	"math"
 
@@ -41,7 +40,7 @@ func (j *Journal) rotation() logrotate.Options {
 		Plain: plainRuns, Keep: j.cfg.Logs.Keep, MaxSize: int64(j.cfg.Logs.MaxSize),
 		Spare: func(id string) bool {
 			_, err := record.Read(j.cfg.LogDir, id)
-			return errors.As(err, new(*store.NewerError))
+			return store.IsNewer(err)
 		},
 	}
 }

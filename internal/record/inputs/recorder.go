@@ -171,6 +171,7 @@ func (s *Store) addReads(b *basis, d *Declaration, trace string) {
 	if reads == nil || d.ReadsAll || t.hasPathWord(d, reads) {
 		reads = []read{{readAll, wholeTree}}
 	}
+	b.Reads = slices.Grow(b.Reads, len(reads))
 	for _, r := range reads {
 		r = t.widened.get(r, func() read { return s.widened(r) })
 		if r.kind == readData && usable && t.keys(s, d, r.name) != nil {
@@ -193,7 +194,9 @@ func parseTrace(trace string) (reads []read, keys []string) {
 	if !whole || strings.Count(trace, "\x00") > maxReads {
 		return nil, nil
 	}
-	entries := slices.Compact(slices.Sorted(strings.SplitSeq(trace, "\x00")))
+	entries := strings.Split(trace, "\x00")
+	slices.Sort(entries)
+	entries = slices.Compact(entries)
 	for _, entry := range entries {
 		kind, name, _ := strings.Cut(entry, " ")
 		switch kind {

@@ -207,9 +207,13 @@ func (t *tree) hasPathWord(d *Declaration, reads []read) bool {
 			return false
 		}
 		// Hosts that end together share one search, since each would hold the file in memory.
-		search := sync.OnceValue(func() bool { return t.mentions(d.PathWords, r, nil) })
-		return t.pathWordHits.get(r, func() func() bool { return search })()
+		return t.pathWordHits.get(r, func() func() bool { return t.search(d.PathWords, r) })()
 	})
+}
+
+// search returns a function that calls mentions once.
+func (t *tree) search(words []string, r read) func() bool {
+	return sync.OnceValue(func() bool { return t.mentions(words, r, nil) })
 }
 
 // mentions searches a file, or all that a folder holds, for some words. above is as for describeFolder.

@@ -1,6 +1,8 @@
 package journal
 
 import (
+	"slices"
+
 	"bridge/internal/record"
 	"bridge/internal/site"
 )
@@ -8,6 +10,9 @@ import (
 // PlayStarted tells the observers, after Audit.
 func (j *Journal) PlayStarted(playbook, play string, hosts int) {
 	j.Audit()
+	j.mu.Lock()
+	j.record.Hosts = slices.Grow(j.record.Hosts, hosts) // growing it during a large play would hold two copies at the peak
+	j.mu.Unlock()
 	j.observers.PlayStarted(playbook, play, hosts)
 }
 

@@ -166,7 +166,7 @@ take_lock() {
 	[ -s "$lock.turn" ] && { read -r owner who && read -r previous; } <"$lock.turn"
 	if [ "$owner" != "$turn" ]; then
 		[ "$later" ] && refuse failed "another run took the host while bridge was away between two jobs; run again"
-		case $owner in *-dry) held=dry-run ;; *) held=busy ;; esac
+		case $owner in *-dry) held='dry-run' ;; *) held=busy ;; esac
 		[ "$free" ] && turn_goes_on "$previous" && refuse $held "$who"
 		[ -z "$free" ] && in_use "$previous" && refuse $held "$who"
 	fi

@@ -196,6 +196,9 @@ func (g *Graph) members(name string) []*host {
 		return nil
 	}
 	var found []*host
+	if name == All {
+		found = make([]*host, 0, 2*len(g.hosts))
+	}
 	queue, queued := []string{name}, map[string]bool{name: true}
 	for i := 0; i < len(queue); i++ {
 		gr := g.groups[queue[i]]
@@ -214,7 +217,7 @@ func (g *Graph) members(name string) []*host {
 		}
 	}
 	if name == All { // some hosts may be in reserved groups alone
-		found = filter(append(found, g.hosts...), func(h *host) bool { return h.index > 0 })
+		found = append(slices.DeleteFunc(found, func(h *host) bool { return h.index == 0 }), g.hosts[1:]...)
 	}
 	return unique(found)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"bridge/internal/system/fspath"
 	"bridge/internal/text/yaml11"
 )
 
@@ -162,12 +163,5 @@ func pathOf(n *yaml11.Node) string {
 	if n == nil || n.Text == "" {
 		return ""
 	}
-	if rest, ok := strings.CutPrefix(n.Text, "~/"); ok {
-		home, _ := os.UserHomeDir()
-		return filepath.Join(home, rest)
-	}
-	if filepath.IsAbs(n.Text) {
-		return n.Text
-	}
-	return absolute(filepath.Join(filepath.Dir(n.File), n.Text))
+	return fspath.Abs(absolute(filepath.Dir(n.File)), n.Text)
 }

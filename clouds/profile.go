@@ -145,13 +145,12 @@ func (p *profile) load(ctx context.Context) (settings, error) {
 		lastErr = store.Read(p.saved, &last)
 	}
 	text, err := p.fetch(ctx)
-	_, newer := errors.AsType[*store.NewerError](lastErr)
 	switch {
 	case err != nil && lastErr != nil:
 		return nil, err
 	case err != nil:
 		text = last.Profile
-	case p.saved != "" && !newer:
+	case p.saved != "" && !store.IsNewer(lastErr):
 		_ = store.Write(p.saved, &savedProfile{Profile: text}) // not every user may write there
 	}
 	root, err := yaml11.Parse(p.url, text)

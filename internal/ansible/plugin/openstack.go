@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"bridge/clouds"
+	"bridge/internal/system/fspath"
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/yaml11"
 )
@@ -85,11 +85,7 @@ func (f *OpenStack) ChooseClouds(o clouds.Options, dir string, warn func(string)
 		o.Clouds = f.OnlyClouds
 	}
 	for _, path := range f.CloudsYAMLPath {
-		if rest, ok := strings.CutPrefix(path, "~/"); ok {
-			path = filepath.Join(os.Getenv("HOME"), rest)
-		} else if !filepath.IsAbs(path) {
-			path = filepath.Join(dir, path)
-		}
+		path = fspath.Abs(dir, path)
 		info, err := os.Stat(path)
 		if err != nil {
 			continue

@@ -55,9 +55,8 @@ func RunScript(ctx context.Context, path, abs string, how script.Options, opts O
 	output, err := script.Ask(ctx, path, abs, how)
 	switch {
 	case err == nil:
-		_, newerFormat := errors.AsType[*store.NewerError](unusable)
 		savedSince := last.Listed.After(began) && last.Listed.Before(time.Now())
-		if file != "" && !newerFormat && !savedSince {
+		if file != "" && !store.IsNewer(unusable) && !savedSince {
 			err := store.Write(file, &savedScript{Script: path, Listed: began, Output: *output})
 			if err != nil && !errors.Is(err, fs.ErrPermission) {
 				opts.Warn(fmt.Sprintf("the output of %s is not saved: %v", path, err))

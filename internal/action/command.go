@@ -37,7 +37,7 @@ type Command struct {
 }
 
 // Apply runs the command. Its result is unchanged or failed.
-func (c Command) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (c Command) Apply(ctx context.Context, s Session) (runner.Result, error) {
 	var tail lines.Tail
 	job := remote.Job{Command: c.Line, Last: true, AsOperator: true, Output: &tail}
 	if c.Capture != nil {

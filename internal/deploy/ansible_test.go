@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"bridge/internal/action"
-	"bridge/internal/remote"
 	"bridge/runner"
 )
 
@@ -37,7 +36,7 @@ func TestFailuresInAnsiblePlays(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBastion(t, "[site.yaml]", "site.yaml", c.plays, "ansible.cfg", c.config, "hosts", "[web]\nw[1:6]\n[db]\nd1")
 			var tried []string
-			b.engine = applying(func(_ *action.BoundPlay, s remote.Session) (runner.Result, error) {
+			b.engine = applying(func(_ *action.BoundPlay, s action.Session) (runner.Result, error) {
 				tried = append(tried, s.Host().ID)
 				if slices.Contains(strings.Fields(c.failing), s.Host().ID) {
 					return runner.Result{}, errors.New("it broke")

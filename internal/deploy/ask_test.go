@@ -10,7 +10,6 @@ import (
 
 	"bridge/internal/action"
 	shell "bridge/internal/action/run"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"
 )
@@ -39,7 +38,7 @@ func TestAQuestionIsNoRun(t *testing.T) {
 - {name: first, hosts: "web:off:odd", puppet: {}}
 - {name: second, hosts: web, puppet: {}}`)
 	var asked []string
-	asker := func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+	asker := func(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 		asked = append(asked, fmt.Sprint(s.Host().ID, " ", play.Name, " ", play.Registered["n"]))
 		fmt.Fprintln(s.Log(), "tried correct-horse-battery")
 		return runner.Result{}, errors.New("correct-horse-battery is wrong")
@@ -67,9 +66,9 @@ func TestAQuestionIsNoRun(t *testing.T) {
 func TestAVisitIsOnlyToAKnownMachine(t *testing.T) {
 	b := newBastion(t, "[site.yaml]", "site.yaml", "- {hosts: caller, puppet: {}}", "hosts", "caller\nknown\nodd", "state/machines/hosts/odd.json", unknownMachine)
 	statuses := map[string]runner.Status{}
-	b.engine = applying(func(play *action.BoundPlay, _ remote.Session) (runner.Result, error) {
+	b.engine = applying(func(play *action.BoundPlay, _ action.Session) (runner.Result, error) {
 		for _, id := range []string{"known", "odd"} {
-			called := action.Func(func(context.Context, remote.Session) (runner.Result, error) { return unchanged, nil })
+			called := action.Func(func(context.Context, action.Session) (runner.Result, error) { return unchanged, nil })
 			statuses[id] = play.Visit(t.Context(), play.Generation.Fleet.Host(id), time.Minute, called).Status
 		}
 		return unchanged, nil

@@ -11,7 +11,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/record"
 	"bridge/internal/record/inputs"
-	"bridge/internal/remote"
 	"bridge/inventory"
 )
 
@@ -62,7 +61,7 @@ func (p *playbookRun) chooseOne(records *inputs.Step, play *loadedPlay, step act
 		c.Because = "this " + play.Kind + " play always runs"
 		return c
 	}
-	verdict := records.Compare(h, func(s remote.Session) error {
+	verdict := records.Compare(h, func(s inputs.Session) error {
 		_, err := step.Action.Apply(p.untilStop, s)
 		return err
 	})

@@ -10,7 +10,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/record/facts"
 	"bridge/internal/record/inputs"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"
 )
@@ -33,8 +32,8 @@ type declaring struct {
 
 func (declaring) IsTracked() bool { return true }
 
-func (d declaring) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
-	err := inputs.Declare(s, func() (inputs.Declaration, error) {
+func (d declaring) Apply(ctx context.Context, s action.Session) (runner.Result, error) {
+	err := s.Declare(func() (inputs.Declaration, error) {
 		return inputs.Declaration{Given: inputs.Given{"its play": {[]byte(d.input)}}}, nil
 	})
 	if err != nil {
@@ -62,7 +61,7 @@ const onWeb1 = "- {hosts: web1, puppet: {}}"
 func TestAChangeVoidsTheRecordsOfWhatFollowsIt(t *testing.T) {
 	b := newBastion(t, "[first.yaml, second.yaml, third.yaml]", "first.yaml", onWeb1, "second.yaml", onWeb1, "third.yaml", onWeb1, "trial.yaml", onWeb1)
 	next := unchanged
-	b.engine = recorded{func(*action.BoundPlay, remote.Session) (result runner.Result, _ error) {
+	b.engine = recorded{func(*action.BoundPlay, action.Session) (result runner.Result, _ error) {
 		result, next = next, unchanged
 		return result, nil
 	}}
@@ -90,7 +89,7 @@ func TestAChangeVoidsTheRecordsOfWhatFollowsIt(t *testing.T) {
 func TestExportsFromOutsideThePlaybooksAreTakenBack(t *testing.T) {
 	b := newBastion(t, "[site.yaml]", "site.yaml", onWeb1, "trial.yaml", onWeb1)
 	port := 80
-	b.engine = recorded{func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+	b.engine = recorded{func(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 		return unchanged, play.Generation.Reports.Put(facts.Puppet, s.Host(), nil, func(r *facts.Report) {
 			r.Shared = []facts.Item{{Type: "file", Data: json.RawMessage(`{"port": ` + strconv.Itoa(port) + "}")}}
 		})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"bridge/internal/action"
 	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/text/plain"
@@ -21,7 +22,7 @@ func (t *turns) confirmsLogin() bool {
 
 // confirmed returns apply, followed by the login that shows that the way in is still open.
 func (t *turns) confirmed(turn *remote.Turn, apply applyFunc) applyFunc {
-	return func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	return func(ctx context.Context, s action.Session) (runner.Result, error) {
 		recorder, tracked := s.(*inputs.Recorder)
 		if !tracked && turn.Guarded && t.hold.lasts() {
 			recorder = t.records.Record(s)

@@ -9,7 +9,6 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/record"
-	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/runner"
 )
@@ -21,7 +20,7 @@ const (
 )
 
 // sendsSecrets reports the secret files that a host would get.
-func sendsSecrets(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+func sendsSecrets(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 	store, err := play.Generation.OpenSecrets()
 	if err != nil {
 		return runner.Result{}, err
@@ -46,7 +45,7 @@ func TestAPullChangesTheInventoryAndTheSecretsTogether(t *testing.T) {
 
 func TestAnEditDuringAPlaybookDoesNotReachIt(t *testing.T) {
 	b := newBastion(t, "[site.yaml]", "site.yaml", applyWeb+applyWeb, "hosts", "[web]\nweb1")
-	b.engine = applying(func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+	b.engine = applying(func(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 		b.write("hosts", "[web]\nweb1\nweb2", "secrets/group_vars/web.yaml", "key: too-late")
 		return sendsSecrets(play, s)
 	})

@@ -15,7 +15,6 @@ import (
 	"bridge/internal/action"
 	shell "bridge/internal/action/run"
 	"bridge/internal/record"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/internal/site/config"
 	"bridge/runner"
@@ -34,7 +33,7 @@ type bastion struct {
 }
 
 // applying is an engine that calls a function in each host's turn.
-type applying func(play *action.BoundPlay, s remote.Session) (runner.Result, error)
+type applying func(play *action.BoundPlay, s action.Session) (runner.Result, error)
 
 func (applying) Check(context.Context, *action.BoundPlay, bool) error { return nil }
 
@@ -43,7 +42,7 @@ func (f applying) Load(_ context.Context, play *action.BoundPlay) (action.Steps,
 }
 
 func (f applying) on(play *action.BoundPlay) action.Action {
-	return action.Func(func(_ context.Context, s remote.Session) (runner.Result, error) { return f(play, s) })
+	return action.Func(func(_ context.Context, s action.Session) (runner.Result, error) { return f(play, s) })
 }
 
 var unchanged = runner.Result{Status: runner.Unchanged}
@@ -52,7 +51,7 @@ var unchanged = runner.Result{Status: runner.Unchanged}
 func newBastion(t *testing.T, playbooks string, files ...string) *bastion {
 	t.Parallel()
 	b := &bastion{t: t, dir: t.TempDir()}
-	b.engine = applying(func(*action.BoundPlay, remote.Session) (runner.Result, error) { return unchanged, nil })
+	b.engine = applying(func(*action.BoundPlay, action.Session) (runner.Result, error) { return unchanged, nil })
 	b.write("bridge.yaml", "inventory: {sources: [hosts], emergency: emergency}\nsecrets: {dir: secrets}\nssh: {known_hosts: known_hosts}\n"+
 		"state_dir: state\nlog_dir: logs\nforks: 1\nplaybooks: "+playbooks,
 		"hosts", "[web]\nweb1\nweb2", "emergency", "[disabled]", "secrets/README", "", "state/.keep", "")

@@ -11,7 +11,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/record"
 	"bridge/internal/record/inputs"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"
@@ -110,7 +109,7 @@ func (h *hold) inputsChanged(lockouts []record.Lockout, hosts []*inventory.Host)
 		if at < 0 {
 			continue
 		}
-		verdict := h.records.In(l.InputsFolder(h.site.StateDir)).Compare(hosts[at], func(s remote.Session) error {
+		verdict := h.records.In(l.InputsFolder(h.site.StateDir)).Compare(hosts[at], func(s inputs.Session) error {
 			if !isTracked(h.step, hosts[at]) {
 				s = inputs.ByFirstJob(s)
 			}

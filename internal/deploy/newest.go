@@ -10,7 +10,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/code/refs"
 	"bridge/internal/record"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/internal/text/plain"
 	"bridge/inventory"
@@ -86,7 +85,7 @@ type watched struct {
 
 func (w *watched) IsTracked() bool { return w.tracked }
 
-func (w *watched) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (w *watched) Apply(ctx context.Context, s action.Session) (runner.Result, error) {
 	defer func() { w.done = true }()
 	return w.Action.Apply(ctx, s)
 }

@@ -8,7 +8,6 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/record"
-	"bridge/internal/remote"
 	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/runner"
@@ -67,7 +66,7 @@ func (g *guarded) pause(ctx context.Context, batch []runner.Outcome) (revised []
 func (g *guarded) checkAgain(ctx context.Context, hosts []*inventory.Host) []runner.Outcome {
 	again := *g.turns
 	again.where.AfterPause = true
-	again.step.Action = action.Func(func(context.Context, remote.Session) (runner.Result, error) {
+	again.step.Action = action.Func(func(context.Context, action.Session) (runner.Result, error) {
 		return runner.Result{Status: runner.Unchanged}, nil
 	})
 	play, opts := (&guarded{turns: &again, loaded: g.loaded}).runnerPlay(hosts)

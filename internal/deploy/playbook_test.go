@@ -8,20 +8,19 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/ansible/template"
 	"bridge/internal/record"
-	"bridge/internal/remote"
 	"bridge/runner"
 )
 
 // printing is an engine that gives a text, filled in, as each host's reason.
 func printing(text string) applying {
-	return func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+	return func(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 		filled, err := template.Text(text, play.Vars(s.Host()))
 		return runner.Result{Status: runner.Unchanged, Reason: filled}, err
 	}
 }
 
 func failingOn(host string) applying {
-	return func(_ *action.BoundPlay, s remote.Session) (runner.Result, error) {
+	return func(_ *action.BoundPlay, s action.Session) (runner.Result, error) {
 		if s.Host().ID == host {
 			return runner.Result{}, errors.New("it broke")
 		}
@@ -79,7 +78,7 @@ func (r retrying) Load(_ context.Context, play *action.BoundPlay) (action.Steps,
 
 func TestOnlyTheLastTryOfAStepCounts(t *testing.T) {
 	b := newBastion(t, "[{file: a.yaml, required: true}, b.yaml]", "a.yaml", "- {hosts: web1, puppet: {}}", "b.yaml", "- {hosts: localhost, run: 'true'}")
-	b.engine = retrying{func(*action.BoundPlay, remote.Session) (runner.Result, error) { return unchanged, nil }}
+	b.engine = retrying{func(*action.BoundPlay, action.Session) (runner.Result, error) { return unchanged, nil }}
 	rec, err := b.try(Request{})
 	b.must(err)
 	b.equal([]any{len(rec.Hosts), rec.Hosts[0].Superseded, string(rec.Status)}, []any{3, true, "ok"})

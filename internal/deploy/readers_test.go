@@ -9,7 +9,6 @@ import (
 	"bridge/internal/action/puppet"
 	"bridge/internal/action/salt"
 	"bridge/internal/record/facts"
-	"bridge/internal/remote"
 	"bridge/internal/secrets/mask"
 	"bridge/inventory"
 	"bridge/runner"
@@ -42,7 +41,7 @@ func TestAPlanNamesTheReadersThatItCannotFollow(t *testing.T) {
 			}
 			b.must(reports.Put(c.engine, &inventory.Host{ID: "web1"}, nil, func(r *facts.Report) { r.Tried = []string{"address"} }))
 			b.must(reports.Put(c.engine, &inventory.Host{ID: "web3"}, nil, func(r *facts.Report) { r.Tried = []string{"steady"} }))
-			b.engine = applying(func(_ *action.BoundPlay, s remote.Session) (runner.Result, error) {
+			b.engine = applying(func(_ *action.BoundPlay, s action.Session) (runner.Result, error) {
 				if s.Host().ID == "web1" {
 					return runner.Result{Status: runner.WouldChange}, nil
 				}

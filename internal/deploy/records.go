@@ -13,7 +13,6 @@ import (
 	"bridge/internal/record"
 	"bridge/internal/record/facts"
 	"bridge/internal/record/inputs"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"
 )
@@ -59,7 +58,7 @@ func (p *playbookRun) earlierPlaybooks() (keys []string) {
 }
 
 // tracked calls apply for a host's turn, and keeps the host's records of inputs true.
-func (t *turns) tracked(ctx context.Context, s remote.Session, apply applyFunc) (runner.Result, error) {
+func (t *turns) tracked(ctx context.Context, s action.Session, apply applyFunc) (runner.Result, error) {
 	id := s.Host().ID
 	if t.Kind.needsNoCode() {
 		return apply(ctx, s)
@@ -96,7 +95,7 @@ func (t *turns) tracked(ctx context.Context, s remote.Session, apply applyFunc) 
 }
 
 // mayHaveChanged reports whether a turn may have changed its host.
-func (t *turns) mayHaveChanged(s remote.Session, result runner.Result, err error) bool {
+func (t *turns) mayHaveChanged(s action.Session, result runner.Result, err error) bool {
 	if t.Noop { // an engine may let a resource insist on being applied even in a dry run
 		return slices.ContainsFunc(result.Resources, func(r runner.Resource) bool { return r.Status == runner.Changed })
 	}

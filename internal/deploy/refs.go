@@ -11,7 +11,6 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/code/refs"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"
@@ -195,7 +194,7 @@ func merged(whole *action.BoundPlay, parts []*part) action.Step {
 // byHost is an action that differs from host to host.
 type byHost map[*inventory.Host]action.Action
 
-func (b byHost) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (b byHost) Apply(ctx context.Context, s action.Session) (runner.Result, error) {
 	return b[s.Host()].Apply(ctx, s)
 }
 

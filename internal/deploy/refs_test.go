@@ -10,7 +10,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/code/bundle"
 	"bridge/internal/code/refs"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"
 )
@@ -37,7 +36,7 @@ func TestARefShipsNoBackupOfAPrivateFile(t *testing.T) {
 	b := newBastion(t, "[]", "site.yaml", onWeb1, "code/.gitignore", "vault*\nlocal", "code/local", "",
 		"code/vault-pass", "the-new-password", "code/vault-pass.old", "an-old-password")
 	b.commitCode("secrets: {vault_password_file: code/vault-pass}")
-	b.engine = applying(func(play *action.BoundPlay, _ remote.Session) (runner.Result, error) {
+	b.engine = applying(func(play *action.BoundPlay, _ action.Session) (runner.Result, error) {
 		g := play.Generation
 		code, err := g.Snapshot(t.Context(), "test", []bundle.Source{{Dir: g.Puppet.Code, As: "code"}})
 		if err != nil {

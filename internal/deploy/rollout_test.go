@@ -16,7 +16,6 @@ import (
 	"bridge/internal/code/refs"
 	"bridge/internal/record"
 	"bridge/internal/record/facts"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"
 )
@@ -39,7 +38,7 @@ func newFleet(t *testing.T, plays string) *fleet {
 	return f
 }
 
-func (f *fleet) apply(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+func (f *fleet) apply(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 	g, id := play.Generation, s.Host().ID
 	code, err := g.Snapshot(context.Background(), "test", []bundle.Source{{Dir: g.Puppet.Code, As: "code"}})
 	if err != nil {
@@ -258,7 +257,7 @@ func (e collecting) Load(ctx context.Context, play *action.BoundPlay) (action.St
 	return func(ctx context.Context, take func(action.Step) []runner.Outcome) error {
 		return steps(ctx, func(step action.Step) []runner.Outcome {
 			if share := step.Action; !step.Gathers {
-				step.Action = action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
+				step.Action = action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) {
 					_, _ = e.apply(play, s)
 					return share.Apply(ctx, s)
 				})

@@ -13,7 +13,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/record"
 	"bridge/internal/record/facts"
-	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -24,7 +23,7 @@ type sharing struct{ applying }
 
 func (e sharing) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
 	peers := play.Peers("puppet")
-	apply := applying(func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+	apply := applying(func(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 		h, result := s.Host(), unchanged
 		if h.Var("takes") != "" {
 			taken, err := play.Ask(h, func() (action.Answer, error) {
@@ -49,7 +48,7 @@ func (e sharing) Load(_ context.Context, play *action.BoundPlay) (action.Steps, 
 }
 
 func (sharing) Report(_ context.Context, play *action.BoundPlay) (action.Action, error) {
-	return applying(func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+	return applying(func(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 		return unchanged, report(play, s.Host(), false)
 	}).on(play), nil
 }

@@ -54,25 +54,26 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 	}
 
 	hasCheck := t.play.Check != "" && !t.Noop && !t.step.Gathers && !t.step.Unchecked
-	apply := func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	apply := func(ctx context.Context, s action.Session) (runner.Result, error) {
 		result, err := t.step.Action.Apply(ctx, s)
 		if err != nil || !hasCheck || !result.Status.Converged() {
 			return result, err
 		}
 		checking = true
-		return t.check(ctx, session{turn, t.step.Unlocked, false}, result), nil
+		return t.check(ctx, session{Session: turn, unlocked: t.step.Unlocked}, result), nil
 	}
-	result, err := t.tracked(ctx, session{turn, t.step.Unlocked, hasCheck}, t.confirmed(turn, apply))
+	result, err := t.tracked(ctx, session{Session: turn, unlocked: t.step.Unlocked, checkFollows: hasCheck}, t.confirmed(turn, apply))
 	t.noteOtherBastion(turn, &result)
 	return result, err
 }
 
 // An applyFunc does a turn's work.
-type applyFunc func(context.Context, remote.Session) (runner.Result, error)
+type applyFunc func(context.Context, action.Session) (runner.Result, error)
 
 // A session adds to each job what only the step knows.
 type session struct {
 	remote.Session
+	inputs.Unrecorded
 	unlocked, checkFollows bool
 }
 
@@ -82,7 +83,7 @@ func (s session) Run(ctx context.Context, job remote.Job) (remote.Exit, error) {
 }
 
 // check runs the play's check on a host where the action went well.
-func (t *turns) check(ctx context.Context, s remote.Session, result runner.Result) runner.Result {
+func (t *turns) check(ctx context.Context, s action.Session, result runner.Result) runner.Result {
 	var checked runner.Result
 	line, err := template.Command(t.play.Check, t.play.Vars(s.Host()))
 	if err == nil {

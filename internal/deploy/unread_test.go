@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"bridge/internal/action"
-	"bridge/internal/remote"
 	"bridge/runner"
 )
 
@@ -17,7 +16,7 @@ func TestALoginThatArrivesDuringARunIsFound(t *testing.T) {
 func TestEditsOfAnsiblesFilesDoNotReachAPlaybookUnderWay(t *testing.T) {
 	const play = "- {hosts: web, roles: [puppet]}\n"
 	b := newBastion(t, "[plays/site.yaml]", "plays/site.yaml", "- {hosts: web1, roles: [puppet]}\n"+play+play, "plays/host_vars/web2", "v: old", "ansible.cfg", "")
-	b.engine = applying(func(play *action.BoundPlay, s remote.Session) (runner.Result, error) {
+	b.engine = applying(func(play *action.BoundPlay, s action.Session) (runner.Result, error) {
 		b.write("ansible.cfg", "[defaults]\nany_errors_fatal = yes", "plays/host_vars/web2", "v: new")
 		if play.Vars(s.Host())("v") == "old" {
 			return runner.Result{Status: runner.Failed}, nil

@@ -5,12 +5,14 @@ import (
 	"context"
 	"io"
 
+	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/inventory"
 )
 
 // A Fake is a remote.Session that runs nothing, for the unit tests of engines.
 type Fake struct {
+	inputs.Unrecorded
 	Target *inventory.Host
 	// Reply plays the host. What it writes to output is what the job printed. If it
 	// is nil, every job exits 0.

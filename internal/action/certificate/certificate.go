@@ -42,7 +42,7 @@ type plan struct {
 }
 
 // Apply brings a host's key, certificate, CA certificate and CRL up to date.
-func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (a *Action) Apply(ctx context.Context, s action.Session) (runner.Result, error) {
 	p, err := a.inspect(ctx, s)
 	if err != nil {
 		return runner.Result{}, err

@@ -44,7 +44,7 @@ type Action struct {
 }
 
 // Apply puts a host's files in place. Nothing is sent unless all of them can be read.
-func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (a *Action) Apply(ctx context.Context, s action.Session) (runner.Result, error) {
 	h, err := a.Recipient(s.Host())
 	if err != nil {
 		return runner.Result{}, err
@@ -66,7 +66,7 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 			names = append(names, name)
 		}
 	}
-	if err := inputs.Declare(s, func() (inputs.Declaration, error) { return a.declare(files) }); err != nil {
+	if err := s.Declare(func() (inputs.Declaration, error) { return a.declare(files) }); err != nil {
 		return runner.Result{}, err
 	}
 	result := runner.Result{Status: runner.Unchanged}

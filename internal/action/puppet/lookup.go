@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/remote"
 	"bridge/internal/secrets/mask"
 	"bridge/internal/text/yaml11"
 	"bridge/runner"
@@ -50,7 +49,7 @@ func (l *Lookup) Load(ctx context.Context, play *action.BoundPlay) (action.Steps
 		return nil, err
 	}
 	a.question, a.refreshFacts = &l.Question, l.RefreshFacts
-	ask := func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	ask := func(ctx context.Context, s action.Session) (runner.Result, error) {
 		t := &turn{Action: a, session: s}
 		result, err := t.take(ctx)
 		if err == nil {

@@ -12,7 +12,6 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/record/facts"
-	"bridge/internal/record/inputs"
 	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/inventory"
@@ -126,7 +125,7 @@ func (n *node) secretOwner() *inventory.Host {
 
 // prepare finds all that a host's job needs. It asks the host only for what the
 // bastion cannot know, by jobs that change nothing.
-func (a *Action) prepare(ctx context.Context, s remote.Session) (*node, error) {
+func (a *Action) prepare(ctx context.Context, s action.Session) (*node, error) {
 	n, err := a.describe(s.Host())
 	if err != nil {
 		return nil, err
@@ -172,8 +171,8 @@ func (n *node) claimedError(file string) error {
 
 // askEnvironment takes the environment from the host's own puppet.conf. A question that
 // the bastion can answer alone goes by what the host said last.
-func (a *Action) askEnvironment(ctx context.Context, s remote.Session, n *node) error {
-	own, err := inputs.Setting(s, "environment", func() (string, error) {
+func (a *Action) askEnvironment(ctx context.Context, s action.Session, n *node) error {
+	own, err := s.Setting("environment", func() (string, error) {
 		last := a.gen.Reports.Get(facts.Puppet, n.host.ID).Environment
 		if last != nil && (a.Offline || a.question != nil && a.master != nil && !a.refreshFacts) {
 			return *last, nil

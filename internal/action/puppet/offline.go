@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 
+	"bridge/internal/action"
 	"bridge/internal/record/facts"
-	"bridge/internal/remote"
 	"bridge/runner"
 )
 
@@ -43,7 +43,7 @@ func (s *service) redo(ctx context.Context) error {
 }
 
 // Foresee implements action.Foreseer. It compares a host's catalog with the last one that was applied.
-func (a *Action) Foresee(ctx context.Context, session remote.Session) (runner.Result, error) {
+func (a *Action) Foresee(ctx context.Context, session action.Session) (runner.Result, error) {
 	t := &turn{Action: a, session: session}
 	result, err := t.foresee(ctx)
 	// A collector that waits for other hosts is not the fault of the code.

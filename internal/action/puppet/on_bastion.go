@@ -51,7 +51,7 @@ func (t *turn) newService() *service {
 func (t *turn) compileOnBastion(ctx context.Context) (runner.Result, error) {
 	n, s := t.node, t.newService()
 	s.work.Same, s.work.Redo = "its catalog, files and plugins are the same", func() error { return s.redo(ctx) }
-	if err := inputs.Declare(t.session, func() (inputs.Declaration, error) { return t.declare(n, &s.work) }); err != nil {
+	if err := t.session.Declare(func() (inputs.Declaration, error) { return t.declare(n, &s.work) }); err != nil {
 		return runner.Result{}, err
 	}
 	if t.question != nil && !t.refreshFacts {

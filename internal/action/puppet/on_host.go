@@ -37,7 +37,7 @@ func (t *turn) compileOnHost(ctx context.Context) (result runner.Result, err err
 // is sure, the host stops only when a differing fact would have brought it a file.
 func (t *turn) sendCode(ctx context.Context, unsure bool) (exit remote.Exit, hooks hookResult, err error) {
 	n := t.node
-	if err := inputs.Declare(t.session, func() (inputs.Declaration, error) { return t.declare(n, nil) }); err != nil {
+	if err := t.session.Declare(func() (inputs.Declaration, error) { return t.declare(n, nil) }); err != nil {
 		return exit, hooks, err
 	}
 	p, err := n.env.privacy()

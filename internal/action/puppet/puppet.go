@@ -10,7 +10,6 @@ import (
 	"bridge/internal/action/puppet/compiler"
 	"bridge/internal/action/puppet/role"
 	"bridge/internal/record/facts"
-	"bridge/internal/remote"
 	"bridge/internal/secrets"
 	"bridge/internal/site"
 	"bridge/playbooks"
@@ -48,13 +47,13 @@ type Action struct {
 type turn struct {
 	*Action
 	node    *node
-	session remote.Session
+	session action.Session
 	said    output
 	answer  *Answer // to the question
 }
 
 // Apply runs Puppet once.
-func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (a *Action) Apply(ctx context.Context, s action.Session) (runner.Result, error) {
 	return (&turn{Action: a, session: s}).take(ctx)
 }
 

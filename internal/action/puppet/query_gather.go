@@ -8,7 +8,6 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/record/facts"
-	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/inventory"
 	"bridge/runner"
@@ -53,7 +52,7 @@ func (r *round) Report(ctx context.Context, play *action.BoundPlay) (action.Acti
 		return nil, err
 	}
 	a.exchange.hurried = r.number == 0
-	return action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	return action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) {
 		result, err := a.Apply(ctx, s)
 		_, hasQueried := a.exchange.queriers.Load(s.Host().ID)
 		if err == nil || runner.StatusOf(err) != runner.Failed || !hasQueried || r.isLast {

@@ -6,7 +6,6 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/ansible/template"
-	"bridge/internal/remote"
 	"bridge/playbooks"
 	"bridge/runner"
 )
@@ -23,13 +22,13 @@ func (Engine) Check(context.Context, *action.BoundPlay, bool) error { return nil
 
 // Load implements action.Engine.
 func (e Engine) Load(_ context.Context, play *action.BoundPlay) (action.Steps, error) {
-	step := play.Step(action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) { return e.apply(ctx, s, play) }))
+	step := play.Step(action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) { return e.apply(ctx, s, play) }))
 	// Every kick runs the bastion's read_only commands, even during another run.
 	step.Unlocked = e.AdHoc || play.ReadOnly && play.OnBastion()
 	return step.Only(), nil
 }
 
-func (e Engine) apply(ctx context.Context, s remote.Session, play *action.BoundPlay) (_ runner.Result, err error) {
+func (e Engine) apply(ctx context.Context, s action.Session, play *action.BoundPlay) (_ runner.Result, err error) {
 	if play.Noop && !play.ReadOnly {
 		return runner.Result{Status: runner.Skipped, Reason: "a command does not run under --noop unless it is read_only"}, nil
 	}

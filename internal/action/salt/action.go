@@ -17,7 +17,6 @@ import (
 	"bridge/internal/code/bundle"
 	"bridge/internal/record/facts"
 	"bridge/internal/record/inputs"
-	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/playbooks"
 	"bridge/runner"
@@ -80,7 +79,7 @@ func (a *Action) env(h *inventory.Host) (pillar.Env, error) {
 }
 
 // Apply makes the host's pillar, ships it with the code, and runs Salt.
-func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (a *Action) Apply(ctx context.Context, s action.Session) (runner.Result, error) {
 	if a.Noop && !a.function.RunsInDryRun() {
 		return runner.Result{}, runner.Skipped.Errorf("a dry run does not call %s", a.function.Name)
 	}
@@ -97,14 +96,14 @@ func (a *Action) Apply(ctx context.Context, s remote.Session) (runner.Result, er
 	return a.run(ctx, s, made, asker)
 }
 
-func (a *Action) run(ctx context.Context, s remote.Session, made *pillar.Pillar, asker *mine.Asker) (runner.Result, error) {
+func (a *Action) run(ctx context.Context, s action.Session, made *pillar.Pillar, asker *mine.Asker) (runner.Result, error) {
 	peers := &peerCaller{Action: a, session: s, asker: asker}
 	c := host.Call{
 		Host: s.Host(), Code: a.pillars.Code, Snapshot: a.snapshot, Pillar: a.pillars.ForHost(made),
 		LogLevel: a.options.LogLevel, Args: a.args(), Last: true, Instructions: a.instructions(s.Host()),
 	}
 	c.Answer = peers.answering(ctx)
-	if err := inputs.Declare(s, func() (inputs.Declaration, error) { return a.declare(ctx, c) }); err != nil {
+	if err := s.Declare(func() (inputs.Declaration, error) { return a.declare(ctx, c) }); err != nil {
 		return runner.Result{}, err
 	}
 	o, err := c.Run(ctx, s)

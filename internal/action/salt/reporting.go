@@ -7,7 +7,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt/host"
 	"bridge/internal/action/salt/pillar"
-	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -34,7 +33,7 @@ func (Engine) Pillar(ctx context.Context, play *action.BoundPlay, h *inventory.H
 
 // report has a host send its grains and run its mine functions. Its pillar gets
 // the mine as it is and waits for no other host, since this is what fills the mine.
-func (a *Action) report(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (a *Action) report(ctx context.Context, s action.Session) (runner.Result, error) {
 	// The play's own pillar may need a value that is registered only later in the run.
 	// The host then reports without it.
 	env, _ := a.env(s.Host())
@@ -50,7 +49,7 @@ func (a *Action) report(ctx context.Context, s remote.Session) (runner.Result, e
 
 // grainsStep returns a step that only asks hosts for their grains and settings.
 func (a *Action) grainsStep(name string, hosts []*inventory.Host, refresh bool) action.Step {
-	ask := func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	ask := func(ctx context.Context, s action.Session) (runner.Result, error) {
 		return runner.Result{Status: runner.Unchanged}, a.pillars.FetchGrains(ctx, s, a.snapshot, refresh)
 	}
 	return action.Step{Name: name, Hosts: hosts, Action: action.Func(ask), Gathers: true}

@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"bridge/internal/action"
-	"bridge/internal/remote"
 	"bridge/internal/text/plain"
 	"bridge/runner"
 )
@@ -70,7 +69,7 @@ func (c *Copy) Load(_ context.Context, play *action.BoundPlay) (action.Steps, er
 	default:
 		put.Within = name
 	}
-	step := play.Step(action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	step := play.Step(action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) {
 		resources, err := put.Do(ctx, s)
 		return resultOf(s, resources), err
 	}))

@@ -67,7 +67,7 @@ func (f Fetch) Load(_ context.Context, play *action.BoundPlay) (action.Steps, er
 }
 
 // Apply fetches from one host.
-func (f Fetch) Apply(ctx context.Context, s remote.Session) (runner.Result, error) {
+func (f Fetch) Apply(ctx context.Context, s action.Session) (runner.Result, error) {
 	found, err := f.list(ctx, s)
 	if err != nil {
 		return runner.Result{}, err

@@ -14,7 +14,6 @@ import (
 
 	"bridge/internal/code/bundle"
 	"bridge/internal/code/checkout"
-	"bridge/internal/remote"
 	"bridge/internal/system/store"
 	"bridge/internal/text/plain"
 	"bridge/inventory"
@@ -65,7 +64,7 @@ func (v Verdict) SameResult(keep bool) (meaning string) {
 
 // Compare rehearses a host's turn, without a login, as far as the engine's
 // declaration, and compares that with the host's record.
-func (s *Step) Compare(h *inventory.Host, apply func(remote.Session) error) Verdict {
+func (s *Step) Compare(h *inventory.Host, apply func(Session) error) Verdict {
 	var rec record
 	err := store.Read(s.file(h.ID), &rec)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -77,7 +76,7 @@ func (s *Step) Compare(h *inventory.Host, apply func(remote.Session) error) Verd
 	if err != nil || rec.Key != s.digest() {
 		return unknown("the record of its last apply cannot be used", time.Time{})
 	}
-	r := &rehearsal{noLogin: noLogin{h, io.Discard}, settings: rec.Settings}
+	r := &rehearsal{noLogin: noLogin{host: h, log: io.Discard}, settings: rec.Settings}
 	switch err := apply(r); {
 	case r.declared != nil:
 		maps.Copy(r.declared.Given, s.Given(h.ID))

@@ -9,7 +9,6 @@
 package inputs
 
 import (
-	"errors"
 	"io/fs"
 
 	"bridge/internal/code/bundle"
@@ -86,36 +85,28 @@ func (g Given) AddFiles(files []remote.File, name func(file string) string) {
 	}
 }
 
-// A listener is a session that wants to hear of an apply's inputs.
-type listener interface {
-	// declare reports whether the turn goes on.
-	declare(Declaration) bool
-	setting(name string, ask func() (string, error)) (string, error)
+// A Listener hears of the inputs of an apply.
+type Listener interface {
+	// Declare is called by an engine just before the job that applies. The engine returns
+	// its error, which in a rehearsal ends the turn without a login. A Listener that
+	// keeps no inputs does not call describe.
+	Declare(describe func() (Declaration, error)) error
+	// Setting returns one of a host's own settings, by calling ask. In a rehearsal,
+	// the answer of the last apply stands in.
+	Setting(name string, ask func() (string, error)) (string, error)
 }
 
-// errRehearsed ends a rehearsal that has learnt all that it needs.
-var errRehearsed = errors.New("this was only a rehearsal")
-
-// Declare is called by an engine just before the job that applies. The engine
-// returns its error, which in a rehearsal ends the turn without a login. If
-// nobody listens, describe is not called.
-func Declare(s remote.Session, describe func() (Declaration, error)) error {
-	l, listens := s.(listener)
-	if !listens {
-		return nil
-	}
-	d, err := describe()
-	if err == nil && !l.declare(d) {
-		return errRehearsed
-	}
-	return err
+// A Session runs jobs on a host, and hears of their inputs.
+type Session interface {
+	remote.Session
+	Listener
 }
 
-// Setting returns one of a host's own settings, by calling ask. In a rehearsal,
-// the answer of the last apply stands in.
-func Setting(s remote.Session, name string, ask func() (string, error)) (string, error) {
-	if l, listens := s.(listener); listens {
-		return l.setting(name, ask)
-	}
-	return ask()
-}
+// Unrecorded is the Listener of a turn whose inputs are not kept.
+type Unrecorded struct{}
+
+// Declare implements Listener.
+func (Unrecorded) Declare(func() (Declaration, error)) error { return nil }
+
+// Setting implements Listener.
+func (Unrecorded) Setting(_ string, ask func() (string, error)) (string, error) { return ask() }

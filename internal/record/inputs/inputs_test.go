@@ -22,7 +22,7 @@ var web1 = &inventory.Host{ID: "web1"}
 
 // A host answers each job with a trace, after it has asked one question.
 type host struct {
-	remote.Session
+	inputs.Session
 	trace string
 }
 
@@ -88,12 +88,12 @@ func keysOf(code fs.FS, name string) map[string]string {
 func (s *site) answer(string) ([]byte, error) { return []byte(s.shared), nil }
 
 // apply is what an engine does in a turn.
-func (s *site) apply(session remote.Session) error {
+func (s *site) apply(session inputs.Session) error {
 	sources := []bundle.Source{{Dir: filepath.Join(s.dir, "code"), As: "code"}}
 	code, err := bundle.Take(s.t.Context(), bundle.Options{Name: "test", Sources: sources, Cache: s.t.TempDir()})
 	s.must(err)
 	s.t.Cleanup(func() { code.Close() })
-	err = inputs.Declare(session, func() (inputs.Declaration, error) {
+	err = session.Declare(func() (inputs.Declaration, error) {
 		return inputs.Declaration{
 			Given: inputs.Given{"its secrets": {[]byte(s.password)}}, Code: code, Keys: keysOf, PathWords: []string{"/the/tree"}, Work: s.work(),
 			Stamp:   func(string) (string, error) { return s.shared, nil },

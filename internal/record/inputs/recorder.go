@@ -34,13 +34,19 @@ func (s *Step) Record(session remote.Session) *Recorder {
 	return &Recorder{Session: session, step: s, settings: map[string]string{}, answers: map[string][]byte{}}
 }
 
-func (r *Recorder) declare(d Declaration) bool {
+// Declare implements Listener.
+func (r *Recorder) Declare(describe func() (Declaration, error)) error {
+	d, err := describe()
+	if err != nil {
+		return err
+	}
 	maps.Copy(d.Given, r.step.Given(r.Host().ID))
 	r.declared = &d
-	return true
+	return nil
 }
 
-func (r *Recorder) setting(name string, ask func() (string, error)) (string, error) {
+// Setting implements Listener.
+func (r *Recorder) Setting(name string, ask func() (string, error)) (string, error) {
 	value, err := ask()
 	r.settings[name] = value
 	return value, err

@@ -2,6 +2,7 @@ package inputs
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 
@@ -13,9 +14,10 @@ import (
 var errNeedsHost = runner.Skipped.Errorf("it has to be asked about itself first")
 
 // NoLogin returns a session that reaches no host. A job or a transfer ends the turn as Skipped.
-func NoLogin(h *inventory.Host, log io.Writer) remote.Session { return noLogin{h, log} }
+func NoLogin(h *inventory.Host, log io.Writer) Session { return noLogin{host: h, log: log} }
 
 type noLogin struct {
+	Unrecorded
 	host *inventory.Host
 	log  io.Writer
 }
@@ -37,12 +39,19 @@ type rehearsal struct {
 	declared *Declaration
 }
 
-func (r *rehearsal) declare(d Declaration) bool {
+// errRehearsed ends a rehearsal that has learnt all that it needs.
+var errRehearsed = errors.New("this was only a rehearsal")
+
+func (r *rehearsal) Declare(describe func() (Declaration, error)) error {
+	d, err := describe()
+	if err != nil {
+		return err
+	}
 	r.declared = &d
-	return false
+	return errRehearsed
 }
 
-func (r *rehearsal) setting(name string, _ func() (string, error)) (string, error) {
+func (r *rehearsal) Setting(name string, _ func() (string, error)) (string, error) {
 	value, known := r.settings[name]
 	if !known {
 		return "", errNeedsHost
@@ -51,10 +60,12 @@ func (r *rehearsal) setting(name string, _ func() (string, error)) (string, erro
 }
 
 // ByFirstJob returns a session for an action that declares nothing, which declares its first job for it.
-func ByFirstJob(s remote.Session) remote.Session { return &firstJob{Session: s} }
+func ByFirstJob(s Session) Session { return &firstJob{Session: s, listener: s} }
 
 type firstJob struct {
 	remote.Session
+	Unrecorded
+	listener Listener
 	declared bool
 }
 
@@ -66,7 +77,7 @@ func (s *firstJob) Run(ctx context.Context, job remote.Job) (remote.Exit, error)
 		if job.Code != nil {
 			given.Add("the code", []byte(job.Code.Hash))
 		}
-		if err := Declare(s.Session, func() (Declaration, error) { return Declaration{Given: given}, nil }); err != nil {
+		if err := s.listener.Declare(func() (Declaration, error) { return Declaration{Given: given}, nil }); err != nil {
 			return remote.Exit{}, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // A laneSession runs its jobs in a given lane. Other sessions use lane 0, which is for applies.
 type laneSession struct {
-	remote.Session
+	action.Session
 	lane remote.Lane
 }
 
@@ -26,7 +26,7 @@ func laneOf(s remote.Session) remote.Lane {
 
 // BesideApplies returns an action that runs in a host's first free lane, and not under its lock.
 func BesideApplies(a action.Action) action.Action {
-	return action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	return action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) {
 		for lane := remote.Lane(1); ; lane++ {
 			result, err := a.Apply(ctx, laneSession{s, lane})
 			if runner.StatusOf(err) != runner.Busy || s.Sent() {

@@ -14,7 +14,7 @@ import (
 
 func TestABusyHostIsTriedInEachLaneUntilAJobIsSent(t *testing.T) {
 	tries := 0
-	a := BesideApplies(action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	a := BesideApplies(action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) {
 		tries++
 		_, err := s.Run(ctx, remote.Job{})
 		return runner.Result{}, err

@@ -8,7 +8,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt/host"
 	"bridge/internal/action/salt/renderer"
-	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -22,7 +21,7 @@ func (r *fileRun) runHere(ctx context.Context, step *fileStep) (*renderer.Event,
 		event *renderer.Event
 		err   error
 	)
-	apply := func(turnCtx context.Context, s remote.Session) (runner.Result, error) {
+	apply := func(turnCtx context.Context, s action.Session) (runner.Result, error) {
 		turn.Lock()
 		defer turn.Unlock()
 		limit := cmp.Or(r.Timeout, r.Generation.Timeout)

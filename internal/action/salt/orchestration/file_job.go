@@ -12,7 +12,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt/host"
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -124,7 +123,7 @@ func (r *fileRun) readJob(published *pydata.Map) (*job, *host.Function, error) {
 func (r *fileRun) actionOf(j *job, f *host.Function, hosts chosen) action.Action {
 	a := r.actions.Call(f)
 	var anyFailed atomic.Bool
-	return action.Func(func(ctx context.Context, s remote.Session) (runner.Result, error) {
+	return action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) {
 		if err := hosts.unknown[s.Host()]; err != nil {
 			return runner.Result{}, fmt.Errorf("cannot tell whether %q matches it: %w", j.tgt, err)
 		} else if j.failhard && anyFailed.Load() {

@@ -10,7 +10,6 @@ import (
 	"bridge/internal/action"
 	"bridge/internal/action/salt/pillar"
 	"bridge/internal/record/facts"
-	"bridge/internal/remote"
 	"bridge/inventory"
 	"bridge/runner"
 )
@@ -185,6 +184,6 @@ func (r *formulasRun) step(planned roleStep) action.Step {
 // leftOut is the action that says, by host ID, why a host has no step.
 type leftOut map[string]error
 
-func (l leftOut) Apply(_ context.Context, s remote.Session) (runner.Result, error) {
+func (l leftOut) Apply(_ context.Context, s action.Session) (runner.Result, error) {
 	return runner.Result{}, l[s.Host().ID]
 }

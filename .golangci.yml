@@ -34,12 +34,12 @@ linters:
           files: ["!$test", "${base-path}/{runner,playbooks,inventory,groups,clouds,logrotate}/**", "${base-path}/internal/{ansible,openstack}/**"]
           list-mode: lax
           deny: [{pkg: bridge/internal}]
-          allow: [bridge/internal/ansible, bridge/internal/openstack, bridge/internal/secrets/, bridge/internal/system, bridge/internal/text]
+          allow: [bridge/internal/ansible, bridge/internal/openstack, bridge/internal/secrets/, bridge/internal/system, bridge/internal/text, bridge/internal/yaml11]
         leaves:
-          files: ["${base-path}/internal/{system,text}/**"]
+          files: ["${base-path}/internal/{system,text,yaml11}/**"]
           list-mode: lax
           deny: [{pkg: bridge}]
-          allow: [bridge/internal/system, bridge/internal/text]
+          allow: [bridge/internal/system, bridge/internal/text, bridge/internal/yaml11]
   exclusions:
     presets: [std-error-handling]
 

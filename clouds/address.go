@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // addressRules are the settings that choose among a server's addresses.

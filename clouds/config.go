@@ -16,7 +16,7 @@ import (
 	"bridge/internal/secrets/mask"
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // Options choose the clouds to load.

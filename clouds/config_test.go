@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 const login = `auth: {auth_url: "https://keystone.invalid/v3", username: u, password: ` + password + `, project_name: p}`

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"bridge/internal/system/fspath"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // searchPath returns the folders that openstacksdk looks in.

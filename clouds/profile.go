@@ -17,7 +17,7 @@ import (
 
 	"bridge/internal/system/store"
 	"bridge/internal/text/suggest"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 //go:embed profiles.yaml

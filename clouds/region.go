@@ -11,7 +11,7 @@ import (
 
 	"bridge/internal/secrets/mask"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A Region is one region of one cloud. Name is empty if no file names one.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // settings are the keys of a cloud, a profile or a region's values, by their

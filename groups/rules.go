@@ -8,7 +8,7 @@ import (
 
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A Rule puts the hosts of a pattern in a group.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"bridge/internal/ansible/template"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // An Action holds the options of one kind of action, such as *Puppet or *Run.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // Ansible is what a play in Ansible's form says beyond its action.

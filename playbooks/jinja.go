@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"bridge/internal/ansible/template"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // fromJinja returns a copy of part of an Ansible play, in which each text means to

@@ -11,7 +11,7 @@ import (
 
 	"bridge/groups"
 	"bridge/internal/ansible/template"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // Load reads and validates a playbook. An error gives the file, the line and

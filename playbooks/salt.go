@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"bridge/internal/text/suggest"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // Salt applies a highstate, or the named states.

@@ -10,7 +10,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"bridge/internal/ansible/template"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // gitField is the one field of a git task's result that plays can use.

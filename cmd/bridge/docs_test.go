@@ -11,7 +11,7 @@ import (
 	"bridge/clouds"
 	"bridge/internal/launch/layout"
 	"bridge/internal/site/config"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/inventory"
 	"bridge/playbooks"
 )

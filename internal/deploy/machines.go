@@ -18,17 +18,17 @@ import (
 
 // machines is what a run has found out about the machines behind its hosts' names.
 type machines struct {
-	mu         sync.Mutex                // guards recognised, since a visit may come at any time
-	recognised map[*inventory.Host]error // why a host must not have a turn, if it must not
-	restored   bool                      // state_dir is older than the logs, and the run will not mend that
-	renewed    sync.Map                  // the IDs of those that a login showed to be new
+	recognising sync.Mutex                // guards recognised, since a visit may come at any time
+	recognised  map[*inventory.Host]error // why a host must not have a turn, if it must not
+	restored    bool                      // state_dir is older than the logs, and the run will not mend that
+	renewed     sync.Map                  // the IDs of those that a login showed to be new
 }
 
 // recognise makes sure that what is known of some hosts is about the machines that they are
 // now. It is called before anything is made for them.
 func (r *run) recognise(gen *site.Generation, hosts []*inventory.Host) {
-	r.machines.mu.Lock()
-	defer r.machines.mu.Unlock()
+	r.recognising.Lock()
+	defer r.recognising.Unlock()
 	hosts = slices.DeleteFunc(slices.Clone(hosts), func(h *inventory.Host) bool {
 		_, done := r.recognised[h]
 		return done || h.Local || r.Kind.needsNoCode()
@@ -58,8 +58,8 @@ func (r *run) admit(h *inventory.Host) error {
 	if _, renewed := r.renewed.Load(h.ID); renewed {
 		return site.ErrNewMachine
 	}
-	r.machines.mu.Lock()
-	defer r.machines.mu.Unlock()
+	r.recognising.Lock()
+	defer r.recognising.Unlock()
 	return r.recognised[h]
 }
 

@@ -10,7 +10,7 @@ import (
 	"bridge/internal/secrets/sops"
 	"bridge/internal/secrets/vault"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // IsEncrypted reports whether a file, or the start of one, is from ansible-vault or sops. Those

@@ -7,7 +7,7 @@ import (
 
 	"filippo.io/age"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // The fixtures here were made by the real ansible-vault and sops.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // HasEyaml reports whether text may hold an eyaml value, even a damaged one.

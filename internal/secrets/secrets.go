@@ -17,7 +17,7 @@ import (
 	"bridge/internal/secrets/mask"
 	"bridge/internal/system/filestamp"
 	"bridge/internal/system/recall"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/inventory"
 )
 

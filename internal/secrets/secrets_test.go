@@ -25,7 +25,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"bridge/internal/secrets/mask"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/inventory"
 )
 

@@ -15,7 +15,7 @@ import (
 	"bridge/internal/secrets/mask"
 	"bridge/internal/secrets/sops"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // load reads and parses a file. It returns the error of a plain file. That of an encrypted file is

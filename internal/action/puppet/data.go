@@ -12,7 +12,7 @@ import (
 	"github.com/sourcegraph/conc/iter"
 
 	"bridge/internal/secrets"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // hieraData is what the bastion has found in some of an environment's Hiera data.

@@ -15,7 +15,7 @@ import (
 	"bridge/internal/site"
 	"bridge/internal/system/memo"
 	"bridge/internal/system/program"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // encProcesses is how many copies of the ENC run ahead of the hosts' turns.

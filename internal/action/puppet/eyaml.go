@@ -11,7 +11,7 @@ import (
 	"bridge/internal/secrets"
 	"bridge/internal/site"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A run decrypts only the values that Hiera looks up. This file is for the commands that

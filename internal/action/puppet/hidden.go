@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"bridge/internal/secrets"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // The specificity of a file of data says how few hosts it is for.

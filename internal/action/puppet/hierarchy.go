@@ -12,7 +12,7 @@ import (
 
 	"bridge/internal/remote"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 var (

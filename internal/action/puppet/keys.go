@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"bridge/internal/record/inputs"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/secrets/mask"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/runner"
 )
 

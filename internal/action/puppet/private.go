@@ -14,7 +14,7 @@ import (
 	"bridge/internal/remote"
 	"bridge/internal/text/plain"
 	"bridge/internal/text/suggest"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // privacy knows which files of an environment only some hosts may have. All paths

@@ -9,7 +9,7 @@ import (
 
 	"bridge/internal/action"
 	"bridge/internal/remote"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/runner"
 )
 

@@ -18,7 +18,7 @@ import (
 	"bridge/internal/action/salt/target"
 	"bridge/internal/record/facts"
 	"bridge/internal/site/config"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/lab"
 	"bridge/lab/contract"
 	"bridge/playbooks"

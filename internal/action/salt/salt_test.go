@@ -10,7 +10,7 @@ import (
 	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/internal/site/config"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/inventory"
 	"bridge/lab/contract"
 	"bridge/playbooks"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // cases returns variables, and expressions that are true of them. A lab test

@@ -13,7 +13,7 @@ import (
 	"bridge/internal/ansible/template"
 	"bridge/internal/ansible/vars"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // Name returns the short name of the plugin that a YAML file is for, or "".

@@ -12,7 +12,7 @@ import (
 	"bridge/clouds"
 	"bridge/internal/system/fspath"
 	"bridge/internal/text/suggest"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // OpenStack is a file for the plugin of that name, which lists the servers of clouds.

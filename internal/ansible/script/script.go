@@ -15,7 +15,7 @@ import (
 	"github.com/sourcegraph/conc/pool"
 
 	"bridge/internal/ansible/source"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"bridge/groups"
 	"bridge/internal/ansible/template"
 	"bridge/internal/text/suggest"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // The keys of a salt-ssh roster fall into four kinds.

@@ -15,7 +15,7 @@ import (
 	"bridge/internal/secrets/vault"
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A File is one source, parsed. At most one of its fields is set.

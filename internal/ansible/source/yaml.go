@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"bridge/internal/text/suggest"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // readGroups reads a YAML or JSON inventory.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // FromYAML returns the variables of a mapping, which may be null.

@@ -14,7 +14,7 @@ import (
 	"bridge/internal/secrets/sops"
 	"bridge/internal/secrets/vault"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // MaxFolderDepth is how deep folders of sources or of variables may be nested.

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"bridge/internal/secrets/sops"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // sopsSuffix ends the files that Ansible's community.sops plugin reads.

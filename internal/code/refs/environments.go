@@ -11,7 +11,7 @@ import (
 	"slices"
 
 	"bridge/internal/code/checkout"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // r10kConfigs are where r10k's settings may be. The first is Debian's layout, and r10k itself does not look there.

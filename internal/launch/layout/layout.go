@@ -14,7 +14,7 @@ import (
 
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A Cloud is one entry of a layout's clouds, with its profiles filled in.

@@ -15,7 +15,7 @@ import (
 	"strings"
 
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A Broker is an MQTT broker and how to log in to it.

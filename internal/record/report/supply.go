@@ -27,7 +27,7 @@ func supplyOf(w io.Writer, run *record.Run) {
 
 func supplyLines(s record.Supply, quote func(string) string) (lines []string) {
 	for _, from := range s.From {
-		line := fmt.Sprintf("%s is at %.10s", quote(from.Repository), from.Commit)
+		line := fmt.Sprintf("the ref is %.10s in %s", from.Commit, quote(from.Repository))
 		if from.MergedWith != "" {
 			line += fmt.Sprintf(", merged with its live commit %.10s", from.MergedWith)
 		}

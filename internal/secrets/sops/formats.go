@@ -12,7 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A format is what a file was before sops encrypted it.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"bridge/groups"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // AnyType stands for every resource type in Exports.

@@ -16,7 +16,7 @@ import (
 	"bridge/internal/remote"
 	"bridge/internal/remote/route"
 	"bridge/internal/system/fspath"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // DefaultFile is read unless a flag or $BRIDGE_CONFIG names another. The

@@ -11,7 +11,7 @@ import (
 	"bridge/internal/code/checkout"
 	"bridge/internal/code/refs"
 	"bridge/internal/text/suggest"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/playbooks"
 )
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"bridge/internal/site/reclass"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // Reclass holds reclass's own options, as reclass spells them. A nil *bool is true.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 func TestReclassSettings(t *testing.T) {

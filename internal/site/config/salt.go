@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/playbooks"
 )
 

@@ -4,7 +4,7 @@ import (
 	"regexp"
 
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // topLevelBlock matches a line that starts with a key, and the lines that belong to it.

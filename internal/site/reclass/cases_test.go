@@ -11,7 +11,7 @@ import (
 
 	"bridge/internal/site/config"
 	"bridge/internal/site/reclass"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A recorded case holds a model and what Python reclass 1.7.0 made of it.

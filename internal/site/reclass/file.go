@@ -7,7 +7,7 @@ import (
 
 	"bridge/internal/text/suggest"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // A file is a parsed node or class. Nothing changes it, so nodes share it.

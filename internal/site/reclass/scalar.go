@@ -4,7 +4,7 @@ import (
 	"math"
 	"regexp"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // These are as in PyYAML, which reads the files for reclass.

@@ -19,7 +19,7 @@ import (
 	"bridge/internal/ansible/source"
 	"bridge/internal/secrets/vault"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // Group is the group that holds the disabled hosts.

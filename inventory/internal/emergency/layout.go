@@ -12,7 +12,7 @@ import (
 	"bridge/internal/ansible/ini"
 	"bridge/internal/ansible/plugin"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // This file changes the text line by line, so that its comments and layout stay.

@@ -9,7 +9,7 @@ import (
 	"bridge/internal/ansible/plugin"
 	"bridge/internal/ansible/source"
 	"bridge/internal/text/textfile"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 func (f *File) readYAML(file string, text []byte) (err error) {

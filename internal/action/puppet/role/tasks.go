@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // publishedTasks are the names of the tasks of OpenDev's puppet role, by module. They

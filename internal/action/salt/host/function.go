@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/playbooks"
 	"bridge/runner"
 )

@@ -9,7 +9,7 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/site/config"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 // writeFiles writes files under a new folder, and returns it.

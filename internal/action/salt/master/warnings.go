@@ -13,7 +13,7 @@ import (
 
 	"bridge/internal/action/salt/pydata"
 	"bridge/internal/site/config"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 const saltAPI = "salt-api ends with the master, so have its callers run bridge trigger or bridge call over SSH"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"bridge/internal/action/salt/pydata"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 func TestStepsAreReadAndOrdered(t *testing.T) {

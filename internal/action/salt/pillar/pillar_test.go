@@ -12,7 +12,7 @@ import (
 	"bridge/internal/action/salt/trees"
 	"bridge/internal/secrets/mask"
 	"bridge/internal/site/config"
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 	"bridge/inventory"
 )
 

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"bridge/internal/text/yaml11"
+	"bridge/internal/yaml11"
 )
 
 func mapOf(t *testing.T, text string) *Map {

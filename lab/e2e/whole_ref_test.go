@@ -101,7 +101,7 @@ second: old`)
 	s.bridge(0, "run-all")
 
 	contains(t, s.reached("--ref", "broken")["a"], s.path("pillar/common.sls")+":1")
-	contains(t, s.bridge(0, "plan", "--ref", "topic", "--diff").output(), "+new new new new", s.path("repo")+" is at", s.path("pillar")+" is at")
+	contains(t, s.bridge(0, "plan", "--ref", "topic", "--diff").output(), "+new new new new", " in "+s.path("repo"), " in "+s.path("pillar"))
 	contains(t, s.bridge(2, "plan", "--ref", "secret", "--markdown", "--fail-on-drift").stdout.String(),
 		"**Its changes to 1 file are not planned.**", "secrets/group_vars/all.yaml` is not planned", "pillar` does not have the ref")
 

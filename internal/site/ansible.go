@@ -1,9 +1,14 @@
 package site
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 
 	"bridge/internal/ansible/ansiblecfg"
+	"bridge/playbooks"
 )
 
 // AnsibleConfigs returns each ansible.cfg that Ansible may have read for a play.
@@ -12,6 +17,33 @@ func (g *Generation) AnsibleConfigs(play MatchedPlay) []*ansiblecfg.Config {
 		return ansiblecfg.Find(g.Dir(), play.Dir), nil
 	})
 	return configs
+}
+
+// RoleFolders returns the folders in which Ansible would look for a play's role of some name, in its order.
+func (g *Generation) RoleFolders(play MatchedPlay, name string) []string {
+	dirs := []string{filepath.Join(play.Dir, "roles", name)}
+	for _, config := range g.AnsibleConfigs(play) {
+		path := cmp.Or(config.Default("roles_path"), "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles")
+		for _, dir := range filepath.SplitList(path) {
+			dirs = append(dirs, filepath.Join(config.Path(dir), name))
+		}
+	}
+	return append(dirs, filepath.Join(play.Dir, name))
+}
+
+// roleVariables returns the folders from which the configured plays may take a role's variables.
+func (g *Generation) roleVariables() (dirs []string) {
+	for _, play := range g.ConfiguredPlays() {
+		if puppet, ok := play.Action.(*playbooks.Puppet); ok && puppet.IsRole {
+			for _, role := range g.RoleFolders(play, "puppet") {
+				if _, err := os.Stat(role); err == nil {
+					dirs = append(dirs, filepath.Join(role, "defaults"), filepath.Join(role, "vars"))
+				}
+			}
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs)
 }
 
 // StopsAtFailure reports whether ansible.cfg makes one host's failure end a play.

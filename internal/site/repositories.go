@@ -29,6 +29,11 @@ func (g *Generation) Repositories(ctx context.Context) (refs.Repositories, error
 		if err != nil {
 			return nil, err
 		}
+		// These are added last, so that a role's own checkout is not searched for refs.
+		roles := g.roleVariables()
+		for _, r := range all {
+			r.Live = slices.Concat(r.Live, roles)
+		}
 		for _, dirs := range g.MainCode() {
 			held := slices.ContainsFunc(all, func(r *refs.Repository) bool { return r.HoldsAny(dirs) })
 			if !held && len(dirs) > 0 {

@@ -3,7 +3,6 @@
 package role
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,15 +55,7 @@ func (r Role) OnlyPresets(h *inventory.Host, name string) bool {
 
 // find returns the first folder in Ansible's order that holds the role, or "".
 func find(g *site.Generation, play site.MatchedPlay) string {
-	dirs := []string{filepath.Join(play.Dir, "roles")}
-	for _, config := range g.AnsibleConfigs(play) {
-		path := cmp.Or(config.Default("roles_path"), "~/.ansible/roles:/usr/share/ansible/roles:/etc/ansible/roles")
-		for _, dir := range filepath.SplitList(path) {
-			dirs = append(dirs, config.Path(dir))
-		}
-	}
-	for _, dir := range append(dirs, play.Dir) {
-		dir = filepath.Join(dir, "puppet")
+	for _, dir := range g.RoleFolders(play, "puppet") {
 		if slices.ContainsFunc([]string{"tasks", "defaults", "vars", "meta"}, func(part string) bool { return len(mainFiles(dir, part)) > 0 }) {
 			return dir
 		}

@@ -192,6 +192,5 @@ func (a *Action) tags() (only, skipped playbooks.Tags) {
 
 // warnUnused names the role's variables that a host has and that do nothing.
 func (a *Action) warnUnused(h *inventory.Host) {
-	seen, _ := a.unlayered.Host(h) // its turn reports an error
-	a.role.WarnReplaced(a.gen.Warn, seen)
+	a.role.WarnReplaced(a.gen, a.play.MatchedPlay, h)
 }

@@ -104,7 +104,7 @@ func TestWhatAnsibleWouldHaveRead(t *testing.T) {
 		"beside: another's is broken": {[]string{"hosts", "db\n[web]\nweb1", "plays/host_vars/db", "a: ["}, ""},
 		"beside: and is needed":       {[]string{book, withRole("facts: {a: '{{ hostvars.db.n | default(1) }}'}"), "hosts", "db\n[web]\nweb1", "plays/host_vars/db", "a: ["}, "fails: "},
 		"beside: it is secrets.dir":   {[]string{"bridge.yaml", ansibleConfig("hosts", "secrets: {dir: plays}"), "plays/group_vars/all.yaml", noop, "host_vars/web1", "puppet_noop: no"}, ""},
-		"beside: replaced":            {[]string{beside, "mgmt_hieradata: /x"}, "warning: the variable mgmt_hieradata of"},
+		"beside: replaced":            {[]string{beside, "mgmt_hieradata: /x"}, "warning: the variable mgmt_hieradata of Ansible's puppet role has no effect; name the folder as secrets.dir in bridge.yaml, and remove it from " + besideAll},
 
 		"login: an address":       {[]string{"plays/group_vars/web/login.yml", "ansible_host: 192.0.2.1"}, "error: ansible_host, in " + besideAll},
 		"login: by a variable":    {[]string{"host_vars/web1", "{ansible_host: '{{ ip }}', ip: 192.0.2.1}", beside, "ip: 192.0.2.2"}, "error: ansible_host, in"},

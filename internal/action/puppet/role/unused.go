@@ -30,15 +30,19 @@ var replaced = [][2]string{
 
 // WarnReplaced names the variables that a host has and that do nothing. The role's
 // defaults do not count, since the published role sets most of them.
-func (r Role) WarnReplaced(warn func(string), h *inventory.Host) {
+func (r Role) WarnReplaced(g *site.Generation, play site.MatchedPlay, h *inventory.Host) {
+	seen, _ := g.Scope(play).Host(h) // the site reports an error
 	for _, v := range replaced {
 		place := "the inventory"
-		if r.Vars[v[0]] != nil {
+		switch {
+		case r.Vars[v[0]] != nil:
 			place = r.Dir
-		} else if h.Vars[v[0]] == nil {
+		case seen.Vars[v[0]] == nil:
 			continue
+		case h.Vars[v[0]] == nil:
+			place = play.VarsFolders()
 		}
-		warn("the variable " + v[0] + " of Ansible's puppet role has no effect; " + v[1] + ", and remove it from " + place)
+		g.Warn("the variable " + v[0] + " of Ansible's puppet role has no effect; " + v[1] + ", and remove it from " + place)
 	}
 }
 

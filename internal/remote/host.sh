@@ -273,7 +273,8 @@ launch() {
 }
 
 # Adds to $family every process that descends from one in it, or shares its
-# group or session. Puppet gives each exec a session of its own.
+# group or session. Puppet gives each exec a session of its own. A process that started
+# after $since may have lost its parent already, so it is recognised by its environment.
 find_family() {
 	grown=1
 	while [ "$grown" ]; do
@@ -281,15 +282,15 @@ find_family() {
 		for file in /proc/[0-9]*/stat; do
 			read -r line <"$file" || continue
 			pid=${line%% *}
-			# shellcheck disable=SC2086 # state, parent, group, session
+			# shellcheck disable=SC2086 # state, parent, group and session come first, and the start time is the 20th
 			set -- ${line##*) }
 			case " $family " in
-			*" $pid "*) ;;
-			*" $2 "* | *" $3 "* | *" $4 "*)
-				kill -STOP "$pid"
-				family="$family $pid" grown=1
-				;;
+			*" $pid "*) continue ;;
+			*" $2 "* | *" $3 "* | *" $4 "*) ;;
+			*) { [ "${20}" -ge "$since" ] && grep -qasF "BRIDGE_JOB=$job" "/proc/$pid/environ"; } || continue ;;
 			esac
+			kill -STOP "$pid"
+			family="$family $pid" grown=1
 		done
 	done
 }
@@ -298,6 +299,8 @@ find_family() {
 # shellcheck disable=SC2086 # $family is a list
 expire() {
 	read -r family <"$job/pid" || return
+	# This is one second ago, in the ticks of a start time. A daemon that the job started before then is left alone.
+	since=$(read -r line </proc/self/stat && set -- ${line##*) } && echo $((${20} - 100)))
 	find_family
 	kill -TERM $family
 	kill -CONT $family

@@ -66,6 +66,7 @@ var tests = map[string]func(*host){
 	"an unlocked job runs beside another":              testUnlocked,
 	"jobs share one deadline":                          testOneDeadline,
 	"a timeout kills the children":                     testTimeout,
+	"a timeout kills a child that is born meanwhile":   testTimeoutWithALateChild,
 	"an abandoned job goes on under its lock":          testAbandoned,
 	"an abandoned job keeps its timeout":               testAbandonedTimeout,
 	"a job runs once however often it is cut off":      testAtMostOnce,

@@ -119,6 +119,21 @@ func testTimeout(h *host) {
 	h.check(h.kick())
 }
 
+// The job's shell leaves a child in a session of its own, and then ends, so nothing links the child to the job.
+func testTimeoutWithALateChild(h *host) {
+	t := h.begin(2 * time.Second)
+	defer t.Close()
+	_, err := t.try(remote.Job{Command: `leave() {
+			trap '' TERM
+			setsid sh -c 'echo $$ >pids; exec sleep 170' &
+			until test -s pids; do sleep 0.05; done
+			exit
+		}
+		trap leave TERM; sleep 170 & wait`})
+	h.fails(err, runner.Timeout, "killed after 2s")
+	h.awaitDeaths()
+}
+
 func testAbandoned(h *host) {
 	t := h.begin(ample)
 	wait := t.start(remote.Job{Command: hold + "; seq 100000; touch finished"})

@@ -86,6 +86,9 @@ func (p *playbookRun) passesOver(play *loadedPlay, step action.Step) bool {
 // and its gate count only them.
 func (p *playbookRun) takeTurns(ctx context.Context, t *guarded, hosts []*inventory.Host, end func(runner.Outcome)) []runner.Outcome {
 	saveMemory(len(hosts))
+	if p.published() {
+		p.turns = slices.Grow(p.turns, len(hosts))
+	}
 	play, opts := t.runnerPlay(hosts)
 	play.Serial, play.Blocked = t.step.Serial, cmp.Or(p.blocked, t.step.Blocked)
 	if !t.step.Ungated && !t.loaded.undoes {
@@ -106,7 +109,7 @@ func (p *playbookRun) takeTurns(ctx context.Context, t *guarded, hosts []*invent
 // saveMemory makes a run on a large fleet collect its garbage sooner. Such a heap is mostly
 // the inventory and the results, which stay to the end, and Go would let garbage double it.
 func saveMemory(hosts int) {
-	const largeFleet, percent = 2000, 25
+	const largeFleet, percent = 2000, 20
 	if hosts > largeFleet && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(percent)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -57,6 +58,9 @@ func Ask(ctx context.Context, gen *site.Generation, q Question) (_ runner.Result
 		for _, play := range plays {
 			switch {
 			case play.Kind == q.Kind && slices.Contains(play.Matched, q.Host):
+				if err := gen.CheckUnread(play); err != nil {
+					return runner.Result{}, fmt.Errorf("%s: %w", play.Source, err)
+				}
 				defer gen.Audit(q.Host)
 				return p.ask(q.Asker, play, q.Host), nil
 			case play.Register != "" && play.ReadOnly && play.OnBastion():
@@ -79,7 +83,7 @@ func (p *playbookRun) ask(engine action.Engine, matched site.MatchedPlay, h *inv
 	if play.Generation = gen; err == nil {
 		err = p.loadSteps(engine, play.BoundPlay)(p.untilStop, func(step action.Step) []runner.Outcome {
 			timeout := cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout)
-			result = p.visit(p.untilStop, visit{gen: p.gen, host: h, action: step.Action, timeout: timeout, log: &output, unlocked: step.Unlocked})
+			result = p.visit(p.untilStop, visit{gen: p.gen, play: matched, host: h, action: step.Action, timeout: timeout, log: &output, unlocked: step.Unlocked})
 			return []runner.Outcome{{Host: h, Result: result}}
 		})
 	}

@@ -76,3 +76,13 @@ func TestAVisitIsOnlyToAKnownMachine(t *testing.T) {
 	b.run(Request{}, "caller unchanged")
 	b.equal(statuses, map[string]runner.Status{"known": runner.Unchanged, "odd": runner.Failed})
 }
+
+func TestAQuestionIsRefusedAsARunWouldBe(t *testing.T) {
+	own, _ := os.Hostname()
+	b := newBastion(t, "[plays/site.yaml]", "plays/site.yaml", "- {hosts: localhost, puppet: {}}\n- {hosts: web, roles: [puppet]}",
+		"hosts", "web\nbastion ansible_connection=local ansible_host="+own, "emergency", "[disabled]\nbastion", "plays/host_vars/web", "ansible_host: 192.0.2.1")
+	result, _ := b.ask("localhost", false, b.engine.(applying))
+	b.equal(result.Status, runner.Disabled)
+	_, err := b.ask("web", false, b.engine.(applying))
+	b.contains(err, "ansible_host, in")
+}

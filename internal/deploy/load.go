@@ -69,7 +69,7 @@ func (p *playbookRun) newPlay(gen *site.Generation, planned site.MatchedPlay, na
 		Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Environment: p.Environment, Registered: map[string]string{}, Scope: gen.Scope(planned)},
 		GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
 		Visit: func(ctx context.Context, h *inventory.Host, timeout time.Duration, a action.Action) runner.Result {
-			return p.visit(ctx, visit{gen: gen, host: h, action: a, timeout: timeout, log: io.Discard, guarded: !p.NoConfirmLogin})
+			return p.visit(ctx, visit{gen: gen, play: planned, host: h, action: a, timeout: timeout, log: io.Discard, guarded: !p.NoConfirmLogin})
 		},
 	}}
 }

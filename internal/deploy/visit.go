@@ -15,6 +15,7 @@ import (
 // A visit is a turn outside any step. It takes no fork and has no entry in the record.
 type visit struct {
 	gen     *site.Generation
+	play    site.MatchedPlay
 	host    *inventory.Host
 	action  action.Action
 	timeout time.Duration
@@ -49,7 +50,7 @@ func (r *run) visit(ctx context.Context, v visit) runner.Result {
 		return result, err
 	}
 	outcomes, _ := runner.Run(ctx, runner.Play{Hosts: []*inventory.Host{v.host}, Action: runner.ActionFunc(apply), Timeout: v.timeout},
-		runner.Options{Disabled: r.disabled, Grace: r.client.Grace() + v.timeout})
+		runner.Options{Disabled: r.disabledFor(v.play), Grace: r.client.Grace() + v.timeout})
 	return outcomes[0].Result
 }
 

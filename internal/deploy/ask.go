@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +81,7 @@ func (p *playbookRun) ask(engine action.Engine, matched site.MatchedPlay, h *inv
 	gen, err := play.GenerationOf(h)
 	if play.Generation = gen; err == nil {
 		err = p.loadSteps(engine, play.BoundPlay)(p.untilStop, func(step action.Step) []runner.Outcome {
-			timeout := cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout)
+			timeout := p.timeout(play.BoundPlay)
 			result = p.visit(p.untilStop, visit{gen: p.gen, play: matched, host: h, action: step.Action, timeout: timeout, log: &output, unlocked: step.Unlocked})
 			return []runner.Outcome{{Host: h, Result: result}}
 		})

@@ -9,6 +9,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"syscall"
+	"time"
 
 	"bridge/internal/action"
 	"bridge/internal/record"
@@ -117,7 +118,7 @@ func saveMemory(hosts int) {
 
 // runnerPlay returns what gives some hosts their turns, with neither batches nor a gate.
 func (t *guarded) runnerPlay(hosts []*inventory.Host) (runner.Play, runner.Options) {
-	timeout := cmp.Or(t.play.Timeout, t.book.Timeout, t.site.Timeout)
+	timeout := t.timeout(t.play)
 	forks := t.forks(len(hosts))
 	return runner.Play{Hosts: hosts, Action: t, Timeout: timeout, Timeouts: t.step.Timeouts}, runner.Options{
 		Forks: min(forks, cmp.Or(t.step.Forks, forks)), Disabled: t.disabledFor(t.play.MatchedPlay), Stop: t.Stop,
@@ -148,6 +149,11 @@ func (p *playbookRun) ended(where journal.Place, play *action.BoundPlay, step ac
 	case !step.Ungated && (!step.Gathers || !converged):
 		p.noteTurn(play, o.Host, entry)
 	}
+}
+
+// timeout returns how long one host's turn in a play may take.
+func (p *playbookRun) timeout(play *action.BoundPlay) time.Duration {
+	return cmp.Or(play.Timeout, p.book.Timeout, p.site.Timeout)
 }
 
 // forks returns how many hosts may run at once. A playbook's own number is

@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"bridge/internal/code/bundle"
 	"bridge/internal/remote"
+	"bridge/internal/system/memo"
 	"bridge/internal/text/plain"
 	"bridge/internal/text/suggest"
 	"bridge/internal/yaml11"
@@ -23,7 +23,7 @@ type privacy struct {
 	*environment
 	levels    []*privateLevel
 	untracked map[string]bundle.Sign
-	divisions sync.Map // for each set of decided levels, a function that returns its *division
+	divisions memo.Map[string, *division] // for each set of decided levels
 }
 
 // A division is a tree that many hosts get, with a symlink in place of each private file.
@@ -130,7 +130,7 @@ func (p *privacy) divide(variable scope, fleet func() []scope) (*division, error
 	for _, l := range decided {
 		key = fmt.Appendf(key, "%p", l)
 	}
-	found, _ := p.divisions.LoadOrStore(string(key), sync.OnceValues(func() (_ *division, err error) {
+	return p.divisions.Get(string(key), func() (_ *division, err error) {
 		d := &division{tree: p.snapshot, private: p.privateFiles(decided, fleet)}
 		links := map[string]string{}
 		for name := range d.private {
@@ -140,8 +140,7 @@ func (p *privacy) divide(variable scope, fleet func() []scope) (*division, error
 			d.tree, err = p.snapshot.Derive([]string{"."}, links)
 		}
 		return d, err
-	}))
-	return found.(func() (*division, error))()
+	})
 }
 
 // privateFiles returns the files that only some hosts may have. They are the files of the decided levels,

@@ -86,3 +86,18 @@ func TestAQuestionIsRefusedAsARunWouldBe(t *testing.T) {
 	_, err := b.ask("web", false, b.engine.(applying))
 	b.contains(err, "ansible_host, in")
 }
+
+// An engine keeps a host's last catalog under the play's ID.
+func TestAQuestionGivesAPlayTheIDThatARunDoes(t *testing.T) {
+	b := newBastion(t, "[site.yaml]", "site.yaml", "- {name: same, hosts: web1, puppet: {}}\n- {name: same, hosts: web2, puppet: {}}")
+	var ids []string
+	note := applying(func(play *action.BoundPlay, _ action.Session) (runner.Result, error) {
+		ids = append(ids, play.ID)
+		return unchanged, nil
+	})
+	b.engine = note
+	b.run(Request{}, "web1 unchanged", "web2 unchanged")
+	_, err := b.ask("web2", false, note)
+	b.must(err)
+	b.equal(ids, []string{ids[0], ids[1], ids[1]})
+}

@@ -86,13 +86,13 @@ func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
 	defer release()
 	o.play.Action = call.Options()
 	o.Playbooks, o.Engines = []site.Playbook{site.AdHoc("call", "salt", o.play)}, action.Engines{"salt": call}
-	o.Stop, o.Where, o.Warn = stop, a.where, a.warn
+	o.Stop = stop
 	console := report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))
 	o.Observers = []record.Observer{console}
 	if o.Diff {
 		o.Output = hostLines(console)
 	}
-	rec, err := deploy.Run(ctx, cfg, o.Request)
+	rec, err := a.carryOut(ctx, cfg, o.Request)
 	if rec == nil {
 		return err
 	}

@@ -106,7 +106,7 @@ func (a *app) refreshFacts(ctx context.Context, gen *site.Generation, pattern st
 	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
 	rec, err := deploy.Run(ctx, gen.Config, deploy.Request{
-		Kind: deploy.Facts, Playbooks: books, Engines: engines.Reporting(), Limit: pattern, Where: a.where, Stop: stop, Warn: gen.Warn,
+		Kind: deploy.Facts, Playbooks: books, Engines: engines.Reporting(), Limit: pattern, Where: a.where, Stop: stop, Warn: gen.Warn, BeforeTurns: saveMemory,
 	})
 	if err != nil {
 		return err

@@ -79,11 +79,11 @@ func (a *app) plan(ctx context.Context, o planOptions) error {
 	}
 	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
-	o.Stop, o.Where, o.Warn = stop, a.where, a.warn
+	o.Stop = stop
 	if !o.ListOnly {
 		o.Observers = []record.Observer{report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))}
 	}
-	rec, err := deploy.Run(ctx, cfg, o.Request)
+	rec, err := a.carryOut(ctx, cfg, o.Request)
 	if err != nil {
 		return err
 	}

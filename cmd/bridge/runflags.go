@@ -112,7 +112,7 @@ func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
 	}
 	ctx, stop, release := a.interruptible(ctx, stopNotice)
 	defer release()
-	o.Stop, o.Where = stop, a.where
+	o.Stop = stop
 	if !o.locked {
 		return a.deploy(ctx, cfg, o)
 	}
@@ -142,11 +142,11 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 		progress = a.stderr
 	}
 	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
-	o.Warn, o.Observers = a.warn, append(o.Observers, console)
+	o.Observers = append(o.Observers, console)
 	if slices.Contains([]deploy.Kind{deploy.Exec, deploy.Copy, deploy.Fetch}, o.Kind) && !a.json {
 		o.Output = hostLines(console)
 	}
-	rec, err := deploy.Run(ctx, cfg, o.Request)
+	rec, err := a.carryOut(ctx, cfg, o.Request)
 	switch {
 	case rec == nil:
 		return err
@@ -155,6 +155,12 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 		return err
 	}
 	return a.conclude(rec, o.Diff)
+}
+
+// carryOut adds to a request what every command gives it, and runs it.
+func (a *app) carryOut(ctx context.Context, cfg *config.Config, req deploy.Request) (*record.Run, error) {
+	req.Where, req.Warn, req.BeforeTurns = a.where, a.warn, saveMemory
+	return deploy.Run(ctx, cfg, req)
 }
 
 // hostLines prints what hosts say, with the host's name before each line.

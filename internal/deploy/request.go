@@ -65,4 +65,6 @@ type Request struct {
 	Observers []record.Observer
 	Output    func(host, lines string) // receives hosts' output, masked, without its last newline; may be nil
 	Warn      func(string)
+	// BeforeTurns is told how many hosts are about to take a step. It may be nil.
+	BeforeTurns func(hosts int)
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
-	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -86,7 +84,9 @@ func (p *playbookRun) passesOver(play *loadedPlay, step action.Step) bool {
 // takeTurns runs a step on those of its hosts that have been chosen. Its batches
 // and its gate count only them.
 func (p *playbookRun) takeTurns(ctx context.Context, t *guarded, hosts []*inventory.Host, end func(runner.Outcome)) []runner.Outcome {
-	saveMemory(len(hosts))
+	if p.BeforeTurns != nil {
+		p.BeforeTurns(len(hosts))
+	}
 	if p.published() {
 		p.turns = slices.Grow(p.turns, len(hosts))
 	}
@@ -105,15 +105,6 @@ func (p *playbookRun) takeTurns(ctx context.Context, t *guarded, hosts []*invent
 		p.drop(outcomes)
 	}
 	return outcomes
-}
-
-// saveMemory makes a run on a large fleet collect its garbage sooner. Such a heap is mostly
-// the inventory and the results, which stay to the end, and Go would let garbage double it.
-func saveMemory(hosts int) {
-	const largeFleet, percent = 2000, 20
-	if hosts > largeFleet && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(percent)
-	}
 }
 
 // runnerPlay returns what gives some hosts their turns, with neither batches nor a gate.

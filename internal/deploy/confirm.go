@@ -20,35 +20,33 @@ func (t *turns) confirmsLogin() bool {
 	return wanted && (t.Kind.Converges() || t.Kind == Call) && !t.step.Unlocked && !t.step.Gathers
 }
 
-// confirmed returns apply, followed by the login that shows that the way in is still open.
-func (t *turns) confirmed(turn *remote.Turn, apply applyFunc) applyFunc {
-	return func(ctx context.Context, s action.Session) (runner.Result, error) {
-		recorder, tracked := s.(*inputs.Recorder)
-		if !tracked && turn.Guarded && t.hold.lasts() {
-			recorder = t.records.Record(s)
-			s = inputs.ByFirstJob(recorder)
-		}
-		result, err := apply(ctx, s)
-		var c remote.Confirmation
-		if t.mayHaveChanged(s, result, err) || t.Kind == Call { // a function does not say what it changes
-			c = turn.Confirm(ctx)
-		} else {
-			turn.Unchanged()
-		}
-		switch c.Verdict {
-		case remote.Confirmed:
-			if err == nil && result.Status.Converged() && result.Status != runner.WouldChange && !result.Partial {
-				t.hold.passed(s.Host())
-			}
-			return result, err
-		case remote.ShutOut, remote.Vanished:
-			t.hold.lockedOut(s.Host(), c.Changed, recorder)
-		}
-		if len(c.Things) > 0 { // what was put back may have been set by an earlier play, so all must run again
-			t.warnOfRecords(t.site.Inputs.ForgetHost(s.Host().ID, nil, nil))
-		}
-		return t.unconfirmed(result, err, c), nil
+// confirmed calls apply, and then makes the login that shows that the way in is still open.
+// The recorder is the one that s passes through, or nil if the turn is not tracked.
+func (t *turns) confirmed(ctx context.Context, turn *remote.Turn, s action.Session, recorder *inputs.Recorder, apply action.Func) (runner.Result, error) {
+	if recorder == nil && turn.Guarded && t.hold.lasts() { // a lock-out is stored with the inputs that caused it
+		recorder = t.records.Record(s)
+		s = inputs.ByFirstJob(recorder)
 	}
+	result, err := apply(ctx, s)
+	var c remote.Confirmation
+	if t.mayHaveChanged(s, result, err) || t.Kind == Call { // a function does not say what it changes
+		c = turn.Confirm(ctx)
+	} else {
+		turn.Unchanged()
+	}
+	switch c.Verdict {
+	case remote.Confirmed:
+		if err == nil && result.Status.Converged() && result.Status != runner.WouldChange && !result.Partial {
+			t.hold.passed(s.Host())
+		}
+		return result, err
+	case remote.ShutOut, remote.Vanished:
+		t.hold.lockedOut(s.Host(), c.Changed, recorder)
+	}
+	if len(c.Things) > 0 { // what was put back may have been set by an earlier play, so all must run again
+		t.warnOfRecords(t.site.Inputs.ForgetHost(s.Host().ID, nil, nil))
+	}
+	return t.unconfirmed(result, err, c), nil
 }
 
 // unconfirmed returns the result of a turn after which no login succeeded in time.

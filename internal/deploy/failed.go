@@ -74,7 +74,7 @@ func Failed(cfg *config.Config, warn func(string)) (*HostSet, error) {
 		for _, h := range r.Hosts {
 			judged[h.Host] = true
 		}
-		if len(r.Errors) > len(r.NotRun) || r.MissesRegion() {
+		if r.HasOtherErrors() || r.MissesRegion() {
 			warn(fmt.Sprintf("run %s had an error or a missing region, so it may have left out hosts; only run-all without --failed reaches those", r.ID))
 		}
 		if r.Limit == "" {

@@ -62,7 +62,7 @@ func (h *hold) stored() ([]record.Lockout, error) {
 	}
 	all, err := record.Lockouts(h.site.StateDir)
 	return slices.DeleteFunc(all, func(l record.Lockout) bool {
-		return l.Run == h.journal.ID() || l.File != h.book.File || ownerOf(l, h.plays()) != (playKey{h.play.Name, h.play.namesakes})
+		return l.Run == h.id || l.File != h.book.File || ownerOf(l, h.plays()) != (playKey{h.play.Name, h.play.namesakes})
 	}), err
 }
 
@@ -131,14 +131,8 @@ func (r *run) end(lockouts []record.Lockout) {
 }
 
 func (r *run) warnOfLockouts(problem error) {
-	if problem == nil {
-		return
-	}
-	problem = fmt.Errorf("cannot store which plays are on hold after a lock-out: %w; mend state_dir, and stop the timer until then", problem)
-	if r.journal != nil {
-		r.journal.Fail(problem)
-	} else {
-		r.site.Warn(problem.Error())
+	if problem != nil {
+		r.fail(fmt.Errorf("cannot store which plays are on hold after a lock-out: %w; mend state_dir, and stop the timer until then", problem))
 	}
 }
 
@@ -173,7 +167,7 @@ func (h *hold) blocks(host *inventory.Host) error {
 func (h *hold) lockedOut(host *inventory.Host, wayInChanged bool, turn *inputs.Recorder) {
 	l := record.Lockout{
 		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, Namesakes: h.play.namesakes, Definition: definitionOf(h.play.MatchedPlay),
-		Step: h.step.Name, Ref: h.refOf(host), Run: h.journal.ID(), At: time.Now().UTC(),
+		Step: h.step.Name, Ref: h.refOf(host), Run: h.id, At: time.Now().UTC(),
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()

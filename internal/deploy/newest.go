@@ -95,7 +95,7 @@ func (g *guarded) claim(h *inventory.Host) error {
 	if err := g.overtaken(h); err != nil {
 		return err
 	}
-	if err := g.rank.Claim(record.Claim{Run: g.journal.ID(), Host: h.ID, Play: g.play.ID, Code: g.play.Applies()}); err != nil {
+	if err := g.rank.Claim(record.Claim{Run: g.id, Host: h.ID, Play: g.play.ID, Code: g.play.Applies()}); err != nil {
 		g.site.Warn(fmt.Sprint("an older run that is still under way may undo this one: ", err))
 	}
 	return nil
@@ -208,7 +208,7 @@ func (r *run) notePins(play *loadedPlay, pins site.Pins) {
 	}
 	play.endedPins = pins.Ended
 	for _, h := range play.Targets {
-		if pin := pins.ByHost[h.ID]; pin != nil && pin.Run != "" && pin.Run != r.journal.ID() {
+		if pin := pins.ByHost[h.ID]; pin != nil && pin.Run != "" && pin.Run != r.id {
 			r.site.Warn(fmt.Sprintf("run %s rolled back %s, so some hosts stay on their old commit; commit a fix, or try it again with bridge unpin", pin.Run, refs.Short(pin.From)))
 		}
 	}

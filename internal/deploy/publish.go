@@ -51,7 +51,7 @@ func (r *run) beginTracking() {
 	_ = r.updateState(func(state *record.State) {
 		now := time.Now().UTC()
 		var err error
-		if r.pending, err = record.BeginPending(r.site.StateDir, r.journal.ID(), r.Whole()); err != nil {
+		if r.pending, err = record.BeginPending(r.site.StateDir, r.id, r.Whole()); err != nil {
 			r.site.Warn(fmt.Sprint("bridge status will not show this run if it is killed: ", err))
 		}
 		state.ForgetFuture(now)
@@ -136,7 +136,7 @@ func (p *playbookRun) addTurns(state *record.State) {
 	if len(p.yielded) > 0 {
 		turns = slices.DeleteFunc(slices.Clone(turns), func(t record.Turn) bool { return p.yielded[t.Host.Host] && !t.Bad() })
 	}
-	state.Add(p.journal.ID(), p.book.StateKey, turns, time.Now())
+	state.Add(p.id, p.book.StateKey, turns, time.Now())
 }
 
 // takeCensus records which hosts have left or joined since the last run-all.

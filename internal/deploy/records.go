@@ -13,6 +13,7 @@ import (
 	"bridge/internal/record"
 	"bridge/internal/record/facts"
 	"bridge/internal/record/inputs"
+	"bridge/internal/remote"
 	"bridge/internal/site"
 	"bridge/runner"
 )
@@ -57,14 +58,14 @@ func (p *playbookRun) earlierPlaybooks() (keys []string) {
 	return keys
 }
 
-// tracked calls apply for a host's turn, and keeps the host's records of inputs true.
-func (t *turns) tracked(ctx context.Context, s action.Session, apply applyFunc) (runner.Result, error) {
+// tracked applies a host and confirms its login, and keeps the host's records of inputs true.
+func (t *turns) tracked(ctx context.Context, turn *remote.Turn, s action.Session, apply action.Func) (runner.Result, error) {
 	id := s.Host().ID
 	if t.Kind.needsNoCode() {
-		return apply(ctx, s)
+		return t.confirmed(ctx, turn, s, nil, apply)
 	}
 	if t.Noop {
-		result, err := apply(ctx, s)
+		result, err := t.confirmed(ctx, turn, s, nil, apply)
 		if t.mayHaveChanged(s, result, err) {
 			t.warnOfRecords(t.site.Inputs.ForgetHost(id, nil, nil))
 		}
@@ -79,7 +80,7 @@ func (t *turns) tracked(ctx context.Context, s action.Session, apply applyFunc) 
 		s = recorder
 	}
 	sharesOtherData := t.watchShared(id)
-	result, err := apply(ctx, s)
+	result, err := t.confirmed(ctx, turn, s, recorder, apply)
 	converged := err == nil && result.Status.Converged()
 
 	var problem error

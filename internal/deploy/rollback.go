@@ -91,7 +91,7 @@ func (p *playbookRun) pinBack(ctx context.Context, play *loadedPlay, good map[st
 	reason, now := fmt.Sprintf("the gate of %s: %s closed on %s", p.book.Name, play.Name, refs.Short(rollback.From)), time.Now().UTC()
 	for _, h := range play.Matched {
 		if commit := good[h.ID].commit; commit != "" && commit != rollback.From {
-			pins = append(pins, &refs.Pin{Pattern: h.ID, Ref: commit, Reason: reason, By: "run " + p.journal.ID(), Since: now, Run: p.journal.ID(), From: rollback.From})
+			pins = append(pins, &refs.Pin{Pattern: h.ID, Ref: commit, Reason: reason, By: "run " + p.id, Since: now, Run: p.id, From: rollback.From})
 		}
 	}
 	pins, err := play.Generation.PinUnpinned(context.WithoutCancel(ctx), pins)

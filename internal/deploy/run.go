@@ -29,7 +29,9 @@ type run struct {
 	machines
 	site           *site.Site
 	client         *remote.Client
-	journal        *journal.Journal // nil for a Question
+	journal        *journal.Journal // a Question has none, so a visit uses only id and fail
+	id             string           // empty for a Question
+	fail           func(error)      // reports an error that is no one host's
 	firehose       *notify.Firehose // nil without a broker
 	pending        *record.Pending  // nil unless the run is published
 	untracked      []*playbookRun   // those whose results could not be stored as they ended
@@ -95,6 +97,7 @@ func Run(ctx context.Context, cfg *config.Config, req Request) (*record.Run, err
 func newRun(untilStop context.Context, s *site.Site, req Request) *run {
 	return &run{
 		Request: req, site: s, untilStop: untilStop, machines: machines{recognised: map[*inventory.Host]error{}},
+		fail:       func(err error) { s.Warn(err.Error()) },
 		registered: map[string]string{}, failedToReport: map[string]journal.Place{}, changedHosts: map[string]bool{}, holds: map[string]*playHold{},
 	}
 }
@@ -127,6 +130,9 @@ func (r *run) beginJournal() error {
 		},
 		Act: r.Act, Mask: memory, Observers: r.Observers, Output: r.Output, KeepOutput: r.KeepOutput,
 	})
+	if err == nil {
+		r.id, r.fail = r.journal.ID(), r.journal.Fail
+	}
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 
 	"bridge/internal/action"
 	"bridge/internal/ansible/template"
@@ -42,7 +43,7 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 			return nil // an interruption waits for the check, as it does for the action
 		}
 		if err == nil && !turn.Sent() {
-			return cmp.Or(t.hold.blocks(task.Host), t.meet(turn))
+			return t.hold.blocks(task.Host)
 		}
 		return err
 	}
@@ -62,13 +63,26 @@ func (t *turns) Apply(ctx context.Context, task runner.Task) (runner.Result, err
 		checking = true
 		return t.check(ctx, session{Session: turn, unlocked: t.step.Unlocked}, result), nil
 	}
-	result, err := t.tracked(ctx, session{Session: turn, unlocked: t.step.Unlocked, checkFollows: hasCheck}, t.confirmed(turn, apply))
+	result, err := t.tracked(ctx, turn, session{Session: turn, unlocked: t.step.Unlocked, checkFollows: hasCheck}, apply)
 	t.noteOtherBastion(turn, &result)
 	return result, err
 }
 
-// An applyFunc does a turn's work.
-type applyFunc func(context.Context, action.Session) (runner.Result, error)
+// begin starts a host's turn, which sends nothing until the host has been found to be
+// the machine that bridge knows. The caller closes the turn.
+func (r *run) begin(task runner.Task, log io.Writer) (turn *remote.Turn) {
+	proceed := task.Proceed
+	task.Proceed = func() error {
+		if err := proceed(); err != nil || turn.Sent() {
+			return err
+		}
+		return r.meet(turn)
+	}
+	turn = r.client.Begin(task, log)
+	turn.RunID = r.id
+	turn.Earlier = func(putBack remote.PutBack) { r.heardOf(task.Host, putBack, log) }
+	return turn
+}
 
 // A session adds to each job what only the step knows.
 type session struct {

@@ -32,15 +32,7 @@ func (r *run) visit(ctx context.Context, v visit) runner.Result {
 		if err := r.admit(v.host); err != nil {
 			return runner.Result{}, err
 		}
-		var turn *remote.Turn
-		proceed := task.Proceed
-		task.Proceed = func() error {
-			if err := proceed(); err != nil || turn.Sent() {
-				return err
-			}
-			return r.meet(turn)
-		}
-		turn = r.begin(task, v.log)
+		turn := r.begin(task, v.log)
 		defer turn.Close()
 		turn.Guarded = v.guarded
 		result, err := v.action.Apply(ctx, session{Session: turn, unlocked: v.unlocked})
@@ -52,14 +44,4 @@ func (r *run) visit(ctx context.Context, v visit) runner.Result {
 	outcomes, _ := runner.Run(ctx, runner.Play{Hosts: []*inventory.Host{v.host}, Action: runner.ActionFunc(apply), Timeout: v.timeout},
 		runner.Options{Disabled: r.disabledFor(v.play), Grace: r.client.Grace() + v.timeout})
 	return outcomes[0].Result
-}
-
-// begin starts a host's turn. The caller closes it.
-func (r *run) begin(task runner.Task, log io.Writer) *remote.Turn {
-	turn := r.client.Begin(task, log)
-	if r.journal != nil {
-		turn.RunID = r.journal.ID()
-	}
-	turn.Earlier = func(putBack remote.PutBack) { r.heardOf(task.Host, putBack, log) }
-	return turn
 }

@@ -67,6 +67,9 @@ type Run struct {
 	Warnings    []string           `json:"warnings,omitempty"`
 }
 
+// HasOtherErrors reports whether anything went wrong apart from hosts and the playbooks of NotRun.
+func (r *Run) HasOtherErrors() bool { return len(r.Errors) > len(r.NotRun) }
+
 // A Host is how one play ended on one host.
 type Host struct {
 	Host     string `json:"host"`

@@ -199,6 +199,16 @@ func (j *Journal) Fail(err error) {
 	}
 }
 
+// NotRun is Fail for a playbook that could not run.
+func (j *Journal) NotRun(playbook string, err error) {
+	j.Fail(fmt.Errorf("%s did not run: %w", playbook, err))
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !slices.Contains(j.record.NotRun, playbook) {
+		j.record.NotRun = append(j.record.NotRun, playbook)
+	}
+}
+
 // Ended records how a host's turn ended, and returns its entry.
 func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) record.Host {
 	h := where.entry(o.Host.ID)

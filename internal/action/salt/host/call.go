@@ -78,7 +78,7 @@ func (e StoppedError) Error() string { return string(e) }
 // Run makes the call. It returns an outcome even with an error, unless it could not
 // build the job. Callers can match StoppedError.
 func (c Call) Run(ctx context.Context, s remote.Session) (*Outcome, error) {
-	c.lane = laneOf(s)
+	c.lane = laneOf(ctx)
 	job, err := c.Job()
 	if err == nil {
 		err = c.addTo(&job)
@@ -137,7 +137,7 @@ func (c Call) Job() (remote.Job, error) {
 	home := c.home()
 	args := slices.Concat([]string{"--log-level", cmp.Or(c.LogLevel, "warning")}, c.Args)
 	job := remote.Job{
-		Code: c.Snapshot, Last: c.Last,
+		Code: c.Snapshot, Last: c.Last, Lane: c.lane,
 		Command: fmt.Sprintf("home=%s lane=%s roots=%s\nset -- %s\n%s",
 			home, c.lane.Suffix(), shellescape.Quote(strings.Join(c.moduleRoots(), " ")), shellescape.QuoteCommand(args), callScript),
 		Secrets: []remote.File{

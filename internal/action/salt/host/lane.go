@@ -8,27 +8,20 @@ import (
 	"bridge/runner"
 )
 
-// A laneSession runs its jobs in a given lane. Other sessions use lane 0, which is for applies.
-type laneSession struct {
-	action.Session
-	lane remote.Lane
+// laneKey is the key of the lane in a context.
+type laneKey struct{}
+
+// laneOf returns the lane for the calls under a context. Outside BesideApplies that is 0, the lane of applies.
+func laneOf(ctx context.Context) remote.Lane {
+	lane, _ := ctx.Value(laneKey{}).(remote.Lane)
+	return lane
 }
 
-func (s laneSession) Run(ctx context.Context, job remote.Job) (remote.Exit, error) {
-	job.Lane = s.lane
-	return s.Session.Run(ctx, job)
-}
-
-func laneOf(s remote.Session) remote.Lane {
-	in, _ := s.(laneSession)
-	return in.lane
-}
-
-// BesideApplies returns an action that runs in a host's first free lane, and not under its lock.
+// BesideApplies returns an action whose calls run in a host's first free lane, and not under its lock.
 func BesideApplies(a action.Action) action.Action {
 	return action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) {
 		for lane := remote.Lane(1); ; lane++ {
-			result, err := a.Apply(ctx, laneSession{s, lane})
+			result, err := a.Apply(context.WithValue(ctx, laneKey{}, lane), s)
 			if runner.StatusOf(err) != runner.Busy || s.Sent() {
 				return result, err
 			} else if lane == remote.LastLane {

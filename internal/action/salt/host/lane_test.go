@@ -16,7 +16,7 @@ func TestABusyHostIsTriedInEachLaneUntilAJobIsSent(t *testing.T) {
 	tries := 0
 	a := BesideApplies(action.Func(func(ctx context.Context, s action.Session) (runner.Result, error) {
 		tries++
-		_, err := s.Run(ctx, remote.Job{})
+		_, err := s.Run(ctx, remote.Job{Lane: laneOf(ctx)})
 		return runner.Result{}, err
 	}))
 	busy := runner.Busy.Errorf("someone has it")

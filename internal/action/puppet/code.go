@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -235,16 +236,27 @@ func (c Code) onBastion(name string) string {
 	return name
 }
 
-// environmentConf returns the settings of an environment.conf, which need not exist.
+var (
+	confSection = regexp.MustCompile(`^\[(\w+)\]$`)
+	confSetting = regexp.MustCompile(`^(\w+)\s*=\s*["']?(.*?)\s*["']?$`)
+)
+
+// environmentConf returns the settings of an environment.conf, which need not exist. Puppet's rules
+// are not those of other INI files. Only the section main counts, the first of two values wins, one
+// quote goes from each end, and there are neither continued lines nor comments after a value.
 func environmentConf(file string) (map[string]string, error) {
 	text, err := textfile.Read(file)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	settings := map[string]string{}
+	settings, section := map[string]string{}, "main"
 	for _, line := range textfile.Lines(file, text) {
-		if key, value, ok := strings.Cut(line, "="); ok {
-			settings[strings.TrimSpace(key)] = strings.Trim(value, " \t\"'")
+		if m := confSection.FindStringSubmatch(line); m != nil {
+			section = m[1]
+		} else if m := confSetting.FindStringSubmatch(line); m != nil && section == "main" {
+			if _, isSet := settings[m[1]]; !isSet {
+				settings[m[1]] = m[2]
+			}
 		}
 	}
 	return settings, nil

@@ -186,7 +186,7 @@ func (x *exchange) upload(sh *shell, have string) error {
 }
 
 func unexpected(verb string) error {
-	return runner.Unknown.Errorf("the host sent the unexpected message %q; see its log", verb)
+	return runner.Unknown.Errorf("the host sent the unexpected message %q; see its output", verb)
 }
 
 // Write receives the job's output.

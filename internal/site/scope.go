@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 
 	"bridge/inventory"
 )
@@ -20,6 +21,7 @@ type Scope struct {
 
 	fleet, trustedFleet fleetVars
 	layers              []layer
+	changes             func(*inventory.Host) []inventory.Setting // what the files beside the playbook set; may be nil
 }
 
 // A layer holds variables that lose to a host's own, and variables that beat them.
@@ -37,12 +39,37 @@ func (g *Generation) Scope(play MatchedPlay) *Scope {
 			var overlay *inventory.Overlay
 			if overlay, s.err = g.Fleet.Overlay(dir); s.err == nil {
 				s.hosts, s.unclaimed, s.failed = overlay.Hosts()
+				s.changes = changesOf(overlay)
 			}
 		}
 		s.fleet, s.trustedFleet = s.newFleetVars(func(h *inventory.Host) *inventory.Host { return h }), s.newFleetVars(g.Trusted)
 		return s, nil
 	})
 	return scope
+}
+
+// changesOf returns an overlay's Changes in a form that is safe for concurrent use.
+func changesOf(overlay *inventory.Overlay) func(*inventory.Host) []inventory.Setting {
+	var mu sync.Mutex
+	return func(h *inventory.Host) []inventory.Setting {
+		mu.Lock()
+		defer mu.Unlock()
+		changes, _ := overlay.Changes(h) // Host reports a file that cannot be read
+		return changes
+	}
+}
+
+// FileOf returns the file beside the playbook that gives a host's variable its value, or "" if none does.
+func (s *Scope) FileOf(h *inventory.Host, name string) string {
+	if s.changes == nil {
+		return ""
+	}
+	for _, setting := range s.changes(h) {
+		if setting.Name == name {
+			return setting.File
+		}
+	}
+	return ""
 }
 
 // With returns a scope in which every host has more variables, such as a role's.

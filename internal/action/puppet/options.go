@@ -3,7 +3,6 @@ package puppet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -33,18 +32,32 @@ type options struct {
 
 // variables reads a host's variables as a play sees them, and keeps the first error.
 type variables struct {
-	host *inventory.Host
-	vars template.Vars
-	err  error
+	host    *inventory.Host
+	vars    template.Vars
+	placeOf func(name string) string
+	err     error
 }
 
 func (a *Action) variables(h *inventory.Host) *variables {
 	seen, err := a.Scope.Host(h)
-	return &variables{host: seen, vars: a.Vars(h), err: cmp.Or(err, seen.Locked(config.PuppetVariables...))}
+	return &variables{
+		host: seen, vars: a.Vars(h), err: cmp.Or(err, seen.Locked(config.PuppetVariables...)),
+		placeOf: func(name string) string { return a.role.PlaceOf(a.Scope, h, name) },
+	}
+}
+
+// flags returns the variables that decide one of a host's flags, which are usually v.
+// A role entry that turns a flag off beats every file but the inventory's.
+func (a *Action) flags(h *inventory.Host, v *variables, name string) *variables {
+	if a.Play.IsRole && a.play.Ansible.Params[name] != nil {
+		return &variables{host: h, placeOf: func(string) string { return role.InInventory }}
+	}
+	return v
 }
 
 func (v *variables) fail(name, problem string) {
-	v.err = cmp.Or(v.err, fmt.Errorf("the variable %s %s; correct it in the inventory", name, problem))
+	whole, _, _ := strings.Cut(name, ".")
+	v.err = cmp.Or(v.err, fmt.Errorf("the variable %s %s; correct it in %s", name, problem, v.placeOf(whole)))
 }
 
 func (v *variables) text(name string) string {
@@ -105,13 +118,12 @@ func (v *variables) duration(name string) time.Duration {
 }
 
 func (a *Action) optionsOf(h *inventory.Host) (options, error) {
-	v, inInventory := a.variables(h), &variables{host: h}
-	// A role entry that turns a flag off beats every file but the inventory's.
+	v := a.variables(h)
 	flag := func(name string) bool {
-		if a.Play.IsRole && a.play.Ansible.Params[name] != nil {
-			return inInventory.flag(name)
-		}
-		return v.flag(name)
+		from := a.flags(h, v, name)
+		on := from.flag(name)
+		v.err = cmp.Or(v.err, from.err)
+		return on
 	}
 	o := options{
 		certname: h.Name, environment: a.Play.Environment, manifest: a.Play.Manifest,
@@ -141,9 +153,9 @@ func (a *Action) optionsOf(h *inventory.Host) (options, error) {
 		o.extensions[name] = v.scalar("puppet_extensions."+name, value) // a certificate holds only text
 	}
 	if a.Play.IsRole && v.host.Vars["puppetmaster"] != nil {
-		return o, errors.New("the variable puppetmaster asks for a run against a master, and bridge runs puppet apply; remove it from the inventory")
+		return o, fmt.Errorf("the variable puppetmaster asks for a run against a master, and bridge runs puppet apply; remove it from %s", v.placeOf("puppetmaster"))
 	}
-	return o, cmp.Or(v.err, inInventory.err)
+	return o, v.err
 }
 
 // factsOf returns the play's facts for a host. If the play has none, it returns the

@@ -80,7 +80,8 @@ func (t *turn) result(exit remote.Exit, hooks hookResult) runner.Result {
 		switch {
 		case a.Noop || report.Get("noop").Value() != true: // either no dry run, or one that was asked for
 		case n.noop:
-			result.Held, result.Reason = true, "a dry run, since the inventory sets puppet_noop"
+			place := a.flags(n.host, a.variables(n.host), "puppet_noop").placeOf("puppet_noop")
+			result.Held, result.Reason = true, "a dry run, since "+place+" sets puppet_noop"
 		default:
 			result.Held, result.Reason = true, "a dry run, since its puppet.conf sets noop"
 		}

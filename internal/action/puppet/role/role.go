@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"bridge/internal/site"
+	"bridge/internal/text/plain"
 	"bridge/inventory"
 	"bridge/playbooks"
 )
@@ -51,6 +52,23 @@ var publishedDefaults = map[string]string{"puppet_environment": "production", "p
 // That is no choice of the site's, so it must not beat bridge.yaml or the host's puppet.conf.
 func (r Role) OnlyPresets(h *inventory.Host, name string) bool {
 	return h.Vars[name] == nil && r.Vars[name] == nil && fmt.Sprint(r.Defaults[name]) == publishedDefaults[name]
+}
+
+// InInventory is the place of a variable that only the inventory sets.
+const InInventory = "the inventory"
+
+// PlaceOf returns, for a message, where a host's variable gets its value in a play with the role.
+func (r Role) PlaceOf(scope *site.Scope, h *inventory.Host, name string) string {
+	if r.Vars[name] != nil {
+		return plain.Some(mainFiles(r.Dir, "vars"))
+	}
+	if file := scope.FileOf(h, name); file != "" {
+		return file
+	}
+	if h.Vars[name] == nil && r.Defaults[name] != nil {
+		return plain.Some(mainFiles(r.Dir, "defaults"))
+	}
+	return InInventory
 }
 
 // find returns the first folder in Ansible's order that holds the role, or "".

@@ -31,18 +31,12 @@ var replaced = [][2]string{
 // WarnReplaced names the variables that a host has and that do nothing. The role's
 // defaults do not count, since the published role sets most of them.
 func (r Role) WarnReplaced(g *site.Generation, play site.MatchedPlay, h *inventory.Host) {
-	seen, _ := g.Scope(play).Host(h) // the site reports an error
+	scope := g.Scope(play)
+	seen, _ := scope.Host(h) // the site reports an error
 	for _, v := range replaced {
-		place := "the inventory"
-		switch {
-		case r.Vars[v[0]] != nil:
-			place = r.Dir
-		case seen.Vars[v[0]] == nil:
-			continue
-		case h.Vars[v[0]] == nil:
-			place = play.VarsFolders()
+		if name := v[0]; r.Vars[name] != nil || seen.Vars[name] != nil {
+			g.Warn("the variable " + name + " of Ansible's puppet role has no effect; " + v[1] + ", and remove it from " + r.PlaceOf(scope, h, name))
 		}
-		g.Warn("the variable " + v[0] + " of Ansible's puppet role has no effect; " + v[1] + ", and remove it from " + place)
 	}
 }
 
@@ -103,7 +97,7 @@ func (r Role) Unread(g *site.Generation, play site.MatchedPlay, h *inventory.Hos
 		case seen.Var(name) != h.Var(name):
 			place = play.VarsFolders()
 		case h.Vars[name] != nil:
-			place = "the inventory"
+			place = InInventory
 		case ansiblecfg.IsFalse(value): // the published role's defaults turn each switch off
 			continue
 		}

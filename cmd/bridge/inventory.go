@@ -54,7 +54,7 @@ func (a *app) inventory(ctx context.Context, host string) error {
 	}
 	switch h := gen.Fleet.Host(host); {
 	case host == "":
-		err = a.printJSON(gen.Fleet.AnsibleList())
+		err = gen.Fleet.WriteAnsibleList(a.stdout)
 	case h == nil:
 		err = fmt.Errorf("no host %q; %s", host, suggest.Or(host, gen.Fleet.Groups()["all"], "bridge hosts --all lists them"))
 	default:

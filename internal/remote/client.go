@@ -34,7 +34,7 @@ type Options struct {
 	Abs            func(path string) string // resolves the key file that a host variable names
 	Warn           func(string)
 	Dir            string          // where the operator's commands run on localhost
-	Recall         recall.Getter   // keeps the answers of ssh -G; may be nil
+	Recall         recall.Getter   // caches the answers of ssh -G and the hashed lines that a name matches; may be nil
 	PlaybookDirs   []string        // where an ansible.cfg may lie, besides Dir
 	LocalLock      string          // the file that those commands lock
 	Routes         *route.Resolver // from NewRoutes, if it is shared with others

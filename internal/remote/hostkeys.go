@@ -34,9 +34,9 @@ type hostKeys struct {
 	added map[string][]ssh.PublicKey
 }
 
-func loadHostKeys(files []string, warn func(string)) (_ *hostKeys, err error) {
+func loadHostKeys(files []string, opts Options) (_ *hostKeys, err error) {
 	k := &hostKeys{file: files[0], literal: map[string][]ssh.PublicKey{}, added: map[string][]ssh.PublicKey{}}
-	k.hashed.found = map[string][]ssh.PublicKey{}
+	k.hashed.recall, k.hashed.found = opts.Recall, map[string][]ssh.PublicKey{}
 	fd, err := unix.MemfdCreate("known_hosts", unix.MFD_CLOEXEC) // the library reads only files
 	if err != nil {
 		return nil, err
@@ -45,7 +45,7 @@ func loadHostKeys(files []string, warn func(string)) (_ *hostKeys, err error) {
 	defer rest.Close()
 	out := bufio.NewWriter(rest)
 	for _, file := range files {
-		if err := k.read(file, out, warn); err != nil {
+		if err := k.read(file, out, opts.Warn); err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,7 @@ type trust struct {
 // address. Addresses move between servers, so a key known for the address
 // cannot overrule one known for the name.
 func (c *Client) trustOf(r *route.Route) (*trust, error) {
-	load := sync.OnceValues(func() (*hostKeys, error) { return loadHostKeys(r.Trust.Files, c.opts.Warn) })
+	load := sync.OnceValues(func() (*hostKeys, error) { return loadHostKeys(r.Trust.Files, c.opts) })
 	first, _ := c.hostKeys.LoadOrStore(strings.Join(r.Trust.Files, "\x00"), load)
 	k, err := first.(func() (*hostKeys, error))()
 	if err != nil {

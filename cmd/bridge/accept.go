@@ -45,7 +45,7 @@ type acceptance struct {
 }
 
 func (a *app) accept(ctx context.Context, pattern string, noop bool) error {
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}

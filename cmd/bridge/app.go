@@ -7,7 +7,9 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -34,12 +36,13 @@ func (a *app) jsonFlag(cmd *cobra.Command) {
 func (a *app) config() (*config.Config, error) { return config.Load(a.configFile) }
 
 // site loads the configuration and the inventory.
-func (a *app) site(ctx context.Context, refresh bool) (*site.Generation, error) {
+func (a *app) site(ctx context.Context, opts site.Options) (*site.Generation, error) {
 	cfg, err := a.config()
 	if err != nil {
 		return nil, err
 	}
-	return site.Open(ctx, cfg, site.Options{Refresh: refresh, Where: a.where, Warn: a.warn})
+	opts.Where, opts.Warn = a.where, a.warn
+	return site.Open(ctx, cfg, opts)
 }
 
 func (a *app) warn(text string) { a.say("warning: " + plain.Line(text)) }
@@ -67,6 +70,14 @@ func isTerminal(w io.Writer) bool {
 func styleOf(w io.Writer) report.Style {
 	return report.Style{Color: isTerminal(w) && os.Getenv("NO_COLOR") == ""}
 }
+
+func newConsole(w io.Writer) *report.Console { return report.NewConsole(w, styleOf(w), isTerminal(w)) }
+
+// newTable returns a writer that lines up the cells between tabs. The caller flushes it.
+func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
+
+// cell keeps a text in its column.
+func cell(text string) string { return strings.ReplaceAll(plain.Line(text), "\t", " ") }
 
 // interruptible gives notice and closes stop at the first SIGINT or SIGTERM, and
 // ends the context at the second. A lost terminal or a closed pipe does not kill

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"text/tabwriter"
 	"time"
 
 	"al.essio.dev/pkg/shellescape"
@@ -58,7 +57,7 @@ func (a *app) showAudit(since time.Time) error {
 		fmt.Fprintln(a.stderr, "bridge: the audit trail has nothing for that time")
 		return nil
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	fmt.Fprintln(table, "TIME\tBY\tRUN OR HOSTS\tCOMMAND")
 	for _, act := range acts {
 		by, result, command := act.User, "-", shellescape.QuoteCommand(act.Args)

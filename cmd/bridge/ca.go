@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -202,7 +201,7 @@ func (a *app) printCAs(views []caView) error {
 	if a.json {
 		return a.printJSON(views)
 	}
-	out := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	out := newTable(a.stdout)
 	date := func(t time.Time) string { return t.UTC().Format(time.DateOnly) }
 	for i, v := range views {
 		if i > 0 {

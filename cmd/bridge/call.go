@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -12,7 +13,6 @@ import (
 	"bridge/internal/action/salt"
 	"bridge/internal/deploy"
 	"bridge/internal/record"
-	"bridge/internal/record/report"
 	"bridge/internal/site"
 	"bridge/internal/text/plain"
 	"bridge/playbooks"
@@ -87,7 +87,7 @@ func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
 	o.play.Action = call.Options()
 	o.Playbooks, o.Engines = []site.Playbook{site.AdHoc("call", "salt", o.play)}, action.Engines{"salt": call}
 	o.Stop = stop
-	console := report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))
+	console := newConsole(a.stderr)
 	o.Observers = []record.Observer{console}
 	if o.Diff {
 		o.Output = hostLines(console)
@@ -99,10 +99,7 @@ func (a *app) call(ctx context.Context, call *salt.Call, o callOptions) error {
 	if err := a.printAnswers(rec, call, o.play.Name); err != nil {
 		return &exitError{exitFailed, err}
 	}
-	if err == nil && rec.Status != record.OK {
-		return errFailed
-	}
-	return err
+	return cmp.Or(err, failure(rec))
 }
 
 // selectTarget narrows a call to the hosts of its Salt target.
@@ -110,7 +107,7 @@ func (a *app) selectTarget(ctx context.Context, o *callOptions) error {
 	if o.IncludeDisabled {
 		return fmt.Errorf("--include-disabled needs literal host names; leave out --%s", o.kind)
 	}
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}
@@ -121,10 +118,7 @@ func (a *app) selectTarget(ctx context.Context, o *callOptions) error {
 	} else if len(hosts) == 0 {
 		return fmt.Errorf("%q matches no host; bridge facts shows the grains that they have reported", o.play.Hosts)
 	}
-	o.Only = &deploy.HostSet{IDs: map[string]bool{}}
-	for _, h := range hosts {
-		o.Only.IDs[h.ID] = true
-	}
+	o.Only = &deploy.HostSet{IDs: site.IDSet(hosts)}
 	o.play.Hosts, o.Limit = groups.All, ""
 	return nil
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 
+	"bridge/internal/site"
+
 	"github.com/spf13/cobra"
 )
 
@@ -23,7 +25,7 @@ wrote and that also covers other hosts stays.`,
 }
 
 func (a *app) enable(ctx context.Context, pattern string) error {
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}

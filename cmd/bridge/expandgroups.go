@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bridge/internal/site"
 	"bridge/internal/text/plain"
 )
 
@@ -30,7 +31,7 @@ Without one the old file stays and the exit is 1, whatever fail_on_errors says.`
 }
 
 func (a *app) expandGroups(cmd *cobra.Command, toStdout bool) error {
-	gen, err := a.site(cmd.Context(), true)
+	gen, err := a.site(cmd.Context(), site.Options{Refresh: true})
 	if err != nil {
 		return err
 	}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"bridge/internal/inspect"
+	"bridge/internal/site"
 	"bridge/internal/text/plain"
 )
 
@@ -31,7 +31,7 @@ HOST may also be a short name, an address or a UUID. No host is touched.`,
 }
 
 func (a *app) explain(ctx context.Context, name string) error {
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}
@@ -46,10 +46,10 @@ func (a *app) explain(ctx context.Context, name string) error {
 }
 
 func printExplanation(w io.Writer, e *inspect.Explanation) error {
-	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	out := newTable(w)
 	row := func(cells ...string) {
-		for i, cell := range cells {
-			cells[i] = strings.ReplaceAll(plain.Line(cell), "\t", " ")
+		for i, text := range cells {
+			cells[i] = cell(text)
 		}
 		fmt.Fprintln(out, "  "+strings.Join(cells, "\t"))
 	}

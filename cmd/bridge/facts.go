@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -65,13 +64,13 @@ the first time. --accept lets them go on without it.`,
 	}
 	cmd.Flags().BoolVar(&o.refresh, "refresh", false, "ask the hosts first, in a run that changes nothing on them")
 	cmd.Flags().BoolVar(&o.shared, "shared", false, "list exported resources and mine data, and who uses them")
-	cmd.Flags().Var((*patternValue)(&o.accept), "accept", "let collectors go on without the report of `HOST`")
+	cmd.Flags().Var(patternValue(&o.accept), "accept", "let collectors go on without the report of `HOST`")
 	a.jsonFlag(cmd)
 	return cmd
 }
 
 func (a *app) facts(ctx context.Context, o factsOptions) error {
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}
@@ -120,14 +119,13 @@ func (a *app) refreshFacts(ctx context.Context, gen *site.Generation, pattern st
 
 func (a *app) acceptFacts(gen *site.Generation, hosts []*inventory.Host) error {
 	gen.Audit(hosts...)
-	var names []string
+	names := site.IDs(hosts)
 	for _, h := range hosts {
 		for _, e := range facts.Engines {
 			if err := gen.Reports.Update(e, h.ID, func(r *facts.Report) { r.Accepted = true }); err != nil {
 				return err
 			}
 		}
-		names = append(names, h.ID)
 	}
 	if a.json {
 		return a.printJSON(map[string]any{"accepted": names})
@@ -163,7 +161,7 @@ func (a *app) printFacts(hosts []inspect.HostFacts, keys []string) error {
 		}
 		return out.Flush()
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	table := newTable(out)
 	fmt.Fprintln(table, "HOST\tREPORTED\t"+strings.Join(keys, "\t"))
 	for _, h := range hosts {
 		row := []string{cell(h.Host), age(h.Reported)}
@@ -199,7 +197,7 @@ func (a *app) printShared(gen *site.Generation, hosts []*inventory.Host) error {
 	if a.json {
 		return a.printJSON(map[string]any{"shared": items})
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	fmt.Fprintln(table, "HOST\tREPORTED\tTYPE\tNAME\tUSED BY")
 	for _, item := range items {
 		users := cmp.Or(plain.Some(item.UsedBy), "-")

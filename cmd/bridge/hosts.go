@@ -52,7 +52,7 @@ order. If a region's servers are missing, list the others and exit 2.`,
 
 func (a *app) hosts(ctx context.Context, o hostsOptions) error {
 	debug.SetGCPercent(400) // most of what a large inventory allocates lives until the command ends
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}

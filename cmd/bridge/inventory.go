@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"bridge/internal/site"
 	"bridge/internal/text/suggest"
 )
 
@@ -48,7 +49,7 @@ binary itself. If a region's servers are missing, the exit status is 2.`,
 }
 
 func (a *app) inventory(ctx context.Context, host string) error {
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}

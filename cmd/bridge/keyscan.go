@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"bridge/internal/inspect"
+	"bridge/internal/site"
 	"bridge/internal/text/plain"
 )
 
@@ -34,7 +34,7 @@ without a trusted key.`,
 }
 
 func (a *app) keyscan(ctx context.Context, pattern string, unverified bool) error {
-	gen, err := a.site(ctx, true)
+	gen, err := a.site(ctx, site.Options{Refresh: true})
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (a *app) keyscan(ctx context.Context, pattern string, unverified bool) erro
 	if a.json {
 		err = a.printJSON(map[string]any{"hosts": keys})
 	} else {
-		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+		table := newTable(a.stdout)
 		for _, k := range keys {
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", k.Status, plain.Line(k.Host), k.Fingerprint, plain.Line(k.Reason))
 		}

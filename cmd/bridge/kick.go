@@ -30,7 +30,7 @@ host converges and lets bridge in again.`,
   bridge kick web01.example.org --ref new-vhost`,
 		Args: arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := (*patternValue)(&o.Limit).Set(args[0]); err != nil {
+			if err := patternValue(&o.Limit).Set(args[0]); err != nil {
 				return err
 			}
 			cfg, err := a.config()
@@ -47,7 +47,7 @@ host converges and lets bridge in again.`,
 		},
 	}
 	o.applyFlags(cmd)
-	cmd.Flags().Var((*refValue)(&o.Ref), "ref", "apply this branch, tag or commit, `REF`, once; the next run takes it back unless the host is pinned")
+	cmd.Flags().Var(refValue(&o.Ref), "ref", "apply this branch, tag or commit, `REF`, once; the next run takes it back unless the host is pinned")
 	cmd.Flags().BoolVar(&o.NoConfirmLogin, "no-confirm-login", false, "keep the change even if it shuts bridge out, as one that moves the way in does")
 	o.environmentFlag(cmd)
 	puppetFlags(cmd, &flagged)

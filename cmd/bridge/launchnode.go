@@ -85,7 +85,7 @@ func (a *app) launchNode(ctx context.Context, o launch.NodeOptions) error {
 	ctx, stop, release := a.interruptible(ctx, "giving up the launch; interrupt again to leave what it created")
 	defer release()
 	o.Stop, o.Progress = stop, func(line string) { fmt.Fprintln(a.stderr, line) }
-	o.Observers = []record.Observer{report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))}
+	o.Observers = []record.Observer{newConsole(a.stderr)}
 	result, err := launch.Node(ctx, cfg, o)
 	if err != nil {
 		return err

@@ -61,11 +61,7 @@ It exits 1 if the key has no value, and 2 if the host could not be asked.`,
 
 // askHiera fills in a lookup's answer.
 func (a *app) askHiera(ctx context.Context, host string, lookup *puppet.Lookup, includeDisabled bool) error {
-	cfg, err := a.config()
-	if err != nil {
-		return err
-	}
-	gen, err := site.Open(ctx, cfg, site.Options{IncludeDisabled: includeDisabled, Warn: a.warn})
+	gen, err := a.site(ctx, site.Options{IncludeDisabled: includeDisabled})
 	if err != nil {
 		return err
 	}
@@ -74,7 +70,7 @@ func (a *app) askHiera(ctx context.Context, host string, lookup *puppet.Lookup, 
 	if err != nil {
 		return err
 	}
-	books, err := site.ConfiguredPlaybooks(cfg)
+	books, err := site.ConfiguredPlaybooks(gen.Config)
 	if err != nil {
 		return err
 	}

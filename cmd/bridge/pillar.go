@@ -61,7 +61,7 @@ func (a *app) pillar(ctx context.Context, o pillarOptions) error {
 	if o.rendered != "" && (!o.reveal || a.json) {
 		return errors.New("--rendered prints a file's text, secrets included; add --reveal, and leave out --json")
 	}
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}

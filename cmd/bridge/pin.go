@@ -54,7 +54,7 @@ away, its hosts fail untouched.`,
 			})
 		},
 	}
-	cmd.Flags().Var((*refValue)(&pin.Ref), "ref", "the branch, tag or commit, as `REF`")
+	cmd.Flags().Var(refValue(&pin.Ref), "ref", "the branch, tag or commit, as `REF`")
 	cmd.Flags().StringVar(&pin.Reason, "reason", "", "say why, as `TEXT` for whoever finds the host pinned")
 	cmd.Flags().DurationVar(&length, "for", 0, "end the pin after `DURATION`, such as 4h")
 	a.jsonFlag(cmd)
@@ -84,7 +84,7 @@ rollback too, so that the same commit is tried again.`,
 
 // editPins calls edit, and prints the hosts that it returns with the pin that they now have, if any.
 func (a *app) editPins(ctx context.Context, pattern string, pin *refs.Pin, edit func(*site.Generation, string) ([]*inventory.Host, error)) error {
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return err
 	}
@@ -97,10 +97,7 @@ func (a *app) editPins(ctx context.Context, pattern string, pin *refs.Pin, edit 
 		return err
 	}
 	gen.Audit(hosts...)
-	ids := []string{}
-	for _, h := range hosts {
-		ids = append(ids, h.ID)
-	}
+	ids := site.IDs(hosts)
 	if a.json {
 		return a.printJSON(map[string]any{"hosts": ids, "pin": pin})
 	}

@@ -44,7 +44,7 @@ waits for it on a host, and it changes no status, no shared data and no host's c
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.plan(cmd.Context(), o) },
 	}
 	flags := cmd.Flags()
-	flags.Var((*refValue)(&o.Ref), "ref", "plan this branch, tag or commit, `REF`, instead of the live checkout")
+	flags.Var(refValue(&o.Ref), "ref", "plan this branch, tag or commit, `REF`, instead of the live checkout")
 	flags.BoolVar(&o.All, "all", false, "make the dry run on every host, whether or not its inputs differ")
 	flags.BoolVar(&o.ListOnly, "list", false, "only name the hosts and say why, without a login")
 	flags.BoolVar(&o.Offline, "offline", false, "compare Puppet's catalogs on the bastion, without a login")
@@ -81,7 +81,7 @@ func (a *app) plan(ctx context.Context, o planOptions) error {
 	defer release()
 	o.Stop = stop
 	if !o.ListOnly {
-		o.Observers = []record.Observer{report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))}
+		o.Observers = []record.Observer{newConsole(a.stderr)}
 	}
 	rec, err := a.carryOut(ctx, cfg, o.Request)
 	if err != nil {
@@ -104,8 +104,5 @@ func (a *app) printPlan(rec *record.Run, o planOptions) error {
 	default:
 		return a.conclude(rec, o.Diff)
 	}
-	if rec.Status != record.OK {
-		return errFailed
-	}
-	return nil
+	return failure(rec)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"bridge/internal/action/puppet"
+	"bridge/internal/site"
 )
 
 func newQueryCommand(a *app) *cobra.Command {
@@ -27,7 +28,7 @@ A warning names the live hosts that have no stored catalog. bridge facts
   bridge query 'inventory[facts.os.release.major, count()] { group by facts.os.release.major }'`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			gen, err := a.site(cmd.Context(), false)
+			gen, err := a.site(cmd.Context(), site.Options{})
 			if err != nil {
 				return err
 			}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/code/refs"
 	"bridge/internal/deploy"
 	"bridge/internal/record"
 	"bridge/internal/record/report"
@@ -42,32 +42,8 @@ func (o *runOptions) changedFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.Changed, "changed", false, "apply only the hosts whose inputs differ from those of their last apply")
 }
 
-// A refValue refuses to be empty: --ref "$unset" must not mean the live checkout.
-type refValue string
-
-func (r *refValue) String() string { return string(*r) }
-func (r *refValue) Type() string   { return "string" }
-
-func (r *refValue) Set(text string) error {
-	*r = refValue(text)
-	return refs.Check(text)
-}
-
 func (o *runOptions) environmentFlag(cmd *cobra.Command) {
-	cmd.Flags().Var((*environmentValue)(&o.Environment), "environment", "give the hosts this deployed Puppet environment, `NAME`, whatever they usually get")
-}
-
-// An environmentValue refuses to be empty, as a refValue does.
-type environmentValue string
-
-func (e *environmentValue) String() string { return string(*e) }
-func (e *environmentValue) Type() string   { return "string" }
-
-func (e *environmentValue) Set(text string) error {
-	if *e = environmentValue(text); text == "" {
-		return errors.New("name a folder of puppet.environments")
-	}
-	return nil
+	cmd.Flags().Var(textFlag{value: &o.Environment, check: notEmpty("name a folder of puppet.environments")}, "environment", "give the hosts this deployed Puppet environment, `NAME`, whatever they usually get")
 }
 
 func (o *runOptions) includeDisabledFlag(cmd *cobra.Command) {
@@ -75,24 +51,7 @@ func (o *runOptions) includeDisabledFlag(cmd *cobra.Command) {
 }
 
 func limitFlag(cmd *cobra.Command, limit *string) {
-	cmd.Flags().VarP((*patternValue)(limit), "limit", "l", "keep only the hosts that match `PATTERN`")
-}
-
-// A patternValue refuses to be empty: --limit "$unset" must not mean every host.
-type patternValue string
-
-func (p *patternValue) String() string { return string(*p) }
-func (p *patternValue) Type() string   { return "string" }
-
-func (p *patternValue) Set(text string) error {
-	if text == "" {
-		return errors.New("the pattern is empty")
-	}
-	if *p != "" {
-		return errors.New("given twice; join the patterns with a comma")
-	}
-	*p = patternValue(text)
-	return nil
+	cmd.Flags().VarP(patternValue(limit), "limit", "l", "keep only the hosts that match `PATTERN`")
 }
 
 func (o *runOptions) validate() error {
@@ -126,7 +85,7 @@ func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
 // announce shows a triggered run on stderr, apart from the command's own result.
 func (a *app) announce(event string) []record.Observer {
 	fmt.Fprintln(a.stderr, "bridge: running the trigger for", plain.Line(event))
-	return []record.Observer{report.NewConsole(a.stderr, styleOf(a.stderr), isTerminal(a.stderr))}
+	return []record.Observer{newConsole(a.stderr)}
 }
 
 func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err error) {
@@ -141,20 +100,16 @@ func (a *app) deploy(ctx context.Context, cfg *config.Config, o runOptions) (err
 	if a.json {
 		progress = a.stderr
 	}
-	console := report.NewConsole(progress, styleOf(progress), isTerminal(progress))
+	console := newConsole(progress)
 	o.Observers = append(o.Observers, console)
 	if slices.Contains([]deploy.Kind{deploy.Exec, deploy.Copy, deploy.Fetch}, o.Kind) && !a.json {
 		o.Output = hostLines(console)
 	}
 	rec, err := a.carryOut(ctx, cfg, o.Request)
-	switch {
-	case rec == nil:
-		return err
-	case err != nil:
-		_ = a.conclude(rec, o.Diff) // the broken site decides the exit code
+	if rec == nil {
 		return err
 	}
-	return a.conclude(rec, o.Diff)
+	return cmp.Or(err, a.conclude(rec, o.Diff)) // a broken site decides the exit code
 }
 
 // carryOut adds to a request what every command gives it, and runs it.
@@ -180,6 +135,11 @@ func (a *app) conclude(rec *record.Run, diffs bool) error {
 	} else if err := a.printJSON(rec); err != nil {
 		return &exitError{exitFailed, err}
 	}
+	return failure(rec)
+}
+
+// failure returns errFailed unless a run has gone well.
+func failure(rec *record.Run) error {
 	if rec.Status != record.OK {
 		return errFailed
 	}

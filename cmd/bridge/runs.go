@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,16 +48,13 @@ func (a *app) runs(last int) error {
 		fmt.Fprintln(a.stderr, plain.Line(cfg.LogDir), "holds no run yet")
 		return nil
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	fmt.Fprintln(table, "ID\tSTATUS\tTOOK\tBY\tCOMMAND\tHOSTS")
 	for _, s := range runs {
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", cell(s.ID), cell(string(s.Status)), timeTaken(s), cell(cmp.Or(s.User, "-")), cell(plain.Clip(invocation(s), 50)), cell(hostCounts(s)))
 	}
 	return errors.Join(table.Flush(), unread)
 }
-
-// cell keeps a text in its column.
-func cell(text string) string { return strings.ReplaceAll(plain.Line(text), "\t", " ") }
 
 func timeTaken(s record.Listing) string {
 	if s.Finished.IsZero() {

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -62,7 +61,7 @@ type secretsAudit struct {
 }
 
 func (a *app) secretsAudit(ctx context.Context, limit string) (*secretsAudit, error) {
-	gen, err := a.site(ctx, false)
+	gen, err := a.site(ctx, site.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -124,7 +123,7 @@ func (a *app) secretFiles(ctx context.Context, limit string) error {
 	if a.json {
 		return a.printJSON(map[string]any{"hosts": entries})
 	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	table := newTable(a.stdout)
 	for _, e := range entries {
 		fmt.Fprintf(table, "%s\t%s\n", plain.Line(e.Host), plain.Line(cmp.Or(strings.Join(e.Files, ", "), "none")))
 	}
@@ -142,7 +141,6 @@ func (a *app) secretsWho(ctx context.Context, limit, key string) error {
 	}
 	entries := []entry{}
 	var verdict error
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
 	for _, h := range audit.hosts {
 		if _, err := audit.For(h); err != nil {
 			verdict = errors.New("the answer may be incomplete, since a file will not decrypt; mend it first")
@@ -161,6 +159,7 @@ func (a *app) secretsWho(ctx context.Context, limit, key string) error {
 	if a.json {
 		return cmp.Or(a.printJSON(map[string]any{"hosts": entries}), verdict)
 	}
+	table := newTable(a.stdout)
 	for _, e := range entries {
 		var places []string
 		for _, p := range e.Places {

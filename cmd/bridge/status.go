@@ -83,13 +83,13 @@ func (a *app) overview(ctx context.Context, o statusOptions, args []string) (*re
 
 // optionalPattern returns the PATTERN among a command's arguments, or "".
 func optionalPattern(args []string) (string, error) {
-	var pattern patternValue
+	var pattern string
 	for _, arg := range args {
-		if err := pattern.Set(arg); err != nil {
+		if err := patternValue(&pattern).Set(arg); err != nil {
 			return "", fmt.Errorf("PATTERN: %w", err)
 		}
 	}
-	return string(pattern), nil
+	return pattern, nil
 }
 
 // checked prints a plugin's line, and makes its level the exit code.

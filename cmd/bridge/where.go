@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"bridge/internal/ansible/expr"
 	"bridge/internal/site"
 )
 
@@ -15,25 +14,10 @@ import (
 func (a *app) addWhereFlags(parent *cobra.Command) {
 	for _, cmd := range parent.Commands() {
 		if strings.Contains(cmd.Use, "PATTERN") || cmd.Flags().Lookup("limit") != nil {
-			cmd.Flags().Var((*whereValue)(&a.where), "where", "keep only the hosts for which `EXPR` holds, over facts, grains, classes, states and variables")
+			cmd.Flags().Var(whereValue(&a.where), "where", "keep only the hosts for which `EXPR` holds, over facts, grains, classes, states and variables")
 		}
 		a.addWhereFlags(cmd)
 	}
-}
-
-// A whereValue refuses to be empty: --where "$unset" must not mean every host.
-type whereValue string
-
-func (w *whereValue) String() string { return string(*w) }
-func (w *whereValue) Type() string   { return "string" }
-
-func (w *whereValue) Set(text string) error {
-	if *w != "" {
-		return errors.New("given twice; join the expressions with and")
-	}
-	*w = whereValue(text)
-	_, err := expr.ParseCondition(text)
-	return err
 }
 
 // narrowed returns what to write in the emergency file for a pattern: the pattern
@@ -49,9 +33,5 @@ func (a *app) narrowed(gen *site.Generation, pattern string) (string, error) {
 	if err == nil && len(hosts) == 0 {
 		err = errors.New("--where holds for none of those hosts; bridge facts shows what they have reported")
 	}
-	var names []string
-	for _, h := range hosts {
-		names = append(names, h.ID)
-	}
-	return strings.Join(slices.Compact(names), ","), err
+	return strings.Join(slices.Compact(site.IDs(hosts)), ","), err
 }

@@ -2,8 +2,6 @@ package action
 
 import (
 	"context"
-
-	"bridge/runner"
 )
 
 // Reporting returns engines that only have hosts report. They pass over every
@@ -24,7 +22,7 @@ func (e reportingEngine) Load(ctx context.Context, play *BoundPlay) (Steps, erro
 	}
 	reporter, ok := e.Engine.(Reporter)
 	if !ok {
-		return func(context.Context, func(Step) []runner.Outcome) error { return nil }, nil
+		return NoSteps, nil
 	}
 	report, err := reporter.Report(ctx, play)
 	return Step{Name: play.Name, Hosts: play.Targets, Action: report, Gathers: true, Ungated: true}.Only(), err

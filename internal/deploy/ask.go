@@ -54,7 +54,6 @@ func Ask(ctx context.Context, gen *site.Generation, q Question) (_ runner.Result
 		if err != nil {
 			return runner.Result{}, err
 		}
-		names := map[string]int{}
 		for _, play := range plays {
 			switch {
 			case play.Kind == q.Kind && slices.Contains(play.Matched, q.Host):
@@ -62,20 +61,19 @@ func Ask(ctx context.Context, gen *site.Generation, q Question) (_ runner.Result
 					return runner.Result{}, fmt.Errorf("%s: %w", play.Source, err)
 				}
 				defer gen.Audit(q.Host)
-				return p.ask(q.Asker, play, names[play.Name], q.Host), nil
+				return p.ask(q.Asker, play, q.Host), nil
 			case play.Register != "" && play.ReadOnly && play.OnBastion():
 				delete(r.registered, play.Register) // unless this play succeeds, no value stands in
-				p.ask(q.Engines[play.Kind], play, names[play.Name], play.Matched[0])
+				p.ask(q.Engines[play.Kind], play, play.Matched[0])
 			}
-			names[play.Name]++
 		}
 	}
 	return runner.Result{}, ErrNoPlay
 }
 
 // ask has an engine load a play for one host, and takes its steps as visits. It returns the last one's result, masked.
-func (p *playbookRun) ask(engine action.Engine, matched site.MatchedPlay, namesakes int, h *inventory.Host) (result runner.Result) {
-	play := p.newPlay(p.gen, matched, namesakes, func(other *inventory.Host) bool { return other == h })
+func (p *playbookRun) ask(engine action.Engine, matched site.MatchedPlay, h *inventory.Host) (result runner.Result) {
+	play := p.newPlay(p.gen, matched, func(other *inventory.Host) bool { return other == h })
 	maps.Copy(play.Registered, p.registered)
 	p.recognise(p.gen, play.Targets)
 	var output maskedTail

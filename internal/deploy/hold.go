@@ -39,7 +39,7 @@ func (p *playbookRun) holdOn(play *loadedPlay, step action.Step, records *inputs
 	h := &hold{p.holds[play.ID], p, play, step, records, sync.OnceValue(func() []site.MatchedPlay {
 		plays, err := play.Generation.Plan(p.book)
 		if err != nil { // the playbook's file has become unreadable during the run
-			return slices.Repeat([]site.MatchedPlay{play.MatchedPlay}, play.namesakes+1)
+			return []site.MatchedPlay{play.MatchedPlay}
 		}
 		return plays
 	})}
@@ -62,7 +62,7 @@ func (h *hold) stored() ([]record.Lockout, error) {
 	}
 	all, err := record.Lockouts(h.site.StateDir)
 	return slices.DeleteFunc(all, func(l record.Lockout) bool {
-		return l.Run == h.id || l.File != h.book.File || ownerOf(l, h.plays()) != (playKey{h.play.Name, h.play.namesakes})
+		return l.Run == h.id || l.File != h.book.File || ownerOf(l, h.plays()) != (playKey{h.play.Name, h.play.Namesakes})
 	}), err
 }
 
@@ -166,7 +166,7 @@ func (h *hold) blocks(host *inventory.Host) error {
 // had changed. Otherwise the host may have broken for another reason, so the hold needs a second one.
 func (h *hold) lockedOut(host *inventory.Host, wayInChanged bool, turn *inputs.Recorder) {
 	l := record.Lockout{
-		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, Namesakes: h.play.namesakes, Definition: definitionOf(h.play.MatchedPlay),
+		Host: host.ID, Playbook: h.book.Name, File: h.book.File, Play: h.play.Name, Namesakes: h.play.Namesakes, Definition: definitionOf(h.play.MatchedPlay),
 		Step: h.step.Name, Ref: h.refOf(host), Run: h.id, At: time.Now().UTC(),
 	}
 	h.mu.Lock()

@@ -31,10 +31,8 @@ func definitionOf(play site.MatchedPlay) string {
 // position.
 func ownerOf(l record.Lockout, plays []site.MatchedPlay) playKey {
 	var moved, edited playKey
-	names := map[string]int{}
 	for _, play := range plays {
-		key := playKey{play.Name, names[play.Name]}
-		names[play.Name]++
+		key := playKey{play.Name, play.Namesakes}
 		switch inPlace, same := key == (playKey{l.Play, l.Namesakes}), definitionOf(play) == l.Definition; {
 		case inPlace && same:
 			return key

@@ -17,9 +17,8 @@ import (
 // A loadedPlay is a play that has read all that it runs from.
 type loadedPlay struct {
 	*action.BoundPlay
-	steps     action.Steps
-	refs      map[*inventory.Host]string // of the hosts that do not run from the live checkout
-	namesakes int                        // how many earlier plays of its playbook have its name
+	steps action.Steps
+	refs  map[*inventory.Host]string // of the hosts that do not run from the live checkout
 
 	endedPins map[string]*refs.Pin     // by host ID
 	repinned  map[*inventory.Host]bool // those whose pin has changed since, and which had no turn
@@ -38,10 +37,6 @@ func (p *playbookRun) load(plays []site.MatchedPlay) ([]*loadedPlay, error) {
 	if secretsErr != nil && p.broken == nil {
 		return nil, secretsErr
 	}
-	names := map[string]int{}
-	for _, play := range p.done {
-		names[play.Name]++
-	}
 	var loaded []*loadedPlay
 	for _, planned := range plays {
 		// The files may have changed since the run was validated.
@@ -49,8 +44,7 @@ func (p *playbookRun) load(plays []site.MatchedPlay) ([]*loadedPlay, error) {
 		if err != nil && p.broken == nil {
 			return nil, fmt.Errorf("%s: %w", planned.Source, err)
 		}
-		play := p.newPlay(gen, planned, names[planned.Name], chosen)
-		names[planned.Name]++
+		play := p.newPlay(gen, planned, chosen)
 		loaded = append(loaded, play)
 		if len(play.Targets) > 0 && p.blocked == "" && !p.stopped() {
 			if play.steps, err = p.loadRefs(play); err != nil {
@@ -62,9 +56,9 @@ func (p *playbookRun) load(plays []site.MatchedPlay) ([]*loadedPlay, error) {
 	return loaded, nil
 }
 
-func (p *playbookRun) newPlay(gen *site.Generation, planned site.MatchedPlay, namesakes int, chosen func(*inventory.Host) bool) *loadedPlay {
-	return &loadedPlay{namesakes: namesakes, repinned: map[*inventory.Host]bool{}, BoundPlay: &action.BoundPlay{
-		ID:          fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, namesakes),
+func (p *playbookRun) newPlay(gen *site.Generation, planned site.MatchedPlay, chosen func(*inventory.Host) bool) *loadedPlay {
+	return &loadedPlay{repinned: map[*inventory.Host]bool{}, BoundPlay: &action.BoundPlay{
+		ID:          fmt.Sprintf("%q %q %d", p.recordKey(), planned.Name, planned.Namesakes),
 		MatchedPlay: planned, Generation: gen, Targets: p.targets(planned, chosen), Live: p.live, Sharing: &p.sharing, Limited: p.Limit != "",
 		Settings:     action.Settings{Noop: p.Noop, Diff: p.Diff, Preview: p.Kind == Plan, Offline: p.Offline, Environment: p.Environment, Registered: map[string]string{}, Scope: gen.Scope(planned)},
 		GenerationOf: func(h *inventory.Host) (*site.Generation, error) { return p.generationOf(gen, h, chosen(h)) },
@@ -90,7 +84,7 @@ func (p *playbookRun) reload(old *loadedPlay, gen *site.Generation, hosts []*inv
 	for _, h := range inGeneration(hosts) {
 		wanted[h] = true
 	}
-	play := p.newPlay(gen, planned, old.namesakes, func(h *inventory.Host) bool { return wanted[h] })
+	play := p.newPlay(gen, planned, func(h *inventory.Host) bool { return wanted[h] })
 	play.Registered, play.only, play.undoes, play.steps = old.Registered, old.only, old.undoes, action.NoSteps
 	err := gen.AddNewPins()
 	if err == nil && len(play.Targets) > 0 {

@@ -31,7 +31,7 @@ func (p *playbookRun) recordKey() string {
 
 // records returns where the inputs of a step's applies are kept.
 func (p *playbookRun) records(play *loadedPlay, step action.Step) *inputs.Step {
-	records := p.site.Inputs.Step(p.recordKey(), fmt.Sprintf("%s %q %d %q", play.Kind, play.Name, play.namesakes, step.Name))
+	records := p.site.Inputs.Step(p.recordKey(), fmt.Sprintf("%s %q %d %q", play.Kind, play.Name, play.Namesakes, step.Name))
 	records.Given = func(id string) inputs.Given {
 		h, given := play.Generation.Fleet.Host(id), inputs.Given{}
 		route, err := p.site.Routes.Of(h)

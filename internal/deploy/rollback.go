@@ -45,7 +45,7 @@ func (p *playbookRun) noteApplied(play *loadedPlay, step action.Step, outcomes [
 	}
 	at := slices.IndexFunc(p.applied, func(a *applied) bool { return a.play.ID == play.ID })
 	if at < 0 {
-		light := &loadedPlay{namesakes: play.namesakes, BoundPlay: &action.BoundPlay{ID: play.ID, MatchedPlay: play.MatchedPlay, Settings: action.Settings{Registered: play.Registered}}}
+		light := &loadedPlay{BoundPlay: &action.BoundPlay{ID: play.ID, MatchedPlay: play.MatchedPlay, Settings: action.Settings{Registered: play.Registered}}}
 		at, p.applied = len(p.applied), append(p.applied, &applied{playbook: p, play: light})
 	}
 	p.applied[at].outcomes = append(p.applied[at].outcomes, live...)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"bridge/internal/action"
+	"bridge/internal/site"
 	"bridge/internal/text/plain"
 	"bridge/inventory"
 )
@@ -30,10 +31,7 @@ func (c *collection) outdated() []*inventory.Host {
 // forgetCollections drops what a play's targets asked for in its earlier steps, so that settling does not
 // apply them again for that.
 func (r *run) forgetCollections(play *loadedPlay) {
-	again := map[string]bool{}
-	for _, h := range play.Targets {
-		again[h.ID] = true
-	}
+	again := site.IDSet(play.Targets)
 	for _, c := range r.collections {
 		maps.DeleteFunc(c.changed, func(h *inventory.Host, _ func() bool) bool { return c.play.ID == play.ID && again[h.ID] })
 	}
@@ -59,11 +57,7 @@ func (r *run) settle(ctx context.Context) {
 		}
 	}
 	for _, c := range r.collections[len(first):] {
-		var ids []string
-		for _, h := range c.outdated() {
-			ids = append(ids, h.ID)
-		}
-		if len(ids) > 0 {
+		if ids := site.IDs(c.outdated()); len(ids) > 0 {
 			r.site.Warn(fmt.Sprintf("the shared data that %s collected changed again after a second apply, so the next run will bring the change; "+
 				"if this happens in every run, look for an export or a mine entry that differs each time, such as one that holds the date", plain.Some(ids)))
 		}

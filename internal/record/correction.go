@@ -41,7 +41,7 @@ func (r *Result) noteCorrections(run string, turns []Turn) {
 func lastCorrection(results map[string]*Result) *Correction {
 	var all []Correction
 	for _, r := range results {
-		if r != nil && r.Corrected != nil {
+		if r.Corrected != nil {
 			all = append(all, *r.Corrected)
 		}
 	}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"maps"
 	"strings"
 
 	"bridge/runner"
@@ -27,10 +28,10 @@ func (r *Run) Migrate() {
 // Migrate implements store.Migrator.
 func (s *State) Migrate() {
 	for _, results := range s.Hosts {
+		// A null is dropped as the file is read, so that no other code has to test for one.
+		maps.DeleteFunc(results, func(_ string, r *Result) bool { return r == nil })
 		for _, r := range results {
-			if r != nil {
-				r.Held = r.Held || saysHeld(r.Status, r.Reason)
-			}
+			r.Held = r.Held || saysHeld(r.Status, r.Reason)
 		}
 	}
 }

@@ -145,7 +145,7 @@ func remembered(results map[string]*Result) Member {
 	var m Member
 	for _, playbook := range slices.Sorted(maps.Keys(results)) {
 		r := results[playbook]
-		if r != nil && playbook != Unlisted {
+		if playbook != Unlisted {
 			m.Playbooks, m.Stopped = append(m.Playbooks, playbook), m.Stopped || r.Stopped
 			if r.Disabled != nil && r.Disabled.Source != OnHost {
 				m.Disabled = r.Disabled

@@ -145,9 +145,17 @@ func (r *Run) Outcomes() []Host {
 
 // Drifted returns the hosts on which something changed, or would.
 func (r *Run) Drifted() []string {
-	var hosts []string
+	return r.hostsWith(func(h Host) bool { return h.Changed > 0 || h.Status == runner.WouldChange })
+}
+
+// Unjudged returns the hosts about which an offline plan cannot tell everything.
+func (r *Run) Unjudged() []string {
+	return r.hostsWith(func(h Host) bool { return len(h.Unjudged) > 0 })
+}
+
+func (r *Run) hostsWith(outcome func(Host) bool) (hosts []string) {
 	for _, h := range r.Outcomes() {
-		if h.Changed > 0 || h.Status == runner.WouldChange {
+		if outcome(h) {
 			hosts = append(hosts, h.Host)
 		}
 	}

@@ -52,10 +52,8 @@ func (s *State) ForgetFuture(now time.Time) {
 	}
 	for _, results := range s.Hosts {
 		for _, r := range results {
-			if r != nil {
-				times = append(times, &r.At, &r.Success, &r.Failing)
-			}
-			if r != nil && r.Corrected != nil {
+			times = append(times, &r.At, &r.Success, &r.Failing)
+			if r.Corrected != nil {
 				times = append(times, &r.Corrected.At)
 			}
 		}
@@ -89,7 +87,7 @@ func (s *State) Add(run, playbook string, turns []Turn, now time.Time) {
 		results[playbook] = cmp.Or(results[playbook], &Result{})
 		results[playbook].addProving(run, own, now)
 		for _, r := range results {
-			if playbook == Unlisted && r != nil {
+			if playbook == Unlisted {
 				r.forgetStreaks(own)
 			}
 		}

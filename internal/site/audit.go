@@ -18,10 +18,7 @@ func Trail(cfg *config.Config) record.Trail {
 func (s *Site) Audit(hosts ...*inventory.Host) {
 	_, _ = s.secrets.Open(nil) // so that the mask knows the secrets
 	act := record.OwnAct().Masked(s.Mask.String)
-	act.Time = time.Now()
-	for _, h := range hosts {
-		act.Hosts = append(act.Hosts, h.ID)
-	}
+	act.Time, act.Hosts = time.Now(), IDs(hosts)
 	if err := Trail(s.Config).Add(act); err != nil {
 		s.Warn(err.Error())
 	}

@@ -37,10 +37,20 @@ func (g *Generation) Matching(pattern string) ([]*inventory.Host, error) {
 // Limited returns the IDs of the hosts that Matching returns.
 func (g *Generation) Limited(limit string) (map[string]bool, error) {
 	hosts, err := g.Matching(limit)
-	return idSet(hosts), err
+	return IDSet(hosts), err
 }
 
-func idSet(hosts []*inventory.Host) map[string]bool {
+// IDs returns the IDs of some hosts. The list is never nil.
+func IDs(hosts []*inventory.Host) []string {
+	ids := make([]string, len(hosts))
+	for i, h := range hosts {
+		ids[i] = h.ID
+	}
+	return ids
+}
+
+// IDSet returns the IDs of some hosts as a set.
+func IDSet(hosts []*inventory.Host) map[string]bool {
 	set := make(map[string]bool, len(hosts))
 	for _, h := range hosts {
 		set[h.ID] = true
@@ -59,11 +69,7 @@ func (g *Generation) SoleHost(name string) (*inventory.Host, error) {
 	} else if len(hosts) == 1 {
 		return hosts[0], nil
 	}
-	var ids []string
-	for _, h := range hosts {
-		ids = append(ids, h.ID)
-	}
-	return nil, fmt.Errorf("%s stands for %d hosts; name one of %s", name, len(hosts), plain.Clip(strings.Join(ids, ", "), 400))
+	return nil, fmt.Errorf("%s stands for %d hosts; name one of %s", name, len(hosts), plain.Clip(strings.Join(IDs(hosts), ", "), 400))
 }
 
 // Incomplete returns an error if the fleet lacks hosts, such as those of a region that is down.

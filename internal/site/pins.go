@@ -229,7 +229,7 @@ func (g *Generation) Unpin(ctx context.Context, pattern string) (freed []*invent
 				g.Warn(fmt.Sprintf("run %s rolled back %s, and the live checkout has nothing newer, so the next run tries it again", pin.Run, refs.Short(pin.From)))
 			}
 		}
-		count, leaving := len(pins), idSet(hosts)
+		count, leaving := len(pins), IDSet(hosts)
 		pins = slices.DeleteFunc(pins, func(pin *refs.Pin) bool {
 			return !g.hasEnded(pin, time.Now()) && (pin.Pattern == pattern || g.release(pin, leaving))
 		})

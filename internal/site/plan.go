@@ -18,6 +18,8 @@ type MatchedPlay struct {
 	Kind    string            // names its engine
 	Matched []*inventory.Host // disabled ones included, and before any limit
 	Dir     string            // its playbook's folder
+	// Namesakes counts the earlier plays of its playbook that have its name.
+	Namesakes int
 }
 
 // VarsFolders names, for a message, the folders of variables beside the play's playbook.
@@ -76,7 +78,7 @@ func (g *Generation) Plan(book Playbook) ([]MatchedPlay, error) {
 }
 
 func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[string]bool) ([]MatchedPlay, error) {
-	planned := make([]MatchedPlay, len(plays))
+	planned, names := make([]MatchedPlay, len(plays)), map[string]int{}
 	for i, play := range plays {
 		hosts, err := g.selectHosts(g.Fleet, play.Hosts)
 		if err != nil {
@@ -86,9 +88,10 @@ func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[stri
 			hosts = slices.DeleteFunc(hosts, func(h *inventory.Host) bool { return taken[h.ID] })
 		}
 		if taken != nil && play.Applies() {
-			maps.Copy(taken, idSet(hosts))
+			maps.Copy(taken, IDSet(hosts))
 		}
-		planned[i] = MatchedPlay{play, cmp.Or(book.kind, play.Kind()), hosts, filepath.Dir(book.File)}
+		planned[i] = MatchedPlay{play, cmp.Or(book.kind, play.Kind()), hosts, filepath.Dir(book.File), names[play.Name]}
+		names[play.Name]++
 	}
 	return planned, nil
 }

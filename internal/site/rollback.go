@@ -11,12 +11,13 @@ import (
 	"bridge/internal/code/checkout"
 	"bridge/internal/code/refs"
 	"bridge/internal/site/config"
+	"bridge/internal/system/memo"
 )
 
 // A history says where the live checkout stood when a generation first asked. It is safe for concurrent use.
 type history struct {
 	head   func() (checkout.Checkout, string)
-	passed sync.Map // by commit, the answer of hasPassed
+	passed memo.Map[string, bool] // by commit, the answer of hasPassed
 }
 
 func newHistory(cfg *config.Config) *history {
@@ -37,12 +38,11 @@ func (h *history) hasPassed(commit string) bool {
 	if head == "" || head == commit {
 		return false
 	}
-	passed, known := h.passed.Load(commit)
-	if !known {
+	passed, _ := h.passed.Get(commit, func() (bool, error) {
 		newer, err := live.Git(context.Background(), "rev-list", "-1", "--ignore-missing", "--end-of-options", head, "^"+commit)
-		passed, _ = h.passed.LoadOrStore(commit, err == nil && newer != "")
-	}
-	return passed.(bool)
+		return err == nil && newer != "", err
+	})
+	return passed
 }
 
 // Head returns the commit of the live checkout, or "". Like a Part, it is read when it is first asked for.

@@ -34,7 +34,7 @@ func (g *Generation) Recipient(play MatchedPlay) (Recipient, error) {
 		return func(h *inventory.Host) (*inventory.Host, error) { return h, nil }, nil
 	}
 	hosts, err := g.selectHosts(g.unclaimed, play.Hosts)
-	matched := idSet(hosts)
+	matched := IDSet(hosts)
 	return func(h *inventory.Host) (*inventory.Host, error) {
 		if !matched[h.ID] {
 			return nil, errClaimed
@@ -47,10 +47,10 @@ func (g *Generation) Recipient(play MatchedPlay) (Recipient, error) {
 // those that it matches only by claims that the site does not trust.
 func (g *Generation) TrustedMatches(pattern string) (map[string]bool, error) {
 	hosts, err := g.Fleet.Select(pattern)
-	matched := idSet(hosts)
+	matched := IDSet(hosts)
 	if err == nil && g.unclaimed != nil {
 		hosts, err = g.unclaimed.Select(pattern)
-		unclaimed := idSet(hosts)
+		unclaimed := IDSet(hosts)
 		maps.DeleteFunc(matched, func(id string, _ bool) bool { return !unclaimed[id] })
 	}
 	return matched, err

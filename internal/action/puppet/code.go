@@ -24,16 +24,9 @@ type Code struct {
 	HieraConfig string   // replaces the generated global hiera.yaml
 
 	// moved returns where the code has a path of the live checkout, which an
-	// environment.conf may spell out. It is nil if that is the path itself.
+	// environment.conf may spell out.
 	moved  func(path string) string
 	master *master // nil if hosts compile it
-}
-
-func (c Code) own(file string) string {
-	if c.moved == nil {
-		return file
-	}
-	return c.moved(file)
 }
 
 // Sources returns the folders to ship.
@@ -79,7 +72,7 @@ func (c Code) Layout() (*Layout, error) {
 		}
 	}
 	l := &Layout{Code: c, manifest: cmp.Or(c.Manifest, own, usual), configVersion: conf["config_version"]}
-	if own != "" && within(c.Dir, c.own(own)) != within(c.Dir, c.own(l.manifest)) {
+	if own != "" && within(c.Dir, c.moved(own)) != within(c.Dir, c.moved(l.manifest)) {
 		l.overridden = own
 	}
 	if err := l.readModulepath(cmp.Or(conf["modulepath"], "modules:$basemodulepath")); err != nil {
@@ -102,7 +95,7 @@ func isFolder(name string) bool {
 // findManifest returns the path within the code of a play's manifest, or of the default one.
 func (l *Layout) findManifest(code fs.FS, manifest string) (string, error) {
 	manifest = cmp.Or(manifest, l.manifest)
-	if rel, err := filepath.Rel(l.Dir, l.own(manifest)); err == nil {
+	if rel, err := filepath.Rel(l.Dir, l.moved(manifest)); err == nil {
 		manifest = rel
 	}
 	if !filepath.IsLocal(manifest) && l.master != nil && within(l.Dir, manifest) == filepath.Clean(l.master.DefaultManifest) {
@@ -155,7 +148,7 @@ func (l *Layout) readModulepath(setting string) error {
 		if !path.IsAbs(entry) {
 			entry = filepath.Join(l.Dir, entry)
 		}
-		shipped, ok := l.inTree(l.own(entry))
+		shipped, ok := l.inTree(l.moved(entry))
 		modules, _ := os.ReadDir(entry)
 		if !ok && len(modules) > 0 {
 			l.unshipped = append(l.unshipped, entry)
@@ -198,11 +191,11 @@ func (l *Layout) takeMastersModules(entries []string) error {
 			return err
 		}
 		for _, dir := range dirs {
-			_, known := l.inTree(l.own(dir))
+			_, known := l.inTree(l.moved(dir))
 			if modules, _ := os.ReadDir(dir); !known && len(modules) > 0 {
-				l.Modules = append(l.Modules, l.own(dir))
+				l.Modules = append(l.Modules, l.moved(dir))
 			}
-			if name, known := l.inTree(l.own(dir)); known && !slices.Contains(l.modulepath, name) {
+			if name, known := l.inTree(l.moved(dir)); known && !slices.Contains(l.modulepath, name) {
 				l.modulepath = append(l.modulepath, name)
 			}
 		}

@@ -35,10 +35,7 @@ func gatherThenApply(play *action.BoundPlay, a *Action) action.Steps {
 func (a *Action) gather(ctx context.Context, take func(action.Step) []runner.Outcome) {
 	x := a.exchange
 	collectors := slices.DeleteFunc(slices.Clone(x.play.Targets), func(h *inventory.Host) bool { return !x.play.Live(h) })
-	granted, inRun := x.sourcesOf(collectors), map[string]bool{}
-	for _, h := range collectors {
-		inRun[h.ID] = true
-	}
+	granted, inRun := x.sourcesOf(collectors), site.IDSet(collectors)
 	// Many modules have a collector that few sites use. So a host outside the run is gathered only if some host
 	// within it has collected before, or has never reported.
 	likely := func(isKind func(string) bool) func(h *inventory.Host) bool {

@@ -179,7 +179,7 @@ func (a *Action) askEnvironment(ctx context.Context, s action.Session, n *node) 
 		}
 		exit, err := s.Run(ctx, remote.Job{Command: settingScript + `own_setting environment; printf %.200s "$value" >"$BRIDGE_JOB/report"`})
 		if err == nil && exit.Code != 0 {
-			err = errors.New("cannot read the environment from its puppet.conf; its output says why")
+			err = errors.New("cannot read the environment from its puppet.conf; see its output")
 		}
 		return string(exit.Report), err
 	})

@@ -153,11 +153,8 @@ func (s *Sharing) await(asker *inventory.Host, q question) error {
 		if slices.Contains(s.report(asker).Asked, name) {
 			continue
 		}
-		var ids []string
-		for _, h := range s.cache.hostsInQuestion(asker, q, s.hosts, func(h *inventory.Host) bool { return h != asker && s.hasUnsentFunction(h, name) && s.play.Live(h) }) {
-			ids = append(ids, h.ID)
-		}
-		if len(ids) > 0 {
+		behind := func(h *inventory.Host) bool { return h != asker && s.hasUnsentFunction(h, name) && s.play.Live(h) }
+		if ids := site.IDs(s.cache.hostsInQuestion(asker, q, s.hosts, behind)); len(ids) > 0 {
 			return runner.Blocked.Errorf("it would collect %s for the first time, and these hosts have not reported since their pillar gained it: %s; mend them, or disable them", name, plain.Some(ids))
 		}
 	}

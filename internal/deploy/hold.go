@@ -38,7 +38,7 @@ func (p *playbookRun) holdOn(play *loadedPlay, step action.Step, records *inputs
 	p.holds[play.ID] = cmp.Or(p.holds[play.ID], &playHold{})
 	h := &hold{p.holds[play.ID], p, play, step, records, sync.OnceValue(func() []site.MatchedPlay {
 		plays, err := play.Generation.Plan(p.book)
-		if err != nil { // the playbook's file has become unreadable during the run
+		if err != nil { // a rollback may load the play from a later generation, in which its playbook is broken
 			return []site.MatchedPlay{play.MatchedPlay}
 		}
 		return plays

@@ -15,7 +15,7 @@ import (
 )
 
 // A Generation is one reading of everything that a playbook runs from. Each
-// part is read once and never changes; only the emergency file is read again.
+// part is read once and never changes; only the emergency file and the pins are read again.
 // A run reads all the parts that its plays need before the first of them
 // starts, while other commands read only those that they ask for.
 type Generation struct {

@@ -44,9 +44,9 @@ func (p MatchedPlay) IsCommand() bool {
 // and so needs nothing else of the site.
 func (p MatchedPlay) IsLocalCommand() bool { return p.IsCommand() && p.OnBastion() }
 
-// Plan reads a playbook and finds the hosts of each play.
+// Plan returns the plays of a playbook, each with its hosts.
 func (g *Generation) Plan(book Playbook) ([]MatchedPlay, error) {
-	plays, err := book.Plays()
+	plays, err := g.plays(book)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (g *Generation) Plan(book Playbook) ([]MatchedPlay, error) {
 			if earlier.File == book.File {
 				break
 			}
-			plays, err := earlier.Plays()
+			plays, err := g.plays(earlier)
 			if err == nil {
 				_, err = g.match(plays, earlier, taken)
 			}
@@ -75,6 +75,14 @@ func (g *Generation) Plan(book Playbook) ([]MatchedPlay, error) {
 		}
 	}
 	return g.match(plays, book, taken)
+}
+
+// plays returns a playbook's plays as the generation first read them. The list is read-only.
+func (g *Generation) plays(book Playbook) ([]playbooks.Play, error) {
+	if book.File == "" {
+		return book.plays, nil
+	}
+	return Part(g.Live(), "playbook "+book.File, book.Plays)
 }
 
 func (g *Generation) match(plays []playbooks.Play, book Playbook, taken map[string]bool) ([]MatchedPlay, error) {

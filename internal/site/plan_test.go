@@ -29,9 +29,12 @@ func TestRemainingLeavesOutWhatEarlierPlaysApply(t *testing.T) {
 	f.equal(f.plan(g, "unlisted.yaml"), []string{""})
 
 	f.write("first.yaml", "- {hosts: web2, pupet: {}}")
+	f.equal(f.plan(g, "first.yaml"), []string{"web2", "db1"}) // a generation reads each playbook once
 	books, err := ConfiguredPlaybooks(g.Config)
 	f.must(err)
-	_, err = g.Plan(books[1])
+	next, err := g.Next(t.Context())
+	f.must(err)
+	_, err = next.Plan(books[1])
 	f.fails(err, "first.yaml:1")
 }
 

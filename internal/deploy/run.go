@@ -1,5 +1,5 @@
-// Package deploy carries a run from start to end. It knows kinds of action only
-// as engines.
+// Package deploy carries a run from start to end. It reaches every kind of
+// action through its engine.
 package deploy
 
 import (

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"bridge/internal/code/refs"
 	"bridge/internal/record"
 	"bridge/internal/text/plain"
 )
@@ -52,11 +53,13 @@ func withTarget(c record.Change) string {
 	return c.Resource + " (" + plain.Clip(c.Target, 2*maxColumn) + ")"
 }
 
+// revisionOf adds the ref to a change's revision, unless that is the commit which the revision starts with.
 func revisionOf(c record.Change) string {
-	if c.Ref == "" {
+	ref := refs.Short(c.Ref)
+	if ref == "" || strings.HasPrefix(c.Revision, ref+"/") {
 		return c.Revision
 	}
-	return strings.TrimSpace(c.Revision + " at " + c.Ref)
+	return strings.TrimSpace(c.Revision + " at " + ref)
 }
 
 // printColumns prints rows of untrusted text, each on one line.

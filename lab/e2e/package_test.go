@@ -41,7 +41,7 @@ func TestPackage(t *testing.T) {
 	equal(t, on("go version >/dev/null 2>&1 || echo none"), "none")
 
 	on("rm -f /var/lib/man-db/auto-update; echo force-unsafe-io >/etc/dpkg/dpkg.cfg.d/lab") // only for speed
-	contains(t, on("dpkg -i /tmp/bridge.deb"), "needs puppet-agent or openvox-agent here")
+	equal(t, strings.Contains(on("dpkg -i /tmp/bridge.deb"), "eyaml"), false)
 	commit, err := exec.Command("git", "-c", "safe.directory=*", "describe", "--always", "--tags", "--long").Output()
 	must(t, err)
 	for _, bridge := range []string{"bridge", "sudo bridge", "su - root -c 'bridge \"$@\"' -- sh"} {
@@ -60,7 +60,7 @@ func TestPackage(t *testing.T) {
 		`+web+` >>/root/site/hosts; bridge check; bridge run-all`), "1 changed")
 
 	// The packaged site and service work too, and an upgrade keeps what was edited.
-	on(web + " >>/etc/bridge/hosts; dpkg -i /tmp/bridge.deb; bridge check")
+	contains(t, on(web+" >>/etc/bridge/hosts; dpkg -i /tmp/bridge.deb; bridge check"), "needs puppet-agent or openvox-agent here")
 	contains(t, on(`$(sed -n 's/^ExecStart=//p' /lib/systemd/system/bridge-run-all.service)`), "1 unchanged")
 
 	on("dpkg --purge bridge; test -d /var/log/bridge/runs -a ! -e /etc/bridge/bridge.yaml")

@@ -32,17 +32,19 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	p.markTrial(play, records)
 	p.taken = append(p.taken, records)
 	t := &guarded{turns: &turns{p, where, play.BoundPlay, step, records, p.holdOn(play, step, records)}, loaded: play}
-	choices, outcomes := p.choose(records, play, step), make([]runner.Outcome, len(step.Hosts))
+	choices := p.choose(records, play, step)
 	index := make(map[*inventory.Host]int, len(step.Hosts))
 	reword := p.forReviewers(play.Generation)
-	end := func(o runner.Outcome) {
+	note := func(o runner.Outcome) runner.Outcome {
 		o.Reason, choices[index[o.Host]].Because = reword(o.Reason), reword(choices[index[o.Host]].Because)
 		if changed := p.sharing.EndTurn(o.Host); changed != nil {
 			asked.changed[o.Host] = changed
 		}
-		outcomes[index[o.Host]] = o
 		p.ended(where, play.BoundPlay, step, o, t.noteDecisions(o.Host, choices[index[o.Host]].Choice))
+		return o
 	}
+	var outcomes []runner.Outcome // the runner keeps those of real turns, and a large fleet's are too big to hold twice
+	end := func(o runner.Outcome) { outcomes = append(outcomes, note(o)) }
 	var hosts []*inventory.Host
 	for i, h := range step.Hosts {
 		index[h] = i
@@ -59,10 +61,9 @@ func (p *playbookRun) step(ctx context.Context, play *loadedPlay, step action.St
 	if p.Offline && !play.IsLocalCommand() {
 		p.foreseeTurns(t.turns, hosts, func(h *inventory.Host) choice { return choices[index[h]] }, end)
 	} else {
-		for _, o := range p.takeTurns(ctx, t, hosts, end) {
-			outcomes[index[o.Host]] = o // a second check may have changed it
-		}
+		outcomes = append(p.takeTurns(ctx, t, hosts, func(o runner.Outcome) { note(o) }), outcomes...)
 	}
+	slices.SortFunc(outcomes, func(a, b runner.Outcome) int { return index[a.Host] - index[b.Host] })
 	p.journal.Order(outcomes)
 	p.noteApplied(play, step, outcomes)
 	if len(asked.changed) > 0 && !step.Gathers && p.Kind.Converges() {

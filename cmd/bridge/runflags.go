@@ -76,7 +76,7 @@ func (a *app) run(ctx context.Context, cfg *config.Config, o runOptions) error {
 		return a.deploy(ctx, cfg, o)
 	}
 	holder := trigger.Holder{
-		Config: cfg, Engines: engines, Command: string(o.Kind), Stop: stop, Warn: a.warn,
+		Config: cfg, Engines: engines, Command: string(o.Kind), Stop: stop, Warn: a.warn, BeforeTurns: saveMemory,
 		Starting: a.announce, Ended: func(rec *record.Run) { report.Recap(a.stderr, rec, styleOf(a.stderr)) },
 	}
 	return holder.Hold(ctx, func() error { return a.deploy(ctx, cfg, o) })

@@ -55,7 +55,7 @@ func (a *app) trigger(ctx context.Context, event string) error {
 	if err != nil {
 		return err
 	}
-	holder := trigger.Holder{Config: cfg, Engines: engines, Command: "trigger", Stop: stop, Warn: a.warn}
+	holder := trigger.Holder{Config: cfg, Engines: engines, Command: "trigger", Stop: stop, Warn: a.warn, BeforeTurns: saveMemory}
 	holder.Waiting = func(lock *trigger.LockedError) {
 		fmt.Fprintln(a.stderr, "bridge: queued behind", plain.Line(lock.Holder()))
 	}

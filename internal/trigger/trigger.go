@@ -31,6 +31,8 @@ type Holder struct {
 	Warn    func(string)
 	// Waiting is called once, with the lock's holder, if a trigger has to wait. It may be nil.
 	Waiting func(*LockedError)
+	// BeforeTurns is as for a deploy.Request.
+	BeforeTurns func(hosts int)
 	// Starting returns the observers of a triggered run, and Ended gets its
 	// record. Either may be nil.
 	Starting func(event string) []record.Observer
@@ -160,7 +162,7 @@ func (h *Holder) react(ctx context.Context, event, callers string) (_ *record.Ru
 	if err != nil {
 		return nil, false, err
 	}
-	req := deploy.Request{Kind: deploy.Trigger, Event: event, Engines: h.Engines, Limit: r.Limit, Changed: r.Changed, Stop: h.Stop, Warn: h.Warn}
+	req := deploy.Request{Kind: deploy.Trigger, Event: event, Engines: h.Engines, Limit: r.Limit, Changed: r.Changed, Stop: h.Stop, Warn: h.Warn, BeforeTurns: h.BeforeTurns}
 	req.Act = &record.Act{User: callers, Args: []string{"trigger", event}}
 	if len(r.Playbooks) == 0 {
 		req.Playbooks, err = site.ConfiguredPlaybooks(cfg)

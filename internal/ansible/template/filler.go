@@ -32,7 +32,7 @@ var ErrLoop = errors.New("refers to itself")
 // that is not set, and an error in place of a value that cannot be worked out.
 func (f *Filler) Var(name string) any {
 	if slices.Contains(f.open, name) {
-		return fmt.Errorf("the variable %s %w; correct it in the inventory", name, ErrLoop)
+		return fmt.Errorf("the variable %s %w; correct its value", name, ErrLoop)
 	}
 	value, err := f.Map(name, func(text string) (any, error) {
 		if HasStatement(text) {

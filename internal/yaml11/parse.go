@@ -43,13 +43,15 @@ type Node struct {
 	textfile.Pos
 	Kind  Kind
 	Text  string  // a Scalar, as written
-	Typed bool    // a Scalar that is not quoted, so its type follows from Text
 	Tag   string  // an explicit tag, such as !vault
 	Items []*Node // a List
 	Pairs []Pair  // a Map, in order, duplicates included
+	Typed bool    // a Scalar that is not quoted, so its type follows from Text
 
-	size, bytes, depth int
-	idleAnchor         bool // it has an anchor that no alias uses
+	// These are small, and next to Typed, so that a Node takes 128 bytes.
+	idleAnchor  bool // it has an anchor that no alias uses
+	depth       int16
+	size, bytes int32
 }
 
 // A Pair is one entry of a mapping.
@@ -194,7 +196,7 @@ type converter struct {
 }
 
 func (c *converter) convert(y *yaml.Node, depth int) (*Node, error) {
-	n := &Node{Pos: textfile.Pos{File: c.file, Line: y.Line}, size: 1, bytes: len(y.Value), idleAnchor: y.Anchor != ""}
+	n := &Node{Pos: textfile.Pos{File: c.file, Line: y.Line}, size: 1, bytes: int32(len(y.Value)), idleAnchor: y.Anchor != ""}
 	if y.Kind == yaml.AliasNode {
 		return c.alias(n.Pos, y, depth)
 	}
@@ -241,15 +243,15 @@ func (c *converter) alias(pos textfile.Pos, y *yaml.Node, depth int) (*Node, err
 		return nil, pos.Errorf("an alias refers to the value that holds it; break the loop")
 	}
 	target.idleAnchor = false
-	c.aliased += target.size
-	c.aliasedBytes += target.bytes
+	c.aliased += int(target.size)
+	c.aliasedBytes += int(target.bytes)
 	if c.aliased > MaxAliased {
 		return nil, pos.Errorf("aliases expand past the limit of %d values; use fewer", MaxAliased)
 	}
 	if c.aliasedBytes > MaxAliasedBytes {
 		return nil, pos.Errorf("aliases expand past the limit of %d MiB; use fewer", MaxAliasedBytes>>20)
 	}
-	if depth+target.depth > MaxDepth {
+	if depth+int(target.depth) > MaxDepth {
 		return nil, tooDeep(pos)
 	}
 	return target, nil
@@ -258,7 +260,7 @@ func (c *converter) alias(pos textfile.Pos, y *yaml.Node, depth int) (*Node, err
 // pair makes n a mapping of alternating keys and values. Pairs that << merges in
 // come first, unless the mapping has their key itself.
 func (n *Node) pair(children []*Node) error {
-	n.Kind = Map
+	n.Kind, n.Pairs = Map, slices.Grow(n.Pairs, len(children)/2)
 	var sources []*Node
 	for i := 0; i < len(children); i += 2 {
 		key, value := children[i], children[i+1]

@@ -9,6 +9,8 @@
 package inputs
 
 import (
+	"encoding/binary"
+	"hash/crc32"
 	"io/fs"
 
 	"bridge/internal/code/bundle"
@@ -79,6 +81,9 @@ func (g Given) Add(part string, data ...[]byte) { g[part] = append(g[part], data
 // which that is "" is left out.
 func (g Given) AddFiles(files []remote.File, name func(file string) string) {
 	for _, f := range files {
+		if f.Fixed { // bridge's own scripts are most of every job, and no secret, so a fast checksum stands for each
+			f.Data = binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(f.Data))
+		}
 		if part := name(f.Name); part != "" {
 			g.Add(part, []byte(f.Name), []byte(f.Link), f.Data)
 		}

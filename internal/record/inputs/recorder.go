@@ -24,6 +24,7 @@ type Recorder struct {
 	remote.Session
 	step     *Step
 	declared *Declaration
+	given    map[string]string // the digests of its Given, whose data need not wait in memory for the host
 	settings map[string]string
 	answers  map[string][]byte
 	trace    []byte
@@ -41,6 +42,7 @@ func (r *Recorder) Declare(describe func() (Declaration, error)) error {
 		return err
 	}
 	maps.Copy(d.Given, r.step.Given(r.Host().ID))
+	r.given, d.Given = r.step.digests(&d, d.Given), nil
 	r.declared = &d
 	return nil
 }
@@ -83,7 +85,7 @@ func (r *Recorder) SaveTo(s *Step) error {
 		return err
 	}
 	rec := &record{At: time.Now().UTC(), Key: s.digest(), Settings: r.settings, Details: map[string]map[string]string{}}
-	for part := range d.Given {
+	for part := range r.given {
 		if details := s.details(d, part); details != nil {
 			rec.Details[part] = details
 		}
@@ -99,7 +101,7 @@ func (r *Recorder) SaveTo(s *Step) error {
 			trace = string(w.Trace) + trace
 		}
 	}
-	rec.basis = s.basis(d, d.Given, r.answers, trace)
+	rec.basis = s.basis(d, r.given, r.answers, trace)
 	return s.write(r.Host().ID, rec)
 }
 
@@ -120,14 +122,14 @@ func (w *Work) takeFrom(trace string) string {
 
 // setWork gives a record the inputs and the result of a declaration's work.
 func (s *Store) setWork(rec *record, d *Declaration) {
-	work := s.basis(d, d.Work.Given, d.Work.Answers, string(d.Work.Trace))
+	work := s.basis(d, s.digests(d, d.Work.Given), d.Work.Answers, string(d.Work.Trace))
 	if rec.Work, rec.Result = &work, ""; d.Work.Result != nil {
 		rec.Result = s.digest(d.Work.Result)
 	}
 }
 
-func (s *Store) basis(d *Declaration, given Given, answers map[string][]byte, trace string) basis {
-	b := basis{Given: s.digests(d, given), Asked: map[string]string{}}
+func (s *Store) basis(d *Declaration, given map[string]string, answers map[string][]byte, trace string) basis {
+	b := basis{Given: given, Asked: map[string]string{}}
 	for question, answer := range answers {
 		if d.Acts != nil && d.Acts(question) {
 			b.Asked[""] = "" // no stamp has this digest

@@ -95,7 +95,7 @@ func (s *Store) randomKey() ([]byte, error) {
 	return key, os.WriteFile(file, key, 0o600)
 }
 
-// digest returns a keyed digest. The caller has checked that the key can be read.
+// digest returns a keyed digest. Whoever stores or compares one first checks that the key can be read.
 func (s *Store) digest(parts ...[]byte) string {
 	key, _ := s.key()
 	sum := hmac.New(sha256.New, key)

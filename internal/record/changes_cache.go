@@ -84,16 +84,16 @@ func ReadChanges(logDir string) (*ChangeLog, error) {
 		if changes := r.read(); changes != nil {
 			return changes, nil
 		}
-		return r.make(logDir)
+		return r.make(logDir, Read)
 	})
 	return &ChangeLog{slices.DeleteFunc(all, func(c *runChanges) bool { return c == nil })}, err
 }
 
 // updateChanges stores the changes of the newest runs that the cache lacks, no more than most of them.
-func updateChanges(logDir string, most int) {
+func updateChanges(logDir string, most int, read reader) {
 	runs, _ := listForChanges(logDir)
 	runs = slices.DeleteFunc(runs, func(r cachedRun) bool { return r.stored })
-	iter.ForEach(runs[:min(most, len(runs))], func(r *cachedRun) { _, _ = r.make(logDir) })
+	iter.ForEach(runs[:min(most, len(runs))], func(r *cachedRun) { _, _ = r.make(logDir, read) })
 }
 
 // A cachedRun is a run and its place in the cache.
@@ -140,8 +140,8 @@ func (r *cachedRun) read() *runChanges {
 }
 
 // make reads a run's record, and stores its changes if it has finished. It returns nil for a run that has gone.
-func (r *cachedRun) make(logDir string) (*runChanges, error) {
-	run, err := Read(logDir, r.id)
+func (r *cachedRun) make(logDir string, read reader) (*runChanges, error) {
+	run, err := read(logDir, r.id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {

@@ -75,7 +75,7 @@ func TestChangesFollowTheRunsOnDisk(t *testing.T) {
 	must(t, logrotate.Rotate(dir, logrotate.Options{}))
 	wantChanges(t, dir, all...)
 	must(t, os.Remove(long.Dir+".tar.gz"))
-	UpdateIndex(dir)
+	UpdateIndex(dir, nil)
 	if files := cached(); len(files) != 1 {
 		t.Errorf("the cache outlives a run: %v", files)
 	}
@@ -89,7 +89,7 @@ func TestEachChangeKeepsItsOwnDetails(t *testing.T) {
 		names, want = append(names, fmt.Sprint("line\n", i)), append(want, fmt.Sprint("a of line\n", i))
 	}
 	must(t, beginRun(t, dir, Run{Status: OK, Started: minute(0), Finished: minute(1), Hosts: []Host{changedAt("a", 0, names...)}}).End())
-	UpdateIndex(dir)
+	UpdateIndex(dir, nil)
 	wantChanges(t, dir, want...)
 }
 

@@ -77,7 +77,7 @@ func List(logDir string, last int) ([]Listing, error) {
 		}
 		return runs, unread
 	}
-	ix, err := readIndex(logDir, math.MaxInt)
+	ix, err := readIndex(logDir, math.MaxInt, Read)
 	if err != nil {
 		return runs, err
 	}
@@ -93,15 +93,25 @@ func List(logDir string, last int) ([]Listing, error) {
 // the first run after an upgrade would be held up by every run that is kept.
 const maxIndexedByRun = 200
 
-// UpdateIndex adds new runs to the index of logDir, and to its cache of changes.
-func UpdateIndex(logDir string) {
-	_, _ = readIndex(logDir, maxIndexedByRun)
-	updateChanges(logDir, maxIndexedByRun)
+// A reader does what Read does.
+type reader func(logDir, id string) (*Run, error)
+
+// UpdateIndex adds new runs to the index of logDir, and to its cache of changes. stored, if it
+// is not nil, is a finished run as it has just been saved, which then need not be read again.
+func UpdateIndex(logDir string, stored *Run) {
+	read := func(logDir, id string) (*Run, error) {
+		if stored != nil && id == stored.ID {
+			return stored, nil
+		}
+		return Read(logDir, id)
+	}
+	_, _ = readIndex(logDir, maxIndexedByRun, read)
+	updateChanges(logDir, maxIndexedByRun, read)
 }
 
 // readIndex returns the index. It first adds the newest runs that the index lacks,
 // no more than most of them, and stores the result if it can.
-func readIndex(logDir string, most int) (*index, error) {
+func readIndex(logDir string, most int, read reader) (*index, error) {
 	ids, err := logrotate.List(logDir)
 	if err != nil {
 		return nil, err
@@ -117,10 +127,10 @@ func readIndex(logDir string, most int) (*index, error) {
 	}
 	before := slices.Clone(ix.Runs)
 	missing := ix.forgetChanged(logDir, ids, rank)
-	ix.add(logDir, missing[max(0, len(missing)-most):], rank)
+	ix.add(logDir, missing[max(0, len(missing)-most):], rank, read)
 	if ix.needsRebuilding(before) {
 		ix = &index{Hosts: map[string]lastRuns{}}
-		ix.add(logDir, ids[max(0, len(ids)-most):], rank)
+		ix.add(logDir, ids[max(0, len(ids)-most):], rank, read)
 	}
 	same := slices.EqualFunc(before, ix.Runs, func(a, b indexedRun) bool { return a.Folder == b.Folder && a.Stamp == b.Stamp })
 	if !same && !errors.As(readErr, new(*store.NewerError)) {
@@ -141,7 +151,7 @@ func (ix *index) forgetChanged(logDir string, ids []string, rank map[string]int)
 }
 
 // add reads some runs, a few at once.
-func (ix *index) add(logDir string, ids []string, rank map[string]int) {
+func (ix *index) add(logDir string, ids []string, rank map[string]int, read reader) {
 	type reading struct {
 		run   *Run
 		stamp string
@@ -150,7 +160,7 @@ func (ix *index) add(logDir string, ids []string, rank map[string]int) {
 	for some := range slices.Chunk(ids, 16) {
 		readings := iter.Map(some, func(id *string) reading {
 			stamp := logrotate.Stamp(logDir, *id, FileName) // first, so that a later change shows
-			run, err := Read(logDir, *id)
+			run, err := read(logDir, *id)
 			return reading{run, stamp, err}
 		})
 		for i, r := range readings {

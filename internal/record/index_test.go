@@ -86,7 +86,7 @@ func TestTheIndexFollowsTheRuns(t *testing.T) {
 func TestAnIndexedRecordIsNotReadAgain(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "runs", storeRun(t, dir, 0, "a", "off"), FileName)
-	UpdateIndex(dir)
+	UpdateIndex(dir, nil)
 	info, err := os.Stat(file)
 	must(t, err)
 	must(t, os.WriteFile(file, make([]byte, info.Size()), 0o600))

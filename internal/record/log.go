@@ -92,7 +92,7 @@ func OpenLog(logDir, id, name string, warn func(string)) (*Log, error) {
 type indexReader func() (*index, error)
 
 func newIndexReader(logDir string) indexReader {
-	return sync.OnceValues(func() (*index, error) { return readIndex(logDir, math.MaxInt) })
+	return sync.OnceValues(func() (*index, error) { return readIndex(logDir, math.MaxInt, Read) })
 }
 
 // recentLog looks for a host's log in the last few runs, which needs no index.

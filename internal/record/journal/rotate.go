@@ -18,7 +18,11 @@ func (j *Journal) Rotate() {
 	if err := logrotate.Rotate(j.cfg.LogDir, j.rotation()); err != nil {
 		j.messages.Warn(fmt.Sprintf("cannot rotate every run in %s: %v", j.cfg.LogDir, err))
 	}
-	record.UpdateIndex(j.cfg.LogDir)
+	var stored *record.Run
+	if !j.record.Finished.IsZero() && len(j.record.Errors) == 0 { // a record that could not be stored has an error
+		stored = &j.record
+	}
+	record.UpdateIndex(j.cfg.LogDir, stored)
 }
 
 // removeExpired frees space before a run, by removing the runs that are past logs.keep.

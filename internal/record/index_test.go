@@ -97,3 +97,17 @@ func TestAnIndexedRecordIsNotReadAgain(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestARunThatIsHandedToTheIndexIsNotRead(t *testing.T) {
+	dir := t.TempDir()
+	id := storeRun(t, dir, 0, "a", "off")
+	run, err := Read(dir, id)
+	must(t, err)
+	must(t, os.WriteFile(filepath.Join(dir, "runs", id, FileName), []byte("unreadable"), 0o600))
+	UpdateIndex(dir, run)
+	if runs, err := List(dir, 0); err != nil || len(runs) != 1 {
+		t.Errorf("%d runs, error %v", len(runs), err)
+	}
+	_, err = ReadChanges(dir)
+	must(t, err)
+}

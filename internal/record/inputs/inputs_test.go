@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -220,5 +221,16 @@ func TestTheTimesOfAnR10kDeployAreNoChange(t *testing.T) {
 		s.record(c.trace)
 		s.shell("cd code; " + c.edit)
 		s.expect(c.want)
+	}
+}
+
+func TestAnEditToOneOfBridgesScriptsIsAChange(t *testing.T) {
+	declared := func(script string) string {
+		given := inputs.Given{}
+		given.AddFiles([]remote.File{{Name: "hook.rb", Data: []byte(script), Fixed: true}}, func(string) string { return "bridge itself" })
+		return string(slices.Concat(given["bridge itself"]...))
+	}
+	if first := declared("one"); first != declared("one") || first == declared("two") {
+		t.Error("what is declared does not follow the script")
 	}
 }

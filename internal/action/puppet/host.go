@@ -42,7 +42,7 @@ var (
 
 	commonHooks = library([]string{
 		"puppet/indirector/facts/bridge_facts", "bridge/job", "bridge/settings", "bridge/schedules", "bridge/audits", "bridge/agent", "bridge/fact_scripts", "bridge/drift", "bridge/values",
-	}, "bridge", "plugins", "watch", "inputs", "plain")
+	}, "bridge", "speed", "watch", "inputs", "plain")
 	hooksForHost    = library([]string{"puppet/indirector/catalog/bridge_host", "bridge/withheld"}, "compile", "sources", "machine", "place")
 	hooksForBastion = library([]string{"puppet/indirector/catalog/bridge_bastion", "bridge/files"})
 )

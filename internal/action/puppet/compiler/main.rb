@@ -3,6 +3,7 @@
 # The compiler. This process loads Puppet once, and forks for each request. It never reads
 # a request and never runs the site's code, so no state can pass from one node to the next.
 
+require_relative 'speed'
 require_relative 'channel'
 require_relative 'settings'
 
@@ -43,7 +44,6 @@ module Bridge
 end
 
 require_relative 'request'
-require_relative 'plugins'
 Bridge::Warm.start
 files = []
 while Bridge::Channel.request_waits?

@@ -36,6 +36,7 @@ own_setting factpath
 # A routes.yaml, as on a host that used PuppetDB, would override the termini.
 set -- --route_file="$BRIDGE_JOB/no-routes.yaml" "$@"
 
+export RUBYOPT="$RUBYOPT -r$BRIDGE_JOB/lib/bridge/speed.rb"
 exec puppet apply --environmentpath="$BRIDGE_JOB/environments" --libdir="$BRIDGE_JOB/lib" \
 	--hiera_config="$BRIDGE_JOB/hiera.yaml" --pluginfactdest="$BRIDGE_JOB/facts.d" \
 	--lastrunreport="$BRIDGE_JOB/report" "$@"

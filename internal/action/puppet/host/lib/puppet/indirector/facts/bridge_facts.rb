@@ -11,7 +11,7 @@ end
 require 'puppet/indirector/facts/facter'
 require_relative '../../../bridge/settings'
 Bridge::Settings.apply
-%w[plugins watch inputs plain schedules audits agent fact_scripts drift values].each do |name|
+%w[speed watch inputs plain schedules audits agent fact_scripts drift values].each do |name|
   require_relative "../../../bridge/#{name}"
 end
 require_relative '../../../bridge/withheld' if Bridge::Job::RUN['withholds']

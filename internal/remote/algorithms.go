@@ -10,11 +10,17 @@ import (
 	"bridge/internal/remote/route"
 )
 
+// keyExchanges has the curves in OpenSSH's order. The library's own begins with P-384, which costs
+// both ends several times as much. The last two are slow, and are for the sshd that has nothing else.
+var keyExchanges = []string{
+	ssh.KeyExchangeMLKEM768X25519, ssh.KeyExchangeCurve25519, ssh.KeyExchangeECDHP256, ssh.KeyExchangeECDHP384, ssh.KeyExchangeECDHP521,
+	ssh.KeyExchangeDH14SHA256, ssh.InsecureKeyExchangeDH14SHA1, ssh.KeyExchangeDH16SHA512, ssh.KeyExchangeDHGEXSHA256,
+}
+
 // chooseAlgorithms keeps a handshake to those that OpenSSH's configuration allows.
 func chooseAlgorithms(config *ssh.ClientConfig, r *route.Route) (err error) {
+	config.KeyExchanges = keyExchanges
 	config.SetDefaults()
-	// These two are slow, so they come last, for the sshd that has nothing else.
-	config.KeyExchanges = append(config.KeyExchanges, ssh.KeyExchangeDH16SHA512, ssh.KeyExchangeDHGEXSHA256)
 	old := ssh.InsecureAlgorithms()
 	narrow := func(option string, usual, ifAllowed, allowed []string) []string {
 		if allowed == nil {

@@ -22,6 +22,7 @@ func must[T any](value T, err error) T {
 
 func main() {
 	config := &ssh.ClientConfig{
+		Config:            ssh.Config{KeyExchanges: []string{ssh.KeyExchangeCurve25519}}, // as bridge chooses with the lab's sshd
 		User:              "root",
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(must(ssh.ParsePrivateKey(must(os.ReadFile(os.Args[1])))))},
 		HostKeyCallback:   must(knownhosts.New(os.Args[2])),

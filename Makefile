@@ -9,8 +9,9 @@ LINTER = $(TOOLS)/golangci-lint-$(LINTER_VERSION)/golangci-lint
 USER_ID = $(shell id -u)
 # go test -exec runs this with no shell, so make fills in the PATH, and the quotes hold the whole word.
 SUDO = $(if $(filter 0,$(USER_ID)),,sudo --preserve-env env "PATH=$(PATH):/usr/sbin")
+LONG_TESTS = $(shell grep '^Test' lab/long-tests | paste -sd '|')
 
-.PHONY: build demo lab test test-unit test-lab test-masters lint install-lint install-tests need-root
+.PHONY: build demo lab test test-unit test-lab test-long lint install-lint install-tests need-root
 
 build:
 	$(BUILD) -o bin/bridge ./cmd/bridge
@@ -25,12 +26,12 @@ demo lab: need-root build
 
 test: need-root
 	$(SUDO) lab/install test
-	$(MAKE) test-unit test-lab SKIP=MasterCases
+	$(MAKE) test-unit test-lab SKIP='$(LONG_TESTS)'
 
-# The sites that were recorded under a real Puppet Server and a real salt master.
-test-masters: need-root
+# The lab tests that make test leaves out.
+test-long: need-root
 	$(SUDO) lab/install test
-	$(MAKE) test-lab RUN=MasterCases
+	$(MAKE) test-lab RUN='$(LONG_TESTS)'
 
 # The race detector would otherwise sleep for a second at the end of each package.
 test-unit:

@@ -31,11 +31,8 @@ if [[ ! -d $root/etc/lab ]]; then
 	printf '%s\n' 'Include /etc/lab/sshd.d/*.conf' 'HostKey /etc/lab/hostkey' 'AuthorizedKeysFile /etc/lab/authorized_keys' \
 		'UsePAM no' 'PasswordAuthentication no' 'KbdInteractiveAuthentication no' 'LogLevel VERBOSE' \
 		'Subsystem sftp /usr/lib/openssh/sftp-server' >etc/lab/sshd_config
-	# After lab.QuickenRuby, a host's Ruby has the cache of bytecode too, and collects its garbage less often.
-	if [[ $image == / && -d /run/netns/.bytecode ]]; then
-		cp -r /run/netns/.bytecode/site_ruby usr/local/lib/
-		echo SetEnv RUBY_GC_HEAP_INIT_SLOTS=600000 RUBY_GC_{MALLOC_LIMIT,MALLOC_LIMIT_MAX,OLDMALLOC_LIMIT}=67108864 >>etc/lab/sshd_config
-	fi
+	# After lab.QuickenRuby, a host's Ruby has the cache of bytecode too.
+	[[ $image != / || ! -d /run/netns/.bytecode ]] || cp -r /run/netns/.bytecode/site_ruby usr/local/lib/
 	# This script returns once sshd listens on new sockets, or has died of its new config.
 	cat >etc/reload-sshd <<-'SCRIPT'
 		sockets() { awk '$4 == "0A" { print $10 }' /proc/net/tcp; }

@@ -1,5 +1,5 @@
 # make record-puppet and make record-salt ask a real master for the answers of the
-# cases that make test-masters checks, and write them in place; see git diff.
+# cases that make test-long checks, and write them in place; see git diff.
 # RUN=REGEXP chooses cases by name, and CASES=FILE takes another file of them.
 
 .PHONY: record-puppet record-salt

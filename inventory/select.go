@@ -55,6 +55,9 @@ func (inv *Inventory) Find(name string) ([]*Host, error) {
 		if renamed := inv.formerly(name); renamed != nil {
 			return renamed, nil
 		}
+		if inv.rules.HasGroup(name) {
+			return nil, fmt.Errorf("the group %q is empty; bridge hosts --all lists the hosts", name)
+		}
 		err = fmt.Errorf("%q matches no host; %s", name, suggest.Or(name, inv.rules.Names(), "bridge hosts --all lists them"))
 	}
 	return inv.lookup(selected.Hosts), err

@@ -27,9 +27,12 @@ contents:
   - {src: bin/package/bridge.fish, dst: /usr/local/share/fish/vendor_completions.d/bridge.fish, file_info: *readable}
   - {src: bin/package/systemd/*, dst: /lib/systemd/system, file_info: *readable}
   - {src: bin/package/man/*, dst: /usr/share/man/man1, file_info: *readable}
-  - {src: docs/*.md, dst: /usr/share/doc/bridge, file_info: *readable}
+  # The manual has the repository's layout, so that its links resolve.
+  - {src: docs/*, dst: /usr/share/doc/bridge/docs, file_info: *readable}
+  - {src: README.md, dst: /usr/share/doc/bridge/README.md, file_info: *readable}
   - {src: CHANGELOG.md, dst: /usr/share/doc/bridge/CHANGELOG.md, file_info: *readable}
   - {src: LICENSE, dst: /usr/share/doc/bridge/copyright, file_info: *readable}
+  - {src: copyright, dst: /usr/share/doc/bridge/LICENSE, type: symlink}
   # What bridge init writes. The mode of the folder keeps the secrets private.
   - {src: internal/site/config/sample, dst: /etc/bridge, type: config|noreplace, file_info: *readable}
   - {dst: /etc/bridge/secrets, type: dir, file_info: {mode: 0700}}

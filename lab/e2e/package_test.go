@@ -49,6 +49,8 @@ func TestPackage(t *testing.T) {
 	}
 	contains(t, on("/usr/sbin/bridge -V"), "bridge utility")
 	contains(t, on("zcat /usr/share/man/man1/bridge-run-all.1.gz"), "--failed", "'web*'")
+	equal(t, on(`dpkg-deb -x /tmp/bridge.deb /tmp/unpacked; cd /tmp/unpacked/usr/share/doc/bridge
+		links=$(grep -ohP '\]\(\K[^)#]+' README.md CHANGELOG.md); ls -L $links docs/report.png >/dev/null`), "")
 	contains(t, on("bash -c '. /usr/local/share/bash-completion/completions/bridge; complete -p bridge'; bridge __complete run-"), "-F __start_bridge", "run-all")
 	equal(t, on("systemd-analyze verify bridge-run-all.service bridge-run-all.timer"), "")
 	equal(t, on("systemctl is-enabled bridge-run-all.timer || true"), "disabled")

@@ -122,6 +122,14 @@ func TestWhereverGitWorks(t *testing.T) {
 	}
 }
 
+func TestASubmoduleThatIsEmptyLiveNeedsNoRemote(t *testing.T) {
+	r := newRepository(t)
+	shell(t, r.Top, `git submodule -q add "$PWD/../origin" unused; git commit -qm more; git commit -qm last --allow-empty
+		git submodule -q deinit unused; rm -r ../origin .git/modules`)
+	c, _ := open(t, "HEAD~1", false, r)
+	expect(t, c.Top, "ls -A unused; cat version", "two")
+}
+
 func TestEachRepositoryWithTheBranchSuppliesIt(t *testing.T) {
 	r := newRepository(t)
 	shell(t, r.Top, `git submodule -q add "$PWD/../origin" vendor; echo hosts >inventory; git add -A; git commit -qm more

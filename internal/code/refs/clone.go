@@ -121,7 +121,8 @@ func (c clone) merge(ctx context.Context, ref, commit string) error {
 
 // complete checks out the submodules and refuses filtered files, for a site that has no
 // git.prepare to see to them. A submodule comes from the live checkout if that has its commit, and
-// otherwise from its own remote.
+// otherwise from its own remote. One that the live checkout has at the same commit, and has left
+// empty, stays empty.
 func (c clone) complete(ctx context.Context) error {
 	filters := []string{":(attr:filter=git-crypt)", ":(attr:filter=crypt)"}
 	if smudge, _ := c.Git(ctx, "config", "--get", "filter.lfs.smudge"); smudge == "" || strings.Contains(smudge, "--skip") {
@@ -131,8 +132,18 @@ func (c clone) complete(ctx context.Context) error {
 		return fmt.Errorf("git stores %s through a filter, which a new checkout lacks; set git.prepare to a command that unlocks or fetches such files", filtered[0])
 	}
 	modules, err := entriesOf(ctx, c.Checkout, submoduleMode)
+	if len(modules) == 0 {
+		return err
+	}
+	inLive, err := entriesOf(ctx, c.live, submoduleMode)
+	if err != nil {
+		return err
+	}
 	for _, module := range modules {
 		live, found := checkout.At(filepath.Join(c.live.Top, module.name))
+		if files, err := os.ReadDir(filepath.Join(c.live.Top, module.name)); err == nil && len(files) == 0 && slices.Contains(inLive, module) {
+			continue
+		}
 		if found {
 			id, _ := commitOf(ctx, live, module.id)
 			found = id != ""
@@ -147,7 +158,7 @@ func (c clone) complete(ctx context.Context) error {
 			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // An entry is a row of git's index.

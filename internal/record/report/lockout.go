@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"bridge/internal/code/refs"
 	"bridge/internal/record"
 	"bridge/internal/text/plain"
 	"bridge/runner"
@@ -47,7 +48,7 @@ func holds(o *record.Overview) (texts []string) {
 		}
 		play := fmt.Sprintf("the play %q of %s", first.Play, first.Playbook)
 		if first.Ref != "" {
-			play += " at " + first.Ref
+			play += " at " + refs.Short(first.Ref)
 		}
 		texts = append(texts, fmt.Sprintf("%s is on hold, since it shut bridge out of %s %s ago, in run %s; %s",
 			play, names(hosts), shortDuration(o.Time.Sub(first.At)), first.Run, first.Remedy()))

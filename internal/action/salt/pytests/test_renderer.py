@@ -65,7 +65,8 @@ class Faults(Case):
         ]:
             with self.subTest(want):
                 fault = self.describe(kind, message, **fields)
-                self.assertEqual(str(fault), f"{self.path}{want}; correct the file")
+                remedy = "" if kind == "UndefinedError" else "; correct the file"
+                self.assertEqual(str(fault), f"{self.path}{want}{remedy}")
                 self.assertIn("marked", fault.quoted)
                 self.assertEqual(fault.undefined, kind == "UndefinedError")
                 self.assertEqual(fault.certain, kind == "TemplateSyntaxError")

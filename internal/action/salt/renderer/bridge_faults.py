@@ -130,7 +130,8 @@ def describe(
                 near = text.splitlines()[max(0, mark.line - 3) : mark.line + 1]
                 quoted += "\n---\n" + "\n".join(near) + "    <======\n---"
         elif "UndefinedError" in kinds:
-            cause, undefined = name_undefined(str(e)), True
+            # The file may be right, and a grain or another file's key missing.
+            cause, remedy, undefined = name_undefined(str(e)), "", True
             break
         elif "TemplateSyntaxError" in kinds:
             unknown = re.search(r"No (filter|test) named '\w+'", str(e))

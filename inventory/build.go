@@ -57,12 +57,18 @@ type builder struct {
 }
 
 func newBuilder(s *sources, warn func(string)) *builder {
+	size := 0 // most statements are hosts
+	for _, f := range s.files {
+		size += len(f.Statements)
+	}
+	hosts := make(map[string]*Host, size)
+	hosts[Localhost] = &Host{ID: Localhost, Name: Localhost, Local: true}
 	return &builder{
 		sources: s, warn: warn, guarded: s.guardedGroups(),
 		fleet: fleet{
-			hosts:  map[string]*Host{Localhost: {ID: Localhost, Name: Localhost, Local: true}},
+			hosts:  hosts,
 			rules:  groups.New(),
-			layers: vars.Layers{Groups: map[string]map[string]any{}, Hosts: map[string][]map[string]any{}, Folders: s.folders},
+			layers: vars.Layers{Groups: map[string]map[string]any{}, Hosts: make(map[string][]map[string]any, size), Folders: s.folders},
 		},
 		servers: map[string][]string{}, defined: map[string]bool{groups.All: true, groups.Ungrouped: true},
 		origins: map[string][]string{}, orphans: map[string]bool{}, changed: map[string]bool{},
@@ -228,8 +234,9 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 			} else if !emergency.Disables(group) {
 				delete(b.orphans, name)
 			}
-			h := b.addHost(name, name)
-			h.dir = cmp.Or(h.dir, filepath.Dir(pos.File))
+			if h := b.addHost(name, name); h.dir == "" {
+				h.dir = filepath.Dir(pos.File)
+			}
 		}
 		if b.servers[name] == nil && !b.isGuarded(group) {
 			b.origins[pos.File] = append(b.origins[pos.File], name)
@@ -250,10 +257,12 @@ func (b *builder) place(pos textfile.Pos, group, entry string, vars map[string]a
 
 func (b *builder) addHost(id, name string) *Host {
 	b.rules.AddHost(id, name)
-	if b.hosts[id] == nil {
-		b.hosts[id] = &Host{ID: id, Name: name, fleet: b.hosts}
+	h := b.hosts[id]
+	if h == nil {
+		h = &Host{ID: id, Name: name, fleet: b.hosts}
+		b.hosts[id] = h
 	}
-	return b.hosts[id]
+	return h
 }
 
 func (b *builder) addHostVars(id string, more map[string]any) {
@@ -276,22 +285,21 @@ var aliasVars = []string{"ansible_host", "ansible_ssh_host", "uuid", "id", "publ
 
 // resolve gives hosts their groups, variables and addresses.
 func (b *builder) resolve(ids []string) error {
-	for _, id := range ids {
-		h := b.hosts[id]
-		h.Groups = b.groupsOf(id)
+	hosts := b.lookup(ids)
+	for _, h := range hosts {
+		h.Groups = b.groupsOf(h.ID)
 		merged, err := b.layers.Merge(h.varsHost(h.Groups), b.vars.Override)
 		h.setVars(merged)
 		if err = cmp.Or(err, h.checkNeeded(b.opts)); err != nil {
 			return err
 		}
 	}
-	for _, id := range ids { // an address may use the variables of any host
-		h := b.hosts[id]
+	for _, h := range hosts { // an address may use the variables of any host
 		h.Address = h.addressByVars(b.warn)
-		b.rules.AddAlias(id, h.Address)
+		b.rules.AddAlias(h.ID, h.Address)
 		for _, name := range aliasVars {
-			if alias, ok := h.Vars[name].(string); ok {
-				b.rules.AddAlias(id, alias)
+			if alias, ok := h.Vars[name].(string); ok && alias != h.Address {
+				b.rules.AddAlias(h.ID, alias)
 			}
 		}
 	}

@@ -61,6 +61,8 @@ func TestThePlaceMustMakeNoDifference(t *testing.T) {
 		s.configure("puppet: {" + settings + "}")
 		s.bridge(0, "facts", "a", "--refresh")
 		const changes = "\nfile { '/etc/applied': content => '' }"
+		s.write("code/manifests/site.pp", "file { '/x' content => 1 }")
+		contains(t, s.bridge(2, "lookup", "a", "key").stderr.String(), "Syntax error at 'content'")
 		// A lookup compiles too, and is quicker than a run.
 		refusal := func(manifest string) string {
 			s.write("code/manifests/site.pp", manifest+changes)

@@ -42,7 +42,7 @@ module Puppet
           answer(node, Job::RUN['question']) if Job::RUN['question']
           finish(Bridge::Compile.catalog(node, Job::RULES) { super(request) })
         rescue Puppet::Error => e
-          Puppet.err(Bridge.refusal) if e.is_a?(Bridge::Refusal) # the compiler has logged any other
+          Puppet.err(Bridge.refusal) if e.is_a?(Bridge::Refusal) # the compiler or answer has logged any other
           raise
         end
 
@@ -58,6 +58,9 @@ module Puppet
         def answer(node, question)
           node.sanitize
           stop('answer' => Bridge::Compile.look_up(node, Job::RULES, question))
+        rescue Puppet::Error => e
+          Puppet.err(e.message) unless e.is_a?(Bridge::Refusal)
+          raise
         end
 
         def finish(catalog)

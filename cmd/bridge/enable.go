@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 
-	"bridge/internal/site"
-
 	"github.com/spf13/cobra"
+
+	"bridge/internal/site"
 )
 
 func newEnableCommand(a *app) *cobra.Command {

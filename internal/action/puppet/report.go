@@ -205,10 +205,6 @@ func explain(resource *runner.Resource, own, printed []*yaml11.Node) {
 		}
 	}
 	resource.Output = strings.Join(output, "\n")
-	// A provider puts all that its command printed in the message, and the cause comes last.
-	if first, rest, found := strings.Cut(resource.Message, "\n"); found && resource.Output == "" {
-		resource.Message, resource.Output = first, rest
-	}
 }
 
 // readResource returns what happened to a resource. Its Status is empty if nothing did.

@@ -32,12 +32,3 @@ func TestJudgeNeedsBothTheCodeAndTheReport(t *testing.T) {
 		}
 	}
 }
-
-func TestAFailedPackageKeepsTheEndOfItsOutput(t *testing.T) {
-	result, _ := judge(remote.Exit{Code: 4, Report: []byte(`status: failed
-resource_statuses:
-  Package[x]: {failed: true, events: [{status: failure, message: "apt-get returned 100: Reading...\nBuilding...\nE: no space"}]}`)}, output{})
-	if result.Reason != "Package[x]: apt-get returned 100: Reading..." || result.Resources[0].Output != "Building...\nE: no space" {
-		t.Errorf("the reason is %q, and the output %q", result.Reason, result.Resources[0].Output)
-	}
-}

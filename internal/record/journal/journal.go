@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,16 +23,6 @@ import (
 	"bridge/inventory"
 	"bridge/logrotate"
 	"bridge/runner"
-)
-
-// Limits on the free text of a record. The log has all of it.
-const (
-	maxReason  = 2000
-	maxMessage = 500
-	maxDiff    = 8000
-
-	maxOutputLines = 5
-	maxOutputLine  = 200
 )
 
 // Options describe a run that is about to begin.
@@ -161,34 +150,6 @@ func markAbandoned(logDir string) error {
 	return problem
 }
 
-// text masks and then shortens free text.
-func (j *Journal) text(s string, limit int) string {
-	return plain.Clip(j.opts.Mask.String(s), limit)
-}
-
-func (j *Journal) texts(all []string) []string {
-	var texts []string
-	for _, s := range all {
-		texts = append(texts, j.text(s, maxMessage))
-	}
-	return texts
-}
-
-// lastLines masks a command's output, and then keeps its last lines that are not blank.
-func (j *Journal) lastLines(output string) string {
-	if output == "" {
-		return ""
-	}
-	var kept []string
-	for line := range strings.Lines(j.opts.Mask.String(output)) {
-		if strings.TrimSpace(line) != "" {
-			kept = append(kept, plain.Clip(strings.TrimRight(line, "\r\n"), maxOutputLine))
-			kept = kept[max(0, len(kept)-maxOutputLines):]
-		}
-	}
-	return strings.Join(kept, "\n")
-}
-
 // Fail records, once, an error that is no one host's.
 func (j *Journal) Fail(err error) {
 	text := j.text(err.Error(), maxReason)
@@ -218,9 +179,7 @@ func (j *Journal) Ended(where Place, o runner.Outcome, choice record.Choice) rec
 	h.Reason, h.LastLines = j.text(h.Reason, maxReason), j.lastLines(h.LastLines)
 	h.Agent, h.OtherBastion = j.text(h.Agent, maxMessage), j.text(h.OtherBastion, maxMessage)
 	for i, r := range h.Resources {
-		h.Resources[i].Name, h.Resources[i].Message = j.text(r.Name, maxMessage), j.text(r.Message, maxMessage)
-		h.Resources[i].Target, h.Resources[i].Output = j.text(r.Target, maxMessage), j.lastLines(r.Output)
-		h.Resources[i].Diff = j.text(r.Diff, maxDiff)
+		h.Resources[i] = j.resource(r)
 	}
 	h.SkippedResources, h.Warnings, h.Unjudged = j.texts(h.SkippedResources), j.texts(h.Warnings), j.texts(h.Unjudged)
 	for i, e := range h.Events {

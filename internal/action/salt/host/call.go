@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"al.essio.dev/pkg/shellescape"
 
@@ -132,6 +133,21 @@ func (c Call) moduleRoots() []string {
 	return dirs
 }
 
+// moduleFiles returns bridge's Python modules. All jobs share their data.
+var moduleFiles = sync.OnceValue(func() []remote.File {
+	files := []remote.File{
+		{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule, Fixed: true},
+		{Name: "salt/host/utils/bridge_hooks.py", Data: renderer.HooksModule, Fixed: true},
+		{Name: "salt/host/utils/bridge_speed.py", Data: renderer.SpeedModule, Fixed: true},
+	}
+	names, _ := fs.Glob(hostModules, "*/*.py")
+	for _, name := range names {
+		data, _ := hostModules.ReadFile(name)
+		files = append(files, remote.File{Name: "salt/host/" + name, Data: data, Fixed: true})
+	}
+	return files
+})
+
 // Job returns the job of the call, without its Instructions.
 func (c Call) Job() (remote.Job, error) {
 	home := c.home()
@@ -140,17 +156,7 @@ func (c Call) Job() (remote.Job, error) {
 		Code: c.Snapshot, Last: c.Last, Lane: c.lane,
 		Command: fmt.Sprintf("home=%s lane=%s roots=%s\nset -- %s\n%s",
 			home, c.lane.Suffix(), shellescape.Quote(strings.Join(c.moduleRoots(), " ")), shellescape.QuoteCommand(args), callScript),
-		Secrets: []remote.File{
-			{Name: "salt/etc/layers/1", Link: "/etc/salt/minion.d"},
-			{Name: "salt/host/utils/bridge_data.py", Data: renderer.DataModule, Fixed: true},
-			{Name: "salt/host/utils/bridge_hooks.py", Data: renderer.HooksModule, Fixed: true},
-			{Name: "salt/host/utils/bridge_speed.py", Data: renderer.SpeedModule, Fixed: true},
-		},
-	}
-	modules, _ := fs.Glob(hostModules, "*/*.py")
-	for _, name := range modules {
-		data, _ := hostModules.ReadFile(name)
-		job.Secrets = append(job.Secrets, remote.File{Name: "salt/host/" + name, Data: data, Fixed: true})
+		Secrets: append([]remote.File{{Name: "salt/etc/layers/1", Link: "/etc/salt/minion.d"}}, moduleFiles()...),
 	}
 	// Salt reads its config in two stages: first the host's main file, and then the
 	// layers, whose keys replace those of the first stage. Within a stage, mappings are

@@ -7,9 +7,9 @@ test-hosts: need-root build
 	go test -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -parallel 4 -timeout 40m -run 'TestOtherHosts/$(KIND)' $(TESTFLAGS) ./lab/e2e -hosts
 
 # The Puppet master's cases, with Debian 13's Puppet 8 on the hosts and on the bastion.
-test-puppet8: need-root
+test-puppet8: need-root build
 	$(SUDO) lab/install test debian13
-	$(MAKE) test-lab RUN=PuppetMasterCases TESTFLAGS=-puppet-image=/opt/bridge-lab/debian13/root
+	go test -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge' -count 1 -parallel 4 -timeout 40m -run 'PuppetMasterCases/$(RUN)' $(TESTFLAGS) ./lab/e2e -puppet-image /opt/bridge-lab/debian13/root
 
 # The package and its timer, on an emulated amd64 machine with systemd and SELinux.
 test-systemd: need-root dist-amd64

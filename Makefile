@@ -41,7 +41,7 @@ test-unit:
 # that is shipped, or with RACE=1 a slower one that has the race detector.
 test-lab: build
 	$(if $(RACE),go build -race -o bin/bridge-race ./cmd/bridge)
-	go test $(if $(RACE),-race) -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge$(if $(RACE),-race)' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' -skip '$(SKIP)' ./lab/e2e ./internal/action/salt/... $(TESTFLAGS)
+	go test $(if $(RACE),-race) -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge$(if $(RACE),-race)' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' -skip '$(SKIP)' ./lab/e2e ./internal/action/salt $(TESTFLAGS)
 
 # Each target installs what it needs. These two let CI do that ahead of time.
 install-lint:

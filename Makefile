@@ -9,6 +9,8 @@ LINTER = $(TOOLS)/golangci-lint-$(LINTER_VERSION)/golangci-lint
 USER_ID = $(shell id -u)
 # go test -exec runs this with no shell, so make fills in the PATH, and the quotes hold the whole word.
 SUDO = $(if $(filter 0,$(USER_ID)),,sudo --preserve-env env "PATH=$(PATH):/usr/sbin")
+# Many lab tests wait for a timeout, so more run at once than there are cores.
+PARALLEL = $(if $(RACE),4,7)
 LONG_TESTS = $(shell grep '^Test' lab/long-tests | paste -sd '|')
 
 .PHONY: build demo lab test test-unit test-lab test-long lint install-lint install-tests need-root
@@ -31,7 +33,7 @@ test: need-root
 # The lab tests that make test leaves out.
 test-long: need-root
 	$(SUDO) lab/install test
-	$(MAKE) test-lab RUN='$(LONG_TESTS)'
+	$(MAKE) test-lab RUN='$(LONG_TESTS)' PARALLEL=4
 
 # The race detector would otherwise sleep for a second at the end of each package.
 test-unit:
@@ -41,7 +43,7 @@ test-unit:
 # that is shipped, or with RACE=1 a slower one that has the race detector.
 test-lab: build
 	$(if $(RACE),go build -race -o bin/bridge-race ./cmd/bridge)
-	go test $(if $(RACE),-race) -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge$(if $(RACE),-race)' -count 1 -parallel 4 -timeout 40m -run '$(RUN)' -skip '$(SKIP)' ./lab/e2e ./internal/action/salt $(TESTFLAGS)
+	go test $(if $(RACE),-race) -tags lab -exec '$(SUDO) env BRIDGE=$(CURDIR)/bin/bridge$(if $(RACE),-race)' -count 1 -parallel $(PARALLEL) -timeout 40m -run '$(RUN)' -skip '$(SKIP)' ./lab/e2e ./internal/action/salt $(TESTFLAGS)
 
 # Each target installs what it needs. These two let CI do that ahead of time.
 install-lint:

@@ -204,8 +204,9 @@ func TestChangedFollowsExportsAndTheENC(t *testing.T) {
 	equal(t, s.reached(), map[string]string{})
 
 	s.write("answers/web", "parameters: {port: 8080}")
+	shared := s.bridge(0, "facts", "--shared", "--json").stdout.String() // which has the time of each report
 	s.bridge(0, "plan", "--json").statuses("lb skipped", "web unchanged", "lb would-change")
-	omits(t, s.bridge(0, "facts", "--shared", "--json").stdout.String(), "8080")
+	equal(t, s.bridge(0, "facts", "--shared", "--json").stdout.String(), shared)
 	hosts := s.bridge(0, "run-all", "--changed", "--json").statuses("lb skipped", "web unchanged", "lb changed")
 	equal(t, [2]string{hosts[1].Because, hosts[2].Because}, [2]string{"the ENC's answer changed", "what other hosts share with it changed"})
 	equal(t, s.on("lb", "cat /etc/backend"), "port 8080")

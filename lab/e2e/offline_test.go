@@ -84,7 +84,7 @@ func TestOfflinePlanFollowsExportsAndLeavesNothingBehind(t *testing.T) {
 	s.write("code/manifests/private.pp", strings.ReplaceAll(private, "v1", "v2"))
 	s.write("code/manifests/site.pp", strings.Replace(manifest, "'port 80'", `"port ${inline_template("<% File.write('`+s.path("scratch/port")+`', '81') %>")}${
 		generate('/bin/sh', '-c', 'cd `+s.path("scratch")+`; cp port copy; cat copy')}"`, 1))
-	before := s.connections()
+	before, shared := s.connections(), s.bridge(0, "facts", "--shared", "--json").stdout.String()
 	plan := s.bridge(0, "plan", "--offline", "--json")
 	contains(t, planned(plan.record())["File[/etc/backend] changed on lb"], "-port 80", "+port 81")
 	equal(t, plan.record().UnjudgedGroups()[0].Reason, "it is left out, since this files play needs a login; run plan without --offline")
@@ -92,7 +92,7 @@ func TestOfflinePlanFollowsExportsAndLeavesNothingBehind(t *testing.T) {
 	omits(t, plan.output(), "marked")
 	equal(t, s.shell("ls scratch"), "private.yaml")
 	equal(t, s.connections(), before)
-	omits(t, s.bridge(0, "facts", "--shared", "--json").stdout.String(), "81")
+	equal(t, s.bridge(0, "facts", "--shared", "--json").stdout.String(), shared) // which has the time of each report
 }
 
 func TestOfflinePlanNamesTheHostsThatItLeavesOut(t *testing.T) {

@@ -95,7 +95,7 @@ func (s site) measure() (all, idle float64) {
 // run returns the CPU seconds of a command. Unless status is "", every host must end with it.
 func (s site) run(status string, args ...string) float64 {
 	cmd := exec.Command(*binary, append([]string{"--config", "bridge.yaml"}, args...)...)
-	cmd.Dir, cmd.Env = s.dir, []string{"PATH=" + s.bin + ":/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + s.dir, "LC_ALL=C.UTF-8"}
+	cmd.Dir, cmd.Env = s.dir, []string{"PATH=" + s.bin + ":" + lab.Tools + "/salt/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=" + s.dir, "LC_ALL=C.UTF-8"}
 	output, err := cmd.CombinedOutput()
 	if err != nil || status != "" && !strings.Contains(string(output), fmt.Sprintf(" %d %s", s.hosts, status)) {
 		log.Panicf("bridge %s did not end with %d %s: %v\n%s", args, s.hosts, status, err, output[max(0, len(output)-4000):])

@@ -9,7 +9,7 @@ LINTER = $(TOOLS)/golangci-lint-$(LINTER_VERSION)/golangci-lint
 USER_ID = $(shell id -u)
 # go test -exec runs this with no shell, so make fills in the PATH, and the quotes hold the whole word.
 SUDO = $(if $(filter 0,$(USER_ID)),,sudo --preserve-env env "PATH=$(PATH):/usr/sbin")
-# Many lab tests wait for a timeout, so more run at once than there are cores.
+# Many lab tests wait for a timeout, so more run at once than there are cores. The race detector leaves less room.
 PARALLEL = $(if $(RACE),4,7)
 LONG_TESTS = $(shell grep '^Test' lab/long-tests | paste -sd '|')
 

@@ -11,6 +11,7 @@ end
 require 'puppet/indirector/facts/facter'
 require_relative '../../../bridge/settings'
 Bridge::Settings.apply
+# RUBYOPT has loaded speed already, unless the puppet command is a wrapper that clears it.
 %w[speed watch inputs plain schedules audits agent fact_scripts drift values].each do |name|
   require_relative "../../../bridge/#{name}"
 end
